@@ -1,0 +1,1 @@
+//! Computes results from a stored trace. It never starts a program and never prints.

@@ -1,0 +1,207 @@
+//! What a trace file holds, as plain values. Every `usize` that names another fact is an index into
+//! the matching list of [`Facts`].
+
+use serde::{Deserialize, Serialize};
+
+use crate::cache::CacheSpec;
+
+/// Everything in a trace but its rows, which are streamed.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Facts {
+    pub run: Run,
+    pub processes: Vec<Process>,
+    pub modules: Vec<Module>,
+    pub locations: Vec<Location>,
+    pub sites: Vec<Site>,
+    pub arrays: Vec<Array>,
+}
+
+/// How the trace was made, and how the program ended.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Run {
+    pub command: Vec<String>,
+    /// The backend that recorded it. For display only.
+    pub source: String,
+    pub time_unit: TimeUnit,
+    /// False when the program or the tracer was stopped before the program's own end.
+    pub complete: bool,
+    pub exit_code: Option<i32>,
+    pub signal: Option<i32>,
+    /// One row stands for this many accesses.
+    pub every: u64,
+    /// Whether each row was drawn at random from its `every` accesses, rather than being the first.
+    pub jittered: bool,
+    /// The simulated cache. Absent when the trace has no miss counts.
+    pub cache: Option<CacheSpec>,
+    /// The `--function` pattern.
+    pub function: Option<String>,
+    /// What the recording lacks and why, in sentences for the user.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TimeUnit {
+    /// The ordinal among a process's recorded accesses.
+    #[default]
+    Accesses,
+    Nanoseconds,
+}
+
+/// One address space: `exec` starts a new one under the same pid.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Process {
+    /// The value of the `process` column of `accesses`.
+    pub id: u32,
+    pub pid: Option<u32>,
+    pub program: String,
+    pub accesses: u64,
+    pub threads: u32,
+}
+
+/// An executable or shared library.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Module {
+    pub path: String,
+    /// The dynamic loader, whose accesses are start-up noise.
+    pub is_loader: bool,
+}
+
+/// One frame of an instruction's source position.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Location {
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+    /// The call that this frame was inlined at.
+    pub inlined_at: Option<usize>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum AccessType {
+    #[default]
+    Load,
+    Store,
+    /// A load and a store of the same bytes by one instruction; one access.
+    Modify,
+}
+
+impl AccessType {
+    pub const ALL: [Self; 3] = [Self::Load, Self::Store, Self::Modify];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Load => "load",
+            Self::Store => "store",
+            Self::Modify => "modify",
+        }
+    }
+}
+
+/// One memory operand of one instruction in one process, with counts over the whole stream.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Site {
+    pub process: usize,
+    pub instruction_address: Option<u64>,
+    pub access_type: AccessType,
+    pub size_bytes: Option<u32>,
+    pub module: Option<usize>,
+    /// The innermost inline frame in the user's code.
+    pub location: Option<usize>,
+    pub accesses: u64,
+    /// Per cache level; empty when the trace has no cache model.
+    pub misses: Vec<u64>,
+    pub tlb_misses: u64,
+    /// The step between consecutive addresses, if one step makes up most of them.
+    pub stride_bytes: Option<i64>,
+    /// Rows stored for this site. Kept only under a fixed `--every`, to reveal aliasing.
+    pub rows: Option<u64>,
+    /// The arrays it touched and its accesses to each, largest first. Estimated where there are several.
+    pub arrays: Vec<(usize, u64)>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum ArrayKind {
+    Global,
+    #[default]
+    Heap,
+    Stack,
+    Mapping,
+}
+
+impl ArrayKind {
+    pub(crate) const ALL: [Self; 4] = [Self::Global, Self::Heap, Self::Stack, Self::Mapping];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Global => "global",
+            Self::Heap => "heap",
+            Self::Stack => "stack",
+            Self::Mapping => "mapping",
+        }
+    }
+}
+
+/// Named data: a global, a thread's stack, or all the blocks allocated by one chain of calls.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Array {
+    pub process: usize,
+    pub kind: ArrayKind,
+    /// Ready for display, such as `grid`, `heap at heat.c:27` or `stack of thread 2`.
+    pub name: String,
+    /// Where the user's code allocated it.
+    pub location: Option<usize>,
+    pub first_address: u64,
+    pub last_address: u64,
+    pub blocks: u64,
+    /// The most bytes that were live at once.
+    pub bytes: u64,
+}
+
+/// One stored access.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Row {
+    pub time: u64,
+    pub data_address: u64,
+    /// Index into [`Facts::sites`], which holds the process, instruction, type and size.
+    pub site: u32,
+    /// Index into [`Facts::arrays`].
+    pub array: Option<u32>,
+    /// Numbered from 1 in each process, in order of starting.
+    pub thread: Option<u32>,
+    /// How many cache levels it missed: 0 is a hit in the first.
+    pub missed_levels: Option<u8>,
+}
+
+impl Facts {
+    /// The names of the simulated cache levels, nearest first.
+    pub fn level_names(&self) -> Vec<String> {
+        self.run.cache.iter().flat_map(|cache| cache.levels()).map(|level| level.name.clone()).collect()
+    }
+
+    pub fn location_of(&self, site: &Site) -> Option<&Location> {
+        site.location.map(|index| &self.locations[index])
+    }
+
+    /// The site's function, or its module's file name in brackets where there are no symbols.
+    pub fn function_of(&self, site: &Site) -> Option<String> {
+        self.location_of(site)
+            .and_then(|location| location.function.clone())
+            .or_else(|| site.module.map(|module| format!("[{}]", file_name(&self.modules[module].path))))
+    }
+}
+
+/// The last component of a path.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}

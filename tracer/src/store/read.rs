@@ -1,0 +1,277 @@
+//! Reads a trace file, checking every reference so that the analyzer can index without fear.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rustc_hash::FxHashMap;
+
+use super::{ReadError, schema};
+use crate::facts::{AccessType, Array, ArrayKind, Facts, Location, Module, Process, Row, Site};
+
+/// An open trace: its facts in memory, its rows on disk.
+pub struct TraceFile {
+    path: PathBuf,
+    /// A migrated copy of a file in an older format; the user's file stays as it is.
+    migrated: Option<tempfile::NamedTempFile>,
+    facts: Facts,
+    row_count: u64,
+    site_indexes: Indexes,
+    array_indexes: Indexes,
+}
+
+/// A failure before the file's name is attached.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Fault {
+    #[error(transparent)]
+    Sql(#[from] rusqlite::Error),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl Fault {
+    pub(super) fn invalid(cause: impl ToString) -> Self {
+        Self::Invalid(cause.to_string())
+    }
+
+    fn in_file(self, path: &Path) -> ReadError {
+        match self {
+            Self::Sql(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                ReadError::Busy(path.into())
+            }
+            fault => ReadError::Damaged { path: path.into(), cause: fault.to_string() },
+        }
+    }
+}
+
+/// Positions in a list of facts, by stored id.
+#[derive(Default)]
+pub(super) struct Indexes(FxHashMap<i64, u32>);
+
+impl Indexes {
+    pub(super) fn of(&self, id: i64) -> Result<usize, Fault> {
+        let index =
+            self.0.get(&id).ok_or_else(|| Fault::Invalid(format!("a row refers to the missing id {id}")))?;
+        Ok(*index as usize)
+    }
+
+    pub(super) fn of_optional(&self, id: Option<i64>) -> Result<Option<usize>, Fault> {
+        id.map(|id| self.of(id)).transpose()
+    }
+
+    fn push(&mut self, id: i64) {
+        self.0.insert(id, self.0.len() as u32);
+    }
+}
+
+impl TraceFile {
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        if !schema::is_trace(path).map_err(|cause| ReadError::Open { path: path.into(), cause })? {
+            return Err(ReadError::Foreign(path.into()));
+        }
+        let mut file = Self {
+            path: path.into(),
+            migrated: None,
+            facts: Facts::default(),
+            row_count: 0,
+            site_indexes: Indexes::default(),
+            array_indexes: Indexes::default(),
+        };
+        let version =
+            file.with_connection(|db| Ok(db.pragma_query_value(None, "user_version", |row| row.get(0))?))?;
+        if version > schema::VERSION {
+            return Err(ReadError::Newer { path: path.into(), found: version, known: schema::VERSION });
+        }
+        if version < schema::VERSION {
+            file.migrated = Some(migrated_copy(path).map_err(|fault| fault.in_file(path))?);
+        }
+        file.load().map_err(|fault| fault.in_file(path))?;
+        Ok(file)
+    }
+
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    pub fn row_count(&self) -> u64 {
+        self.row_count
+    }
+
+    /// Visits the rows at `positions` (within `0..row_count()`), in stored order: by time within each
+    /// process. Each call has its own connection, so several threads can read at once.
+    pub fn for_each_row(&self, positions: Range<u64>, mut visit: impl FnMut(Row)) -> Result<(), ReadError> {
+        self.with_connection(|db| {
+            let mut query = db.prepare(
+                "SELECT time, data_address, site, array, thread, missed_levels FROM samples
+                 WHERE rowid > ?1 AND rowid <= ?2",
+            )?;
+            let mut rows = query.query([positions.start as i64, positions.end as i64])?;
+            while let Some(row) = rows.next()? {
+                visit(Row {
+                    time: unsigned(row, 0)?,
+                    data_address: unsigned(row, 1)?,
+                    site: self.site_indexes.of(row.get(2)?)? as u32,
+                    array: self.array_indexes.of_optional(row.get(3)?)?.map(|index| index as u32),
+                    thread: row.get(4)?,
+                    missed_levels: row.get(5)?,
+                });
+            }
+            Ok(())
+        })
+    }
+
+    fn connect(&self) -> Result<Connection, Fault> {
+        let path = self.migrated.as_ref().map_or(self.path.as_path(), |copy| copy.path());
+        // Write access lets SQLite roll back a killed tracer's last transaction. Without the permission it
+        // opens the file read-only.
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        Ok(Connection::open_with_flags(Path::new(".").join(path), flags)?)
+    }
+
+    pub(super) fn with_connection<T>(
+        &self,
+        read: impl FnOnce(&Connection) -> Result<T, Fault>,
+    ) -> Result<T, ReadError> {
+        self.connect().and_then(|db| read(&db)).map_err(|fault| fault.in_file(&self.path))
+    }
+
+    fn load(&mut self) -> Result<(), Fault> {
+        let db = &self.connect()?;
+        db.execute_batch("BEGIN")?;
+        let facts = &mut self.facts;
+        let mut run = serde_json::Map::new();
+        for_each(db, "SELECT key, value FROM run", |row| {
+            run.insert(row.get(0)?, serde_json::from_str(&row.get::<_, String>(1)?).map_err(Fault::invalid)?);
+            Ok(())
+        })?;
+        facts.run = serde_json::from_value(run.into()).map_err(Fault::invalid)?;
+        self.row_count =
+            db.query_row("SELECT coalesce(max(rowid), 0) FROM samples", [], |row| unsigned(row, 0))?;
+
+        let processes =
+            table(db, "pid, program, accesses, threads FROM processes", &mut facts.processes, |row, _| {
+                let (id, pid, program) = (row.get(0)?, row.get(1)?, row.get(2)?);
+                Ok(Process { id, pid, program, accesses: count(row, 3)?, threads: row.get(4)? })
+            })?;
+        let modules = table(db, "path, is_loader FROM modules", &mut facts.modules, |row, _| {
+            Ok(Module { path: row.get(1)?, is_loader: row.get(2)? })
+        })?;
+        // A frame can only refer to an earlier one, so chains of frames end.
+        let columns = "function, file, line, column, inlined_at FROM locations";
+        let locations = table(db, columns, &mut facts.locations, |row, earlier| {
+            let (function, file, line, column) = (row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?);
+            Ok(Location { function, file, line, column, inlined_at: earlier.of_optional(row.get(5)?)? })
+        })?;
+        let columns = "process, kind, name, location, first_address, last_address, blocks, bytes FROM arrays";
+        self.array_indexes = table(db, columns, &mut facts.arrays, |row, _| {
+            Ok(Array {
+                process: processes.of(row.get(1)?)?,
+                kind: named(row, 2, &ArrayKind::ALL, ArrayKind::name)?,
+                name: row.get(3)?,
+                location: locations.of_optional(row.get(4)?)?,
+                first_address: unsigned(row, 5)?,
+                last_address: unsigned(row, 6)?,
+                blocks: count(row, 7)?,
+                bytes: count(row, 8)?,
+            })
+        })?;
+        let levels = facts.level_names().len();
+        let columns =
+            "process, instruction_address, access_type, size, module, location, accesses, tlb_misses,
+                       stride, rows FROM sites";
+        self.site_indexes = table(db, columns, &mut facts.sites, |row, _| {
+            Ok(Site {
+                process: processes.of(row.get(1)?)?,
+                instruction_address: row.get::<_, Option<i64>>(2)?.map(i64::cast_unsigned),
+                access_type: named(row, 3, &AccessType::ALL, AccessType::name)?,
+                size_bytes: row.get(4)?,
+                module: modules.of_optional(row.get(5)?)?,
+                location: locations.of_optional(row.get(6)?)?,
+                accesses: count(row, 7)?,
+                misses: vec![0; levels],
+                tlb_misses: count(row, 8)?,
+                stride_bytes: row.get(9)?,
+                rows: row.get::<_, Option<i64>>(10)?.map(i64::cast_unsigned),
+                arrays: Vec::new(),
+            })
+        })?;
+        for_each(db, "SELECT site, level, misses FROM site_misses", |row| {
+            let site = &mut facts.sites[self.site_indexes.of(row.get(0)?)?];
+            let level = (row.get::<_, u32>(1)? as usize).wrapping_sub(1);
+            *site
+                .misses
+                .get_mut(level)
+                .ok_or_else(|| Fault::invalid("misses in an unknown cache level"))? = count(row, 2)?;
+            Ok(())
+        })?;
+        for_each(
+            db,
+            "SELECT site, array, accesses FROM site_arrays ORDER BY site, accesses DESC, array",
+            |row| {
+                let site = &mut facts.sites[self.site_indexes.of(row.get(0)?)?];
+                site.arrays.push((self.array_indexes.of(row.get(1)?)?, count(row, 2)?));
+                Ok(())
+            },
+        )
+    }
+}
+
+fn migrated_copy(path: &Path) -> Result<tempfile::NamedTempFile, Fault> {
+    let mut copy = tempfile::NamedTempFile::new().map_err(Fault::invalid)?;
+    std::fs::File::open(path)
+        .and_then(|mut file| std::io::copy(&mut file, &mut copy))
+        .map_err(Fault::invalid)?;
+    schema::migrate(&mut Connection::open(copy.path())?).map_err(Fault::invalid)?;
+    Ok(copy)
+}
+
+pub(super) fn for_each(
+    db: &Connection,
+    sql: &str,
+    mut visit: impl FnMut(&rusqlite::Row) -> Result<(), Fault>,
+) -> Result<(), Fault> {
+    let mut query = db.prepare(sql)?;
+    let mut rows = query.query([])?;
+    while let Some(row) = rows.next()? {
+        visit(row)?;
+    }
+    Ok(())
+}
+
+/// Loads a table with an `id` column, which becomes column 0.
+pub(super) fn table<T>(
+    db: &Connection,
+    columns_from: &str,
+    into: &mut Vec<T>,
+    mut convert: impl FnMut(&rusqlite::Row, &Indexes) -> Result<T, Fault>,
+) -> Result<Indexes, Fault> {
+    let mut indexes = Indexes::default();
+    for_each(db, &format!("SELECT id, {columns_from} ORDER BY id"), |row| {
+        into.push(convert(row, &indexes)?);
+        indexes.push(row.get(0)?);
+        Ok(())
+    })?;
+    Ok(indexes)
+}
+
+/// A 64-bit pattern stored in SQLite's signed integer.
+pub(super) fn unsigned(row: &rusqlite::Row, column: usize) -> rusqlite::Result<u64> {
+    row.get(column).map(i64::cast_unsigned)
+}
+
+pub(super) fn count(row: &rusqlite::Row, column: usize) -> Result<u64, Fault> {
+    u64::try_from(row.get::<_, i64>(column)?).map_err(|_| Fault::invalid("a count is negative"))
+}
+
+fn named<T: Copy>(
+    row: &rusqlite::Row,
+    column: usize,
+    all: &[T],
+    name: fn(T) -> &'static str,
+) -> Result<T, Fault> {
+    let text = row.get_ref(column)?.as_str().map_err(Fault::invalid)?;
+    all.iter()
+        .copied()
+        .find(|value| name(*value) == text)
+        .ok_or_else(|| Fault::Invalid(format!("unknown kind `{text}`")))
+}
