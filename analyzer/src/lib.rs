@@ -1,1 +1,3 @@
 //! Computes results from a stored trace. It never starts a program and never prints.
+
+pub mod clusters;

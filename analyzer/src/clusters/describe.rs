@@ -1,0 +1,121 @@
+//! One pass over all rows: labels each, and totals what every cluster holds.
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use stridescope_tracer::facts::{AccessType, ArrayKind, Facts, Row, Site};
+
+use super::assign::{Assigner, Outline};
+use super::geometry::{CODE, DATA, NO_CODE, Region, TIME};
+use super::results::UNCLUSTERED;
+use super::sample::{CHUNK_ROWS, Selection};
+use super::{Cluster, SourceLine};
+
+/// The rows that one outline took in.
+#[derive(Clone)]
+struct Tally {
+    region: Region,
+    /// Rows by site, array and missed levels.
+    kinds: FxHashMap<(u32, Option<u32>, Option<u8>), u64>,
+}
+
+/// The clusters, most rows first, and each row's index among them.
+pub(super) fn clusters(
+    facts: &Facts,
+    rows: &[Row],
+    selection: &Selection,
+    outlines: &[Outline],
+) -> (Vec<Cluster>, Vec<u16>) {
+    let assigner = Assigner::new(outlines);
+    let blank = || vec![Tally { region: Region::EMPTY, kinds: FxHashMap::default() }; outlines.len()];
+    let mut labels = vec![0; rows.len()];
+    let tallies = (rows.par_chunks(CHUNK_ROWS).zip(labels.par_chunks_mut(CHUNK_ROWS)))
+        .fold(blank, |mut tallies, (rows, labels)| {
+            for (row, label) in rows.iter().zip(labels) {
+                *label = UNCLUSTERED;
+                let Some((process, at)) = selection.place(row) else { continue };
+                let Some(index) = assigner.outline_of(process, at, row.array) else { continue };
+                *label = index as u16;
+                let tally = &mut tallies[index];
+                tally.region = tally.region.with(at);
+                *tally.kinds.entry((row.site, row.array, row.missed_levels)).or_default() += 1;
+            }
+            tallies
+        })
+        .reduce_with(|mut sums, tallies| {
+            for (sum, tally) in sums.iter_mut().zip(tallies) {
+                sum.region = sum.region.union(&tally.region);
+                tally.kinds.into_iter().for_each(|(kind, rows)| *sum.kinds.entry(kind).or_default() += rows);
+            }
+            sums
+        })
+        .unwrap_or_default();
+
+    let mut order: Vec<usize> = (0..tallies.len()).filter(|index| tallies[*index].region.rows > 0).collect();
+    order.sort_by_key(|index| Reverse(tallies[*index].region.rows));
+    let mut ranks = vec![UNCLUSTERED; outlines.len()];
+    order.iter().enumerate().for_each(|(rank, index)| ranks[*index] = rank as u16);
+    (labels.par_iter_mut())
+        .for_each(|label| *label = *ranks.get(usize::from(*label)).unwrap_or(&UNCLUSTERED));
+    (order.par_iter().map(|index| cluster(facts, &outlines[*index], &tallies[*index])).collect(), labels)
+}
+
+fn cluster(facts: &Facts, outline: &Outline, tally: &Tally) -> Cluster {
+    let rows = tally.region.rows as u64;
+    let accesses_in = |rows: u64| rows.saturating_mul(facts.run.every.max(1));
+    let sites: Vec<(&Site, u64)> = ranked(tally.kinds.iter().map(|((site, _, _), rows)| (*site, *rows)))
+        .map(|(site, rows)| (&facts.sites[site as usize], rows))
+        .collect();
+    let rows_where = |holds: &dyn Fn(&Site) -> bool| -> u64 {
+        sites.iter().filter(|(site, _)| holds(site)).map(|(_, rows)| rows).sum()
+    };
+    let arrays: Vec<(usize, u64)> =
+        ranked(tally.kinds.iter().filter_map(|((_, array, _), rows)| Some(((*array)? as usize, *rows))))
+            .filter(|(array, _)| *array < facts.arrays.len())
+            .collect();
+    let lines = sites.iter().filter_map(|(site, rows)| {
+        let location = facts.location_of(site)?;
+        Some(((location.file.as_deref()?, location.line?), *rows))
+    });
+    let missed: Vec<(u8, u64)> =
+        ranked(tally.kinds.iter().filter_map(|((_, _, missed), rows)| Some(((*missed)?, *rows)))).collect();
+    let rows_missing = |level: usize| {
+        missed.iter().filter(|(levels, _)| usize::from(*levels) > level).map(|(_, rows)| rows).sum()
+    };
+    let levels = if missed.is_empty() { 0 } else { facts.level_names().len() };
+    let stack = arrays.iter().filter(|(array, _)| facts.arrays[*array].kind == ArrayKind::Stack);
+    let code = tally.region.spans[CODE];
+    Cluster {
+        process: outline.process,
+        time: tally.region.spans[TIME].range(),
+        instructions: (code.last != NO_CODE).then(|| code.range()),
+        data: tally.region.spans[DATA].range(),
+        rows,
+        accesses: accesses_in(rows),
+        density: outline.density,
+        rows_by_type: AccessType::ALL.map(|kind| rows_where(&|site| site.access_type == kind)),
+        misses: (0..levels).map(|level| accesses_in(rows_missing(level))).collect(),
+        functions: ranked(sites.iter().filter_map(|(site, rows)| Some((facts.function_of(site)?, *rows))))
+            .collect(),
+        lines: ranked(lines)
+            .map(|((file, line), rows)| SourceLine { file: file.to_owned(), line, rows })
+            .collect(),
+        is_stack: stack.map(|(_, rows)| rows).sum::<u64>() * 2 > rows,
+        is_startup: rows_where(&|site| site.module.is_some_and(|module| facts.modules[module].is_loader)) * 2
+            > rows,
+        arrays,
+    }
+}
+
+/// The total of each key, largest first; ties go by key.
+pub(super) fn ranked<K: Hash + Ord>(
+    counts: impl Iterator<Item = (K, u64)>,
+) -> impl Iterator<Item = (K, u64)> {
+    let mut totals: FxHashMap<K, u64> = FxHashMap::default();
+    counts.for_each(|(key, count)| *totals.entry(key).or_default() += count);
+    let mut totals: Vec<_> = totals.into_iter().collect();
+    totals.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+    totals.into_iter()
+}

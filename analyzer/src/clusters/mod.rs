@@ -1,0 +1,120 @@
+//! Which code touched which data, and when: dense boxes of time, instruction address and data address.
+//!
+//! ```text
+//! rows -> sample -> per process: fold the axes -> LoG or octree -> refine -> boxes
+//!      -> every row joins the densest box around it -> describe -> overlaps
+//! ```
+//!
+//! Only differences between addresses are used, and every parallel step is combined in a fixed order, so a
+//! result depends neither on where the program was loaded nor on the number of threads.
+
+mod agreement;
+mod assign;
+mod describe;
+mod edges;
+mod fold;
+mod geometry;
+mod log;
+mod merge;
+mod octree;
+mod options;
+mod overlaps;
+mod refine;
+mod results;
+mod sample;
+mod space;
+mod split;
+
+pub use agreement::{Agreement, Match, agreement};
+pub use options::{Error, Filter, Method, Options};
+pub use results::{Cluster, Clustering, Overlap, SourceLine};
+
+use rayon::prelude::*;
+use stridescope_tracer::facts::{Facts, Row};
+use stridescope_tracer::store::TraceFile;
+
+use assign::Outline;
+use geometry::Point;
+use sample::{Sample, Selection};
+use space::Space;
+
+/// Loads a trace's rows and clusters them.
+pub fn find(file: &TraceFile, options: &Options) -> Result<Clustering, Error> {
+    options.check()?;
+    cluster(file.facts(), &load(file)?, options)
+}
+
+/// Reads all rows, in parallel. They take 40 bytes each.
+pub fn load(file: &TraceFile) -> Result<Vec<Row>, Error> {
+    // Each part opens a connection, which costs as much as reading a thousand rows.
+    const PART_ROWS: u64 = 1 << 14;
+    const MAX_PARTS: u64 = 64;
+    let count = file.row_count();
+    let part_rows = count.div_ceil(MAX_PARTS).max(PART_ROWS);
+    let parts: Vec<Vec<Row>> = (0..count.div_ceil(part_rows))
+        .into_par_iter()
+        .map(|part| {
+            // The count is only the highest row id, so it is not trusted with a large allocation.
+            let mut rows = Vec::with_capacity(part_rows.min(1 << 20) as usize);
+            let start = part * part_rows;
+            file.for_each_row(start..(start + part_rows).min(count), |row| rows.push(row))?;
+            Ok(rows)
+        })
+        .collect::<Result<_, Error>>()?;
+    let mut rows = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+    for part in parts {
+        rows.par_extend(part);
+    }
+    Ok(rows)
+}
+
+/// Clusters rows that [`load`] read from the trace of `facts`.
+pub fn cluster(facts: &Facts, rows: &[Row], options: &Options) -> Result<Clustering, Error> {
+    options.check()?;
+    let selection = Selection::new(facts, &options.filter);
+    let sample = Sample::draw(rows, &selection, options.sample_rows());
+    let min_rows = options.min_rows(sample.positions.len());
+    let mut outlines: Vec<Outline> = (sample.points_by_process(rows, &selection).into_par_iter())
+        .filter(|(_, points)| points.len() >= min_rows)
+        .flat_map_iter(|(process, points)| outlines_of(facts, process, points, min_rows, options))
+        .collect();
+    outlines.sort_by_key(|outline| std::cmp::Reverse(outline.region.rows));
+    let omitted = outlines.len().saturating_sub(options.limit);
+    outlines.truncate(options.limit);
+
+    let (clusters, labels) = describe::clusters(facts, rows, &selection, &outlines);
+    let mut clustering = Clustering {
+        method: options.method,
+        trace_rows: rows.len() as u64,
+        selected_rows: sample.selected_rows as u64,
+        clusters,
+        omitted,
+        overlaps: Vec::new(),
+        labels,
+    };
+    clustering.overlaps = overlaps::find(facts, rows, &sample, &clustering, options.all_overlaps);
+    Ok(clustering)
+}
+
+fn outlines_of(
+    facts: &Facts,
+    process: usize,
+    mut points: Vec<Point>,
+    min_rows: usize,
+    options: &Options,
+) -> Vec<Outline> {
+    let space = Space::fold(&mut points, min_rows, options);
+    let regions = match options.method {
+        Method::Log => log::regions(&space, &points),
+        Method::Octree => octree::regions(&space, &points),
+    };
+    (refine::pieces(facts, &space, &points, regions).iter())
+        .filter(|piece| space.is_cluster(&piece.region))
+        .map(|piece| Outline {
+            process,
+            region: space.unfold(&piece.region),
+            array: piece.array,
+            density: space.density(&piece.region),
+        })
+        .collect()
+}

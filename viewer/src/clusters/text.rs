@@ -1,0 +1,234 @@
+//! Terminal tables of clusters, overlaps and the methods' agreement.
+
+use stridescope_analyzer::clusters::{Agreement, Cluster, Clustering, Overlap};
+use stridescope_tracer::facts::{Facts, TimeUnit};
+
+use super::names;
+use crate::table::Align::{Left, Right};
+use crate::table::Table;
+use crate::units::{bytes, count, percent};
+
+const SUMMARY_CLUSTERS: usize = 5;
+const SUMMARY_OVERLAPS: usize = 3;
+const LISTED_OVERLAPS: usize = 20;
+const CODE_WIDTH: usize = 38;
+const DATA_WIDTH: usize = 28;
+const USERS_WIDTH: usize = 42;
+
+/// The largest clusters and the overlaps with most at stake, in at most 110 columns.
+pub fn summary(facts: &Facts, clustering: &Clustering) -> String {
+    if let Some(reason) = why_empty(clustering) {
+        return format!("No clusters: {reason}.\n");
+    }
+    let mut shown: Vec<&Cluster> = clustering.clusters.iter().collect();
+    shown.sort_by_key(|cluster| cluster.is_startup);
+    shown.truncate(SUMMARY_CLUSTERS);
+    let mut table =
+        Table::new([("rows", Right), ("code", Left), ("data", Left), ("range", Right), ("when", Right)]);
+    for cluster in &shown {
+        table.push([
+            percent(cluster.rows, clustering.selected_rows),
+            names::code(cluster, CODE_WIDTH),
+            names::data(facts, cluster, DATA_WIDTH),
+            bytes(cluster.bytes()),
+            when(facts, clustering, cluster),
+        ]);
+    }
+    let mut out =
+        format!("Clusters{}\n{table}", part_of(shown.len(), clustering.clusters.len() + clustering.omitted));
+    if !clustering.overlaps.is_empty() {
+        let mut table = Table::new([("data", Left), ("shared", Right), ("by", Left), ("reused from", Left)]);
+        for overlap in clustering.overlaps.iter().take(SUMMARY_OVERLAPS) {
+            table.push([
+                names::shared_data(facts, overlap, DATA_WIDTH),
+                bytes(overlap.shared_bytes),
+                users(clustering, overlap),
+                names::still_in(facts, overlap),
+            ]);
+        }
+        out += &format!("\nOverlaps{}\n{table}", part_of(SUMMARY_OVERLAPS, clustering.overlaps.len()));
+    }
+    out
+}
+
+/// Every cluster, and the overlaps with most at stake.
+pub fn text(facts: &Facts, clustering: &Clustering) -> String {
+    if let Some(reason) = why_empty(clustering) {
+        return format!("No clusters: {reason}.\n");
+    }
+    let mut out = format!(
+        "{} by {}, holding {} of {} rows\n{}",
+        counted(clustering.clusters.len(), "cluster"),
+        clustering.method.name(),
+        percent(clustering.clustered_rows(), clustering.selected_rows),
+        count(clustering.selected_rows),
+        cluster_table(facts, clustering),
+    );
+    if clustering.omitted > 0 {
+        out += &format!("  and {} smaller; --limit shows more\n", clustering.omitted);
+    }
+    if clustering.clusters.iter().all(|cluster| cluster.instructions.is_none()) {
+        return out + "\nNo overlaps: the trace has no instruction addresses to tell code apart.\n";
+    }
+    if clustering.overlaps.is_empty() {
+        return out + "\nNo overlaps.\n";
+    }
+    let overlaps = counted(clustering.overlaps.len(), "overlap");
+    out += &format!("\n{overlaps}, most at stake first\n{}", overlap_table(facts, clustering));
+    if clustering.overlaps.len() > LISTED_OVERLAPS {
+        out += &format!("  and {} more; --json lists all\n", clustering.overlaps.len() - LISTED_OVERLAPS);
+    }
+    out
+}
+
+/// One line for each pair of clusters, and for each cluster that only one method found.
+pub fn agreement_text(facts: &Facts, agreement: &Agreement) -> String {
+    if let (Some(reason), Some(_)) = (why_empty(&agreement.log), why_empty(&agreement.octree)) {
+        return format!("No clusters by either method: {reason}.\n");
+    }
+    let numbers = [("log", Right), ("octree", Right), ("rows", Right), ("shared", Right)];
+    let mut table = Table::new(numbers.into_iter().chain([("agree", Left), ("code", Left), ("data", Left)]));
+    for pair in &agreement.matches {
+        let in_log = pair.log.map(|index| &agreement.log.clusters[index]);
+        let Some(cluster) = in_log.or(pair.octree.map(|index| &agreement.octree.clusters[index])) else {
+            continue;
+        };
+        let number = |index: Option<usize>| index.map_or("-".to_owned(), |index| index.to_string());
+        table.push([
+            number(pair.log),
+            number(pair.octree),
+            count(pair.joint_rows),
+            percent(pair.shared_rows, pair.joint_rows),
+            if pair.agrees() { "yes" } else { "no" }.to_owned(),
+            names::code(cluster, CODE_WIDTH),
+            names::data(facts, cluster, DATA_WIDTH),
+        ]);
+    }
+    let agreed = || agreement.matches.iter().filter(|pair| pair.agrees());
+    format!(
+        "The methods agree on {} (log found {}, octree {}), holding {} of the rows\n{table}",
+        counted(agreed().count(), "cluster"),
+        agreement.log.clusters.len(),
+        agreement.octree.clusters.len(),
+        percent(agreed().map(|pair| pair.shared_rows).sum(), agreement.log.selected_rows),
+    )
+}
+
+fn cluster_table(facts: &Facts, clustering: &Clustering) -> Table {
+    let has_misses = clustering.clusters.iter().any(|cluster| !cluster.misses.is_empty());
+    let levels = if has_misses { facts.level_names() } else { Vec::new() };
+    let has_processes = facts.processes.len() > 1;
+    let mut columns = vec![("#".to_owned(), Right)];
+    columns.extend(has_processes.then(|| ("process".to_owned(), Right)));
+    columns.extend(["code", "data"].map(|name| (name.to_owned(), Left)));
+    columns.extend(
+        ["range", "when", "rows", "accesses", "ld/st/mod", "density"].map(|name| (name.to_owned(), Right)),
+    );
+    columns.extend(levels.iter().map(|level| (format!("{level} miss"), Right)));
+    let mut table = Table::new(columns);
+    for (index, cluster) in clustering.clusters.iter().enumerate() {
+        let mix =
+            cluster.rows_by_type.map(|rows| format!("{:.0}", 100.0 * rows as f64 / cluster.rows as f64));
+        let mut cells = vec![index.to_string()];
+        cells.extend(has_processes.then(|| facts.processes[cluster.process].id.to_string()));
+        cells.extend([
+            names::code(cluster, CODE_WIDTH),
+            names::data(facts, cluster, DATA_WIDTH),
+            bytes(cluster.bytes()),
+            when(facts, clustering, cluster),
+            count(cluster.rows),
+            count(cluster.accesses),
+            mix.join("/"),
+            count(cluster.density as u64),
+        ]);
+        cells.extend(cluster.misses.iter().map(|misses| percent(*misses, cluster.accesses)));
+        table.push(cells);
+    }
+    table
+}
+
+fn overlap_table(facts: &Facts, clustering: &Clustering) -> Table {
+    let sizes = ["shared", "reused", "next use after", "touched between"].map(|name| (name, Right));
+    let columns = [("data", Left)].into_iter().chain(sizes);
+    let mut table = Table::new(columns.chain([("reused from", Left), ("by", Left), ("clusters", Left)]));
+    for overlap in clustering.overlaps.iter().take(LISTED_OVERLAPS) {
+        table.push([
+            names::shared_data(facts, overlap, DATA_WIDTH),
+            bytes(overlap.shared_bytes),
+            bytes(overlap.reused_bytes),
+            names::duration(facts, overlap.distance),
+            bytes(overlap.bytes_between),
+            names::still_in(facts, overlap),
+            users(clustering, overlap),
+            listed(overlap.clusters.iter().map(usize::to_string).collect(), 20),
+        ]);
+    }
+    table
+}
+
+/// The code that shares an overlap's data, largest cluster first.
+fn users(clustering: &Clustering, overlap: &Overlap) -> String {
+    let mut members = overlap.clusters.clone();
+    members.sort_unstable();
+    let mut places: Vec<String> = Vec::new();
+    for place in members.iter().map(|index| names::place(&clustering.clusters[*index], USERS_WIDTH / 2)) {
+        if !places.contains(&place) {
+            places.push(place);
+        }
+    }
+    // `a.c:3, a.c:9` reads better, and leaves more room, as `a.c:3, :9`.
+    let file_of = |place: &str| place.rsplit_once(':').map(|(file, _)| file.to_owned());
+    for index in (1..places.len()).rev() {
+        if let Some(file) =
+            file_of(&places[index]).filter(|file| file_of(&places[index - 1]).as_ref() == Some(file))
+        {
+            places[index].drain(..file.len());
+        }
+    }
+    listed(places, USERS_WIDTH)
+}
+
+/// As many items as fit in `width` characters, and a count of the rest.
+fn listed(items: Vec<String>, width: usize) -> String {
+    let mut out = String::new();
+    for (index, item) in items.iter().enumerate() {
+        if index > 0 && out.chars().count() + item.chars().count() + 2 > width {
+            return format!("{out} +{}", items.len() - index);
+        }
+        out += if index > 0 { ", " } else { "" };
+        out += item;
+    }
+    out
+}
+
+/// The cluster's time as a part of its process's run: `12-98%`.
+fn when(facts: &Facts, clustering: &Clustering, cluster: &Cluster) -> String {
+    let siblings = clustering.clusters.iter().filter(|other| other.process == cluster.process);
+    let last_row = siblings.map(|other| *other.time.end()).max().unwrap_or(0);
+    let length = match (facts.run.time_unit, facts.processes.get(cluster.process)) {
+        (TimeUnit::Accesses, Some(process)) => process.accesses.max(last_row),
+        _ => last_row,
+    };
+    let at = |time: &u64| 100.0 * *time as f64 / length.max(1) as f64;
+    format!("{:.0}-{:.0}%", at(cluster.time.start()), at(cluster.time.end()))
+}
+
+fn why_empty(clustering: &Clustering) -> Option<String> {
+    clustering.clusters.is_empty().then(|| match (clustering.trace_rows, clustering.selected_rows) {
+        (0, _) => "the trace has no rows".to_owned(),
+        (all, 0) => format!("none of the {} rows passes the filters; widen or drop them", count(all)),
+        (_, rows @ ..100) => format!("too few rows ({rows}); trace a longer run, or with a smaller --every"),
+        (_, rows) => format!(
+            "no part of the {} rows stands out from the rest; a lower --min-density or --min-percent accepts more",
+            count(rows)
+        ),
+    })
+}
+
+fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn part_of(shown: usize, all: usize) -> String {
+    if shown < all { format!(" ({shown} of {all})") } else { String::new() }
+}
