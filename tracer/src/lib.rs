@@ -4,3 +4,23 @@
 pub mod cache;
 pub mod facts;
 pub mod store;
+
+mod binary;
+mod describe;
+pub mod doctor;
+mod error;
+mod options;
+mod pass;
+mod sources;
+mod trace;
+
+pub use error::TraceError;
+pub use options::{Backend, TraceOptions};
+pub use trace::{Progress, Traced, trace};
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

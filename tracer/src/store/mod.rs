@@ -1,11 +1,15 @@
 //! The trace file: its schema, and the only code that runs SQL.
 
+mod output;
 mod read;
 mod schema;
+mod write;
 
+use std::path::{Path, PathBuf};
+
+pub(crate) use output::Output;
 pub use read::TraceFile;
-
-use std::path::PathBuf;
+pub(crate) use write::{Database, Id, Position};
 
 /// Why a trace file cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -23,4 +27,22 @@ pub enum ReadError {
     Busy(PathBuf),
     #[error("{path} is damaged ({cause}); copy it again or repeat the trace")]
     Damaged { path: PathBuf, cause: String },
+}
+
+/// Why a trace file cannot be written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum WriteError {
+    #[error("{0} exists and is not a trace, so it is left alone; choose another file with -o")]
+    NotATrace(PathBuf),
+    #[error("another run is writing {0}; choose another file with -o, where %p stands for the process id")]
+    InUse(PathBuf),
+    #[error("cannot write {path}: {cause}; choose a writable folder with free space, using -o")]
+    Failed { path: PathBuf, cause: String },
+}
+
+impl WriteError {
+    fn failed(path: &Path, cause: impl ToString) -> Self {
+        Self::Failed { path: path.into(), cause: cause.to_string() }
+    }
 }

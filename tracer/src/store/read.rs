@@ -89,6 +89,10 @@ impl TraceFile {
         Ok(file)
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn facts(&self) -> &Facts {
         &self.facts
     }

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+//
+// Part of probe.c: threads, signals, processes, mappings and the allocator.
+
+static struct Thread {
+    Bool started;
+    // The outermost allocator call in progress, and the stack pointer that it will return with.
+    ULong return_sp, allocator, arguments[3];
+} *threads;
+
+static ThreadId running = VG_INVALID_THREADID;
+// The running thread's `return_sp`, at a fixed address for translated code to compare with.
+static ULong watched_sp;
+static ULong fork_token;
+
+static void thread_runs(ThreadId slot, ULong blocks_so_far)
+{
+    (void)blocks_so_far;
+    if (!threads[slot].started) {
+        threads[slot] = (struct Thread){.started = True};
+        EMIT(THREAD_START, slot, VG_(thread_get_stack_max)(slot), VG_(thread_get_stack_size)(slot));
+    } else if (slot != running) {
+        EMIT(THREAD_SWITCH, slot);
+    }
+    running = slot;
+    watched_sp = threads[slot].return_sp;
+}
+
+static void thread_exits(ThreadId slot)
+{
+    threads[slot].started = False;
+    EMIT(THREAD_EXIT, slot);
+}
+
+static void signal_arrives(ThreadId slot, Int number, Bool on_own_stack)
+{
+    (void)number, (void)on_own_stack;
+    thread_runs(slot, 0);
+    EMIT(SIGNAL_ENTER, VG_(get_SP)(slot), VG_(thread_get_altstack_min)(slot), VG_(thread_get_altstack_size)(slot));
+}
+
+static void signal_returns(ThreadId slot, Int number)
+{
+    (void)number;
+    EMIT(SIGNAL_RETURN, VG_(get_SP)(slot));
+}
+
+static void before_fork(ThreadId slot)
+{
+    thread_runs(slot, 0);
+    fork_token = (ULong)VG_(getpid)() << 32 | (UInt)(fork_token + 1);
+    EMIT(FORK, fork_token);
+    synchronize();
+}
+
+static void in_forked_child(ThreadId slot)
+{
+    for (ThreadId other = 0; other < VG_N_THREADS; other++) threads[other].started = other == slot;
+    disconnect();
+    open_stream(fork_token);
+}
+
+// A failed exec is simply followed by more words.
+static void before_syscall(ThreadId slot, UInt number, UWord *arguments, UInt count)
+{
+    (void)slot, (void)arguments, (void)count;
+    if (number == __NR_execve || number == __NR_execveat) EMIT(LAST_WORDS, True);
+}
+
+static void after_syscall(ThreadId slot, UInt number, UWord *arguments, UInt count, SysRes result)
+{
+    (void)slot, (void)number, (void)arguments, (void)count, (void)result;
+}
+
+static void memory_mapped(Addr first, SizeT bytes, Bool readable, Bool writable, Bool executable, ULong handle)
+{
+    (void)readable, (void)writable, (void)handle;
+    const NSegment *segment = VG_(am_find_nsegment)(first);
+    const HChar *path = segment ? VG_(am_get_filename)(segment) : NULL;
+    const NSegment *probe = VG_(am_find_nsegment)((Addr)memory_mapped);
+    if (path && segment->dev == probe->dev && segment->ino == probe->ino) return;
+    const UInt use = executable ? MAP_CODE : watched_sp ? MAP_HEAP : MAP_DATA;
+    emit_with_text(MAP, WORDS(first, bytes, use, path ? segment->offset + first - segment->start : 0), path);
+    // The answer names the file's allocator functions, which must be known before they are translated.
+    if (executable && path) synchronize();
+}
+
+static void protection_changed(Addr first, SizeT bytes, Bool readable, Bool writable, Bool executable)
+{
+    if (executable) memory_mapped(first, bytes, readable, writable, executable, 0);
+}
+
+static void memory_moved(Addr from, Addr to, SizeT bytes)
+{
+    (void)from;
+    memory_mapped(to, bytes, True, True, False, 0);
+}
+
+static void heap_grew(Addr first, SizeT bytes, ThreadId slot)
+{
+    (void)slot;
+    EMIT(MAP, first, bytes, MAP_HEAP, 0);
+}
+
+static void memory_unmapped(Addr first, SizeT bytes)
+{
+    for (UInt i = watch_count; i-- > 0;)
+        if (UNTAGGED(watches[i]) - first < bytes) watches[i] = watches[--watch_count];
+    EMIT(UNMAP, first, bytes);
+}
+
+static void allocator_entered(ULong allocator, ULong sp, ULong first, ULong second, ULong third)
+{
+    struct Thread *thread = &threads[running];
+    const Bool called_by_allocator = sp + 8 < thread->return_sp;
+    if (called_by_allocator) return;
+    if (allocator == WATCH_FREE) {
+        if (first) EMIT(FREE, first);
+        return;
+    }
+    *thread = (struct Thread){True, sp + 8, allocator, {first, second, third}};
+    watched_sp = thread->return_sp;
+}
+
+static void allocator_returned(ULong block)
+{
+    struct Thread *thread = &threads[running];
+    const ULong *argument = thread->arguments;
+    ULong bytes = argument[0];
+    watched_sp = thread->return_sp = 0;
+    switch (thread->allocator) {
+    case WATCH_CALLOC: bytes *= argument[1]; break;
+    case WATCH_MEMALIGN: bytes = argument[1]; break;
+    case WATCH_REALLOC:
+        bytes = argument[1];
+        if (argument[0] && (block || !bytes)) EMIT(FREE, argument[0]);
+        break;
+    case WATCH_POSIX_MEMALIGN:
+        bytes = argument[2];
+        const Bool stored = (UInt)block == 0 && VG_(am_is_valid_for_client)(argument[0], 8, VKI_PROT_READ);
+        block = stored ? *(const ULong *)argument[0] : 0;
+        break;
+    }
+    if (block) EMIT(ALLOCATE, block, bytes);
+}
+
+static void track_events(void)
+{
+    VG_(track_start_client_code)(thread_runs);
+    VG_(track_pre_thread_ll_exit)(thread_exits);
+    VG_(track_pre_deliver_signal)(signal_arrives);
+    VG_(track_post_deliver_signal)(signal_returns);
+    VG_(atfork)(before_fork, NULL, in_forked_child);
+    VG_(needs_syscall_wrapper)(before_syscall, after_syscall);
+    VG_(track_new_mem_startup)(memory_mapped);
+    VG_(track_new_mem_mmap)(memory_mapped);
+    VG_(track_change_mem_mprotect)(protection_changed);
+    VG_(track_copy_mem_remap)(memory_moved);
+    VG_(track_new_mem_brk)(heap_grew);
+    VG_(track_die_mem_munmap)(memory_unmapped);
+}

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+//
+// Part of probe.c: describes each block once, and adds the stores that write its records.
+
+static struct {
+    IRSB *code;
+    IRExpr *record; // The cursor as the block starts.
+    UInt addresses;
+    ULong items[SLACK_WORDS - 1];
+    UInt item_count;
+    IRExpr *last_loaded; // Set while the latest item is a plain load from this address.
+} block;
+
+static ULong next_path;
+
+static IRExpr *constant(ULong value) { return mkIRExpr_HWord(value); }
+
+static IRExpr *assign(IRType type, IRExpr *value)
+{
+    const IRTemp temporary = newIRTemp(block.code->tyenv, type);
+    addStmtToIRSB(block.code, IRStmt_WrTmp(temporary, value));
+    return IRExpr_RdTmp(temporary);
+}
+
+static IRExpr *load_word(const void *from) { return assign(Ity_I64, IRExpr_Load(Iend_LE, Ity_I64, constant((Addr)from))); }
+static void store_word(IRExpr *to, IRExpr *value) { addStmtToIRSB(block.code, IRStmt_Store(Iend_LE, to, value)); }
+static IRExpr *record_word(UInt index) { return assign(Ity_I64, IRExpr_Binop(Iop_Add64, block.record, constant(8 * index))); }
+#define REGISTER(name) assign(Ity_I64, IRExpr_Get(offsetof(VexGuestAMD64State, guest_##name), Ity_I64))
+
+static void call_helper(IRExpr *guard, void *helper, IRExpr **arguments)
+{
+    IRDirty *call = unsafeIRDirty_0_N(0, "probe", VG_(fnptr_to_fnentry)(helper), arguments);
+    if (guard) call->guard = guard;
+    addStmtToIRSB(block.code, IRStmt_Dirty(call));
+}
+
+static void add_item(ULong tag, ULong content)
+{
+    tl_assert(block.item_count < SLACK_WORDS - 1);
+    block.items[block.item_count++] = tag << TAG_SHIFT | content;
+    block.last_loaded = NULL;
+}
+
+static void add_access(ULong type, IRExpr *address, ULong bytes, IRExpr *guard)
+{
+    if (guard && guard->tag == Iex_Const && guard->Iex.Const.con->Ico.U1) guard = NULL;
+    if (type == STORE && !guard && block.last_loaded && eqIRAtom(block.last_loaded, address) &&
+        (UInt)block.items[block.item_count - 1] == bytes) {
+        block.item_count--;
+        add_item(ITEM_ACCESS, (ULong)MODIFY << 32 | bytes);
+        return;
+    }
+    add_item(ITEM_ACCESS, type << 32 | bytes);
+    if (guard) address = assign(Ity_I64, IRExpr_ITE(guard, address, constant(NO_ACCESS)));
+    else if (type == LOAD) block.last_loaded = address;
+    store_word(record_word(++block.addresses), address);
+}
+
+// Publishes the record as it stands. If this exit is not taken, a later one overwrites the header.
+static void add_exit(IRJumpKind jump)
+{
+    add_item(ITEM_EXIT, jump == Ijk_Call ? BY_CALL : jump == Ijk_Ret ? BY_RETURN : BY_JUMP);
+    store_word(block.record, constant(next_path++));
+    store_word(constant((Addr)&ring->cursor), record_word(block.addresses + 1));
+}
+
+static void begin_record(Addr first_instruction)
+{
+    for (UInt i = 0; i < watch_count; i++) {
+        if (UNTAGGED(watches[i]) != first_instruction) continue;
+        IRExpr *allocator = constant(watches[i] >> TAG_SHIFT);
+        call_helper(NULL, allocator_entered,
+                    mkIRExprVec_5(allocator, REGISTER(RSP), REGISTER(RDI), REGISTER(RSI), REGISTER(RDX)));
+        break;
+    }
+    IRExpr *full = assign(Ity_I1, IRExpr_Binop(Iop_CmpLT64U, load_word(&limit), load_word(&ring->cursor)));
+    call_helper(full, send_chunk, mkIRExprVec_0());
+    block.record = load_word(&ring->cursor);
+}
+
+static Int bytes_of(IRExpr *value) { return sizeofIRType(typeOfIRExpr(block.code->tyenv, value)); }
+
+static void observe(const IRStmt *statement)
+{
+    switch (statement->tag) {
+    case Ist_IMark:
+        if (!block.record) begin_record(statement->Ist.IMark.addr);
+        add_item(ITEM_INSTRUCTION, (ULong)statement->Ist.IMark.len << 48 | (statement->Ist.IMark.addr << 16 >> 16));
+        break;
+    case Ist_WrTmp: {
+        const IRExpr *value = statement->Ist.WrTmp.data;
+        if (value->tag == Iex_Load) add_access(LOAD, value->Iex.Load.addr, sizeofIRType(value->Iex.Load.ty), NULL);
+        break;
+    }
+    case Ist_Store: add_access(STORE, statement->Ist.Store.addr, bytes_of(statement->Ist.Store.data), NULL); break;
+    case Ist_LoadG: {
+        const IRLoadG *load = statement->Ist.LoadG.details;
+        IRType widened, loaded;
+        typeOfIRLoadGOp(load->cvt, &widened, &loaded);
+        add_access(LOAD, load->addr, sizeofIRType(loaded), load->guard);
+        break;
+    }
+    case Ist_StoreG: {
+        const IRStoreG *store = statement->Ist.StoreG.details;
+        add_access(STORE, store->addr, bytes_of(store->data), store->guard);
+        break;
+    }
+    case Ist_CAS: {
+        const IRCAS *swap = statement->Ist.CAS.details;
+        add_access(MODIFY, swap->addr, bytes_of(swap->dataLo) * (swap->dataHi ? 2 : 1), NULL);
+        break;
+    }
+    case Ist_Dirty: {
+        const IRDirty *call = statement->Ist.Dirty.details;
+        const ULong type = call->mFx == Ifx_Read ? LOAD : call->mFx == Ifx_Write ? STORE : MODIFY;
+        if (call->mFx != Ifx_None) add_access(type, call->mAddr, call->mSize, call->guard);
+        break;
+    }
+    case Ist_Exit:
+        // The other kinds of side exit are faults, such as the alignment check on every aligned vector load.
+        if (statement->Ist.Exit.jk == Ijk_Boring) add_exit(Ijk_Boring);
+        break;
+    default: break;
+    }
+}
+
+static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGuestLayout *layout,
+                        const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word, IRType host_word)
+{
+    (void)closure, (void)layout, (void)extents, (void)host, (void)guest_word, (void)host_word;
+    block.code = deepCopyIRSBExceptStmts(original);
+    block.record = NULL;
+    block.addresses = block.item_count = 0;
+    for (Int i = 0; i < original->stmts_used; i++) {
+        IRStmt *statement = original->stmts[i];
+        // What precedes the first instruction is Valgrind's own check for modified code.
+        if (block.record || statement->tag == Ist_IMark) observe(statement);
+        addStmtToIRSB(block.code, statement);
+    }
+    if (!block.record) return block.code;
+    add_exit(original->jumpkind);
+    if (original->jumpkind == Ijk_Ret) {
+        IRExpr *watched = assign(Ity_I1, IRExpr_Binop(Iop_CmpEQ64, REGISTER(RSP), load_word(&watched_sp)));
+        call_helper(watched, allocator_returned, mkIRExprVec_1(REGISTER(RAX)));
+    }
+    emit_with_text(BLOCK, block.items, block.item_count, NULL);
+    return block.code;
+}

@@ -1,0 +1,80 @@
+//! Source positions from DWARF.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::{Binary, debug_file, key_of, names};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Frame {
+    pub(crate) function: Option<Arc<str>>,
+    pub(crate) file: Option<Arc<str>>,
+    pub(crate) line: Option<u32>,
+    pub(crate) column: Option<u32>,
+}
+
+impl Frame {
+    pub(crate) fn is_users(&self) -> bool {
+        self.file.as_deref().is_some_and(|file| !names::is_library_source(file))
+    }
+}
+
+/// Parses each binary's DWARF on first use. Damaged or missing DWARF gives function names only.
+#[derive(Default)]
+pub(crate) struct Lines {
+    loaders: FxHashMap<usize, Option<addr2line::Loader>>,
+    /// Demangling is slow, and a few names recur in every frame.
+    readable: FxHashMap<String, Arc<str>>,
+}
+
+fn remembered(known: &mut FxHashMap<String, Arc<str>>, raw: &str, clean: fn(&str) -> String) -> Arc<str> {
+    known
+        .get(raw)
+        .cloned()
+        .unwrap_or_else(|| known.entry(raw.into()).insert_entry(clean(raw).into()).get().clone())
+}
+
+impl Lines {
+    pub(crate) fn has_parsed(&self, binary: &Arc<Binary>) -> bool {
+        self.loaders.contains_key(&key_of(binary))
+    }
+
+    /// The inline frames at an address, innermost first. Never empty.
+    pub(crate) fn frames(&mut self, binary: &Arc<Binary>, address: u64) -> Vec<Frame> {
+        let loader = self.loaders.entry(key_of(binary)).or_insert_with(|| {
+            let path = binary.dwarf_path.as_ref()?;
+            addr2line::Loader::new_with_sup(path, debug_file::supplement_of(path)).ok()
+        });
+        let mut frames = Vec::new();
+        if let Some(mut found) = loader.as_ref().and_then(|loader| loader.find_frames(address).ok()) {
+            while let Ok(Some(frame)) = found.next() {
+                let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
+                let (file, line, column) =
+                    frame.location.map_or((None, None, None), |at| (at.file, at.line, at.column));
+                frames.push(Frame {
+                    function: name.map(|name| remembered(&mut self.readable, &name, names::readable)),
+                    file: file.map(|file| remembered(&mut self.readable, file, names::without_dots)),
+                    line: line.filter(|line| *line > 0),
+                    column: column.filter(|column| *column > 0),
+                });
+            }
+        }
+        if frames.is_empty() {
+            frames.push(Frame::default());
+        }
+        if let Some(outermost @ Frame { function: None, .. }) = frames.last_mut() {
+            outermost.function = self.symbol_frame(binary, address).function;
+        }
+        frames
+    }
+
+    /// What the symbol table alone says.
+    pub(crate) fn symbol_frame(&mut self, binary: &Binary, address: u64) -> Frame {
+        let function = match binary.function_at(address) {
+            Some(symbol) => Some(remembered(&mut self.readable, &symbol.name, names::readable)),
+            None => binary.function_name_at(address).map(Arc::from),
+        };
+        Frame { function, ..Frame::default() }
+    }
+}

@@ -1,0 +1,256 @@
+//! Executables and shared libraries on disk. All addresses here are the file's own, before loading.
+
+mod debug_file;
+mod lines;
+pub(crate) mod names;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use gimli::UnwindSection;
+use memmap2::Mmap;
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+
+pub(crate) use lines::{Frame, Lines};
+
+const PAGE_BYTES: u64 = 4096;
+
+pub(crate) struct Symbol {
+    pub(crate) range: Range<u64>,
+    pub(crate) name: Box<str>,
+}
+
+/// The shapes of allocator call that the probe understands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Allocator {
+    Malloc,
+    Calloc,
+    Realloc,
+    Memalign,
+    PosixMemalign,
+    Free,
+}
+
+impl Allocator {
+    fn named(symbol: &str) -> Option<Self> {
+        // C++'s operators count because tcmalloc and jemalloc define them without calling malloc.
+        Some(match symbol {
+            "malloc" | "valloc" | "pvalloc" | "_Znwm" | "_Znam" => Self::Malloc,
+            "calloc" => Self::Calloc,
+            "realloc" => Self::Realloc,
+            "memalign" | "aligned_alloc" => Self::Memalign,
+            "posix_memalign" => Self::PosixMemalign,
+            "free" | "_ZdlPv" | "_ZdaPv" | "_ZdlPvm" | "_ZdaPvm" => Self::Free,
+            _ => return None,
+        })
+    }
+}
+
+struct Segment {
+    addresses: Range<u64>,
+    file_bytes: Range<u64>,
+    executable: bool,
+}
+
+pub(crate) struct Binary {
+    pub(crate) path: PathBuf,
+    /// The file that holds the DWARF: this one, or a separate debug file.
+    pub(crate) dwarf_path: Option<PathBuf>,
+    pub(crate) allocators: Vec<(Allocator, u64)>,
+    pub(crate) text_address: Option<u64>,
+    bytes: Mmap,
+    segments: Vec<Segment>,
+    functions: Vec<Symbol>,
+    objects: Vec<Symbol>,
+    /// Function bounds from the unwind tables, which survive stripping.
+    unwind_ranges: OnceLock<Vec<Range<u64>>>,
+}
+
+pub(crate) fn map_file(path: &Path) -> Option<Mmap> {
+    path.is_file().then_some(())?;
+    // SAFETY: the mapping is only read, and linkers and package managers replace a binary rather than
+    // rewrite it in place.
+    unsafe { Mmap::map(&std::fs::File::open(path).ok()?).ok() }
+}
+
+impl Binary {
+    /// `None` for anything but a readable ELF file.
+    pub(crate) fn open(path: &Path) -> Option<Self> {
+        let bytes = map_file(path)?;
+        let elf = object::File::parse(&*bytes).ok()?;
+        let separate = debug_file::find(path, &elf);
+        let separate_bytes = separate.as_deref().and_then(map_file);
+        let separate_elf = separate_bytes.as_deref().and_then(|bytes| object::File::parse(bytes).ok());
+
+        let (mut functions, mut objects, mut allocators) = (Vec::new(), Vec::new(), Vec::new());
+        let symbols = elf
+            .symbols()
+            .chain(elf.dynamic_symbols())
+            .chain(separate_elf.iter().flat_map(|elf| elf.symbols()));
+        for symbol in symbols.filter(|symbol| !symbol.is_undefined() && symbol.size() > 0) {
+            let Ok(name) = symbol.name() else { continue };
+            let entry =
+                (symbol.address(), symbol.size(), symbol.is_local(), name.split('@').next().unwrap_or(name));
+            match symbol.kind() {
+                SymbolKind::Text => {
+                    allocators
+                        .extend(Allocator::named(entry.3).map(|allocator| (allocator, symbol.address())));
+                    functions.push(entry);
+                }
+                SymbolKind::Data => objects.push(entry),
+                _ => {}
+            }
+        }
+        allocators.sort_by_key(|(_, address)| *address);
+        allocators.dedup();
+        let segments = elf.segments().map(|segment| {
+            let (offset, length) = segment.file_range();
+            Segment {
+                addresses: segment.address()..segment.address().saturating_add(segment.size()),
+                file_bytes: offset..offset.saturating_add(length),
+                executable: segment.permissions().executable(),
+            }
+        });
+        Some(Self {
+            path: path.into(),
+            dwarf_path: if elf.has_debug_symbols() { Some(path.into()) } else { separate },
+            allocators,
+            text_address: elf.section_by_name(".text").map(|text| text.address()),
+            segments: segments.collect(),
+            functions: one_name_each(functions),
+            objects: one_name_each(objects),
+            unwind_ranges: OnceLock::new(),
+            bytes,
+        })
+    }
+
+    pub(crate) fn file_name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub(crate) fn is_loader(&self) -> bool {
+        self.file_name().starts_with("ld-")
+    }
+
+    /// Whether it belongs to the system or a compiler, and so is not the user's to edit.
+    pub(crate) fn is_system_library(&self) -> bool {
+        const RUNTIMES: [&str; 6] = ["libc.so", "libstdc++", "libc++", "libgfortran", "libgomp", "libomp"];
+        let name = self.file_name();
+        name.contains(".so")
+            && ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|root| self.path.starts_with(root))
+            || RUNTIMES.iter().any(|runtime| name.starts_with(runtime))
+    }
+
+    /// The load bias, given that the code at `file_offset` was mapped at `address`.
+    pub(crate) fn bias_of_code_mapping(&self, address: u64, file_offset: u64) -> Option<u64> {
+        let segment = self.segments.iter().find(|segment| {
+            segment.executable
+                && (segment.file_bytes.start & !(PAGE_BYTES - 1)..segment.file_bytes.end)
+                    .contains(&file_offset)
+        })?;
+        let unloaded =
+            segment.addresses.start.wrapping_add(file_offset).wrapping_sub(segment.file_bytes.start);
+        Some(address.wrapping_sub(unloaded))
+    }
+
+    fn span(&self) -> Range<u64> {
+        let addresses = || self.segments.iter().map(|segment| &segment.addresses);
+        addresses().map(|range| range.start).min().unwrap_or(0)
+            ..addresses().map(|range| range.end).max().unwrap_or(0)
+    }
+
+    /// The file's bytes from `address` to the end of its segment.
+    pub(crate) fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        let segment = self.segments.iter().find(|segment| segment.addresses.contains(&address))?;
+        let start = segment.file_bytes.start.checked_add(address - segment.addresses.start)?;
+        self.bytes.get(start as usize..segment.file_bytes.end as usize)
+    }
+
+    pub(crate) fn instruction_at(&self, address: u64) -> Option<iced_x86::Instruction> {
+        Some(iced_x86::Decoder::with_ip(64, self.bytes_at(address)?, address, 0).decode())
+    }
+
+    pub(crate) fn function_at(&self, address: u64) -> Option<&Symbol> {
+        containing(&self.functions, address, |symbol| &symbol.range)
+    }
+
+    pub(crate) fn object_at(&self, address: u64) -> Option<&Symbol> {
+        containing(&self.objects, address, |symbol| &symbol.range)
+    }
+
+    pub(crate) fn function_range_at(&self, address: u64) -> Option<Range<u64>> {
+        let named = self.function_at(address).map(|symbol| &symbol.range);
+        let unwound = || {
+            containing(self.unwind_ranges.get_or_init(|| self.read_unwind_ranges()), address, |range| range)
+        };
+        named.or_else(unwound).cloned()
+    }
+
+    /// The function's name, or for a stripped one its place: `gzip+0x4a30`.
+    pub(crate) fn function_name_at(&self, address: u64) -> Option<String> {
+        match self.function_at(address) {
+            Some(symbol) => Some(names::readable(&symbol.name)),
+            None => Some(format!("{}+{:#x}", self.file_name(), self.function_range_at(address)?.start)),
+        }
+    }
+
+    fn read_unwind_ranges(&self) -> Vec<Range<u64>> {
+        let mut ranges = Vec::new();
+        let Ok(elf) = object::File::parse(&*self.bytes) else { return ranges };
+        let Some(section) = elf.section_by_name(".eh_frame") else { return ranges };
+        let tables = gimli::EhFrame::new(section.data().unwrap_or_default(), gimli::LittleEndian);
+        let bases = gimli::BaseAddresses::default().set_eh_frame(section.address());
+        let mut entries = tables.entries(&bases);
+        while let Ok(Some(entry)) = entries.next() {
+            if let gimli::CieOrFde::Fde(entry) = entry
+                && let Ok(function) = entry.parse(gimli::EhFrame::cie_from_offset)
+            {
+                ranges.push(function.initial_address()..function.end_address());
+            }
+        }
+        ranges.sort_by_key(|range| range.start);
+        ranges
+    }
+}
+
+/// Of the aliases at one address, keeps the one a programmer would write: `malloc`, not `__libc_malloc`.
+fn one_name_each(mut symbols: Vec<(u64, u64, bool, &str)>) -> Vec<Symbol> {
+    symbols.sort_unstable_by_key(|&(address, _, is_local, name)| {
+        (address, is_local, name.starts_with('_'), name.len(), name)
+    });
+    symbols.dedup_by_key(|symbol| symbol.0);
+    let symbol = |(address, size, _, name): (u64, u64, bool, &str)| Symbol {
+        range: address..address.saturating_add(size),
+        name: name.into(),
+    };
+    symbols.into_iter().map(symbol).collect()
+}
+
+fn containing<T>(sorted: &[T], address: u64, range_of: impl Fn(&T) -> &Range<u64>) -> Option<&T> {
+    let candidate = sorted[..sorted.partition_point(|item| range_of(item).start <= address)].last()?;
+    range_of(candidate).contains(&address).then_some(candidate)
+}
+
+/// A binary at its place in a process.
+#[derive(Clone)]
+pub(crate) struct Loaded {
+    pub(crate) binary: Arc<Binary>,
+    pub(crate) bias: u64,
+}
+
+impl Loaded {
+    pub(crate) fn range(&self) -> Range<u64> {
+        let span = self.binary.span();
+        span.start.wrapping_add(self.bias)..span.end.wrapping_add(self.bias)
+    }
+
+    pub(crate) fn file_address(&self, address: u64) -> u64 {
+        address.wrapping_sub(self.bias)
+    }
+}
+
+/// Tells binaries apart by identity, so that a map can be keyed by one.
+pub(crate) fn key_of(binary: &Arc<Binary>) -> usize {
+    Arc::as_ptr(binary).addr()
+}

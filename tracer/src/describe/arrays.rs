@@ -1,0 +1,144 @@
+//! Names for data: a global's symbol, a block's allocation site, a thread's stack.
+
+use rustc_hash::FxHashMap;
+
+use super::positions::Positions;
+use crate::binary::{Frame, Lines, Loaded, names};
+use crate::facts::{ArrayKind, file_name};
+use crate::pass::{Origin, ProcessReport};
+use crate::store::{Database, WriteError};
+
+/// How many callers may be added to tell two names apart.
+const MAX_CALLERS: usize = 2;
+
+struct Name {
+    kind: ArrayKind,
+    text: String,
+    frame: Option<Frame>,
+    /// The next frames outward, for when the text alone is ambiguous.
+    callers: Vec<String>,
+}
+
+fn place(frame: &Frame) -> Option<String> {
+    match (&frame.file, frame.line) {
+        (Some(file), Some(line)) => Some(format!("{}:{line}", file_name(file))),
+        _ => frame.function.as_deref().map(str::to_owned),
+    }
+}
+
+/// The chain's frames in the user's source, or failing that its functions outside the system's libraries.
+fn telling_frames(chain: &[(u32, u64)], modules: &[Loaded], lines: &mut Lines) -> Vec<Frame> {
+    let calls = || chain.iter().map(|(module, address)| (&modules[*module as usize].binary, *address));
+    let own = || calls().filter(|(binary, _)| !binary.is_system_library());
+    let in_source = own().flat_map(|(binary, address)| lines.frames(binary, address));
+    let mut frames: Vec<Frame> =
+        in_source.filter(|frame| frame.is_users() && frame.line.is_some()).take(1 + MAX_CALLERS).collect();
+    if frames.is_empty() {
+        let functions = own().chain(calls()).map(|(binary, address)| lines.symbol_frame(binary, address));
+        frames = functions.filter(|frame| frame.function.is_some()).take(1 + MAX_CALLERS).collect();
+    }
+    frames
+}
+
+/// The variable in `name = (cast) call(...)`, given the text before the call.
+fn assigned_variable(before_call: &str) -> Option<&str> {
+    let mut text = before_call.trim_end();
+    if let Some((before_cast, _)) = text.strip_suffix(')').and_then(|open| open.rsplit_once('(')) {
+        text = before_cast.trim_end();
+    }
+    let target = text.strip_suffix('=')?.trim_end();
+    // `let name: Type =`
+    let target = target.split_once(": ").map_or(target, |(name, _)| name);
+    let name = target.rsplit(|c: char| !(c.is_alphanumeric() || "_.[]->".contains(c))).next()?;
+    let name = name.split('[').next()?;
+    name.starts_with(|c: char| c.is_alphabetic() || c == '_').then_some(name)
+}
+
+fn variable_at(frame: &Frame, positions: &mut Positions) -> Option<String> {
+    let line = positions.sources.line(frame.file.as_ref()?, frame.line?)?;
+    assigned_variable(line.get(..frame.column? as usize - 1)?).map(str::to_owned)
+}
+
+fn name_of(origin: &Origin, modules: &[Loaded], positions: &mut Positions) -> Name {
+    let plain = |kind, text| Name { kind, text, frame: None, callers: Vec::new() };
+    let (kind, noun, chain) = match origin {
+        Origin::Global { module, symbol_address } => {
+            let binary = &modules[*module as usize].binary;
+            let symbol = symbol_address.and_then(|address| binary.object_at(address));
+            let text = symbol.map_or_else(
+                || format!("data of {}", binary.file_name()),
+                |symbol| names::readable(&symbol.name),
+            );
+            return plain(ArrayKind::Global, text);
+        }
+        Origin::File(path) => return plain(ArrayKind::Mapping, format!("file {}", file_name(path))),
+        Origin::Stack { thread } => return plain(ArrayKind::Stack, format!("stack of thread {thread}")),
+        Origin::Heap => return plain(ArrayKind::Heap, "heap".into()),
+        Origin::Allocated(chain) => (ArrayKind::Heap, "heap", chain),
+        Origin::Mapped(chain) => (ArrayKind::Mapping, "mapping", chain),
+    };
+    let frames = telling_frames(chain, modules, &mut positions.lines);
+    let mut places = frames.iter().filter_map(place);
+    let (Some(frame), Some(place)) = (frames.first(), places.next()) else { return plain(kind, noun.into()) };
+    let text = match variable_at(frame, positions) {
+        Some(variable) => format!("{variable} ({place})"),
+        None if frame.line.is_some() => format!("{noun} at {place}"),
+        None => format!("{noun} from {place}"),
+    };
+    Name { kind, text, frame: Some(frame.clone()), callers: places.collect() }
+}
+
+/// Adds callers where they differ, and then numbers, until no two names are the same.
+fn tell_apart(names: &mut [Name]) {
+    for depth in 0..=MAX_CALLERS {
+        let mut alike: FxHashMap<String, Vec<&mut Name>> = FxHashMap::default();
+        names.iter_mut().for_each(|name| alike.entry(name.text.clone()).or_default().push(name));
+        for group in alike.values_mut().filter(|group| group.len() > 1) {
+            let callers_differ =
+                group.iter().any(|name| name.callers.get(depth) != group[0].callers.get(depth));
+            for (number, name) in (1..).zip(group) {
+                match name.callers.get(depth) {
+                    Some(caller) if callers_differ => name.text += &format!(" via {caller}"),
+                    _ if depth == MAX_CALLERS => name.text += &format!(" #{number}"),
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn store(
+    process: &ProcessReport,
+    positions: &mut Positions,
+    database: &Database,
+) -> Result<(), WriteError> {
+    let mut names: Vec<Name> =
+        process.arrays.iter().map(|array| name_of(&array.origin, &process.modules, positions)).collect();
+    tell_apart(&mut names);
+    for (array, name) in process.arrays.iter().zip(names) {
+        let location = name.frame.map(|frame| positions.location(frame, None, database)).transpose()?;
+        database.put_array(process.id, array, name.kind, &name.text, location)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_assignment_names_a_block() {
+        for (before_call, variable) in [
+            ("double *a = malloc(8), *b = ", Some("b")),
+            ("  grid->cells=(double *) ", Some("grid->cells")),
+            ("rows[i] = ", Some("rows")),
+            ("let mut image: Vec<f32> = ", Some("image")),
+            ("if (NULL == ", None),
+            ("total += ", None),
+            ("double *a = first(8); use(", None),
+            ("return ", None),
+        ] {
+            assert_eq!(assigned_variable(before_call), variable, "{before_call}");
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The writing thread: gives the pass's results their names and stores them, off the hot thread.
+
+mod arrays;
+mod positions;
+mod source_text;
+
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crate::facts::Run;
+use crate::pass::{ProcessReport, Rows, Sample};
+use crate::store::{Database, WriteError};
+use positions::Positions;
+
+/// The first checkpoint comes this long after the start, and no two come closer.
+const CHECKPOINT_GAP: Duration = Duration::from_millis(1000);
+/// After a checkpoint, the thread rests this many times as long as it worked.
+const REST_PER_WORK: u32 = 30;
+/// Parsing a system library's DWARF can take longer than a whole short run. It is done once the library has
+/// this share of a process's accesses or misses; its functions are named in any case.
+const SYSTEM_LIBRARY_SHARE: f64 = 0.02;
+
+enum Task {
+    Append(Vec<Sample>),
+    Describe(ProcessReport),
+    Commit(Rows, Run),
+}
+
+pub(crate) struct Writer {
+    tasks: SyncSender<Task>,
+    /// When the next checkpoint may start; `None` while one is under way.
+    rests_until: Arc<Mutex<Option<Instant>>>,
+    thread: JoinHandle<Result<(), WriteError>>,
+}
+
+impl Writer {
+    pub(crate) fn start(database: Database) -> Self {
+        // A short queue: when the disk is slow the program waits, and memory stays flat.
+        let (tasks, queue) = sync_channel(4);
+        let rests_until = Arc::new(Mutex::new(Some(Instant::now() + CHECKPOINT_GAP)));
+        let shared = Arc::clone(&rests_until);
+        Self { tasks, rests_until, thread: std::thread::spawn(move || serve(database, &queue, &shared)) }
+    }
+
+    /// After a failure the tasks go nowhere, the program runs to its end, and `close` reports the cause.
+    fn send(&self, task: Task) {
+        _ = self.tasks.send(task);
+    }
+
+    pub(crate) fn append(&self, samples: Vec<Sample>) {
+        self.send(Task::Append(samples));
+    }
+
+    pub(crate) fn describe(&self, process: ProcessReport) {
+        if process.accesses > 0 {
+            self.send(Task::Describe(process));
+        }
+    }
+
+    pub(crate) fn commit(&self, rows: Rows, run: Run) {
+        set(&self.rests_until, None);
+        self.send(Task::Commit(rows, run));
+    }
+
+    pub(crate) fn is_resting(&self) -> bool {
+        self.rests_until.lock().is_ok_and(|until| until.is_none_or(|until| Instant::now() < until))
+    }
+
+    pub(crate) fn close(self) -> Result<(), WriteError> {
+        drop(self.tasks);
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+fn set(rests_until: &Mutex<Option<Instant>>, value: Option<Instant>) {
+    if let Ok(mut until) = rests_until.lock() {
+        *until = value;
+    }
+}
+
+fn serve(
+    mut database: Database,
+    queue: &Receiver<Task>,
+    rests_until: &Mutex<Option<Instant>>,
+) -> Result<(), WriteError> {
+    let mut positions = Positions::default();
+    let mut last_description = Duration::ZERO;
+    for task in queue {
+        let started = Instant::now();
+        match task {
+            Task::Append(samples) => database.append_rows(&samples)?,
+            Task::Describe(process) => {
+                describe(&process, &mut positions, &database)?;
+                last_description = started.elapsed();
+            }
+            Task::Commit(rows, run) => {
+                if rows.jittered {
+                    database.clear_rows()?;
+                }
+                database.append_rows(&rows.samples)?;
+                database.commit(&Run { every: rows.every, jittered: rows.jittered, ..run })?;
+                let rest = CHECKPOINT_GAP.max(REST_PER_WORK * (last_description + started.elapsed()));
+                set(rests_until, Some(Instant::now() + rest));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// For each module, whether its source lines are worth reading.
+fn modules_that_matter(process: &ProcessReport) -> Vec<bool> {
+    let mut counts = vec![[0; 2]; process.modules.len()];
+    let mut totals = [0; 2];
+    for site in &process.sites {
+        for (kind, count) in [site.accesses, site.misses[0]].into_iter().enumerate() {
+            totals[kind] += count;
+            if let Some(module) = site.module {
+                counts[module as usize][kind] += count;
+            }
+        }
+    }
+    let is_busy = |own: [u64; 2]| {
+        own.iter().zip(totals).any(|(own, total)| *own as f64 > SYSTEM_LIBRARY_SHARE * total as f64)
+    };
+    process
+        .modules
+        .iter()
+        .zip(counts)
+        .map(|(module, own)| !module.binary.is_system_library() || is_busy(own))
+        .collect()
+}
+
+fn describe(
+    process: &ProcessReport,
+    positions: &mut Positions,
+    database: &Database,
+) -> Result<(), WriteError> {
+    database.put_process(process)?;
+    let matters = modules_that_matter(process);
+    for site in &process.sites {
+        let position = site.module.map(|index| {
+            let module = &process.modules[index as usize];
+            positions.store(
+                &module.binary,
+                module.file_address(site.instruction_address),
+                matters[index as usize],
+                database,
+            )
+        });
+        database.put_site(process.id, site, position.transpose()?.unwrap_or_default())?;
+    }
+    arrays::store(process, positions, database)
+}

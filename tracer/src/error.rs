@@ -1,0 +1,49 @@
+//! Why a trace failed.
+
+use crate::doctor::Problem;
+use crate::store::WriteError;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TraceError {
+    #[error("{0}")]
+    NoProgram(String),
+    #[error("{0}")]
+    NotRunnable(String),
+    #[error("{0}")]
+    Unavailable(Problem),
+    #[error(transparent)]
+    Write(#[from] WriteError),
+    /// Valgrind could not run the program, or stopped part-way.
+    #[error("{0}")]
+    Valgrind(String),
+    #[error(
+        "no function matching `{0}` ran, so nothing was recorded; check the name, try `*{0}*`, or build with -g"
+    )]
+    NoMatch(String),
+    #[error("the probe's stream is garbled, perhaps by a wild write in the program; try --backend lackey")]
+    Garbled,
+    #[error("cannot {action}: {cause}; `stridescope doctor` checks this machine")]
+    System { action: &'static str, cause: std::io::Error },
+}
+
+impl TraceError {
+    pub(crate) fn system<E: Into<std::io::Error>>(action: &'static str) -> impl Fn(E) -> Self {
+        move |cause| Self::System { action, cause: cause.into() }
+    }
+
+    /// 126 and 127 as in a shell; 125 for a failure of the tracing itself.
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::NoProgram(_) => 127,
+            Self::NotRunnable(_) => 126,
+            _ => 125,
+        }
+    }
+}
+
+impl From<Problem> for TraceError {
+    fn from(problem: Problem) -> Self {
+        Self::Unavailable(problem)
+    }
+}

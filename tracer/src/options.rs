@@ -1,0 +1,88 @@
+//! What to trace, and how.
+
+use std::ffi::OsString;
+use std::num::NonZeroU64;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use crate::cache::CacheSpec;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// The probe, or lackey where the probe cannot be built.
+    #[default]
+    Auto,
+    Probe,
+    Lackey,
+}
+
+impl Backend {
+    pub const ALL: &[Self] = &[Self::Auto, Self::Probe, Self::Lackey];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Probe => "probe",
+            Self::Lackey => "lackey",
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct TraceOptions {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// `%p` stands for the tracer's process id, `%r` for its MPI rank and `%%` for `%`.
+    pub output: PathBuf,
+    pub backend: Backend,
+    /// Without it, the step adapts to the run.
+    pub every: Option<NonZeroU64>,
+    /// Records only while a function that matches this glob is on the stack.
+    pub function: Option<String>,
+    /// Without it, this machine's caches.
+    pub cache: Option<CacheSpec>,
+}
+
+impl TraceOptions {
+    pub fn new(command: Vec<OsString>) -> Self {
+        Self {
+            command,
+            output: "stridescope.db".into(),
+            backend: Backend::Auto,
+            every: None,
+            function: None,
+            cache: None,
+        }
+    }
+
+    pub(crate) fn expanded_output(&self) -> PathBuf {
+        const RANK_VARIABLES: [&str; 4] = ["PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "SLURM_PROCID"];
+        let rank = RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
+        OsString::from_vec(expand(self.output.as_os_str().as_bytes(), std::process::id(), rank.unwrap_or(0)))
+            .into()
+    }
+}
+
+fn expand(mut pattern: &[u8], pid: u32, rank: u32) -> Vec<u8> {
+    let mut name = Vec::new();
+    loop {
+        let text;
+        (text, pattern) = match pattern {
+            [] => return name,
+            [b'%', b'p', rest @ ..] => (pid.to_string().into_bytes(), rest),
+            [b'%', b'r', rest @ ..] => (rank.to_string().into_bytes(), rest),
+            [byte @ b'%', b'%', rest @ ..] | [byte, rest @ ..] => (vec![*byte], rest),
+        };
+        name.extend(text);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_known_placeholders_change() {
+        assert_eq!(super::expand(b"a.%r.%p %%p 50%.db%", 77, 3), b"a.3.77 %p 50%.db%");
+    }
+}

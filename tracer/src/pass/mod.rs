@@ -1,0 +1,119 @@
+//! The one pass over a stream of every access. A source describes code and feeds records to a
+//! [`Process`]; the [`Recorder`] holds what all processes share, and hands results to the writing thread.
+
+mod calls;
+mod code;
+mod filter;
+mod memory;
+mod process;
+mod sampler;
+mod sites;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub(crate) use code::{Ending, Item};
+pub(crate) use memory::{ArrayReport, Origin};
+pub(crate) use process::{EVENT_FLAG, Process, ProcessReport};
+pub(crate) use sampler::Sample;
+pub(crate) use sites::SiteReport;
+
+use crate::binary::Binary;
+use crate::cache::CacheSpec;
+use crate::describe::Writer;
+use crate::facts::Run;
+use filter::FunctionFilter;
+use sampler::Sampler;
+
+/// The last ids handed out; they are the keys of the stored tables.
+#[derive(Default)]
+struct Ids {
+    process: u32,
+    site: u32,
+    array: u32,
+}
+
+pub(crate) struct Recorder {
+    cache: CacheSpec,
+    filter: Option<FunctionFilter>,
+    sampler: Sampler,
+    ids: Ids,
+    /// Keyed by inode and time too, since a traced build may replace a file.
+    binaries: FxHashMap<(PathBuf, u64, i64, i64), Option<Arc<Binary>>>,
+    writer: Writer,
+    /// Stands in for a file that Valgrind runs in place of the user's.
+    pub(crate) substitute: Option<(PathBuf, PathBuf)>,
+    /// Accesses recorded so far, in all processes.
+    pub(crate) accesses: u64,
+    /// Whether any process has run, recorded or not.
+    pub(crate) has_run: bool,
+}
+
+impl Recorder {
+    pub(crate) fn new(cache: CacheSpec, every: Option<u64>, function: Option<&str>, writer: Writer) -> Self {
+        Self {
+            cache,
+            filter: function.map(FunctionFilter::new),
+            sampler: Sampler::new(every),
+            ids: Ids::default(),
+            binaries: FxHashMap::default(),
+            writer,
+            substitute: None,
+            accesses: 0,
+            has_run: false,
+        }
+    }
+
+    pub(crate) fn binary(&mut self, path: &Path) -> Option<Arc<Binary>> {
+        let path = match &self.substitute {
+            Some((copy, original)) if copy == path => original,
+            _ => path,
+        };
+        let file = std::fs::metadata(path).ok()?;
+        let key = (path.to_owned(), file.ino(), file.mtime(), file.mtime_nsec());
+        self.binaries.entry(key).or_insert_with(|| Binary::open(path).map(Arc::new)).clone()
+    }
+
+    fn keep(&mut self, sample: Sample) {
+        if let Some(batch) = self.sampler.keep(sample) {
+            self.writer.append(batch);
+        }
+    }
+
+    /// Stores a process that has ended.
+    pub(crate) fn retire(&mut self, mut process: Process) {
+        let report = process.report(self);
+        self.writer.describe(report);
+    }
+
+    /// Makes the file whole as of now, so that it survives a kill of the tracer.
+    pub(crate) fn checkpoint<'a>(&mut self, running: impl Iterator<Item = &'a mut Process>, run: &Run) {
+        if self.accesses == 0 {
+            return;
+        }
+        for process in running {
+            let report = process.report(self);
+            self.writer.describe(report);
+        }
+        let rows = self.sampler.preview();
+        self.writer.commit(rows, run.clone());
+    }
+
+    /// Whether a checkpoint now would have to wait for the last one, or take more than its share of time.
+    pub(crate) fn is_resting(&self) -> bool {
+        self.writer.is_resting()
+    }
+
+    /// Every process must have been retired.
+    pub(crate) fn finish(self, run: Run) -> Result<(), crate::store::WriteError> {
+        if self.accesses > 0 {
+            self.writer.commit(self.sampler.finish(), run);
+        }
+        self.writer.close()
+    }
+}
+
+pub(crate) use sampler::Rows;

@@ -1,0 +1,124 @@
+//! The traced program as a child process: finding it, starting it, and passing signals on to it.
+
+use std::ffi::OsStr;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::{AccessFlags, Pid, access};
+
+use crate::TraceError;
+
+/// Looks for a program as a shell does.
+pub(crate) fn find_program(name: &OsStr) -> Result<PathBuf, TraceError> {
+    let candidates: Vec<PathBuf> = if name.as_bytes().contains(&b'/') {
+        vec![name.into()]
+    } else {
+        let folders = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+        std::env::split_paths(&folders)
+            .map(|folder| folder.join(name))
+            .filter(|path| path.is_file())
+            .collect()
+    };
+    let runnable =
+        |path: &&PathBuf| path.is_file() && access(*path, AccessFlags::X_OK | AccessFlags::R_OK).is_ok();
+    if let Some(path) = candidates.iter().find(runnable) {
+        return Ok(path.clone());
+    }
+    let name = name.to_string_lossy().into_owned();
+    Err(match candidates.iter().find(|path| path.exists()) {
+        Some(path) if path.is_dir() => TraceError::NotRunnable(format!("{name} is a folder; name a program")),
+        Some(_) => {
+            TraceError::NotRunnable(format!("{name} is not executable and readable; run `chmod +rx` on it"))
+        }
+        None if Path::new(&name).is_file() => {
+            TraceError::NoProgram(format!("{name} is not on the PATH; write ./{name}"))
+        }
+        None => {
+            TraceError::NoProgram(format!("there is no program {name}; check its path, or build it first"))
+        }
+    })
+}
+
+/// While this lives, signals that would end the tracer are read from a descriptor instead, so that the trace
+/// is finished first. Threads started later inherit that.
+pub(crate) struct Signals {
+    queue: SignalFd,
+    original_mask: SigSet,
+    pub(super) interrupted: bool,
+}
+
+impl Signals {
+    pub(crate) fn catch() -> nix::Result<Self> {
+        let caught = SigSet::from_iter([
+            Signal::SIGINT,
+            Signal::SIGTERM,
+            Signal::SIGHUP,
+            Signal::SIGQUIT,
+            Signal::SIGCHLD,
+        ]);
+        let queue = SignalFd::with_flags(&caught, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+        Ok(Self { queue, original_mask: caught.thread_swap_mask(SigmaskHow::SIG_BLOCK)?, interrupted: false })
+    }
+
+    pub(super) fn descriptor(&self) -> BorrowedFd<'_> {
+        self.queue.as_fd()
+    }
+
+    pub(super) fn relay_to(&mut self, child: &Child) {
+        while let Ok(Some(info)) = self.queue.read_signal() {
+            let Ok(signal) = Signal::try_from(info.ssi_signo as i32) else { continue };
+            if signal == Signal::SIGCHLD {
+                continue;
+            }
+            self.interrupted = true;
+            // What the terminal sends reaches the program by itself.
+            if info.ssi_code != nix::libc::SI_KERNEL && !child.reaped {
+                _ = kill(Pid::from_raw(child.process.id() as i32), signal);
+            }
+        }
+    }
+}
+
+impl Drop for Signals {
+    fn drop(&mut self) {
+        while let Ok(Some(_)) = self.queue.read_signal() {}
+        _ = self.original_mask.thread_set_mask();
+    }
+}
+
+/// Killed when dropped, and when the tracer dies.
+pub(super) struct Child {
+    process: std::process::Child,
+    reaped: bool,
+}
+
+impl Child {
+    pub(super) fn spawn(mut command: Command, signals: &Signals) -> Result<Self, TraceError> {
+        let mask = signals.original_mask;
+        let prepare = move || {
+            Ok(mask.thread_set_mask().and_then(|()| nix::sys::prctl::set_pdeathsig(Signal::SIGKILL))?)
+        };
+        // SAFETY: the closure makes two system calls and allocates nothing.
+        let process =
+            unsafe { command.pre_exec(prepare) }.spawn().map_err(TraceError::system("start Valgrind"))?;
+        Ok(Self { process, reaped: false })
+    }
+
+    pub(super) fn try_wait(&mut self) -> Result<Option<ExitStatus>, TraceError> {
+        let status = self.process.try_wait().map_err(TraceError::system("wait for the program"))?;
+        self.reaped = status.is_some();
+        Ok(status)
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}

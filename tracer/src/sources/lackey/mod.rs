@@ -1,0 +1,152 @@
+//! The lackey source: stock Valgrind's text log, read as it is written.
+//!
+//! All processes share one log and its records name none of them. So the log is a socket, and the kernel
+//! tells us who wrote each piece.
+
+mod line;
+mod stream;
+
+use std::io::IoSliceMut;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use nix::sys::socket::{ControlMessageOwned, MsgFlags, UnixCredentials, recvmsg, setsockopt, sockopt};
+use object::{Object, ObjectSection};
+
+use super::valgrind::Valgrind;
+use super::{Ended, Log, Source};
+use crate::TraceError;
+use crate::pass::{Process, Recorder};
+use stream::Stream;
+
+const BUFFER_BYTES: usize = 1 << 16;
+/// Lackey writes each line by itself. Letting lines gather is far cheaper than being woken for each.
+const GATHERING_TIME: Duration = Duration::from_micros(100);
+
+struct Lackey {
+    socket: UnixStream,
+    buffer: Vec<u8>,
+    /// Each with its unfinished line, the most recently heard last.
+    streams: Vec<(Stream, Vec<u8>)>,
+    closed: bool,
+    log: Log,
+}
+
+pub(crate) fn prepare(valgrind: &Valgrind) -> Result<(Command, Box<dyn Source>), TraceError> {
+    let (socket, theirs) = UnixStream::pair().map_err(TraceError::system("open a socket"))?;
+    setsockopt(&socket, sockopt::PassCred, &true).map_err(TraceError::system("open a socket"))?;
+    _ = setsockopt(&theirs, sockopt::SndBuf, &(4 << 20));
+    let mut command = valgrind.command("lackey", theirs.into())?;
+    command.args([
+        "--trace-mem=yes",
+        "--trace-redir=yes",
+        "--trace-sched=yes",
+        "--px-file-backed=sp-at-mem-access",
+    ]);
+    // Valgrind's guesses at the next block would log instructions that never ran.
+    command.arg("--vex-guest-chase=no");
+    let source = Lackey {
+        socket,
+        buffer: vec![0; BUFFER_BYTES],
+        streams: Vec::new(),
+        closed: false,
+        log: Log::default(),
+    };
+    Ok((command, Box::new(source)))
+}
+
+/// Copies a program into `folder` with its DWARF hidden, for a Valgrind that cannot parse it.
+pub(crate) fn copy_without_dwarf(program: &Path, folder: &Path) -> Option<PathBuf> {
+    let mut bytes = std::fs::read(program).ok()?;
+    let elf = object::File::parse(&*bytes).ok()?;
+    let name_offset =
+        elf.section_by_name(".debug_info")?.name_bytes().ok()?.as_ptr().addr() - bytes.as_ptr().addr();
+    bytes[name_offset] = b'_';
+    let copy = folder.canonicalize().ok()?.join(program.file_name()?);
+    std::fs::write(&copy, bytes).ok()?;
+    std::fs::set_permissions(&copy, std::os::unix::fs::PermissionsExt::from_mode(0o700)).ok()?;
+    Some(copy)
+}
+
+fn parent_pid(pid: u32) -> Option<u32> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+}
+
+impl Lackey {
+    /// The length of the next piece and its writer.
+    fn receive(&mut self) -> Option<(usize, u32)> {
+        let mut control = nix::cmsg_space!(UnixCredentials);
+        let mut buffers = [IoSliceMut::new(&mut self.buffer)];
+        let message =
+            recvmsg::<()>(self.socket.as_raw_fd(), &mut buffers, Some(&mut control), MsgFlags::MSG_DONTWAIT)
+                .ok()?;
+        self.closed = message.bytes == 0;
+        match message.cmsgs().ok()?.next()? {
+            ControlMessageOwned::ScmCredentials(writer) if !self.closed => {
+                Some((message.bytes, writer.pid() as u32))
+            }
+            _ => None,
+        }
+    }
+
+    /// A writer not heard before is the first process, or a fork.
+    fn take_stream(&mut self, pid: u32, recorder: &mut Recorder) -> (Stream, Vec<u8>) {
+        let position = |pid| self.streams.iter().position(|(stream, _)| stream.process.pid == pid);
+        if let Some(index) = position(pid) {
+            return self.streams.remove(index);
+        }
+        let parent = parent_pid(pid).and_then(position).or(self.streams.len().checked_sub(1));
+        let stream = match parent {
+            Some(parent) => self.streams[parent].0.fork(pid, recorder),
+            None => Stream::new(Process::new(pid, None, String::new(), recorder)),
+        };
+        (stream, Vec::new())
+    }
+}
+
+impl Source for Lackey {
+    fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        if self.closed { Vec::new() } else { vec![self.socket.as_fd()] }
+    }
+
+    fn read(&mut self, _: &[bool], recorder: &mut Recorder) -> Result<bool, TraceError> {
+        let Some((length, pid)) = self.receive() else { return Ok(false) };
+        let (mut stream, mut text) = self.take_stream(pid, recorder);
+        text.extend(&self.buffer[..length]);
+        let whole_lines = text.iter().rposition(|byte| *byte == b'\n').map_or(0, |newline| newline + 1);
+        for line in String::from_utf8_lossy(&text[..whole_lines]).lines() {
+            stream.read_line(line, &mut self.log, recorder);
+        }
+        text.drain(..whole_lines);
+        if stream.ended {
+            recorder.retire(stream.process);
+        } else {
+            self.streams.push((stream, text));
+        }
+        if length < BUFFER_BYTES / 16 && self.streams.len() == 1 {
+            std::thread::sleep(GATHERING_TIME);
+        }
+        Ok(true)
+    }
+
+    fn is_drained(&self) -> bool {
+        self.closed
+    }
+
+    fn running(&mut self) -> Vec<&mut Process> {
+        self.streams.iter_mut().map(|(stream, _)| &mut stream.process).collect()
+    }
+
+    fn finish(self: Box<Self>, recorder: &mut Recorder) -> Ended {
+        let whole = self.closed && self.streams.is_empty();
+        for (mut stream, _) in self.streams {
+            stream.flush(recorder);
+            recorder.retire(stream.process);
+        }
+        Ended { whole, log: self.log }
+    }
+}

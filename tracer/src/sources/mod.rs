@@ -1,0 +1,105 @@
+//! Where accesses come from. Each source runs the program under Valgrind and feeds the pass.
+
+mod child;
+pub(crate) mod lackey;
+pub(crate) mod probe;
+pub(crate) mod valgrind;
+mod valgrind_log;
+
+use std::os::fd::BorrowedFd;
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, poll};
+
+pub(crate) use child::{Signals, find_program};
+pub(crate) use valgrind_log::Log;
+
+use crate::facts::Run;
+use crate::pass::{Process, Recorder};
+use crate::{Progress, TraceError};
+
+/// How long processes that outlive the program are still followed.
+const GRACE: Duration = Duration::from_secs(2);
+const TICK_MS: u8 = 100;
+
+/// The reading side of a running trace.
+pub(crate) trait Source {
+    /// The descriptors that `read` waits on.
+    fn descriptors(&self) -> Vec<BorrowedFd<'_>>;
+    /// Takes what has arrived on the descriptors whose flag is set. Says whether there was anything.
+    fn read(&mut self, ready: &[bool], recorder: &mut Recorder) -> Result<bool, TraceError>;
+    /// Whether every process has ended and been read to its end.
+    fn is_drained(&self) -> bool;
+    fn running(&mut self) -> Vec<&mut Process>;
+    /// Retires the processes that remain.
+    fn finish(self: Box<Self>, recorder: &mut Recorder) -> Ended;
+}
+
+pub(crate) struct Ended {
+    /// Whether every process was recorded to its own end.
+    pub(crate) whole: bool,
+    pub(crate) log: Log,
+}
+
+/// Runs the command to its end, reading its accesses meanwhile. Completes `run`.
+pub(crate) fn follow(
+    command: Command,
+    mut source: Box<dyn Source>,
+    signals: &mut Signals,
+    recorder: &mut Recorder,
+    run: &mut Run,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Log, TraceError> {
+    let status = watch(command, &mut *source, signals, recorder, run, progress);
+    // Also after a failure, since the rows so far refer to the processes' sites.
+    let ended = source.finish(recorder);
+    let status = status?;
+    (run.exit_code, run.signal) = (status.code(), std::os::unix::process::ExitStatusExt::signal(&status));
+    run.complete = ended.whole && run.signal.is_none() && !signals.interrupted;
+    Ok(ended.log)
+}
+
+fn watch(
+    command: Command,
+    source: &mut dyn Source,
+    signals: &mut Signals,
+    recorder: &mut Recorder,
+    run: &mut Run,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<ExitStatus, TraceError> {
+    let mut child = child::Child::spawn(command, signals)?;
+    let mut exited: Option<(ExitStatus, Instant)> = None;
+    let mut next_tick = Instant::now();
+    loop {
+        let descriptors = source.descriptors().into_iter().chain([signals.descriptor()]);
+        let mut waits: Vec<PollFd> = descriptors.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        _ = poll(&mut waits, TICK_MS);
+        let mut ready: Vec<bool> = waits.iter().map(|wait| wait.any().unwrap_or(true)).collect();
+        let signalled = ready.pop() == Some(true);
+        let busy = source.read(&ready, recorder)?;
+        if signalled {
+            signals.relay_to(&child);
+        }
+        let now = Instant::now();
+        if exited.is_none() && (signalled || !busy) {
+            exited = child.try_wait()?.map(|status| (status, now));
+        }
+        if let Some((status, at)) = exited {
+            if source.is_drained() {
+                return Ok(status);
+            }
+            if now > at + GRACE {
+                run.warnings.push("the program left processes running, and their later accesses are missing; make it wait for them".into());
+                return Ok(status);
+            }
+        }
+        if now >= next_tick {
+            next_tick = now + Duration::from_millis(TICK_MS.into());
+            progress(Progress::Accesses(recorder.accesses));
+            if !recorder.is_resting() {
+                recorder.checkpoint(source.running().into_iter(), run);
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Compiles the probe against the installed Valgrind, once for each user and Valgrind.
+
+use std::fs::DirBuilder;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::TOOL;
+use crate::doctor::Problem;
+use crate::sources::find_program;
+use crate::sources::valgrind::Valgrind;
+
+const SOURCES: [(&str, &str); 3] = [
+    ("probe.c", include_str!("../../../probe/probe.c")),
+    ("events.h", include_str!("../../../probe/events.h")),
+    ("instrument.h", include_str!("../../../probe/instrument.h")),
+];
+const COMPILE_FLAGS: &str = include_str!("../../../probe/compile_flags.txt");
+const LINK_FLAGS: &str = "-static -no-pie -nodefaultlibs -nostartfiles -u _start -Wl,--build-id=none \
+                          -Wl,-Ttext-segment=0x58000000 -Wl,--wrap=vgPlain_di_notify_mmap";
+const CORE_LIBRARY: &str = "libcoregrind-amd64-linux.a";
+const PRELOAD: &str = "vgpreload_core-amd64-linux.so";
+
+/// The parts of a Valgrind installation that a tool is built from.
+#[derive(Hash)]
+struct Kit {
+    headers: PathBuf,
+    libraries: PathBuf,
+    preload: PathBuf,
+}
+
+impl Kit {
+    /// Looks beside the program itself: `pkg-config` may describe another installation.
+    fn of(valgrind: &Valgrind) -> Option<Self> {
+        let prefix = valgrind.program.parent()?.parent()?;
+        let holding = |file: &str| {
+            let folders = ["include", "libexec", "lib", "lib64", "lib/x86_64-linux-gnu"];
+            folders
+                .iter()
+                .map(|folder| prefix.join(folder).join("valgrind"))
+                .find(|folder| folder.join(file).is_file())
+        };
+        Some(Self {
+            headers: holding("pub_tool_basics.h")?,
+            libraries: holding(CORE_LIBRARY)?,
+            preload: holding(PRELOAD)?.join(PRELOAD),
+        })
+    }
+
+    fn cache_name(&self) -> String {
+        let core =
+            std::fs::metadata(self.libraries.join(CORE_LIBRARY)).ok().map(|file| (file.len(), file.mtime()));
+        let mut hasher = DefaultHasher::new();
+        (self, core, SOURCES, COMPILE_FLAGS, LINK_FLAGS).hash(&mut hasher);
+        format!("probe-{:016x}", hasher.finish())
+    }
+}
+
+/// A folder that only this user can write to, since what it holds is executed.
+fn private_cache() -> Result<PathBuf, Problem> {
+    let user = nix::unistd::geteuid().as_raw();
+    let from =
+        |variable: &str, tail: &str| std::env::var_os(variable).map(|base| Path::new(&base).join(tail));
+    let temporary = std::env::temp_dir().join(format!("stridescope-{user}"));
+    let is_usable = |folder: &PathBuf| {
+        // The folder ends up in LD_PRELOAD, which splits at blanks and colons.
+        folder.is_absolute()
+            && !folder.to_string_lossy().contains([' ', ':'])
+            && DirBuilder::new().recursive(true).mode(0o700).create(folder).is_ok()
+            && std::fs::symlink_metadata(folder)
+                .is_ok_and(|it| it.is_dir() && it.uid() == user && it.mode() & 0o022 == 0)
+            && nix::unistd::access(folder, nix::unistd::AccessFlags::W_OK).is_ok()
+    };
+    let candidates =
+        [from("XDG_CACHE_HOME", "stridescope"), from("HOME", ".cache/stridescope"), Some(temporary)];
+    candidates.into_iter().flatten().find(is_usable).ok_or_else(|| Problem {
+        cause: "there is no private folder to keep the compiled probe in".into(),
+        cure: Some("export XDG_CACHE_HOME=$(mktemp -d -p /tmp)".into()),
+    })
+}
+
+fn compile(kit: &Kit, folder: &Path, tool: &str) -> Result<(), Problem> {
+    let needs_compiler = |cause: &str| Problem::needs_packages(cause, "gcc libc6-dev", "gcc glibc-devel");
+    let compiler = (["gcc", "cc", "clang"].iter().find_map(|name| find_program(name.as_ref()).ok()))
+        .ok_or_else(|| needs_compiler("there is no C compiler to build the probe with"))?;
+    for (name, text) in SOURCES {
+        std::fs::write(folder.join(name), text).map_err(cannot_store)?;
+    }
+    std::os::unix::fs::symlink(&kit.preload, folder.join(PRELOAD)).map_err(cannot_store)?;
+    let libraries = [CORE_LIBRARY, "libvex-amd64-linux.a", "libgcc-sup-amd64-linux.a"]
+        .map(|name| kit.libraries.join(name));
+    let output = Command::new(std::path::absolute(compiler).map_err(cannot_store)?)
+        .current_dir(folder)
+        .args(COMPILE_FLAGS.split_whitespace().chain(LINK_FLAGS.split_whitespace()))
+        .args(["-s", "-o", tool, SOURCES[0].0, "-isystem"])
+        .arg(&kit.headers)
+        .args(libraries.iter().filter(|library| library.is_file()))
+        .arg("-lgcc")
+        .output()
+        .map_err(|error| needs_compiler(&format!("the C compiler does not start ({error})")))?;
+    let messages = String::from_utf8_lossy(&output.stderr);
+    let first_error = messages.lines().find(|line| line.contains("error") || line.contains("undefined"));
+    match output.status.success() {
+        true => Ok(()),
+        false => Err(needs_compiler(&format!(
+            "the probe does not compile ({})",
+            first_error.unwrap_or("no message")
+        ))),
+    }
+}
+
+fn cannot_store(error: std::io::Error) -> Problem {
+    let cure = "export XDG_CACHE_HOME=/a/folder/with/free/space";
+    Problem { cause: format!("the compiled probe cannot be stored ({error})"), cure: Some(cure.into()) }
+}
+
+/// The folder that holds the compiled probe.
+pub(crate) fn ensure_built(valgrind: &Valgrind) -> Result<PathBuf, Problem> {
+    let kit = Kit::of(valgrind).ok_or_else(|| {
+        let cause =
+            format!("{} comes without the headers and libraries for tools", valgrind.program.display());
+        Problem::needs_packages(&cause, "valgrind", "valgrind-devel valgrind-tools-devel")
+    })?;
+    let cache = private_cache()?;
+    let (folder, tool) = (cache.join(kit.cache_name()), format!("{TOOL}-amd64-linux"));
+    let is_built = || folder.join(&tool).is_file();
+    if !is_built() {
+        // Runs that start together each build in a folder of their own. The first rename wins, so nobody
+        // sees half a probe.
+        let scratch =
+            tempfile::Builder::new().prefix("building-").tempdir_in(&cache).map_err(cannot_store)?;
+        compile(&kit, scratch.path(), &tool)?;
+        if std::fs::rename(scratch.path(), &folder).is_err() && !is_built() {
+            // A cleaner of old files left the folder without its probe.
+            std::fs::rename(scratch.path().join(&tool), folder.join(&tool)).map_err(cannot_store)?;
+        }
+    }
+    Ok(folder)
+}

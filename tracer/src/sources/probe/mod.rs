@@ -1,0 +1,232 @@
+//! The probe source: our own Valgrind tool, with one connection for each process.
+
+pub(crate) mod build;
+mod protocol;
+mod ring;
+
+use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{BufRead, BufReader, Seek};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener};
+use std::path::Path;
+use std::process::Command;
+
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+use rustc_hash::FxHashMap;
+
+use super::valgrind::Valgrind;
+use super::{Ended, Log, Source};
+use crate::TraceError;
+use crate::binary::Loaded;
+use crate::pass::{Origin, Process, Recorder};
+use protocol::{Event, MapUse};
+use ring::Ring;
+
+const TOOL: &str = "stridescope";
+
+/// What is known of one connection.
+#[derive(Default)]
+struct Stream {
+    /// `None` until its greeting.
+    process: Option<Process>,
+    /// `Some(is_exec)` while the latest words are last words.
+    last_words: Option<bool>,
+    replies: Vec<u64>,
+}
+
+/// How processes descend from each other.
+#[derive(Default)]
+struct Family {
+    /// Children of forks, by token, until they connect.
+    unborn: FxHashMap<u64, Process>,
+    latest_by_pid: FxHashMap<u32, u32>,
+    /// Programs that `exec` is starting. A new one may connect before the old one is read to its end.
+    execs_pending: i64,
+}
+
+struct Probe {
+    listener: UnixListener,
+    streams: Vec<(Ring, Stream)>,
+    family: Family,
+    whole: bool,
+    log: File,
+}
+
+/// `folder` holds the compiled probe.
+pub(crate) fn prepare(valgrind: &Valgrind, folder: &Path) -> Result<(Command, Box<dyn Source>), TraceError> {
+    // An abstract socket leaves no file behind. Its name has one length, as the program's stack holds it.
+    let name = format!("stridescope-{:016x}", RandomState::new().hash_one(std::process::id()));
+    let listener = (SocketAddr::from_abstract_name(&name)
+        .and_then(|address| UnixListener::bind_addr(&address)))
+    .and_then(|listener| listener.set_nonblocking(true).map(|()| listener))
+    .map_err(TraceError::system("open a socket"))?;
+    let log = File::from(
+        memfd_create("valgrind-log", MFdFlags::MFD_CLOEXEC).map_err(TraceError::system("open a log"))?,
+    );
+    let mut command =
+        valgrind.command(TOOL, log.try_clone().map_err(TraceError::system("open a log"))?.into())?;
+    command.env("VALGRIND_LIB", folder).args(["-q", &format!("--socket={name}")]);
+    Ok((
+        command,
+        Box::new(Probe { listener, streams: Vec::new(), family: Family::default(), whole: true, log }),
+    ))
+}
+
+impl Family {
+    fn greet(
+        &mut self,
+        pid: u32,
+        fork_token: u64,
+        program: String,
+        recorder: &mut Recorder,
+    ) -> Option<Process> {
+        let mut process = if fork_token != 0 {
+            self.unborn.remove(&fork_token)?
+        } else {
+            self.execs_pending -= i64::from(!self.latest_by_pid.is_empty());
+            Process::new(pid, self.latest_by_pid.get(&pid).copied(), program, recorder)
+        };
+        process.pid = pid;
+        self.latest_by_pid.insert(pid, process.id());
+        Some(process)
+    }
+}
+
+impl Stream {
+    /// `None` if the words are malformed.
+    fn read(&mut self, mut words: &[u64], family: &mut Family, recorder: &mut Recorder) -> Option<()> {
+        while !words.is_empty() {
+            self.last_words = None;
+            if let Some(process) = &mut self.process {
+                words = process.consume(words, recorder)?;
+            }
+            if !words.is_empty() {
+                let event;
+                (event, words) = protocol::split_event(words)?;
+                self.apply(event, family, recorder)?;
+            }
+        }
+        Some(())
+    }
+
+    fn apply(&mut self, event: Event, family: &mut Family, recorder: &mut Recorder) -> Option<()> {
+        let Some(process) = &mut self.process else {
+            let Event::Hello { pid, fork_token, program } = event else { return None };
+            self.process = Some(family.greet(pid, fork_token, program.to_string_lossy().into(), recorder)?);
+            return Some(());
+        };
+        match event {
+            Event::Hello { .. } => return None,
+            Event::Block(items) => drop(process.define_block(&items, recorder)),
+            Event::ThreadStart { slot, stack } => {
+                process.start_thread(slot, recorder);
+                process.set_stack(stack);
+            }
+            Event::ThreadSwitch { slot } => process.switch_thread(slot),
+            Event::ThreadExit { slot } => process.end_thread(slot),
+            Event::Map { range, usage: MapUse::Heap, .. } => process.map(range, Origin::Heap),
+            Event::Map { range, path, .. } if path.is_empty() => process.map_anonymous(range),
+            Event::Map { range, usage, file_offset, path } => {
+                let binary = (usage == MapUse::Code).then(|| recorder.binary(path.as_ref())).flatten();
+                let module = binary.and_then(|binary| {
+                    Some(Loaded { bias: binary.bias_of_code_mapping(range.start, file_offset)?, binary })
+                });
+                match module {
+                    Some(module) if process.load(module.clone()) => {
+                        self.replies.extend((module.binary.allocators.iter()).map(|(allocator, address)| {
+                            protocol::watch_reply(*allocator, address.wrapping_add(module.bias))
+                        }))
+                    }
+                    Some(_) => {}
+                    None => process.map(range, Origin::File(path.to_string_lossy().into())),
+                }
+            }
+            Event::Unmap(range) => process.unmap(range),
+            Event::Allocate(range) => process.allocate(range),
+            Event::Free(address) => process.free(address),
+            Event::Fork { token } => drop(family.unborn.insert(token, process.fork(recorder))),
+            Event::LastWords { is_exec } => self.last_words = Some(is_exec),
+            Event::SignalEnter { stack_pointer, signal_stack } => {
+                process.enter_signal(stack_pointer, signal_stack)
+            }
+            Event::SignalReturn { stack_pointer } => process.leave_signal(stack_pointer),
+        }
+        Some(())
+    }
+}
+
+impl Probe {
+    fn accept(&mut self) -> Result<(), TraceError> {
+        loop {
+            let socket = match self.listener.accept() {
+                Ok((socket, _)) => socket,
+                Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => return Ok(()),
+                Err(error) => return Err(TraceError::system("follow another process")(error)),
+            };
+            // Any user can reach an abstract socket. Root's programs may change user.
+            let me = nix::unistd::geteuid();
+            if me.is_root()
+                || getsockopt(&socket, PeerCredentials).is_ok_and(|peer| peer.uid() == me.as_raw())
+            {
+                self.streams.extend(Ring::receive(socket).map(|ring| (ring, Stream::default())));
+            }
+        }
+    }
+
+    fn close(&mut self, stream: Stream, recorder: &mut Recorder) {
+        self.whole &= stream.last_words.is_some();
+        self.family.execs_pending += i64::from(stream.last_words == Some(true));
+        if let Some(process) = stream.process {
+            recorder.retire(process);
+        }
+    }
+}
+
+impl Source for Probe {
+    fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
+        self.streams.iter().map(|(ring, _)| ring.descriptor()).chain([self.listener.as_fd()]).collect()
+    }
+
+    fn read(&mut self, ready: &[bool], recorder: &mut Recorder) -> Result<bool, TraceError> {
+        for index in (0..self.streams.len()).rev().filter(|index| ready[*index]) {
+            let (ring, stream) = &mut self.streams[index];
+            let (words, is_last) = ring.next();
+            stream.read(words, &mut self.family, recorder).ok_or(TraceError::Garbled)?;
+            stream.replies.push(protocol::REPLY_DONE);
+            ring.answer(&std::mem::take(&mut stream.replies));
+            if is_last {
+                let (_, stream) = self.streams.remove(index);
+                self.close(stream, recorder);
+            }
+        }
+        if ready.last() == Some(&true) {
+            self.accept()?;
+        }
+        Ok(ready.contains(&true))
+    }
+
+    fn is_drained(&self) -> bool {
+        self.streams.is_empty() && self.family.unborn.is_empty() && self.family.execs_pending <= 0
+    }
+
+    fn running(&mut self) -> Vec<&mut Process> {
+        self.streams.iter_mut().filter_map(|(_, stream)| stream.process.as_mut()).collect()
+    }
+
+    fn finish(mut self: Box<Self>, recorder: &mut Recorder) -> Ended {
+        self.whole &= self.is_drained();
+        for (ring, stream) in std::mem::take(&mut self.streams) {
+            ring.answer(&[protocol::REPLY_DETACH]);
+            self.close(stream, recorder);
+        }
+        let mut log = Log::default();
+        _ = self.log.rewind();
+        for line in BufReader::new(&self.log).split(b'\n').map_while(Result::ok) {
+            log.read_line(&String::from_utf8_lossy(&line));
+        }
+        Ended { whole: self.whole, log }
+    }
+}

@@ -1,0 +1,162 @@
+//! The probe's stream, in 64-bit words. `tracer/probe/` writes it.
+//!
+//! ```text
+//! record:  [path number] [address]...            as many addresses as the path has accesses
+//! event:   [1 << 63 | kind << 32 | length] [word]...   any text comes last, padded with zeros
+//! item:    [tag << 56 | content]                 the words of a BLOCK event
+//! reply:   [tag << 56 | address]                 from the reader, over the socket
+//! ```
+//!
+//! Paths are numbered from 0 in the order of their exit items.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::binary::Allocator;
+use crate::facts::AccessType;
+use crate::pass::{EVENT_FLAG, Ending, Item};
+
+const TAG_SHIFT: u32 = 56;
+pub(super) const REPLY_DONE: u64 = 0;
+pub(super) const REPLY_DETACH: u64 = 1 << TAG_SHIFT;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum MapUse {
+    Data,
+    Code,
+    Heap,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Event<'w> {
+    /// The token is the parent's after a fork, and 0 after an exec.
+    Hello {
+        pid: u32,
+        fork_token: u64,
+        program: &'w OsStr,
+    },
+    Block(Vec<Item>),
+    ThreadStart {
+        slot: u64,
+        stack: Range<u64>,
+    },
+    ThreadSwitch {
+        slot: u64,
+    },
+    ThreadExit {
+        slot: u64,
+    },
+    Map {
+        range: Range<u64>,
+        usage: MapUse,
+        file_offset: u64,
+        path: &'w OsStr,
+    },
+    Unmap(Range<u64>),
+    Allocate(Range<u64>),
+    Free(u64),
+    Fork {
+        token: u64,
+    },
+    /// If nothing follows, the process was recorded to its end.
+    LastWords {
+        is_exec: bool,
+    },
+    SignalEnter {
+        stack_pointer: u64,
+        signal_stack: Range<u64>,
+    },
+    SignalReturn {
+        stack_pointer: u64,
+    },
+}
+
+fn text(words: &[u64]) -> &OsStr {
+    OsStr::from_bytes(
+        bytemuck::cast_slice::<_, u8>(words).split(|byte| *byte == 0).next().unwrap_or_default(),
+    )
+}
+
+fn span(start: u64, bytes: u64) -> Range<u64> {
+    start..start.saturating_add(bytes)
+}
+
+fn item(word: u64) -> Option<Item> {
+    Some(match word >> TAG_SHIFT {
+        1 => Item::Instruction { address: word & ((1 << 48) - 1) },
+        2 => Item::Access {
+            access_type: *AccessType::ALL.get(usize::from((word >> 32) as u8))?,
+            size_bytes: (word as u16).into(),
+        },
+        3 => Item::Exit(*[Ending::Jump, Ending::Call, Ending::Return].get(word as u8 as usize)?),
+        _ => return None,
+    })
+}
+
+/// The event at the start of `words`, and the words after it. `None` if it is malformed.
+pub(super) fn split_event(words: &[u64]) -> Option<(Event<'_>, &[u64])> {
+    let (header, rest) = words.split_first()?;
+    let (body, rest) = rest.split_at_checked(*header as u32 as usize)?;
+    let event = match ((header ^ EVENT_FLAG) >> 32, body) {
+        (1, &[pid, fork_token, ref program @ ..]) => {
+            Event::Hello { pid: pid as u32, fork_token, program: text(program) }
+        }
+        (2, items) => Event::Block(items.iter().copied().map(item).collect::<Option<_>>()?),
+        (3, &[slot, top, bytes]) => {
+            Event::ThreadStart { slot, stack: top.saturating_sub(bytes)..top.saturating_add(1) }
+        }
+        (4, &[slot]) => Event::ThreadSwitch { slot },
+        (5, &[slot]) => Event::ThreadExit { slot },
+        (6, &[start, bytes, usage, file_offset, ref path @ ..]) => {
+            let usage = [MapUse::Data, MapUse::Code, MapUse::Heap].into_iter().nth(usage as usize)?;
+            Event::Map { range: span(start, bytes), usage, file_offset, path: text(path) }
+        }
+        (7, &[start, bytes]) => Event::Unmap(span(start, bytes)),
+        (8, &[start, bytes]) => Event::Allocate(span(start, bytes)),
+        (9, &[address]) => Event::Free(address),
+        (10, &[token]) => Event::Fork { token },
+        (11, &[is_exec]) => Event::LastWords { is_exec: is_exec != 0 },
+        (12, &[stack_pointer, start, bytes]) => {
+            Event::SignalEnter { stack_pointer, signal_stack: span(start, bytes) }
+        }
+        (13, &[stack_pointer]) => Event::SignalReturn { stack_pointer },
+        _ => return None,
+    };
+    Some((event, rest))
+}
+
+/// Asks the probe to report the calls of an allocator function.
+pub(super) fn watch_reply(allocator: Allocator, address: u64) -> u64 {
+    let tag: u64 = match allocator {
+        Allocator::Malloc => 2,
+        Allocator::Calloc => 3,
+        Allocator::Realloc => 4,
+        Allocator::Memalign => 5,
+        Allocator::PosixMemalign => 6,
+        Allocator::Free => 7,
+    };
+    tag << TAG_SHIFT | address & ((1 << TAG_SHIFT) - 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(2000))]
+
+        #[test]
+        fn an_event_is_refused_or_takes_exactly_its_length(
+            kind in 0u64..15, length in 0u64..7, body in prop::collection::vec(prop_oneof![0u64..4, any::<u64>()], 0..6),
+        ) {
+            let words = [&[EVENT_FLAG | kind << 32 | length], &body[..]].concat();
+            if let Some((_, rest)) = split_event(&words) {
+                prop_assert!((1..=13).contains(&kind));
+                prop_assert_eq!(rest, &body[length as usize..]);
+            }
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! The installed Valgrind, and the command line that both of its sources share.
+
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use super::find_program;
+use crate::TraceError;
+use crate::doctor::Problem;
+
+/// Under a larger limit, a descriptor at its top would cost every process megabytes of kernel memory.
+const MAX_DESCRIPTORS: u64 = 1 << 16;
+
+pub(crate) struct Valgrind {
+    pub(crate) program: PathBuf,
+}
+
+impl Valgrind {
+    pub(crate) fn find() -> Result<Self, Problem> {
+        if !cfg!(target_arch = "x86_64") {
+            return Err(Problem { cause: "tracing works on x86-64 only".into(), cure: None });
+        }
+        let missing = || Problem::needs_packages("Valgrind is not on the PATH", "valgrind", "valgrind");
+        let found = find_program("valgrind".as_ref()).map_err(|_| missing())?;
+        Ok(Self { program: found.canonicalize().map_err(|_| missing())? })
+    }
+
+    /// Such as `valgrind-3.19.0`.
+    pub(crate) fn version(&self) -> Option<String> {
+        let output =
+            Command::new(&self.program).args(["--command-line-only=yes", "--version"]).output().ok()?;
+        output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    /// A command that lacks only the tool's own options and the program.
+    pub(crate) fn command(&self, tool: &str, log: OwnedFd) -> Result<Command, TraceError> {
+        // Valgrind keeps the top descriptors under the hard limit from the program. A log placed there
+        // survives a program that closes everything before `exec`.
+        let (soft_limit, _) =
+            getrlimit(Resource::RLIMIT_NOFILE).map_err(TraceError::system("read the limits"))?;
+        let limit = soft_limit.min(MAX_DESCRIPTORS);
+        let log_fd = limit as i32 - 1;
+        let mut command = Command::new(&self.program);
+        command.args([&format!("--tool={tool}"), &format!("--log-fd={log_fd}")]);
+        command.args([
+            "--command-line-only=yes",
+            "--trace-children=yes",
+            "--vgdb=no",
+            "--sigill-diagnostics=yes",
+        ]);
+        let place_log = move || {
+            // SAFETY: no descriptor of this process is that high, so none is replaced.
+            nix::errno::Errno::result(unsafe { nix::libc::dup2(log.as_raw_fd(), log_fd) })?;
+            Ok(setrlimit(Resource::RLIMIT_NOFILE, limit, limit)?)
+        };
+        // SAFETY: the closure makes two system calls and allocates nothing.
+        unsafe { command.pre_exec(place_log) };
+        Ok(command)
+    }
+}

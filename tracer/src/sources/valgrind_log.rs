@@ -1,0 +1,54 @@
+//! What Valgrind's own messages say about a run that went wrong.
+
+use iced_x86::{Decoder, EncodingKind};
+
+/// Keeps the few facts that matter from a log of any length.
+#[derive(Default)]
+pub(crate) struct Log {
+    unhandled_instruction: Option<Vec<u8>>,
+    failure: Option<String>,
+    pub(crate) rejected_debug_info: bool,
+}
+
+/// The text after `==PID== ` or `--PID-- `.
+pub(super) fn message_of(line: &str) -> &str {
+    let after = |mark: &str| Some(line.strip_prefix(mark)?.split_once(mark)?.1);
+    after("==").or_else(|| after("--")).unwrap_or(line).trim()
+}
+
+impl Log {
+    pub(super) fn read_line(&mut self, line: &str) {
+        const FAILURES: [&str; 5] =
+            ["valgrind: ", "Valgrind: ", "stridescope: ", "vex: ", "Valgrind's memory management"];
+        let message = message_of(line);
+        if let Some((_, bytes)) = message.split_once("unhandled instruction bytes:") {
+            let byte = |text: &str| u8::from_str_radix(text.strip_prefix("0x")?, 16).ok();
+            self.unhandled_instruction = Some(bytes.split_whitespace().filter_map(byte).collect());
+        } else if message.contains("Possibly corrupted debuginfo") {
+            self.rejected_debug_info = true;
+        } else if FAILURES.iter().any(|start| message.starts_with(start))
+            && !message.contains("Unrecognised instruction")
+        {
+            self.failure.get_or_insert_with(|| message.to_owned());
+        }
+    }
+
+    /// The cause and the cure, if Valgrind met an instruction that it lacks.
+    pub(crate) fn unsupported_instruction(&self) -> Option<String> {
+        let mut bytes = self.unhandled_instruction.clone()?;
+        bytes.resize(16, 0);
+        let instruction = Decoder::new(64, &bytes, 0).decode();
+        let name = format!("{:?}", instruction.mnemonic()).to_lowercase();
+        let is_avx512 = instruction.encoding() == EncodingKind::EVEX || name.starts_with('k');
+        let what = if is_avx512 { "AVX-512" } else { "an instruction" };
+        // `ud2` and its kin are the program's own way to crash.
+        (!instruction.is_invalid() && !name.starts_with("ud")).then(|| {
+            format!("the program uses {what} (`{name}`), which Valgrind cannot run; rebuild it with -march=x86-64-v3 in place of -march=native")
+        })
+    }
+
+    /// Valgrind's own last words, if it gave up.
+    pub(crate) fn failure(&self) -> Option<&str> {
+        self.failure.as_deref()
+    }
+}

@@ -1,0 +1,144 @@
+//! One trace, from the command line to the finished file.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::cache::CacheSpec;
+use crate::describe::Writer;
+use crate::facts::Run;
+use crate::pass::Recorder;
+use crate::sources::valgrind::Valgrind;
+use crate::sources::{self, Log, Signals, lackey, probe};
+use crate::store::{Database, Output};
+use crate::{Backend, TraceError, TraceOptions};
+
+/// Reported about ten times a second while the program runs.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub enum Progress<'a> {
+    Accesses(u64),
+    /// Something that the user should know now, not after a long wait.
+    Notice(&'a str),
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Traced {
+    pub path: PathBuf,
+    pub accesses: u64,
+    /// The program's own, or 128 plus its signal.
+    pub exit_code: u8,
+}
+
+/// The compiled probe's folder, or `None` for lackey.
+fn choose_probe(
+    backend: Backend,
+    valgrind: &Valgrind,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Option<PathBuf>, TraceError> {
+    if backend == Backend::Lackey {
+        return Ok(None);
+    }
+    match probe::build::ensure_built(valgrind) {
+        Err(problem) if backend == Backend::Auto => {
+            progress(Progress::Notice(&format!(
+                "using lackey, which is hundreds of times slower, because {problem}"
+            )));
+            Ok(None)
+        }
+        built => Ok(Some(built?)),
+    }
+}
+
+/// Runs a program and stores its trace. The program keeps this process's standard input and outputs.
+pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Result<Traced, TraceError> {
+    let name = options.command.first().map(AsRef::<OsStr>::as_ref).unwrap_or_default();
+    let program = sources::find_program(name)?;
+    let valgrind = Valgrind::find()?;
+    let probe_folder = choose_probe(options.backend, &valgrind, progress)?;
+    let mut signals = Signals::catch().map_err(TraceError::system("catch signals"))?;
+    let path = options.expanded_output();
+    let database = Database::create(Output::claim(&path)?)?;
+
+    let mut run = Run {
+        command: options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+        source: if probe_folder.is_some() { Backend::Probe } else { Backend::Lackey }.name().into(),
+        function: options.function.clone(),
+        ..Run::default()
+    };
+    let cache = options.cache.clone().or_else(CacheSpec::of_host).unwrap_or_else(|| {
+        let cache = CacheSpec::typical();
+        run.warnings.push(format!(
+            "the kernel does not describe this CPU's caches, so {cache} is assumed; set --cache"
+        ));
+        cache
+    });
+    run.cache = Some(cache.clone());
+    let mut recorder = Recorder::new(
+        cache,
+        options.every.map(Into::into),
+        options.function.as_deref(),
+        Writer::start(database),
+    );
+
+    let mut launch = |program: &OsStr, recorder: &mut Recorder| {
+        let (mut command, source) = match &probe_folder {
+            Some(folder) => probe::prepare(&valgrind, folder)?,
+            None => lackey::prepare(&valgrind)?,
+        };
+        command.arg("--").arg(program).args(&options.command[1..]);
+        sources::follow(command, source, &mut signals, recorder, &mut run, progress)
+    };
+    let log =
+        launch(name, &mut recorder).and_then(|log| match log.rejected_debug_info && !recorder.has_run {
+            true => retry_without_dwarf(&program, &mut recorder, launch).unwrap_or(Ok(log)),
+            false => Ok(log),
+        });
+
+    let failure = log.and_then(|log| judge(&log, &recorder, &mut run));
+    let (accesses, exit_code) =
+        (recorder.accesses, run.exit_code.or(run.signal.map(|signal| 128 + signal)).unwrap_or(0) as u8);
+    if let Err(error) = &failure {
+        run.complete = false;
+        run.warnings.push(error.to_string());
+    }
+    recorder.finish(run)?;
+    failure.map(|()| Traced { path, accesses, exit_code })
+}
+
+/// Older Valgrinds give up on clang's DWARF 5 before the program starts, so a second start does no harm.
+fn retry_without_dwarf(
+    program: &Path,
+    recorder: &mut Recorder,
+    mut launch: impl FnMut(&OsStr, &mut Recorder) -> Result<Log, TraceError>,
+) -> Option<Result<Log, TraceError>> {
+    let folder = tempfile::tempdir().ok()?;
+    let copy = lackey::copy_without_dwarf(program, folder.path())?;
+    recorder.substitute = Some((copy.clone(), program.canonicalize().ok()?));
+    Some(launch(copy.as_os_str(), recorder))
+}
+
+/// Tells the failures of tracing from the program's own.
+fn judge(log: &Log, recorder: &Recorder, run: &mut Run) -> Result<(), TraceError> {
+    let failed = |message: String| Err(TraceError::Valgrind(message));
+    if let Some(message) = log.unsupported_instruction() {
+        // A program that survives it may only have been testing for the instruction.
+        if run.exit_code != Some(0) {
+            return failed(message);
+        }
+        run.warnings.push(message);
+    }
+    if log.rejected_debug_info {
+        return failed("this Valgrind's lackey cannot read the program's debug information; use --backend probe, or build with -gdwarf-4".into());
+    }
+    if let Some(message) = log.failure().filter(|_| !run.complete) {
+        return failed(format!("Valgrind stopped with \"{message}\"; try a newer Valgrind"));
+    }
+    match (&run.function, run.exit_code) {
+        _ if recorder.accesses > 0 => Ok(()),
+        (Some(pattern), _) if recorder.has_run => Err(TraceError::NoMatch(pattern.clone())),
+        (_, Some(126 | 127)) => Err(TraceError::NotRunnable("the program cannot be started; check that it runs without stridescope".into())),
+        (_, None) => failed("the program was stopped before it began, so nothing was recorded".into()),
+        _ => failed("Valgrind could not start the program, for the reason above; it needs a 64-bit x86 program whose static arrays total under 1.3 GiB".into()),
+    }
+}
