@@ -1,1 +1,77 @@
-fn main() {}
+//! The command line: parses options, and joins the tracer, the analyzer and the viewer.
+
+mod analyze;
+mod clusters;
+mod output;
+mod trace;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use stridescope_tracer::TraceError;
+
+use output::{complain, print};
+
+/// Bad usage or input.
+const BAD_INPUT: u8 = 2;
+/// `run` and `trace` pass on the program's status, so their own failures need a rarer one.
+const TRACING_FAILED: u8 = 125;
+
+/// Finds the loops that waste the cache in an unmodified program.
+#[derive(Parser)]
+#[command(version, after_help = "Example:\n  stridescope run -- ./matmul 512")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Trace a program, then print the analysis on standard error
+    #[command(after_help = "Example:\n  stridescope run --function 'multiply*' -- ./matmul 512")]
+    Run {
+        #[command(flatten)]
+        trace: trace::Args,
+        #[command(flatten)]
+        format: analyze::Format,
+    },
+    /// Trace a program into a file
+    #[command(
+        after_help = "Example:\n  stridescope trace -o heat.db --cache L1=48K:12:64,L2=1M:16:64 -- ./heat 500"
+    )]
+    Trace(trace::Args),
+    /// Print the analysis of a stored trace
+    #[command(after_help = "Example:\n  stridescope analyze stridescope.db --json")]
+    Analyze(analyze::Args),
+    /// List the dense regions of a stored trace, and the data that they share
+    #[command(after_help = "Example:\n  stridescope clusters stridescope.db")]
+    Clusters(clusters::Args),
+    /// Say which sources work on this machine, and how to mend the others
+    #[command(after_help = "Example:\n  stridescope doctor")]
+    Doctor,
+}
+
+fn execute(command: Command) -> anyhow::Result<u8> {
+    match command {
+        Command::Run { trace, format } => trace::run(trace, |file| analyze::report(file, &format)),
+        Command::Trace(trace) => trace::run(trace, analyze::headline),
+        Command::Analyze(args) => analyze::run(&args),
+        Command::Clusters(args) => clusters::run(&args),
+        Command::Doctor => print(&stridescope_viewer::doctor::text(&stridescope_tracer::doctor::check())),
+    }
+}
+
+fn main() -> ExitCode {
+    let traces = std::env::args_os().nth(1).is_some_and(|command| command == "run" || command == "trace");
+    let failure = if traces { TRACING_FAILED } else { BAD_INPUT };
+    ExitCode::from(match Cli::try_parse() {
+        Ok(cli) => execute(cli.command).unwrap_or_else(|error| {
+            complain(&format!("stridescope: {error}\n"));
+            error.downcast_ref().map_or(failure, TraceError::exit_code)
+        }),
+        Err(usage) => {
+            _ = usage.print();
+            if usage.use_stderr() { failure } else { 0 }
+        }
+    })
+}

@@ -1,3 +1,5 @@
 //! Computes results from a stored trace. It never starts a program and never prints.
 
+pub mod aliasing;
 pub mod clusters;
+pub mod profile;

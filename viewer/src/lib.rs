@@ -1,5 +1,9 @@
 //! Shows results. It never computes one, writes SQL or starts a trace.
 
 pub mod clusters;
+pub mod doctor;
+pub mod json;
+pub mod progress;
+pub mod summary;
 mod table;
 mod units;

@@ -1,0 +1,124 @@
+//! The flat profile: exact counts, summed by source line.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use stridescope_tracer::facts::{Facts, Site};
+
+/// Each level's miss is taken to cost this many times the one before, which is about right for L2, L3
+/// and memory. It only orders lines.
+const COST_PER_LEVEL: f64 = 4.0;
+const NEGLIGIBLE_BELOW_ONE_IN: u128 = 500;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    pub accesses: u64,
+    /// Per cache level.
+    pub misses: Vec<u64>,
+    pub tlb_misses: u64,
+}
+
+impl Counts {
+    pub(crate) fn of<'f>(facts: &Facts, sites: impl IntoIterator<Item = &'f Site>) -> Self {
+        let levels = facts.run.cache.as_ref().map_or(0, |cache| cache.levels().len());
+        let mut counts = Self { misses: vec![0; levels], ..Self::default() };
+        for site in sites {
+            counts.accesses = counts.accesses.saturating_add(site.accesses);
+            counts.tlb_misses = counts.tlb_misses.saturating_add(site.tlb_misses);
+            counts
+                .misses
+                .iter_mut()
+                .zip(&site.misses)
+                .for_each(|(sum, misses)| *sum = sum.saturating_add(*misses));
+        }
+        counts
+    }
+}
+
+/// Sorts the worst first.
+fn badness(misses: &[u64], accesses: u64) -> Reverse<(u128, u64)> {
+    let cost: f64 =
+        (0..).zip(misses).map(|(level, misses)| *misses as f64 * COST_PER_LEVEL.powi(level)).sum();
+    Reverse((cost as u128, accesses))
+}
+
+/// A source line, or a whole function where there is no debug information.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Line {
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub function: Option<String>,
+    pub counts: Counts,
+    /// The array that the line's worst access mostly touches, as an index into [`Facts::arrays`].
+    pub array: Option<usize>,
+    /// That access's main stride.
+    pub stride_bytes: Option<i64>,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Profile {
+    pub totals: Counts,
+    /// Worst first. Together they make up the totals.
+    pub lines: Vec<Line>,
+}
+
+impl Profile {
+    pub fn of(facts: &Facts) -> Self {
+        let mut sites_by_line: BTreeMap<_, Vec<&Site>> = BTreeMap::new();
+        for site in &facts.sites {
+            let (file, line) =
+                facts.location_of(site).map_or((None, None), |at| (at.file.as_deref(), at.line));
+            sites_by_line.entry((file, line, facts.function_of(site))).or_default().push(site);
+        }
+        let line_of = |((file, line, function), sites): ((Option<&str>, _, _), Vec<&Site>)| {
+            let worst = sites.iter().min_by_key(|site| badness(&site.misses, site.accesses));
+            Line {
+                file: file.map(str::to_owned),
+                line,
+                function,
+                array: worst.and_then(|site| site.arrays.first()).map(|(array, _)| *array),
+                stride_bytes: worst.and_then(|site| site.stride_bytes),
+                counts: Counts::of(facts, sites),
+            }
+        };
+        let mut lines: Vec<Line> = sites_by_line.into_iter().map(line_of).collect();
+        lines.sort_by_cached_key(|line| badness(&line.counts.misses, line.counts.accesses));
+        Self { totals: Counts::of(facts, &facts.sites), lines }
+    }
+
+    /// At most `limit` lines, without those that are negligible beside the worst.
+    pub fn worst_lines(&self, limit: usize) -> &[Line] {
+        let cost = |line: &Line| badness(&line.counts.misses, 0).0.0;
+        let matters = |line: &&Line| NEGLIGIBLE_BELOW_ONE_IN * cost(line) >= cost(&self.lines[0]);
+        &self.lines[..self.lines.iter().take(limit).take_while(matters).count()]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use stridescope_tracer::facts::Location;
+
+    use super::*;
+
+    #[test]
+    fn lines_are_ranked_by_costly_misses_and_show_their_worst_access() {
+        let mut facts = Facts::default();
+        facts.run.cache = Some("L1=1K:1:64,L2=4K:1:64".parse().unwrap());
+        for (line, misses, stride) in [(7, [30, 0], 8), (9, [1, 0], 8), (9, [10, 10], 4096)] {
+            let (mut location, mut site) = (Location::default(), Site::default());
+            location.line = Some(line);
+            (site.location, site.accesses) = (Some(facts.locations.len()), 100);
+            (site.misses, site.stride_bytes) = (misses.into(), Some(stride));
+            facts.locations.push(location);
+            facts.sites.push(site);
+        }
+        let profile = Profile::of(&facts);
+        let summary: Vec<_> =
+            profile.lines.iter().map(|line| (line.line, line.counts.accesses, line.stride_bytes)).collect();
+        assert_eq!(summary, [(Some(9), 200, Some(4096)), (Some(7), 100, Some(8))]);
+        assert_eq!(profile.totals.misses, [41, 10]);
+    }
+}

@@ -1,0 +1,49 @@
+//! `analyze`, which is also the second half of `run`.
+
+use std::path::PathBuf;
+
+use stridescope_analyzer::clusters;
+use stridescope_analyzer::profile::Profile;
+use stridescope_tracer::store::TraceFile;
+use stridescope_viewer::{json, summary};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The trace file
+    #[arg(value_name = "DB", default_value = "stridescope.db")]
+    file: PathBuf,
+    #[command(flatten)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// The most source lines to list; the JSON has them all
+    #[arg(long, value_name = "N", default_value_t = 6)]
+    lines: usize,
+}
+
+pub fn headline(file: &TraceFile) -> anyhow::Result<String> {
+    Ok(summary::headline(file, &Profile::of(file.facts())))
+}
+
+pub fn report(file: &TraceFile, format: &Format) -> anyhow::Result<String> {
+    let (facts, profile) = (file.facts(), Profile::of(file.facts()));
+    if format.json {
+        return Ok(format!("{:#}\n", json::analysis(file, &profile)));
+    }
+    let found = clusters::find(file, &clusters::Options::default())?;
+    let sections = [
+        summary::headline(file, &profile),
+        summary::worst_lines(facts, &profile, format.lines),
+        stridescope_viewer::clusters::summary(facts, &found),
+    ];
+    Ok(sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n"))
+}
+
+pub fn run(args: &Args) -> anyhow::Result<u8> {
+    crate::print(&report(&TraceFile::open(&args.file)?, &args.format)?)
+}

@@ -1,0 +1,55 @@
+//! `run` and `trace`.
+
+use std::ffi::OsString;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use stridescope_tracer::cache::CacheSpec;
+use stridescope_tracer::store::TraceFile;
+use stridescope_tracer::{Backend, TraceOptions};
+use stridescope_viewer::progress::ProgressLine;
+
+#[derive(clap::Args)]
+#[group(id = "trace")]
+pub struct Args {
+    /// The trace file; %p stands for the process id and %r for the MPI rank
+    #[arg(short, long, value_name = "FILE", default_value = "stridescope.db")]
+    output: PathBuf,
+    /// Store exactly every N-th access [default: a step that adapts to the run]
+    #[arg(long, value_name = "N", value_parser = step)]
+    every: Option<NonZeroU64>,
+    /// Record only while a function that matches is on the stack
+    #[arg(long, value_name = "GLOB")]
+    function: Option<String>,
+    /// Where the accesses come from
+    #[arg(long, default_value = "auto", value_parser = backend())]
+    backend: Backend,
+    /// The simulated caches, as NAME=SIZE:WAYS:LINE,... [default: this CPU's]
+    #[arg(long, value_name = "SPEC")]
+    cache: Option<CacheSpec>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+}
+
+fn step(text: &str) -> Result<NonZeroU64, &'static str> {
+    text.parse().map_err(|_| "give a whole number from 1 up, such as 1009")
+}
+
+fn backend() -> impl TypedValueParser<Value = Backend> {
+    PossibleValuesParser::new(Backend::ALL.iter().map(|backend| backend.name()))
+        .map(|name| Backend::ALL.iter().copied().find(|backend| backend.name() == name).unwrap_or_default())
+}
+
+/// Traces, prints the report on standard error, and returns the program's exit code.
+pub fn run(args: Args, report: impl FnOnce(&TraceFile) -> anyhow::Result<String>) -> anyhow::Result<u8> {
+    let mut options = TraceOptions::new(args.command);
+    (options.output, options.backend, options.every) = (args.output, args.backend, args.every);
+    (options.function, options.cache) = (args.function, args.cache);
+    let mut line = ProgressLine::default();
+    let traced = stridescope_tracer::trace(&options, &mut |progress| line.show(progress))?;
+    drop(line);
+    crate::complain(&report(&TraceFile::open(&traced.path)?)?);
+    Ok(traced.exit_code)
+}

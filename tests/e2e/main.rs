@@ -1,0 +1,3 @@
+//! End-to-end tests of the one binary, with real compilers and real Valgrind.
+
+mod support;

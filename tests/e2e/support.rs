@@ -1,0 +1,110 @@
+//! Builds programs and runs stridescope, each test in a folder of its own.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+
+/// A fixed cache, so that results do not depend on the machine.
+pub const CACHE: &str = "L1=48K:12:64,L2=1M:16:64";
+pub const DB: &str = "stridescope.db";
+
+pub struct Folder(tempfile::TempDir);
+
+pub fn project_file(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
+}
+
+/// Runs a command that must succeed.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> Output {
+    let output =
+        command.output().unwrap_or_else(|error| panic!("{command:?}: {error}; tests/run.sh installs it"));
+    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, text(&output.stderr));
+    output
+}
+
+/// The numbers of the lines that hold `mark`.
+pub fn marked_lines(source: &str, mark: &str) -> Vec<u64> {
+    let code = std::fs::read_to_string(project_file(source)).unwrap();
+    (1..).zip(code.lines()).filter(|(_, line)| line.contains(mark)).map(|(number, _)| number).collect()
+}
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path()).stdin(Stdio::null());
+        command.env("OMP_NUM_THREADS", "2").env("OMP_WAIT_POLICY", "passive");
+        command
+    }
+
+    /// Builds a source file of the project with `-O2 -g` and then `flags`. Returns `./NAME`.
+    pub fn build(&self, source: &str, flags: &[&str]) -> String {
+        let compiler = match source.rsplit('.').next().unwrap() {
+            "c" => "gcc",
+            "cpp" => "g++",
+            "f90" => "gfortran",
+            _ => "rustc",
+        };
+        self.build_with(compiler, source, flags)
+    }
+
+    pub fn build_with(&self, compiler: &str, source: &str, flags: &[&str]) -> String {
+        let program = format!("./{}", Path::new(source).file_stem().unwrap().display());
+        let mut command = self.command(compiler);
+        command.arg(project_file(source)).args(["-g", "-o", &program]);
+        match compiler {
+            "rustc" => command.args(["--edition=2024", "-O"]).args(flags),
+            _ => command.arg("-O2").args(flags).args(["-lm", "-pthread"]),
+        };
+        succeed(&mut command);
+        program
+    }
+
+    pub fn stridescope(&self, args: &[&str]) -> Command {
+        let mut command = self.command(env!("CARGO_BIN_EXE_stridescope"));
+        command.args(args).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command
+    }
+
+    /// Traces into [`DB`] with the fixed cache, and returns what was printed on standard error.
+    #[track_caller]
+    pub fn trace(&self, options: &[&str], program: &[&str]) -> String {
+        text(
+            &succeed(self.stridescope(&["trace", "--cache", CACHE]).args(options).arg("--").args(program))
+                .stderr,
+        )
+    }
+
+    /// The output of `COMMAND DB --json OPTIONS...`.
+    #[track_caller]
+    pub fn json(&self, command: &str, options: &[&str]) -> Value {
+        serde_json::from_slice(&succeed(self.stridescope(&[command, DB, "--json"]).args(options)).stdout)
+            .unwrap()
+    }
+
+    /// The first column of a query on [`DB`].
+    #[track_caller]
+    pub fn column<T: rusqlite::types::FromSql>(&self, sql: &str) -> Vec<T> {
+        let db = rusqlite::Connection::open(self.join(DB)).unwrap();
+        let mut query = db.prepare(sql).unwrap();
+        query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    }
+
+    #[track_caller]
+    pub fn number(&self, sql: &str) -> i64 {
+        self.column(sql)[0]
+    }
+}

@@ -1,0 +1,89 @@
+//! The terminal summary of a trace: totals, warnings and the worst lines.
+
+use std::fmt::Write;
+
+use stridescope_analyzer::aliasing::Aliasing;
+use stridescope_analyzer::profile::{Line, Profile};
+use stridescope_tracer::facts::{Facts, file_name};
+use stridescope_tracer::store::TraceFile;
+
+use crate::table::{Align, Table};
+use crate::units::{bytes, count, percent, printable, shortened};
+
+/// What the user should know before trusting the figures.
+pub(crate) fn warnings(facts: &Facts) -> Vec<String> {
+    let run = &facts.run;
+    let cut_short = (!run.complete).then(|| match run.signal {
+        Some(signal) => format!("the trace is incomplete: the program was ended by signal {signal}"),
+        None => "the trace is incomplete: recording stopped before the program's own end".to_owned(),
+    });
+    let aliasing = Aliasing::of(facts).map(|Aliasing { every, share, better_every, .. }| {
+        format!(
+            "--every {every} is in step with a loop (aliasing), so the rows misrepresent {:.0}% of the accesses; \
+             the counts are still exact. Use --every {better_every}, or leave the option out",
+            100.0 * share
+        )
+    });
+    cut_short.into_iter().chain(run.warnings.iter().cloned()).chain(aliasing).collect()
+}
+
+/// The totals in one line, and any warnings.
+pub fn headline(file: &TraceFile, profile: &Profile) -> String {
+    let (facts, totals) = (file.facts(), &profile.totals);
+    let mut text = format!("{} accesses", count(totals.accesses));
+    if let Some(pattern) = &facts.run.function {
+        _ = write!(text, " in `{pattern}`");
+    }
+    if facts.processes.len() > 1 {
+        _ = write!(text, " by {} processes", facts.processes.len());
+    }
+    let stored = if facts.run.every > 1 { format!("1 in {}", facts.run.every) } else { "all".into() };
+    let rate =
+        |(name, misses): (&String, &u64)| format!("{name} {} missed", percent(*misses, totals.accesses));
+    let rates: Vec<String> = facts.level_names().iter().zip(&totals.misses).map(rate).collect();
+    _ = write!(text, ", {stored} stored in {}     {}", file.path().display(), rates.join(", "));
+    let warnings = warnings(facts).into_iter().map(|warning| format!("warning: {warning}"));
+    [text].into_iter().chain(warnings).map(|line| printable(line.trim_end()) + "\n").collect()
+}
+
+fn place(line: &Line) -> String {
+    match (&line.file, line.line) {
+        (Some(file), Some(number)) => format!("{}:{number}", file_name(file)),
+        (Some(file), None) => file_name(file).into(),
+        (None, _) => "-".into(),
+    }
+}
+
+/// A table of at most `limit` lines.
+pub fn worst_lines(facts: &Facts, profile: &Profile, limit: usize) -> String {
+    let names = [("line", Align::Left), ("function", Align::Left), ("array", Align::Left)];
+    let numbers = ["size", "stride", "accesses"].map(String::from).into_iter();
+    let numbers = numbers.chain(facts.level_names().into_iter().map(|name| format!("{name} miss")));
+    let mut table = Table::new(
+        names
+            .map(|(name, align)| (name.into(), align))
+            .into_iter()
+            .chain(numbers.map(|name| (name, Align::Right))),
+    );
+    let shown = profile.worst_lines(limit);
+    for line in shown {
+        let array = line.array.map(|array| &facts.arrays[array]);
+        let cells = [
+            shortened(&place(line), 26),
+            shortened(line.function.as_deref().unwrap_or("-"), 24),
+            shortened(array.map_or("-", |array| &array.name), 32),
+            array.map_or("-".into(), |array| bytes(array.bytes)),
+            line.stride_bytes.map_or("varies".into(), |stride| stride.to_string()),
+            count(line.counts.accesses),
+        ];
+        table.push(cells.into_iter().chain(line.counts.misses.iter().copied().map(count)));
+    }
+    let hint = match shown.first() {
+        None => return String::new(),
+        Some(Line { file: None, .. }) => {
+            "  Code without debug information is listed by function; building it with -g adds lines.\n"
+        }
+        Some(_) => "",
+    };
+    format!("Worst lines\n{table}{hint}")
+}
