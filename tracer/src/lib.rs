@@ -9,6 +9,7 @@ mod binary;
 mod describe;
 pub mod doctor;
 mod error;
+mod loops;
 mod options;
 mod pass;
 mod sources;

@@ -3,6 +3,7 @@
 mod debug_file;
 mod lines;
 pub(crate) mod names;
+mod records;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,9 +11,13 @@ use std::sync::{Arc, OnceLock};
 
 use gimli::UnwindSection;
 use memmap2::Mmap;
-use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+use object::{
+    Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SymbolKind,
+};
+use rustc_hash::FxHashMap;
 
 pub(crate) use lines::{Frame, Lines};
+pub(crate) use records::records_near;
 
 const PAGE_BYTES: u64 = 4096;
 
@@ -65,6 +70,8 @@ pub(crate) struct Binary {
     objects: Vec<Symbol>,
     /// Function bounds from the unwind tables, which survive stripping.
     unwind_ranges: OnceLock<Vec<Range<u64>>>,
+    /// The symbol that the loader puts in each slot of the global offset table.
+    imports: OnceLock<FxHashMap<u64, String>>,
 }
 
 pub(crate) fn map_file(path: &Path) -> Option<Mmap> {
@@ -121,6 +128,7 @@ impl Binary {
             functions: one_name_each(functions),
             objects: one_name_each(objects),
             unwind_ranges: OnceLock::new(),
+            imports: OnceLock::new(),
             bytes,
         })
     }
@@ -193,6 +201,34 @@ impl Binary {
             Some(symbol) => Some(names::readable(&symbol.name)),
             None => Some(format!("{}+{:#x}", self.file_name(), self.function_range_at(address)?.start)),
         }
+    }
+
+    /// The function that the call at `address` reaches, directly or through the linkage table.
+    pub(crate) fn callee_at(&self, address: u64) -> Option<String> {
+        let mut jump = self.instruction_at(address)?;
+        if !jump.is_ip_rel_memory_operand() {
+            let target = jump.near_branch_target();
+            if let Some(symbol) = self.function_at(target) {
+                return Some(names::readable(&symbol.name));
+            }
+            let stub =
+                iced_x86::Decoder::with_ip(64, self.bytes_at(target).filter(|_| target != 0)?, target, 0);
+            jump = stub.into_iter().take(2).find(|instruction| instruction.is_jmp_near_indirect())?;
+        }
+        let imports = self.imports.get_or_init(|| self.read_imports().unwrap_or_default());
+        imports.get(&jump.ip_rel_memory_address()).map(|name| names::readable(name))
+    }
+
+    fn read_imports(&self) -> Option<FxHashMap<u64, String>> {
+        let elf = object::File::parse(&*self.bytes).ok()?;
+        let symbols = elf.dynamic_symbol_table()?;
+        let named = |(slot, relocation): (u64, object::Relocation)| match relocation.target() {
+            RelocationTarget::Symbol(index) => {
+                Some((slot, symbols.symbol_by_index(index).ok()?.name().ok()?.into()))
+            }
+            _ => Some((slot, self.function_at(relocation.addend().cast_unsigned())?.name.to_string())),
+        };
+        Some(elf.dynamic_relocations()?.filter_map(named).collect())
     }
 
     fn read_unwind_ranges(&self) -> Vec<Range<u64>> {

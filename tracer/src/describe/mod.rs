@@ -1,6 +1,7 @@
 //! The writing thread: gives the pass's results their names and stores them, off the hot thread.
 
 mod arrays;
+mod functions;
 mod positions;
 mod source_text;
 
@@ -151,5 +152,6 @@ fn describe(
         });
         database.put_site(process.id, site, position.transpose()?.unwrap_or_default())?;
     }
+    functions::store(process, positions, database)?;
     arrays::store(process, positions, database)
 }

@@ -1,12 +1,14 @@
 //! The code that a process has run, laid out for the hot loop.
 //!
 //! A *path* is a block up to one of its exits; a record names a path and gives its addresses. A path is cut
-//! into *segments*, within which nothing changes but the accesses.
+//! into *segments*: straight stretches of code within one loop iteration.
 
 use std::ops::Range;
 
 use super::filter::Match;
+use crate::cache::MAX_ACCESS_BYTES;
 use crate::facts::AccessType;
+use crate::loops::FunctionReport;
 
 /// How control leaves a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,12 +31,17 @@ pub(crate) enum Item {
 #[derive(Clone, Copy)]
 pub(super) struct Operand {
     pub(super) site: u32,
+    /// The site's place in its loop nest.
+    pub(super) slot: u32,
     pub(super) size_bytes: u32,
 }
 
-/// What holds for every instruction of a segment.
+/// Where an instruction stands. For a segment, `at_header` speaks of its first instruction.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Context {
+    pub(super) in_loop: u32,
+    pub(super) at_header: bool,
+    pub(super) in_innermost_loop: bool,
     pub(super) matches: Match,
 }
 
@@ -42,21 +49,26 @@ pub(super) struct Context {
 pub(super) struct Segment {
     pub(super) context: Context,
     pub(super) accesses: u32,
+    pub(super) instructions: u32,
 }
 
 #[derive(Clone)]
 pub(super) struct Path {
-    pub(super) segments: Range<u32>,
-    pub(super) operands: Range<u32>,
+    segments: Range<u32>,
+    operands: Range<u32>,
     pub(super) last_instruction: u64,
     pub(super) ending: Ending,
+    /// Whether it starts an iteration of an innermost loop.
+    pub(super) starts_round: bool,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Code {
     pub(super) paths: Vec<Path>,
-    pub(super) segments: Vec<Segment>,
-    pub(super) operands: Vec<Operand>,
+    segments: Vec<Segment>,
+    /// For each segment, its first and last instruction.
+    extents: Vec<(u64, u64)>,
+    operands: Vec<Operand>,
 }
 
 /// One memory operand of one instruction. The ordinal tells apart operands that are otherwise alike.
@@ -68,47 +80,93 @@ pub(super) struct SiteKey {
     pub(super) ordinal: u32,
 }
 
+/// What a block's definition needs to know from its process.
+pub(super) trait Surroundings {
+    fn context_of(&mut self, instruction_address: u64) -> Context;
+    /// The site's index and slot.
+    fn site_of(&mut self, key: SiteKey, context: Context) -> (u32, u32);
+}
+
 impl Code {
+    #[inline(always)]
+    pub(super) fn segments_of(&self, path: &Path) -> &[Segment] {
+        &self.segments[path.segments.start as usize..path.segments.end as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn operands_of(&self, path: &Path) -> &[Operand] {
+        &self.operands[path.operands.start as usize..path.operands.end as usize]
+    }
+
     /// Adds a path for each exit of the block.
-    pub(super) fn define(
-        &mut self,
-        items: &[Item],
-        mut context_of: impl FnMut(u64) -> Context,
-        mut site_of: impl FnMut(SiteKey, Context) -> u32,
-    ) {
-        let (first_segment, first_operand) = (self.segments.len() as u32, self.operands.len() as u32);
+    pub(super) fn define(&mut self, items: &[Item], surroundings: &mut impl Surroundings) {
+        let (first_segment, first_operand) = (self.segments.len(), self.operands.len() as u32);
         let (mut instruction_address, mut context, mut extends_segment) = (0, Context::default(), false);
         let mut own_keys: Vec<SiteKey> = Vec::new();
         for item in items {
+            let previous = Context { at_header: false, ..context };
+            context = previous;
             if let Item::Instruction { address } = *item {
-                let previous = std::mem::replace(&mut context, context_of(address));
-                extends_segment &= context == previous;
+                context = surroundings.context_of(address);
+                extends_segment &= context == previous && address > instruction_address;
                 instruction_address = address;
                 own_keys.clear();
             }
-            if !extends_segment {
-                self.segments.push(Segment { context, accesses: 0 });
-                extends_segment = true;
+            if !std::mem::replace(&mut extends_segment, true) {
+                self.segments.push(Segment { context, accesses: 0, instructions: 0 });
+                self.extents.push((u64::MAX, 0));
             }
+            let latest = self.segments.len() - 1;
             match *item {
-                Item::Instruction { .. } => {}
+                Item::Instruction { address } => {
+                    self.segments[latest].instructions += 1;
+                    self.extents[latest] = (self.extents[latest].0.min(address), address);
+                }
                 Item::Access { access_type, size_bytes } => {
                     let key = SiteKey { instruction_address, access_type, size_bytes, ordinal: 0 };
                     let ordinal = own_keys.iter().filter(|other| **other == key).count() as u32;
                     own_keys.push(key);
-                    self.operands
-                        .push(Operand { site: site_of(SiteKey { ordinal, ..key }, context), size_bytes });
-                    self.segments.last_mut().expect("a segment was just begun").accesses += 1;
+                    let (site, slot) = surroundings.site_of(SiteKey { ordinal, ..key }, context);
+                    self.operands.push(Operand {
+                        site,
+                        slot,
+                        size_bytes: size_bytes.clamp(1, MAX_ACCESS_BYTES),
+                    });
+                    self.segments[latest].accesses += 1;
                 }
                 Item::Exit(ending) => {
+                    // An exit straight after another adds nothing to the path.
+                    if latest > first_segment
+                        && (self.segments[latest].instructions, self.segments[latest].accesses) == (0, 0)
+                    {
+                        self.segments.pop();
+                        self.extents.pop();
+                    }
+                    let start = self.segments[first_segment].context;
                     self.paths.push(Path {
-                        segments: first_segment..self.segments.len() as u32,
+                        segments: first_segment as u32..self.segments.len() as u32,
                         operands: first_operand..self.operands.len() as u32,
                         last_instruction: instruction_address,
                         ending,
+                        starts_round: start.at_header && start.in_innermost_loop,
                     });
                     extends_segment = false;
                 }
+            }
+        }
+    }
+
+    /// Gives each function the stretches of it that ran, from how often each path did.
+    pub(super) fn add_stretches(&self, executions: &[u64], functions: &mut [FunctionReport]) {
+        functions.sort_by_key(|function| function.range.start);
+        for (path, &times) in self.paths.iter().zip(executions).filter(|(_, times)| **times > 0) {
+            let before = functions.partition_point(|function| function.range.start <= path.last_instruction);
+            if let Some(function) = functions[..before]
+                .last_mut()
+                .filter(|function| function.range.contains(&path.last_instruction))
+            {
+                let extents = &self.extents[path.segments.start as usize..path.segments.end as usize];
+                function.stretches.extend(extents.iter().map(|&(first, last)| (first, last, times)));
             }
         }
     }

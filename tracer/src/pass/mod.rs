@@ -6,8 +6,11 @@ mod code;
 mod filter;
 mod memory;
 mod process;
+mod records;
+mod rounds;
 mod sampler;
 mod sites;
+mod thread;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -17,8 +20,9 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use code::{Ending, Item};
 pub(crate) use memory::{ArrayReport, Origin};
-pub(crate) use process::{EVENT_FLAG, Process, ProcessReport};
-pub(crate) use sampler::Sample;
+pub(crate) use process::{Process, ProcessReport};
+pub(crate) use records::EVENT_FLAG;
+pub(crate) use sampler::{Rows, Sample};
 pub(crate) use sites::SiteReport;
 
 use crate::binary::Binary;
@@ -85,12 +89,13 @@ impl Recorder {
 
     /// Stores a process that has ended.
     pub(crate) fn retire(&mut self, mut process: Process) {
+        process.end_threads();
         let report = process.report(self);
         self.writer.describe(report);
     }
 
     /// Makes the file whole as of now, so that it survives a kill of the tracer.
-    pub(crate) fn checkpoint<'a>(&mut self, running: impl Iterator<Item = &'a mut Process>, run: &Run) {
+    pub(crate) fn checkpoint<'a>(&mut self, running: impl Iterator<Item = &'a Process>, run: &Run) {
         if self.accesses == 0 {
             return;
         }
@@ -115,5 +120,3 @@ impl Recorder {
         self.writer.close()
     }
 }
-
-pub(crate) use sampler::Rows;

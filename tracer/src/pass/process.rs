@@ -1,46 +1,40 @@
-//! One traced process: the hot loop over its records, and the events between them.
+//! One traced process, and the events between its records.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::calls::CallStack;
-use super::code::{Code, Context, Ending, Item};
-use super::filter::Match;
+use super::Recorder;
+use super::code::{Code, Context, Item, SiteKey, Surroundings};
 use super::memory::{ArrayReport, Memory, Origin};
+use super::rounds::Plan;
 use super::sites::{SiteReport, Sites};
-use super::{Recorder, Sample};
+use super::thread::Thread;
 use crate::binary::Loaded;
-use crate::cache::{Hierarchy, PrivateCaches};
-
-/// Set in a word that starts anything but a record.
-pub(crate) const EVENT_FLAG: u64 = 1 << 63;
-/// Stands for the address of a masked access that did not happen.
-const NO_ACCESS: u64 = u64::MAX;
-
-#[derive(Clone, Default)]
-struct Thread {
-    /// The source's own number for it, which may be reused.
-    slot: u64,
-    /// From 1, in order of starting; 0 once it has ended.
-    number: u32,
-    calls: CallStack,
-}
+use crate::cache::{Hierarchy, PrivateCaches, Tally};
+use crate::loops::{Forest, FunctionReport};
 
 pub(crate) struct Process {
     id: u32,
     pub(crate) pid: u32,
     parent: Option<u32>,
     pub(crate) program: String,
-    code: Code,
-    sites: Sites,
-    memory: Memory,
-    caches: Hierarchy,
-    thread: Thread,
+    /// Absent only while the hot loop has borrowed it.
+    pub(super) code: Option<Box<Code>>,
+    /// By path.
+    pub(super) executions: Vec<u64>,
+    pub(super) sites: Sites,
+    pub(super) forest: Forest,
+    pub(super) memory: Memory,
+    pub(super) caches: Hierarchy,
+    /// Takes the misses outside `--function`.
+    pub(super) unselected: Tally,
+    pub(super) thread: Thread,
     waiting: FxHashMap<u64, (Thread, PrivateCaches)>,
     threads_started: u32,
-    time: u64,
-    next_sample: u64,
+    pub(super) time: u64,
+    pub(super) next_sample: u64,
+    pub(super) plan: Plan,
 }
 
 /// A process's facts so far, not yet named.
@@ -54,6 +48,32 @@ pub(crate) struct ProcessReport {
     pub(crate) modules: Vec<Loaded>,
     pub(crate) sites: Vec<SiteReport>,
     pub(crate) arrays: Vec<ArrayReport>,
+    /// Their shapes name sites by stored id.
+    pub(crate) functions: Vec<FunctionReport>,
+}
+
+impl Surroundings for (&mut Process, &mut Recorder) {
+    fn context_of(&mut self, address: u64) -> Context {
+        let (Process { memory, forest, .. }, recorder) = self;
+        let module = memory.module_at(address).map(|index| (index, &memory.modules[index as usize]));
+        let matches = recorder
+            .filter
+            .as_mut()
+            .zip(module)
+            .map(|(filter, (_, module))| filter.classify(module, address));
+        let (in_loop, at_header) = forest.locate(address, module);
+        Context {
+            in_loop,
+            at_header,
+            in_innermost_loop: forest.is_innermost(in_loop),
+            matches: matches.unwrap_or_default(),
+        }
+    }
+
+    fn site_of(&mut self, key: SiteKey, context: Context) -> (u32, u32) {
+        let site = self.0.sites.index_of(key, self.0.memory.module_at(key.instruction_address));
+        (site, self.0.forest.slot_of(site, context.in_loop))
+    }
 }
 
 impl Process {
@@ -64,10 +84,14 @@ impl Process {
             pid,
             parent,
             program,
-            code: Code::default(),
+            code: Some(Box::default()),
+            executions: Vec::new(),
+            forest: Forest::default(),
+            unselected: Tally::new(recorder.cache.levels().len(), 1),
+            plan: Plan::default(),
             sites: Sites::new(recorder.cache.levels().len()),
             memory: Memory::default(),
-            caches: Hierarchy::new(&recorder.cache),
+            caches: Hierarchy::with_curve(&recorder.cache),
             thread: Thread::default(),
             waiting: FxHashMap::default(),
             threads_started: 0,
@@ -86,115 +110,31 @@ impl Process {
             code: self.code.clone(),
             sites: self.sites.clone(),
             memory: self.memory.clone(),
-            thread: Thread { number: 1, ..self.thread.clone() },
+            executions: vec![0; self.executions.len()],
+            forest: self.forest.clone(),
+            thread: Thread {
+                number: 1,
+                calls: self.thread.calls.clone(),
+                loops: self.thread.loops.forked(),
+                ..self.thread
+            },
             threads_started: 1,
             ..Self::new(self.pid, Some(self.id), self.program.clone(), recorder)
         };
         child.sites.restart_counts();
         child.memory.restart_counts();
+        child.forest.restart_counts();
         child
     }
 
     /// Adds a block, and returns the number of its first path.
     pub(crate) fn define_block(&mut self, items: &[Item], recorder: &mut Recorder) -> u64 {
-        let first_path = self.code.paths.len() as u64;
-        let (memory, sites) = (&self.memory, &mut self.sites);
-        let context_of = |address| {
-            let module = || memory.module_at(address).map(|module| &memory.modules[module as usize]);
-            let matches =
-                recorder.filter.as_mut().and_then(|filter| Some(filter.classify(module()?, address)));
-            Context { matches: matches.unwrap_or_default() }
-        };
-        self.code.define(items, context_of, |key, _| {
-            sites.index_of(key, memory.module_at(key.instruction_address))
-        });
+        let first_path = self.executions.len() as u64;
+        let mut code = self.code.take().unwrap_or_default();
+        code.define(items, &mut (&mut *self, recorder));
+        self.executions.resize(code.paths.len(), 0);
+        self.code = Some(code);
         first_path
-    }
-
-    /// Takes `[path][addresses...]` records up to the first event, and returns the words from there on.
-    /// `None` means that a record was malformed.
-    pub(crate) fn consume<'w>(&mut self, words: &'w [u64], recorder: &mut Recorder) -> Option<&'w [u64]> {
-        let before = self.time;
-        // Held apart from `self`, so that the compiler knows that nothing changes it.
-        let code = std::mem::take(&mut self.code);
-        let rest = match recorder.filter {
-            Some(_) => self.run::<true>(&code, words, recorder),
-            None => self.run::<false>(&code, words, recorder),
-        };
-        self.code = code;
-        recorder.accesses += self.time - before;
-        recorder.has_run |= rest.is_some_and(|rest| rest.len() < words.len());
-        rest
-    }
-
-    fn run<'w, const FILTERED: bool>(
-        &mut self,
-        code: &Code,
-        mut words: &'w [u64],
-        recorder: &mut Recorder,
-    ) -> Option<&'w [u64]> {
-        while let [header, rest @ ..] = words
-            && header & EVENT_FLAG == 0
-        {
-            let path = code.paths.get(*header as usize)?;
-            let operands = &code.operands[path.operands.start as usize..path.operands.end as usize];
-            let addresses;
-            (addresses, words) = rest.split_at_checked(operands.len())?;
-            let mut accesses = operands.iter().zip(addresses);
-            let mut selected = true;
-            for segment in &code.segments[path.segments.start as usize..path.segments.end as usize] {
-                if FILTERED {
-                    self.thread.calls.top.selected |= segment.context.matches == Match::Function;
-                    selected = self.thread.calls.top.selected || segment.context.matches == Match::Inlined;
-                }
-                for (operand, &address) in accesses.by_ref().take(segment.accesses as usize) {
-                    if address == NO_ACCESS {
-                        continue;
-                    }
-                    // Unselected code still warms and evicts the caches.
-                    let outcome = self.caches.access(address, operand.size_bytes);
-                    if !selected {
-                        continue;
-                    }
-                    if outcome.missed_levels > 0 {
-                        self.sites.count_miss(operand.site, outcome);
-                    }
-                    let wants_lookup = self.sites.counters[operand.site as usize].count(address);
-                    if wants_lookup | (self.time == self.next_sample) {
-                        self.look_closer(operand.site, address, outcome.missed_levels, recorder);
-                    }
-                    self.time += 1;
-                }
-            }
-            match (path.ending, addresses.last()) {
-                (Ending::Call, Some(&slot)) => {
-                    self.thread.calls.call(path.last_instruction, slot, FILTERED && selected)
-                }
-                (Ending::Return, Some(&slot)) => self.thread.calls.unwind(slot),
-                _ => {}
-            }
-        }
-        Some(words)
-    }
-
-    /// Finds an access's array, and makes it a row if its time has come.
-    #[cold]
-    #[inline(never)]
-    fn look_closer(&mut self, site: u32, address: u64, missed_levels: u8, recorder: &mut Recorder) {
-        let is_row = self.time == self.next_sample;
-        let array = self.memory.array_id_at(address, &mut recorder.ids);
-        let site = self.sites.credit(site, array, is_row, &mut recorder.ids);
-        if is_row {
-            recorder.keep(Sample {
-                time: self.time,
-                address,
-                site,
-                array,
-                thread: self.thread.number,
-                missed_levels,
-            });
-            self.next_sample = recorder.sampler.next_from(self.time + 1);
-        }
     }
 
     pub(crate) fn start_thread(&mut self, slot: u64, recorder: &Recorder) {
@@ -217,8 +157,14 @@ impl Process {
     pub(crate) fn end_thread(&mut self, slot: u64) {
         self.switch_thread(slot);
         if self.thread.slot == slot {
-            self.thread = Thread::default();
+            std::mem::take(&mut self.thread).loops.close_all(&mut self.forest);
         }
+    }
+
+    /// Ends the loops that are still open, as when a program exits from inside one.
+    pub(super) fn end_threads(&mut self) {
+        let waiting = self.waiting.values_mut().map(|(thread, _)| thread);
+        waiting.chain([&mut self.thread]).for_each(|thread| thread.loops.close_all(&mut self.forest));
     }
 
     /// Names the running thread's stack.
@@ -227,11 +173,11 @@ impl Process {
     }
 
     pub(crate) fn enter_signal(&mut self, stack_pointer: u64, signal_stack: Range<u64>) {
-        self.thread.calls.enter_signal(stack_pointer, signal_stack);
+        self.thread.enter_signal(stack_pointer, signal_stack, &mut self.forest);
     }
 
     pub(crate) fn leave_signal(&mut self, stack_pointer: u64) {
-        self.thread.calls.leave_signal(stack_pointer);
+        self.thread.leave_signal(stack_pointer, &mut self.forest);
     }
 
     /// Says whether it is new.
@@ -256,6 +202,7 @@ impl Process {
     pub(crate) fn unmap(&mut self, range: Range<u64>) {
         for unloaded in self.memory.unmap(&range) {
             self.sites.forget_code(&unloaded);
+            self.forest.forget_code(&unloaded);
         }
     }
 
@@ -268,7 +215,14 @@ impl Process {
         self.memory.free(address);
     }
 
-    pub(super) fn report(&mut self, recorder: &mut Recorder) -> ProcessReport {
+    pub(super) fn report(&self, recorder: &Recorder) -> ProcessReport {
+        let mut functions = self.forest.report();
+        self.code.iter().for_each(|code| code.add_stretches(&self.executions, &mut functions));
+        for site in
+            functions.iter_mut().flat_map(|function| &mut function.shapes).flat_map(|shape| &mut shape.sites)
+        {
+            site.site = self.sites.stored_id(site.site) as usize;
+        }
         ProcessReport {
             id: self.id,
             pid: self.pid,
@@ -279,6 +233,7 @@ impl Process {
             modules: self.memory.modules.clone(),
             sites: self.sites.report(recorder.sampler.is_fixed()),
             arrays: self.memory.report(),
+            functions,
         }
     }
 }

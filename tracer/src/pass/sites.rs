@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Ids;
 use super::code::SiteKey;
-use crate::cache::Outcome;
+use crate::cache::Tally;
 use crate::facts::AccessType;
 
 /// Finding an address's array is too slow for every access. A site looks at growing intervals up to about
@@ -30,15 +30,29 @@ impl Counters {
     /// Says whether it is time to look up the array.
     #[inline(always)]
     pub(super) fn count(&mut self, address: u64) -> bool {
+        self.count_times(address, 1);
+        self.accesses > self.next_lookup
+    }
+
+    /// Counts `times` accesses, each the same step from its predecessor as this one is.
+    #[inline(always)]
+    pub(super) fn count_times(&mut self, address: u64, times: u64) {
         let step = address.wrapping_sub(std::mem::replace(&mut self.last_address, address));
-        let agrees = step == self.stride;
-        let (count, others) =
-            (self.stride_count + u64::from(agrees), self.other_strides + u64::from(!agrees));
-        let outvoted = others > count;
-        self.stride = select_unpredictable(outvoted, step, self.stride);
-        self.stride_count = select_unpredictable(outvoted, 1, count);
-        self.other_strides = select_unpredictable(outvoted, 0, others);
-        self.accesses += 1;
+        if step == self.stride {
+            self.stride_count += times;
+        } else {
+            self.other_strides += times;
+            let outvoted = self.other_strides > self.stride_count;
+            self.stride = select_unpredictable(outvoted, step, self.stride);
+            self.stride_count = select_unpredictable(outvoted, times, self.stride_count);
+            self.other_strides = select_unpredictable(outvoted, 0, self.other_strides);
+        }
+        self.accesses += times;
+    }
+
+    /// Sets the last address after `count_times`, and says whether it is time to look up the array.
+    pub(super) fn move_to(&mut self, address: u64) -> bool {
+        self.last_address = address;
         self.accesses > self.next_lookup
     }
 
@@ -70,6 +84,7 @@ pub(crate) struct SiteReport {
     pub(crate) accesses: u64,
     pub(crate) misses: Vec<u64>,
     pub(crate) tlb_misses: u64,
+    pub(crate) curve: Vec<u64>,
     pub(crate) stride_bytes: Option<i64>,
     pub(crate) rows: Option<u64>,
     pub(crate) arrays: Vec<(u32, u64)>,
@@ -79,29 +94,21 @@ pub(crate) struct SiteReport {
 pub(super) struct Sites {
     pub(super) counters: Vec<Counters>,
     details: Vec<Details>,
-    /// For each site: its TLB misses, then how many accesses missed exactly 1, 2, ... levels.
-    outcomes: Vec<u64>,
-    outcomes_per_site: usize,
+    pub(super) tally: Tally,
     by_key: FxHashMap<SiteKey, u32>,
 }
 
 impl Sites {
     pub(super) fn new(levels: usize) -> Self {
         let by_key = FxHashMap::default();
-        Self {
-            counters: Vec::new(),
-            details: Vec::new(),
-            outcomes: Vec::new(),
-            outcomes_per_site: levels + 1,
-            by_key,
-        }
+        Self { counters: Vec::new(), details: Vec::new(), tally: Tally::new(levels, 0), by_key }
     }
 
     pub(super) fn index_of(&mut self, key: SiteKey, module: Option<u32>) -> u32 {
         *self.by_key.entry(key).or_insert_with(|| {
             self.counters.push(Counters::default());
             self.details.push(Details { key, module, id: 0, rows: 0, credited: 0, arrays: Vec::new() });
-            self.outcomes.resize(self.counters.len() * self.outcomes_per_site, 0);
+            self.tally.add_row();
             self.counters.len() as u32 - 1
         })
     }
@@ -113,17 +120,14 @@ impl Sites {
 
     pub(super) fn restart_counts(&mut self) {
         self.counters.fill(Counters::default());
-        self.outcomes.fill(0);
+        self.tally.clear();
         for details in &mut self.details {
             *details = Details { id: 0, rows: 0, credited: 0, arrays: Vec::new(), ..*details };
         }
     }
 
-    #[inline(always)]
-    pub(super) fn count_miss(&mut self, site: u32, outcome: Outcome) {
-        let start = site as usize * self.outcomes_per_site;
-        self.outcomes[start + usize::from(outcome.missed_levels)] += 1;
-        self.outcomes[start] += u64::from(outcome.missed_tlb);
+    pub(super) fn stored_id(&self, site: usize) -> u32 {
+        self.details[site].id
     }
 
     /// Credits the accesses since the last lookup to an array, and returns the site's stored id.
@@ -156,9 +160,9 @@ impl Sites {
     }
 
     pub(super) fn report(&self, with_rows: bool) -> Vec<SiteReport> {
-        let all = self.counters.iter().zip(&self.details).zip(self.outcomes.chunks(self.outcomes_per_site));
+        let all = self.counters.iter().zip(&self.details).zip(0..);
         all.filter(|((counters, _), _)| counters.accesses > 0)
-            .map(|((counters, details), outcomes)| {
+            .map(|((counters, details), row)| {
                 let mut arrays = details.arrays.clone();
                 if let Some((_, latest)) = arrays.last_mut() {
                     *latest += counters.accesses - details.credited;
@@ -171,8 +175,9 @@ impl Sites {
                     size_bytes: details.key.size_bytes,
                     module: details.module,
                     accesses: counters.accesses,
-                    misses: (1..outcomes.len()).map(|level| outcomes[level..].iter().sum()).collect(),
-                    tlb_misses: outcomes[0],
+                    misses: self.tally.misses(row),
+                    tlb_misses: self.tally.tlb_misses(row),
+                    curve: self.tally.curve(row),
                     stride_bytes: counters.main_stride(),
                     rows: with_rows.then_some(details.rows),
                     arrays,

@@ -31,7 +31,7 @@ pub(crate) trait Source {
     fn read(&mut self, ready: &[bool], recorder: &mut Recorder) -> Result<bool, TraceError>;
     /// Whether every process has ended and been read to its end.
     fn is_drained(&self) -> bool;
-    fn running(&mut self) -> Vec<&mut Process>;
+    fn running(&self) -> Vec<&Process>;
     /// Retires the processes that remain.
     fn finish(self: Box<Self>, recorder: &mut Recorder) -> Ended;
 }

@@ -2,6 +2,7 @@
 
 mod output;
 mod read;
+mod read_nests;
 mod schema;
 mod write;
 
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use output::Output;
 pub use read::TraceFile;
-pub(crate) use write::{Database, Id, Position};
+pub(crate) use write::{Database, Id, Position, StoredInstruction};
 
 /// Why a trace file cannot be read.
 #[derive(Debug, thiserror::Error)]

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use rustc_hash::FxHashMap;
 
-use super::{ReadError, schema};
+use super::{ReadError, read_nests, schema};
 use crate::facts::{AccessType, Array, ArrayKind, Facts, Location, Module, Process, Row, Site};
 
 /// An open trace: its facts in memory, its rows on disk.
@@ -182,7 +183,7 @@ impl TraceFile {
         let levels = facts.level_names().len();
         let columns =
             "process, instruction_address, access_type, size, module, location, accesses, tlb_misses,
-                       stride, rows FROM sites";
+                       stride, rows, curve FROM sites";
         self.site_indexes = table(db, columns, &mut facts.sites, |row, _| {
             Ok(Site {
                 process: processes.of(row.get(1)?)?,
@@ -194,11 +195,17 @@ impl TraceFile {
                 accesses: count(row, 7)?,
                 misses: vec![0; levels],
                 tlb_misses: count(row, 8)?,
+                curve: if row.get_ref(11)? == ValueRef::Null {
+                    Vec::new()
+                } else {
+                    read_nests::json(row, 11)?
+                },
                 stride_bytes: row.get(9)?,
                 rows: row.get::<_, Option<i64>>(10)?.map(i64::cast_unsigned),
                 arrays: Vec::new(),
             })
         })?;
+        read_nests::load(db, facts, [&processes, &locations, &self.site_indexes])?;
         for_each(db, "SELECT site, level, misses FROM site_misses", |row| {
             let site = &mut facts.sites[self.site_indexes.of(row.get(0)?)?];
             let level = (row.get::<_, u32>(1)? as usize).wrapping_sub(1);

@@ -34,7 +34,8 @@ CREATE TABLE sites (
     accesses INTEGER NOT NULL,
     tlb_misses INTEGER NOT NULL,
     stride INTEGER,
-    rows INTEGER
+    rows INTEGER,
+    curve TEXT
 );
 
 CREATE TABLE site_misses (
@@ -61,6 +62,33 @@ CREATE TABLE site_arrays (
     array INTEGER NOT NULL,
     accesses INTEGER NOT NULL,
     PRIMARY KEY (site, array)
+) WITHOUT ROWID;
+
+CREATE TABLE functions (
+    id INTEGER PRIMARY KEY,
+    process INTEGER NOT NULL,
+    loops TEXT NOT NULL,
+    shapes TEXT NOT NULL,
+    records TEXT NOT NULL
+);
+
+CREATE TABLE instructions (
+    function INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    text TEXT NOT NULL,
+    location INTEGER,
+    in_loop INTEGER,
+    executions INTEGER NOT NULL,
+    callee TEXT,
+    PRIMARY KEY (function, address)
+) WITHOUT ROWID;
+
+CREATE TABLE source_lines (
+    file TEXT NOT NULL,
+    line INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (file, line)
 ) WITHOUT ROWID;
 
 CREATE TABLE samples (

@@ -3,7 +3,8 @@
 use rusqlite::{Connection, params};
 
 use super::{Output, WriteError, schema};
-use crate::facts::{ArrayKind, Run};
+use crate::facts::{ArrayKind, Record, Run};
+use crate::loops::FunctionReport;
 use crate::pass::{ArrayReport, ProcessReport, Sample, SiteReport};
 
 /// Rows per INSERT: SQLite's cost per statement is several times that per row.
@@ -23,6 +24,16 @@ pub(crate) struct Position {
     pub(crate) module: Option<Id>,
     pub(crate) location: Option<Id>,
     pub(crate) innermost_location: Option<Id>,
+}
+
+pub(crate) struct StoredInstruction<'b> {
+    pub(crate) address: u64,
+    pub(crate) bytes: &'b [u8],
+    pub(crate) text: String,
+    pub(crate) location: Option<Id>,
+    pub(crate) in_loop: Option<usize>,
+    pub(crate) executions: u64,
+    pub(crate) callee: Option<String>,
 }
 
 fn connect(output: &Output) -> Result<Connection, Box<dyn std::error::Error>> {
@@ -48,7 +59,7 @@ impl Database {
     }
 
     /// Returns the new row's id.
-    pub(super) fn execute(&self, sql: &str, values: impl rusqlite::Params) -> Result<Id, WriteError> {
+    fn execute(&self, sql: &str, values: impl rusqlite::Params) -> Result<Id, WriteError> {
         let done = self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(values));
         done.map(|_| self.connection.last_insert_rowid()).map_err(|error| self.failed(error))
     }
@@ -92,8 +103,9 @@ impl Database {
             site.tlb_misses as i64,
             site.stride_bytes,
             site.rows.map(u64::cast_signed),
+            (!site.curve.is_empty()).then(|| self.json(&site.curve)).transpose()?,
         ];
-        self.execute("REPLACE INTO sites VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+        self.execute("REPLACE INTO sites VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
         for (level, misses) in (1..).zip(&site.misses).filter(|(_, misses)| **misses > 0) {
             self.execute(
                 "REPLACE INTO site_misses VALUES (?, ?, ?)",
@@ -122,6 +134,53 @@ impl Database {
                 .map(u64::cast_signed);
         let values = params![array.id, process, kind.name(), name, location, first, last, blocks, bytes];
         self.execute("REPLACE INTO arrays VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    fn json(&self, value: &(impl serde::Serialize + ?Sized)) -> Result<String, WriteError> {
+        serde_json::to_string(value).map_err(|error| self.failed(error))
+    }
+
+    pub(crate) fn clear_functions(&self, process: u32) -> Result<(), WriteError> {
+        self.execute(
+            "DELETE FROM instructions WHERE function IN (SELECT id FROM functions WHERE process = ?)",
+            [process],
+        )?;
+        self.execute("DELETE FROM functions WHERE process = ?", [process]).map(drop)
+    }
+
+    pub(crate) fn add_function(
+        &self,
+        process: u32,
+        function: &FunctionReport,
+        records: &[Record],
+    ) -> Result<Id, WriteError> {
+        let values =
+            params![process, self.json(function.loops())?, self.json(&function.shapes)?, self.json(records)?];
+        self.execute("INSERT INTO functions VALUES (NULL, ?, ?, ?, ?)", values)
+    }
+
+    pub(crate) fn add_instruction(
+        &self,
+        function: Id,
+        instruction: &StoredInstruction,
+    ) -> Result<(), WriteError> {
+        let StoredInstruction { address, bytes, text, location, in_loop, executions, callee } = instruction;
+        let in_loop = in_loop.map(|index| index as i64);
+        let values = params![
+            function,
+            address.cast_signed(),
+            bytes,
+            text,
+            location,
+            in_loop,
+            *executions as i64,
+            callee
+        ];
+        self.execute("INSERT INTO instructions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    pub(crate) fn put_source_line(&self, file: &str, line: u32, text: &str) -> Result<(), WriteError> {
+        self.execute("REPLACE INTO source_lines VALUES (?, ?, ?)", params![file, line, text]).map(drop)
     }
 
     pub(crate) fn clear_rows(&self) -> Result<(), WriteError> {

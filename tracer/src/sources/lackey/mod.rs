@@ -137,8 +137,8 @@ impl Source for Lackey {
         self.closed
     }
 
-    fn running(&mut self) -> Vec<&mut Process> {
-        self.streams.iter_mut().map(|(stream, _)| &mut stream.process).collect()
+    fn running(&self) -> Vec<&Process> {
+        self.streams.iter().map(|(stream, _)| &stream.process).collect()
     }
 
     fn finish(self: Box<Self>, recorder: &mut Recorder) -> Ended {

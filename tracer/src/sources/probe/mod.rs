@@ -212,8 +212,8 @@ impl Source for Probe {
         self.streams.is_empty() && self.family.unborn.is_empty() && self.family.execs_pending <= 0
     }
 
-    fn running(&mut self) -> Vec<&mut Process> {
-        self.streams.iter_mut().filter_map(|(_, stream)| stream.process.as_mut()).collect()
+    fn running(&self) -> Vec<&Process> {
+        self.streams.iter().filter_map(|(_, stream)| stream.process.as_ref()).collect()
     }
 
     fn finish(mut self: Box<Self>, recorder: &mut Recorder) -> Ended {

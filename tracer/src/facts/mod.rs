@@ -1,9 +1,16 @@
 //! What a trace file holds, as plain values. Every `usize` that names another fact is an index into
 //! the matching list of [`Facts`].
 
+mod nests;
+
+use std::collections::BTreeMap;
+
+pub use nests::{
+    Field, Formula, Function, Instruction, Loop, LoopRuns, Predecessor, Record, Shape, SiteShape,
+};
 use serde::{Deserialize, Serialize};
 
-use crate::cache::CacheSpec;
+use crate::cache::{CacheSpec, curve};
 
 /// Everything in a trace but its rows, which are streamed.
 #[derive(Debug, Clone, Default)]
@@ -15,6 +22,9 @@ pub struct Facts {
     pub locations: Vec<Location>,
     pub sites: Vec<Site>,
     pub arrays: Vec<Array>,
+    pub functions: Vec<Function>,
+    /// Excerpts around the hot loops, by file and line.
+    pub source_lines: BTreeMap<String, BTreeMap<u32, String>>,
 }
 
 /// How the trace was made, and how the program ended.
@@ -120,6 +130,9 @@ pub struct Site {
     /// Per cache level; empty when the trace has no cache model.
     pub misses: Vec<u64>,
     pub tlb_misses: u64,
+    /// A sample of its first-level misses: their number, then how many a cache of each of
+    /// [`Facts::curve_sizes_bytes`] would miss too. Empty if none was sampled.
+    pub curve: Vec<u64>,
     /// The step between consecutive addresses, if one step makes up most of them.
     pub stride_bytes: Option<i64>,
     /// Rows stored for this site. Kept only under a fixed `--every`, to reveal aliasing.
@@ -187,6 +200,14 @@ impl Facts {
     /// The names of the simulated cache levels, nearest first.
     pub fn level_names(&self) -> Vec<String> {
         self.run.cache.iter().flat_map(|cache| cache.levels()).map(|level| level.name.clone()).collect()
+    }
+
+    /// The cache sizes of the miss-ratio curve.
+    pub fn curve_sizes_bytes(&self) -> Vec<u64> {
+        let line_bytes = self.run.cache.iter().map(|cache| cache.levels()[0].line_bytes);
+        line_bytes
+            .flat_map(|bytes| (0..curve::POINTS).map(move |point| curve::size_bytes(point, bytes)))
+            .collect()
     }
 
     pub fn location_of(&self, site: &Site) -> Option<&Location> {

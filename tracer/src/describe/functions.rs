@@ -1,0 +1,125 @@
+//! Stores the hottest functions that hold loop nests: their code, shapes, source text and record types.
+
+use std::sync::Arc;
+
+use iced_x86::{FlowControl, Formatter, IntelFormatter};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::positions::Positions;
+use crate::binary::{Loaded, records_near};
+use crate::facts::Record;
+use crate::loops::{FunctionReport, decode};
+use crate::pass::{ProcessReport, SiteReport};
+use crate::store::{Database, Id, StoredInstruction, WriteError};
+
+const MAX_FUNCTIONS: usize = 24;
+/// Of the process's accesses, or of its misses at any level.
+const MIN_SHARE: f64 = 0.003;
+/// Source lines stored before and after each line of a loop.
+const CONTEXT_LINES: u32 = 3;
+const RECORD_STRIDES: std::ops::RangeInclusive<u64> = 16..=1 << 14;
+
+pub(super) fn store(
+    process: &ProcessReport,
+    positions: &mut Positions,
+    database: &Database,
+) -> Result<(), WriteError> {
+    let sites: FxHashMap<usize, &SiteReport> =
+        process.sites.iter().map(|site| (site.id as usize, site)).collect();
+    let counts =
+        |site: &SiteReport, kind: usize| site.misses.get(kind).copied().unwrap_or(site.accesses) as f64;
+    let kinds = 0..=process.sites.first().map_or(0, |site| site.misses.len());
+    let totals: Vec<f64> =
+        kinds.map(|kind| process.sites.iter().map(|site| counts(site, kind)).sum()).collect();
+    let share_of = |function: &FunctionReport| {
+        let own: FxHashSet<usize> =
+            function.shapes.iter().flat_map(|shape| &shape.sites).map(|site| site.site).collect();
+        let share = |(kind, total): (usize, &f64)| {
+            own.iter().map(|id| counts(sites[id], kind)).sum::<f64>() / total.max(1.0)
+        };
+        totals.iter().enumerate().map(share).fold(0.0, f64::max)
+    };
+    let is_editable =
+        |function: &&FunctionReport| !process.modules[function.module as usize].binary.is_loader();
+    let mut ranked: Vec<_> =
+        process.functions.iter().filter(is_editable).map(|function| (share_of(function), function)).collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+
+    database.clear_functions(process.id)?;
+    for (_, function) in ranked.into_iter().take(MAX_FUNCTIONS).filter(|(share, _)| *share >= MIN_SHARE) {
+        let module = &process.modules[function.module as usize];
+        let id = database.add_function(process.id, function, &records_for(function, module))?;
+        store_code(id, function, module, positions, database)?;
+    }
+    Ok(())
+}
+
+/// The record types that the function may be stepping through.
+fn records_for(function: &FunctionReport, module: &Loaded) -> Vec<Record> {
+    let formulas =
+        function.shapes.iter().flat_map(|shape| &shape.sites).filter_map(|site| site.formula.as_ref());
+    let strides =
+        formulas.filter_map(|formula| formula.coefficients.last()).map(|stride| stride.unsigned_abs());
+    let strides: FxHashSet<u64> = strides.filter(|stride| RECORD_STRIDES.contains(stride)).collect();
+    // An unrolled loop steps over several records at once.
+    let is_wanted = |size: u64| {
+        size >= *RECORD_STRIDES.start()
+            && strides.iter().any(|stride| stride % size == 0 && stride / size <= 16)
+    };
+    if strides.is_empty() || module.binary.is_system_library() {
+        return Vec::new();
+    }
+    records_near(&module.binary, module.file_address(function.range.start), is_wanted).unwrap_or_default()
+}
+
+fn store_code(
+    id: Id,
+    function: &FunctionReport,
+    module: &Loaded,
+    positions: &mut Positions,
+    database: &Database,
+) -> Result<(), WriteError> {
+    let code: Vec<_> = decode(module, &function.range).collect();
+    let mut executions = vec![0; code.len()];
+    for &(first, last, times) in &function.stretches {
+        let start = code.partition_point(|instruction| instruction.ip() < first);
+        (start..code.len())
+            .take_while(|index| code[*index].ip() <= last)
+            .for_each(|index| executions[index] += times);
+    }
+    let (binary, mut formatter) = (&module.binary, IntelFormatter::new());
+    let mut lines: FxHashSet<(Arc<str>, u32)> = FxHashSet::default();
+    for (instruction, executions) in code.iter().zip(executions) {
+        let address = module.file_address(instruction.ip());
+        let with_lines = executions > 0 && !binary.is_system_library();
+        let in_loop = function.loop_at(instruction.ip());
+        if with_lines && in_loop.is_some() {
+            let frames = positions.lines.frames(binary, address).into_iter().filter(|frame| frame.is_users());
+            lines.extend(frames.filter_map(|frame| frame.file.zip(frame.line)));
+        }
+        let mut text = String::new();
+        formatter.format(instruction, &mut text);
+        let is_call = matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall);
+        let stored = StoredInstruction {
+            address: instruction.ip(),
+            bytes: binary
+                .bytes_at(address)
+                .and_then(|bytes| bytes.get(..instruction.len()))
+                .unwrap_or_default(),
+            text,
+            location: positions.store(binary, address, with_lines, database)?.location,
+            in_loop,
+            executions,
+            callee: is_call.then(|| binary.callee_at(address)).flatten(),
+        };
+        database.add_instruction(id, &stored)?;
+    }
+    for (file, line) in lines {
+        for number in line.saturating_sub(CONTEXT_LINES)..=line.saturating_add(CONTEXT_LINES) {
+            if let Some(text) = positions.sources.line(&file, number) {
+                database.put_source_line(&file, number, text)?;
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,239 @@
+//! Fits one site's addresses to the counters of the loops around it, and checks every access.
+//!
+//! A coefficient is learnt when its counter first differs from the first access's. An address that does
+//! not fit starts a table, if just one counter has reached a new height; otherwise the site is irregular.
+
+use super::MAX_DEPTH;
+use crate::facts::Formula;
+
+/// Rows of a matrix, not elements of a gather.
+const MAX_TABLE_ENTRIES: u64 = 1 << 15;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum State {
+    #[default]
+    Unseen,
+    Regular,
+    Irregular,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Fit {
+    /// While the innermost loop's run is this one, the address is `run_base + step * counter`.
+    run: u64,
+    run_base: u64,
+    step: u64,
+    last_counter: u64,
+    last_address: u64,
+    pub(super) accesses: u64,
+    state: State,
+    depth: usize,
+    first_address: u64,
+    first_counters: [u64; MAX_DEPTH],
+    highest_counters: [u64; MAX_DEPTH],
+    coefficients: [Option<i64>; MAX_DEPTH],
+    table: Option<(usize, Vec<i64>)>,
+    bounds: (u64, u64),
+}
+
+impl Fit {
+    pub(super) fn is_unseen(&self) -> bool {
+        self.state == State::Unseen
+    }
+
+    /// Takes an access if that needs only the innermost loop. Runs are numbered from 1.
+    #[inline(always)]
+    pub(super) fn try_quickly(&mut self, address: u64, run: u64, counter: u64) -> bool {
+        if self.run == run && address == self.run_base.wrapping_add(self.step.wrapping_mul(counter)) {
+            (self.last_counter, self.last_address) = (counter, address);
+        } else if self.state == State::Irregular {
+            self.widen(address);
+        } else {
+            return false;
+        }
+        self.accesses += 1;
+        true
+    }
+
+    /// Takes `count` accesses that carry on in a line from those before them, up to the given last one.
+    pub(super) fn try_extend(&mut self, last_address: u64, run: u64, last_counter: u64, count: u64) -> bool {
+        let taken = self.try_quickly(last_address, run, last_counter);
+        self.accesses += if taken { count - 1 } else { 0 };
+        taken
+    }
+
+    fn widen(&mut self, address: u64) {
+        self.bounds = (self.bounds.0.min(address), self.bounds.1.max(address));
+    }
+
+    /// Notes what the quick path did not.
+    fn settle(&mut self) {
+        self.widen(self.last_address);
+        let highest = &mut self.highest_counters[self.depth - 1];
+        *highest = self.last_counter.max(*highest);
+    }
+
+    fn start(&mut self, address: u64, counters: &[u64]) {
+        self.first_address = address;
+        self.first_counters[..counters.len()].copy_from_slice(counters);
+        self.highest_counters = self.first_counters;
+    }
+
+    /// Takes any access. Says whether it continued the formula as it was, with at most a new coefficient.
+    pub(super) fn observe(&mut self, address: u64, run: u64, counters: &[u64]) -> bool {
+        self.accesses += 1;
+        let fitted = if self.is_unseen() {
+            (self.state, self.depth, self.bounds) = (State::Regular, counters.len(), (address, address));
+            self.start(address, counters);
+            true
+        } else {
+            self.settle();
+            self.explain(address, counters)
+        };
+        self.widen(address);
+        let innermost = self.depth - 1;
+        (self.last_counter, self.last_address) = (counters[innermost], address);
+        self.highest_counters
+            .iter_mut()
+            .zip(counters)
+            .for_each(|(highest, counter)| *highest = *counter.max(highest));
+        let is_linear =
+            self.state == State::Regular && self.table.as_ref().is_none_or(|(level, _)| *level != innermost);
+        let step = self.coefficients[innermost].filter(|_| is_linear);
+        (self.run, self.step) = step.map_or((0, 0), |step| (run, step.cast_unsigned()));
+        self.run_base = address.wrapping_sub(self.step.wrapping_mul(self.last_counter));
+        fitted
+    }
+
+    fn explain(&mut self, address: u64, counters: &[u64]) -> bool {
+        let mut residue = address.wrapping_sub(self.first_address).cast_signed();
+        let (mut unknown, mut unknowns) = ((0, 0), 0);
+        for (level, counter) in counters.iter().enumerate() {
+            let distance = counter.wrapping_sub(self.first_counters[level]).cast_signed();
+            match self.coefficients[level] {
+                Some(coefficient) => residue = residue.wrapping_sub(coefficient.wrapping_mul(distance)),
+                None if distance != 0 => (unknown, unknowns) = ((level, distance), unknowns + 1),
+                None => {}
+            }
+        }
+        let mut wants_entry = None;
+        if let Some((level, table)) = &self.table {
+            match table.get(counters[*level] as usize) {
+                Some(entry) => residue = residue.wrapping_sub(*entry),
+                None => wants_entry = Some(*level),
+            }
+        }
+        match (unknowns, wants_entry) {
+            (0, None) if residue == 0 => return true,
+            (0, Some(level)) if self.add_entry(counters[level], residue) => return true,
+            (0, None) if self.start_table(counters, residue) => return false,
+            (1, None) if residue.checked_rem(unknown.1) == Some(0) => {
+                self.coefficients[unknown.0] = Some(residue / unknown.1);
+                return true;
+            }
+            // Two counters moved before either was known, as under a condition. One access goes unchecked.
+            (2.., None) if self.accesses == 2 => {
+                self.start(address, counters);
+                return true;
+            }
+            _ => {}
+        }
+        (self.state, self.table) = (State::Irregular, None);
+        false
+    }
+
+    fn add_entry(&mut self, counter: u64, entry: i64) -> bool {
+        let Some((_, table)) = self.table.as_mut().filter(|_| counter < MAX_TABLE_ENTRIES) else {
+            return false;
+        };
+        table.resize(counter as usize + 1, entry);
+        true
+    }
+
+    fn start_table(&mut self, counters: &[u64], residue: i64) -> bool {
+        let mut risen = (0..self.depth).filter(|level| counters[*level] > self.highest_counters[*level]);
+        let (Some(level), None, None, 2..) = (risen.next(), risen.next(), &self.table, self.depth) else {
+            return false;
+        };
+        if counters[level] >= MAX_TABLE_ENTRIES {
+            return false;
+        }
+        let (coefficient, first) =
+            (self.coefficients[level].replace(0).unwrap_or(0), self.first_counters[level]);
+        let entry = |counter: u64| coefficient.wrapping_mul(counter.wrapping_sub(first).cast_signed());
+        self.table = Some((level, (0..counters[level]).map(entry).collect()));
+        self.add_entry(counters[level], entry(counters[level]).wrapping_add(residue))
+    }
+
+    /// The lowest and highest address, and the formula if it held.
+    pub(super) fn finish(mut self) -> ((u64, u64), Option<Formula>) {
+        self.settle();
+        let coefficients: Vec<i64> =
+            self.coefficients[..self.depth].iter().map(|known| known.unwrap_or(0)).collect();
+        let terms = coefficients
+            .iter()
+            .zip(self.first_counters)
+            .map(|(coefficient, counter)| coefficient.cast_unsigned().wrapping_mul(counter));
+        let base = terms.fold(self.first_address, u64::wrapping_sub);
+        (
+            self.bounds,
+            (self.state == State::Regular).then_some(Formula { base, coefficients, table: self.table }),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Over `outer` in 0..9, and `inner` in 0..`trips(outer)`.
+    fn fitted(trips: impl Fn(u64) -> u64, address: impl Fn(u64, u64) -> u64) -> Option<Formula> {
+        let mut fit = Fit::default();
+        for outer in 0..9 {
+            for inner in 0..trips(outer) {
+                if !fit.try_quickly(address(outer, inner), outer + 1, inner) {
+                    fit.observe(address(outer, inner), outer + 1, &[outer, inner]);
+                }
+            }
+        }
+        fit.finish().1
+    }
+
+    fn evaluate(formula: &Formula, counters: [u64; 2]) -> u64 {
+        let entry = formula.table.as_ref().map_or(0, |(level, table)| table[counters[*level] as usize]);
+        let terms = formula
+            .coefficients
+            .iter()
+            .zip(counters)
+            .map(|(coefficient, counter)| coefficient * counter as i64);
+        formula.base.wrapping_add_signed(entry + terms.sum::<i64>())
+    }
+
+    #[test]
+    fn a_triangle_is_affine_and_a_product_is_not() {
+        let triangle = fitted(|outer| outer, |outer, inner| 1000 + 80 * outer - 8 * inner).unwrap();
+        assert_eq!(triangle, Formula { base: 1000, coefficients: vec![80, -8], table: None });
+        assert_eq!(fitted(|_| 9, |outer, inner| outer * inner), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(300))]
+
+        #[test]
+        fn row_pointers_fit_in_either_order_and_one_stray_access_does_not(
+            rows in prop::collection::vec(0u64..1 << 40, 9), by_column: bool, stray in (2u64..9, 2u64..9),
+        ) {
+            let address = |outer: u64, inner: u64| match by_column {
+                true => rows[inner as usize] + 8 * outer,
+                false => rows[outer as usize] + 8 * inner,
+            };
+            let formula = fitted(|_| 9, address).unwrap();
+            for (outer, inner) in (0..9).flat_map(|outer| (0..9).map(move |inner| (outer, inner))) {
+                prop_assert_eq!(evaluate(&formula, [outer, inner]), address(outer, inner));
+            }
+            prop_assert_eq!(fitted(|_| 9, |outer, inner| address(outer, inner) + u64::from((outer, inner) == stray)), None);
+        }
+    }
+}

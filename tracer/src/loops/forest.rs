@@ -1,0 +1,166 @@
+//! The loops of every function that a process has run, and the shapes that they have taken.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::graph::Loops;
+use super::shapes::Shapes;
+use crate::binary::Loaded;
+use crate::facts::{Loop, Shape};
+
+/// Loop 0 stands for code outside any loop.
+pub(super) const NO_LOOP: u32 = 0;
+
+#[derive(Clone, Default)]
+pub(super) struct Node {
+    pub(super) parent: u32,
+    /// 1 for a function's outermost loops.
+    pub(super) depth: u32,
+    pub(super) outermost: u32,
+    /// The id of its function's first loop.
+    pub(super) first_of_function: u32,
+    pub(super) is_innermost: bool,
+    /// Its iterations are long and unlike each other, as when a time step swaps buffers. The loops inside
+    /// it are then nests of their own.
+    pub(super) is_divided: bool,
+    /// Fitting is given up while a nest's invocations keep being short.
+    pub(super) short_invocations: u32,
+    /// For an outermost loop: the site in each slot.
+    pub(super) sites: Vec<u32>,
+}
+
+#[derive(Clone)]
+struct Function {
+    range: Range<u64>,
+    module: u32,
+    first_loop: u32,
+    loops: Arc<Loops>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Forest {
+    pub(super) nodes: Vec<Node>,
+    functions: Vec<Function>,
+    by_address: BTreeMap<u64, usize>,
+    latest: Option<usize>,
+    slots: FxHashMap<u32, u32>,
+    pub(super) shapes: Shapes,
+}
+
+/// A function with at least one shape. Sites are still the process's own indexes.
+pub(crate) struct FunctionReport {
+    pub(crate) range: Range<u64>,
+    pub(crate) module: u32,
+    pub(crate) shapes: Vec<Shape>,
+    /// Straight stretches of code, by first and last instruction, with the times that each ran.
+    pub(crate) stretches: Vec<(u64, u64, u64)>,
+    loops: Arc<Loops>,
+}
+
+impl FunctionReport {
+    pub(crate) fn loops(&self) -> &[Loop] {
+        &self.loops.loops
+    }
+
+    pub(crate) fn loop_at(&self, address: u64) -> Option<usize> {
+        self.loops.innermost_at(address)
+    }
+}
+
+impl Default for Forest {
+    fn default() -> Self {
+        Self {
+            nodes: vec![Node::default()],
+            functions: Vec::new(),
+            by_address: BTreeMap::new(),
+            latest: None,
+            slots: FxHashMap::default(),
+            shapes: Shapes::default(),
+        }
+    }
+}
+
+impl Forest {
+    fn add_function(&mut self, address: u64, module_index: u32, module: &Loaded) -> Option<usize> {
+        let in_file = module.binary.function_range_at(module.file_address(address))?;
+        let range = in_file.start.wrapping_add(module.bias)..in_file.end.wrapping_add(module.bias);
+        let (loops, first_loop) = (Loops::of_function(module, &range), self.nodes.len() as u32);
+        for each in &loops.loops {
+            let (id, parent) =
+                (self.nodes.len() as u32, each.parent.map_or(NO_LOOP, |parent| first_loop + parent as u32));
+            let above = &mut self.nodes[parent as usize];
+            above.is_innermost = false;
+            let (depth, outermost) = (above.depth + 1, if parent == NO_LOOP { id } else { above.outermost });
+            self.nodes.push(Node {
+                parent,
+                depth,
+                outermost,
+                first_of_function: first_loop,
+                is_innermost: true,
+                ..Node::default()
+            });
+        }
+        self.by_address.insert(range.start, self.functions.len());
+        self.functions.push(Function { range, module: module_index, first_loop, loops: Arc::new(loops) });
+        Some(self.functions.len() - 1)
+    }
+
+    /// The innermost loop that holds an instruction, and whether the instruction is its header.
+    pub(crate) fn locate(&mut self, address: u64, module: Option<(u32, &Loaded)>) -> (u32, bool) {
+        let holds = |index: &usize| self.functions[*index].range.contains(&address);
+        let before = || self.by_address.range(..=address).next_back().map(|(_, index)| *index).filter(holds);
+        let known = self.latest.filter(holds).or_else(before);
+        self.latest =
+            known.or_else(|| module.and_then(|(index, module)| self.add_function(address, index, module)));
+        let found = self.latest.map(|index| &self.functions[index]).and_then(|function| {
+            let index = function.loops.innermost_at(address)?;
+            Some((function.first_loop + index as u32, function.loops.loops[index].header_address == address))
+        });
+        found.unwrap_or((NO_LOOP, false))
+    }
+
+    pub(crate) fn is_innermost(&self, id: u32) -> bool {
+        self.nodes[id as usize].is_innermost
+    }
+
+    /// A site's place among those of its outermost loop.
+    pub(crate) fn slot_of(&mut self, site: u32, in_loop: u32) -> u32 {
+        if in_loop == NO_LOOP {
+            return 0;
+        }
+        let outermost = self.nodes[in_loop as usize].outermost;
+        let sites = &mut self.nodes[outermost as usize].sites;
+        *self.slots.entry(site).or_insert_with(|| {
+            sites.push(site);
+            sites.len() as u32 - 1
+        })
+    }
+
+    pub(crate) fn forget_code(&mut self, addresses: &Range<u64>) {
+        self.by_address.retain(|start, _| !addresses.contains(start));
+        self.latest = None;
+    }
+
+    pub(crate) fn restart_counts(&mut self) {
+        self.shapes = Shapes::default();
+    }
+
+    pub(crate) fn report(&self) -> Vec<FunctionReport> {
+        let report = |function: &Function| {
+            let roots = function.first_loop..function.first_loop + function.loops.loops.len() as u32;
+            let shapes: Vec<Shape> = roots.flat_map(|root| self.shapes.of_root(root)).collect();
+            let Function { range, module, loops, .. } = function.clone();
+            (!shapes.is_empty()).then_some(FunctionReport {
+                range,
+                module,
+                shapes,
+                stretches: Vec::new(),
+                loops,
+            })
+        };
+        self.functions.iter().filter_map(report).collect()
+    }
+}

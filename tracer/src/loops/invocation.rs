@@ -1,0 +1,102 @@
+//! What one invocation of a nest has done so far.
+
+use super::MAX_DEPTH;
+use super::fit::Fit;
+use super::forest::Forest;
+use crate::facts::{LoopRuns, Shape, SiteShape};
+
+const SAMPLED_RUNS: usize = 48;
+
+#[derive(Clone, Default)]
+struct Runs {
+    totals: LoopRuns,
+    sampled: Vec<([u64; MAX_DEPTH], u64)>,
+}
+
+/// Reused from one invocation to the next, since most are short.
+#[derive(Clone, Default)]
+pub(super) struct Invocation {
+    pub(super) root: u32,
+    /// The root's place on the loop stack.
+    pub(super) position: usize,
+    pub(super) first_instruction: u64,
+    /// Set when the nest is too deep to fit.
+    pub(super) is_spoilt: bool,
+    /// By slot.
+    pub(super) fits: Vec<Fit>,
+    /// The slots that have been seen, in order, each with its innermost loop.
+    pub(super) seen: Vec<(u32, u32)>,
+    /// By loop, counted from the root.
+    runs: Vec<Runs>,
+}
+
+impl Invocation {
+    pub(super) fn reset(&mut self) {
+        self.seen.drain(..).for_each(|(slot, _)| self.fits[slot as usize] = Fit::default());
+        self.runs.clear();
+        self.is_spoilt = false;
+    }
+
+    pub(super) fn count_run(
+        &mut self,
+        id: u32,
+        outer_counters: impl FnOnce() -> [u64; MAX_DEPTH],
+        iterations: u64,
+    ) {
+        let index = (id - self.root) as usize;
+        if index >= self.runs.len() {
+            self.runs.resize_with(index + 1, Runs::default);
+        }
+        let Runs { totals, sampled } = &mut self.runs[index];
+        totals.fewest_iterations =
+            if totals.runs == 0 { iterations } else { iterations.min(totals.fewest_iterations) };
+        totals.most_iterations = iterations.max(totals.most_iterations);
+        totals.runs += 1;
+        totals.iterations += iterations;
+        // Reservoir sampling from a fixed sequence. The first few runs always stay.
+        let random = (totals.runs.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ totals.runs << 29)
+            .wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let place = ((u128::from(random) * u128::from(totals.runs)) >> 64) as usize;
+        if sampled.len() < SAMPLED_RUNS {
+            sampled.push((outer_counters(), iterations));
+        } else if (4..SAMPLED_RUNS).contains(&place) {
+            sampled[place] = (outer_counters(), iterations);
+        }
+    }
+
+    /// Sites are the process's own indexes.
+    pub(super) fn take_shape(&mut self, forest: &Forest, instructions: u64) -> Shape {
+        let root = &forest.nodes[self.root as usize];
+        let in_function = |id: u32| (id - root.first_of_function) as usize;
+        let loops =
+            (self.root..).zip(&self.runs).filter(|(_, runs)| runs.totals.runs > 0).map(|(id, runs)| {
+                let outer = (forest.nodes[id as usize].depth - root.depth) as usize;
+                let sampled_runs = runs
+                    .sampled
+                    .iter()
+                    .map(|(counters, iterations)| (counters[..outer].to_vec(), *iterations));
+                LoopRuns { index: in_function(id), sampled_runs: sampled_runs.collect(), ..runs.totals }
+            });
+        let sites = self.seen.iter().map(|&(slot, in_loop)| {
+            let fit = std::mem::take(&mut self.fits[slot as usize]);
+            let (site, accesses) =
+                (forest.nodes[root.outermost as usize].sites[slot as usize] as usize, fit.accesses);
+            let ((lowest_address, highest_address), formula) = fit.finish();
+            SiteShape {
+                site,
+                in_loop: in_function(in_loop),
+                accesses,
+                lowest_address,
+                highest_address,
+                formula,
+            }
+        });
+        Shape {
+            invocations: 1,
+            instructions,
+            loops: loops.collect(),
+            sites: sites.collect(),
+            ..Shape::default()
+        }
+    }
+}

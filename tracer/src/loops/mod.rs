@@ -1,0 +1,15 @@
+//! Loops: found in the binary, followed with a counter each, and fitted to the addresses they produce.
+
+mod fit;
+mod forest;
+mod graph;
+mod invocation;
+mod shapes;
+mod stack;
+
+pub(crate) use forest::{Forest, FunctionReport};
+pub(crate) use graph::decode;
+pub(crate) use stack::{LoopStack, RoundAccess};
+
+/// Deeper nests are followed, but not fitted.
+const MAX_DEPTH: usize = 8;

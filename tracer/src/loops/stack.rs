@@ -1,0 +1,262 @@
+//! One thread's open loops, with their counters.
+//!
+//! The stack follows whatever code runs next, so recursion, `longjmp`, exceptions and signal handlers can
+//! end a loop early but cannot corrupt it.
+
+use super::MAX_DEPTH;
+use super::fit::Fit;
+use super::forest::{Forest, NO_LOOP};
+use super::invocation::Invocation;
+use crate::cache::Stream;
+
+/// Invocations with fewer iterations, over all their loops, are not kept.
+const MIN_ITERATIONS: u64 = 2048;
+/// After this many short invocations in a row, a nest is fitted again only after a long one.
+const MAX_SHORT_INVOCATIONS: u32 = 16;
+/// A loop may be divided if each of its iterations holds this many inner ones.
+const LONG_ITERATION: u64 = 1 << 15;
+/// Bounds the memory of a recursion through loops.
+const MAX_OPEN_INVOCATIONS: usize = 64;
+
+#[derive(Clone, Copy, Default)]
+struct Open {
+    id: u32,
+    is_fitted: bool,
+    counter: u64,
+    /// Numbers this entry into the loop.
+    run: u64,
+    /// The iterations of the finished runs inside it.
+    inner_iterations: u64,
+}
+
+/// An access that the loop's own function makes in every round.
+pub(crate) struct RoundAccess {
+    pub(crate) stream: Stream,
+    pub(crate) slot: u32,
+    /// Within the round.
+    pub(crate) iterations_begun: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct LoopStack {
+    /// The innermost open loop of the running function, or a stand-in for none.
+    top: Open,
+    /// What lies under `top`. Each function's loops rest on a stand-in.
+    below: Vec<Open>,
+
+    /// The innermost invocation being fitted.
+    invocation: Invocation,
+    outer_invocations: Vec<Invocation>,
+    spare_invocations: Vec<Invocation>,
+    /// The last shape's id, and the instruction count at its end.
+    previous: Option<(u32, u64)>,
+    pub(crate) runs_started: u64,
+    pub(crate) instructions: u64,
+}
+
+impl LoopStack {
+    /// For the child of a fork: the same calls and loops, but nothing fitted so far.
+    pub(crate) fn forked(&self) -> Self {
+        let unfitted = |open: &Open| Open { is_fitted: false, ..*open };
+        let (top, below) = (unfitted(&self.top), self.below.iter().map(unfitted).collect());
+        Self { top, below, runs_started: self.runs_started, ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_fitting(&self) -> bool {
+        self.top.is_fitted
+    }
+
+    /// The innermost run's number and counter.
+    #[inline(always)]
+    pub(crate) fn position(&self) -> (u64, u64) {
+        (self.top.run, self.top.counter)
+    }
+
+    #[inline(always)]
+    pub(crate) fn call(&mut self) {
+        self.below.push(std::mem::take(&mut self.top));
+    }
+
+    #[inline(always)]
+    pub(crate) fn leave_function(&mut self, forest: &mut Forest) {
+        while self.top.id != NO_LOOP {
+            self.close(forest);
+        }
+        self.top = self.below.pop().unwrap_or_default();
+    }
+
+    /// Ends every open loop, as at a thread's end.
+    pub(crate) fn close_all(&mut self, forest: &mut Forest) {
+        while !self.below.is_empty() {
+            self.leave_function(forest);
+        }
+    }
+
+    /// Control reaches code whose innermost loop is `id`.
+    #[inline(always)]
+    pub(crate) fn arrive(&mut self, id: u32, at_header: bool, forest: &mut Forest) {
+        if id == self.top.id {
+            self.top.counter += u64::from(at_header);
+        } else {
+            self.move_to(id, at_header, forest);
+        }
+    }
+
+    #[inline(never)]
+    fn move_to(&mut self, id: u32, at_header: bool, forest: &mut Forest) {
+        let (target, current) = (&forest.nodes[id as usize], &forest.nodes[self.top.id as usize]);
+        if id == self.top.id {
+            self.top.counter += u64::from(at_header);
+        } else if current.depth >= target.depth {
+            self.close(forest);
+            self.move_to(id, at_header, forest);
+        } else {
+            if target.parent != self.top.id {
+                self.move_to(target.parent, false, forest);
+            }
+            self.open(id, forest);
+        }
+    }
+
+    fn is_root(id: u32, forest: &Forest) -> bool {
+        let node = &forest.nodes[id as usize];
+        !node.is_divided && (node.parent == NO_LOOP || forest.nodes[node.parent as usize].is_divided)
+    }
+
+    fn open(&mut self, id: u32, forest: &Forest) {
+        self.runs_started += 1;
+        let inside_fitted = self.top.is_fitted;
+        self.below.push(self.top);
+        self.top = Open { id, is_fitted: inside_fitted, run: self.runs_started, ..Open::default() };
+        if inside_fitted {
+            self.invocation.is_spoilt |= self.below.len() - self.invocation.position >= MAX_DEPTH;
+        } else if forest.nodes[id as usize].short_invocations < MAX_SHORT_INVOCATIONS
+            && Self::is_root(id, forest)
+            && self.outer_invocations.len() < MAX_OPEN_INVOCATIONS
+        {
+            self.top.is_fitted = true;
+            let fresh = self.spare_invocations.pop().unwrap_or_default();
+            self.outer_invocations.push(std::mem::replace(&mut self.invocation, fresh));
+            (self.invocation.root, self.invocation.position) = (id, self.below.len());
+            self.invocation.first_instruction = self.instructions;
+        }
+    }
+
+    /// The counters from the invocation's root to the innermost loop.
+    fn counters(below: &[Open], top: &Open) -> [u64; MAX_DEPTH] {
+        let mut counters = [0; MAX_DEPTH];
+        counters
+            .iter_mut()
+            .zip(below.iter().chain([top]))
+            .for_each(|(counter, open)| *counter = open.counter);
+        counters
+    }
+
+    #[inline(never)]
+    fn close(&mut self, forest: &mut Forest) {
+        let closed = self.top;
+        let iterations = closed.counter + 1 + closed.inner_iterations;
+        let short_invocations = &mut forest.nodes[closed.id as usize].short_invocations;
+        *short_invocations =
+            if iterations < MIN_ITERATIONS { short_invocations.saturating_add(1) } else { 0 };
+        if closed.is_fitted {
+            let outer = &self.below[self.invocation.position..];
+            self.invocation.count_run(closed.id, || Self::counters(outer, &closed), closed.counter + 1);
+            if outer.is_empty() {
+                self.end_invocation(iterations >= MIN_ITERATIONS, forest);
+            }
+        }
+        self.top = self.below.pop().unwrap_or_default();
+        self.top.inner_iterations += iterations;
+    }
+
+    fn end_invocation(&mut self, is_long: bool, forest: &mut Forest) {
+        let mut ended =
+            std::mem::replace(&mut self.invocation, self.outer_invocations.pop().unwrap_or_default());
+        if is_long && !ended.is_spoilt && !ended.seen.is_empty() {
+            let shape = ended.take_shape(forest, self.instructions - ended.first_instruction);
+            let previous =
+                self.previous.and_then(|(id, end)| Some((id, ended.first_instruction.checked_sub(end)?)));
+            self.previous = forest.shapes.add(ended.root, shape, previous).map(|id| (id, self.instructions));
+        }
+        ended.reset();
+        self.spare_invocations.push(ended);
+    }
+
+    /// An access by the running function, while `is_fitting`.
+    #[inline(always)]
+    pub(crate) fn fit(&mut self, slot: u32, address: u64, forest: &mut Forest) {
+        let fit = self.invocation.fits.get_mut(slot as usize);
+        if !fit.is_some_and(|fit| fit.try_quickly(address, self.top.run, self.top.counter)) {
+            self.fit_slowly(slot, address, forest);
+        }
+    }
+
+    #[inline(never)]
+    fn fit_slowly(&mut self, slot: u32, address: u64, forest: &mut Forest) {
+        let invocation = &mut self.invocation;
+        if invocation.is_spoilt {
+            return;
+        }
+        if slot as usize >= invocation.fits.len() {
+            invocation.fits.resize_with(slot as usize + 1, Fit::default);
+        }
+        let (fit, outer) = (&mut invocation.fits[slot as usize], &self.below[invocation.position..]);
+        if fit.is_unseen() {
+            invocation.seen.push((slot, self.top.id));
+        }
+        if fit.observe(address, self.top.run, &Self::counters(outer, &self.top)[..=outer.len()]) {
+            return;
+        }
+        // A busy site that fitted all through a long iteration, and breaks early in a later one.
+        let is_long =
+            |open: &Open| open.counter > 0 && open.inner_iterations / open.counter >= LONG_ITERATION;
+        if let Some(level) = outer.iter().rposition(is_long).filter(|_| fit.accesses >= LONG_ITERATION / 4) {
+            self.divide(level, forest);
+            self.fit_slowly(slot, address, forest);
+        }
+    }
+
+    /// Makes the loop inside the one at `level` the root of a new invocation.
+    fn divide(&mut self, level: usize, forest: &mut Forest) {
+        let position = self.invocation.position + level + 1;
+        for open in &mut self.below[self.invocation.position..position] {
+            open.is_fitted = false;
+            forest.nodes[open.id as usize].is_divided = true;
+        }
+        self.invocation.reset();
+        (self.invocation.root, self.invocation.position) =
+            (self.below.get(position).unwrap_or(&self.top).id, position);
+        self.invocation.first_instruction = self.instructions;
+    }
+
+    /// Goes through `rounds` more rounds of the innermost loop, each of `iterations` iterations. Leaves in
+    /// `accesses` those that had to be fitted one by one.
+    pub(crate) fn take_rounds(
+        &mut self,
+        accesses: &mut Vec<RoundAccess>,
+        iterations: u64,
+        rounds: u64,
+        forest: &mut Forest,
+    ) {
+        let before = self.top.counter;
+        let counter =
+            |access: &RoundAccess, round: u64| before + round * iterations + access.iterations_begun;
+        if self.is_fitting() {
+            accesses.retain(|access| {
+                let (address, counter) =
+                    (access.stream.address_in_round(rounds - 1), counter(access, rounds - 1));
+                let fit = self.invocation.fits.get_mut(access.slot as usize);
+                !fit.is_some_and(|fit| fit.try_extend(address, self.top.run, counter, rounds))
+            });
+            for round in 0..if accesses.is_empty() { 0 } else { rounds } {
+                for access in &*accesses {
+                    self.top.counter = counter(access, round);
+                    self.fit(access.slot, access.stream.address_in_round(round), forest);
+                }
+            }
+        }
+        self.top.counter = before + rounds * iterations;
+    }
+}

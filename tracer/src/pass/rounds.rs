@@ -1,0 +1,233 @@
+//! Takes the regular part of an innermost loop's run at once, with the same results as one by one.
+//!
+//! A *round* is the words from one arrival at a loop's first path to the next. When two rounds have gone
+//! through the hot loop and the following words carry on from them in straight lines, only the cache model
+//! has to see each access: counts, strides and fits follow by arithmetic.
+
+use super::Recorder;
+use super::code::{Code, Ending};
+use super::process::Process;
+use super::records::NO_ACCESS;
+use crate::cache::Stream;
+use crate::loops::RoundAccess;
+
+/// Fewer rounds do not repay the set-up.
+const MIN_ROUNDS: usize = 3;
+
+/// Watches the arrivals at paths that start a round.
+#[derive(Default)]
+pub(super) struct RoundFinder {
+    header: u64,
+    at: usize,
+    time: u64,
+    round_words: usize,
+    /// While these stay the same, no loop has begun or ended.
+    runs: (u64, u64),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Round {
+    words: usize,
+    recorded_accesses: u64,
+}
+
+fn runs_of(process: &Process) -> (u64, u64) {
+    (process.thread.loops.runs_started, process.thread.loops.position().0)
+}
+
+impl RoundFinder {
+    /// The last round, if it was as long as the one before.
+    #[inline(always)]
+    pub(super) fn completed_round(&mut self, header: u64, at: usize, process: &Process) -> Option<Round> {
+        let words = if header == self.header && self.runs == runs_of(process) { at - self.at } else { 0 };
+        let round = (words == self.round_words && words > 0)
+            .then(|| Round { words, recorded_accesses: process.time - self.time });
+        (self.header, self.at, self.time, self.round_words) = (header, at, process.time, words);
+        round
+    }
+
+    #[inline(always)]
+    pub(super) fn note_runs(&mut self, process: &Process) {
+        self.runs = runs_of(process);
+    }
+}
+
+/// One round, taken apart. Kept between uses for its capacity.
+#[derive(Default)]
+pub(super) struct Plan {
+    streams: Vec<Stream>,
+    fitted: Vec<RoundAccess>,
+    paths: Vec<usize>,
+    iterations: u64,
+    instructions: u64,
+}
+
+/// How many words from `2 * period` on lie on the lines through the first two periods.
+fn linear_words(words: &[u64], period: usize) -> usize {
+    const BLOCK: usize = 16;
+    let length = words.len() - 2 * period;
+    let (first, second, third) = (&words[..length], &words[period..][..length], &words[2 * period..]);
+    let bend =
+        |index: usize| third[index].wrapping_sub(second[index]) ^ second[index].wrapping_sub(first[index]);
+    // Whole blocks first, without a branch inside, so that the compiler uses vectors.
+    let blocks = first
+        .as_chunks::<BLOCK>()
+        .0
+        .iter()
+        .zip(second.as_chunks::<BLOCK>().0)
+        .zip(third.as_chunks::<BLOCK>().0);
+    let straight = blocks.take_while(|((a, b), c)| {
+        (0..BLOCK).fold(0, |bends, i| bends | (c[i].wrapping_sub(b[i]) ^ b[i].wrapping_sub(a[i]))) == 0
+    });
+    (straight.count() * BLOCK..length).find(|index| bend(*index) != 0).unwrap_or(length)
+}
+
+impl Plan {
+    /// `None` unless both rounds took the same paths, and returned from every call they made.
+    fn make(&mut self, code: &Code, earlier: &[u64], later: &[u64]) -> Option<()> {
+        self.streams.clear();
+        self.fitted.clear();
+        self.paths.clear();
+        (self.iterations, self.instructions) = (0, 0);
+        let (mut words, mut depth) = (earlier.iter().zip(later), 0u32);
+        while let Some((&earlier_header, &header)) = words.next() {
+            let path = code.paths.get(header as usize).filter(|_| header == earlier_header)?;
+            self.paths.push(header as usize);
+            let mut operands = code.operands_of(path).iter();
+            for segment in code.segments_of(path) {
+                self.iterations += u64::from(segment.context.at_header);
+                self.instructions += u64::from(segment.instructions);
+                for operand in operands.by_ref().take(segment.accesses as usize) {
+                    let (&before, &address) = words
+                        .next()
+                        .filter(|(before, now)| (**before == NO_ACCESS) == (**now == NO_ACCESS))?;
+                    if address != NO_ACCESS {
+                        let stride_bytes = address.wrapping_sub(before).cast_signed();
+                        let address = address.wrapping_add_signed(stride_bytes);
+                        let stream = Stream {
+                            address,
+                            stride_bytes,
+                            size_bytes: operand.size_bytes,
+                            row: operand.site,
+                        };
+                        self.streams.push(stream);
+                        if depth == 0 {
+                            self.fitted.push(RoundAccess {
+                                stream,
+                                slot: operand.slot,
+                                iterations_begun: self.iterations,
+                            });
+                        }
+                    }
+                }
+            }
+            depth = match path.ending {
+                Ending::Jump => depth,
+                Ending::Call => depth + 1,
+                Ending::Return => depth.checked_sub(1)?,
+            };
+        }
+        (depth == 0).then_some(())
+    }
+}
+
+impl Process {
+    /// Takes as many whole rounds from `at` on as carry on the two before. Returns the words taken.
+    #[inline(always)]
+    pub(super) fn take_rounds(
+        &mut self,
+        code: &Code,
+        words: &[u64],
+        at: usize,
+        round: Round,
+        recorder: &mut Recorder,
+    ) -> usize {
+        let Some(words) = at.checked_sub(2 * round.words).map(|start| &words[start..]) else { return 0 };
+        let linear = linear_words(words, round.words);
+        if linear < MIN_ROUNDS * round.words {
+            return 0;
+        }
+        self.take_linear_rounds(code, words, round, (linear / round.words) as u64, recorder)
+    }
+
+    #[inline(never)]
+    fn take_linear_rounds(
+        &mut self,
+        code: &Code,
+        words: &[u64],
+        round: Round,
+        rounds: u64,
+        recorder: &mut Recorder,
+    ) -> usize {
+        let mut plan = std::mem::take(&mut self.plan);
+        let is_planned =
+            plan.make(code, &words[..round.words], &words[round.words..][..round.words]).is_some();
+        // `--function` must select all of the round or none of it.
+        let is_taken = is_planned && [0, plan.streams.len() as u64].contains(&round.recorded_accesses);
+        if is_taken {
+            if round.recorded_accesses == 0 {
+                plan.streams.iter_mut().for_each(|stream| stream.row = 0);
+                plan.fitted.clear();
+                self.caches.sweep(&mut plan.streams, rounds, &mut self.unselected);
+            } else {
+                self.count_rounds(&plan.streams, rounds, recorder);
+                self.simulate_rounds(&mut plan.streams, rounds, recorder);
+            }
+            plan.paths.iter().for_each(|path| self.executions[*path] += rounds);
+            self.thread.loops.instructions += rounds * plan.instructions;
+            self.thread.loops.take_rounds(&mut plan.fitted, plan.iterations, rounds, &mut self.forest);
+        }
+        self.plan = plan;
+        if is_taken { rounds as usize * round.words } else { 0 }
+    }
+
+    fn count_rounds(&mut self, streams: &[Stream], rounds: u64, recorder: &mut Recorder) {
+        // A site may come several times a round. Its step at each place is the same in every round, or else
+        // it is no candidate for the main stride anyway.
+        for stream in streams {
+            self.sites.counters[stream.row as usize].count_times(stream.address, rounds);
+        }
+        for stream in streams {
+            let last = stream.address_in_round(rounds - 1);
+            if self.sites.counters[stream.row as usize].move_to(last) {
+                self.look_closer(stream.row, last, None, recorder);
+            }
+        }
+    }
+
+    fn simulate_rounds(&mut self, streams: &mut [Stream], mut rounds: u64, recorder: &mut Recorder) {
+        let accesses = streams.len() as u64;
+        loop {
+            let unsampled = rounds.min((self.next_sample - self.time) / accesses);
+            self.caches.sweep(streams, unsampled, &mut self.sites.tally);
+            self.time += unsampled * accesses;
+            let Some(left) = (rounds - unsampled).checked_sub(1) else { return };
+            for stream in &mut *streams {
+                let missed_levels = self.caches.access_once(stream, &mut self.sites.tally);
+                if self.time == self.next_sample {
+                    self.look_closer(stream.row, stream.address, Some(missed_levels), recorder);
+                }
+                self.time += 1;
+                stream.address = stream.address.wrapping_add_signed(stream.stride_bytes);
+            }
+            rounds = left;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_scan_stops_at_the_first_word_off_its_line() {
+        let mut words: Vec<u64> =
+            (0..40).flat_map(|round| [7, 1000 + 8 * round, 9000 - 64 * round]).collect();
+        assert_eq!(linear_words(&words, 3), 114);
+        for bent in [6, 21, 22, 119] {
+            words[bent] += 1;
+            assert_eq!(linear_words(&words, 3), bent - 6);
+            words[bent] -= 1;
+        }
+    }
+}

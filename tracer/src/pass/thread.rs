@@ -1,0 +1,83 @@
+//! One thread's calls and loops, kept in step.
+
+use std::ops::Range;
+
+use super::calls::CallStack;
+use crate::loops::{Forest, LoopStack};
+
+#[derive(Default)]
+pub(super) struct Thread {
+    /// The source's own number for it, which may be reused.
+    pub(super) slot: u64,
+    /// From 1, in order of starting; 0 once it has ended.
+    pub(super) number: u32,
+    pub(super) calls: CallStack,
+    pub(super) loops: LoopStack,
+}
+
+impl Thread {
+    /// `stack_pointer` is where the return address is stored.
+    #[inline(always)]
+    pub(super) fn call(
+        &mut self,
+        call_address: u64,
+        stack_pointer: u64,
+        selected: bool,
+        forest: &mut Forest,
+    ) {
+        self.unwind(stack_pointer, forest);
+        self.calls.push(call_address, stack_pointer, selected);
+        self.loops.call();
+    }
+
+    /// Leaves the functions whose return address is stored at or below `stack_pointer`.
+    #[inline(always)]
+    pub(super) fn unwind(&mut self, stack_pointer: u64, forest: &mut Forest) {
+        while self.calls.pop_if_below(stack_pointer) {
+            self.loops.leave_function(forest);
+        }
+    }
+
+    pub(super) fn enter_signal(
+        &mut self,
+        interrupted_stack_pointer: u64,
+        signal_stack: Range<u64>,
+        forest: &mut Forest,
+    ) {
+        self.calls.signal_stack = signal_stack;
+        self.call(0, interrupted_stack_pointer.wrapping_sub(1), false, forest);
+    }
+
+    pub(super) fn leave_signal(&mut self, restored_stack_pointer: u64, forest: &mut Forest) {
+        self.unwind(restored_stack_pointer.wrapping_sub(1), forest);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn skipped_frames_go_at_the_next_call() {
+        let (mut thread, forest) = (Thread::default(), &mut Forest::default());
+        for (call, stack_pointer) in [(1, 900), (2, 800), (3, 700), (4, 800)] {
+            thread.call(call, stack_pointer, call == 2, forest);
+        }
+        assert_eq!(thread.calls.calls().collect::<Vec<_>>(), [4, 1]);
+        assert!(!thread.calls.top.selected);
+        thread.unwind(800, forest);
+        assert_eq!(thread.calls.calls_of_return().collect::<Vec<_>>(), [4, 1]);
+    }
+
+    #[test]
+    fn a_handler_on_a_higher_stack_leaves_the_interrupted_frames() {
+        let (mut thread, forest) = (Thread::default(), &mut Forest::default());
+        thread.call(1, 900, false, forest);
+        thread.enter_signal(900, 5000..5100, forest);
+        thread.call(2, 5050, false, forest);
+        thread.unwind(5050, forest);
+        thread.unwind(5090, forest);
+        thread.leave_signal(900, forest);
+        assert_eq!(thread.calls.calls().collect::<Vec<_>>(), [1]);
+    }
+}
