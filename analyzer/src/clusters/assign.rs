@@ -6,7 +6,7 @@ use super::geometry::{CODE, Region, Span};
 /// nearly every case.
 const MARGIN_ROWS: f64 = 4.0;
 
-/// A cluster as the sample shows it, in real addresses.
+/// A cluster as the sample shows it.
 pub(super) struct Outline {
     pub process: usize,
     pub region: Region,
@@ -16,14 +16,14 @@ pub(super) struct Outline {
 }
 
 /// Looks up the spans that hold a value.
-pub(super) struct Finder {
+struct Finder {
     starts: Vec<u64>,
     /// For the values before the first start, and then from each start on.
     holders: Vec<Vec<usize>>,
 }
 
 impl Finder {
-    pub fn new(spans: impl Iterator<Item = Span> + Clone) -> Self {
+    fn new(spans: impl Iterator<Item = Span> + Clone) -> Self {
         let mut starts: Vec<u64> =
             spans.clone().flat_map(|span| [Some(span.first), span.last.checked_add(1)]).flatten().collect();
         starts.sort_unstable();
@@ -38,7 +38,7 @@ impl Finder {
     }
 
     /// Ascending indexes of the spans around `value`.
-    pub fn at(&self, value: u64) -> &[usize] {
+    fn at(&self, value: u64) -> &[usize] {
         &self.holders[self.starts.partition_point(|start| *start <= value)]
     }
 }

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use stridescope_tracer::facts::{AccessType, ArrayKind, Facts, Row, Site};
 
 use super::assign::{Assigner, Outline};
-use super::geometry::{CODE, DATA, NO_CODE, Region, TIME};
+use super::geometry::{CODE, DATA, NO_CODE, Region, TASK_ROWS, TIME};
 use super::results::UNCLUSTERED;
-use super::sample::{CHUNK_ROWS, Selection};
+use super::sample::Selection;
 use super::{Cluster, SourceLine};
 
 /// The rows that one outline took in.
@@ -31,7 +31,7 @@ pub(super) fn clusters(
     let assigner = Assigner::new(outlines);
     let blank = || vec![Tally { region: Region::EMPTY, kinds: FxHashMap::default() }; outlines.len()];
     let mut labels = vec![0; rows.len()];
-    let tallies = (rows.par_chunks(CHUNK_ROWS).zip(labels.par_chunks_mut(CHUNK_ROWS)))
+    let tallies = (rows.par_chunks(TASK_ROWS).zip(labels.par_chunks_mut(TASK_ROWS)))
         .fold(blank, |mut tallies, (rows, labels)| {
             for (row, label) in rows.iter().zip(labels) {
                 *label = UNCLUSTERED;

@@ -3,6 +3,11 @@
 use std::array;
 use std::ops::RangeInclusive;
 
+use rayon::prelude::*;
+
+/// Rows in one parallel task.
+pub(super) const TASK_ROWS: usize = 1 << 14;
+
 pub(super) const TIME: usize = 0;
 pub(super) const CODE: usize = 1;
 pub(super) const DATA: usize = 2;
@@ -124,8 +129,15 @@ impl Region {
 }
 
 /// Deals points into `count` groups, keeping their order.
-pub(super) fn deal(points: &[Point], count: usize, group_of: impl Fn(&Point) -> usize) -> Vec<Vec<Point>> {
-    let groups: Vec<u32> = points.iter().map(|point| group_of(point) as u32).collect();
+pub(super) fn deal(
+    points: &[Point],
+    count: usize,
+    group_of: impl Fn(&Point) -> usize + Sync,
+) -> Vec<Vec<Point>> {
+    let groups: Vec<u32> = match points.len() > TASK_ROWS {
+        true => points.par_iter().with_min_len(TASK_ROWS / 2).map(|point| group_of(point) as u32).collect(),
+        false => points.iter().map(|point| group_of(point) as u32).collect(),
+    };
     let mut sizes = vec![0; count];
     groups.iter().for_each(|group| sizes[*group as usize] += 1);
     let mut dealt: Vec<Vec<Point>> = sizes.into_iter().map(Vec::with_capacity).collect();

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::geometry::{AXES, CODE, Region};
+use super::geometry::{AXES, CODE, DATA, Region, TIME};
 use super::space::Space;
 
 /// A merged box may have this many times the volume of its parts. The two halves of a sweep through an
@@ -66,9 +66,15 @@ impl Measured {
 
     fn is_alike(&self, other: &Self) -> bool {
         let rows = self.region.rows as f64 / other.region.rows as f64;
-        let [time, code, data] = AXES.map(|axis| self.extents[axis] / other.extents[axis]);
-        let alike = |size: f64| (1.0 / ALIKE..=ALIKE).contains(&(rows / size));
+        // A sliver thinner than the resolution may count as anything from its true width up to that.
+        let most_ratio = |a: &Self, b: &Self, axes: &[usize]| -> f64 {
+            axes.iter().map(|&axis| a.extents[axis] / b.region.spans[axis].width()).product()
+        };
+        let alike = |axes: &[usize]| {
+            rows <= ALIKE * most_ratio(self, other, axes)
+                && 1.0 / rows <= ALIKE * most_ratio(other, self, axes)
+        };
         // Code is a few spikes, so its width may say little. A sweep is a line, with a rate but no area.
-        alike(time * code * data) || alike(time * data) || (alike(time) && alike(data))
+        alike(&AXES) || alike(&[TIME, DATA]) || (alike(&[TIME]) && alike(&[DATA]))
     }
 }

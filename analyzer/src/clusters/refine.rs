@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use stridescope_tracer::facts::Facts;
 
-use super::assign::Finder;
+use super::assign::{Assigner, Outline};
 use super::geometry::{CODE, DATA, NO_ARRAY, Point, Region, TIME, deal};
 use super::space::Space;
 use super::split;
@@ -12,6 +12,8 @@ use super::split;
 const SAME_SPAN: f64 = 0.5;
 /// Blocks of one allocation site within this distance are one structure.
 const NEAR_BYTES: f64 = (1 << 20) as f64;
+/// A pause that fewer rows than this would fill may be chance.
+const CHANCE_ROWS: f64 = 16.0;
 
 pub(super) struct Piece {
     points: Vec<Point>,
@@ -45,13 +47,14 @@ impl Piece {
 }
 
 /// `points` are in order of time.
-pub(super) fn pieces(facts: &Facts, space: &Space, points: &[Point], mut regions: Vec<Region>) -> Vec<Piece> {
-    regions.retain(|region| region.rows >= space.min_rows / 4 && space.is_dense(region));
-    regions.sort_by(|a, b| space.density(b).total_cmp(&space.density(a)));
-    let finder = Finder::new(regions.iter().map(|region| region.spans[CODE]));
-    let mut members = deal(points, regions.len() + 1, |point| {
-        let mut candidates = finder.at(point.at[CODE]).iter().copied();
-        candidates.find(|index| regions[*index].contains(point.at)).unwrap_or(regions.len())
+pub(super) fn pieces(facts: &Facts, space: &Space, points: &[Point], regions: Vec<Region>) -> Vec<Piece> {
+    let outlines: Vec<Outline> = (regions.into_iter())
+        .filter(|region| region.rows >= space.min_rows / 2 && space.is_dense(region))
+        .map(|region| Outline { process: 0, region, array: None, density: space.density(&region) })
+        .collect();
+    let assigner = Assigner::new(&outlines);
+    let mut members = deal(points, outlines.len() + 1, |point| {
+        assigner.outline_of(0, point.at, None).unwrap_or(outlines.len())
     });
     members.pop();
     let fragments: Vec<Piece> = (members.into_par_iter())
@@ -119,9 +122,10 @@ fn families(facts: &Facts, space: &Space, pieces: Vec<Piece>) -> Vec<Vec<Piece>>
 /// Three visits are a repeating loop, but two with a pause between them are phases of the run.
 fn are_two_phases(space: &Space, a: &Region, b: &Region) -> bool {
     let (time, other) = (a.spans[TIME], b.spans[TIME]);
+    let by_chance = CHANCE_ROWS * (time.width() + other.width()) / (a.rows + b.rows) as f64;
     a.rows.min(b.rows) >= space.min_rows
         && a.spans[DATA].likeness(b.spans[DATA]) > 0.0
-        && time.gap(other) > time.width().min(other.width()) / 4.0
+        && time.gap(other) > by_chance.max(time.width().min(other.width()) / 4.0)
 }
 
 /// The value that fills more than half of the list, if one does (Boyer and Moore's vote).

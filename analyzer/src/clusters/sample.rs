@@ -7,10 +7,7 @@ use stridescope_tracer::facts::{Facts, Row, Site};
 use wildmatch::WildMatch;
 
 use super::Filter;
-use super::geometry::{NO_ARRAY, NO_CODE, Point, TIME};
-
-/// Rows in one parallel task.
-pub(super) const CHUNK_ROWS: usize = 1 << 14;
+use super::geometry::{NO_ARRAY, NO_CODE, Point, TASK_ROWS, TIME};
 
 /// A filter, with its conditions on sites worked out once.
 pub(super) struct Selection<'a> {
@@ -66,9 +63,9 @@ impl Sample {
             rows.par_iter().filter(|row| selection.place(row).is_some()).count()
         };
         let threshold = (size as f64 / selected_rows.max(1) as f64 * u64::MAX as f64) as u64;
-        let chunks: Vec<Vec<usize>> = (rows.par_chunks(CHUNK_ROWS).enumerate())
+        let chunks: Vec<Vec<usize>> = (rows.par_chunks(TASK_ROWS).enumerate())
             .map(|(chunk, rows)| {
-                ((chunk * CHUNK_ROWS..).zip(rows))
+                ((chunk * TASK_ROWS..).zip(rows))
                     .filter(|(position, row)| hash(*position) <= threshold && selection.place(row).is_some())
                     .map(|(position, _)| position)
                     .collect()

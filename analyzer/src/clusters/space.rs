@@ -7,8 +7,7 @@ use rayon::prelude::*;
 
 use super::Options;
 use super::fold::FoldedAxis;
-use super::geometry::{AXES, Bins, CODE, DATA, NO_CODE, Point, Region, Span, TIME};
-use super::sample::CHUNK_ROWS;
+use super::geometry::{AXES, Bins, CODE, DATA, NO_CODE, Point, Region, Span, TASK_ROWS, TIME};
 
 /// The finest detail at scale 1: a tick, a short loop body, and a quarter of a page.
 const RESOLUTION: [f64; 3] = [1.0, 64.0, 1024.0];
@@ -122,7 +121,7 @@ fn typical_rows(points: &[Point], spans: [Span; 3], sides: [usize; 3]) -> f64 {
         points.iter().for_each(|point| grid[AXES.map(|axis| bins[axis].of(point.at[axis]))] += 1);
         grid
     };
-    let mut grid = points.par_chunks(CHUNK_ROWS).map(count).reduce(|| Array3::zeros(sides), |a, b| a + b);
+    let mut grid = points.par_chunks(TASK_ROWS).map(count).reduce(|| Array3::zeros(sides), |a, b| a + b);
     let cells = grid.len();
     for axis in AXES.map(Axis) {
         let used: Vec<usize> =
