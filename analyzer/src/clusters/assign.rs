@@ -68,6 +68,7 @@ impl<'a> Assigner<'a> {
         Self { outlines, finder }
     }
 
+    #[inline]
     pub fn outline_of(&self, process: usize, at: [u64; 3], array: Option<u32>) -> Option<usize> {
         let mut near_miss = None;
         for (index, outline, widened) in self.finder.at(at[CODE]).iter().map(|rank| &self.outlines[*rank]) {

@@ -19,6 +19,7 @@ pub(super) fn find(counts: &Array1<f64>, contrast: f64) -> Vec<usize> {
     let (mut octave, mut sigma) = (counts.clone(), 1);
     while octave.len() >= 2 {
         let mut steps: Vec<Step> = zero_crossings(&octave)
+            .filter(|crossing| has_rows_near(&totals, crossing * sigma, 3 * sigma))
             .filter_map(|crossing| {
                 ((crossing - 1) * sigma..=(crossing + 1) * sigma)
                     .filter_map(|bin| Step::at(&totals, bin, 2 * sigma, contrast))
@@ -39,6 +40,11 @@ pub(super) fn find(counts: &Array1<f64>, contrast: f64) -> Vec<usize> {
     }
     edges.sort_unstable();
     edges
+}
+
+/// Saves the search in thin noise, where no edge can be significant.
+fn has_rows_near(totals: &[f64], bin: usize, reach: usize) -> bool {
+    totals[(bin + reach).min(totals.len() - 1)] - totals[bin.saturating_sub(reach)] >= SIGNIFICANCE
 }
 
 /// The bins whose curvature differs in sign from that of the bin before.
@@ -72,6 +78,11 @@ impl Step {
         let (before, after) = (side(start, bin), side(bin, end));
         let (level_before, level_after) = (before.0 / before.1, after.0 / after.1);
         if level_before.max(level_after) <= contrast * level_before.min(level_after) {
+            return None;
+        }
+        // Pearson's statistic is never below the log-likelihood ratio, and needs no logarithms.
+        let (rows, share) = (before.0 + after.0, before.1 / (before.1 + after.1));
+        if (before.0 - rows * share).powi(2) < SIGNIFICANCE * rows * share * (1.0 - share) {
             return None;
         }
         let likelihood = |(rows, bins): (f64, f64)| if rows > 0.0 { rows * (rows / bins).ln() } else { 0.0 };

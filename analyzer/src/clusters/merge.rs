@@ -14,6 +14,8 @@ const ALIKE: f64 = 4.0;
 const CLOSE: f64 = 1.0 / 16.0;
 /// Nor is one that this many rows would fill, since chance leaves those.
 const CHANCE_ROWS: f64 = 6.0;
+/// Nor is one of this many times the resolution. A loop's accesses can have much arithmetic between them.
+const NEAR: [f64; 3] = [1.0, 2.0, 1.0];
 /// Bounds memory and the quadratic search; the smallest regions go first.
 const MAX_REGIONS: usize = 1024;
 
@@ -47,7 +49,7 @@ impl Measured {
     fn new(space: &Space, region: Region) -> Self {
         let extents = space.extents(&region);
         let share = CLOSE + CHANCE_ROWS / region.rows as f64;
-        let reach = AXES.map(|axis| (extents[axis] * share).max(2.0 * space.resolution[axis]) as u64);
+        let reach = AXES.map(|axis| (extents[axis] * share).max(NEAR[axis] * space.resolution[axis]) as u64);
         Self { region, extents, reach }
     }
 

@@ -9,7 +9,7 @@ use stridescope_tracer::store::ReadError;
 /// Fewer rows than this show no shape, however small the trace.
 const FEWEST_ROWS: usize = 12;
 /// Sampled rows in the smallest cluster: enough to place its edges within a few percent.
-const ROWS_TO_PLACE_EDGES: f64 = 64.0;
+const ROWS_TO_PLACE_EDGES: f64 = 32.0;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -22,6 +22,8 @@ pub enum Method {
 }
 
 impl Method {
+    pub const ALL: &[Self] = &[Self::Log, Self::Octree];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Log => "log",

@@ -28,6 +28,7 @@ impl<'a> Selection<'a> {
     }
 
     /// The process and position of a row that passes.
+    #[inline]
     pub fn place(&self, row: &Row) -> Option<(usize, [u64; 3])> {
         let Filter { time, threads, .. } = self.filter;
         let (process, code) = (*self.sites.get(row.site as usize)?)?;

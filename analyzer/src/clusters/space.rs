@@ -38,10 +38,10 @@ impl Space {
     /// Moves `points`, of which there must be some, onto folded axes.
     pub fn fold(points: &mut [Point], min_rows: usize, options: &Options) -> Self {
         let fold_axis = |axis: usize| {
-            let mut values: Vec<u64> = points.par_iter().map(|point| point.at[axis]).collect();
-            values.par_sort_unstable();
+            let mut values: Vec<u64> = points.iter().map(|point| point.at[axis]).collect();
+            values.sort_unstable();
             let folded = FoldedAxis::new(&values);
-            values.par_iter_mut().for_each(|value| *value = folded.position_of(*value));
+            values.iter_mut().for_each(|value| *value = folded.position_of(*value));
             (folded, values)
         };
         let (data, (code, time)) =
@@ -65,7 +65,7 @@ impl Space {
 
     fn measure_background(&mut self, points: &[Point]) {
         let spans = AXES.map(|axis| Span { first: 0, last: self.sorted[axis][points.len() - 1] });
-        let [time, code, data] = AXES.map(|axis| spans[axis].width().max(self.resolution[axis]));
+        let [time, code, data] = AXES.map(|axis| spans[axis].width().max(RESOLUTION[axis]));
         let least = LEAST_BACKGROUND * points.len() as f64;
         self.background = least / (time * code.max(LOOP_BYTES) * data);
         let has_code = spans[CODE].last > 0 || self.axes[CODE].value_at(0) != NO_CODE;
@@ -84,7 +84,7 @@ impl Space {
     /// The region's width on each axis, allowing for how far a few rows fall short of the true edges.
     pub fn extents(&self, region: &Region) -> [f64; 3] {
         let shortfall = (region.rows + 1) as f64 / (region.rows.max(2) - 1) as f64;
-        AXES.map(|axis| (region.spans[axis].width() * shortfall).max(self.resolution[axis]))
+        AXES.map(|axis| (region.spans[axis].width() * shortfall).max(RESOLUTION[axis]))
     }
 
     /// As a multiple of the background.
@@ -112,8 +112,8 @@ impl Space {
     }
 }
 
-/// The rows there would be if every cell of a grid held the median. Empty slices of the grid, which are gaps
-/// in an axis, have no vote.
+/// The rows there would be if every cell of a grid held the lower quartile: one large box can fill the
+/// median cell. Empty slices of the grid, which are gaps in an axis, have no vote.
 fn typical_rows(points: &[Point], spans: [Span; 3], sides: [usize; 3]) -> f64 {
     let bins = AXES.map(|axis| Bins::new(spans[axis], sides[axis]));
     let count = |points: &[Point]| {
@@ -129,6 +129,6 @@ fn typical_rows(points: &[Point], spans: [Span; 3], sides: [usize; 3]) -> f64 {
         grid = grid.select(axis, &used);
     }
     let mut counts: Vec<u32> = grid.into_iter().collect();
-    let middle = (counts.len() - 1) / 2;
-    f64::from(*counts.select_nth_unstable(middle).1) * cells as f64
+    let quartile = (counts.len() - 1) / 4;
+    f64::from(*counts.select_nth_unstable(quartile).1) * cells as f64
 }
