@@ -13,6 +13,8 @@ pub(super) struct Outline {
     /// The array that holds nearly all of it.
     pub array: Option<u32>,
     pub density: f64,
+    /// Takes only the rows that no other outline holds.
+    pub is_gathered: bool,
 }
 
 /// Looks up the spans that hold a value.
@@ -45,7 +47,7 @@ impl Finder {
 
 /// Gives each row to the densest outline around it, or else to one that it only just misses.
 pub(super) struct Assigner<'a> {
-    /// Densest first, each with its index and its widened region.
+    /// In order of precedence, each with its index and its widened region.
     outlines: Vec<(usize, &'a Outline, Region)>,
     finder: Finder,
 }
@@ -63,7 +65,8 @@ impl<'a> Assigner<'a> {
             .enumerate()
             .map(|(index, outline)| (index, outline, widen(&outline.region)))
             .collect();
-        outlines.sort_by(|a, b| b.1.density.total_cmp(&a.1.density));
+        outlines
+            .sort_by(|a, b| a.1.is_gathered.cmp(&b.1.is_gathered).then(b.1.density.total_cmp(&a.1.density)));
         let finder = Finder::new(outlines.iter().map(|(_, _, widened)| widened.spans[CODE]));
         Self { outlines, finder }
     }

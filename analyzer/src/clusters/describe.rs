@@ -11,7 +11,7 @@ use super::assign::{Assigner, Outline};
 use super::geometry::{CODE, DATA, NO_CODE, Region, TASK_ROWS, TIME};
 use super::results::UNCLUSTERED;
 use super::sample::Selection;
-use super::{Cluster, SourceLine};
+use super::{Cluster, SourceLine, gather};
 
 /// The rows that one outline took in.
 #[derive(Clone)]
@@ -86,12 +86,14 @@ fn cluster(facts: &Facts, outline: &Outline, tally: &Tally) -> Cluster {
     };
     let levels = if missed.is_empty() { 0 } else { facts.level_names().len() };
     let stack = arrays.iter().filter(|(array, _)| facts.arrays[*array].kind == ArrayKind::Stack);
+    let widest_access = sites.iter().filter_map(|(site, _)| site.size_bytes).max().unwrap_or(1);
     let code = tally.region.spans[CODE];
     Cluster {
         process: outline.process,
         time: tally.region.spans[TIME].range(),
         instructions: (code.last != NO_CODE).then(|| code.range()),
         data: tally.region.spans[DATA].range(),
+        bytes: (tally.region.spans[DATA].width() as u64).saturating_add(u64::from(widest_access.max(1)) - 1),
         rows,
         accesses: accesses_in(rows),
         density: outline.density,
@@ -103,8 +105,7 @@ fn cluster(facts: &Facts, outline: &Outline, tally: &Tally) -> Cluster {
             .map(|((file, line), rows)| SourceLine { file: file.to_owned(), line, rows })
             .collect(),
         is_stack: stack.map(|(_, rows)| rows).sum::<u64>() * 2 > rows,
-        is_startup: rows_where(&|site| site.module.is_some_and(|module| facts.modules[module].is_loader)) * 2
-            > rows,
+        is_startup: rows_where(&|site| gather::is_startup(facts, site)) * 2 > rows,
         arrays,
     }
 }

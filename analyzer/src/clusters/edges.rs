@@ -69,6 +69,7 @@ struct Step {
 
 impl Step {
     /// Compares up to `reach` bins on either side, as Poisson counts.
+    #[inline]
     fn at(totals: &[f64], bin: usize, reach: usize, contrast: f64) -> Option<Self> {
         let (start, end) = (bin.saturating_sub(reach), (bin + reach).min(totals.len() - 1));
         if bin == start || bin >= end {
@@ -76,7 +77,8 @@ impl Step {
         }
         let side = |from: usize, to: usize| (totals[to] - totals[from], (to - from) as f64);
         let (before, after) = (side(start, bin), side(bin, end));
-        let (level_before, level_after) = (before.0 / before.1, after.0 / after.1);
+        // Rows per bin, cross-multiplied: most calls end here, and division is slow.
+        let (level_before, level_after) = (before.0 * after.1, after.0 * before.1);
         if level_before.max(level_after) <= contrast * level_before.min(level_after) {
             return None;
         }

@@ -37,7 +37,7 @@ fn cut(space: &Space, points: &[Point], rounds: u32) -> Vec<Region> {
 fn slices(space: &Space, points: &[Point], region: &Region) -> Option<Vec<Vec<Point>>> {
     let bins = AXES.map(|axis| {
         let span = region.spans[axis];
-        Bins::new(span, ((span.width() / space.resolution[axis]) as usize).min(MAX_BINS))
+        Bins::new(span, ((span.width() / space.resolution[axis]) as usize).min(MAX_BINS).min(points.len()))
     });
     let mut histograms = [None, None, None];
     for contrast in CONTRASTS {

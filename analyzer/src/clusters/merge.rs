@@ -42,25 +42,25 @@ struct Measured {
     region: Region,
     extents: [f64; 3],
     /// The widest gap on each axis across which a neighbour is still close.
-    reach: [u64; 3],
+    reach: [f64; 3],
 }
 
 impl Measured {
     fn new(space: &Space, region: Region) -> Self {
         let extents = space.extents(&region);
         let share = CLOSE + CHANCE_ROWS / region.rows as f64;
-        let reach = AXES.map(|axis| (extents[axis] * share).max(NEAR[axis] * space.resolution[axis]) as u64);
+        let reach = AXES.map(|axis| (extents[axis] * share).max(NEAR[axis] * space.resolution[axis]));
         Self { region, extents, reach }
     }
 
     fn is_compact_with(&self, space: &Space, other: &Self) -> bool {
-        let is_close = |axis: usize| {
-            let between = self.region.spans[axis].intersection(other.region.spans[axis]);
-            between.first.saturating_sub(between.last) <= self.reach[axis].max(other.reach[axis])
-        };
+        let gap = |axis: usize| self.region.spans[axis].gap(other.region.spans[axis]);
+        let is_close = |axis: usize| gap(axis) <= self.reach[axis].max(other.reach[axis]);
         let volume = |extents: [f64; 3]| extents.iter().product::<f64>();
         is_close(CODE)
             && AXES.into_iter().all(is_close)
+            // Other code on other data is another cluster, however close.
+            && (gap(CODE) == 0.0 || gap(DATA) == 0.0)
             && self.is_alike(other)
             && volume(space.extents(&self.region.union(&other.region)))
                 <= LAMBDA * (volume(self.extents) + volume(other.extents))
@@ -76,7 +76,9 @@ impl Measured {
             rows <= ALIKE * most_ratio(self, other, axes)
                 && 1.0 / rows <= ALIKE * most_ratio(other, self, axes)
         };
-        // Code is a few spikes, so its width may say little. A sweep is a line, with a rate but no area.
-        alike(&AXES) || alike(&[TIME, DATA]) || (alike(&[TIME]) && alike(&[DATA]))
+        // Code is a few spikes, so its width says little, unless it is the great width of noise.
+        let is_like_code = (1.0 / ALIKE..=ALIKE).contains(&(self.extents[CODE] / other.extents[CODE]));
+        // A sweep is a line, with a rate on each axis but no area.
+        alike(&AXES) || (is_like_code && (alike(&[TIME, DATA]) || (alike(&[TIME]) && alike(&[DATA]))))
     }
 }

@@ -1,7 +1,7 @@
 //! Which code touched which data, and when: dense boxes of time, instruction address and data address.
 //!
 //! ```text
-//! rows -> sample -> per process: fold the axes -> LoG or octree -> refine -> boxes
+//! rows -> sample -> per process: fold the axes -> LoG or octree -> refine -> gather -> boxes
 //!      -> every row joins the densest box around it -> describe -> overlaps
 //! ```
 //!
@@ -13,6 +13,7 @@ mod assign;
 mod describe;
 mod edges;
 mod fold;
+mod gather;
 mod geometry;
 mod log;
 mod merge;
@@ -92,7 +93,7 @@ pub fn cluster(facts: &Facts, rows: &[Row], options: &Options) -> Result<Cluster
         overlaps: Vec::new(),
         labels,
     };
-    clustering.overlaps = overlaps::find(facts, rows, &sample, &clustering, options.all_overlaps);
+    clustering.overlaps = overlaps::find(facts, rows, &sample, &clustering, options.all);
     Ok(clustering)
 }
 
@@ -104,17 +105,23 @@ fn outlines_of(
     options: &Options,
 ) -> Vec<Outline> {
     let space = Space::fold(&mut points, min_rows, options);
+    let startup = if options.all { None } else { gather::startup(facts, &mut points) };
     let regions = match options.method {
         Method::Log => log::regions(&space, &points),
         Method::Octree => octree::regions(&space, &points),
     };
-    (refine::pieces(facts, &space, &points, regions).iter())
-        .filter(|piece| space.is_cluster(&piece.region))
+    let mut pieces = refine::pieces(facts, &space, &points, regions);
+    if !options.all {
+        pieces = gather::small_data(pieces);
+    }
+    (pieces.par_iter().chain(&startup))
+        .filter(|piece| space.is_cluster(&piece.region, &points))
         .map(|piece| Outline {
             process,
             region: space.unfold(&piece.region),
             array: piece.array,
             density: space.density(&piece.region),
+            is_gathered: piece.is_gathered,
         })
         .collect()
 }

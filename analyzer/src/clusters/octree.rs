@@ -10,8 +10,10 @@ use super::geometry::{AXES, Bins, Point, Region, Span, deal};
 use super::merge;
 use super::space::Space;
 
-/// A cell with no more rows than this is not divided.
-const LEAF_ROWS: usize = 12;
+/// With no more rows than this, a cell's evenness cannot be judged.
+const FEW_ROWS: usize = 12;
+/// Among few rows, a gap that takes this much of the cell sets a stray apart.
+const STRAY_GAP: f64 = 0.7;
 /// Fewer rows than this can be close together by chance.
 const FEWEST_DENSE_ROWS: usize = 4;
 /// The most bins in which a cell's evenness is judged, and the rows wanted in each.
@@ -29,9 +31,11 @@ fn fill(space: &Space, points: &[Point], levels: u32) -> Vec<Region> {
         return Vec::new();
     }
     let cell = Region::around(points);
-    let may_divide = levels > 0 && points.len() > LEAF_ROWS;
-    let middles =
-        AXES.map(|axis| may_divide.then(|| middle(space, points, axis, cell.spans[axis])).flatten());
+    let middles = AXES.map(|axis| match (levels, points.len()) {
+        (0, _) => None,
+        (_, ..=FEW_ROWS) => before_stray(space, points, axis, cell.spans[axis]),
+        _ => middle(space, points, axis, cell.spans[axis]),
+    });
     if middles == [None; 3] {
         return Vec::from_iter(space.is_dense(&cell).then_some(cell));
     }
@@ -69,4 +73,16 @@ fn middle(space: &Space, points: &[Point], axis: usize, span: Span) -> Option<u6
     let sorted = &space.sorted[axis];
     let ranks = sorted.partition_point(|at| *at < span.first)..sorted.partition_point(|at| *at <= span.last);
     Some(sorted[(ranks.start + ranks.end - 1) / 2].min(span.last - 1))
+}
+
+/// The last position before a gap that takes most of a small cell. One row of noise would otherwise stretch the
+/// cell, and then every region that it merges with.
+fn before_stray(space: &Space, points: &[Point], axis: usize, span: Span) -> Option<u64> {
+    let mut positions: Vec<u64> = points.iter().map(|point| point.at[axis]).collect();
+    positions.sort_unstable();
+    let least_gap = (span.width() * STRAY_GAP).max(space.resolution[axis]);
+    positions
+        .array_windows()
+        .find(|[before, after]| (after - before) as f64 > least_gap)
+        .map(|[before, _]| *before)
 }

@@ -46,8 +46,8 @@ pub struct Options {
     pub depth: u32,
     /// The most clusters to report.
     pub limit: usize,
-    /// Also report overlaps on stacks and in the dynamic loader.
-    pub all_overlaps: bool,
+    /// Keeps start-up code and small shared data in separate clusters, and reports overlaps there and on stacks.
+    pub all: bool,
     pub filter: Filter,
 }
 
@@ -79,8 +79,8 @@ impl Default for Options {
             min_density: 4.0,
             min_percent: 0.05,
             depth: 20,
-            limit: 100,
-            all_overlaps: false,
+            limit: 64,
+            all: false,
             filter: Filter::default(),
         }
     }

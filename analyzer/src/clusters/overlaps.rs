@@ -173,7 +173,7 @@ impl Uses<'_> {
     /// The time between two clusters, where one is too sparse to be expected to show a row in the range.
     fn unsampled_handover(&self, data: Span, members: &[usize], unsampled: &[usize]) -> Option<Span> {
         let expected_uses = |member: usize| {
-            self.by_cluster[member].len() as f64 * data.width() / self.clusters[member].bytes() as f64
+            self.by_cluster[member].len() as f64 * data.width() / self.clusters[member].bytes as f64
         };
         let sparse = *unsampled.iter().find(|member| expected_uses(**member) < 5.0)?;
         let other = *members.iter().find(|member| **member != sparse)?;
@@ -184,14 +184,19 @@ impl Uses<'_> {
     /// The union of the ranges that the clusters cover in `window`, each capped at a line an access.
     fn bytes_touched(&self, process: usize, window: Span) -> u64 {
         let mut covered: Vec<(Span, f64)> = Vec::new();
-        for (_, uses) in self.clusters.iter().zip(&self.by_cluster).filter(|(c, _)| c.process == process) {
+        for (cluster, uses) in
+            self.clusters.iter().zip(&self.by_cluster).filter(|(c, _)| c.process == process)
+        {
+            let bytes_per_use =
+                (cluster.bytes as f64 / uses.len() as f64).min(self.accesses_per_use * LINE_BYTES);
             let uses = &uses[uses.partition_point(|used| used.time < window.first)..];
             let uses = &uses[..uses.partition_point(|used| used.time <= window.last)];
             let mut spans: FxHashMap<Option<u32>, (Span, f64)> = FxHashMap::default();
             let step = uses.len() / WINDOW_ROWS + 1;
             for used in uses.iter().step_by(step) {
                 let (span, most_bytes) = spans.entry(used.array).or_insert((Span::EMPTY, 0.0));
-                *span = span.hull(Span::at(used.address));
+                // A sampled row stands for its share of the cluster's data, not for one address.
+                *span = span.hull(Span::at(used.address).widened((bytes_per_use / 2.0) as u64));
                 *most_bytes += step as f64 * self.accesses_per_use * LINE_BYTES;
             }
             covered.extend(spans.into_values());

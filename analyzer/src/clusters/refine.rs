@@ -16,10 +16,12 @@ const NEAR_BYTES: f64 = (1 << 20) as f64;
 const CHANCE_ROWS: f64 = 16.0;
 
 pub(super) struct Piece {
-    points: Vec<Point>,
+    pub points: Vec<Point>,
     pub region: Region,
     /// The array that holds nearly all of it.
     pub array: Option<u32>,
+    /// Made of unrelated code, so its box may enclose other pieces.
+    pub is_gathered: bool,
 }
 
 impl Piece {
@@ -28,7 +30,11 @@ impl Piece {
             *array != NO_ARRAY
                 && points.iter().filter(|point| point.array == *array).count() * 10 >= points.len() * 9
         });
-        Self { region: Region::around(&points), array, points }
+        Self { region: Region::around(&points), array, points, is_gathered: false }
+    }
+
+    pub fn gathered(points: Vec<Point>) -> Self {
+        Self { is_gathered: true, ..Self::new(points) }
     }
 
     /// The function at both ends of its code.
@@ -50,7 +56,13 @@ impl Piece {
 pub(super) fn pieces(facts: &Facts, space: &Space, points: &[Point], regions: Vec<Region>) -> Vec<Piece> {
     let outlines: Vec<Outline> = (regions.into_iter())
         .filter(|region| region.rows >= space.min_rows / 2 && space.is_dense(region))
-        .map(|region| Outline { process: 0, region, array: None, density: space.density(&region) })
+        .map(|region| Outline {
+            process: 0,
+            region,
+            array: None,
+            density: space.density(&region),
+            is_gathered: false,
+        })
         .collect();
     let assigner = Assigner::new(&outlines);
     let mut members = deal(points, outlines.len() + 1, |point| {

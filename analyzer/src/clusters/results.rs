@@ -44,6 +44,8 @@ pub struct Cluster {
     /// Absent where the trace has no instruction addresses.
     pub instructions: Option<RangeInclusive<u64>>,
     pub data: RangeInclusive<u64>,
+    /// The size of the data range, to the end of its last access.
+    pub bytes: u64,
     pub rows: u64,
     /// Estimated from the rows.
     pub accesses: u64,
@@ -63,13 +65,6 @@ pub struct Cluster {
     pub is_stack: bool,
     /// Most rows come from the dynamic loader.
     pub is_startup: bool,
-}
-
-impl Cluster {
-    /// The size of the data range.
-    pub fn bytes(&self) -> u64 {
-        (self.data.end() - self.data.start()).saturating_add(1)
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

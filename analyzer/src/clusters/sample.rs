@@ -42,9 +42,9 @@ fn is_in_function(facts: &Facts, site: &Site, glob: &WildMatch) -> bool {
     let frames = std::iter::successors(facts.location_of(site), |frame| {
         frame.inlined_at.map(|caller| &facts.locations[caller])
     });
-    // C++ names carry their parameters, which nobody wants to type.
+    // C++ names carry their template arguments, which nobody wants to type.
     let matches =
-        |name: &str| glob.matches(name) || name.split_once('(').is_some_and(|(bare, _)| glob.matches(bare));
+        |name: &str| glob.matches(name) || name.split_once('<').is_some_and(|(bare, _)| glob.matches(bare));
     frames.filter_map(|frame| frame.function.as_deref()).any(matches)
         || facts.function_of(site).is_some_and(|name| matches(&name))
 }

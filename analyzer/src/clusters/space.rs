@@ -17,6 +17,8 @@ const LOOP_BYTES: f64 = 1024.0;
 const TABLE_BYTES: f64 = (4 << 20) as f64;
 /// The background is taken to hold at least this part of the rows, so that densities are finite.
 const LEAST_BACKGROUND: f64 = 0.01;
+/// A cluster's code touches its data at least this many times as often as other code does.
+const CODE_CONTRAST: f64 = 4.0;
 /// Rows per grid cell when measuring the background: 5% of noise then leaves about ten in each.
 const ROWS_PER_CELL: f64 = 200.0;
 
@@ -64,7 +66,7 @@ impl Space {
     }
 
     fn measure_background(&mut self, points: &[Point]) {
-        let spans = AXES.map(|axis| Span { first: 0, last: self.sorted[axis][points.len() - 1] });
+        let spans = AXES.map(|axis| self.span(axis));
         let [time, code, data] = AXES.map(|axis| spans[axis].width().max(RESOLUTION[axis]));
         let least = LEAST_BACKGROUND * points.len() as f64;
         self.background = least / (time * code.max(LOOP_BYTES) * data);
@@ -93,14 +95,36 @@ impl Space {
     }
 
     pub fn is_dense(&self, region: &Region) -> bool {
-        let [time, code, _] = self.extents(region);
-        // Noise in a small part of memory is dense, but its code is no busier than any other.
-        let is_thin_code = code > LOOP_BYTES && (region.rows as f64) < self.background_of_code * time * code;
-        self.density(region) >= self.min_density && !is_thin_code
+        self.density(region) >= self.min_density
     }
 
-    pub fn is_cluster(&self, region: &Region) -> bool {
-        region.rows >= self.min_rows && self.is_dense(region)
+    /// `points` are all of the process's, in order of time.
+    pub fn is_cluster(&self, region: &Region, points: &[Point]) -> bool {
+        region.rows >= self.min_rows && self.is_dense(region) && !self.is_local_noise(region, points)
+    }
+
+    /// Noise in a small part of memory is dense, but all the rest of the code touches that part just as much.
+    fn is_local_noise(&self, region: &Region, points: &[Point]) -> bool {
+        let [duration, code_bytes, _] = self.extents(region);
+        let stands_out =
+            |from: f64| region.rows as f64 >= self.min_density.min(CODE_CONTRAST) * from * code_bytes;
+        if stands_out(self.background_of_code * duration) {
+            return false;
+        }
+        let [time, _, data] = region.spans;
+        let points = &points[points.partition_point(|point| point.at[TIME] < time.first)..];
+        let points = &points[..points.partition_point(|point| point.at[TIME] <= time.last)];
+        let all_code = self.span(CODE);
+        let mut rows = [0u32; 8];
+        let bins = Bins::new(all_code, rows.len());
+        for point in points.iter().filter(|point| data.contains(point.at[DATA])) {
+            rows[bins.of(point.at[CODE])] += 1;
+        }
+        !stands_out(lower_quartile(&mut rows) * bins.count as f64 / all_code.width())
+    }
+
+    fn span(&self, axis: usize) -> Span {
+        Span { first: 0, last: self.sorted[axis].last().copied().unwrap_or(0) }
     }
 
     pub fn unfold(&self, region: &Region) -> Region {
@@ -128,7 +152,9 @@ fn typical_rows(points: &[Point], spans: [Span; 3], sides: [usize; 3]) -> f64 {
             (0..grid.len_of(axis)).filter(|slice| grid.index_axis(axis, *slice).sum() > 0).collect();
         grid = grid.select(axis, &used);
     }
-    let mut counts: Vec<u32> = grid.into_iter().collect();
-    let quartile = (counts.len() - 1) / 4;
-    f64::from(*counts.select_nth_unstable(quartile).1) * cells as f64
+    lower_quartile(&mut Vec::from_iter(grid)) * cells as f64
+}
+
+fn lower_quartile(counts: &mut [u32]) -> f64 {
+    f64::from(*counts.select_nth_unstable((counts.len() - 1) / 4).1)
 }

@@ -1,13 +1,13 @@
 //! What holds for every planted trace.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use stridescope_analyzer::clusters::{self, Options};
 
-use crate::by_both;
-use crate::planted::Planted;
+use crate::planted::{Block, Planted};
+use crate::{by_both, by_both_with, trace_of};
 
 fn config(cases: u32) -> ProptestConfig {
     let rng_seed = RngSeed::Fixed(1);
@@ -15,7 +15,7 @@ fn config(cases: u32) -> ProptestConfig {
 }
 
 /// Below and above the size from which the methods look at a sample.
-fn sizes() -> impl Strategy<Value = u64> {
+fn row_counts() -> impl Strategy<Value = u64> {
     prop_oneof![3 => Just(20_000), 1 => Just(100_000)]
 }
 
@@ -27,7 +27,7 @@ proptest! {
     #![proptest_config(config(16))]
 
     #[test]
-    fn planted_boxes_and_overlaps_are_found(seed: u64, rows in sizes()) {
+    fn planted_boxes_and_overlaps_are_found(seed: u64, rows in row_counts()) {
         let planted = Planted::new(seed, rows);
         for clustering in by_both(&planted.trace) {
             let score = planted.score(&clustering);
@@ -41,7 +41,7 @@ proptest! {
     #![proptest_config(config(6))]
 
     #[test]
-    fn the_number_of_threads_changes_nothing(seed: u64, rows in sizes()) {
+    fn the_number_of_threads_changes_nothing(seed: u64, rows in row_counts()) {
         let trace = Planted::new(seed, rows).trace;
         let [one, two] = [1, 2].map(|threads| {
             rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| by_both(&trace))
@@ -52,7 +52,7 @@ proptest! {
     #[test]
     fn shifting_all_addresses_only_shifts_the_result(
         seed: u64,
-        rows in sizes(),
+        rows in row_counts(),
         by in prop_oneof![1..4096u64, (1 << 63) - (1 << 47)..1u64 << 63, 1 << 63..u64::MAX - (1 << 47)],
     ) {
         let mut trace = Planted::new(seed, rows).trace;
@@ -83,6 +83,43 @@ proptest! {
             prop_assert!(both.matches.iter().filter_map(|pair| pair.log).eq(0..both.log.clusters.len()));
             let agreed = both.matches.iter().filter(|pair| pair.agrees()).count();
             prop_assert_eq!(agreed * 10 >= both.matches.len() * 9, should_agree);
+        }
+    }
+}
+
+/// Ranges of any size, anywhere, with a liking for both ends of the 64 bits.
+fn any_range() -> impl Strategy<Value = Range<u64>> {
+    (prop_oneof![Just(0), Just(u64::MAX), any::<u64>()], 0..64u32).prop_map(|(start, bits)| {
+        let start = start.min(u64::MAX - (1 << bits));
+        start..start + (1 << bits)
+    })
+}
+
+proptest! {
+    #![proptest_config(config(200))]
+
+    #[test]
+    fn any_rows_and_options_give_consistent_clusters(
+        blocks in prop::collection::vec((any_range(), any_range(), any_range(), 0..200u64), 0..6),
+        scale in prop_oneof![Just(0.01), Just(1.0), Just(1e6)],
+        min_density in prop_oneof![Just(0.0), Just(4.0)],
+        depth in 1..=32u32,
+    ) {
+        let blocks = blocks.into_iter().map(|(time, code, data, rows)| Block { time, code, data, rows });
+        let trace = trace_of(&Vec::from_iter(blocks));
+        let adjust = |options: &mut Options| {
+            (options.scale, options.min_density, options.depth) = (scale, min_density, depth);
+        };
+        for clustering in by_both_with(&trace, adjust) {
+            let mut rows = vec![0; clustering.clusters.len()];
+            for (position, row) in trace.rows.iter().enumerate() {
+                let Some(index) = clustering.cluster_of(position) else { continue };
+                let cluster = &clustering.clusters[index];
+                prop_assert!(cluster.time.contains(&row.time) && cluster.data.contains(&row.data_address));
+                prop_assert!(cluster.density.is_finite());
+                rows[index] += 1;
+            }
+            prop_assert_eq!(rows, crate::sizes(&clustering));
         }
     }
 }

@@ -18,6 +18,15 @@ fn add_array(trace: &mut Trace, kind: ArrayKind, range: Range<u64>, owns: fn(u64
     trace.facts.arrays.push(array);
 }
 
+/// Gives all code from `start` on to the dynamic loader.
+fn add_loader(trace: &mut Trace, start: u64) {
+    let mut loader = Module::default();
+    loader.is_loader = true;
+    trace.facts.modules.push(loader);
+    let sites = trace.facts.sites.iter_mut().filter(|site| site.instruction_address >= Some(start));
+    sites.for_each(|site| site.module = Some(0));
+}
+
 /// One pass through `data`, from its start to its end.
 fn sweep(time: Range<u64>, code: u64, data: Range<u64>) -> impl Iterator<Item = Block> {
     const STEPS: u64 = 256;
@@ -97,7 +106,7 @@ fn fill_then_sum() -> Trace {
     let mut trace = trace_of(&[block(0..MB, 0x1000, 0..MB, 2000), block(MB..2 * MB, 0x2000, 0..MB, 1000)]);
     trace.facts.run.every = 10;
     trace.facts.run.cache = Some("L1=32K:8:64,L2=2M:16:64".parse().unwrap());
-    for (function, line) in [("fill(double*)", 3), ("sum", 8)] {
+    for (function, line) in [("fill<double>", 3), ("sum", 8)] {
         let mut location = Location::default();
         (location.function, location.file, location.line) =
             (Some(function.into()), Some("a.c".into()), Some(line));
@@ -191,20 +200,31 @@ fn overlaps_tell_the_distance_and_which_cache_still_holds_the_data() {
 fn overlaps_on_the_stack_or_in_the_loader_appear_only_on_request() {
     let mut trace = two_reuses();
     add_array(&mut trace, ArrayKind::Stack, 0..MB, |_| true);
-    let mut loader = Module::default();
-    loader.is_loader = true;
-    trace.facts.modules.push(loader);
-    trace
-        .facts
-        .sites
-        .iter_mut()
-        .filter(|site| site.instruction_address >= Some(4 << 12))
-        .for_each(|site| site.module = Some(0));
+    add_loader(&mut trace, 4 << 12);
     for (all, expected) in [(false, 0), (true, 2)] {
-        let results = by_both_with(&trace, |options| options.all_overlaps = all);
+        let results = by_both_with(&trace, |options| options.all = all);
         assert_eq!(
             results.map(|clustering| (clustering.clusters.len(), clustering.overlaps.len())),
             [(4, expected); 2]
         );
     }
+}
+
+#[test]
+fn call_frames_and_start_up_are_one_cluster_each() {
+    let frames = (0..8)
+        .map(|function| block(MB..2 * MB, (function + 1) << 12, function * 64..function * 64 + 64, 500));
+    let loader = (1..4).map(|step| block(0..MB, MB + (step << 12), step << 30..(step << 30) + MB, 300));
+    let mut trace = trace_of(&Vec::from_iter(frames.chain(loader)));
+    add_array(&mut trace, ArrayKind::Stack, 0..MB, |_| true);
+    add_loader(&mut trace, MB);
+    for clustering in by_both(&trace) {
+        let found =
+            clustering.clusters.iter().map(|cluster| (cluster.rows, cluster.is_stack, cluster.is_startup));
+        assert_eq!(Vec::from_iter(found), [(4000, true, false), (900, false, true)]);
+    }
+    assert_eq!(
+        by_both_with(&trace, |options| options.all = true).map(|clustering| clustering.clusters.len()),
+        [11; 2]
+    );
 }

@@ -50,6 +50,7 @@ fn cluster(facts: &Facts, cluster: &Cluster) -> Value {
         "data": addresses(&cluster.data),
         "rows": cluster.rows,
         "density": cluster.density,
+        "bytes": cluster.bytes,
         "process": facts.processes.get(cluster.process).map(|process| process.id),
         "accesses": cluster.accesses,
         "access_types": Map::from_iter(types.map(|(kind, rows)| (kind.name().to_owned(), rows.into()))),

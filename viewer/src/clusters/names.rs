@@ -3,19 +3,25 @@
 use stridescope_analyzer::clusters::{Cluster, Overlap};
 use stridescope_tracer::facts::{Facts, TimeUnit, file_name};
 
-use crate::units::{count, shortened};
+use crate::units::{bytes, count, shortened};
 
-/// A line or name with less than this part of a cluster's rows is not worth a mention.
+/// A line with less than this part of a cluster's rows is not worth a mention.
 const MENTION_DIVISOR: u64 = 20;
 
 /// `multiply matmul.c:14`, in at most `width` characters.
 pub(super) fn code(cluster: &Cluster, width: usize) -> String {
-    let lines = lines(cluster).map(|lines| shortened(&lines, width * 2 / 3));
-    let room = width - lines.as_ref().map_or(0, |lines| lines.chars().count() + 1);
-    let functions = cluster.functions.iter().map(|(name, rows)| (without_parameters(name), *rows));
-    match (leading(functions, cluster.rows, room), lines, &cluster.instructions) {
-        (Some(function), Some(lines), _) => format!("{function} {lines}"),
-        (Some(name), None, _) | (None, Some(name), _) => name,
+    if cluster.is_startup && cluster.functions.len() > 1 {
+        return "start-up".to_owned();
+    }
+    let names = cluster.functions.iter().map(|(name, rows)| (without_template_arguments(name), *rows));
+    let function = |width| leading(names.clone(), width);
+    match (function(width), lines(cluster), &cluster.instructions) {
+        (Some(name), Some(lines), _) => {
+            let room = width.saturating_sub(lines.chars().count() + 1);
+            let is_readable = room >= name.chars().count().min(width / 3);
+            function(room).filter(|_| is_readable).map_or(name, |name| format!("{name} {lines}"))
+        }
+        (Some(name), None, _) | (None, Some(name), _) => shortened(&name, width),
         (None, None, Some(instructions)) => format!("{:#x}", instructions.start()),
         (None, None, None) => "unknown code".to_owned(),
     }
@@ -23,12 +29,16 @@ pub(super) fn code(cluster: &Cluster, width: usize) -> String {
 
 /// The shortest name that tells one loop from the next.
 pub(super) fn place(cluster: &Cluster, width: usize) -> String {
-    lines(cluster).map_or_else(|| code(cluster, width), |lines| shortened(&lines, width))
+    lines(cluster).filter(|lines| lines.chars().count() <= width).unwrap_or_else(|| code(cluster, width))
 }
 
 /// `heat.c:14`, or `heat.c:14-16` where the lines that matter lie close together.
 fn lines(cluster: &Cluster) -> Option<String> {
     let top = cluster.lines.first()?;
+    let in_file = cluster.lines.iter().filter(|at| at.file == top.file);
+    if in_file.map(|at| at.rows).sum::<u64>() * 2 < cluster.rows {
+        return None;
+    }
     let near = cluster.lines.iter().filter(|at| {
         at.file == top.file && at.line.abs_diff(top.line) < 20 && at.rows >= cluster.rows / MENTION_DIVISOR
     });
@@ -38,16 +48,35 @@ fn lines(cluster: &Cluster) -> Option<String> {
     Some(if first == last { format!("{file}:{first}") } else { format!("{file}:{first}-{last}") })
 }
 
-fn without_parameters(function: &str) -> &str {
-    match function.split_once('(') {
-        Some((name, _)) if !name.is_empty() && !name.ends_with("operator") && !name.ends_with("::") => name,
-        _ => function,
+/// `std::vector<int>::push_back` becomes `std::vector::push_back`. Rust's `<T as Trait>::f` stays.
+fn without_template_arguments(function: &str) -> String {
+    if function.starts_with('<') {
+        return function.to_owned();
     }
+    let (mut short, mut depth) = (String::new(), 0usize);
+    for c in function.chars() {
+        let is_operator = depth == 0 && short.trim_end_matches(['<', '>', '-', '=']).ends_with("operator");
+        match c {
+            '<' if !is_operator => depth += 1,
+            '>' if depth > 0 => depth -= 1,
+            _ if depth == 0 => short.push(c),
+            _ => {}
+        }
+    }
+    short
 }
 
 pub(super) fn data(facts: &Facts, cluster: &Cluster, width: usize) -> String {
-    let arrays = cluster.arrays.iter().map(|(array, rows)| (facts.arrays[*array].name.as_str(), *rows));
-    leading(arrays, cluster.rows, width).unwrap_or_else(|| format!("{:#x}", cluster.data.start()))
+    let named_rows: u64 = cluster.arrays.iter().map(|(_, rows)| rows).sum();
+    let arrays = cluster.arrays.iter().map(|(array, rows)| (facts.arrays[*array].name.clone(), *rows));
+    leading(arrays, width)
+        .filter(|_| named_rows * 2 >= cluster.rows)
+        .unwrap_or_else(|| format!("{:#x}", cluster.data.start()))
+}
+
+/// The loader touches a little of every mapping, so its range would mislead.
+pub(super) fn range(cluster: &Cluster) -> String {
+    if cluster.is_startup && cluster.arrays.len() > 1 { "scattered".to_owned() } else { bytes(cluster.bytes) }
 }
 
 pub(super) fn shared_data(facts: &Facts, overlap: &Overlap, width: usize) -> String {
@@ -57,14 +86,17 @@ pub(super) fn shared_data(facts: &Facts, overlap: &Overlap, width: usize) -> Str
     }
 }
 
-/// The first name, with a count of the others that matter: `grid +2`.
-fn leading<'a>(mut names: impl Iterator<Item = (&'a str, u64)>, rows: u64, width: usize) -> Option<String> {
-    let (first, _) = names.next()?;
-    let others = match names.filter(|(_, part)| *part >= rows / MENTION_DIVISOR).count() {
-        0 => String::new(),
-        others => format!(" +{others}"),
-    };
-    Some(shortened(first, width.saturating_sub(others.len()).max(4)) + &others)
+/// The first name, with a count of the others that it takes to reach 90% of the rows: `grid +2`.
+fn leading(names: impl Iterator<Item = (String, u64)>, width: usize) -> Option<String> {
+    let names: Vec<(String, u64)> = names.collect();
+    let mut left: u64 = names.iter().map(|(_, rows)| rows).sum();
+    let negligible = left / 10;
+    let others = names.iter().position(|(_, rows)| {
+        left -= rows;
+        left <= negligible
+    })?;
+    let others = if others == 0 { String::new() } else { format!(" +{others}") };
+    Some(shortened(&names[0].0, width.saturating_sub(others.len()).max(4)) + &others)
 }
 
 /// `1.2 M accesses` or `3.4 ms`.
@@ -82,5 +114,30 @@ pub(super) fn still_in(facts: &Facts, overlap: &Overlap) -> String {
         Some((level, _)) => level,
         None if overlap.fits.is_empty() => "?".to_owned(),
         None => "no cache".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn template_arguments_go_and_other_angle_brackets_stay() {
+        for (name, short) in [
+            ("std::vector<std::pair<int, int> >::push_back", "std::vector::push_back"),
+            ("Matrix<double>::operator<<", "Matrix::operator<<"),
+            ("Draw::operator()<Engine<53> >", "Draw::operator()"),
+            ("<Grid as Step>::step", "<Grid as Step>::step"),
+        ] {
+            assert_eq!(without_template_arguments(name), short);
+        }
+    }
+
+    #[test]
+    fn a_name_counts_the_others_that_matter() {
+        let names = |rows: &[u64]| leading(rows.iter().map(|rows| ("grid".to_owned(), *rows)), 20);
+        assert_eq!(names(&[95, 5]).unwrap(), "grid");
+        assert_eq!(names(&[50, 25, 20, 5]).unwrap(), "grid +2");
+        assert_eq!(names(&[]), None);
     }
 }

@@ -1,5 +1,7 @@
 //! Terminal tables of clusters, overlaps and the methods' agreement.
 
+use std::collections::HashSet;
+
 use stridescope_analyzer::clusters::{Agreement, Cluster, Clustering, Overlap};
 use stridescope_tracer::facts::{Facts, TimeUnit};
 
@@ -30,7 +32,7 @@ pub fn summary(facts: &Facts, clustering: &Clustering) -> String {
             percent(cluster.rows, clustering.selected_rows),
             names::code(cluster, CODE_WIDTH),
             names::data(facts, cluster, DATA_WIDTH),
-            bytes(cluster.bytes()),
+            names::range(cluster),
             when(facts, clustering, cluster),
         ]);
     }
@@ -38,7 +40,10 @@ pub fn summary(facts: &Facts, clustering: &Clustering) -> String {
         format!("Clusters{}\n{table}", part_of(shown.len(), clustering.clusters.len() + clustering.omitted));
     if !clustering.overlaps.is_empty() {
         let mut table = Table::new([("data", Left), ("shared", Right), ("by", Left), ("reused from", Left)]);
-        for overlap in clustering.overlaps.iter().take(SUMMARY_OVERLAPS) {
+        let mut arrays = HashSet::new();
+        let is_new = |overlap: &&Overlap| overlap.array.is_none_or(|array| arrays.insert(array));
+        let shown: Vec<&Overlap> = clustering.overlaps.iter().filter(is_new).take(SUMMARY_OVERLAPS).collect();
+        for overlap in &shown {
             table.push([
                 names::shared_data(facts, overlap, DATA_WIDTH),
                 bytes(overlap.shared_bytes),
@@ -46,7 +51,7 @@ pub fn summary(facts: &Facts, clustering: &Clustering) -> String {
                 names::still_in(facts, overlap),
             ]);
         }
-        out += &format!("\nOverlaps{}\n{table}", part_of(SUMMARY_OVERLAPS, clustering.overlaps.len()));
+        out += &format!("\nOverlaps{}\n{table}", part_of(shown.len(), clustering.overlaps.len()));
     }
     out
 }
@@ -134,7 +139,7 @@ fn cluster_table(facts: &Facts, clustering: &Clustering) -> Table {
         cells.extend([
             names::code(cluster, CODE_WIDTH),
             names::data(facts, cluster, DATA_WIDTH),
-            bytes(cluster.bytes()),
+            names::range(cluster),
             when(facts, clustering, cluster),
             count(cluster.rows),
             count(cluster.accesses),
