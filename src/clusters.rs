@@ -1,27 +1,118 @@
 //! `clusters`.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use stridescope_analyzer::clusters::{self, Options};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use stridescope_analyzer::clusters::{self, Method, Options};
+use stridescope_tracer::facts::AccessType;
 use stridescope_tracer::store::TraceFile;
-use stridescope_viewer::clusters::{json, text};
+use stridescope_viewer::clusters as show;
 
 #[derive(clap::Args)]
+#[command(allow_negative_numbers = true)]
 pub struct Args {
     /// The trace file
     #[arg(value_name = "DB", default_value = "stridescope.db")]
     file: PathBuf,
+    /// How to find the clusters
+    #[arg(long, default_value = Method::default().name(), value_parser = one_of(Method::ALL, Method::name))]
+    method: Method,
+    /// Run both methods, and show where they agree
+    #[arg(long, conflicts_with = "method")]
+    agreement: bool,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Keep start-up code and call frames in separate clusters, and report their overlaps too
+    #[arg(long)]
+    all: bool,
+    #[command(flatten, next_help_heading = "Parameters")]
+    parameters: Parameters,
+    #[command(flatten, next_help_heading = "Filters")]
+    filter: Filter,
+}
+
+#[derive(clap::Args)]
+struct Parameters {
+    /// Multiplies the finest detail that is resolved: 64 bytes of code and 1 KiB of data
+    #[arg(long, value_name = "FACTOR", default_value_t = Options::default().scale)]
+    scale: f64,
+    /// How many times denser than the background a cluster must be
+    #[arg(long, value_name = "FACTOR", default_value_t = Options::default().min_density)]
+    min_density: f64,
+    /// The smallest cluster, as a percentage of the rows
+    #[arg(long, value_name = "PERCENT", default_value_t = Options::default().min_percent)]
+    min_percent: f64,
+    /// Levels of the octree, or rounds of LoG cuts
+    #[arg(long, value_name = "N", default_value_t = Options::default().depth)]
+    depth: u32,
+    /// The most clusters to report
+    #[arg(long, value_name = "N", default_value_t = Options::default().limit)]
+    limit: usize,
+}
+
+#[derive(clap::Args)]
+struct Filter {
+    /// Only rows with these times, both included; either may be left out
+    #[arg(long, value_name = "FIRST..LAST", value_parser = time_range)]
+    time: Option<RangeInclusive<u64>>,
+    /// Only these threads, numbered from 1
+    #[arg(long, value_name = "N,...", value_delimiter = ',')]
+    thread: Vec<u32>,
+    /// Only instructions in a function that matches, or inlined into one
+    #[arg(long, value_name = "GLOB")]
+    function: Option<String>,
+    /// Only these types of access
+    #[arg(long, value_name = "TYPE,...", value_delimiter = ',')]
+    #[arg(value_parser = one_of(&AccessType::ALL, AccessType::name))]
+    access_type: Vec<AccessType>,
+}
+
+fn one_of<T: Copy + Default + Send + Sync>(
+    all: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().map(|value| name(*value)))
+        .map(move |text| all.iter().copied().find(|value| name(*value) == text).unwrap_or_default())
+}
+
+fn time_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let end = |text: &str, open| if text.is_empty() { Some(open) } else { text.parse().ok() };
+    (text.split_once("..").and_then(|(first, last)| Some(end(first, 0)?..=end(last, u64::MAX)?)))
+        .ok_or("give whole numbers, as in 1000..2000, 1000.. or ..2000")
+}
+
+impl Args {
+    fn options(&self) -> Options {
+        let mut options = Options::default();
+        (options.method, options.all) = (self.method, self.all);
+        let Parameters { scale, min_density, min_percent, depth, limit } = self.parameters;
+        (options.scale, options.min_density, options.min_percent) = (scale, min_density, min_percent);
+        (options.depth, options.limit) = (depth, limit);
+        options.filter.time.clone_from(&self.filter.time);
+        options.filter.threads.clone_from(&self.filter.thread);
+        options.filter.function.clone_from(&self.filter.function);
+        options.filter.access_types.clone_from(&self.filter.access_type);
+        options
+    }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<u8> {
+    let options = args.options();
+    options.check()?;
     let file = TraceFile::open(&args.file)?;
-    let found = clusters::find(&file, &Options::default())?;
-    crate::print(&if args.json {
-        format!("{:#}\n", json(file.facts(), &found))
+    let (facts, rows) = (file.facts(), clusters::load(&file)?);
+    let as_text = |json| format!("{json:#}\n");
+    crate::print(&if args.agreement {
+        let both = clusters::agreement(facts, &rows, &options)?;
+        if args.json {
+            as_text(show::agreement_json(facts, &both))
+        } else {
+            show::agreement_text(facts, &both)
+        }
     } else {
-        text(file.facts(), &found)
+        let found = clusters::cluster(facts, &rows, &options)?;
+        if args.json { as_text(show::json(facts, &found)) } else { show::text(facts, &found) }
     })
 }
