@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::Options;
 use super::fold::FoldedAxis;
-use super::geometry::{AXES, Bins, CODE, DATA, NO_CODE, Point, Region, Span, TASK_ROWS, TIME};
+use super::geometry::{AXES, Bins, CODE, DATA, NO_ARRAY, NO_CODE, Point, Region, Span, TASK_ROWS, TIME};
 
 /// The finest detail at scale 1: a tick, a short loop body, and a quarter of a page.
 const RESOLUTION: [f64; 3] = [1.0, 64.0, 1024.0];
@@ -142,10 +142,15 @@ fn typical_rows(points: &[Point], spans: [Span; 3], sides: [usize; 3]) -> f64 {
     let bins = AXES.map(|axis| Bins::new(spans[axis], sides[axis]));
     let count = |points: &[Point]| {
         let mut grid = Array3::<u32>::zeros(sides);
-        points.iter().for_each(|point| grid[AXES.map(|axis| bins[axis].of(point.at[axis]))] += 1);
+        // A row in a named array is never noise: one large loop over one array is evenly spread too.
+        let unnamed = points.iter().filter(|point| point.array == NO_ARRAY);
+        unnamed.for_each(|point| grid[AXES.map(|axis| bins[axis].of(point.at[axis]))] += 1);
         grid
     };
     let mut grid = points.par_chunks(TASK_ROWS).map(count).reduce(|| Array3::zeros(sides), |a, b| a + b);
+    if grid.sum() == 0 {
+        return 0.0;
+    }
     let cells = grid.len();
     for axis in AXES.map(Axis) {
         let used: Vec<usize> =

@@ -228,3 +228,10 @@ fn call_frames_and_start_up_are_one_cluster_each() {
         [11; 2]
     );
 }
+
+#[test]
+fn a_long_loop_body_on_a_named_array_is_not_noise() {
+    let mut trace = trace_of(&[Block { time: 0..MB, code: MB..MB + 4 * KB, data: 0..64 * MB, rows: 5000 }]);
+    add_array(&mut trace, ArrayKind::Heap, 0..64 * MB, |_| true);
+    assert_eq!(by_both(&trace).map(|clustering| sizes(&clustering)), [[5000]; 2]);
+}
