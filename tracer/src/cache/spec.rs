@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 const MAX_LINES: u64 = 1 << 25;
 const MAX_LEVELS: usize = 16;
 const TYPICAL: &str = "L1=32K:8:64,L2=1M:16:64";
-/// A second-level data TLB of 1536 pages, as on most x86-64 cores of the last decade.
-const DEFAULT_TLB: (u64, u32, u32) = (1536 * 4096, 12, 4096);
+/// A second-level data TLB of 2048 pages. Recent x86-64 cores have from 1536 to 4096.
+const DEFAULT_TLB: (u64, u32, u32) = (2048 * 4096, 8, 4096);
 const TLB: &str = "TLB";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -184,7 +184,7 @@ mod tests {
     #[test]
     fn reads_what_people_type_and_what_it_prints() {
         let spec: CacheSpec = " L1 = 48kb:12:64, L2=1.25MiB:10:64,".parse().unwrap();
-        assert_eq!(spec.to_string(), "L1=48K:12:64,L2=1280K:10:64,TLB=6M:12:4K");
+        assert_eq!(spec.to_string(), "L1=48K:12:64,L2=1280K:10:64,TLB=8M:8:4K");
         assert_eq!(spec.levels()[1].sets(), 2048);
         assert_eq!(spec.to_string().parse::<CacheSpec>().unwrap(), spec);
         assert_eq!("L1=1K:1:32,TLB=64M:4:2M".parse::<CacheSpec>().unwrap().tlb().lines(), 32);

@@ -71,6 +71,8 @@ pub struct Process {
     pub program: String,
     pub accesses: u64,
     pub threads: u32,
+    /// Executed, also outside `--function`.
+    pub instructions: Option<u64>,
 }
 
 /// An executable or shared library.

@@ -156,6 +156,13 @@ impl Code {
         }
     }
 
+    /// The instructions executed, from how often each path ran.
+    pub(super) fn instructions(&self, executions: &[u64]) -> u64 {
+        let length =
+            |path| self.segments_of(path).iter().map(|segment| u64::from(segment.instructions)).sum::<u64>();
+        self.paths.iter().zip(executions).map(|(path, times)| length(path) * times).sum()
+    }
+
     /// Gives each function the stretches of it that ran, from how often each path did.
     pub(super) fn add_stretches(&self, executions: &[u64], functions: &mut [FunctionReport]) {
         functions.sort_by_key(|function| function.range.start);

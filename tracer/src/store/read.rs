@@ -153,11 +153,16 @@ impl TraceFile {
         self.row_count =
             db.query_row("SELECT coalesce(max(rowid), 0) FROM samples", [], |row| unsigned(row, 0))?;
 
-        let processes =
-            table(db, "pid, program, accesses, threads FROM processes", &mut facts.processes, |row, _| {
+        let processes = table(
+            db,
+            "pid, program, accesses, threads, instructions FROM processes",
+            &mut facts.processes,
+            |row, _| {
                 let (id, pid, program) = (row.get(0)?, row.get(1)?, row.get(2)?);
-                Ok(Process { id, pid, program, accesses: count(row, 3)?, threads: row.get(4)? })
-            })?;
+                let instructions = row.get::<_, Option<i64>>(5)?.map(i64::cast_unsigned);
+                Ok(Process { id, pid, program, accesses: count(row, 3)?, threads: row.get(4)?, instructions })
+            },
+        )?;
         let modules = table(db, "path, is_loader FROM modules", &mut facts.modules, |row, _| {
             Ok(Module { path: row.get(1)?, is_loader: row.get(2)? })
         })?;

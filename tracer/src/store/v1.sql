@@ -8,7 +8,8 @@ CREATE TABLE processes (
     parent INTEGER,
     program TEXT NOT NULL,
     accesses INTEGER NOT NULL,
-    threads INTEGER NOT NULL
+    threads INTEGER NOT NULL,
+    instructions INTEGER
 );
 
 CREATE TABLE modules (id INTEGER PRIMARY KEY, path TEXT NOT NULL, is_loader INTEGER NOT NULL);

@@ -79,9 +79,9 @@ impl Database {
     }
 
     pub(crate) fn put_process(&self, process: &ProcessReport) -> Result<(), WriteError> {
-        let ProcessReport { id, pid, parent, program, accesses, threads, .. } = process;
-        let values = params![id, pid, parent, program, *accesses as i64, threads];
-        self.execute("REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?)", values).map(drop)
+        let ProcessReport { id, pid, parent, program, accesses, threads, instructions, .. } = process;
+        let values = params![id, pid, parent, program, *accesses as i64, threads, *instructions as i64];
+        self.execute("REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
     pub(crate) fn put_site(
