@@ -8,6 +8,7 @@ use serde_json::Value;
 /// A fixed cache, so that results do not depend on the machine.
 pub const CACHE: &str = "L1=48K:12:64,L2=1M:16:64";
 pub const DB: &str = "stridescope.db";
+pub const BACKENDS: [&str; 2] = ["probe", "lackey"];
 
 pub struct Folder(tempfile::TempDir);
 
@@ -32,6 +33,24 @@ pub fn succeed(command: &mut Command) -> Output {
 pub fn marked_lines(source: &str, mark: &str) -> Vec<u64> {
     let code = std::fs::read_to_string(project_file(source)).unwrap();
     (1..).zip(code.lines()).filter(|(_, line)| line.contains(mark)).map(|(number, _)| number).collect()
+}
+
+/// The one line that holds `mark`.
+#[track_caller]
+pub fn marked_line(source: &str, mark: &str) -> u64 {
+    let [line] = marked_lines(source, mark)[..] else { panic!("{source} must have one line with {mark}") };
+    line
+}
+
+/// The entry of an analysis for the line that holds `mark`.
+#[track_caller]
+pub fn line_of<'a>(analysis: &'a Value, source: &str, mark: &str) -> &'a Value {
+    let number = marked_line(source, mark);
+    let is_it = |line: &&Value| {
+        line["line"] == number && line["file"].as_str().is_some_and(|file| file.ends_with(source))
+    };
+    let found = analysis["lines"].as_array().unwrap().iter().find(is_it);
+    found.unwrap_or_else(|| panic!("no access is counted at {source}:{number}"))
 }
 
 impl Folder {
