@@ -1,0 +1,21 @@
+#!/bin/sh
+# Installs what is missing, and runs every test. Usage: tests/run.sh [ARGUMENTS OF cargo test]
+set -eu
+cd "$(dirname "$0")/.."
+. scripts/packages.sh
+
+install_packages gcc g++ gfortran clang libc6-dev binutils valgrind gzip sqlite3 perl
+
+# Valgrind's tool interface changes between releases, so some tests run against a second, newer one.
+if [ -z "${STRIDESCOPE_TEST_VALGRIND:-}" ] && command -v micromamba >/dev/null; then
+    prefix=$(realpath -m "${CARGO_TARGET_DIR:-target}/conda-valgrind")
+    if [ ! -x "$prefix/bin/valgrind" ]; then
+        echo "Installing conda-forge's Valgrind in $prefix" >&2
+        micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge 'valgrind>=3.27' >&2 || true
+    fi
+    if [ -x "$prefix/bin/valgrind" ]; then
+        export STRIDESCOPE_TEST_VALGRIND="$prefix/bin/valgrind"
+    fi
+fi
+
+exec cargo test --locked "$@"
