@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use stridescope_analyzer::advice::advise;
 use stridescope_analyzer::clusters;
 use stridescope_analyzer::profile::Profile;
 use stridescope_tracer::store::TraceFile;
@@ -24,6 +25,9 @@ pub struct Format {
     /// The most source lines to list; the JSON has them all
     #[arg(long, value_name = "N", default_value_t = 6)]
     lines: usize,
+    /// Show the notes in full, like findings
+    #[arg(long)]
+    notes: bool,
 }
 
 pub fn headline(file: &TraceFile) -> anyhow::Result<String> {
@@ -32,13 +36,16 @@ pub fn headline(file: &TraceFile) -> anyhow::Result<String> {
 
 pub fn report(file: &TraceFile, format: &Format) -> anyhow::Result<String> {
     let (facts, profile) = (file.facts(), Profile::of(file.facts()));
+    let advice = advise(facts);
     if format.json {
-        return Ok(format!("{:#}\n", json::analysis(file, &profile)));
+        return Ok(format!("{:#}\n", json::analysis(file, &profile, &advice)));
     }
     let found = clusters::find(file, &clusters::Options::default())?;
     let sections = [
         summary::headline(file, &profile),
+        stridescope_viewer::advice::findings(facts, &advice, format.notes),
         summary::worst_lines(facts, &profile, format.lines),
+        stridescope_viewer::advice::curves(&advice),
         stridescope_viewer::clusters::summary(facts, &found),
     ];
     Ok(sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n"))

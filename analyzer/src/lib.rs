@@ -1,5 +1,6 @@
 //! Computes results from a stored trace. It never starts a program and never prints.
 
+pub mod advice;
 pub mod aliasing;
 pub mod clusters;
 pub mod profile;

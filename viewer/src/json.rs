@@ -1,6 +1,7 @@
 //! The JSON of `analyze`. Keys may be added, but never renamed or removed.
 
 use serde_json::{Map, Value, json};
+use stridescope_analyzer::advice::{Advice, Alternative, Curve, Finding, Legality};
 use stridescope_analyzer::profile::{Line, Profile};
 use stridescope_tracer::facts::Facts;
 use stridescope_tracer::store::TraceFile;
@@ -24,7 +25,53 @@ fn line(facts: &Facts, line: &Line) -> Value {
     })
 }
 
-pub fn analysis(file: &TraceFile, profile: &Profile) -> Value {
+fn alternative(alternative: &Alternative) -> Value {
+    json!({
+        "kind": alternative.kind.name(),
+        "change": alternative.change,
+        "predicted_speedup": alternative.speedup,
+        "legality": alternative.legality.map(Legality::name),
+    })
+}
+
+fn finding(facts: &Facts, finding: &Finding) -> Value {
+    let (place, (low, high)) = (&finding.place, finding.speedup_range());
+    json!({
+        "kind": finding.kind.name(),
+        "file": place.file,
+        "line": place.line,
+        "column": place.column,
+        "function": place.function,
+        "instruction_address": place.instruction_address.map(|address| format!("{address:#x}")),
+        "change": finding.change,
+        "details": finding.details,
+        "symptom": finding.symptom,
+        "causes": finding.causes.iter().map(|cause| cause.name()).collect::<Value>(),
+        "array": finding.array.map(|array| &facts.arrays[array].name),
+        "legality": finding.legality.name(),
+        "evidence": finding.evidence,
+        "predicted_speedup": finding.speedup,
+        "speedup_range": [low, high],
+        "share_of_run": finding.share_of_run,
+        "misses_before": by_level(facts, &finding.misses_before.levels),
+        "misses_after": by_level(facts, &finding.misses_after.levels),
+        "tlb_misses_before": finding.misses_before.tlb,
+        "tlb_misses_after": finding.misses_after.tlb,
+        "alternatives": finding.alternatives.iter().map(alternative).collect::<Value>(),
+    })
+}
+
+fn curve(curve: &Curve) -> Value {
+    let place = curve.place.as_ref();
+    json!({
+        "file": place.map(|place| &place.file),
+        "line": place.map(|place| place.line),
+        "function": place.map(|place| &place.function),
+        "points": curve.points.iter().map(|(bytes, ratio)| json!({"bytes": bytes, "miss_ratio": ratio})).collect::<Value>(),
+    })
+}
+
+pub fn analysis(file: &TraceFile, profile: &Profile, advice: &Advice) -> Value {
     let (facts, run) = (file.facts(), &file.facts().run);
     json!({
         "complete": run.complete,
@@ -41,8 +88,10 @@ pub fn analysis(file: &TraceFile, profile: &Profile) -> Value {
             "misses": by_level(facts, &profile.totals.misses),
             "tlb_misses": profile.totals.tlb_misses,
         },
-        "findings": [],
-        "notes": [],
+        "findings": advice.findings.iter().map(|each| finding(facts, each)).collect::<Value>(),
+        "notes": advice.notes.iter().map(|each| finding(facts, each)).collect::<Value>(),
+        "limits": advice.limits,
+        "miss_ratio_curves": advice.curves.iter().map(curve).collect::<Value>(),
         "lines": profile.lines.iter().map(|each| line(facts, each)).collect::<Value>(),
     })
 }

@@ -1,5 +1,6 @@
 //! Shows results. It never computes one, writes SQL or starts a trace.
 
+pub mod advice;
 pub mod clusters;
 pub mod doctor;
 pub mod json;

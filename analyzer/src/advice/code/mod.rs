@@ -1,0 +1,100 @@
+//! A function's machine code: what each instruction reads and writes, how values flow through a loop, and
+//! how long an iteration takes when memory is no obstacle.
+
+mod flow;
+mod operation;
+mod speed;
+
+use iced_x86::{Decoder, FlowControl};
+use rustc_hash::FxHashMap;
+use stridescope_tracer::facts::{Facts, Function};
+
+pub(super) use flow::{Flow, Source};
+pub(super) use operation::{Arithmetic, Operation, Variable, is_pure_call};
+pub(super) use speed::Work;
+
+use super::model::{Nest, Reference};
+
+pub(super) struct Code<'f> {
+    pub(super) function: &'f Function,
+    /// One for each of the function's instructions.
+    pub(super) operations: Vec<Operation>,
+    instruction_by_site: FxHashMap<usize, usize>,
+}
+
+impl<'f> Code<'f> {
+    pub(super) fn new(facts: &Facts, function: &'f Function) -> Self {
+        let mut info = iced_x86::InstructionInfoFactory::new();
+        let operations = function.instructions.iter().map(|instruction| {
+            let decoded = Decoder::with_ip(64, &instruction.bytes, instruction.address, 0).decode();
+            Operation::new(decoded, instruction.callee.as_deref(), &mut info)
+        });
+        let mut code =
+            Self { function, operations: operations.collect(), instruction_by_site: FxHashMap::default() };
+        for site in function.shapes.iter().flat_map(|shape| &shape.sites).map(|fitted| fitted.site) {
+            let instruction =
+                facts.sites[site].instruction_address.and_then(|address| code.at_address(address));
+            code.instruction_by_site.extend(instruction.map(|instruction| (site, instruction)));
+        }
+        code
+    }
+
+    pub(super) fn at_address(&self, address: u64) -> Option<usize> {
+        self.function.instructions.iter().position(|instruction| instruction.address == address)
+    }
+
+    pub(super) fn instruction_of(&self, reference: &Reference) -> Option<usize> {
+        self.instruction_by_site.get(&reference.site).copied()
+    }
+
+    pub(super) fn executions(&self, instruction: usize) -> u64 {
+        self.function.instructions[instruction].executions
+    }
+
+    /// Whether an instruction lies in a loop, or in one inside it.
+    pub(super) fn is_in(&self, instruction: usize, loop_index: usize) -> bool {
+        let innermost = self.function.instructions[instruction].in_loop;
+        std::iter::successors(innermost, |index| self.function.loops[*index].parent)
+            .any(|index| index == loop_index)
+    }
+
+    /// The instructions of a loop that ran.
+    pub(super) fn executed_in(&self, loop_index: usize) -> impl Iterator<Item = usize> + Clone {
+        (0..self.operations.len()).filter(move |instruction| {
+            self.executions(*instruction) > 0 && self.is_in(*instruction, loop_index)
+        })
+    }
+
+    /// Where control can go next within the function. A jump through a table counts as going nowhere.
+    pub(super) fn successors(&self, instruction: usize) -> impl Iterator<Item = usize> + use<> {
+        let decoded = &self.operations[instruction].decoded;
+        let flow = decoded.flow_control();
+        let stops = matches!(
+            flow,
+            FlowControl::UnconditionalBranch
+                | FlowControl::IndirectBranch
+                | FlowControl::Return
+                | FlowControl::Exception
+        );
+        let next = Some(instruction + 1).filter(|next| !stops && *next < self.operations.len());
+        let jumps = matches!(flow, FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch);
+        let target = self
+            .function
+            .instructions
+            .binary_search_by_key(&decoded.near_branch_target(), |each| each.address)
+            .ok();
+        next.into_iter().chain(target.filter(|_| jumps))
+    }
+
+    /// The flow of values through one of a nest's loops.
+    pub(super) fn flow(&self, nest: &Nest, node: usize) -> Option<Flow> {
+        let (index, level) = (nest.nodes[node].index, nest.nodes[node].level());
+        let fixed = nest.references_in(node).filter(|reference| !reference.moves_from(level));
+        Flow::new(
+            self,
+            self.executed_in(index).collect(),
+            self.at_address(self.function.loops[index].header_address)?,
+            fixed,
+        )
+    }
+}

@@ -1,0 +1,129 @@
+//! From misses to time.
+//!
+//! The figures are cycles of a recent x86-64 core, as throughput: misses that can overlap cost a fraction of
+//! their latency. docs/advice.md compares the resulting gains with measured ones.
+
+use stridescope_tracer::cache::CacheSpec;
+use stridescope_tracer::facts::{Facts, Site};
+
+use super::code::Work;
+use super::finding::Misses;
+
+/// How well the hardware can hide an access's misses.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Pattern {
+    /// The addresses are known ahead. This share of the lines follow their neighbour, and so are prefetched.
+    Regular { prefetched: f64 },
+    /// The addresses come from independent loads.
+    Scattered,
+    /// Each address comes from the load before.
+    Chased,
+}
+
+/// Cycles for a line from the second level, from a later one, and from memory; then for a TLB miss.
+const PREFETCHED: [f64; 4] = [2.5, 11.0, 18.0, 8.0];
+const STRIDED: [f64; 4] = [2.5, 14.0, 26.0, 8.0];
+const SCATTERED: [f64; 4] = [4.0, 20.0, 36.0, 10.0];
+const CHASED: [f64; 4] = [10.0, 60.0, 200.0, 25.0];
+/// A prefetcher follows steps up to this size, and needs a few lines to notice a stream.
+const PREFETCH_STRIDE_BYTES: u64 = 256;
+const PREFETCH_START_BYTES: f64 = 256.0;
+/// A written line must also be written back.
+const WRITE_FACTOR: f64 = 1.3;
+
+impl Pattern {
+    /// For runs of `run_bytes` in steps of `stride_bytes`.
+    pub(super) fn of_stream(stride_bytes: i64, run_bytes: f64) -> Self {
+        let is_followed = stride_bytes.unsigned_abs() <= PREFETCH_STRIDE_BYTES;
+        Self::Regular {
+            prefetched: if is_followed { run_bytes / (run_bytes + PREFETCH_START_BYTES) } else { 0.0 },
+        }
+    }
+
+    pub(super) fn of_site(site: &Site) -> Self {
+        site.stride_bytes.map_or(Self::Scattered, |stride| Self::of_stream(stride, 1e9))
+    }
+
+    fn cycles(self, source: usize) -> f64 {
+        match self {
+            Self::Regular { prefetched } => {
+                prefetched * PREFETCHED[source] + (1.0 - prefetched) * STRIDED[source]
+            }
+            Self::Scattered => SCATTERED[source],
+            Self::Chased => CHASED[source],
+        }
+    }
+}
+
+/// Miss counts that can be scaled.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Traffic {
+    pub(super) levels: Vec<f64>,
+    pub(super) tlb: f64,
+}
+
+impl Traffic {
+    pub(super) fn of_site(site: &Site) -> Self {
+        Self {
+            levels: site.misses.iter().map(|misses| *misses as f64).collect(),
+            tlb: site.tlb_misses as f64,
+        }
+    }
+
+    pub(super) fn scaled(&self, factor: f64) -> Self {
+        Self { levels: self.levels.iter().map(|misses| misses * factor).collect(), tlb: self.tlb * factor }
+    }
+
+    pub(super) fn sum<'t>(parts: impl IntoIterator<Item = &'t Self>, levels: usize) -> Self {
+        parts.into_iter().fold(Self { levels: vec![0.0; levels], tlb: 0.0 }, |sum, part| Self {
+            levels: sum.levels.iter().zip(&part.levels).map(|(a, b)| a + b).collect(),
+            tlb: sum.tlb + part.tlb,
+        })
+    }
+
+    pub(super) fn rounded(&self) -> Misses {
+        Misses {
+            levels: self.levels.iter().map(|misses| misses.round() as u64).collect(),
+            tlb: self.tlb.round() as u64,
+        }
+    }
+
+    pub(super) fn tlb_cycles(&self, pattern: Pattern) -> f64 {
+        self.tlb * pattern.cycles(3)
+    }
+
+    pub(super) fn cycles(&self, pattern: Pattern, writes: bool) -> f64 {
+        let served = |(level, misses): (usize, &f64)| match self.levels.get(level + 1) {
+            Some(further) => (misses - further).max(0.0) * pattern.cycles(level.min(1)),
+            // Where the model stops at two levels, a real third one serves some of the rest.
+            None if level < 2 => misses * (pattern.cycles(1) + pattern.cycles(2)) / 2.0,
+            None => misses * pattern.cycles(2),
+        };
+        self.levels.iter().enumerate().map(served).sum::<f64>() * if writes { WRITE_FACTOR } else { 1.0 }
+            + self.tlb_cycles(pattern)
+    }
+}
+
+/// Arithmetic and misses overlap, but not perfectly.
+pub(super) fn overlapped(compute_cycles: f64, memory_cycles: f64) -> f64 {
+    compute_cycles.hypot(memory_cycles)
+}
+
+pub(super) fn site_cycles(site: &Site) -> f64 {
+    Traffic::of_site(site).cycles(Pattern::of_site(site), false)
+}
+
+/// The whole run's time to issue its instructions, and to wait for its misses.
+pub(super) fn run_cycles(facts: &Facts) -> (f64, f64) {
+    // Under `--function`, only the accesses say how much of the run was recorded.
+    const INSTRUCTIONS_PER_ACCESS: f64 = 3.0;
+    let instructions = facts.processes.iter().map(|process| match process.instructions {
+        Some(instructions) if facts.run.function.is_none() => instructions as f64,
+        _ => INSTRUCTIONS_PER_ACCESS * process.accesses as f64,
+    });
+    (Work::cycles_to_issue(instructions.sum()), facts.sites.iter().map(site_cycles).sum())
+}
+
+pub(super) fn line_bytes(cache: &CacheSpec) -> i64 {
+    cache.levels()[0].line_bytes.into()
+}

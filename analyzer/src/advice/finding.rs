@@ -1,0 +1,180 @@
+//! Advice as plain values, in the user's words.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    Interchange,
+    Tile,
+    Fuse,
+    Distribute,
+    Hoist,
+    Unswitch,
+    Unroll,
+    Pad,
+    Layout,
+    Irregular,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Interchange => "interchange",
+            Self::Tile => "tile",
+            Self::Fuse => "fuse",
+            Self::Distribute => "distribute",
+            Self::Hoist => "hoist",
+            Self::Unswitch => "unswitch",
+            Self::Unroll => "unroll",
+            Self::Pad => "pad",
+            Self::Layout => "layout",
+            Self::Irregular => "irregular",
+        }
+    }
+}
+
+/// From best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Legality {
+    NoDependenceSeen,
+    Unknown,
+    Blocked,
+}
+
+impl Legality {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoDependenceSeen => "no-dependence-seen",
+            Self::Unknown => "unknown",
+            Self::Blocked => "blocked",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// Lines are fetched for the first time.
+    Cold,
+    /// Lines are evicted before they are used again, for lack of room.
+    Capacity,
+    /// Lines evict each other from a few sets, though the cache has room.
+    Conflict,
+    /// Most of each fetched line goes unused.
+    UnusedBytes,
+    /// More pages are in use than the TLB holds.
+    Tlb,
+    /// Needless instructions, not misses.
+    Overhead,
+}
+
+impl Cause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cold => "cold",
+            Self::Capacity => "capacity",
+            Self::Conflict => "conflict",
+            Self::UnusedBytes => "unused bytes",
+            Self::Tlb => "TLB",
+            Self::Overhead => "overhead",
+        }
+    }
+}
+
+/// Where an instruction is in the user's source, as far as the trace knows.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Place {
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+    pub function: Option<String>,
+    pub instruction_address: Option<u64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Misses {
+    /// Per cache level.
+    pub levels: Vec<u64>,
+    pub tlb: u64,
+}
+
+/// A change that was replayed and lost to the one advised.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Alternative {
+    pub kind: Kind,
+    pub change: String,
+    pub speedup: f64,
+    /// `None` where it was not worth checking.
+    pub legality: Option<Legality>,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Finding {
+    pub kind: Kind,
+    /// What to do, in a few words.
+    pub change: String,
+    /// The exact change, and what to watch for.
+    pub details: Vec<String>,
+    /// The access that suffers.
+    pub place: Place,
+    /// What that access does wrong.
+    pub symptom: String,
+    /// Other lines of the same file to show: the loops, and the statements that take part.
+    pub related_lines: Vec<u32>,
+    /// The main cause first.
+    pub causes: Vec<Cause>,
+    /// Index into the trace's arrays.
+    pub array: Option<usize>,
+    pub legality: Legality,
+    pub evidence: Vec<String>,
+    /// Of the loop nest, not of the program.
+    pub speedup: f64,
+    /// The nest's share of the run's estimated time.
+    pub share_of_run: f64,
+    /// Measured, for the accesses that the change affects.
+    pub misses_before: Misses,
+    pub misses_after: Misses,
+    pub alternatives: Vec<Alternative>,
+}
+
+impl Finding {
+    /// The time saved is uncertain by this share, either way.
+    const UNCERTAINTY: f64 = 0.5;
+
+    /// `speedup` is its middle.
+    pub fn speedup_range(&self) -> (f64, f64) {
+        let margin = Self::UNCERTAINTY * (self.speedup - 1.0);
+        (self.speedup - margin, self.speedup + margin)
+    }
+
+    /// The share of the whole run's time that the change would save.
+    pub fn saving(&self) -> f64 {
+        self.share_of_run * (1.0 - 1.0 / self.speedup)
+    }
+}
+
+/// The share of accesses that a cache of each size would miss, free of conflicts.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Curve {
+    /// The nest's worst access; `None` for the whole program.
+    pub place: Option<Place>,
+    /// Sizes in bytes with their miss ratios. The first is the measured first level.
+    pub points: Vec<(u64, f64)>,
+}
+
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Advice {
+    /// The most time saved first; blocked ones last.
+    pub findings: Vec<Finding>,
+    /// Too small to act on.
+    pub notes: Vec<Finding>,
+    /// The program's, then each hot nest's.
+    pub curves: Vec<Curve>,
+    /// What could not be judged, and why.
+    pub limits: Vec<String>,
+}

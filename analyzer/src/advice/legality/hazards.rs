@@ -1,0 +1,65 @@
+//! What a loop does that the trace cannot see through: calls, atomics and exits that depend on data.
+
+use iced_x86::{FlowControl, Mnemonic};
+
+use crate::advice::code::{Code, Flow, Source, is_pure_call};
+
+/// Parts of the names of functions that end a run, as after a failed bounds check.
+const FAILURES: [&str; 8] = ["panic", "fail", "abort", "throw", "error", "exit", "stop", "assert"];
+const MAX_STEPS_TO_FAILURE: usize = 40;
+
+/// The instruction, and what it does, to follow the words "the loop".
+pub(super) fn in_loop(code: &Code, loop_index: usize, flow: &Flow) -> Option<(usize, String)> {
+    code.executed_in(loop_index).find_map(|instruction| {
+        let operation = &code.operations[instruction];
+        let decoded = &operation.decoded;
+        let hazard = match code.function.instructions[instruction].callee.as_deref() {
+            Some(callee) if is_pure_call(callee) => return None,
+            Some(callee) => format!("calls `{callee}`, whose effects were not checked"),
+            None if operation.is_call() => "makes a call whose effects were not checked".into(),
+            None if decoded.has_lock_prefix()
+                || decoded.mnemonic() == Mnemonic::Xchg && decoded.memory_size().size() > 0 =>
+            {
+                "makes an atomic access, whose order other threads can see".into()
+            }
+            None if decoded.is_invalid() || decoded.flow_control() == FlowControl::IndirectBranch => {
+                "has control flow that could not be followed".into()
+            }
+            None if decoded.is_string_instruction() => {
+                "copies a block of memory, which was not checked".into()
+            }
+            None if leaves_on_data(code, instruction, loop_index, flow) => {
+                "can be left early, depending on the data".into()
+            }
+            None => return None,
+        };
+        Some((instruction, hazard))
+    })
+}
+
+fn leaves_on_data(code: &Code, instruction: usize, loop_index: usize, flow: &Flow) -> bool {
+    code.operations[instruction].is_conditional_jump()
+        && code
+            .successors(instruction)
+            .any(|next| !code.is_in(next, loop_index) && !leads_to_failure(code, next))
+        && flow.origins(Source::Instruction(instruction)).instructions().any(|origin| flow.loads(origin))
+}
+
+fn leads_to_failure(code: &Code, mut at: usize) -> bool {
+    for _ in 0..MAX_STEPS_TO_FAILURE {
+        let operation = &code.operations[at];
+        if code.executions(at) > 0 || operation.is_conditional_jump() {
+            return false;
+        }
+        if operation.is_call() {
+            let callee = code.function.instructions[at].callee.as_deref().unwrap_or_default();
+            return FAILURES.iter().any(|word| callee.contains(word));
+        }
+        match code.successors(at).next() {
+            Some(next) => at = next,
+            // A trap, or a jump to the function's cold part.
+            None => return operation.decoded.flow_control() != FlowControl::Return,
+        }
+    }
+    false
+}

@@ -1,0 +1,239 @@
+//! Whether the run forbids a change. The answer is evidence from one run, not a proof.
+
+mod hazards;
+mod memory;
+mod pair;
+mod registers;
+mod solver;
+
+pub(super) use memory::Reordering;
+pub(super) use solver::gcd;
+
+use stridescope_tracer::facts::AccessType;
+
+use super::code::{Flow, Source};
+use super::finding::Legality;
+use super::model::{Kernel, Reference};
+use super::subject::Subject;
+use memory::Conflict;
+use registers::{Carried, recurrences};
+
+/// Legality with its reasons, in the user's words.
+#[derive(Debug, Clone)]
+pub(super) struct Verdict {
+    pub(super) legality: Legality,
+    pub(super) evidence: Vec<String>,
+}
+
+impl Verdict {
+    pub(super) fn clear() -> Self {
+        Self { legality: Legality::NoDependenceSeen, evidence: Vec::new() }
+    }
+
+    pub(super) fn of(legality: Legality, reason: impl Into<String>) -> Self {
+        Self { legality, evidence: vec![reason.into()] }
+    }
+
+    /// Keeps only the reasons for the worst legality so far.
+    pub(super) fn add(&mut self, legality: Legality, reason: String) {
+        if legality > self.legality {
+            *self = Self::of(legality, reason);
+        } else if legality == self.legality && self.evidence.len() < 2 && !self.evidence.contains(&reason) {
+            self.evidence.push(reason);
+        }
+    }
+
+    fn add_conflict(&mut self, subject: &Subject, conflict: Conflict, how: &str) {
+        let (facts, names) = (subject.facts, subject.loop_names());
+        let [first, second] = [conflict.sites.0, conflict.sites.1].map(|site| &facts.sites[site]);
+        let array =
+            second.arrays.first().map_or("memory".into(), |(array, _)| facts.arrays[*array].name.clone());
+        let [here, there] =
+            [second, first].map(|site| subject.place(site.location, site.instruction_address));
+        if !conflict.is_certain {
+            return self.add(Legality::Unknown, format!("{here} and {there} may touch the same element of {array}, and their addresses or bounds are too irregular to tell"));
+        }
+        let verb = if second.access_type == AccessType::Store { "overwrites" } else { "reads" };
+        let past = if first.access_type == AccessType::Load { "read" } else { "wrote" };
+        let name = |level: Option<usize>| level.and_then(|level| names.get(level)).map(ToString::to_string);
+        let when = match (name(conflict.later_level), name(conflict.earlier_level)) {
+            (Some(outer), Some(inner)) => {
+                format!(" in an earlier iteration of {outer} and a later one of {inner}")
+            }
+            (Some(outer), None) => format!(" in an earlier iteration of {outer}"),
+            (None, Some(inner)) => format!(" in a later iteration of {inner}"),
+            (None, None) => String::new(),
+        };
+        self.add(
+            Legality::Blocked,
+            format!("{here} {verb} an element of {array} that {there} {past}{when}; {how}"),
+        );
+    }
+
+    /// Returns the loop's flow of values, unless it is too large to follow.
+    fn check_loop(&mut self, subject: &Subject, level: usize) -> Option<Flow> {
+        let (kernel, code) = (subject.kernel, subject.code);
+        let flow = code.flow(kernel.nest, kernel.path()[level]);
+        match flow.as_ref().map(|flow| hazards::in_loop(code, kernel.node(level).index, flow)) {
+            None => {
+                self.add(Legality::Unknown, "the loop is too large for its registers to be followed".into())
+            }
+            Some(Some((at, hazard))) => self
+                .add(Legality::Unknown, format!("at {} the loop {hazard}", subject.place_of_instruction(at))),
+            Some(None) => {}
+        }
+        if kernel.nest.shape.has_lost_relatives {
+            self.add(
+                Legality::Unknown,
+                "its arrays overlapped in more ways than the trace could keep".into(),
+            );
+        }
+        flow
+    }
+}
+
+/// A compiler may load an element once and keep it in a register for the next iterations. The source reads
+/// it in each, so those reads are put back.
+fn reads_kept_in_registers(subject: &Subject, kernel: Kernel) -> Vec<Reference> {
+    let rotates = subject.code.flow(kernel.nest, kernel.leaf).is_some_and(|flow| {
+        recurrences(subject.code, &flow).iter().any(|recurrence| recurrence.carried == Carried::State)
+    });
+    let primers =
+        kernel.surrounding(kernel.innermost().saturating_sub(1)).filter(|outside| rotates && !outside.writes);
+    let restored = |outside: &Reference, own: &Reference| {
+        let steps = kernel.steps_along(outside, own).filter(|steps| (-4..0).contains(steps))?;
+        let mut restored = Reference {
+            extent: (own.extent.0.min(outside.extent.0), own.extent.1.max(outside.extent.1)),
+            ..own.clone()
+        };
+        restored.address.as_mut()?.form.constant += steps * own.stride(kernel.innermost());
+        Some(restored)
+    };
+    primers.filter_map(|outside| kernel.body().find_map(|own| restored(outside, own))).collect()
+}
+
+pub(super) fn of_reordering(subject: &Subject, reordering: &Reordering) -> Verdict {
+    let (kernel, code, mut verdict) = (subject.kernel, subject.code, Verdict::clear());
+    for &relative in &subject.relatives {
+        if let Some(conflict) =
+            memory::of_reordering(relative, reordering, &reads_kept_in_registers(subject, relative))
+        {
+            verdict.add_conflict(subject, conflict, "the change would reverse the two");
+        }
+    }
+    let in_leaf = |instruction: &usize| code.is_in(*instruction, kernel.node(kernel.innermost()).index);
+    let reads_results = |instruction: &&usize| {
+        let mut own = kernel
+            .nest
+            .references
+            .iter()
+            .filter(|reference| code.instruction_of(reference) == Some(**instruction));
+        own.any(|reference| kernel.body().any(|other| other.writes && other.may_overlap(reference)))
+    };
+    for level in reordering.top()..kernel.depth() {
+        let Some(flow) = verdict.check_loop(subject, level).filter(|_| level < kernel.innermost()) else {
+            continue;
+        };
+        let name = &subject.loop_names()[level];
+        for recurrence in
+            recurrences(code, &flow).into_iter().filter(|recurrence| recurrence.uses.iter().any(in_leaf))
+        {
+            let update = recurrence.updates.iter().rfind(|update| in_leaf(update));
+            let Some(&at) = update.or(recurrence.updates.iter().find(reads_results)) else { continue };
+            let place = subject.place_of_instruction(at);
+            match recurrence.carried {
+                Carried::Reduction { rounds: false } => {}
+                Carried::Reduction { rounds: true } => {
+                    verdict.add(Legality::NoDependenceSeen, format!("the sum at {place} is added up in another order, so its rounding will change"));
+                }
+                Carried::State if update.is_some() => verdict.add(
+                    Legality::Blocked,
+                    format!("a value updated at {place} is carried in a variable from one iteration of {name} into the next, so the results depend on the order"),
+                ),
+                _ => verdict.add(Legality::Unknown, format!("a value from {place} is carried from one iteration of {name} into the next")),
+            }
+        }
+    }
+    verdict
+}
+
+/// Fuses the last levels of two kernels, under each plausible alignment of their indices.
+pub(super) fn of_fusion(first: &Subject, second: &Subject, alignments: &[Vec<i64>], verdict: &mut Verdict) {
+    for shifts in alignments {
+        if let Some(conflict) = memory::of_fusion(first.kernel, second.kernel, shifts) {
+            verdict.add_conflict(first, conflict, "in one loop it would come first");
+        }
+    }
+    let levels = alignments.first().map_or(0, Vec::len);
+    let [flow, _] = [first, second].map(|subject| {
+        let flows: Vec<_> = (subject.kernel.depth() - levels..subject.kernel.depth())
+            .map(|level| verdict.check_loop(subject, level))
+            .collect();
+        flows.into_iter().next().flatten()
+    });
+    let Some(flow) = flow else { return };
+    let code = first.code;
+    let loop_of = |subject: &Subject| subject.kernel.node(subject.kernel.depth() - levels).index;
+    let fixed_in = |subject: &'_ Subject| -> Vec<Reference> {
+        let top = subject.kernel.depth() - levels;
+        subject
+            .kernel
+            .nest
+            .references_in(subject.kernel.path()[top])
+            .filter(|reference| !reference.moves_from(top))
+            .cloned()
+            .collect()
+    };
+    // What the first loop accumulates is complete only at its end, so the second must not use it.
+    let fixed = [fixed_in(first), fixed_in(second)].concat();
+    let executed =
+        (0..code.operations.len()).filter(|instruction| code.executions(*instruction) > 0).collect();
+    let whole = std::ptr::eq(code, second.code).then(|| Flow::new(code, executed, 0, fixed.iter())).flatten();
+    for at in recurrences(code, &flow).iter().flat_map(|recurrence| &recurrence.updates) {
+        let place = first.place_of_instruction(*at);
+        let effects = whole.as_ref().map(|whole| whole.effects(Source::Instruction(*at)));
+        let uses = || effects.iter().flat_map(|effects| effects.instructions());
+        let header = code.at_address(
+            code.function.loops[loop_of(second).min(code.function.loops.len() - 1)].header_address,
+        );
+        let escapes = |user: usize| {
+            !code.is_in(user, loop_of(first))
+                && Some(user) < header
+                && whole.as_ref().is_some_and(|whole| whole.stores(user) || code.operations[user].is_call())
+        };
+        let in_memory =
+            flow.carried.iter().any(|variable| matches!(variable, super::code::Variable::Slot(_)));
+        if uses().any(|user| code.is_in(user, loop_of(second))) {
+            verdict.add(Legality::Blocked, format!("the later loop uses the result that {place} accumulates, which is complete only at the end"));
+        } else if effects.is_none() || in_memory || uses().any(escapes) && !fixed_in(second).is_empty() {
+            verdict.add(
+                Legality::Unknown,
+                format!("{place} accumulates a result that the later loop may need complete"),
+            );
+        }
+    }
+}
+
+pub(super) fn of_distribution(subject: &Subject, parts: &[Vec<Reference>]) -> Verdict {
+    let mut verdict = Verdict::clear();
+    for &relative in &subject.relatives {
+        let same = |part: &Vec<Reference>| {
+            relative.body().filter(|own| part.iter().any(|other| other.site == own.site)).cloned().collect()
+        };
+        if let Some(conflict) = memory::of_distribution(relative, &parts.iter().map(same).collect::<Vec<_>>())
+        {
+            verdict.add_conflict(subject, conflict, "in separate loops it would come first");
+        }
+    }
+    if let Some(flow) = verdict.check_loop(subject, subject.kernel.innermost())
+        && let Some(state) =
+            recurrences(subject.code, &flow).iter().find(|recurrence| recurrence.carried >= Carried::Compared)
+    {
+        let place = subject.place_of_instruction(state.updates[0]);
+        verdict.add(
+            Legality::Unknown,
+            format!("a value from {place} is carried between iterations, and several parts may need it"),
+        );
+    }
+    verdict
+}

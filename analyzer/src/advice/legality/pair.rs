@@ -1,0 +1,200 @@
+//! Whether two references touch the same byte in iterations that stand in a given relation.
+
+use std::cmp::Ordering;
+
+use super::solver::{Row, System, gcd};
+use crate::advice::model::{Address, Form, Nest, Reference};
+
+/// A reference, run in every iteration of a loop, which need not be its own.
+#[derive(Clone, Copy)]
+pub(crate) struct Placed<'a> {
+    pub(crate) nest: &'a Nest<'a>,
+    pub(crate) node: usize,
+    pub(crate) reference: &'a Reference,
+}
+
+/// How the second reference's index compares with the first's at one level.
+#[derive(Clone, Copy)]
+pub(super) struct Relation {
+    pub(super) levels: (usize, usize),
+    pub(super) ordering: Ordering,
+    /// Added to the second index before comparing.
+    pub(super) shift: i64,
+}
+
+impl Relation {
+    pub(super) fn at(level: usize, ordering: Ordering) -> Self {
+        Self { levels: (level, level), ordering, shift: 0 }
+    }
+
+    /// Equal at every level before `level`, then `ordering`.
+    pub(super) fn first_differing(level: usize, ordering: Ordering) -> Vec<Self> {
+        (0..level).map(|outer| Self::at(outer, Ordering::Equal)).chain([Self::at(level, ordering)]).collect()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Meets {
+    Never,
+    Perhaps,
+    Surely,
+}
+
+impl<'a> Placed<'a> {
+    pub(crate) fn in_own_loop(nest: &'a Nest<'a>, reference: &'a Reference) -> Self {
+        Self { nest, node: reference.node, reference }
+    }
+
+    fn path(&self) -> &[usize] {
+        &self.nest.nodes[self.node].path
+    }
+
+    /// Whether it really ran at every point of its loops' bounds.
+    fn is_exact(&self) -> bool {
+        self.reference.frequency > 0.99 && self.path().iter().all(|node| self.nest.nodes[*node].is_exact)
+    }
+
+    /// The address as rows: the level that picks one, where each starts, and the form within a row.
+    fn rows(&self, address: &Address) -> Option<(usize, Vec<i64>, Form)> {
+        let within = Form { constant: 0, ..address.form.clone() };
+        if let Some((level, table)) = &address.table {
+            return Some((*level, table.iter().map(|entry| entry + address.form.constant).collect(), within));
+        }
+        let level = (0..self.path().len()).max_by_key(|level| address.form.at(*level).abs())?;
+        let (0.., last @ ..1_000_000) = self.nest.ranges(self.node)[level] else { return None };
+        let starts = (0..=last)
+            .map(|index| address.form.constant.wrapping_add(index.wrapping_mul(address.form.at(level))));
+        Some((level, starts.collect(), within.with(level, 0)))
+    }
+}
+
+/// Two references of which one writes, with their loops' bounds. The first's indices come first.
+pub(super) struct Pair {
+    system: System,
+    split: usize,
+    /// The first address less the second; `None` where that is not affine.
+    difference: Option<Row>,
+    sizes: (i128, i128),
+    is_exact: bool,
+}
+
+impl Pair {
+    /// `None` if they cannot conflict at all.
+    pub(super) fn new(first: Placed, second: Placed) -> Option<Self> {
+        let (a, b) = (first.reference, second.reference);
+        ((a.writes || b.writes) && a.may_overlap(b)).then_some(())?;
+        let mut pair = Self {
+            system: System::default(),
+            split: first.path().len(),
+            difference: None,
+            sizes: (a.size_bytes.into(), b.size_bytes.into()),
+            is_exact: first.is_exact() && second.is_exact(),
+        };
+        let width = pair.split + second.path().len();
+        let row = |of_first: &Form, of_second: &Form, sign: i64| -> Row {
+            let own = (0..pair.split).map(|level| of_first.at(level).into());
+            let other =
+                (0..width - pair.split).map(|level| i128::from(sign) * i128::from(of_second.at(level)));
+            own.chain(other)
+                .chain([i128::from(of_first.constant) + i128::from(sign) * i128::from(of_second.constant)])
+                .collect()
+        };
+        let none = Form::default();
+        pair.system.at_least_zero.extend(
+            first
+                .path()
+                .iter()
+                .flat_map(|node| &first.nest.nodes[*node].bounds)
+                .map(|bound| row(bound, &none, 1)),
+        );
+        pair.system.at_least_zero.extend(
+            second
+                .path()
+                .iter()
+                .flat_map(|node| &second.nest.nodes[*node].bounds)
+                .map(|bound| row(&none, bound, 1)),
+        );
+        let (Some(address_a), Some(address_b)) = (&a.address, &b.address) else { return Some(pair) };
+        if address_a.table.is_none() && address_b.table.is_none() {
+            pair.difference = Some(row(&address_a.form, &address_b.form, -1));
+        } else if let Some(((level_a, starts_a, within_a), (level_b, starts_b, within_b))) =
+            first.rows(address_a).zip(second.rows(address_b))
+        {
+            let reach = |within: &Form, placed: Placed| {
+                let (low, high) = within.range(&placed.nest.ranges(placed.node));
+                (low, high.saturating_add(i64::from(placed.reference.size_bytes) - 1))
+            };
+            match match_rows((&starts_a, reach(&within_a, first)), (&starts_b, reach(&within_b, second))) {
+                Rows::Apart => return None,
+                Rows::Tangled => {}
+                Rows::InStep { shift, distance } => {
+                    pair.system.zero.push(row(
+                        &Form::single(level_a, 1, shift),
+                        &Form::single(level_b, 1, 0),
+                        -1,
+                    ));
+                    pair.difference = Some(row(&Form { constant: distance, ..within_a }, &within_b, -1));
+                }
+            }
+        }
+        Some(pair)
+    }
+
+    pub(super) fn meets(&self, relations: &[Relation]) -> Meets {
+        let Some(difference) = &self.difference else { return Meets::Perhaps };
+        let (mut system, last) = (self.system.clone(), difference.len() - 1);
+        for &Relation { levels, ordering, shift } in relations {
+            let sign = if ordering == Ordering::Less { -1 } else { 1 };
+            let mut row = vec![0; last + 1];
+            (row[levels.0], row[self.split + levels.1]) = (-sign, sign);
+            row[last] = sign * i128::from(shift) - i128::from(ordering != Ordering::Equal);
+            if ordering == Ordering::Equal { &mut system.zero } else { &mut system.at_least_zero }.push(row);
+        }
+        // The accesses overlap at a few distances, and only those in step with the strides can occur.
+        let step = difference[..last].iter().fold(0, |step, coefficient| gcd(step, *coefficient));
+        let possible = (1 - self.sizes.0..self.sizes.1).filter(|distance| {
+            (difference[last] - distance).checked_rem(step).unwrap_or(difference[last] - distance) == 0
+        });
+        let at_distance = |distance: i128| {
+            let mut system = system.clone();
+            system.zero.push([&difference[..last], &[difference[last] - distance]].concat());
+            match system.is_solvable() {
+                Some(false) => Meets::Never,
+                Some(true) if self.is_exact => Meets::Surely,
+                _ => Meets::Perhaps,
+            }
+        };
+        possible.map(at_distance).max().unwrap_or(Meets::Never)
+    }
+}
+
+enum Rows {
+    Apart,
+    /// Row `k` of the first meets only row `k + shift` of the second, and starts `distance` after it.
+    InStep {
+        shift: i64,
+        distance: i64,
+    },
+    Tangled,
+}
+
+/// Each side gives its rows' starts, and the first and last byte used relative to a start.
+fn match_rows((starts_a, reach_a): (&[i64], (i64, i64)), (starts_b, reach_b): (&[i64], (i64, i64))) -> Rows {
+    let mut sorted: Vec<(i64, i64)> = starts_b.iter().copied().zip(0..).collect();
+    sorted.sort_unstable();
+    let mut found = None;
+    for (&start, index) in starts_a.iter().zip(0..) {
+        let from = sorted
+            .partition_point(|(other, _)| other.saturating_add(reach_b.1) < start.saturating_add(reach_a.0));
+        for (other, other_index) in sorted[from..]
+            .iter()
+            .take_while(|(other, _)| other.saturating_add(reach_b.0) <= start.saturating_add(reach_a.1))
+        {
+            let relation = (other_index - index, start.wrapping_sub(*other));
+            if *found.get_or_insert(relation) != relation {
+                return Rows::Tangled;
+            }
+        }
+    }
+    found.map_or(Rows::Apart, |(shift, distance)| Rows::InStep { shift, distance })
+}

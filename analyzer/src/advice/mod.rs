@@ -1,0 +1,179 @@
+//! Advice: which loop to change, how, what it gains, and whether the run forbids it.
+//!
+//! `model` turns a stored shape into loops and references; `replay` runs them in another order; `cost` prices
+//! the misses; `legality` looks for dependences; each file of `rules` proposes one kind of change.
+
+mod code;
+mod cost;
+mod curve;
+mod experiment;
+mod finding;
+mod legality;
+mod loop_names;
+mod model;
+mod proposal;
+mod replay;
+mod rules;
+mod scan;
+mod subject;
+
+use std::collections::{BTreeMap, HashSet};
+
+use rayon::prelude::*;
+use stridescope_tracer::cache::CacheSpec;
+use stridescope_tracer::facts::Facts;
+
+use code::Code;
+use experiment::Experiment;
+pub use finding::{Advice, Alternative, Cause, Curve, Finding, Kind, Legality, Misses, Place};
+use model::{Kernel, Nest};
+use subject::{Subject, place_of};
+
+const MAX_KERNELS: usize = 12;
+/// Shares of the run's time: what a kernel needs to be looked at, and what a finding and a note must save.
+const MIN_KERNEL_SHARE: f64 = 0.02;
+const MIN_FINDING_SAVING: f64 = 0.05;
+const MIN_NOTE_SAVING: f64 = 0.01;
+const MIN_CURVE_SHARE: f64 = 0.1;
+/// The time model is too rough to promise less than this. A wrong finding is worse than none.
+const MIN_FINDING_SPEEDUP: f64 = 1.35;
+const MIN_TILE_SPEEDUP: f64 = 1.6;
+const MIN_IRREGULAR_SAVING: f64 = 0.15;
+
+pub fn advise(facts: &Facts) -> Advice {
+    let Some(cache) = &facts.run.cache else {
+        let limit =
+            "this trace holds only samples, and advice needs every access; trace with --backend probe";
+        return Advice { limits: vec![limit.into()], ..Advice::default() };
+    };
+    let codes: Vec<Code> = facts.functions.iter().map(|function| Code::new(facts, function)).collect();
+    let nests: Vec<Vec<Nest>> = (facts.functions.iter())
+        .map(|function| function.shapes.iter().map(|shape| Nest::new(facts, function, shape)).collect())
+        .collect();
+    let (mut subjects, run_cycles) = subjects(facts, cache, &codes, &nests);
+    subjects.retain(|subject| subject.cycles >= MIN_KERNEL_SHARE * run_cycles);
+    subjects.truncate(MAX_KERNELS);
+
+    // A kernel that hardly waits for memory has nothing to gain from a replay.
+    let waits = |subject: &&Subject| {
+        subject.cycles > 1.03 * subject.work.cycles() * subject.iterations && !subject.streams.is_empty()
+    };
+    let tried: Vec<_> =
+        subjects.par_iter().filter(waits).map(|subject| Experiment::new(subject).ok_or(subject)).collect();
+    let limits = tried.iter().filter_map(|result| withheld(result.as_ref().err()?, run_cycles)).collect();
+    let experiments: Vec<Experiment> = tried.into_iter().flatten().collect();
+    let by_replay = |experiment| {
+        let proposals = rules::BY_REPLAY.par_iter().flat_map(|rule| rule(experiment)).collect();
+        proposal::choose(experiment, proposals, run_cycles)
+    };
+    let worth_changing = |experiment: &&Experiment| {
+        experiment.baseline.cycles() >= proposal::MIN_SPEEDUP * experiment.baseline.compute_cycles
+    };
+    let mut all: Vec<Finding> = experiments.par_iter().filter(worth_changing).flat_map(by_replay).collect();
+    all.extend(rules::fuse::find(&experiments, run_cycles));
+    all.extend(rules::irregular::find(facts, cache, &codes, run_cycles));
+    for subject in &subjects {
+        let flow = subject.code.flow(subject.kernel.nest, subject.kernel.leaf);
+        all.extend(
+            flow.iter().flat_map(|flow| {
+                rules::BY_CODE.iter().filter_map(move |rule| rule(subject, flow, run_cycles))
+            }),
+        );
+    }
+
+    let nest_curves = subjects
+        .iter()
+        .filter(|subject| subject.cycles >= MIN_CURVE_SHARE * run_cycles)
+        .filter_map(|subject| {
+            let place = place_of(facts, subject.site(subject.worst(subject.kernel.body())?));
+            curve::of(
+                facts,
+                cache,
+                subject.kernel.body().map(|reference| subject.site(reference)),
+                Some(place),
+            )
+        });
+    let curves = curve::of(facts, cache, facts.sites.iter(), None).into_iter().chain(nest_curves).collect();
+    let (findings, notes) = rank(all);
+    Advice { findings, notes, curves, limits }
+}
+
+/// Every kernel, the slowest first, and the whole run's estimated time.
+fn subjects<'a>(
+    facts: &'a Facts,
+    cache: &'a CacheSpec,
+    codes: &'a [Code<'a>],
+    nests: &'a [Vec<Nest<'a>>],
+) -> (Vec<Subject<'a>>, f64) {
+    let in_function = |(code, nests): (&'a Code<'a>, &'a Vec<Nest<'a>>)| {
+        let mut by_loops: BTreeMap<Vec<usize>, Vec<Kernel>> = BTreeMap::new();
+        for kernel in nests.iter().flat_map(Kernel::all_in) {
+            by_loops
+                .entry((0..kernel.depth()).map(|level| kernel.node(level).index).collect())
+                .or_default()
+                .push(kernel);
+        }
+        by_loops
+            .into_values()
+            .filter_map(|relatives| Subject::new(facts, cache, code, relatives))
+            .collect::<Vec<_>>()
+    };
+    let mut subjects: Vec<Subject> = codes.par_iter().zip(nests).flat_map(in_function).collect();
+    subjects.sort_by(|a, b| b.cycles.total_cmp(&a.cycles));
+    let mut seen = HashSet::new();
+    subjects.retain(|subject| seen.insert(subject.kernel.body().map(|reference| reference.site).min()));
+    // The kernels' own estimates, and a plain one for the rest.
+    let (mut issuing, mut waiting) = cost::run_cycles(facts);
+    for subject in &subjects {
+        issuing -= code::Work::cycles_to_issue(subject.work.instructions * subject.iterations);
+        waiting -=
+            subject.kernel.body().map(|reference| cost::site_cycles(subject.site(reference))).sum::<f64>();
+    }
+    let run_cycles = subjects.iter().map(|subject| subject.cycles).sum::<f64>()
+        + cost::overlapped(issuing.max(0.0), waiting.max(0.0));
+    (subjects, run_cycles.max(1.0))
+}
+
+/// Says that a kernel which waits for memory got no prediction.
+fn withheld(subject: &Subject, run_cycles: f64) -> Option<String> {
+    let waiting =
+        subject.streams.iter().map(|reference| cost::site_cycles(subject.site(reference))).sum::<f64>();
+    let site =
+        subject.site(subject.worst(&subject.streams).filter(|_| waiting >= MIN_CURVE_SHARE * run_cycles)?);
+    let place = subject.place(site.location, site.instruction_address);
+    Some(format!("no prediction for the loop at {place}: its replay does not reproduce its measured misses"))
+}
+
+/// Splits findings from notes, each best first and said once.
+fn rank(mut all: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
+    all.retain(|finding| finding.speedup >= 1.03 && finding.saving() >= MIN_NOTE_SAVING);
+    let is_blocked = |finding: &Finding| finding.legality == Legality::Blocked;
+    all.sort_by(|a, b| is_blocked(a).cmp(&is_blocked(b)).then(b.saving().total_cmp(&a.saving())));
+    // A loop that was compiled twice, or that runs in several processes, gives the same advice twice.
+    let mut said = HashSet::new();
+    all.retain(|Finding { kind, place, .. }| {
+        said.insert((
+            *kind,
+            place.file.clone(),
+            place.line,
+            place.instruction_address.filter(|_| place.line.is_none()),
+        ))
+    });
+    all.into_iter().partition(|finding| {
+        let (min_speedup, min_saving) = match finding.kind {
+            // Their gain lies in the instructions, which the compiler will choose anew.
+            Kind::Hoist | Kind::Unswitch | Kind::Unroll => return false,
+            Kind::Tile => (MIN_TILE_SPEEDUP, MIN_FINDING_SAVING),
+            Kind::Irregular => (MIN_TILE_SPEEDUP, MIN_IRREGULAR_SAVING),
+            _ => (MIN_FINDING_SPEEDUP, MIN_FINDING_SAVING),
+        };
+        finding.speedup >= min_speedup && finding.saving() >= min_saving
+    })
+}
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

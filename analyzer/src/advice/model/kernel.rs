@@ -1,0 +1,120 @@
+//! A kernel: one loop that touches moving memory and has none such inside it, with the loops around it.
+
+use super::nest::Node;
+use super::{Form, Nest, Reference};
+
+/// A reference that runs in fewer of its loop's iterations is left out of replays.
+const MIN_FREQUENCY: f64 = 0.2;
+/// A remainder or a prologue lies within this many steps of the loop that it belongs to.
+const PEELED_STEPS: i64 = 4;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Kernel<'n> {
+    pub(crate) nest: &'n Nest<'n>,
+    pub(crate) leaf: usize,
+}
+
+impl<'n> Kernel<'n> {
+    pub(crate) fn all_in(nest: &'n Nest<'n>) -> impl Iterator<Item = Self> {
+        let sweeps = |node: usize, reference: &Reference| reference.moves_from(nest.nodes[node].level());
+        let is_leaf = move |node: usize| {
+            let is_own = |reference: &Reference| reference.node == node;
+            nest.references.iter().any(|reference| is_own(reference) && sweeps(node, reference))
+                && !nest
+                    .references_in(node)
+                    .any(|reference| !is_own(reference) && sweeps(reference.node, reference))
+        };
+        (0..nest.nodes.len()).filter(move |node| is_leaf(*node)).map(move |leaf| Self { nest, leaf })
+    }
+
+    /// The number of levels, the leaf's included.
+    pub(crate) fn depth(&self) -> usize {
+        self.path().len()
+    }
+
+    pub(crate) fn innermost(&self) -> usize {
+        self.depth() - 1
+    }
+
+    pub(crate) fn path(&self) -> &'n [usize] {
+        &self.nest.nodes[self.leaf].path
+    }
+
+    pub(crate) fn node(&self, level: usize) -> &'n Node {
+        &self.nest.nodes[self.path()[level]]
+    }
+
+    /// The leaf's references, with those of loops inside it.
+    pub(crate) fn body(&self) -> impl Iterator<Item = &'n Reference> + Clone + use<'n> {
+        self.nest.references_in(self.leaf)
+    }
+
+    /// The body's references that sweep memory often enough to replay.
+    pub(crate) fn streams(&self) -> Vec<Reference> {
+        let matters = |reference: &&Reference| {
+            reference.address.is_some() && reference.moves_from(0) && reference.frequency >= MIN_FREQUENCY
+        };
+        self.body().filter(matters).cloned().collect()
+    }
+
+    /// References in the loops from `top` to the leaf, but outside the leaf and its siblings.
+    pub(crate) fn surrounding(&self, top: usize) -> impl Iterator<Item = &'n Reference> + use<'n> {
+        let outer = &self.path()[top..self.innermost()];
+        self.nest.references.iter().filter(move |reference| outer.contains(&reference.node))
+    }
+
+    /// How many of the leaf's steps a reference outside the leaf lies from the first access of `own`, if it
+    /// is a piece of the same stream: a prologue, a remainder, or a value loaded ahead.
+    pub(crate) fn steps_along(&self, outside: &Reference, own: &Reference) -> Option<i64> {
+        let (theirs, ours, leaf) = (outside.address.as_ref()?, own.address.as_ref()?, self.innermost());
+        let step = Some(ours.form.at(leaf)).filter(|step| *step != 0 && outside.writes == own.writes)?;
+        let [lower, upper] = &self.node(leaf).bounds;
+        // At either end of a run, the leaf's index is a function of the outer ones.
+        let follows = |bound: &Form| {
+            (0..leaf).all(|level| {
+                theirs.form.at(level)
+                    == ours.form.at(level).wrapping_sub(step.wrapping_mul(bound.at(level)) / bound.at(leaf))
+            })
+        };
+        let steps = (theirs.form.constant - ours.form.constant).div_euclid(step);
+        let is_near = |bound: &Form| (steps + bound.constant / bound.at(leaf)).abs() <= PEELED_STEPS;
+        (theirs.table == ours.table
+            && [lower, upper].into_iter().any(|bound| follows(bound) && is_near(bound)))
+        .then_some(steps)
+    }
+
+    /// Accesses that the compiler or the programmer took out of the leaf. In another order they are inside it.
+    pub(crate) fn hoisted(&self) -> Vec<Reference> {
+        let is_peeled = |outside: &Reference| self.body().any(|own| self.steps_along(outside, own).is_some());
+        let matters = |reference: &&Reference| {
+            reference.address.is_some() && reference.moves_from(0) && reference.frequency >= 0.9
+        };
+        self.surrounding(0).filter(matters).filter(|reference| !is_peeled(reference)).cloned().collect()
+    }
+
+    /// The outermost level that may be reordered. Above it is a loop that only repeats the same work, such
+    /// as a time step, and moving that inward is no advice.
+    pub(crate) fn top(&self) -> usize {
+        let repeats = |level: &usize| {
+            let moves = |reference: &Reference| {
+                reference.address.as_ref().is_some_and(|address| address.moves_within(*level..*level + 1))
+            };
+            !self.nest.references_in(self.path()[*level]).any(moves)
+        };
+        (0..self.innermost()).rfind(repeats).map_or(0, |level| level + 1)
+    }
+
+    /// The iteration space, as forms that are at least zero. Ragged loops get their mean length.
+    pub(crate) fn space(&self) -> Vec<Form> {
+        let bounds = |level: usize| {
+            let node = self.node(level);
+            let is_ragged = !node.is_exact && node.mean_trips() < 0.7 * (node.range.1 + 1) as f64;
+            let [lower, upper] = node.bounds.clone();
+            [
+                lower,
+                if is_ragged { Form::single(level, -1, node.mean_trips().ceil() as i64 - 1) } else { upper },
+            ]
+        };
+        (0..self.depth()).flat_map(bounds).collect()
+    }
+}

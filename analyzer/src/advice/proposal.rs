@@ -1,0 +1,141 @@
+//! What a rule proposes for a kernel, and the choice among the proposals.
+
+use super::cost::{self, Traffic};
+use super::experiment::{Experiment, Prediction};
+use super::finding::{Alternative, Cause, Finding, Kind, Legality};
+use super::legality::Verdict;
+use super::model::Reference;
+use super::subject::{Subject, place_of};
+
+/// Below this speed-up, a change is not worth checking or mentioning.
+pub(super) const MIN_SPEEDUP: f64 = 1.1;
+const MAX_ALTERNATIVES: usize = 4;
+
+pub(super) struct Proposal<'a> {
+    pub(super) kind: Kind,
+    pub(super) change: String,
+    /// For the list of alternatives.
+    pub(super) label: String,
+    pub(super) details: Vec<String>,
+    pub(super) sufferer: Reference,
+    pub(super) symptom: String,
+    pub(super) causes: Vec<Cause>,
+    /// The outermost level that takes part.
+    pub(super) top: usize,
+    pub(super) after: Prediction,
+    /// Testing dependences takes time, so it waits until the proposal matters.
+    pub(super) check: Box<dyn Fn() -> Verdict + Send + 'a>,
+}
+
+/// `steps 4096 bytes, uses 8 of each 64 fetched`.
+pub(super) fn stride_symptom(subject: &Subject, sufferer: &Reference) -> String {
+    let (stride, line) = (sufferer.stride(subject.kernel.innermost()), cost::line_bytes(subject.cache));
+    match stride.abs() >= line {
+        true => format!("steps {stride} bytes, uses {} of each {line} fetched", sufferer.size_bytes),
+        false => "fetches again what an earlier pass had fetched".into(),
+    }
+}
+
+/// A more intrusive change must gain this much more to be preferred.
+fn effort(kind: Kind) -> f64 {
+    match kind {
+        Kind::Interchange => 1.0,
+        Kind::Pad => 1.3,
+        _ => 1.8,
+    }
+}
+
+/// A finding about a kernel, with the fields that every rule fills alike.
+pub(super) fn finding(
+    subject: &Subject,
+    kind: Kind,
+    sufferer: &Reference,
+    top: usize,
+    run_cycles: f64,
+) -> Finding {
+    let place = place_of(subject.facts, subject.site(sufferer));
+    let names = subject.loop_names();
+    let related_lines =
+        names[top..].iter().filter(|name| name.file == place.file).filter_map(|name| name.line).collect();
+    let misses = subject.measured(subject.kernel.body()).scaled(subject.iterations).rounded();
+    Finding {
+        kind,
+        change: String::new(),
+        details: Vec::new(),
+        place,
+        symptom: String::new(),
+        related_lines,
+        causes: vec![Cause::Overhead],
+        array: sufferer.array,
+        legality: Legality::NoDependenceSeen,
+        evidence: Vec::new(),
+        speedup: 1.0,
+        share_of_run: (subject.cycles / run_cycles).min(1.0),
+        misses_after: misses.clone(),
+        misses_before: misses,
+        alternatives: Vec::new(),
+    }
+}
+
+/// The best change that the run allows; and a better one that it forbids, if there is one.
+pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_cycles: f64) -> Vec<Finding> {
+    let subject = experiment.subject;
+    let speedup = |proposal: &Proposal| experiment.speedup(&proposal.after);
+    let merit = |proposal: &Proposal| (speedup(proposal) - 1.0) / effort(proposal.kind);
+    proposals.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
+    // Down the list until one is cleared. One that is merely unknown gives way only to a near equal.
+    let mut verdicts: Vec<Verdict> = Vec::new();
+    let first_with =
+        |verdicts: &[Verdict], legality| verdicts.iter().position(|verdict| verdict.legality == legality);
+    for proposal in proposals.iter().take_while(|proposal| speedup(proposal) >= MIN_SPEEDUP) {
+        let unknown = first_with(&verdicts, Legality::Unknown);
+        if first_with(&verdicts, Legality::NoDependenceSeen).is_some()
+            || unknown.is_some_and(|index| merit(proposal) < 0.8 * merit(&proposals[index]))
+        {
+            break;
+        }
+        verdicts.push((proposal.check)());
+    }
+    let allowed =
+        first_with(&verdicts, Legality::NoDependenceSeen).or(first_with(&verdicts, Legality::Unknown));
+    let blocked = first_with(&verdicts, Legality::Blocked).filter(|blocked| {
+        allowed.is_none_or(|allowed| merit(&proposals[*blocked]) > 1.5 * merit(&proposals[allowed]))
+    });
+    let finding_of = |index: usize| {
+        let (proposal, Verdict { legality, evidence }) = (&proposals[index], verdicts[index].clone());
+        let alternative = |(other, proposal): (usize, &Proposal)| Alternative {
+            kind: proposal.kind,
+            change: proposal.label.clone(),
+            speedup: speedup(proposal),
+            legality: verdicts.get(other).map(|verdict| verdict.legality),
+        };
+        let common = finding(subject, proposal.kind, &proposal.sufferer, proposal.top, run_cycles);
+        let unreplayed = subject.measured(
+            subject
+                .kernel
+                .body()
+                .filter(|reference| subject.streams.iter().all(|stream| stream.site != reference.site)),
+        );
+        Finding {
+            change: proposal.change.clone(),
+            details: proposal.details.clone(),
+            symptom: proposal.symptom.clone(),
+            causes: proposal.causes.clone(),
+            legality,
+            evidence,
+            speedup: speedup(proposal),
+            misses_after: Traffic::sum([&proposal.after.traffic, &unreplayed], unreplayed.levels.len())
+                .scaled(subject.iterations)
+                .rounded(),
+            alternatives: proposals
+                .iter()
+                .enumerate()
+                .filter(|(other, _)| *other != index)
+                .take(MAX_ALTERNATIVES)
+                .map(alternative)
+                .collect(),
+            ..common
+        }
+    };
+    allowed.into_iter().chain(blocked).map(finding_of).collect()
+}

@@ -1,0 +1,104 @@
+//! Distribution: splits a loop that has more streams than the cache's ways or the TLB can hold.
+
+use crate::advice::code::{Source, Work};
+use crate::advice::experiment::{Experiment, Prediction};
+use crate::advice::finding::{Cause, Kind};
+use crate::advice::model::Reference;
+use crate::advice::proposal::Proposal;
+use crate::advice::replay::Trial;
+use crate::advice::subject::Subject;
+use crate::advice::{cost, legality};
+
+/// References within a line or two of each other count as one.
+fn count_streams(references: &[Reference], line: i64) -> usize {
+    let mut starts: Vec<u64> = references.iter().map(|reference| reference.extent.0).collect();
+    starts.sort_unstable();
+    starts.dedup_by(|next, kept| *next - *kept <= 2 * line as u64);
+    starts.len()
+}
+
+/// Each store with the loads that feed it, in order. Stores to one stream stay together.
+fn statements(subject: &Subject, line: i64) -> Option<Vec<Vec<Reference>>> {
+    let (code, mut statements) = (subject.code, Vec::<Vec<Reference>>::new());
+    let flow = code.flow(subject.kernel.nest, subject.kernel.leaf)?;
+    for store in subject.streams.iter().filter(|reference| reference.writes) {
+        let origins = flow.origins(Source::Instruction(code.instruction_of(store)?));
+        let feeds =
+            |load: &&Reference| !load.writes && code.instruction_of(load).is_some_and(|at| origins.has(at));
+        let own = [store].into_iter().chain(subject.streams.iter().filter(feeds)).cloned();
+        match statements
+            .iter_mut()
+            .find(|other| other[0].extent.0.abs_diff(store.extent.0) <= 2 * line as u64)
+        {
+            Some(other) => other.extend(own),
+            None => statements.push(own.collect()),
+        }
+    }
+    Some(statements)
+}
+
+pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
+    proposal(experiment).into_iter().collect()
+}
+
+fn proposal<'a>(experiment: &'a Experiment<'a>) -> Option<Proposal<'a>> {
+    let (subject, kernel) = (experiment.subject, experiment.subject.kernel);
+    let (line, ways) = (
+        cost::line_bytes(subject.cache),
+        subject.cache.levels()[0].ways.min(subject.cache.tlb().ways) as usize,
+    );
+    let streams = Some(count_streams(&subject.streams, line)).filter(|streams| *streams > ways)?;
+    let mut parts: Vec<Vec<Reference>> = Vec::new();
+    for statement in statements(subject, line)? {
+        match parts.last_mut().filter(|part| count_streams(&[&part[..], &statement].concat(), line) <= ways) {
+            Some(part) => part.extend(statement),
+            None => parts.push(statement),
+        }
+    }
+    // Each part keeps the loop's own order of accesses.
+    let parts: Vec<Vec<Reference>> = (parts.iter())
+        .map(|part| {
+            subject
+                .streams
+                .iter()
+                .filter(|stream| part.iter().any(|own| own.site == stream.site))
+                .cloned()
+                .collect()
+        })
+        .collect();
+    let is_covered = |stream: &Reference| parts.iter().flatten().any(|own| own.site == stream.site);
+    (parts.len() > 1 && subject.streams.iter().all(is_covered)).then_some(())?;
+
+    let predict = |part: &Vec<Reference>| {
+        let share = part.len() as f64 / subject.streams.len() as f64;
+        let work = Work {
+            instructions: subject.work.instructions * share + 2.0,
+            floor_cycles: subject.work.floor_cycles * share,
+            ..subject.work
+        };
+        experiment.predict_beside(&Trial::unchanged(kernel, part.clone()), &subject.measured(part), work)
+    };
+    let after = parts.iter().map(predict).reduce(|sum: Prediction, part| sum.then(&part))?;
+    let describe = |(part, number): (&Vec<Reference>, usize)| {
+        let sites = part.iter().filter(|reference| reference.writes).map(|store| subject.site(store));
+        let mut places: Vec<String> =
+            sites.map(|site| subject.place(site.location, site.instruction_address)).collect();
+        places.dedup();
+        format!("loop {number}, {} streams: the stores at {}", count_streams(part, line), places.join(", "))
+    };
+    let sufferer = subject.worst(&subject.streams)?;
+    let mut causes = vec![Cause::Conflict];
+    causes.extend(experiment.causes(sufferer, &after).into_iter().filter(|cause| *cause == Cause::Tlb));
+    Some(Proposal {
+        kind: Kind::Distribute,
+        change: format!("split {} into {} loops", subject.loop_names()[kernel.innermost()], parts.len()),
+        label: format!("split into {} loops", parts.len()),
+        details: parts.iter().zip(1..).map(describe).collect(),
+        sufferer: sufferer.clone(),
+        symptom: format!("one of {streams} streams that evict each other"),
+        causes,
+        top: kernel.innermost(),
+        after,
+        check: Box::new(move || legality::of_distribution(subject, &parts)),
+    })
+}

@@ -1,0 +1,324 @@
+//! Fusion: neighbouring loops that sweep the same data become one, so that it is fetched once.
+//!
+//! Candidates are overlaps: one data range reached by two instruction ranges. They are taken from the shapes'
+//! exact extents, which the sampled rows only approximate.
+
+use crate::advice::code::Work;
+use crate::advice::cost::Traffic;
+use crate::advice::experiment::{Experiment, Prediction, footprint};
+use crate::advice::finding::{Cause, Finding, Kind, Legality};
+use crate::advice::legality::{self, Verdict};
+use crate::advice::model::{Form, Kernel, Reference};
+use crate::advice::proposal::finding;
+use crate::advice::replay::Trial;
+use crate::advice::subject::{Subject, place_of};
+
+/// Loops count as neighbours when at most this many instructions run between them: a return and a call.
+const MAX_GAP_INSTRUCTIONS: u64 = 300;
+const MAX_LOOPS: usize = 6;
+/// Loops that leave out the boundary are a little shorter.
+const MAX_TRIP_DIFFERENCE: f64 = 0.05;
+
+/// A kernel in the shape in which it neighbours another, and how many of its levels would be merged.
+#[derive(Clone, Copy)]
+struct Member<'a> {
+    experiment: &'a Experiment<'a>,
+    levels: usize,
+}
+
+impl<'a> Member<'a> {
+    fn subject(&self) -> &'a Subject<'a> {
+        self.experiment.subject
+    }
+
+    fn kernel(&self) -> Kernel<'a> {
+        self.subject().kernel
+    }
+
+    fn top(&self) -> usize {
+        self.kernel().depth() - self.levels
+    }
+
+    fn trips(&self, merged: usize) -> f64 {
+        self.kernel().node(self.top() + merged).mean_trips()
+    }
+
+    /// The source's first index in the leaf, judged by where a store starts in its array.
+    fn first_index(&self) -> Option<i64> {
+        let (subject, leaf) = (self.subject(), self.kernel().innermost());
+        let store =
+            subject.streams.iter().find(|reference| reference.writes && reference.stride(leaf) > 0)?;
+        let offset = store.extent.0.checked_sub(subject.facts.arrays[store.array?].first_address)? as i64;
+        let row =
+            (0..leaf).map(|level| store.stride(level).abs()).filter(|step| *step > store.stride(leaf)).min();
+        Some(row.map_or(offset, |row| offset % row) / store.stride(leaf)).filter(|index| *index < 8)
+    }
+}
+
+/// How many levels could be merged, if `second` runs directly after `first`.
+fn neighbouring_levels(first: &Subject, second: &Subject) -> Option<usize> {
+    let (a, b) = (first.kernel, second.kernel);
+    let shared = if std::ptr::eq(a.nest, b.nest) {
+        a.path().iter().zip(b.path()).take_while(|(a, b)| a == b).count()
+    } else {
+        0
+    };
+    // Anything else inside or between the two must be negligible, as a remainder loop is.
+    let is_minor = |kernel: Kernel, other: Kernel| {
+        other.node(other.innermost()).iterations * 20 < kernel.node(kernel.innermost()).iterations
+    };
+    let is_alone = |kernel: Kernel| {
+        let mut others = Kernel::all_in(kernel.nest).filter(|other| {
+            other.leaf != kernel.leaf && other.nest.is_inside(other.leaf, kernel.path()[shared])
+        });
+        others.all(|other| is_minor(kernel, other))
+    };
+    let adjacent = if shared > 0 {
+        a.leaf < b.leaf
+            && Kernel::all_in(a.nest)
+                .all(|other| !(a.leaf + 1..b.leaf).contains(&other.leaf) || is_minor(a, other))
+    } else {
+        let link = b.nest.shape.follows.iter().find(|link| link.shape_id == a.nest.shape.id);
+        let usual = |times: u64| 2 * times > a.nest.shape.invocations.max(b.nest.shape.invocations);
+        let in_order = !std::ptr::eq(a.nest, b.nest)
+            && a.nest.shape.id < b.nest.shape.id
+            && a.nest.function.process == b.nest.function.process;
+        in_order
+            && link.is_some_and(|link| link.gap_instructions <= MAX_GAP_INSTRUCTIONS && usual(link.times))
+    };
+    (adjacent
+        && a.depth() == b.depth()
+        && shared < a.depth()
+        && shared >= a.top().max(b.top())
+        && is_alone(a)
+        && is_alone(b))
+    .then(|| a.depth() - shared)
+}
+
+/// How many of the second's leaf iterations match one of the first's: vector widths may differ.
+fn pace(first: Member, second: Member) -> Option<f64> {
+    let leaf = first.levels - 1;
+    let is_like = |ratio: f64| (ratio - 1.0).abs() <= MAX_TRIP_DIFFERENCE;
+    let ratio = second.trips(leaf) / first.trips(leaf);
+    let pace = ratio.log2().round().exp2();
+    (is_like(ratio / pace)
+        && (0.06..=16.0).contains(&pace)
+        && (0..leaf).all(|merged| is_like(second.trips(merged) / first.trips(merged))))
+    .then_some(pace)
+}
+
+fn shares_data(first: &Subject, second: &Subject) -> bool {
+    let (both, each) = (
+        footprint(&[&first.streams[..], &second.streams].concat()),
+        [&first.streams, &second.streams].map(|streams| footprint(streams)),
+    );
+    (each[0].saturating_add(each[1])).saturating_sub(both) > first.cache.levels()[0].size_bytes
+}
+
+/// A member's references over the iterations of a slower loop: `copies` of its own to each.
+fn paced(member: Member, copies: i64) -> Vec<Reference> {
+    let leaf = member.kernel().innermost();
+    let copy = |copy: i64| {
+        member.subject().streams.iter().cloned().map(move |mut reference| {
+            if let Some(address) = &mut reference.address {
+                let step = address.form.at(leaf);
+                address.form = Form { constant: address.form.constant + copy * step, ..address.form.clone() }
+                    .with(leaf, copies * step);
+            }
+            reference
+        })
+    };
+    (0..copies).flat_map(copy).collect()
+}
+
+fn verdict(chain: &[Member]) -> Verdict {
+    let mut verdict = Verdict::clear();
+    for (index, first) in chain.iter().enumerate() {
+        for second in &chain[index + 1..] {
+            if pace(*first, *second) != Some(1.0) {
+                verdict.add(Legality::Unknown, "the loops were vectorized or unrolled differently, so their iterations could not be matched".into());
+                continue;
+            }
+            // The loops may be aligned by their first iterations, by their last, or by their indices.
+            let by_ends: Vec<i64> = (0..first.levels)
+                .map(|merged| (first.trips(merged) - second.trips(merged)).round() as i64)
+                .collect();
+            let by_index = first
+                .first_index()
+                .zip(second.first_index())
+                .map(|(a, b)| [vec![0; first.levels - 1], vec![b - a]].concat());
+            let mut alignments: Vec<Vec<i64>> =
+                [vec![0; first.levels]].into_iter().chain(by_index.or(Some(by_ends))).collect();
+            alignments.dedup();
+            legality::of_fusion(first.subject(), second.subject(), &alignments, &mut verdict);
+        }
+    }
+    // Code between the loops may set the boundary of an array that they share.
+    let facts = chain[0].subject().facts;
+    let touched = |array: &(usize, u64)| {
+        chain.iter().flat_map(|member| &member.subject().streams).any(|stream| stream.array == Some(array.0))
+    };
+    let rounds = chain[0].subject().iterations
+        / chain[0].kernel().node(chain[0].kernel().innermost()).iterations as f64
+        * chain[0].kernel().node(chain[0].top()).runs as f64;
+    let in_chain = |site: usize| {
+        chain.iter().any(|member| {
+            member
+                .kernel()
+                .nest
+                .references_in(member.kernel().path()[member.top()])
+                .any(|own| own.site == site)
+        })
+    };
+    let is_between = |(index, site): &(usize, &stridescope_tracer::facts::Site)| {
+        let is_peeled = chain
+            .iter()
+            .flat_map(|member| &member.subject().streams)
+            .any(|own| site.location.is_some() && facts.sites[own.site].location == site.location);
+        let writes = site.access_type != stridescope_tracer::facts::AccessType::Load;
+        writes
+            && (0.9 * rounds..=64.0 * rounds).contains(&(site.accesses as f64))
+            && site.arrays.iter().any(touched)
+            && !in_chain(*index)
+            && !is_peeled
+            && !site.module.is_some_and(|module| facts.modules[module].path.contains(".so"))
+    };
+    if let Some((_, site)) = facts.sites.iter().enumerate().find(is_between) {
+        let place = chain[0].subject().place(site.location, site.instruction_address);
+        verdict.add(
+            Legality::Unknown,
+            format!("{place} also writes to this data, and may run between the loops"),
+        );
+    }
+    verdict
+}
+
+fn judge(chain: &[Member], run_cycles: f64) -> Option<Finding> {
+    // Everything is counted per iteration of the member with the fewest.
+    let leader = *chain.iter().min_by(|a, b| a.trips(a.levels - 1).total_cmp(&b.trips(b.levels - 1)))?;
+    let paces: Vec<f64> = chain.iter().map(|member| pace(leader, *member)).collect::<Option<_>>()?;
+    let paced_members = || chain.iter().zip(paces.iter().copied());
+    let references: Vec<Reference> =
+        paced_members().flat_map(|(member, pace)| paced(*member, pace as i64)).collect();
+    let sum = |part: &dyn Fn(&Member) -> f64| {
+        paced_members().map(|(member, pace)| pace * part(member)).sum::<f64>()
+    };
+    let traffics: Vec<Traffic> =
+        paced_members().map(|(member, pace)| member.experiment.baseline.traffic.scaled(pace)).collect();
+    let measured = Traffic::sum(&traffics, leader.subject().cache.levels().len());
+    let work = Work {
+        instructions: sum(&|member| member.subject().work.instructions - 3.0) + 3.0,
+        chain_cycles: paced_members()
+            .map(|(member, pace)| pace * member.subject().work.chain_cycles)
+            .fold(0.0, f64::max),
+        floor_cycles: sum(&|member| member.subject().work.floor_cycles),
+    };
+    let after: Prediction =
+        leader.experiment.predict_beside(&Trial::unchanged(leader.kernel(), references), &measured, work);
+    // Overlapping two chains is a gain too, but this tool advises on memory.
+    (after.memory_cycles < 0.85 * sum(&|member| member.experiment.baseline.memory_cycles)).then_some(())?;
+
+    let (first, last) = (chain[0].subject(), chain[chain.len() - 1].subject());
+    let earlier = |reference: &&Reference| {
+        chain[..chain.len() - 1]
+            .iter()
+            .flat_map(|member| &member.subject().streams)
+            .any(|other| other.may_overlap(reference))
+    };
+    let sufferer = last.worst(last.streams.iter().filter(earlier))?;
+    let common = finding(last, Kind::Fuse, sufferer, chain[chain.len() - 1].top(), run_cycles);
+    let names = chain.iter().map(|member| member.subject().loop_names().swap_remove(member.top()));
+    let statements = chain.iter().filter_map(|member| {
+        Some(place_of(first.facts, member.subject().site(member.subject().worst(&member.subject().streams)?)))
+    });
+    let lines = names
+        .map(|name| (name.file, name.line))
+        .chain(statements.clone().map(|place| (place.file, place.line)));
+    let loop_places = chain.iter().map(|member| {
+        let (subject, index) = (member.subject(), member.kernel().node(member.top()).index);
+        let name = subject.loop_names().swap_remove(member.top());
+        match name.file.as_deref().zip(name.line) {
+            Some((file, line)) => format!("{}:{line}", stridescope_tracer::facts::file_name(file)),
+            None => format!("{:#x}", subject.code.function.loops[index].header_address),
+        }
+    });
+    let mut functions: Vec<String> = statements.filter_map(|place| place.function).collect();
+    functions.dedup();
+    let across =
+        (functions.len() > 1).then(|| format!("they are in different functions: {}", functions.join(", ")));
+    let (Verdict { legality, evidence }, iterations) = (verdict(chain), leader.subject().iterations);
+    Some(Finding {
+        change: format!("merge these {} loops into one", chain.len()),
+        details: [format!("the loops at {} sweep the same data", loop_places.collect::<Vec<_>>().join(", "))]
+            .into_iter()
+            .chain(across)
+            .collect(),
+        symptom: "fetches again what an earlier loop had fetched".into(),
+        related_lines: lines
+            .filter(|(file, _)| *file == common.place.file)
+            .filter_map(|(_, line)| line)
+            .collect(),
+        causes: vec![Cause::Capacity],
+        legality,
+        evidence,
+        speedup: sum(&|member| member.experiment.baseline.cycles()) / after.cycles(),
+        share_of_run: (chain.iter().map(|member| member.subject().cycles).sum::<f64>() / run_cycles).min(1.0),
+        misses_before: measured.scaled(iterations).rounded(),
+        misses_after: after.traffic.scaled(iterations).rounded(),
+        ..common
+    })
+}
+
+pub(crate) fn find<'a>(experiments: &'a [Experiment<'a>], run_cycles: f64) -> Vec<Finding> {
+    let next = |first: &'a Experiment<'a>| {
+        experiments.iter().find_map(|second| {
+            let levels = neighbouring_levels(first.subject, second.subject)?;
+            let members = [first, second].map(|experiment| Member { experiment, levels });
+            pace(members[0], members[1]).map(|_| members)
+        })
+    };
+    let links: Vec<[Member; 2]> = experiments.iter().filter_map(next).collect();
+    let follows = |member: Member| {
+        links
+            .iter()
+            .find(|[from, _]| {
+                std::ptr::eq(from.experiment, member.experiment) && from.levels == member.levels
+            })
+            .map(|link| link[1])
+    };
+    let starts = links.iter().map(|link| link[0]).filter(|start| {
+        !links
+            .iter()
+            .any(|[_, to]| std::ptr::eq(to.experiment, start.experiment) && to.levels == start.levels)
+    });
+    let mut findings = Vec::new();
+    for start in starts {
+        let run: Vec<Member> =
+            std::iter::successors(Some(start), |member| follows(*member)).take(experiments.len()).collect();
+        // From each loop on, the longest stretch that shares data and is not blocked.
+        let mut rest = &run[..];
+        while rest.len() > 1 {
+            let joins = |length: &usize| {
+                rest[..length - 1]
+                    .iter()
+                    .any(|earlier| shares_data(earlier.subject(), rest[length - 1].subject()))
+            };
+            let lengths: Vec<usize> = (2..=rest.len().min(MAX_LOOPS)).filter(joins).collect();
+            let is_needed = lengths.last().is_some_and(|length| {
+                rest[1..*length].iter().any(|later| shares_data(rest[0].subject(), later.subject()))
+            });
+            let allowed = lengths
+                .iter()
+                .rev()
+                .find(|length| verdict(&rest[..**length]).legality != Legality::Blocked)
+                .filter(|_| is_needed);
+            findings.extend(
+                allowed
+                    .or(lengths.first().filter(|_| is_needed))
+                    .and_then(|length| judge(&rest[..*length], run_cycles)),
+            );
+            rest = &rest[allowed.copied().unwrap_or(1)..];
+        }
+    }
+    findings
+}

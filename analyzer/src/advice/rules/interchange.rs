@@ -1,0 +1,110 @@
+//! Interchange: another order of a nest's loops.
+
+use rayon::prelude::*;
+
+use crate::advice::experiment::Experiment;
+use crate::advice::finding::Kind;
+use crate::advice::loop_names::LoopName;
+use crate::advice::model::Reference;
+use crate::advice::proposal::{Proposal, stride_symptom};
+use crate::advice::replay::Trial;
+use crate::advice::subject::Subject;
+use crate::advice::{cost, legality};
+
+/// The innermost levels that are permuted, and the orders of them that are replayed.
+const MAX_LEVELS: usize = 4;
+const MAX_TRIALS: usize = 3;
+
+fn permutations(items: &[usize]) -> Vec<Vec<usize>> {
+    let starting_with = |first: usize| {
+        let rest: Vec<usize> = items.iter().copied().filter(|item| *item != first).collect();
+        permutations(&rest).into_iter().map(move |tail| [vec![first], tail].concat())
+    };
+    if items.is_empty() { vec![Vec::new()] } else { items.iter().copied().flat_map(starting_with).collect() }
+}
+
+/// A rough cost, to choose the orders worth replaying: the lines fetched by a step of each loop, inner loops
+/// counting most.
+fn roughness(subject: &Subject, references: &[Reference], order: &[usize]) -> f64 {
+    let line = cost::line_bytes(subject.cache) as f64;
+    let lines = |stride: f64| (stride / line).min(1.0) + 0.02 * (stride / line).max(1.0).log2();
+    let step = |level: &usize| {
+        references.iter().map(|reference| lines(reference.stride(*level).abs() as f64)).sum::<f64>()
+    };
+    order.iter().fold(0.0, |outer, level| 0.15 * outer + step(level))
+}
+
+/// The orders that look better than the present one, the best first.
+pub(super) fn promising_orders(subject: &Subject, references: &[Reference]) -> Vec<Vec<usize>> {
+    let (kernel, depth) = (subject.kernel, subject.kernel.depth());
+    let present: Vec<usize> = (0..depth).collect();
+    let runs_once =
+        (0..depth).rfind(|level| kernel.node(*level).mean_trips() < 1.5).map_or(0, |level| level + 1);
+    let (fixed, free) = present.split_at(kernel.top().max(depth.saturating_sub(MAX_LEVELS)).max(runs_once));
+    let cost = |order: &[usize]| roughness(subject, references, order);
+    let mut orders: Vec<_> = permutations(free).into_iter().map(|tail| [fixed, &tail].concat()).collect();
+    orders.retain(|order| cost(order) < 0.97 * cost(&present));
+    orders.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
+    orders
+}
+
+pub(super) fn listed(names: &[LoopName], levels: &[usize]) -> String {
+    levels.iter().map(|level| names[*level].short()).collect::<Vec<_>>().join(", ")
+}
+
+/// What else the user has to do when statements stand between the loops.
+pub(super) fn imperfection(subject: &Subject, top: usize) -> Option<String> {
+    let kernel = subject.kernel;
+    let line_of =
+        |reference: &Reference| subject.facts.location_of(subject.site(reference)).and_then(|at| at.line);
+    let outside = kernel
+        .nest
+        .references_in(kernel.path()[top])
+        .filter(|reference| reference.writes && reference.moves_from(top));
+    let mut outside = outside.filter(|reference| kernel.body().all(|own| line_of(own) != line_of(reference)));
+    let site = subject.site(outside.next()?);
+    let place = subject.place(site.location, site.instruction_address);
+    Some(format!(
+        "statements between the loops, as at {place}, move to loops of their own; a scalar that they share with the inner loop becomes an array"
+    ))
+}
+
+pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
+    let (subject, leaf) = (experiment.subject, experiment.subject.kernel.innermost());
+    let (references, names) =
+        ([subject.streams.clone(), subject.kernel.hoisted()].concat(), subject.loop_names());
+    let proposal = |order: Vec<usize>| {
+        let trial = Trial { references: references.clone(), order, tile: Vec::new() };
+        let (reordering, after, innermost) =
+            (trial.reordering(), experiment.predict(&trial), trial.innermost());
+        let top = reordering.top();
+        let improved = subject
+            .streams
+            .iter()
+            .filter(|reference| reference.stride(innermost).abs() < reference.stride(leaf).abs());
+        let sufferer = subject.worst(improved).or(subject.worst(&subject.streams))?.clone();
+        let shown = top.min(subject.kernel.top());
+        let (old, new) =
+            (listed(&names, &(shown..=leaf).collect::<Vec<_>>()), listed(&names, &trial.order[shown..]));
+        let change = match innermost == leaf {
+            true => format!("move {} outside {}", names[trial.order[top]], names[top]),
+            false => format!("make {} the innermost loop", names[innermost]),
+        };
+        Some(Proposal {
+            kind: Kind::Interchange,
+            change,
+            label: format!("order {new}"),
+            details: [format!("order {old} -> {new}")]
+                .into_iter()
+                .chain(imperfection(subject, top))
+                .collect(),
+            symptom: stride_symptom(subject, &sufferer),
+            causes: experiment.causes(&sufferer, &after),
+            sufferer,
+            top: shown,
+            after,
+            check: Box::new(move || legality::of_reordering(subject, &reordering)),
+        })
+    };
+    promising_orders(subject, &references).into_par_iter().take(MAX_TRIALS).filter_map(proposal).collect()
+}

@@ -1,0 +1,114 @@
+//! One hot kernel, with what was measured of it: what the rules are given.
+
+use stridescope_tracer::cache::CacheSpec;
+use stridescope_tracer::facts::{Facts, Site, file_name};
+
+use super::code::{Code, Work};
+use super::cost::{self, Pattern, Traffic};
+use super::finding::Place;
+use super::loop_names::{self, LoopName};
+use super::model::{Kernel, Reference};
+
+pub(super) struct Subject<'a> {
+    pub(super) facts: &'a Facts,
+    pub(super) cache: &'a CacheSpec,
+    pub(super) code: &'a Code<'a>,
+    /// In its heaviest shape.
+    pub(super) kernel: Kernel<'a>,
+    /// In all its shapes, that one included.
+    pub(super) relatives: Vec<Kernel<'a>>,
+    pub(super) streams: Vec<Reference>,
+    /// Of the leaf, over the whole run.
+    pub(super) iterations: f64,
+    pub(super) work: Work,
+    /// The estimated time over the whole run.
+    pub(super) cycles: f64,
+}
+
+pub(super) fn place_of(facts: &Facts, site: &Site) -> Place {
+    let (file, line, column) =
+        facts.location_of(site).map_or((None, None, None), |at| (at.file.clone(), at.line, at.column));
+    Place {
+        file,
+        line,
+        column,
+        function: facts.function_of(site),
+        instruction_address: site.instruction_address,
+    }
+}
+
+impl<'a> Subject<'a> {
+    /// `relatives` holds at least one kernel.
+    pub(super) fn new(
+        facts: &'a Facts,
+        cache: &'a CacheSpec,
+        code: &'a Code<'a>,
+        relatives: Vec<Kernel<'a>>,
+    ) -> Option<Self> {
+        let weight = |kernel: &&Kernel| {
+            kernel.node(kernel.innermost()).iterations.saturating_mul(kernel.nest.shape.invocations)
+        };
+        let kernel = *relatives.iter().rev().max_by_key(weight)?;
+        let steady = kernel
+            .body()
+            .filter(|reference| reference.node == kernel.leaf)
+            .max_by(|a, b| a.frequency.total_cmp(&b.frequency))?;
+        let iterations = (facts.sites[steady.site].accesses as f64 / steady.frequency.max(1e-6)).max(1.0);
+        let (streams, work) = (kernel.streams(), Work::of(code, kernel));
+        let memory = kernel.body().map(|reference| cost::site_cycles(&facts.sites[reference.site])).sum();
+        let cycles = cost::overlapped(work.cycles() * iterations, memory);
+        Some(Self { facts, cache, code, kernel, relatives, streams, iterations, work, cycles })
+    }
+
+    pub(super) fn site(&self, reference: &Reference) -> &'a Site {
+        &self.facts.sites[reference.site]
+    }
+
+    /// The measured misses of some references, for one iteration of the leaf.
+    pub(super) fn measured<'r>(&self, references: impl IntoIterator<Item = &'r Reference>) -> Traffic {
+        let parts: Vec<Traffic> =
+            references.into_iter().map(|reference| Traffic::of_site(self.site(reference))).collect();
+        Traffic::sum(&parts, self.cache.levels().len()).scaled(1.0 / self.iterations)
+    }
+
+    /// Cycles an iteration spends on the misses of references that cannot be replayed.
+    pub(super) fn unreplayed_cycles(&self) -> f64 {
+        let rest = self
+            .kernel
+            .body()
+            .filter(|reference| self.streams.iter().all(|stream| stream.site != reference.site));
+        self.measured(rest).cycles(Pattern::Scattered, false)
+    }
+
+    /// The reference whose misses cost most.
+    pub(super) fn worst<'r>(
+        &self,
+        references: impl IntoIterator<Item = &'r Reference>,
+    ) -> Option<&'r Reference> {
+        references
+            .into_iter()
+            .max_by(|a, b| cost::site_cycles(self.site(a)).total_cmp(&cost::site_cycles(self.site(b))))
+    }
+
+    pub(super) fn loop_names(&self) -> Vec<LoopName> {
+        loop_names::of(self.facts, self.code, self.kernel)
+    }
+
+    pub(super) fn array_name(&self, reference: &Reference) -> &'a str {
+        reference.array.map_or("the array", |array| &self.facts.arrays[array].name)
+    }
+
+    /// `heat.c:14`, or an address without debug information.
+    pub(super) fn place(&self, location: Option<usize>, address: Option<u64>) -> String {
+        let at = location.map(|location| &self.facts.locations[location]);
+        match at.and_then(|at| at.file.as_deref().zip(at.line)) {
+            Some((file, line)) => format!("{}:{line}", file_name(file)),
+            None => format!("{:#x}", address.unwrap_or(0)),
+        }
+    }
+
+    pub(super) fn place_of_instruction(&self, instruction: usize) -> String {
+        let instruction = &self.code.function.instructions[instruction];
+        self.place(instruction.location, Some(instruction.address))
+    }
+}

@@ -1,0 +1,220 @@
+//! Findings for the terminal, drawn like compiler diagnostics on the user's source.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use stridescope_analyzer::advice::{Advice, Alternative, Curve, Finding, Kind, Legality, Place};
+use stridescope_tracer::facts::{Facts, file_name};
+use unicode_width::UnicodeWidthStr;
+
+use crate::table::{Align, Table};
+use crate::units::{bytes, count, printable, shortened};
+
+const WIDTH: usize = 110;
+const MAX_SOURCE_WIDTH: usize = 150;
+/// Gaps of up to this many lines in an excerpt are filled.
+const MAX_GAP_LINES: u32 = 2;
+const MAX_NOTES: usize = 3;
+
+fn factor(value: f64) -> String {
+    if value < 3.0 { format!("{value:.1}") } else { format!("{value:.0}") }
+}
+
+fn gain(finding: &Finding) -> String {
+    let (low, high) = finding.speedup_range();
+    if factor(low) == factor(high) {
+        format!("about {}x", factor(low))
+    } else {
+        format!("{} to {}x", factor(low), factor(high))
+    }
+}
+
+/// `matmul.c:14`, or the address.
+fn short_place(place: &Place) -> String {
+    match (&place.file, place.line) {
+        (Some(file), Some(line)) => format!("{}:{line}", file_name(file)),
+        _ => format!("{:#x}", place.instruction_address.unwrap_or(0)),
+    }
+}
+
+/// Breaks at blanks, and indents the further lines to match.
+fn wrapped(prefix: &str, text: &str) -> String {
+    let mut lines = vec![prefix.to_owned()];
+    for word in printable(text).split(' ') {
+        if lines
+            .last()
+            .is_some_and(|line| line.width() > prefix.width() && line.width() + word.width() >= WIDTH)
+        {
+            lines.push(" ".repeat(prefix.width()));
+        }
+        lines.last_mut().into_iter().for_each(|line| *line += &format!(" {word}"));
+    }
+    lines.join("\n") + "\n"
+}
+
+/// The loops and the access, with a mark under the access. `None` without the source.
+fn excerpt(facts: &Facts, finding: &Finding, gutter: usize) -> Option<String> {
+    let (source, own) = (facts.source_lines.get(finding.place.file.as_ref()?)?, finding.place.line?);
+    source.get(&own)?;
+    let mut numbers: BTreeSet<u32> = finding.related_lines.iter().copied().chain([own]).collect();
+    let gaps = numbers
+        .iter()
+        .zip(numbers.iter().skip(1))
+        .filter(|(a, b)| **b - **a <= MAX_GAP_LINES + 1)
+        .flat_map(|(a, b)| *a..*b);
+    numbers.extend(gaps.collect::<Vec<_>>());
+    let expand = |text: &str| printable(&text.replace('\t', "    "));
+    let lines: Vec<(u32, String)> =
+        numbers.into_iter().filter_map(|number| Some((number, expand(source.get(&number)?)))).collect();
+    let indents = lines
+        .iter()
+        .filter(|(_, text)| !text.trim().is_empty())
+        .map(|(_, text)| text.len() - text.trim_start_matches(' ').len());
+    let (indent, mut text, mut previous) = (indents.min().unwrap_or(0), String::new(), None);
+    for (number, line) in &lines {
+        if previous.replace(*number).is_some_and(|previous| previous + 1 < *number) {
+            text += "...\n";
+        }
+        let shown: String = line.chars().skip(indent).take(MAX_SOURCE_WIDTH).collect();
+        _ = writeln!(text, "{}", format!("{number:>gutter$} | {shown}").trim_end());
+        if *number == own {
+            let before =
+                finding.place.column.and_then(|column| source[&own].get(..column.saturating_sub(1) as usize));
+            let first = line.len() - line.trim_start().len();
+            let offset = before
+                .map_or(first, |before| expand(before).width())
+                .saturating_sub(indent)
+                .min(MAX_SOURCE_WIDTH);
+            // The words go on whichever side of the mark has room.
+            let symptom = &finding.symptom;
+            let marked = match offset
+                .checked_sub(symptom.len() + 1)
+                .filter(|_| gutter + offset + symptom.len() + 5 > WIDTH)
+            {
+                Some(room) => format!("{:room$}{symptom} ^", ""),
+                None => format!("{:offset$}^ {symptom}", ""),
+            };
+            _ = writeln!(text, "{:gutter$} | {}", "", printable(&marked));
+        }
+    }
+    Some(text)
+}
+
+fn misses(facts: &Facts, finding: &Finding) -> Option<String> {
+    let (before, after) = (&finding.misses_before, &finding.misses_after);
+    let levels = facts.level_names().into_iter().zip(before.levels.iter().zip(&after.levels));
+    let all = levels.chain([("TLB".into(), (&before.tlb, &after.tlb))]);
+    // A level with next to no misses says nothing.
+    let matter = all.filter(|(_, (old, new))| (**old).max(**new) > before.levels.first().unwrap_or(&0) / 200);
+    let changes: Vec<String> =
+        matter.map(|(name, (old, new))| format!("{name} {} -> {}", count(*old), count(*new))).collect();
+    let method = if finding.kind == Kind::Irregular { "if in order" } else { "in replay" };
+    (before != after).then(|| format!("misses: {} {method}", changes.join(", ")))
+}
+
+fn alternative(alternative: &Alternative) -> String {
+    let blocked = if alternative.legality == Some(Legality::Blocked) { ", blocked" } else { "" };
+    format!("{} ({}x{blocked})", alternative.change, factor(alternative.speedup))
+}
+
+fn legality(finding: &Finding) -> String {
+    let reasons = finding.evidence.join("; ");
+    match finding.legality {
+        Legality::NoDependenceSeen if reasons.is_empty() => {
+            "no dependence seen in this run forbids it".into()
+        }
+        Legality::NoDependenceSeen => format!("no dependence seen in this run forbids it; {reasons}"),
+        Legality::Unknown => format!("check first: {reasons}"),
+        Legality::Blocked => format!("blocked: {reasons}"),
+    }
+}
+
+fn diagnostic(facts: &Facts, number: usize, finding: &Finding) -> String {
+    let place = &finding.place;
+    let gutter =
+        finding.related_lines.iter().chain(&place.line).max().map_or(2, |line| line.to_string().len().max(2));
+    let (state, verb) =
+        if finding.legality == Legality::Blocked { (" (blocked)", "would be ") } else { ("", "") };
+    let title = printable(&format!("{number}. {}{state}: {}", finding.kind.name(), finding.change));
+    let worth = format!("{verb}{} faster, {:.0}% of the run", gain(finding), 100.0 * finding.share_of_run);
+    let mut text = match WIDTH.checked_sub(title.width() + worth.len() + 3) {
+        Some(room) => {
+            format!("{title}   {:room$}{worth}\n", "", room = room.min(60usize.saturating_sub(title.width())))
+        }
+        None => format!("{title}\n   {worth}\n"),
+    };
+    let column = place.column.map_or(String::new(), |column| format!(":{column}"));
+    let function = place
+        .function
+        .as_deref()
+        .map_or(String::new(), |function| format!(" in {}", shortened(function, 70)));
+    _ = writeln!(
+        text,
+        "{:gutter$}--> {}",
+        "",
+        printable(&format!("{}{column}{function}", short_place(place)))
+    );
+    let excerpt = excerpt(facts, finding, gutter);
+    text += excerpt.as_deref().unwrap_or_default();
+
+    let causes: Vec<&str> = finding.causes.iter().map(|cause| cause.name()).collect();
+    let array = finding
+        .array
+        .map(|array| &facts.arrays[array])
+        .map(|array| format!("array: {}, {}; ", array.name, bytes(array.bytes)));
+    let tried: Vec<String> = finding.alternatives.iter().map(alternative).collect();
+    let remarks = (excerpt.is_none().then(|| format!("this access: {}", finding.symptom)).into_iter())
+        .chain([format!("{}cause: {}", array.unwrap_or_default(), causes.join(", "))])
+        .chain(finding.details.iter().cloned())
+        .chain(misses(facts, finding))
+        .chain([legality(finding)])
+        .chain((!tried.is_empty()).then(|| format!("also tried: {}", tried.join("; "))))
+        .chain(place.line.is_none().then(|| "building with -g would add source lines and loop names".into()));
+    remarks.fold(text, |text, remark| text + &wrapped(&format!("{:gutter$} =", ""), &remark))
+}
+
+/// The findings in full. Notes get a line each, unless `notes_in_full`.
+pub fn findings(facts: &Facts, advice: &Advice, notes_in_full: bool) -> String {
+    let in_full = advice.findings.iter().chain(advice.notes.iter().filter(|_| notes_in_full));
+    let mut parts: Vec<String> =
+        in_full.zip(1..).map(|(finding, number)| diagnostic(facts, number, finding)).collect();
+    if parts.is_empty() {
+        parts.push("No loop change is predicted to pay off.\n".into());
+    }
+    let note = |note: &Finding| {
+        let state = if note.legality == Legality::Blocked { ", blocked" } else { "" };
+        wrapped(
+            "note:",
+            &format!(
+                "{} at {}: {} ({}{state})",
+                note.kind.name(),
+                short_place(&note.place),
+                note.change,
+                gain(note)
+            ),
+        )
+    };
+    let notes = advice.notes.iter().take(if notes_in_full { 0 } else { MAX_NOTES }).map(note);
+    parts.push(notes.chain(advice.limits.iter().map(|limit| wrapped("note:", limit))).collect());
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n")
+}
+
+/// The miss-ratio curves as a table, at every other size.
+pub fn curves(advice: &Advice) -> String {
+    let Some(first) = advice.curves.first() else { return String::new() };
+    let shown = |curve: &Curve| -> Vec<(u64, f64)> {
+        curve.points[..1].iter().chain(curve.points[1..].iter().step_by(2)).copied().collect()
+    };
+    let sizes = shown(first).into_iter().map(|(size, _)| (bytes(size).replace(".0", ""), Align::Right));
+    let mut table = Table::new([("cache of".to_owned(), Align::Left)].into_iter().chain(sizes));
+    for curve in &advice.curves {
+        let name = curve.place.as_ref().map_or("whole run".into(), short_place);
+        table.push(
+            [name]
+                .into_iter()
+                .chain(shown(curve).into_iter().map(|(_, ratio)| format!("{:.1}%", 100.0 * ratio))),
+        );
+    }
+    format!("Miss ratio by cache size\n{table}")
+}
