@@ -5,22 +5,22 @@ const LANES: usize = 8;
 /// Eight tags: one AVX2 vector. Zero is an empty way.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C, align(32))]
-struct Tags([u32; LANES]);
+pub(crate) struct Tags([u32; LANES]);
 
 /// A way to search and reorder a set.
 pub(crate) trait Search: Copy {
-    /// Moves the tag to the front of the first `ways` tags, and says whether it was absent.
-    fn promote(self, set: &mut [u32], ways: usize, tag: u32) -> bool;
+    /// Moves the tag to the front of the `ways` tags from `start` on, and says whether it was absent.
+    fn promote(self, tags: &mut [Tags], start: usize, ways: u32, tag: u32) -> bool;
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Scalar;
 
 impl Search for Scalar {
-    #[inline(always)]
-    fn promote(self, set: &mut [u32], ways: usize, tag: u32) -> bool {
+    #[inline(never)]
+    fn promote(self, tags: &mut [Tags], start: usize, ways: u32, tag: u32) -> bool {
         let mut carried = tag;
-        for way in &mut set[..ways] {
+        for way in &mut bytemuck::cast_slice_mut::<_, u32>(&mut tags[start..])[..ways as usize] {
             std::mem::swap(way, &mut carried);
             if carried == tag {
                 return false;
@@ -48,34 +48,51 @@ impl Avx2 {
 }
 
 #[cfg(target_arch = "x86_64")]
-impl Search for Avx2 {
+impl Avx2 {
+    /// Without a branch, since where a tag is found cannot be predicted.
     #[inline(always)]
-    fn promote(self, set: &mut [u32], ways: usize, tag: u32) -> bool {
+    fn promote_among<const VECTORS: usize>(self, set: &mut [Tags; VECTORS], ways: u32, tag: u32) -> bool {
         use std::arch::x86_64::*;
 
-        // SAFETY: these intrinsics touch no memory, and `self` proves that the CPU has them.
+        // SAFETY: `Tags` has the layout of a vector, and `self` proves that the CPU has these instructions.
         unsafe {
-            let wanted = _mm256_set1_epi32(tag as i32);
-            let mut carried = wanted;
-            let mut ways_left = ways as u32;
-            for stored in set.as_chunks_mut::<LANES>().0 {
-                let tags: __m256i = bytemuck::cast(*stored);
-                let rotated = _mm256_permutevar8x32_epi32(tags, _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
-                let aged = _mm256_blend_epi32::<1>(rotated, carried);
-                let equal = _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(tags, wanted)));
-                // Lanes past the last way hold evicted tags.
-                if equal != 0 && equal.trailing_zeros() < ways_left {
-                    let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-                    let older = _mm256_cmpgt_epi32(lanes, _mm256_set1_epi32(equal.trailing_zeros() as i32));
-                    *stored = bytemuck::cast(_mm256_blendv_epi8(aged, tags, older));
-                    return false;
-                }
-                *stored = bytemuck::cast(aged);
-                carried = rotated;
-                ways_left = ways_left.wrapping_sub(LANES as u32);
+            let tags = std::mem::transmute_copy::<_, [__m256i; VECTORS]>(set);
+            let mut carried = _mm256_set1_epi32(tag as i32);
+            // Lanes past the last way hold evicted tags, so the search ends there.
+            let mut equal = 1u32.wrapping_shl(ways);
+            for (vector, first_way) in tags.iter().zip([0, 8]) {
+                equal |= (_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(*vector, carried)))
+                    as u32)
+                    << first_way;
             }
+            let found = _mm256_set1_epi32(equal.trailing_zeros() as i32);
+            let lanes =
+                [_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15)];
+            for index in 0..VECTORS {
+                let rotated =
+                    _mm256_permutevar8x32_epi32(tags[index], _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
+                let aged = _mm256_blend_epi32::<1>(rotated, carried);
+                set[index] = bytemuck::cast(_mm256_blendv_epi8(
+                    aged,
+                    tags[index],
+                    _mm256_cmpgt_epi32(lanes[index], found),
+                ));
+                carried = rotated;
+            }
+            equal.trailing_zeros() == ways
         }
-        true
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+impl Search for Avx2 {
+    #[inline(always)]
+    fn promote(self, tags: &mut [Tags], start: usize, ways: u32, tag: u32) -> bool {
+        match ways {
+            ..=8 => self.promote_among(std::array::from_mut(&mut tags[start]), ways, tag),
+            9..=16 => self.promote_among::<2>(&mut tags.as_chunks_mut().0[start / 2], ways, tag),
+            _ => Scalar.promote(tags, start, ways, tag),
+        }
     }
 }
 
@@ -83,7 +100,7 @@ impl Search for Avx2 {
 pub(super) struct Level {
     tags: Vec<Tags>,
     vectors_per_set: usize,
-    ways: usize,
+    ways: u32,
     sets: u64,
     /// For `line % sets` without a division (Lemire, Kaser and Kurz, 2019). Zero where a mask will do.
     reciprocal: u64,
@@ -96,7 +113,7 @@ impl Level {
         Self {
             tags: bytemuck::zeroed_vec(sets as usize * vectors_per_set),
             vectors_per_set,
-            ways: ways as usize,
+            ways,
             sets,
             reciprocal: if sets.is_power_of_two() { 0 } else { u64::MAX / sets + 1 },
             line_shift: line_bytes.trailing_zeros(),
@@ -118,7 +135,6 @@ impl Level {
                 ((u128::from(reciprocal.wrapping_mul(folded.into())) * u128::from(self.sets)) >> 64) as u64
             }
         };
-        let set = &mut self.tags[(set as usize).wrapping_mul(self.vectors_per_set)..][..self.vectors_per_set];
-        search.promote(bytemuck::cast_slice_mut(set), self.ways, !folded)
+        search.promote(&mut self.tags, (set as usize).wrapping_mul(self.vectors_per_set), self.ways, !folded)
     }
 }

@@ -59,7 +59,7 @@ pub(crate) fn run_fastest<J: Job>(job: J) -> J::Output {
 #[derive(Clone)]
 struct FirstLevel {
     level: Level,
-    recent: Box<[u64; RECENT_SETS]>,
+    recent: [u64; RECENT_SETS],
     /// Zero for a geometry that `recent` cannot serve, which then stays empty.
     recent_mask: u8,
 }
@@ -73,7 +73,7 @@ impl FirstLevel {
         let serves = sets.is_power_of_two() && sets <= RECENT_SETS as u64 && is_wide;
         Self {
             level: Level::of(spec),
-            recent: Box::new([u64::MAX; RECENT_SETS]),
+            recent: [u64::MAX; RECENT_SETS],
             recent_mask: if serves { (sets - 1) as u8 } else { 0 },
         }
     }

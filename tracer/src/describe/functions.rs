@@ -1,9 +1,9 @@
-//! Stores the hottest functions that hold loop nests: their code, shapes, source text and record types.
+//! Stores the hottest functions: their code, shapes, source text and record types.
 
 use std::sync::Arc;
 
 use iced_x86::{FlowControl, Formatter, IntelFormatter};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::positions::Positions;
 use crate::binary::{Loaded, records_near};
@@ -13,9 +13,11 @@ use crate::pass::{ProcessReport, SiteReport};
 use crate::store::{Database, Id, StoredInstruction, WriteError};
 
 const MAX_FUNCTIONS: usize = 24;
+/// More than the largest function that is searched for loops is likely to have.
+const MAX_INSTRUCTIONS: usize = 1 << 16;
 /// Of the process's accesses, or of its misses at any level.
-const MIN_SHARE: f64 = 0.003;
-/// Source lines stored before and after each line of a loop.
+const MIN_SHARE: f64 = 0.01;
+/// Source lines stored before and after each line that ran.
 const CONTEXT_LINES: u32 = 3;
 const RECORD_STRIDES: std::ops::RangeInclusive<u64> = 16..=1 << 14;
 
@@ -24,18 +26,20 @@ pub(super) fn store(
     positions: &mut Positions,
     database: &Database,
 ) -> Result<(), WriteError> {
-    let sites: FxHashMap<usize, &SiteReport> =
-        process.sites.iter().map(|site| (site.id as usize, site)).collect();
+    let mut sites: Vec<&SiteReport> = process.sites.iter().collect();
+    sites.sort_unstable_by_key(|site| site.instruction_address);
     let counts =
         |site: &SiteReport, kind: usize| site.misses.get(kind).copied().unwrap_or(site.accesses) as f64;
     let kinds = 0..=process.sites.first().map_or(0, |site| site.misses.len());
     let totals: Vec<f64> =
         kinds.map(|kind| process.sites.iter().map(|site| counts(site, kind)).sum()).collect();
     let share_of = |function: &FunctionReport| {
-        let own: FxHashSet<usize> =
-            function.shapes.iter().flat_map(|shape| &shape.sites).map(|site| site.site).collect();
+        let from = |address: u64| sites.partition_point(|site| site.instruction_address < address);
+        let own = sites[from(function.range.start)..from(function.range.end)]
+            .iter()
+            .filter(|site| site.module == Some(function.module));
         let share = |(kind, total): (usize, &f64)| {
-            own.iter().map(|id| counts(sites[id], kind)).sum::<f64>() / total.max(1.0)
+            own.clone().map(|site| counts(site, kind)).sum::<f64>() / total.max(1.0)
         };
         totals.iter().enumerate().map(share).fold(0.0, f64::max)
     };
@@ -79,7 +83,7 @@ fn store_code(
     positions: &mut Positions,
     database: &Database,
 ) -> Result<(), WriteError> {
-    let code: Vec<_> = decode(module, &function.range).collect();
+    let code: Vec<_> = decode(module, &function.range).take(MAX_INSTRUCTIONS).collect();
     let mut executions = vec![0; code.len()];
     for &(first, last, times) in &function.stretches {
         let start = code.partition_point(|instruction| instruction.ip() < first);
@@ -93,7 +97,7 @@ fn store_code(
         let address = module.file_address(instruction.ip());
         let with_lines = executions > 0 && !binary.is_system_library();
         let in_loop = function.loop_at(instruction.ip());
-        if with_lines && in_loop.is_some() {
+        if with_lines {
             let frames = positions.lines.frames(binary, address).into_iter().filter(|frame| frame.is_users());
             lines.extend(frames.filter_map(|frame| frame.file.zip(frame.line)));
         }

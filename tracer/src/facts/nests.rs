@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A function that holds a hot loop nest.
+/// A function with many accesses or misses.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Function {

@@ -37,6 +37,10 @@ pub(super) struct Fit {
 }
 
 impl Fit {
+    pub(super) fn is_irregular(&self) -> bool {
+        self.state == State::Irregular
+    }
+
     pub(super) fn is_unseen(&self) -> bool {
         self.state == State::Unseen
     }

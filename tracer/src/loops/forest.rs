@@ -23,8 +23,8 @@ pub(super) struct Node {
     /// The id of its function's first loop.
     pub(super) first_of_function: u32,
     pub(super) is_innermost: bool,
-    /// Its iterations are long and unlike each other, as when a time step swaps buffers. The loops inside
-    /// it are then nests of their own.
+    /// Its iterations are long and unlike each other, as when a time step swaps buffers, or its own
+    /// accesses are mostly irregular. The loops inside it are then nests of their own.
     pub(super) is_divided: bool,
     /// Fitting is given up while a nest's invocations keep being short.
     pub(super) short_invocations: u32,
@@ -46,11 +46,11 @@ pub(crate) struct Forest {
     functions: Vec<Function>,
     by_address: BTreeMap<u64, usize>,
     latest: Option<usize>,
-    slots: FxHashMap<u32, u32>,
+    slots: FxHashMap<u32, u16>,
     pub(super) shapes: Shapes,
 }
 
-/// A function with at least one shape. Sites are still the process's own indexes.
+/// A function that has run. Sites are still the process's own indexes.
 pub(crate) struct FunctionReport {
     pub(crate) range: Range<u64>,
     pub(crate) module: u32,
@@ -127,7 +127,7 @@ impl Forest {
     }
 
     /// A site's place among those of its outermost loop.
-    pub(crate) fn slot_of(&mut self, site: u32, in_loop: u32) -> u32 {
+    pub(crate) fn slot_of(&mut self, site: u32, in_loop: u32) -> u16 {
         if in_loop == NO_LOOP {
             return 0;
         }
@@ -135,7 +135,8 @@ impl Forest {
         let sites = &mut self.nodes[outermost as usize].sites;
         *self.slots.entry(site).or_insert_with(|| {
             sites.push(site);
-            sites.len() as u32 - 1
+            // A function of the largest size that is searched for loops has fewer sites than this.
+            u16::try_from(sites.len() - 1).unwrap_or(u16::MAX)
         })
     }
 
@@ -153,14 +154,8 @@ impl Forest {
             let roots = function.first_loop..function.first_loop + function.loops.loops.len() as u32;
             let shapes: Vec<Shape> = roots.flat_map(|root| self.shapes.of_root(root)).collect();
             let Function { range, module, loops, .. } = function.clone();
-            (!shapes.is_empty()).then_some(FunctionReport {
-                range,
-                module,
-                shapes,
-                stretches: Vec::new(),
-                loops,
-            })
+            FunctionReport { range, module, shapes, stretches: Vec::new(), loops }
         };
-        self.functions.iter().filter_map(report).collect()
+        self.functions.iter().map(report).collect()
     }
 }

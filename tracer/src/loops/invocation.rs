@@ -6,6 +6,7 @@ use super::forest::Forest;
 use crate::facts::{LoopRuns, Shape, SiteShape};
 
 const SAMPLED_RUNS: usize = 48;
+const MIN_HOPELESS_SITES: usize = 3;
 
 #[derive(Clone, Default)]
 struct Runs {
@@ -25,7 +26,7 @@ pub(super) struct Invocation {
     /// By slot.
     pub(super) fits: Vec<Fit>,
     /// The slots that have been seen, in order, each with its innermost loop.
-    pub(super) seen: Vec<(u32, u32)>,
+    pub(super) seen: Vec<(u16, u32)>,
     /// By loop, counted from the root.
     runs: Vec<Runs>,
 }
@@ -62,6 +63,17 @@ impl Invocation {
         } else if (4..SAMPLED_RUNS).contains(&place) {
             sampled[place] = (outer_counters(), iterations);
         }
+    }
+
+    /// Whether so many of a loop's own sites are irregular that fitting the rest is a waste.
+    pub(super) fn is_mostly_irregular(&self, id: u32) -> bool {
+        let own = self
+            .seen
+            .iter()
+            .filter(|(_, in_loop)| *in_loop == id)
+            .map(|(slot, _)| &self.fits[usize::from(*slot)]);
+        let irregular = own.clone().filter(|fit| fit.is_irregular()).count();
+        irregular >= MIN_HOPELESS_SITES && 4 * irregular >= own.count()
     }
 
     /// Sites are the process's own indexes.

@@ -32,7 +32,7 @@ struct Open {
 /// An access that the loop's own function makes in every round.
 pub(crate) struct RoundAccess {
     pub(crate) stream: Stream,
-    pub(crate) slot: u32,
+    pub(crate) slot: u16,
     /// Within the round.
     pub(crate) iterations_begun: u64,
 }
@@ -184,19 +184,19 @@ impl LoopStack {
         self.spare_invocations.push(ended);
     }
 
-    /// An access by the running function, while `is_fitting`.
+    /// An access by the running function.
     #[inline(always)]
-    pub(crate) fn fit(&mut self, slot: u32, address: u64, forest: &mut Forest) {
-        let fit = self.invocation.fits.get_mut(slot as usize);
+    pub(crate) fn fit(&mut self, slot: u16, address: u64, forest: &mut Forest) {
+        let fit = self.invocation.fits.get_mut(slot as usize).filter(|_| self.top.is_fitted);
         if !fit.is_some_and(|fit| fit.try_quickly(address, self.top.run, self.top.counter)) {
             self.fit_slowly(slot, address, forest);
         }
     }
 
     #[inline(never)]
-    fn fit_slowly(&mut self, slot: u32, address: u64, forest: &mut Forest) {
+    fn fit_slowly(&mut self, slot: u16, address: u64, forest: &mut Forest) {
         let invocation = &mut self.invocation;
-        if invocation.is_spoilt {
+        if invocation.is_spoilt || !self.top.is_fitted {
             return;
         }
         if slot as usize >= invocation.fits.len() {
@@ -215,15 +215,21 @@ impl LoopStack {
         if let Some(level) = outer.iter().rposition(is_long).filter(|_| fit.accesses >= LONG_ITERATION / 4) {
             self.divide(level, forest);
             self.fit_slowly(slot, address, forest);
+        } else if invocation.is_mostly_irregular(self.top.id) {
+            self.divide(outer.len(), forest);
         }
     }
 
-    /// Makes the loop inside the one at `level` the root of a new invocation.
+    /// Gives up the loops down to `level`. An open loop inside them becomes the root of a new invocation.
     fn divide(&mut self, level: usize, forest: &mut Forest) {
         let position = self.invocation.position + level + 1;
-        for open in &mut self.below[self.invocation.position..position] {
+        for open in self.below.iter_mut().chain([&mut self.top]).take(position).skip(self.invocation.position)
+        {
             open.is_fitted = false;
             forest.nodes[open.id as usize].is_divided = true;
+        }
+        if position > self.below.len() {
+            return self.end_invocation(false, forest);
         }
         self.invocation.reset();
         (self.invocation.root, self.invocation.position) =

@@ -3,6 +3,7 @@
 //! A *path* is a block up to one of its exits; a record names a path and gives its addresses. A path is cut
 //! into *segments*: straight stretches of code within one loop iteration.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::filter::Match;
@@ -28,12 +29,13 @@ pub(crate) enum Item {
     Exit(Ending),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
+#[repr(align(8))]
 pub(super) struct Operand {
     pub(super) site: u32,
     /// The site's place in its loop nest.
-    pub(super) slot: u32,
-    pub(super) size_bytes: u32,
+    pub(super) slot: u16,
+    pub(super) size_bytes: u16,
 }
 
 /// Where an instruction stands. For a segment, `at_header` speaks of its first instruction.
@@ -53,9 +55,13 @@ pub(super) struct Segment {
 }
 
 #[derive(Clone)]
+#[repr(align(64))]
 pub(super) struct Path {
+    /// Most paths have no other, so it is kept at hand.
+    pub(super) first_segment: Segment,
     segments: Range<u32>,
-    operands: Range<u32>,
+    pub(super) operands: Range<u32>,
+    pub(super) executions: Cell<u64>,
     pub(super) last_instruction: u64,
     pub(super) ending: Ending,
     /// Whether it starts an iteration of an innermost loop.
@@ -68,7 +74,7 @@ pub(super) struct Code {
     segments: Vec<Segment>,
     /// For each segment, its first and last instruction.
     extents: Vec<(u64, u64)>,
-    operands: Vec<Operand>,
+    pub(super) operands: Vec<Operand>,
 }
 
 /// One memory operand of one instruction. The ordinal tells apart operands that are otherwise alike.
@@ -84,7 +90,7 @@ pub(super) struct SiteKey {
 pub(super) trait Surroundings {
     fn context_of(&mut self, instruction_address: u64) -> Context;
     /// The site's index and slot.
-    fn site_of(&mut self, key: SiteKey, context: Context) -> (u32, u32);
+    fn site_of(&mut self, key: SiteKey, context: Context) -> (u32, u16);
 }
 
 impl Code {
@@ -94,6 +100,18 @@ impl Code {
     }
 
     #[inline(always)]
+    pub(super) fn later_segments_of(&self, path: &Path) -> &[Segment] {
+        if path.segments.start.wrapping_add(1) == path.segments.end {
+            &[]
+        } else {
+            &self.segments_of(path)[1..]
+        }
+    }
+
+    pub(super) fn restart_counts(&self) {
+        self.paths.iter().for_each(|path| path.executions.set(0));
+    }
+
     pub(super) fn operands_of(&self, path: &Path) -> &[Operand] {
         &self.operands[path.operands.start as usize..path.operands.end as usize]
     }
@@ -130,7 +148,7 @@ impl Code {
                     self.operands.push(Operand {
                         site,
                         slot,
-                        size_bytes: size_bytes.clamp(1, MAX_ACCESS_BYTES),
+                        size_bytes: size_bytes.clamp(1, MAX_ACCESS_BYTES) as u16,
                     });
                     self.segments[latest].accesses += 1;
                 }
@@ -144,6 +162,8 @@ impl Code {
                     }
                     let start = self.segments[first_segment].context;
                     self.paths.push(Path {
+                        first_segment: self.segments[first_segment],
+                        executions: Cell::new(0),
                         segments: first_segment as u32..self.segments.len() as u32,
                         operands: first_operand..self.operands.len() as u32,
                         last_instruction: instruction_address,
@@ -157,23 +177,25 @@ impl Code {
     }
 
     /// The instructions executed, from how often each path ran.
-    pub(super) fn instructions(&self, executions: &[u64]) -> u64 {
+    pub(super) fn instructions(&self) -> u64 {
         let length =
             |path| self.segments_of(path).iter().map(|segment| u64::from(segment.instructions)).sum::<u64>();
-        self.paths.iter().zip(executions).map(|(path, times)| length(path) * times).sum()
+        self.paths.iter().map(|path| length(path) * path.executions.get()).sum()
     }
 
     /// Gives each function the stretches of it that ran, from how often each path did.
-    pub(super) fn add_stretches(&self, executions: &[u64], functions: &mut [FunctionReport]) {
+    pub(super) fn add_stretches(&self, functions: &mut [FunctionReport]) {
         functions.sort_by_key(|function| function.range.start);
-        for (path, &times) in self.paths.iter().zip(executions).filter(|(_, times)| **times > 0) {
+        for path in self.paths.iter().filter(|path| path.executions.get() > 0) {
             let before = functions.partition_point(|function| function.range.start <= path.last_instruction);
             if let Some(function) = functions[..before]
                 .last_mut()
                 .filter(|function| function.range.contains(&path.last_instruction))
             {
                 let extents = &self.extents[path.segments.start as usize..path.segments.end as usize];
-                function.stretches.extend(extents.iter().map(|&(first, last)| (first, last, times)));
+                function
+                    .stretches
+                    .extend(extents.iter().map(|&(first, last)| (first, last, path.executions.get())));
             }
         }
     }

@@ -6,6 +6,7 @@ mod code;
 mod filter;
 mod memory;
 mod process;
+mod queue;
 mod records;
 mod rounds;
 mod sampler;
@@ -44,6 +45,8 @@ pub(crate) struct Recorder {
     cache: CacheSpec,
     filter: Option<FunctionFilter>,
     sampler: Sampler,
+    /// Absent only while the hot loop has borrowed it.
+    queue: Option<Box<queue::Queue>>,
     ids: Ids,
     /// Keyed by inode and time too, since a traced build may replace a file.
     binaries: FxHashMap<(PathBuf, u64, i64, i64), Option<Arc<Binary>>>,
@@ -62,6 +65,7 @@ impl Recorder {
             cache,
             filter: function.map(FunctionFilter::new),
             sampler: Sampler::new(every),
+            queue: None,
             ids: Ids::default(),
             binaries: FxHashMap::default(),
             writer,

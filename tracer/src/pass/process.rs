@@ -21,8 +21,7 @@ pub(crate) struct Process {
     pub(crate) program: String,
     /// Absent only while the hot loop has borrowed it.
     pub(super) code: Option<Box<Code>>,
-    /// By path.
-    pub(super) executions: Vec<u64>,
+
     pub(super) sites: Sites,
     pub(super) forest: Forest,
     pub(super) memory: Memory,
@@ -71,7 +70,7 @@ impl Surroundings for (&mut Process, &mut Recorder) {
         }
     }
 
-    fn site_of(&mut self, key: SiteKey, context: Context) -> (u32, u32) {
+    fn site_of(&mut self, key: SiteKey, context: Context) -> (u32, u16) {
         let site = self.0.sites.index_of(key, self.0.memory.module_at(key.instruction_address));
         (site, self.0.forest.slot_of(site, context.in_loop))
     }
@@ -86,7 +85,7 @@ impl Process {
             parent,
             program,
             code: Some(Box::default()),
-            executions: Vec::new(),
+
             forest: Forest::default(),
             unselected: Tally::new(recorder.cache.levels().len(), 1),
             plan: Plan::default(),
@@ -111,7 +110,7 @@ impl Process {
             code: self.code.clone(),
             sites: self.sites.clone(),
             memory: self.memory.clone(),
-            executions: vec![0; self.executions.len()],
+
             forest: self.forest.clone(),
             thread: Thread {
                 number: 1,
@@ -122,6 +121,7 @@ impl Process {
             threads_started: 1,
             ..Self::new(self.pid, Some(self.id), self.program.clone(), recorder)
         };
+        child.code.iter().for_each(|code| code.restart_counts());
         child.sites.restart_counts();
         child.memory.restart_counts();
         child.forest.restart_counts();
@@ -130,10 +130,10 @@ impl Process {
 
     /// Adds a block, and returns the number of its first path.
     pub(crate) fn define_block(&mut self, items: &[Item], recorder: &mut Recorder) -> u64 {
-        let first_path = self.executions.len() as u64;
         let mut code = self.code.take().unwrap_or_default();
+        let first_path = code.paths.len() as u64;
         code.define(items, &mut (&mut *self, recorder));
-        self.executions.resize(code.paths.len(), 0);
+
         self.code = Some(code);
         first_path
     }
@@ -218,7 +218,7 @@ impl Process {
 
     pub(super) fn report(&self, recorder: &Recorder) -> ProcessReport {
         let mut functions = self.forest.report();
-        self.code.iter().for_each(|code| code.add_stretches(&self.executions, &mut functions));
+        self.code.iter().for_each(|code| code.add_stretches(&mut functions));
         for site in
             functions.iter_mut().flat_map(|function| &mut function.shapes).flat_map(|shape| &mut shape.sites)
         {
@@ -231,7 +231,7 @@ impl Process {
             program: self.program.clone(),
             accesses: self.time,
             threads: self.threads_started,
-            instructions: self.code.as_ref().map_or(0, |code| code.instructions(&self.executions)),
+            instructions: self.code.as_ref().map_or(0, |code| code.instructions()),
             modules: self.memory.modules.clone(),
             sites: self.sites.report(recorder.sampler.is_fixed()),
             arrays: self.memory.report(),

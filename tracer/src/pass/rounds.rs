@@ -7,12 +7,13 @@
 use super::Recorder;
 use super::code::{Code, Ending};
 use super::process::Process;
-use super::records::NO_ACCESS;
+use super::queue::NO_ACCESS;
 use crate::cache::Stream;
 use crate::loops::RoundAccess;
 
-/// Fewer rounds do not repay the set-up.
+/// Fewer rounds or words do not repay the set-up.
 const MIN_ROUNDS: usize = 3;
+const MIN_WORDS: usize = 80;
 
 /// Watches the arrivals at paths that start a round.
 #[derive(Default)]
@@ -38,11 +39,17 @@ fn runs_of(process: &Process) -> (u64, u64) {
 impl RoundFinder {
     /// The last round, if it was as long as the one before.
     #[inline(always)]
-    pub(super) fn completed_round(&mut self, header: u64, at: usize, process: &Process) -> Option<Round> {
+    pub(super) fn completed_round(
+        &mut self,
+        header: u64,
+        at: usize,
+        time: u64,
+        process: &Process,
+    ) -> Option<Round> {
         let words = if header == self.header && self.runs == runs_of(process) { at - self.at } else { 0 };
         let round = (words == self.round_words && words > 0)
-            .then(|| Round { words, recorded_accesses: process.time - self.time });
-        (self.header, self.at, self.time, self.round_words) = (header, at, process.time, words);
+            .then(|| Round { words, recorded_accesses: time - self.time });
+        (self.header, self.at, self.time, self.round_words) = (header, at, time, words);
         round
     }
 
@@ -63,6 +70,7 @@ pub(super) struct Plan {
 }
 
 /// How many words from `2 * period` on lie on the lines through the first two periods.
+#[inline(always)]
 fn linear_words(words: &[u64], period: usize) -> usize {
     const BLOCK: usize = 16;
     let length = words.len() - 2 * period;
@@ -107,7 +115,7 @@ impl Plan {
                         let stream = Stream {
                             address,
                             stride_bytes,
-                            size_bytes: operand.size_bytes,
+                            size_bytes: operand.size_bytes.into(),
                             row: operand.site,
                         };
                         self.streams.push(stream);
@@ -131,34 +139,27 @@ impl Plan {
     }
 }
 
-impl Process {
-    /// Takes as many whole rounds from `at` on as carry on the two before. Returns the words taken.
+impl Round {
+    /// How many whole rounds from `at` on carry on the two before, if they are worth taking at once.
     #[inline(always)]
+    pub(super) fn continuations(self, words: &[u64], at: usize) -> Option<u64> {
+        let linear = linear_words(&words[at.checked_sub(2 * self.words)?..], self.words);
+        (linear >= MIN_WORDS.max(MIN_ROUNDS * self.words)).then(|| (linear / self.words) as u64)
+    }
+}
+
+impl Process {
+    /// Takes the rounds that follow `before`. Returns their number of words, or 0 if they do not qualify.
+    #[inline(never)]
     pub(super) fn take_rounds(
         &mut self,
         code: &Code,
-        words: &[u64],
-        at: usize,
-        round: Round,
-        recorder: &mut Recorder,
-    ) -> usize {
-        let Some(words) = at.checked_sub(2 * round.words).map(|start| &words[start..]) else { return 0 };
-        let linear = linear_words(words, round.words);
-        if linear < MIN_ROUNDS * round.words {
-            return 0;
-        }
-        self.take_linear_rounds(code, words, round, (linear / round.words) as u64, recorder)
-    }
-
-    #[inline(never)]
-    fn take_linear_rounds(
-        &mut self,
-        code: &Code,
-        words: &[u64],
+        before: &[u64],
         round: Round,
         rounds: u64,
         recorder: &mut Recorder,
     ) -> usize {
+        let words = &before[before.len() - 2 * round.words..];
         let mut plan = std::mem::take(&mut self.plan);
         let is_planned =
             plan.make(code, &words[..round.words], &words[round.words..][..round.words]).is_some();
@@ -173,7 +174,7 @@ impl Process {
                 self.count_rounds(&plan.streams, rounds, recorder);
                 self.simulate_rounds(&mut plan.streams, rounds, recorder);
             }
-            plan.paths.iter().for_each(|path| self.executions[*path] += rounds);
+            plan.paths.iter().for_each(|path| code.paths[*path].executions.update(|times| times + rounds));
             self.thread.loops.instructions += rounds * plan.instructions;
             self.thread.loops.take_rounds(&mut plan.fitted, plan.iterations, rounds, &mut self.forest);
         }
@@ -185,12 +186,12 @@ impl Process {
         // A site may come several times a round. Its step at each place is the same in every round, or else
         // it is no candidate for the main stride anyway.
         for stream in streams {
-            self.sites.counters[stream.row as usize].count_times(stream.address, rounds);
+            self.sites.count_times(stream.row, stream.address, rounds);
         }
         for stream in streams {
             let last = stream.address_in_round(rounds - 1);
-            if self.sites.counters[stream.row as usize].move_to(last) {
-                self.look_closer(stream.row, last, None, recorder);
+            if self.sites.move_to(stream.row, last) {
+                self.review(stream.row, last, stream.stride_bytes.cast_unsigned(), recorder);
             }
         }
     }
@@ -205,7 +206,7 @@ impl Process {
             for stream in &mut *streams {
                 let missed_levels = self.caches.access_once(stream, &mut self.sites.tally);
                 if self.time == self.next_sample {
-                    self.look_closer(stream.row, stream.address, Some(missed_levels), recorder);
+                    self.keep_row(stream.row, stream.address, missed_levels, recorder);
                 }
                 self.time += 1;
                 stream.address = stream.address.wrapping_add_signed(stream.stride_bytes);

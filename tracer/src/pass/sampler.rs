@@ -41,7 +41,7 @@ fn offset_in(window: u64, step: u64) -> u64 {
 
 /// Whether a row drawn at `step` stays at twice that step: whether it lies in the drawn half of its window.
 fn survives_doubling(time: u64, step: u64) -> bool {
-    (time ^ offset_in(time / (2 * step), 2 * step)) & step == 0
+    (time ^ offset_in(time >> step.trailing_zeros() >> 1, 2 * step)) & step == 0
 }
 
 impl Rows {

@@ -1,6 +1,5 @@
 //! Exact counts for each site of one process.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -10,56 +9,33 @@ use super::code::SiteKey;
 use crate::cache::Tally;
 use crate::facts::AccessType;
 
-/// Finding an address's array is too slow for every access. A site looks at growing intervals up to about
-/// this one, and credits the accesses in between to what it finds.
-const LOOKUP_INTERVAL: u64 = 512;
+/// Finding an address's array is too slow for every access. A site is reviewed at growing intervals, up to
+/// about half this one, and the accesses in between are credited to the array found then.
+const REVIEW_INTERVAL: u64 = 2048;
+
+/// The steps remembered for each site.
+const MAX_STRIDES: usize = 4;
 
 /// What every access updates.
 #[derive(Clone, Default)]
+#[repr(align(32))]
 pub(super) struct Counters {
     last_address: u64,
-    /// The main stride is found by majority vote (Boyer and Moore, 1981).
+    /// The step that is being counted. A review picks another if this one has become rare.
     stride: u64,
     stride_count: u64,
-    other_strides: u64,
-    pub(super) accesses: u64,
-    next_lookup: u64,
+    /// Counts down. The site is reviewed when it falls below zero.
+    until_review: i64,
 }
 
 impl Counters {
-    /// Says whether it is time to look up the array.
+    /// Returns the step from the last address if it is time for a review.
     #[inline(always)]
-    pub(super) fn count(&mut self, address: u64) -> bool {
-        self.count_times(address, 1);
-        self.accesses > self.next_lookup
-    }
-
-    /// Counts `times` accesses, each the same step from its predecessor as this one is.
-    #[inline(always)]
-    pub(super) fn count_times(&mut self, address: u64, times: u64) {
+    pub(super) fn count(&mut self, address: u64) -> Option<u64> {
         let step = address.wrapping_sub(std::mem::replace(&mut self.last_address, address));
-        if step == self.stride {
-            self.stride_count += times;
-        } else {
-            self.other_strides += times;
-            let outvoted = self.other_strides > self.stride_count;
-            self.stride = select_unpredictable(outvoted, step, self.stride);
-            self.stride_count = select_unpredictable(outvoted, times, self.stride_count);
-            self.other_strides = select_unpredictable(outvoted, 0, self.other_strides);
-        }
-        self.accesses += times;
-    }
-
-    /// Sets the last address after `count_times`, and says whether it is time to look up the array.
-    pub(super) fn move_to(&mut self, address: u64) -> bool {
-        self.last_address = address;
-        self.accesses > self.next_lookup
-    }
-
-    /// The vote counts only since its last change of leader, so a third of all steps is proof enough.
-    fn main_stride(&self) -> Option<i64> {
-        (self.stride_count >= 2 && 3 * self.stride_count >= self.accesses)
-            .then_some(self.stride.cast_signed())
+        self.stride_count = self.stride_count.wrapping_add(u64::from(step == self.stride));
+        self.until_review = self.until_review.wrapping_sub(1);
+        (self.until_review < 0).then_some(step)
     }
 }
 
@@ -73,6 +49,46 @@ struct Details {
     credited: u64,
     /// Stored array ids with their accesses, the latest one found last.
     arrays: Vec<(u32, u64)>,
+    /// The site's accesses when `until_review` reaches zero, and at its last review.
+    review_at: u64,
+    reviewed: u64,
+    /// The commonest steps, each with its count.
+    strides: [(u64, u64); MAX_STRIDES],
+}
+
+impl Details {
+    fn new(key: SiteKey, module: Option<u32>) -> Self {
+        Self {
+            key,
+            module,
+            id: 0,
+            rows: 0,
+            credited: 0,
+            arrays: Vec::new(),
+            review_at: 0,
+            reviewed: 0,
+            strides: [(0, 0); MAX_STRIDES],
+        }
+    }
+
+    fn accesses(&self, counters: &Counters) -> u64 {
+        self.review_at.wrapping_sub(counters.until_review.cast_unsigned())
+    }
+}
+
+/// A new step takes the place of the rarest.
+fn add_stride(strides: &mut [(u64, u64); MAX_STRIDES], step: u64, times: u64) {
+    if let Some(entry) = strides.iter_mut().min_by_key(|(known, count)| (*known != step, *count)) {
+        *entry = (step, times + if entry.0 == step { entry.1 } else { 0 });
+    }
+}
+
+/// A step is counted only once it has been picked, so a third of all accesses is proof enough.
+fn main_stride(counters: &Counters, details: &Details) -> Option<i64> {
+    let mut strides = details.strides;
+    add_stride(&mut strides, counters.stride, counters.stride_count);
+    let (step, count) = strides.into_iter().max_by_key(|(_, count)| *count)?;
+    (count >= 2 && 3 * count >= details.accesses(counters)).then_some(step.cast_signed())
 }
 
 pub(crate) struct SiteReport {
@@ -107,7 +123,7 @@ impl Sites {
     pub(super) fn index_of(&mut self, key: SiteKey, module: Option<u32>) -> u32 {
         *self.by_key.entry(key).or_insert_with(|| {
             self.counters.push(Counters::default());
-            self.details.push(Details { key, module, id: 0, rows: 0, credited: 0, arrays: Vec::new() });
+            self.details.push(Details::new(key, module));
             self.tally.add_row();
             self.counters.len() as u32 - 1
         })
@@ -122,12 +138,45 @@ impl Sites {
         self.counters.fill(Counters::default());
         self.tally.clear();
         for details in &mut self.details {
-            *details = Details { id: 0, rows: 0, credited: 0, arrays: Vec::new(), ..*details };
+            *details = Details::new(details.key, details.module);
         }
     }
 
     pub(super) fn stored_id(&self, site: usize) -> u32 {
         self.details[site].id
+    }
+
+    /// Counts `times` accesses, each the same step from its predecessor as this one is.
+    pub(super) fn count_times(&mut self, site: u32, address: u64, times: u64) {
+        let counters = &mut self.counters[site as usize];
+        let step = address.wrapping_sub(std::mem::replace(&mut counters.last_address, address));
+        counters.until_review -= times as i64;
+        if step == counters.stride {
+            counters.stride_count += times;
+        } else {
+            add_stride(&mut self.details[site as usize].strides, step, times);
+        }
+    }
+
+    /// Sets the last address after `count_times`, and says whether it is time for a review.
+    pub(super) fn move_to(&mut self, site: u32, address: u64) -> bool {
+        let counters = &mut self.counters[site as usize];
+        counters.last_address = address;
+        counters.until_review < 0
+    }
+
+    /// Picks the step to count, given the latest one, and sets the time of the next review.
+    pub(super) fn review(&mut self, site: u32, step: u64) {
+        let (counters, details) = (&mut self.counters[site as usize], &mut self.details[site as usize]);
+        let (accesses, count) = (details.accesses(counters), std::mem::take(&mut counters.stride_count));
+        add_stride(&mut details.strides, counters.stride, count);
+        if 2 * count < accesses - std::mem::replace(&mut details.reviewed, accesses) {
+            counters.stride = step;
+        }
+        // The varying part keeps the reviews from falling in step with a loop.
+        let interval = accesses.min(REVIEW_INTERVAL);
+        let gap = interval / 4 + (((accesses.wrapping_mul(0x9e37_79b9) >> 16 & 0xffff) * interval) >> 17);
+        (details.review_at, counters.until_review) = (accesses + gap, gap as i64);
     }
 
     /// Credits the accesses since the last lookup to an array, and returns the site's stored id.
@@ -150,22 +199,19 @@ impl Sites {
                 0
             }
         };
-        details.arrays.push((array, earlier + counters.accesses - details.credited));
-        details.credited = counters.accesses;
-        // The varying part keeps the lookups from falling in step with a loop.
-        let interval = counters.accesses.min(LOOKUP_INTERVAL);
-        counters.next_lookup =
-            counters.accesses + interval / 2 + (counters.accesses.wrapping_mul(0x9e37_79b9) >> 16) % interval;
+        let accesses = details.accesses(counters);
+        details.arrays.push((array, earlier + accesses - details.credited));
+        details.credited = accesses;
         details.id
     }
 
     pub(super) fn report(&self, with_rows: bool) -> Vec<SiteReport> {
         let all = self.counters.iter().zip(&self.details).zip(0..);
-        all.filter(|((counters, _), _)| counters.accesses > 0)
+        all.filter(|((counters, details), _)| details.accesses(counters) > 0)
             .map(|((counters, details), row)| {
                 let mut arrays = details.arrays.clone();
                 if let Some((_, latest)) = arrays.last_mut() {
-                    *latest += counters.accesses - details.credited;
+                    *latest += details.accesses(counters) - details.credited;
                 }
                 arrays.retain(|(array, _)| *array != 0);
                 SiteReport {
@@ -174,11 +220,11 @@ impl Sites {
                     access_type: details.key.access_type,
                     size_bytes: details.key.size_bytes,
                     module: details.module,
-                    accesses: counters.accesses,
+                    accesses: details.accesses(counters),
                     misses: self.tally.misses(row),
                     tlb_misses: self.tally.tlb_misses(row),
                     curve: self.tally.curve(row),
-                    stride_bytes: counters.main_stride(),
+                    stride_bytes: main_stride(counters, details),
                     rows: with_rows.then_some(details.rows),
                     arrays,
                 }
@@ -192,9 +238,17 @@ mod tests {
     use super::*;
 
     fn main_stride(addresses: impl Iterator<Item = u64>) -> Option<i64> {
-        let mut counters = Counters::default();
-        addresses.for_each(|address| _ = counters.count(address));
-        counters.main_stride()
+        let mut sites = Sites::new(1);
+        let site = sites.index_of(
+            SiteKey { instruction_address: 0, access_type: AccessType::Load, size_bytes: 8, ordinal: 0 },
+            None,
+        );
+        for address in addresses {
+            if let Some(step) = sites.counters[0].count(address) {
+                sites.review(site, step);
+            }
+        }
+        sites.report(false)[0].stride_bytes
     }
 
     #[test]
