@@ -1,56 +1,98 @@
 //! A progress line on standard error, where that is a terminal.
+//!
+//! The traced program writes to the same terminal at any moment. So the line is kept on the bottom row,
+//! outside the region that scrolls, and the cursor always goes back to where the program left it.
 
-use indicatif::ProgressBar;
+use std::io::{IsTerminal, Write};
+use std::time::Instant;
+
+use nix::libc;
 use stridescope_tracer::Progress;
 
 use crate::units::count;
 
-/// The line shares the terminal with the program. It stays away during short runs, and while the program
-/// does little, as at a prompt.
+/// The line stays away during short runs, and while the program does little, as at a prompt.
 const QUIET_SECONDS: f64 = 0.5;
 const MIN_NEW_ACCESSES: u64 = 100_000;
 
+const SAVE_CURSOR: &str = "\x1b7";
+const RESTORE_CURSOR: &str = "\x1b8";
+/// Down and up again: scrolls if the cursor is on the bottom row, and keeps its column.
+const MAKE_ROOM: &str = "\x1bD\x1b[A";
+const SCROLL_WHOLE_SCREEN: &str = "\x1b[r";
+const CLEAR_BELOW: &str = "\x1b[J";
+
 pub struct ProgressLine {
-    bar: ProgressBar,
+    started: Instant,
     shown_accesses: u64,
+    /// The row that the line is on.
+    reserved_row: Option<u16>,
 }
 
 impl Default for ProgressLine {
     fn default() -> Self {
-        let style = indicatif::ProgressStyle::with_template("{msg}").expect("the template is valid");
-        Self { bar: ProgressBar::no_length().with_style(style), shown_accesses: 0 }
+        Self { started: Instant::now(), shown_accesses: 0, reserved_row: None }
     }
+}
+
+/// One write, so that the program's output cannot land inside an escape sequence.
+fn write(text: &str) {
+    _ = std::io::stderr().write_all(text.as_bytes());
+}
+
+/// Rows and columns, if standard error is a terminal that this job may draw on.
+fn screen_size() -> Option<(u16, u16)> {
+    if !std::io::stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
+        return None;
+    }
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: the calls only query the terminal, and `size` is the structure that the request fills.
+    let in_background = unsafe {
+        libc::ioctl(libc::STDERR_FILENO, libc::TIOCGWINSZ, &raw mut size);
+        let foreground = libc::tcgetpgrp(libc::STDERR_FILENO);
+        foreground > 0 && foreground != libc::getpgrp()
+    };
+    // A terminal that nobody has sized reports zeros.
+    let (rows, columns) = if size.ws_row == 0 { (24, 80) } else { (size.ws_row, size.ws_col) };
+    (!in_background && rows > 2).then_some((rows, columns))
 }
 
 impl ProgressLine {
     pub fn show(&mut self, progress: Progress) {
-        let seconds = self.bar.elapsed().as_secs_f64();
+        let seconds = self.started.elapsed().as_secs_f64();
         match progress {
             Progress::Accesses(accesses)
                 if seconds > QUIET_SECONDS && accesses > self.shown_accesses + MIN_NEW_ACCESSES =>
             {
                 self.shown_accesses = accesses;
-                let rate = count((accesses as f64 / seconds) as u64);
-                self.bar.set_message(format!(
-                    "tracing: {} accesses in {seconds:.0} s ({rate} a second)",
-                    count(accesses)
-                ));
+                let (total, rate) = (count(accesses), count((accesses as f64 / seconds) as u64));
+                self.draw(&format!("tracing: {total} accesses in {seconds:.0} s ({rate} a second)"));
             }
-            Progress::Notice(notice) => self.bar.suspend(|| {
-                _ = std::io::Write::write_all(
-                    &mut std::io::stderr(),
-                    format!("warning: {notice}\n").as_bytes(),
-                );
-            }),
+            Progress::Notice(notice) => write(&format!("warning: {notice}\n")),
             _ => {}
+        }
+    }
+
+    fn draw(&mut self, text: &str) {
+        let Some((rows, columns)) = screen_size() else { return self.erase() };
+        if self.reserved_row != Some(rows) {
+            self.erase();
+            write(&format!("{MAKE_ROOM}{SAVE_CURSOR}\x1b[1;{}r{RESTORE_CURSOR}", rows - 1));
+            self.reserved_row = Some(rows);
+        }
+        let width = usize::from(columns.saturating_sub(1));
+        write(&format!("{SAVE_CURSOR}\x1b[{rows};1H{text:.width$}{CLEAR_BELOW}{RESTORE_CURSOR}"));
+    }
+
+    fn erase(&mut self) {
+        if self.reserved_row.take().is_some() {
+            write(&format!("{SAVE_CURSOR}{SCROLL_WHOLE_SCREEN}{RESTORE_CURSOR}{CLEAR_BELOW}"));
         }
     }
 }
 
 impl Drop for ProgressLine {
     fn drop(&mut self) {
-        if self.shown_accesses > 0 {
-            self.bar.finish_and_clear();
-        }
+        self.erase();
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use nix::sys::signal::Signal;
 use stridescope_analyzer::aliasing::Aliasing;
 use stridescope_analyzer::profile::{Line, Profile};
 use stridescope_tracer::facts::{Facts, file_name};
@@ -14,7 +15,10 @@ use crate::units::{bytes, count, percent, printable, shortened};
 pub(crate) fn warnings(facts: &Facts) -> Vec<String> {
     let run = &facts.run;
     let cut_short = (!run.complete).then(|| match run.signal {
-        Some(signal) => format!("the trace is incomplete: the program was ended by signal {signal}"),
+        Some(signal) => {
+            let name = Signal::try_from(signal).map_or(String::new(), |signal| format!(" ({signal})"));
+            format!("the trace is incomplete: the program was ended by signal {signal}{name}")
+        }
         None => "the trace is incomplete: recording stopped before the program's own end".to_owned(),
     });
     let aliasing = Aliasing::of(facts).map(|Aliasing { every, share, better_every, .. }| {
