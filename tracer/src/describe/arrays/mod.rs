@@ -1,5 +1,7 @@
 //! Names for data: a global's symbol, a block's allocation site, a thread's stack.
 
+mod variables;
+
 use rustc_hash::FxHashMap;
 
 use super::positions::Positions;
@@ -15,7 +17,7 @@ struct Name {
     kind: ArrayKind,
     text: String,
     frame: Option<Frame>,
-    /// The next frames outward, for when the text alone is ambiguous.
+    /// The next frames outward, or a global's module, for when the text alone is ambiguous.
     callers: Vec<String>,
 }
 
@@ -40,23 +42,28 @@ fn telling_frames(chain: &[(u32, u64)], modules: &[Loaded], lines: &mut Lines) -
     frames
 }
 
-/// The variable in `name = (cast) call(...)`, given the text before the call.
-fn assigned_variable(before_call: &str) -> Option<&str> {
-    let mut text = before_call.trim_end();
-    if let Some((before_cast, _)) = text.strip_suffix(')').and_then(|open| open.rsplit_once('(')) {
-        text = before_cast.trim_end();
-    }
-    let target = text.strip_suffix('=')?.trim_end();
-    // `let name: Type =`
-    let target = target.split_once(": ").map_or(target, |(name, _)| name);
-    let name = target.rsplit(|c: char| !(c.is_alphanumeric() || "_.[]->".contains(c))).next()?;
-    let name = name.split('[').next()?;
-    name.starts_with(|c: char| c.is_alphabetic() || c == '_').then_some(name)
-}
-
 fn variable_at(frame: &Frame, positions: &mut Positions) -> Option<String> {
     let line = positions.sources.line(frame.file.as_ref()?, frame.line?)?;
-    assigned_variable(line.get(..frame.column? as usize - 1)?).map(str::to_owned)
+    variables::receiving(line, frame.column? as usize - 1).map(str::to_owned)
+}
+
+/// Fortran's `allocate (a(n), b(n))` gives all its calls one position, but makes them in the order written.
+fn name_allocate_lists(names: &mut [Name], positions: &mut Positions) {
+    let mut by_statement: FxHashMap<(Frame, Vec<String>), Vec<&mut Name>> = FxHashMap::default();
+    for name in names {
+        if let Some(frame) = name.frame.clone() {
+            by_statement.entry((frame, name.callers.clone())).or_default().push(name);
+        }
+    }
+    for ((frame, _), group) in by_statement {
+        let line =
+            frame.file.as_ref().zip(frame.line).and_then(|(file, line)| positions.sources.line(file, line));
+        let listed = line.and_then(variables::allocate_list).filter(|listed| listed.len() == group.len());
+        let Some((listed, place)) = listed.zip(place(&frame)) else { continue };
+        for (name, variable) in group.into_iter().zip(listed) {
+            name.text = format!("{variable} ({place})");
+        }
+    }
 }
 
 fn name_of(origin: &Origin, modules: &[Loaded], positions: &mut Positions) -> Name {
@@ -69,7 +76,7 @@ fn name_of(origin: &Origin, modules: &[Loaded], positions: &mut Positions) -> Na
                 || format!("data of {}", binary.file_name()),
                 |symbol| names::readable(&symbol.name),
             );
-            return plain(ArrayKind::Global, text);
+            return Name { callers: vec![binary.file_name()], ..plain(ArrayKind::Global, text) };
         }
         Origin::File(path) => return plain(ArrayKind::Mapping, format!("file {}", file_name(path))),
         Origin::Stack { thread } => return plain(ArrayKind::Stack, format!("stack of thread {thread}")),
@@ -98,7 +105,10 @@ fn tell_apart(names: &mut [Name]) {
                 group.iter().any(|name| name.callers.get(depth) != group[0].callers.get(depth));
             for (number, name) in (1..).zip(group) {
                 match name.callers.get(depth) {
-                    Some(caller) if callers_differ => name.text += &format!(" via {caller}"),
+                    Some(caller) if callers_differ => {
+                        let link = if name.kind == ArrayKind::Global { "in" } else { "via" };
+                        name.text += &format!(" {link} {caller}");
+                    }
                     _ if depth == MAX_CALLERS => name.text += &format!(" #{number}"),
                     _ => {}
                 }
@@ -114,31 +124,11 @@ pub(super) fn store(
 ) -> Result<(), WriteError> {
     let mut names: Vec<Name> =
         process.arrays.iter().map(|array| name_of(&array.origin, &process.modules, positions)).collect();
+    name_allocate_lists(&mut names, positions);
     tell_apart(&mut names);
     for (array, name) in process.arrays.iter().zip(names) {
         let location = name.frame.map(|frame| positions.location(frame, None, database)).transpose()?;
         database.put_array(process.id, array, name.kind, &name.text, location)?;
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_plain_assignment_names_a_block() {
-        for (before_call, variable) in [
-            ("double *a = malloc(8), *b = ", Some("b")),
-            ("  grid->cells=(double *) ", Some("grid->cells")),
-            ("rows[i] = ", Some("rows")),
-            ("let mut image: Vec<f32> = ", Some("image")),
-            ("if (NULL == ", None),
-            ("total += ", None),
-            ("double *a = first(8); use(", None),
-            ("return ", None),
-        ] {
-            assert_eq!(assigned_variable(before_call), variable, "{before_call}");
-        }
-    }
 }
