@@ -18,7 +18,8 @@ pub enum TraceError {
     #[error("{0}")]
     Valgrind(String),
     #[error(
-        "no function matching `{0}` ran, so nothing was recorded; check the name, try `*{0}*`, or build with -g"
+        "no function matching `{0}` ran, so nothing was recorded; check the name, try `*{bare}*`, or build with -g",
+        bare = .0.trim_matches('*')
     )]
     NoMatch(String),
     #[error("the probe's stream is garbled, perhaps by a wild write in the program; try --backend lackey")]

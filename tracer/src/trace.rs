@@ -7,7 +7,7 @@ use crate::cache::CacheSpec;
 use crate::describe::Writer;
 use crate::facts::Run;
 use crate::pass::Recorder;
-use crate::sources::valgrind::Valgrind;
+use crate::sources::valgrind::{Valgrind, check_unprivileged};
 use crate::sources::{self, Log, Signals, lackey, probe};
 use crate::store::{Database, Output};
 use crate::{Backend, TraceError, TraceOptions};
@@ -54,6 +54,7 @@ fn choose_probe(
 pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Result<Traced, TraceError> {
     let name = options.command.first().map(AsRef::<OsStr>::as_ref).unwrap_or_default();
     let program = sources::find_program(name)?;
+    check_unprivileged(&program)?;
     let valgrind = Valgrind::find()?;
     let probe_folder = choose_probe(options.backend, &valgrind, progress)?;
     let mut signals = Signals::catch().map_err(TraceError::system("catch signals"))?;
@@ -132,13 +133,14 @@ fn judge(log: &Log, recorder: &Recorder, run: &mut Run) -> Result<(), TraceError
         return failed("this Valgrind's lackey cannot read the program's debug information; use --backend probe, or build with -gdwarf-4".into());
     }
     if let Some(message) = log.failure().filter(|_| !run.complete) {
-        return failed(format!("Valgrind stopped with \"{message}\"; try a newer Valgrind"));
+        return failed(message);
     }
+    run.warnings.extend(log.refused_program());
     match (&run.function, run.exit_code) {
         _ if recorder.accesses > 0 => Ok(()),
         (Some(pattern), _) if recorder.has_run => Err(TraceError::NoMatch(pattern.clone())),
         (_, Some(126 | 127)) => Err(TraceError::NotRunnable("the program cannot be started; check that it runs without stridescope".into())),
-        (_, None) => failed("the program was stopped before it began, so nothing was recorded".into()),
-        _ => failed("Valgrind could not start the program, for the reason above; it needs a 64-bit x86 program whose static arrays total under 1.3 GiB".into()),
+        (_, None) => failed("the program was stopped before it began, so nothing was recorded; check that it runs without stridescope".into()),
+        _ => failed("Valgrind could not start the program, for the reason above; it needs a 64-bit x86 program whose static arrays total about 1 GiB at most".into()),
     }
 }

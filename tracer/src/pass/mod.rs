@@ -75,11 +75,16 @@ impl Recorder {
         }
     }
 
+    /// The user's own file, for one that Valgrind names.
+    pub(crate) fn original_of(&self, path: &Path) -> PathBuf {
+        match &self.substitute {
+            Some((copy, original)) if copy == path => original.clone(),
+            _ => path.into(),
+        }
+    }
+
     pub(crate) fn binary(&mut self, path: &Path) -> Option<Arc<Binary>> {
-        let path = match &self.substitute {
-            Some((copy, original)) if copy == path => original,
-            _ => path,
-        };
+        let path = &self.original_of(path);
         let file = std::fs::metadata(path).ok()?;
         let key = (path.to_owned(), file.ino(), file.mtime(), file.mtime_nsec());
         self.binaries.entry(key).or_insert_with(|| Binary::open(path).map(Arc::new)).clone()

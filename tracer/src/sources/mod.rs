@@ -37,9 +37,30 @@ pub(crate) trait Source {
 }
 
 pub(crate) struct Ended {
-    /// Whether every process was recorded to its own end.
-    pub(crate) whole: bool,
+    /// Why some process was not recorded to its own end.
+    pub(crate) gap: Option<Gap>,
     pub(crate) log: Log,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Gap {
+    StillRunning,
+    NeverStarted,
+    Killed,
+}
+
+impl Gap {
+    fn warning(self) -> &'static str {
+        match self {
+            Self::StillRunning => {
+                "the program left processes running, and their later accesses are missing; make it wait for them"
+            }
+            Self::NeverStarted => {
+                "Valgrind could not start one of the program's processes; trace that one by itself to see why"
+            }
+            Self::Killed => "one of the program's processes was killed, or Valgrind could not run it",
+        }
+    }
 }
 
 /// Runs the command to its end, reading its accesses meanwhile. Completes `run`.
@@ -56,7 +77,10 @@ pub(crate) fn follow(
     let ended = source.finish(recorder);
     let status = status?;
     (run.exit_code, run.signal) = (status.code(), std::os::unix::process::ExitStatusExt::signal(&status));
-    run.complete = ended.whole && run.signal.is_none() && !signals.interrupted;
+    run.complete = ended.gap.is_none() && run.signal.is_none() && !signals.interrupted;
+    // The program's own death is reported by its signal.
+    let gap = ended.gap.filter(|gap| recorder.has_run && (*gap != Gap::Killed || run.signal.is_none()));
+    run.warnings.extend(gap.map(|gap| gap.warning().into()));
     Ok(ended.log)
 }
 
@@ -65,7 +89,7 @@ fn watch(
     source: &mut dyn Source,
     signals: &mut Signals,
     recorder: &mut Recorder,
-    run: &mut Run,
+    run: &Run,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<ExitStatus, TraceError> {
     let mut child = child::Child::spawn(command, signals)?;
@@ -85,14 +109,10 @@ fn watch(
         if exited.is_none() && (signalled || !busy) {
             exited = child.try_wait()?.map(|status| (status, now));
         }
-        if let Some((status, at)) = exited {
-            if source.is_drained() {
-                return Ok(status);
-            }
-            if now > at + GRACE {
-                run.warnings.push("the program left processes running, and their later accesses are missing; make it wait for them".into());
-                return Ok(status);
-            }
+        if let Some((status, at)) = exited
+            && (source.is_drained() || now > at + GRACE)
+        {
+            return Ok(status);
         }
         if now >= next_tick {
             next_tick = now + Duration::from_millis(TICK_MS.into());

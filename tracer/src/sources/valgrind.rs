@@ -1,8 +1,9 @@
 //! The installed Valgrind, and the command line that both of its sources share.
 
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -13,9 +14,27 @@ use crate::doctor::Problem;
 
 /// Under a larger limit, a descriptor at its top would cost every process megabytes of kernel memory.
 const MAX_DESCRIPTORS: u64 = 1 << 16;
+/// Left to itself, Valgrind cuts the main stack to this, whatever `ulimit -s` allows.
+const DEFAULT_STACK_BYTES: u64 = 16 << 20;
+/// Stands for "unlimited". It costs only address space.
+const MAX_STACK_BYTES: u64 = 16 << 30;
 
 pub(crate) struct Valgrind {
     pub(crate) program: PathBuf,
+}
+
+pub(super) fn refusal_of_privileged(path: &str) -> String {
+    format!(
+        "Valgrind cannot run {path}, which gains privileges; run it outside the trace, or use a plain copy"
+    )
+}
+
+/// Valgrind would refuse a setuid or setgid program with advice that does not apply here.
+pub(crate) fn check_unprivileged(program: &Path) -> Result<(), TraceError> {
+    match std::fs::metadata(program).is_ok_and(|file| file.mode() & 0o6000 != 0) {
+        true => Err(TraceError::NotRunnable(refusal_of_privileged(&program.to_string_lossy()))),
+        false => Ok(()),
+    }
 }
 
 impl Valgrind {
@@ -50,7 +69,14 @@ impl Valgrind {
             "--trace-children=yes",
             "--vgdb=no",
             "--sigill-diagnostics=yes",
+            // Otherwise a thread that spins can starve the one that it waits for.
+            "--fair-sched=try",
         ]);
+        let (stack_bytes, _) =
+            getrlimit(Resource::RLIMIT_STACK).map_err(TraceError::system("read the limits"))?;
+        if stack_bytes > DEFAULT_STACK_BYTES {
+            command.arg(format!("--main-stacksize={}", stack_bytes.min(MAX_STACK_BYTES)));
+        }
         let place_log = move || {
             // SAFETY: no descriptor of this process is that high, so none is replaced.
             nix::errno::Errno::result(unsafe { nix::libc::dup2(log.as_raw_fd(), log_fd) })?;

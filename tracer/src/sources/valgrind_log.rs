@@ -7,6 +7,8 @@ use iced_x86::{Decoder, EncodingKind};
 pub(crate) struct Log {
     unhandled_instruction: Option<Vec<u8>>,
     failure: Option<String>,
+    ran_out_of_threads: bool,
+    privileged_program: Option<String>,
     pub(crate) rejected_debug_info: bool,
 }
 
@@ -26,6 +28,10 @@ impl Log {
             self.unhandled_instruction = Some(bytes.split_whitespace().filter_map(byte).collect());
         } else if message.contains("Possibly corrupted debuginfo") {
             self.rejected_debug_info = true;
+        } else if message.contains("--max-threads") {
+            self.ran_out_of_threads = true;
+        } else if let Some((_, path)) = message.split_once("setuid/setgid/setcap executable: ") {
+            self.privileged_program.get_or_insert_with(|| path.to_owned());
         } else if FAILURES.iter().any(|start| message.starts_with(start))
             && !message.contains("Unrecognised instruction")
         {
@@ -47,8 +53,18 @@ impl Log {
         })
     }
 
-    /// Valgrind's own last words, if it gave up.
-    pub(crate) fn failure(&self) -> Option<&str> {
-        self.failure.as_deref()
+    /// The cause and the cure, if Valgrind refused to start a program.
+    pub(crate) fn refused_program(&self) -> Option<String> {
+        self.privileged_program.as_deref().map(super::valgrind::refusal_of_privileged)
+    }
+
+    /// The cause and the cure, if Valgrind gave up.
+    pub(crate) fn failure(&self) -> Option<String> {
+        if self.ran_out_of_threads {
+            return Some(
+                "the program has more threads at once than Valgrind's 499; run it with fewer".into(),
+            );
+        }
+        Some(format!("Valgrind stopped with \"{}\"; try a newer Valgrind", self.failure.as_ref()?))
     }
 }

@@ -7,17 +7,17 @@ mod line;
 mod stream;
 
 use std::io::IoSliceMut;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, UnixCredentials, recvmsg, setsockopt, sockopt};
 use object::{Object, ObjectSection};
 
 use super::valgrind::Valgrind;
-use super::{Ended, Log, Source};
+use super::{Ended, Gap, Log, Source};
 use crate::TraceError;
 use crate::pass::{Process, Recorder};
 use stream::Stream;
@@ -142,11 +142,23 @@ impl Source for Lackey {
     }
 
     fn finish(self: Box<Self>, recorder: &mut Recorder) -> Ended {
-        let whole = self.closed && self.streams.is_empty();
+        let gap = match self.closed {
+            true => (!self.streams.is_empty()).then_some(Gap::Killed),
+            false => {
+                // With nobody reading its log, a process that outlives the trace would die of SIGPIPE.
+                let mut drain = Command::new("cat");
+                _ = drain
+                    .stdin(OwnedFd::from(self.socket))
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn();
+                Some(Gap::StillRunning)
+            }
+        };
         for (mut stream, _) in self.streams {
             stream.flush(recorder);
             recorder.retire(stream.process);
         }
-        Ended { whole, log: self.log }
+        Ended { gap, log: self.log }
     }
 }

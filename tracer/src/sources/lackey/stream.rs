@@ -70,13 +70,15 @@ impl Stream {
 
     fn apply(&mut self, message: Message, recorder: &mut Recorder) {
         match message {
-            Message::Command(program) if std::mem::replace(&mut self.has_begun, true) => {
-                let process =
-                    Process::new(self.process.pid, Some(self.process.id()), program.into(), recorder);
-                recorder
-                    .retire(std::mem::replace(self, Self { has_begun: true, ..Self::new(process) }).process);
+            Message::Command(program) => {
+                if self.has_begun {
+                    let next =
+                        Process::new(self.process.pid, Some(self.process.id()), String::new(), recorder);
+                    recorder.retire(std::mem::replace(self, Self::new(next)).process);
+                }
+                self.process.program = recorder.original_of(program.as_ref()).to_string_lossy().into();
+                self.has_begun = true;
             }
-            Message::Command(program) => self.process.program = program.into(),
             Message::ReadingSymbols(path) => self.file_being_loaded = Some(path.into()),
             Message::TextLoaded { address } => {
                 let binary = self.file_being_loaded.take().and_then(|path| recorder.binary(&path));

@@ -18,7 +18,7 @@ use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
 use rustc_hash::FxHashMap;
 
 use super::valgrind::Valgrind;
-use super::{Ended, Log, Source};
+use super::{Ended, Gap, Log, Source};
 use crate::TraceError;
 use crate::binary::Loaded;
 use crate::pass::{Origin, Process, Recorder};
@@ -51,7 +51,7 @@ struct Probe {
     listener: UnixListener,
     streams: Vec<(Ring, Stream)>,
     family: Family,
-    whole: bool,
+    any_killed: bool,
     log: File,
 }
 
@@ -71,7 +71,7 @@ pub(crate) fn prepare(valgrind: &Valgrind, folder: &Path) -> Result<(Command, Bo
     command.env("VALGRIND_LIB", folder).args(["-q", &format!("--socket={name}")]);
     Ok((
         command,
-        Box::new(Probe { listener, streams: Vec::new(), family: Family::default(), whole: true, log }),
+        Box::new(Probe { listener, streams: Vec::new(), family: Family::default(), any_killed: false, log }),
     ))
 }
 
@@ -177,7 +177,7 @@ impl Probe {
     }
 
     fn close(&mut self, stream: Stream, recorder: &mut Recorder) {
-        self.whole &= stream.last_words.is_some();
+        self.any_killed |= stream.last_words.is_none();
         self.family.execs_pending += i64::from(stream.last_words == Some(true));
         if let Some(process) = stream.process {
             recorder.retire(process);
@@ -217,7 +217,11 @@ impl Source for Probe {
     }
 
     fn finish(mut self: Box<Self>, recorder: &mut Recorder) -> Ended {
-        self.whole &= self.is_drained();
+        let gap = match (self.streams.is_empty(), self.is_drained()) {
+            (false, _) => Some(Gap::StillRunning),
+            (true, false) => Some(Gap::NeverStarted),
+            (true, true) => self.any_killed.then_some(Gap::Killed),
+        };
         for (ring, stream) in std::mem::take(&mut self.streams) {
             ring.answer(&[protocol::REPLY_DETACH]);
             self.close(stream, recorder);
@@ -227,6 +231,6 @@ impl Source for Probe {
         for line in BufReader::new(&self.log).split(b'\n').map_while(Result::ok) {
             log.read_line(&String::from_utf8_lossy(&line));
         }
-        Ended { whole: self.whole, log }
+        Ended { gap, log }
     }
 }
