@@ -4,7 +4,7 @@ set -eu
 cd "$(dirname "$0")/.."
 . scripts/packages.sh
 
-install_packages gcc g++ gfortran clang libc6-dev binutils valgrind gzip sqlite3 perl
+install_packages gcc g++ gfortran clang libc6-dev binutils valgrind gzip sqlite3 perl tmux
 
 # Valgrind's tool interface changes between releases, so some tests run against a second, newer one.
 if [ -z "${STRIDESCOPE_TEST_VALGRIND:-}" ] && command -v micromamba >/dev/null; then

@@ -1,6 +1,14 @@
 //! End-to-end tests of the one binary, with real compilers and real Valgrind.
 
 mod accuracy;
+mod bad_input;
 mod clusters;
+mod data_names;
+mod endings;
+mod lives;
 mod options;
+mod processes;
+mod setup;
 mod support;
+mod symbols;
+mod terminal;

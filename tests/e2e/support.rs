@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -27,6 +28,27 @@ pub fn succeed(command: &mut Command) -> Output {
         command.output().unwrap_or_else(|error| panic!("{command:?}: {error}; tests/run.sh installs it"));
     assert!(output.status.success(), "{command:?}: {}\n{}", output.status, text(&output.stderr));
     output
+}
+
+/// Runs a command that must fail with `code` and one sentence of its own, and returns that sentence.
+#[track_caller]
+pub fn refusal(command: &mut Command, code: i32) -> String {
+    let output = command.output().unwrap();
+    let said = text(&output.stderr);
+    assert_eq!(output.status.code(), Some(code), "{command:?}: {said}");
+    let own: Vec<&str> = said.lines().filter(|line| !line.starts_with("valgrind: ")).collect();
+    assert!(own.len() == 1 && own[0].starts_with("stridescope: "), "{command:?}: {said}");
+    said
+}
+
+/// The deadline only turns a hang into a failure.
+#[track_caller]
+pub fn wait_until(what: &str, has_happened: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !has_happened() {
+        assert!(Instant::now() < deadline, "{what} never came");
+        std::thread::sleep(Duration::from_millis(50));
+    }
 }
 
 /// The numbers of the lines that hold `mark`.
@@ -96,6 +118,21 @@ impl Folder {
         let mut command = self.command(env!("CARGO_BIN_EXE_stridescope"));
         command.args(args).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command
+    }
+
+    /// `launcher` gets the binary and its arguments.
+    pub fn stridescope_under(&self, launcher: &str, args: &[&str]) -> Command {
+        let mut command = self.command(launcher);
+        command.arg(env!("CARGO_BIN_EXE_stridescope")).args(args);
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command
+    }
+
+    /// A shell writes it: a file that this process had open could be inherited by another test's child, and
+    /// so be too busy to run.
+    pub fn script(&self, name: &str, body: &str) {
+        let write = r#"printf '#!/bin/sh\n%s\n' "$2" > "$1" && chmod +x "$1""#;
+        succeed(self.command("sh").args(["-c", write, "sh", name, body]));
     }
 
     /// Traces into [`DB`] with the fixed cache, and returns what was printed on standard error.

@@ -1,0 +1,140 @@
+//! However a run ends, its status comes back and its file opens.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+
+use crate::lives::{self, N, PROGRAM, calls_of_work, on_line};
+use crate::support::{BACKENDS, DB, Folder, refusal, text, wait_until};
+
+/// A run that never ends by itself, in a process group of its own as under a shell.
+struct Endless(Child);
+
+impl Endless {
+    fn start(folder: &Folder, options: &[&str]) -> Self {
+        let mut command = folder.stridescope(&["run"]);
+        command.args(options).args([PROGRAM, "endless"]).process_group(0);
+        let mut run = Self(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        let mut greeting = String::new();
+        BufReader::new(run.0.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
+        assert_eq!(greeting, "started\n");
+        run
+    }
+
+    fn pid(&self) -> Pid {
+        Pid::from_raw(self.0.id() as i32)
+    }
+
+    /// The tracer's exit code. The output closes only when the program has ended too.
+    fn wait(mut self) -> Option<i32> {
+        self.0.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
+        self.0.wait().unwrap().code()
+    }
+}
+
+impl Drop for Endless {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+#[track_caller]
+fn assert_cut_short(folder: &Folder) {
+    let analysis = folder.json("analyze", &[]);
+    assert_eq!(analysis["complete"], false);
+    assert!(analysis["totals"]["rows"].as_u64() > Some(0));
+    assert!(folder.number(&format!("SELECT sum(accesses) FROM sites WHERE {}", on_line("// WORK"))) >= N);
+    assert_eq!(folder.column::<String>("PRAGMA integrity_check"), ["ok"]);
+    folder.json("clusters", &[]);
+}
+
+#[test]
+fn the_program_keeps_its_input_output_and_status() {
+    let folder = Folder::new();
+    for backend in BACKENDS {
+        let mut command = folder.stridescope(&["run", "--backend", backend, "--", "sh", "-c"]);
+        command.args([r#"read word; echo "$word|$1"; echo own >&2; exit 42"#, "sh", "--every 1"]);
+        let mut run =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        run.stdin.take().unwrap().write_all(b"typed\n").unwrap();
+        let output = run.wait_with_output().unwrap();
+        assert_eq!((output.status.code(), &*text(&output.stdout)), (Some(42), "typed|--every 1\n"));
+        assert!(text(&output.stderr).starts_with("own\n"));
+        let analysis = folder.json("analyze", &[]);
+        assert_eq!((&analysis["exit_code"], &analysis["complete"]), (&42.into(), &true.into()));
+    }
+}
+
+#[test]
+fn a_programs_own_127_is_not_taken_for_a_failure_to_start() {
+    let folder = lives::built();
+    let output = folder.stridescope(&["trace", PROGRAM, "exit", "127"]).output().unwrap();
+    assert_eq!(output.status.code(), Some(127));
+    assert_eq!(folder.json("analyze", &[])["complete"], true);
+}
+
+#[test]
+fn a_crashed_or_killed_program_leaves_what_it_did() {
+    let folder = lives::built();
+    for backend in BACKENDS {
+        for (ending, signal) in [(&["crash"][..], Signal::SIGSEGV), (&["raise", "9"], Signal::SIGKILL)] {
+            let output =
+                folder.stridescope(&["run", "--backend", backend, PROGRAM]).args(ending).output().unwrap();
+            assert_eq!(output.status.code(), Some(128 + signal as i32));
+            assert!(text(&output.stderr).contains(signal.as_str()));
+            assert_eq!(folder.json("analyze", &[])["signal"], signal as i32);
+            assert_eq!(calls_of_work(&folder), [1]);
+            assert_cut_short(&folder);
+        }
+    }
+}
+
+#[test]
+fn ctrl_c_and_sigterm_stop_the_program_and_finish_the_file() {
+    for backend in BACKENDS {
+        let folder = lives::built();
+        let run = Endless::start(&folder, &["--backend", backend]);
+        killpg(run.pid(), Signal::SIGINT).unwrap();
+        assert_eq!(run.wait(), Some(130), "{backend}");
+        assert_cut_short(&folder);
+
+        let run = Endless::start(&folder, &["--backend", backend]);
+        kill(run.pid(), Signal::SIGTERM).unwrap();
+        assert_eq!(run.wait(), Some(143), "{backend}");
+        assert_cut_short(&folder);
+    }
+}
+
+#[test]
+fn a_killed_tracer_leaves_a_file_that_opens_and_no_program() {
+    for options in [["--backend", "probe"], ["--backend", "lackey"], ["--every", "97"]] {
+        let folder = lives::built();
+        let run = Endless::start(&folder, &options);
+        wait_until("the first checkpoint", || folder.join(DB).exists());
+        let said = refusal(&mut folder.stridescope(&["trace", PROGRAM]), 125);
+        assert!(said.contains("another run is writing"), "{said}");
+        kill(run.pid(), Signal::SIGKILL).unwrap();
+        assert_eq!(run.wait(), None);
+        assert_cut_short(&folder);
+
+        folder.trace(&[], &[PROGRAM]);
+        assert_eq!(calls_of_work(&folder), [2], "the next run replaces it");
+    }
+}
+
+#[test]
+fn what_valgrind_cannot_run_is_explained_and_the_rest_is_kept() {
+    let folder = lives::built();
+    for backend in BACKENDS {
+        let said = refusal(&mut folder.stridescope(&["run", "--backend", backend, PROGRAM, "avx512"]), 125);
+        assert!(said.contains("AVX-512") && said.contains("-march=x86-64-v3"), "{said}");
+        assert_cut_short(&folder);
+    }
+    let said = refusal(&mut folder.stridescope(&["run", PROGRAM, "crowd"]), 125);
+    assert!(said.contains("threads") && said.contains("fewer"), "{said}");
+    assert_cut_short(&folder);
+}

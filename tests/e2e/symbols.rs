@@ -1,0 +1,105 @@
+//! Accesses find their function and line however the program was linked, and do without where they must.
+
+use crate::support::{BACKENDS, Folder, line_of, project_file, succeed, text};
+
+const CALLER: &str = "tests/programs/caller.c";
+const PLUGIN: &str = "tests/programs/plugin.c";
+/// The stores of one sweep.
+const N: u64 = 3000;
+
+fn build_whole(folder: &Folder, compiler: &str, flags: &[&str]) -> String {
+    folder.build_with(compiler, CALLER, &[&[project_file(PLUGIN).to_str().unwrap()], flags].concat())
+}
+
+#[track_caller]
+fn check_sweep(folder: &Folder, mark: &str, array: &str) {
+    let analysis = folder.json("analyze", &[]);
+    let line = line_of(&analysis, PLUGIN, mark);
+    assert_eq!(line["function"], "sweep");
+    assert_eq!(line["array"], array);
+    assert_eq!(line["accesses"], N);
+    assert_eq!(analysis["complete"], true);
+}
+
+#[track_caller]
+fn check_both_sources(folder: &Folder, program: &str) {
+    for backend in BACKENDS {
+        folder.trace(&["--backend", backend], &[program]);
+        check_sweep(folder, "FIRST_SWEEP", "first_cells");
+    }
+}
+
+#[test]
+fn lines_are_found_in_pie_non_pie_and_static_programs() {
+    for linking in ["-pie", "-no-pie", "-static", "-static-pie"] {
+        let folder = Folder::new();
+        check_both_sources(&folder, &build_whole(&folder, "gcc", &["-fPIE", linking]));
+    }
+}
+
+#[test]
+fn lines_are_found_in_a_shared_library() {
+    let folder = Folder::new();
+    let library = folder.build(PLUGIN, &["-shared", "-fPIC"]);
+    check_both_sources(&folder, &folder.build(CALLER, &[&library]));
+}
+
+#[test]
+fn a_library_loaded_where_another_was_keeps_its_own_lines() {
+    let folder = Folder::new();
+    for (name, flag) in [("first.so", "-DFIRST"), ("second.so", "-DSECOND")] {
+        let library = folder.build(PLUGIN, &["-shared", "-fPIC", flag]);
+        std::fs::rename(folder.join(&library), folder.join(name)).unwrap();
+    }
+    let loader = folder.build("tests/programs/loader.c", &["-ldl"]);
+    for backend in BACKENDS {
+        let mut command = folder.stridescope(&["trace", "--backend", backend]);
+        let addresses = text(&succeed(command.args([&loader, "./first.so", "./second.so"])).stdout);
+        assert_eq!(addresses.lines().next(), addresses.lines().nth(1), "the range is reused");
+        check_sweep(&folder, "FIRST_SWEEP", "first_cells");
+        // The loader clears the start of this array in both libraries, so its name needs the library's.
+        check_sweep(&folder, "SECOND_SWEEP", "second_cells in second.so");
+    }
+}
+
+#[test]
+fn a_separate_debug_file_is_used_unless_it_is_stale() {
+    let folder = Folder::new();
+    let program = build_whole(&folder, "gcc", &[]);
+    let objcopy = |arguments: &[&str]| succeed(folder.command("objcopy").args(arguments));
+    objcopy(&["--only-keep-debug", "--compress-debug-sections", &program, "lines.debug"]);
+    objcopy(&["--strip-all", "--add-gnu-debuglink=lines.debug", &program, "stripped"]);
+    check_both_sources(&folder, "./stripped");
+
+    objcopy(&["--only-keep-debug", &build_whole(&folder, "gcc", &["-DSECOND"]), "lines.debug"]);
+    folder.trace(&[], &["./stripped"]);
+    assert_eq!(folder.number("SELECT count(*) FROM locations WHERE file LIKE '%plugin.c'"), 0);
+}
+
+/// Valgrind 3.19 refuses to start such a program, though it only warns about one source file.
+#[test]
+fn clangs_dwarf_5_with_two_source_files_works() {
+    let folder = Folder::new();
+    check_both_sources(&folder, &build_whole(&folder, "clang", &["-gdwarf-5"]));
+    let traced = folder.join(&folder.column::<String>("SELECT program FROM processes")[0]);
+    assert_eq!(traced.canonicalize().unwrap(), folder.join("caller").canonicalize().unwrap());
+}
+
+#[test]
+fn a_stripped_program_is_counted_by_function_with_a_hint() {
+    for linking in ["-pie", "-static"] {
+        let folder = Folder::new();
+        let program = build_whole(&folder, "gcc", &["-s", linking]);
+        for backend in BACKENDS {
+            let said =
+                text(&succeed(&mut folder.stridescope(&["run", "--backend", backend, &program])).stderr);
+            assert!(said.contains("building it with -g"), "{said}");
+            let analysis = folder.json("analyze", &[]);
+            // The sweep's stores and its return.
+            let sweep = analysis["lines"].as_array().unwrap().iter().find(|line| line["accesses"] == N + 1);
+            let sweep = sweep.unwrap_or_else(|| panic!("{backend} {linking}: {said}"));
+            assert!(sweep["function"].as_str().unwrap().starts_with("caller+0x") && sweep["file"].is_null());
+            assert_eq!(sweep["stride"], 8);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+// Makes N stores, and then lives or dies in the way that its first argument names.
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { N = 1000 };
+volatile long cells[N];
+
+__attribute__((noinline)) void work(void)
+{
+    for (int i = 0; i < N; i++) cells[i] = i; // WORK
+}
+
+static void *work_on_stack(void *unused)
+{
+    volatile long local[N];
+    for (int i = 0; i < N; i++) local[i] = cells[i]; // THREAD
+    (void)local;
+    return unused;
+}
+
+static void *sleep_forever(void *unused)
+{
+    pause();
+    return unused;
+}
+
+// The third thread starts when the others have ended, so Valgrind gives it a used slot.
+static void three_threads(void)
+{
+    pthread_t threads[3];
+    for (int i = 0; i < 2; i++) pthread_create(&threads[i], NULL, work_on_stack, NULL);
+    for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
+    pthread_create(&threads[2], NULL, work_on_stack, NULL);
+    pthread_join(threads[2], NULL);
+}
+
+static void crowd(void)
+{
+    pthread_t thread;
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 1 << 16);
+    for (int i = 0; i < 600; i++) pthread_create(&thread, &small, sleep_forever, NULL);
+}
+
+__attribute__((noinline)) static void deep_stack(void)
+{
+    volatile char frame[40 << 20];
+    for (long i = sizeof frame - 1; i > 0; i -= 1 << 16) frame[i] = 1;
+}
+
+static sigjmp_buf escape;
+
+static void work_and_escape(int number)
+{
+    work();
+    siglongjmp(escape, number);
+}
+
+__attribute__((noinline)) void interrupted(void)
+{
+    signal(SIGUSR1, work_and_escape);
+    raise(SIGUSR1);
+}
+
+// The child carries on when standard input closes.
+static void leave_child(void)
+{
+    if (fork() != 0) return;
+    getchar();
+    for (int i = 0; i < 20; i++) work();
+    puts("survived");
+}
+
+static void endless(void)
+{
+    puts("started");
+    fflush(stdout);
+    for (;;) work();
+}
+
+int main(int argc, char **argv)
+{
+#define IS(mode) (argc > 1 && !strcmp(argv[1], mode))
+    work();
+    if (IS("threads")) three_threads();
+    if (IS("crowd")) crowd();
+    if (IS("deep-stack")) deep_stack();
+    if (IS("escape") && !sigsetjmp(escape, 1)) interrupted();
+    if (IS("fork") && fork() != 0) wait(NULL), work();
+    if (IS("exec")) {
+        for (int descriptor = 3; descriptor < 1024; descriptor++) close(descriptor);
+        execl("/no/such/program", "", NULL);
+        execl(argv[0], argv[0], NULL);
+    }
+    if (IS("leave-child")) leave_child();
+    if (IS("endless")) endless();
+    if (IS("exit")) exit(atoi(argv[2]));
+    if (IS("raise")) raise(atoi(argv[2]));
+    if (IS("crash")) *(volatile int *)cells[0] = 1;
+    if (IS("avx512")) __asm__ volatile("vpxorq %zmm0, %zmm0, %zmm0");
+    work();
+    return 0;
+}
