@@ -4,11 +4,11 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 
-use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::signal::{SigHandler, Signal, kill, killpg, signal};
 use nix::unistd::Pid;
 
 use crate::lives::{self, N, PROGRAM, calls_of_work, on_line};
-use crate::support::{BACKENDS, DB, Folder, refusal, text, wait_until};
+use crate::support::{BACKENDS, DB, Folder, refusal, succeed, text, wait_until};
 
 /// A run that never ends by itself, in a process group of its own as under a shell.
 struct Endless(Child);
@@ -17,6 +17,9 @@ impl Endless {
     fn start(folder: &Folder, options: &[&str]) -> Self {
         let mut command = folder.stridescope(&["run"]);
         command.args(options).args([PROGRAM, "endless"]).process_group(0);
+        // Tests that a script runs in the background inherit an ignored SIGINT.
+        // SAFETY: the closure makes one system call, and installs no handler.
+        unsafe { command.pre_exec(|| Ok(signal(Signal::SIGINT, SigHandler::SigDfl).map(drop)?)) };
         let mut run = Self(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
         let mut greeting = String::new();
         BufReader::new(run.0.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
@@ -107,6 +110,13 @@ fn ctrl_c_and_sigterm_stop_the_program_and_finish_the_file() {
         assert_eq!(run.wait(), Some(143), "{backend}");
         assert_cut_short(&folder);
     }
+}
+
+#[test]
+fn a_hangup_under_nohup_does_not_cut_the_trace_short() {
+    let folder = Folder::new();
+    succeed(&mut folder.stridescope_under("nohup", &["trace", "sh", "-c", "kill -HUP $PPID"]));
+    assert_eq!(folder.json("analyze", &[])["complete"], true);
 }
 
 #[test]

@@ -98,6 +98,18 @@ fn a_process_that_is_left_running_is_reported_and_unharmed() {
 }
 
 #[test]
+fn a_killed_child_makes_the_trace_incomplete() {
+    let folder = lives::built();
+    for backend in BACKENDS {
+        let script = "./lives endless > fifo & read started < fifo; kill -9 $!; wait";
+        _ = nix::unistd::mkfifo(&folder.join("fifo"), nix::sys::stat::Mode::S_IRWXU);
+        let said = folder.trace(&["--backend", backend], &["sh", "-c", script]);
+        assert!(said.contains("processes was killed"), "{backend}: {said}");
+        assert_eq!(folder.json("analyze", &[])["complete"], false);
+    }
+}
+
+#[test]
 fn the_stack_may_be_as_large_as_ulimit_allows() {
     let folder = lives::built();
     folder.script("roomy", "ulimit -s 65536\nexec \"$@\"");

@@ -52,15 +52,21 @@ pub(crate) struct Signals {
     pub(super) interrupted: bool,
 }
 
+fn is_ignored(signal: Signal) -> bool {
+    // SAFETY: all zeros is a valid action, and without a new action the call only fills in the current one.
+    unsafe {
+        let mut action: nix::libc::sigaction = std::mem::zeroed();
+        nix::libc::sigaction(signal as i32, std::ptr::null(), &raw mut action);
+        action.sa_sigaction == nix::libc::SIG_IGN
+    }
+}
+
 impl Signals {
     pub(crate) fn catch() -> nix::Result<Self> {
-        let caught = SigSet::from_iter([
-            Signal::SIGINT,
-            Signal::SIGTERM,
-            Signal::SIGHUP,
-            Signal::SIGQUIT,
-            Signal::SIGCHLD,
-        ]);
+        // A blocked signal is queued even if it is ignored, as SIGHUP is under `nohup`.
+        let fatal = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
+        let caught: SigSet =
+            fatal.into_iter().filter(|signal| !is_ignored(*signal)).chain([Signal::SIGCHLD]).collect();
         let queue = SignalFd::with_flags(&caught, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
         Ok(Self { queue, original_mask: caught.thread_swap_mask(SigmaskHow::SIG_BLOCK)?, interrupted: false })
     }

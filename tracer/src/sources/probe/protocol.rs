@@ -104,7 +104,8 @@ pub(super) fn split_event(words: &[u64]) -> Option<(Event<'_>, &[u64])> {
         }
         (2, items) => Event::Block(items.iter().copied().map(item).collect::<Option<_>>()?),
         (3, &[slot, top, bytes]) => {
-            Event::ThreadStart { slot, stack: top.saturating_sub(bytes)..top.saturating_add(1) }
+            let end = top.saturating_add(1);
+            Event::ThreadStart { slot, stack: end.saturating_sub(bytes)..end }
         }
         (4, &[slot]) => Event::ThreadSwitch { slot },
         (5, &[slot]) => Event::ThreadExit { slot },
