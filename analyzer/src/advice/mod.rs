@@ -12,6 +12,7 @@ mod legality;
 mod loop_names;
 mod model;
 mod proposal;
+mod rank;
 mod replay;
 mod rules;
 mod scan;
@@ -30,15 +31,9 @@ use model::{Kernel, Nest};
 use subject::{Subject, place_of};
 
 const MAX_KERNELS: usize = 12;
-/// Shares of the run's time: what a kernel needs to be looked at, and what a finding and a note must save.
+/// The share of the run's time that a kernel needs to be looked at, and to get a curve.
 const MIN_KERNEL_SHARE: f64 = 0.02;
-const MIN_FINDING_SAVING: f64 = 0.05;
-const MIN_NOTE_SAVING: f64 = 0.01;
 const MIN_CURVE_SHARE: f64 = 0.1;
-/// The time model is too rough to promise less than this. A wrong finding is worse than none.
-const MIN_FINDING_SPEEDUP: f64 = 1.35;
-const MIN_TILE_SPEEDUP: f64 = 1.6;
-const MIN_IRREGULAR_SAVING: f64 = 0.15;
 
 pub fn advise(facts: &Facts) -> Advice {
     let Some(cache) = &facts.run.cache else {
@@ -94,7 +89,7 @@ pub fn advise(facts: &Facts) -> Advice {
             )
         });
     let curves = curve::of(facts, cache, facts.sites.iter(), None).into_iter().chain(nest_curves).collect();
-    let (findings, notes) = rank(all);
+    let (findings, notes) = rank::split(all);
     Advice { findings, notes, curves, limits }
 }
 
@@ -142,33 +137,6 @@ fn withheld(subject: &Subject, run_cycles: f64) -> Option<String> {
         subject.site(subject.worst(&subject.streams).filter(|_| waiting >= MIN_CURVE_SHARE * run_cycles)?);
     let place = subject.place(site.location, site.instruction_address);
     Some(format!("no prediction for the loop at {place}: its replay does not reproduce its measured misses"))
-}
-
-/// Splits findings from notes, each best first and said once.
-fn rank(mut all: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
-    all.retain(|finding| finding.speedup >= 1.03 && finding.saving() >= MIN_NOTE_SAVING);
-    let is_blocked = |finding: &Finding| finding.legality == Legality::Blocked;
-    all.sort_by(|a, b| is_blocked(a).cmp(&is_blocked(b)).then(b.saving().total_cmp(&a.saving())));
-    // A loop that was compiled twice, or that runs in several processes, gives the same advice twice.
-    let mut said = HashSet::new();
-    all.retain(|Finding { kind, place, .. }| {
-        said.insert((
-            *kind,
-            place.file.clone(),
-            place.line,
-            place.instruction_address.filter(|_| place.line.is_none()),
-        ))
-    });
-    all.into_iter().partition(|finding| {
-        let (min_speedup, min_saving) = match finding.kind {
-            // Their gain lies in the instructions, which the compiler will choose anew.
-            Kind::Hoist | Kind::Unswitch | Kind::Unroll => return false,
-            Kind::Tile => (MIN_TILE_SPEEDUP, MIN_FINDING_SAVING),
-            Kind::Irregular => (MIN_TILE_SPEEDUP, MIN_IRREGULAR_SAVING),
-            _ => (MIN_FINDING_SPEEDUP, MIN_FINDING_SAVING),
-        };
-        finding.speedup >= min_speedup && finding.saving() >= min_saving
-    })
 }
 
 /// Property tests draw the same cases on every run.

@@ -22,6 +22,7 @@ pub(super) struct Proposal<'a> {
     pub(super) causes: Vec<Cause>,
     /// The outermost level that takes part.
     pub(super) top: usize,
+    pub(super) moved_loops: usize,
     pub(super) after: Prediction,
     /// Testing dependences takes time, so it waits until the proposal matters.
     pub(super) check: Box<dyn Fn() -> Verdict + Send + 'a>,
@@ -37,9 +38,9 @@ pub(super) fn stride_symptom(subject: &Subject, sufferer: &Reference) -> String 
 }
 
 /// A more intrusive change must gain this much more to be preferred.
-fn effort(kind: Kind) -> f64 {
-    match kind {
-        Kind::Interchange => 1.0,
+fn effort(proposal: &Proposal) -> f64 {
+    match proposal.kind {
+        Kind::Interchange => 1.0 + 0.5 * proposal.moved_loops.saturating_sub(2) as f64,
         Kind::Pad => 1.3,
         _ => 1.8,
     }
@@ -81,7 +82,7 @@ pub(super) fn finding(
 pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_cycles: f64) -> Vec<Finding> {
     let subject = experiment.subject;
     let speedup = |proposal: &Proposal| experiment.speedup(&proposal.after);
-    let merit = |proposal: &Proposal| (speedup(proposal) - 1.0) / effort(proposal.kind);
+    let merit = |proposal: &Proposal| (speedup(proposal) - 1.0) / effort(proposal);
     proposals.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
     // Down the list until one is cleared. One that is merely unknown gives way only to a near equal.
     let mut verdicts: Vec<Verdict> = Vec::new();

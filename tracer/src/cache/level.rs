@@ -49,7 +49,7 @@ impl Avx2 {
 
 #[cfg(target_arch = "x86_64")]
 impl Avx2 {
-    /// Without a branch, since where a tag is found cannot be predicted.
+    /// It branches only on whether the tag is there: where it is cannot be predicted.
     #[inline(always)]
     fn promote_among<const VECTORS: usize>(self, set: &mut [Tags; VECTORS], ways: u32, tag: u32) -> bool {
         use std::arch::x86_64::*;
@@ -58,28 +58,32 @@ impl Avx2 {
         unsafe {
             let tags = std::mem::transmute_copy::<_, [__m256i; VECTORS]>(set);
             let mut carried = _mm256_set1_epi32(tag as i32);
-            // Lanes past the last way hold evicted tags, so the search ends there.
-            let mut equal = 1u32.wrapping_shl(ways);
-            for (vector, first_way) in tags.iter().zip([0, 8]) {
-                equal |= (_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(*vector, carried)))
-                    as u32)
-                    << first_way;
-            }
-            let found = _mm256_set1_epi32(equal.trailing_zeros() as i32);
-            let lanes =
-                [_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15)];
+            let (mut equal, mut aged) = (0, tags);
+            let wanted = carried;
             for index in 0..VECTORS {
+                equal |= (_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(tags[index], wanted)))
+                    as u32)
+                    << (LANES * index);
                 let rotated =
                     _mm256_permutevar8x32_epi32(tags[index], _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
-                let aged = _mm256_blend_epi32::<1>(rotated, carried);
-                set[index] = bytemuck::cast(_mm256_blendv_epi8(
-                    aged,
-                    tags[index],
-                    _mm256_cmpgt_epi32(lanes[index], found),
-                ));
+                aged[index] = _mm256_blend_epi32::<1>(rotated, carried);
                 carried = rotated;
             }
-            equal.trailing_zeros() == ways
+            // Lanes past the last way hold evicted tags.
+            let is_absent = equal.trailing_zeros() >= ways;
+            if !is_absent {
+                let found = _mm256_set1_epi32(equal.trailing_zeros() as i32);
+                let lanes = [
+                    _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
+                    _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15),
+                ];
+                for index in 0..VECTORS {
+                    aged[index] =
+                        _mm256_blendv_epi8(aged[index], tags[index], _mm256_cmpgt_epi32(lanes[index], found));
+                }
+            }
+            *set = std::mem::transmute_copy(&aged);
+            is_absent
         }
     }
 }

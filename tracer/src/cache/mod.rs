@@ -17,7 +17,7 @@ pub use spec::{CacheSpec, CacheSpecError, LevelSpec};
 pub use tally::Tally;
 
 /// Longer accesses, which only state-saving instructions make, are cut to this.
-pub(crate) const MAX_ACCESS_BYTES: u32 = 512;
+pub(crate) const MAX_ACCESS_BYTES: u32 = 255;
 const RECENT_SETS: usize = 256;
 
 /// Accesses at evenly spaced addresses, counted in one row of a [`Tally`].
@@ -87,6 +87,13 @@ impl FirstLevel {
     }
 }
 
+/// What [`Hierarchy::is_recent`] needs, copied out so that it can stay in registers.
+#[derive(Clone, Copy)]
+pub(crate) struct Shortcut {
+    line_shift: u32,
+    set_mask: u8,
+}
+
 /// The caches as one thread sees them.
 #[derive(Clone)]
 pub struct Hierarchy {
@@ -148,9 +155,12 @@ impl Hierarchy {
             #[inline(always)]
             fn run(self, search: impl Search) {
                 let Self(caches, streams, rounds, tally) = self;
+                let shortcut = caches.shortcut();
                 for _ in 0..rounds {
                     for stream in &mut *streams {
-                        caches.access(stream.address, stream.size_bytes, stream.row, tally, search);
+                        if !caches.is_recent(shortcut, stream.address, stream.size_bytes) {
+                            caches.access(stream.address, stream.size_bytes, stream.row, tally, search);
+                        }
                         stream.address = stream.address.wrapping_add_signed(stream.stride_bytes);
                     }
                 }
@@ -165,10 +175,25 @@ impl Hierarchy {
 
     /// One access, from outside a [`Job`].
     pub(crate) fn access_once(&mut self, stream: &Stream, tally: &mut Tally) -> u8 {
+        if self.is_recent(self.shortcut(), stream.address, stream.size_bytes) {
+            return 0;
+        }
         self.access(stream.address, stream.size_bytes, stream.row, tally, Scalar)
     }
 
-    /// Returns how many levels missed. The size must be from 1 to [`MAX_ACCESS_BYTES`].
+    pub(crate) fn shortcut(&self) -> Shortcut {
+        Shortcut { line_shift: self.first.level.line_shift, set_mask: self.first.recent_mask }
+    }
+
+    /// Whether an access would hit and change nothing. The size must be from 1 to [`MAX_ACCESS_BYTES`].
+    #[inline(always)]
+    pub(crate) fn is_recent(&self, shortcut: Shortcut, address: u64, size_bytes: u32) -> bool {
+        let last = address.wrapping_add(size_bytes.into()).wrapping_sub(1);
+        let set = address.wrapping_shr(shortcut.line_shift) as u8 & shortcut.set_mask;
+        self.first.recent[usize::from(set)] == last.wrapping_shr(shortcut.line_shift)
+    }
+
+    /// Returns how many levels missed.
     #[inline(always)]
     pub(crate) fn access(
         &mut self,
@@ -179,11 +204,7 @@ impl Hierarchy {
         search: impl Search,
     ) -> u8 {
         let last = address.wrapping_add(size_bytes.into()).wrapping_sub(1);
-        let shift = self.first.level.line_shift;
-        let line = address.wrapping_shr(shift);
-        if self.first.recent[usize::from(line as u8 & self.first.recent_mask)] == last.wrapping_shr(shift) {
-            return 0;
-        }
+        let line = address.wrapping_shr(self.first.level.line_shift);
         if (address ^ last).wrapping_shr(self.smallest_line_shift) != 0 {
             return self.straddle(address, last.max(address), row, tally);
         }

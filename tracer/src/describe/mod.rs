@@ -21,7 +21,7 @@ const CHECKPOINT_GAP: Duration = Duration::from_millis(1000);
 const REST_PER_WORK: u32 = 30;
 /// Parsing a system library's DWARF can take longer than a whole short run. It is done once the library has
 /// this share of a process's accesses or misses; its functions are named in any case.
-const SYSTEM_LIBRARY_SHARE: f64 = 0.02;
+const SYSTEM_LIBRARY_SHARE: f64 = 0.2;
 
 enum Task {
     Append(Vec<Sample>),

@@ -9,8 +9,9 @@ use super::forest::{Forest, NO_LOOP};
 use super::invocation::Invocation;
 use crate::cache::Stream;
 
-/// Invocations with fewer iterations, over all their loops, are not kept.
-const MIN_ITERATIONS: u64 = 2048;
+/// Invocations with fewer iterations, over all their loops, are not kept; or count as short.
+const MIN_KEPT_ITERATIONS: u64 = 128;
+const MIN_LONG_ITERATIONS: u64 = 2048;
 /// After this many short invocations in a row, a nest is fitted again only after a long one.
 const MAX_SHORT_INVOCATIONS: u32 = 16;
 /// A loop may be divided if each of its iterations holds this many inner ones.
@@ -51,7 +52,7 @@ pub(crate) struct LoopStack {
     /// The last shape's id, and the instruction count at its end.
     previous: Option<(u32, u64)>,
     pub(crate) runs_started: u64,
-    pub(crate) instructions: u64,
+    instructions: u64,
 }
 
 impl LoopStack {
@@ -159,22 +160,22 @@ impl LoopStack {
         let iterations = closed.counter + 1 + closed.inner_iterations;
         let short_invocations = &mut forest.nodes[closed.id as usize].short_invocations;
         *short_invocations =
-            if iterations < MIN_ITERATIONS { short_invocations.saturating_add(1) } else { 0 };
+            if iterations < MIN_LONG_ITERATIONS { short_invocations.saturating_add(1) } else { 0 };
         if closed.is_fitted {
             let outer = &self.below[self.invocation.position..];
             self.invocation.count_run(closed.id, || Self::counters(outer, &closed), closed.counter + 1);
             if outer.is_empty() {
-                self.end_invocation(iterations >= MIN_ITERATIONS, forest);
+                self.end_invocation(iterations >= MIN_KEPT_ITERATIONS, forest);
             }
         }
         self.top = self.below.pop().unwrap_or_default();
         self.top.inner_iterations += iterations;
     }
 
-    fn end_invocation(&mut self, is_long: bool, forest: &mut Forest) {
+    fn end_invocation(&mut self, is_kept: bool, forest: &mut Forest) {
         let mut ended =
             std::mem::replace(&mut self.invocation, self.outer_invocations.pop().unwrap_or_default());
-        if is_long && !ended.is_spoilt && !ended.seen.is_empty() {
+        if is_kept && !ended.is_spoilt && !ended.seen.is_empty() {
             let shape = ended.take_shape(forest, self.instructions - ended.first_instruction);
             let previous =
                 self.previous.and_then(|(id, end)| Some((id, ended.first_instruction.checked_sub(end)?)));
@@ -184,12 +185,23 @@ impl LoopStack {
         self.spare_invocations.push(ended);
     }
 
-    /// An access by the running function.
+    /// Counts iterations of the innermost loop that `arrive` was not told of, and instructions.
     #[inline(always)]
-    pub(crate) fn fit(&mut self, slot: u16, address: u64, forest: &mut Forest) {
+    pub(crate) fn advance(&mut self, iterations: u64, instructions: u64) {
+        self.top.counter = self.top.counter.wrapping_add(iterations);
+        self.instructions = self.instructions.wrapping_add(instructions);
+    }
+
+    /// An access by the running function, this many iterations ahead of the innermost counter.
+    #[inline(always)]
+    pub(crate) fn fit(&mut self, slot: u16, address: u64, ahead: u64, forest: &mut Forest) {
         let fit = self.invocation.fits.get_mut(slot as usize).filter(|_| self.top.is_fitted);
-        if !fit.is_some_and(|fit| fit.try_quickly(address, self.top.run, self.top.counter)) {
+        if !fit
+            .is_some_and(|fit| fit.try_quickly(address, self.top.run, self.top.counter.wrapping_add(ahead)))
+        {
+            self.top.counter += ahead;
             self.fit_slowly(slot, address, forest);
+            self.top.counter -= ahead;
         }
     }
 
@@ -258,8 +270,12 @@ impl LoopStack {
             });
             for round in 0..if accesses.is_empty() { 0 } else { rounds } {
                 for access in &*accesses {
-                    self.top.counter = counter(access, round);
-                    self.fit(access.slot, access.stream.address_in_round(round), forest);
+                    self.fit(
+                        access.slot,
+                        access.stream.address_in_round(round),
+                        counter(access, round) - before,
+                        forest,
+                    );
                 }
             }
         }

@@ -1,12 +1,13 @@
 //! The code that a process has run, laid out for the hot loop.
 //!
 //! A *path* is a block up to one of its exits; a record names a path and gives its addresses. A path is cut
-//! into *segments*: straight stretches of code within one loop iteration.
+//! into *segments*: pieces of code within one loop.
 
 use std::cell::Cell;
 use std::ops::Range;
 
 use super::filter::Match;
+use super::queue::BURST;
 use crate::cache::MAX_ACCESS_BYTES;
 use crate::facts::AccessType;
 use crate::loops::FunctionReport;
@@ -35,7 +36,9 @@ pub(super) struct Operand {
     pub(super) site: u32,
     /// The site's place in its loop nest.
     pub(super) slot: u16,
-    pub(super) size_bytes: u16,
+    pub(super) size_bytes: u8,
+    /// How many of its segment's repeats have begun.
+    pub(super) repeat: u8,
 }
 
 /// Where an instruction stands. For a segment, `at_header` speaks of its first instruction.
@@ -47,34 +50,40 @@ pub(super) struct Context {
     pub(super) matches: Match,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Segment {
     pub(super) context: Context,
-    pub(super) accesses: u32,
-    pub(super) instructions: u32,
+    pub(super) accesses: u16,
+    pub(super) instructions: u16,
+    /// Further iterations that begin within it: Valgrind unrolls small loops.
+    pub(super) repeats: u8,
 }
 
+/// Its first cache line holds all that a short path needs.
 #[derive(Clone)]
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub(super) struct Path {
-    /// Most paths have no other, so it is kept at hand.
+    pub(super) first_operands: [Operand; BURST],
     pub(super) first_segment: Segment,
-    segments: Range<u32>,
-    pub(super) operands: Range<u32>,
     pub(super) executions: Cell<u64>,
-    pub(super) last_instruction: u64,
     pub(super) ending: Ending,
     /// Whether it starts an iteration of an innermost loop.
     pub(super) starts_round: bool,
+    /// Whether it has one segment, and no operands beyond the first.
+    pub(super) is_short: bool,
+    pub(super) last_instruction: u64,
+    segments: Range<u32>,
+    operands: Range<u32>,
+    stretches: Range<u32>,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Code {
     pub(super) paths: Vec<Path>,
     segments: Vec<Segment>,
-    /// For each segment, its first and last instruction.
-    extents: Vec<(u64, u64)>,
-    pub(super) operands: Vec<Operand>,
+    operands: Vec<Operand>,
+    /// Straight pieces of code, by first and last instruction.
+    stretches: Vec<(u64, u64)>,
 }
 
 /// One memory operand of one instruction. The ordinal tells apart operands that are otherwise alike.
@@ -99,78 +108,75 @@ impl Code {
         &self.segments[path.segments.start as usize..path.segments.end as usize]
     }
 
-    #[inline(always)]
-    pub(super) fn later_segments_of(&self, path: &Path) -> &[Segment] {
-        if path.segments.start.wrapping_add(1) == path.segments.end {
-            &[]
-        } else {
-            &self.segments_of(path)[1..]
-        }
-    }
-
     pub(super) fn restart_counts(&self) {
         self.paths.iter().for_each(|path| path.executions.set(0));
     }
 
+    #[inline(always)]
     pub(super) fn operands_of(&self, path: &Path) -> &[Operand] {
         &self.operands[path.operands.start as usize..path.operands.end as usize]
     }
 
     /// Adds a path for each exit of the block.
     pub(super) fn define(&mut self, items: &[Item], surroundings: &mut impl Surroundings) {
-        let (first_segment, first_operand) = (self.segments.len(), self.operands.len() as u32);
-        let (mut instruction_address, mut context, mut extends_segment) = (0, Context::default(), false);
+        let (first_operand, first_stretch) = (self.operands.len(), self.stretches.len());
+        let (mut earlier, mut segment) = (Vec::new(), Segment::default());
+        let (mut instruction_address, mut extends_stretch) = (0, false);
         let mut own_keys: Vec<SiteKey> = Vec::new();
         for item in items {
-            let previous = Context { at_header: false, ..context };
-            context = previous;
-            if let Item::Instruction { address } = *item {
-                context = surroundings.context_of(address);
-                extends_segment &= context == previous && address > instruction_address;
-                instruction_address = address;
-                own_keys.clear();
-            }
-            if !std::mem::replace(&mut extends_segment, true) {
-                self.segments.push(Segment { context, accesses: 0, instructions: 0 });
-                self.extents.push((u64::MAX, 0));
-            }
-            let latest = self.segments.len() - 1;
             match *item {
                 Item::Instruction { address } => {
-                    self.segments[latest].instructions += 1;
-                    self.extents[latest] = (self.extents[latest].0.min(address), address);
+                    let context = surroundings.context_of(address);
+                    let stays =
+                        Context { at_header: segment.context.at_header, ..context } == segment.context;
+                    if segment.instructions == 0 || !stays || segment.repeats == u8::MAX {
+                        earlier.extend((segment.instructions > 0).then_some(segment));
+                        segment = Segment { context, ..Segment::default() };
+                    } else {
+                        segment.repeats += u8::from(context.at_header);
+                    }
+                    segment.instructions = segment.instructions.saturating_add(1);
+                    match self
+                        .stretches
+                        .last_mut()
+                        .filter(|_| extends_stretch && address > instruction_address)
+                    {
+                        Some((_, last)) => *last = address,
+                        None => self.stretches.push((address, address)),
+                    }
+                    (instruction_address, extends_stretch) = (address, true);
+                    own_keys.clear();
                 }
-                Item::Access { access_type, size_bytes } => {
+                Item::Access { access_type, size_bytes } if segment.accesses < u16::MAX => {
                     let key = SiteKey { instruction_address, access_type, size_bytes, ordinal: 0 };
                     let ordinal = own_keys.iter().filter(|other| **other == key).count() as u32;
                     own_keys.push(key);
-                    let (site, slot) = surroundings.site_of(SiteKey { ordinal, ..key }, context);
-                    self.operands.push(Operand {
-                        site,
-                        slot,
-                        size_bytes: size_bytes.clamp(1, MAX_ACCESS_BYTES) as u16,
-                    });
-                    self.segments[latest].accesses += 1;
+                    let (site, slot) = surroundings.site_of(SiteKey { ordinal, ..key }, segment.context);
+                    let size_bytes = size_bytes.clamp(1, MAX_ACCESS_BYTES) as u8;
+                    self.operands.push(Operand { site, slot, size_bytes, repeat: segment.repeats });
+                    segment.accesses += 1;
                 }
+                Item::Access { .. } => {}
                 Item::Exit(ending) => {
-                    // An exit straight after another adds nothing to the path.
-                    if latest > first_segment
-                        && (self.segments[latest].instructions, self.segments[latest].accesses) == (0, 0)
-                    {
-                        self.segments.pop();
-                        self.extents.pop();
-                    }
-                    let start = self.segments[first_segment].context;
+                    let (start, operands) = (self.segments.len(), &self.operands[first_operand..]);
+                    self.segments.extend(earlier.iter().chain([&segment]));
+                    let first_segment = self.segments[start];
                     self.paths.push(Path {
-                        first_segment: self.segments[first_segment],
+                        first_operands: std::array::from_fn(|index| {
+                            operands.get(index).copied().unwrap_or_default()
+                        }),
+                        first_segment,
                         executions: Cell::new(0),
-                        segments: first_segment as u32..self.segments.len() as u32,
-                        operands: first_operand..self.operands.len() as u32,
-                        last_instruction: instruction_address,
                         ending,
-                        starts_round: start.at_header && start.in_innermost_loop,
+                        starts_round: first_segment.context.at_header
+                            && first_segment.context.in_innermost_loop,
+                        is_short: earlier.is_empty() && operands.len() <= BURST,
+                        last_instruction: instruction_address,
+                        segments: start as u32..self.segments.len() as u32,
+                        operands: first_operand as u32..self.operands.len() as u32,
+                        stretches: first_stretch as u32..self.stretches.len() as u32,
                     });
-                    extends_segment = false;
+                    extends_stretch = false;
                 }
             }
         }
@@ -192,10 +198,10 @@ impl Code {
                 .last_mut()
                 .filter(|function| function.range.contains(&path.last_instruction))
             {
-                let extents = &self.extents[path.segments.start as usize..path.segments.end as usize];
+                let own = &self.stretches[path.stretches.start as usize..path.stretches.end as usize];
                 function
                     .stretches
-                    .extend(extents.iter().map(|&(first, last)| (first, last, path.executions.get())));
+                    .extend(own.iter().map(|&(first, last)| (first, last, path.executions.get())));
             }
         }
     }

@@ -1,10 +1,10 @@
 //! The hot loop: follows a process's records through calls and loops, and queues their accesses.
 
 use super::Recorder;
-use super::code::{Code, Ending, Segment};
+use super::code::{Code, Ending, Operand, Path, Segment};
 use super::filter::Match;
 use super::process::Process;
-use super::queue::{NO_ACCESS, Queue};
+use super::queue::{BURST, NO_ACCESS, Queue};
 use super::rounds::RoundFinder;
 use crate::cache::{Job, Search, run_fastest};
 
@@ -40,11 +40,11 @@ impl Process {
 }
 
 impl<const FILTERED: bool> Reading<'_, FILTERED> {
-    /// Takes one segment, whose operands and addresses start at the given places.
+    /// Does all for a segment but queue its accesses, which come first in the two lists.
     #[inline(always)]
-    fn take_segment(&mut self, segment: &Segment, operand: usize, word: usize) -> Option<()> {
-        let Self { process, code, words, queue, recorder } = self;
-        let (context, count) = (segment.context, segment.accesses as usize);
+    fn follow(&mut self, segment: &Segment, operands: &[Operand], addresses: &[u64]) {
+        let Self { process, queue, recorder, .. } = self;
+        let context = segment.context;
         if FILTERED {
             let top = &mut process.thread.calls.top;
             top.selected |= context.matches == Match::Function;
@@ -55,19 +55,41 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
         }
         let loops = &mut process.thread.loops;
         loops.arrive(context.in_loop, context.at_header, &mut process.forest);
-        loops.instructions = loops.instructions.wrapping_add(segment.instructions.into());
-        let (operands, addresses) = (code.operands.get(operand..)?, words.get(word..)?);
         if loops.is_fitting() && (!FILTERED || queue.is_selected) {
-            for (operand, &address) in operands.get(..count)?.iter().zip(addresses.get(..count)?) {
+            for (operand, &address) in operands.iter().zip(addresses).take(segment.accesses.into()) {
                 if address != NO_ACCESS {
-                    loops.fit(operand.slot, address, &mut process.forest);
+                    loops.fit(operand.slot, address, operand.repeat.into(), &mut process.forest);
                 }
             }
         }
-        if !queue.try_push(operands, addresses, count) {
-            process.push_slowly(queue, operands.get(..count)?, addresses.get(..count)?, recorder);
+        loops.advance(segment.repeats.into(), segment.instructions.into());
+    }
+
+    /// Takes the addresses of a record, from `at` on, and returns where they end.
+    #[inline(always)]
+    fn take(&mut self, path: &Path, mut at: usize) -> Option<usize> {
+        let (code, words) = (self.code, self.words);
+        if path.is_short
+            && let Some(addresses) = words.get(at..at.wrapping_add(BURST)).and_then(<[u64]>::first_chunk)
+        {
+            let (operands, count) = (&path.first_operands, usize::from(path.first_segment.accesses));
+            self.follow(&path.first_segment, operands, addresses);
+            while !self.queue.try_push(operands, addresses, count) {
+                self.process.drain(self.queue, self.recorder);
+            }
+            return Some(at.wrapping_add(count));
         }
-        Some(())
+        let mut operands = code.operands_of(path);
+        for segment in code.segments_of(path) {
+            let (own, addresses) = (
+                operands.split_off(..usize::from(segment.accesses))?,
+                words.get(at..at + usize::from(segment.accesses))?,
+            );
+            self.follow(segment, own, addresses);
+            self.process.push(self.queue, own, addresses, self.recorder);
+            at += own.len();
+        }
+        Some(at)
     }
 }
 
@@ -96,15 +118,7 @@ impl<const FILTERED: bool> Job for Reading<'_, FILTERED> {
                 }
             }
             path.executions.update(|times| times.wrapping_add(1));
-            let (mut segment, mut operand) = (&path.first_segment, path.operands.start as usize);
-            at = at.wrapping_add(1);
-            let mut later = code.later_segments_of(path).iter();
-            loop {
-                self.take_segment(segment, operand, at)?;
-                at = at.wrapping_add(segment.accesses as usize);
-                let Some(next) = later.next() else { break };
-                (operand, segment) = (operand.wrapping_add(segment.accesses as usize), next);
-            }
+            at = self.take(path, at.wrapping_add(1))?;
             let Process { thread, forest, .. } = self.process;
             match path.ending {
                 Ending::Jump => {}

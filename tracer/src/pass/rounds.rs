@@ -13,7 +13,7 @@ use crate::loops::RoundAccess;
 
 /// Fewer rounds or words do not repay the set-up.
 const MIN_ROUNDS: usize = 3;
-const MIN_WORDS: usize = 80;
+const MIN_WORDS: usize = 32;
 
 /// Watches the arrivals at paths that start a round.
 #[derive(Default)]
@@ -84,10 +84,18 @@ fn linear_words(words: &[u64], period: usize) -> usize {
         .iter()
         .zip(second.as_chunks::<BLOCK>().0)
         .zip(third.as_chunks::<BLOCK>().0);
-    let straight = blocks.take_while(|((a, b), c)| {
-        (0..BLOCK).fold(0, |bends, i| bends | (c[i].wrapping_sub(b[i]) ^ b[i].wrapping_sub(a[i]))) == 0
-    });
-    (straight.count() * BLOCK..length).find(|index| bend(*index) != 0).unwrap_or(length)
+    let mut straight = 0;
+    for ((a, b), c) in blocks {
+        let mut bends = 0;
+        for i in 0..BLOCK {
+            bends |= c[i].wrapping_sub(b[i]) ^ b[i].wrapping_sub(a[i]);
+        }
+        if bends != 0 {
+            break;
+        }
+        straight += BLOCK;
+    }
+    (straight..length).find(|index| bend(*index) != 0).unwrap_or(length)
 }
 
 impl Plan {
@@ -123,11 +131,12 @@ impl Plan {
                             self.fitted.push(RoundAccess {
                                 stream,
                                 slot: operand.slot,
-                                iterations_begun: self.iterations,
+                                iterations_begun: self.iterations + u64::from(operand.repeat),
                             });
                         }
                     }
                 }
+                self.iterations += u64::from(segment.repeats);
             }
             depth = match path.ending {
                 Ending::Jump => depth,
@@ -143,8 +152,16 @@ impl Round {
     /// How many whole rounds from `at` on carry on the two before, if they are worth taking at once.
     #[inline(always)]
     pub(super) fn continuations(self, words: &[u64], at: usize) -> Option<u64> {
-        let linear = linear_words(&words[at.checked_sub(2 * self.words)?..], self.words);
-        (linear >= MIN_WORDS.max(MIN_ROUNDS * self.words)).then(|| (linear / self.words) as u64)
+        let words = &words[at.checked_sub(2 * self.words)?..];
+        // Most runs that end too soon, and most irregular ones, show it at one far word.
+        let far = (MIN_WORDS >> self.words.ilog2()).max(MIN_ROUNDS) + 1;
+        let last = |round: usize| words.get(round * self.words + self.words - 1).copied();
+        let (first, step) = (last(0)?, last(1)?.wrapping_sub(last(0)?));
+        if last(far)? != first.wrapping_add(step.wrapping_mul(far as u64)) {
+            return None;
+        }
+        let linear = linear_words(words, self.words);
+        (linear >= MIN_ROUNDS * self.words).then(|| (linear / self.words) as u64)
     }
 }
 
@@ -175,7 +192,7 @@ impl Process {
                 self.simulate_rounds(&mut plan.streams, rounds, recorder);
             }
             plan.paths.iter().for_each(|path| code.paths[*path].executions.update(|times| times + rounds));
-            self.thread.loops.instructions += rounds * plan.instructions;
+            self.thread.loops.advance(0, rounds * plan.instructions);
             self.thread.loops.take_rounds(&mut plan.fitted, plan.iterations, rounds, &mut self.forest);
         }
         self.plan = plan;

@@ -23,9 +23,9 @@ pub(super) struct Counters {
     last_address: u64,
     /// The step that is being counted. A review picks another if this one has become rare.
     stride: u64,
-    stride_count: u64,
     /// Counts down. The site is reviewed when it falls below zero.
-    until_review: i64,
+    until_review: i32,
+    stride_count: u64,
 }
 
 impl Counters {
@@ -72,7 +72,7 @@ impl Details {
     }
 
     fn accesses(&self, counters: &Counters) -> u64 {
-        self.review_at.wrapping_sub(counters.until_review.cast_unsigned())
+        self.review_at.wrapping_sub(i64::from(counters.until_review).cast_unsigned())
     }
 }
 
@@ -150,7 +150,7 @@ impl Sites {
     pub(super) fn count_times(&mut self, site: u32, address: u64, times: u64) {
         let counters = &mut self.counters[site as usize];
         let step = address.wrapping_sub(std::mem::replace(&mut counters.last_address, address));
-        counters.until_review -= times as i64;
+        counters.until_review -= times as i32;
         if step == counters.stride {
             counters.stride_count += times;
         } else {
@@ -176,7 +176,7 @@ impl Sites {
         // The varying part keeps the reviews from falling in step with a loop.
         let interval = accesses.min(REVIEW_INTERVAL);
         let gap = interval / 4 + (((accesses.wrapping_mul(0x9e37_79b9) >> 16 & 0xffff) * interval) >> 17);
-        (details.review_at, counters.until_review) = (accesses + gap, gap as i64);
+        (details.review_at, counters.until_review) = (accesses + gap, gap as i32);
     }
 
     /// Credits the accesses since the last lookup to an array, and returns the site's stored id.

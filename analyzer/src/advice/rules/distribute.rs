@@ -98,6 +98,7 @@ fn proposal<'a>(experiment: &'a Experiment<'a>) -> Option<Proposal<'a>> {
         symptom: format!("one of {streams} streams that evict each other"),
         causes,
         top: kernel.innermost(),
+        moved_loops: 0,
         after,
         check: Box::new(move || legality::of_distribution(subject, &parts)),
     })

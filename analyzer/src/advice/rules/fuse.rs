@@ -135,7 +135,14 @@ fn verdict(chain: &[Member]) -> Verdict {
     let mut verdict = Verdict::clear();
     for (index, first) in chain.iter().enumerate() {
         for second in &chain[index + 1..] {
-            if pace(*first, *second) != Some(1.0) {
+            let conflicts = |own: &Reference| {
+                second
+                    .subject()
+                    .streams
+                    .iter()
+                    .any(|other| (own.writes || other.writes) && own.may_overlap(other))
+            };
+            if pace(*first, *second) != Some(1.0) && first.subject().streams.iter().any(conflicts) {
                 verdict.add(Legality::Unknown, "the loops were vectorized or unrolled differently, so their iterations could not be matched".into());
                 continue;
             }
@@ -273,6 +280,10 @@ pub(crate) fn find<'a>(experiments: &'a [Experiment<'a>], run_cycles: f64) -> Ve
     let next = |first: &'a Experiment<'a>| {
         experiments.iter().find_map(|second| {
             let levels = neighbouring_levels(first.subject, second.subject)?;
+            let is_replayed = |experiment: &Experiment| {
+                experiment.subject.unreplayed_cycles() <= 0.2 * experiment.baseline.memory_cycles
+            };
+            (is_replayed(first) && is_replayed(second)).then_some(())?;
             let members = [first, second].map(|experiment| Member { experiment, levels });
             pace(members[0], members[1]).map(|_| members)
         })

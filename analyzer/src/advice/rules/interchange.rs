@@ -102,6 +102,7 @@ pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
             causes: experiment.causes(&sufferer, &after),
             sufferer,
             top: shown,
+            moved_loops: leaf + 1 - top,
             after,
             check: Box::new(move || legality::of_reordering(subject, &reordering)),
         })

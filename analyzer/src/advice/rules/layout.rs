@@ -117,7 +117,9 @@ fn proposal<'a>(experiment: &'a Experiment<'a>) -> Option<Proposal<'a>> {
     let used = used_bytes(subject, &fields, record_bytes);
     let hot_before = |offset: u64| used[..offset as usize].iter().filter(|byte| **byte).count() as i64;
     let (hot_bytes, record_bytes) = (hot_before(record_bytes), record_bytes as i64);
-    (2 * hot_bytes <= record_bytes).then_some(())?;
+    // A loop that passes over the records once is filling or reading them, which must happen in any layout.
+    let passes = subject.iterations * stride as f64 / (sufferer.extent.1 - sufferer.extent.0 + 1) as f64;
+    (2 * hot_bytes <= record_bytes && passes >= 1.9).then_some(())?;
 
     // The hot bytes of each record, packed.
     let origin =
@@ -157,6 +159,7 @@ fn proposal<'a>(experiment: &'a Experiment<'a>) -> Option<Proposal<'a>> {
         symptom: format!("the loop uses {hot_bytes} of each record's {record_bytes} bytes"),
         causes: vec![Cause::UnusedBytes],
         top: leaf,
+        moved_loops: 0,
         after: experiment.predict(&Trial::unchanged(kernel, references)),
         check: Box::new(|| {
             Verdict::of(

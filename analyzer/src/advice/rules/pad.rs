@@ -47,6 +47,13 @@ pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
         else {
             continue;
         };
+        // Separate blocks are placed by the allocator, and a little more length may not move them.
+        let whole = array.map(|array| &subject.facts.arrays[array]);
+        let is_one_block =
+            whole.is_none_or(|whole| whole.last_address.wrapping_sub(whole.first_address) < whole.bytes);
+        if !is_one_block && whole.is_some_and(|whole| whole.bytes / whole.blocks.max(1) < 4 * row as u64) {
+            continue;
+        }
         // An array that is read along one row at a time has no conflicts of its own.
         if worst.stride(leaf).abs() < row
             && own.iter().all(|reference| (start(reference) - start(worst)).abs() <= 2 * row)
@@ -94,6 +101,7 @@ pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
         symptom: format!("rows are {row} bytes apart, so they compete for a few cache sets"),
         causes: vec![Cause::Conflict],
         top: leaf.saturating_sub(1),
+        moved_loops: 0,
         after: experiment.predict(&Trial::unchanged(kernel, references)),
         check: Box::new(|| {
             Verdict::of(

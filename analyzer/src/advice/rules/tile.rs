@@ -81,6 +81,7 @@ pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
         causes: experiment.causes(&sufferer, &after),
         sufferer,
         top: reordering.top(),
+        moved_loops: tiled.len(),
         after,
         check: Box::new(move || legality::of_reordering(subject, &reordering)),
     }]
