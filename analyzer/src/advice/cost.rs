@@ -22,14 +22,14 @@ pub(super) enum Pattern {
 
 /// Cycles for a line from the second level, from a later one, and from memory; then for a TLB miss.
 const PREFETCHED: [f64; 4] = [2.5, 11.0, 18.0, 8.0];
-const STRIDED: [f64; 4] = [2.5, 14.0, 26.0, 8.0];
-const SCATTERED: [f64; 4] = [4.0, 20.0, 36.0, 10.0];
+const STRIDED: [f64; 4] = [3.5, 20.0, 40.0, 16.0];
+const SCATTERED: [f64; 4] = [4.0, 22.0, 44.0, 16.0];
 const CHASED: [f64; 4] = [10.0, 60.0, 200.0, 25.0];
 /// A prefetcher follows steps up to this size, and needs a few lines to notice a stream.
-const PREFETCH_STRIDE_BYTES: u64 = 256;
+const PREFETCH_STRIDE_BYTES: u64 = 64;
 const PREFETCH_START_BYTES: f64 = 256.0;
-/// A written line must also be written back.
-const WRITE_FACTOR: f64 = 1.3;
+/// A written line must also be written back, which a stream hides better than single misses do.
+const WRITE_FACTORS: (f64, f64) = (1.3, 1.8);
 
 impl Pattern {
     /// For runs of `run_bytes` in steps of `stride_bytes`.
@@ -44,7 +44,12 @@ impl Pattern {
         site.stride_bytes.map_or(Self::Scattered, |stride| Self::of_stream(stride, 1e9))
     }
 
-    fn cycles(self, source: usize) -> f64 {
+    fn write_factor(self) -> f64 {
+let prefetched = if let Self::Regular { prefetched } = self { prefetched } else { 0.0 };
+prefetched * WRITE_FACTORS.0 + (1.0 - prefetched) * WRITE_FACTORS.1
+}
+
+fn cycles(self, source: usize) -> f64 {
         match self {
             Self::Regular { prefetched } => {
                 prefetched * PREFETCHED[source] + (1.0 - prefetched) * STRIDED[source]
@@ -99,7 +104,7 @@ impl Traffic {
             None if level < 2 => misses * (pattern.cycles(1) + pattern.cycles(2)) / 2.0,
             None => misses * pattern.cycles(2),
         };
-        self.levels.iter().enumerate().map(served).sum::<f64>() * if writes { WRITE_FACTOR } else { 1.0 }
+        self.levels.iter().enumerate().map(served).sum::<f64>() * if writes { pattern.write_factor() } else { 1.0 }
             + self.tlb_cycles(pattern)
     }
 }

@@ -171,7 +171,8 @@ impl<'a> Experiment<'a> {
         };
         let stores = references.iter().filter(|reference| reference.writes);
         let chain = |store: &Reference| match store.stride(innermost) {
-            0 => Work::ADD_CYCLES,
+            // The compiler may have to keep the sum in memory, where each step takes twice as long.
+0 => 1.75 * Work::ADD_CYCLES,
             _ => 2.0 * Work::ADD_CYCLES * f64::from(references.iter().any(|load| feeds(store, load))),
         };
         // A sum over both loops stays a chain in either order.
