@@ -17,7 +17,8 @@ use positions::Positions;
 
 /// The first checkpoint comes this long after the start, and no two come closer.
 const CHECKPOINT_GAP: Duration = Duration::from_millis(1000);
-/// After a checkpoint, the thread rests this many times as long as it worked.
+/// After a checkpoint, the thread rests this many times as long as it worked, but never longer than the run
+/// has lasted: a kill of the tracer then loses at most about half of it.
 const REST_PER_WORK: u32 = 30;
 /// Parsing a system library's DWARF can take longer than a whole short run. It is done once the library has
 /// this share of a process's accesses or misses; its functions are named in any case.
@@ -87,7 +88,7 @@ fn serve(
     rests_until: &Mutex<Option<Instant>>,
 ) -> Result<(), WriteError> {
     let mut positions = Positions::default();
-    let mut last_description = Duration::ZERO;
+    let (born, mut last_description) = (Instant::now(), Duration::ZERO);
     for task in queue {
         let started = Instant::now();
         match task {
@@ -102,8 +103,8 @@ fn serve(
                 }
                 database.append_rows(&rows.samples)?;
                 database.commit(&Run { every: rows.every, jittered: rows.jittered, ..run })?;
-                let rest = CHECKPOINT_GAP.max(REST_PER_WORK * (last_description + started.elapsed()));
-                set(rests_until, Some(Instant::now() + rest));
+                let rest = (REST_PER_WORK * (last_description + started.elapsed())).min(born.elapsed());
+                set(rests_until, Some(Instant::now() + rest.max(CHECKPOINT_GAP)));
             }
         }
     }
@@ -123,7 +124,10 @@ fn modules_that_matter(process: &ProcessReport) -> Vec<bool> {
         }
     }
     let is_busy = |own: [u64; 2]| {
-        own.iter().zip(totals).any(|(own, total)| *own as f64 > SYSTEM_LIBRARY_SHARE * total as f64)
+        // Start-up alone can be most of a short run, and its lines are of no use.
+        const MIN_ACCESSES: u64 = 500_000;
+        own[0] >= MIN_ACCESSES
+            && own.iter().zip(totals).any(|(own, total)| *own as f64 > SYSTEM_LIBRARY_SHARE * total as f64)
     };
     process
         .modules
