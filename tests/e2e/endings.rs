@@ -6,6 +6,7 @@ use std::process::{Child, Stdio};
 
 use nix::sys::signal::{SigHandler, Signal, kill, killpg, signal};
 use nix::unistd::Pid;
+use rusqlite::{Connection, OpenFlags};
 
 use crate::lives::{self, N, PROGRAM, calls_of_work, on_line};
 use crate::support::{BACKENDS, DB, Folder, refusal, succeed, text, wait_until};
@@ -45,12 +46,19 @@ impl Drop for Endless {
     }
 }
 
+/// Whether the file holds a whole call of `work`. One that is absent or locked does not.
+fn has_work(folder: &Folder) -> bool {
+    let sql = format!("SELECT sum(accesses) >= {N} FROM sites WHERE {}", on_line("// WORK"));
+    let db = Connection::open_with_flags(folder.join(DB), OpenFlags::SQLITE_OPEN_READ_WRITE);
+    db.and_then(|db| db.query_row(&sql, [], |row| row.get(0))).unwrap_or(false)
+}
+
 #[track_caller]
 fn assert_cut_short(folder: &Folder) {
     let analysis = folder.json("analyze", &[]);
     assert_eq!(analysis["complete"], false);
     assert!(analysis["totals"]["rows"].as_u64() > Some(0));
-    assert!(folder.number(&format!("SELECT sum(accesses) FROM sites WHERE {}", on_line("// WORK"))) >= N);
+    assert!(has_work(folder));
     assert_eq!(folder.column::<String>("PRAGMA integrity_check"), ["ok"]);
     folder.json("clusters", &[]);
 }
@@ -124,7 +132,8 @@ fn a_killed_tracer_leaves_a_file_that_opens_and_no_program() {
     for options in [["--backend", "probe"], ["--backend", "lackey"], ["--every", "97"]] {
         let folder = lives::built();
         let run = Endless::start(&folder, &options);
-        wait_until("the first checkpoint", || folder.join(DB).exists());
+        // On a busy machine, the first checkpoint can come before the program has done anything.
+        wait_until("a checkpoint with the program's work", || has_work(&folder));
         let said = refusal(&mut folder.stridescope(&["trace", PROGRAM]), 125);
         assert!(said.contains("another run is writing"), "{said}");
         kill(run.pid(), Signal::SIGKILL).unwrap();
