@@ -2,8 +2,7 @@
 //!
 //! `cargo bench --bench speed [-- [FOLDER] [NAME...]]`
 //!
-//! FOLDER holds the cases, and a table of them with the columns `file`, `n` and optionally `flags`: either
-//! `expected.tsv`, or `truth.tsv` beside a `build.sh OUTDIR FILE`. The default is `samples/kernels`. NAMEs
+//! FOLDER holds the cases and their `expected.tsv`. The default is `samples/cases`. NAMEs
 //! choose among the cases, `gzip`, `sqlite3`, `perl` and `growth`. `REPEATS` sets the runs of each tool.
 
 use std::path::{Path, PathBuf};
@@ -100,11 +99,6 @@ impl Bench {
     /// Returns `./NAME`.
     fn build(&self, source: &Path, flags: &str) -> Result<String> {
         let program = format!("./{}", source.file_stem().context("a case has no name")?.display());
-        let script = source.with_file_name("build.sh");
-        if script.is_file() {
-            self.measure(Command::new("sh").arg(script).arg(".").args(source.file_name()))?;
-            return Ok(program);
-        }
         let (compiler, level) = match source.extension().and_then(|extension| extension.to_str()) {
             Some("cpp") => ("g++", "-O2"),
             Some("f90") => ("gfortran", "-O2"),
@@ -133,9 +127,8 @@ impl Bench {
     }
 
     fn compare_cases(&self, folder: &Path) -> Result<Vec<f64>> {
-        let read = |name| std::fs::read_to_string(folder.join(name));
-        let table = (read("expected.tsv").or_else(|_| read("truth.tsv")))
-            .with_context(|| format!("{} has neither expected.tsv nor truth.tsv", folder.display()))?;
+        let table = std::fs::read_to_string(folder.join("expected.tsv"))
+            .with_context(|| format!("{} has no expected.tsv", folder.display()))?;
         let header = table.lines().next().unwrap_or_default();
         let mut ratios = Vec::new();
         for row in table.lines().skip(1).filter(|row| !row.is_empty()) {
@@ -177,7 +170,7 @@ fn main() -> Result<()> {
     // Cargo adds `--bench`.
     let arguments = std::env::args().skip(1).filter(|word| !word.starts_with('-'));
     let (folders, names): (Vec<_>, Vec<_>) = arguments.partition(|word| Path::new(word).is_dir());
-    let folder = folders.first().map_or(Ok(project_file("samples/kernels")), std::fs::canonicalize)?;
+    let folder = folders.first().map_or(Ok(project_file("samples/cases")), std::fs::canonicalize)?;
     let repeats = std::env::var("REPEATS").map_or(Ok(DEFAULT_REPEATS), |text| text.parse());
     let repeats =
         repeats.ok().filter(|repeats| *repeats > 0).context("REPEATS must be a number from 1 up")?;

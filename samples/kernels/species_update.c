@@ -1,4 +1,4 @@
-// Euler step for the concentrations of nine chemical species, in arrays a whole number of pages apart.
+// Euler step for the concentrations of nine chemical species, each in a page-aligned array.
 // Problem: one loop drives 18 streams that share a cache set, more than the set has ways. Fix: distribute
 // it into three loops of six streams.
 #include "harness.h"
@@ -42,11 +42,13 @@ KERNEL void after(long n, double dt, double *const *c, double *const *rate)
 int main(int argc, char **argv)
 {
     const Options opt = parse_options(argc, argv);
-    const long n = opt.n, stride = (n + 511) / 512 * 512;
-    double *pool = new_samples(2 * SPECIES * stride), *c[SPECIES], *rate[SPECIES];
-    for (int s = 0; s < SPECIES; s++) {
-        c[s] = pool + s * stride;
-        rate[s] = pool + (SPECIES + s) * stride;
+    const long n = opt.n;
+    double *arrays[2 * SPECIES], **c = arrays, **rate = arrays + SPECIES;
+    for (int s = 0; s < 2 * SPECIES; s++) {
+        arrays[s] = aligned_alloc(4096, (n + 511) / 512 * 4096);
+        if (!arrays[s]) return 1;
+        for (long i = 0; i < n; i++)
+            arrays[s][i] = sample(s * n + i);
     }
 
     const double start = now();
@@ -54,7 +56,9 @@ int main(int argc, char **argv)
         (opt.after ? after : before)(n, 0.01, c, rate);
     const double seconds = now() - start;
 
-    report(checksum(pool, SPECIES * stride), seconds);
-    free(pool);
+    double sum = 0;
+    for (int s = 0; s < SPECIES; s++)
+        sum += checksum(c[s], n);
+    report(sum, seconds);
     return 0;
 }

@@ -47,7 +47,7 @@ fn the_matrix_multiply_gives_its_three_arrays() {
 
 #[test]
 fn loops_that_could_be_fused_overlap() {
-    const SOURCE: &str = "samples/fuse_adam.c";
+    const SOURCE: &str = "samples/cases/fuse_adam.c";
     let folder = traced(SOURCE, &["before", "200000"]);
     let [scale, accumulate, update] =
         ["g[i] = 0.5", "m[i] = 0.9", "w[i] -="].map(|mark| marked_lines(SOURCE, mark)[0]);

@@ -1,8 +1,10 @@
 //! End-to-end tests of the one binary, with real compilers and real Valgrind.
 
 mod accuracy;
+mod advice;
 mod bad_input;
 mod clusters;
+mod corpus;
 mod data_names;
 mod endings;
 mod lives;

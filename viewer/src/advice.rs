@@ -112,8 +112,17 @@ fn misses(facts: &Facts, finding: &Finding) -> Option<String> {
     (before != after).then(|| format!("misses: {} {method}", changes.join(", ")))
 }
 
+fn warning(legality: Option<Legality>) -> &'static str {
+    match legality {
+        Some(Legality::NoDependenceSeen) => "",
+        Some(Legality::Unknown) => ", check first",
+        Some(Legality::Blocked) => ", blocked",
+        None => ", unchecked",
+    }
+}
+
 fn alternative(alternative: &Alternative) -> String {
-    let blocked = if alternative.legality == Some(Legality::Blocked) { ", blocked" } else { "" };
+    let blocked = warning(alternative.legality);
     format!("{} ({}x{blocked})", alternative.change, factor(alternative.speedup))
 }
 
@@ -133,8 +142,11 @@ fn diagnostic(facts: &Facts, number: usize, finding: &Finding) -> String {
     let place = &finding.place;
     let gutter =
         finding.related_lines.iter().chain(&place.line).max().map_or(2, |line| line.to_string().len().max(2));
-    let (state, verb) =
-        if finding.legality == Legality::Blocked { (" (blocked)", "would be ") } else { ("", "") };
+    let (state, verb) = match finding.legality {
+        Legality::Blocked => (" (blocked)", "would be "),
+        Legality::Unknown if finding.kind != Kind::Irregular => (" (check first)", ""),
+        _ => ("", ""),
+    };
     let title = printable(&format!("{number}. {}{state}: {}", finding.kind.name(), finding.change));
     let worth = format!("{verb}{} faster, {:.0}% of the run", gain(finding), 100.0 * finding.share_of_run);
     let mut text = match WIDTH.checked_sub(title.width() + worth.len() + 3) {
@@ -179,10 +191,10 @@ pub fn findings(facts: &Facts, advice: &Advice, notes_in_full: bool) -> String {
     let mut parts: Vec<String> =
         in_full.zip(1..).map(|(finding, number)| diagnostic(facts, number, finding)).collect();
     if parts.is_empty() {
-        parts.push("No loop change is predicted to pay off.\n".into());
+        parts.push("No findings: no change is predicted to gain enough to advise it.\n".into());
     }
     let note = |note: &Finding| {
-        let state = if note.legality == Legality::Blocked { ", blocked" } else { "" };
+        let state = if note.kind == Kind::Irregular { "" } else { warning(Some(note.legality)) };
         wrapped(
             "note:",
             &format!(

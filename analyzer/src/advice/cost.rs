@@ -45,11 +45,11 @@ impl Pattern {
     }
 
     fn write_factor(self) -> f64 {
-let prefetched = if let Self::Regular { prefetched } = self { prefetched } else { 0.0 };
-prefetched * WRITE_FACTORS.0 + (1.0 - prefetched) * WRITE_FACTORS.1
-}
+        let prefetched = if let Self::Regular { prefetched } = self { prefetched } else { 0.0 };
+        prefetched * WRITE_FACTORS.0 + (1.0 - prefetched) * WRITE_FACTORS.1
+    }
 
-fn cycles(self, source: usize) -> f64 {
+    fn cycles(self, source: usize) -> f64 {
         match self {
             Self::Regular { prefetched } => {
                 prefetched * PREFETCHED[source] + (1.0 - prefetched) * STRIDED[source]
@@ -104,7 +104,8 @@ impl Traffic {
             None if level < 2 => misses * (pattern.cycles(1) + pattern.cycles(2)) / 2.0,
             None => misses * pattern.cycles(2),
         };
-        self.levels.iter().enumerate().map(served).sum::<f64>() * if writes { pattern.write_factor() } else { 1.0 }
+        self.levels.iter().enumerate().map(served).sum::<f64>()
+            * if writes { pattern.write_factor() } else { 1.0 }
             + self.tlb_cycles(pattern)
     }
 }

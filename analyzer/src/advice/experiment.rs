@@ -1,8 +1,11 @@
 //! Predicts a change by replay. The unchanged order must first reproduce the measured misses.
 
+use stridescope_tracer::cache::LevelSpec;
+
 use super::code::Work;
 use super::cost::{self, Pattern, Traffic};
 use super::finding::Cause;
+use super::legality::gcd;
 use super::model::Reference;
 use super::replay::{Replayed, Replayer, Trial};
 use super::subject::Subject;
@@ -172,7 +175,7 @@ impl<'a> Experiment<'a> {
         let stores = references.iter().filter(|reference| reference.writes);
         let chain = |store: &Reference| match store.stride(innermost) {
             // The compiler may have to keep the sum in memory, where each step takes twice as long.
-0 => 1.75 * Work::ADD_CYCLES,
+            0 => 1.75 * Work::ADD_CYCLES,
             _ => 2.0 * Work::ADD_CYCLES * f64::from(references.iter().any(|load| feeds(store, load))),
         };
         // A sum over both loops stays a chain in either order.
@@ -190,12 +193,12 @@ impl<'a> Experiment<'a> {
     /// Why the kernel misses, judged by what a change removes.
     pub(super) fn causes(&self, sufferer: &Reference, after: &Prediction) -> Vec<Cause> {
         let (cache, leaf) = (self.subject.cache, self.subject.kernel.innermost());
-        let (line, stride) = (cost::line_bytes(cache), sufferer.stride(leaf).abs());
+        let copies = self.subject.copies_of(sufferer);
+        let (line, stride) = (cost::line_bytes(cache), sufferer.stride(leaf).abs() / copies);
         // A stride that is a multiple of many lines uses few sets.
-        let overflows = |level: &stridescope_tracer::cache::LevelSpec| {
-            let sets_used = level.sets()
-                / super::legality::gcd((stride / line).into(), level.sets().into()).max(1) as u64;
-            let lines = self.replayed.run_length as u64;
+        let overflows = |level: &LevelSpec| {
+            let sets_used = level.sets() / gcd((stride / line).into(), level.sets().into()).max(1) as u64;
+            let lines = (self.replayed.run_length * copies as f64) as u64;
             stride > line
                 && stride % line == 0
                 && lines > sets_used * u64::from(level.ways)

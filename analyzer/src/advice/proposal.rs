@@ -5,7 +5,7 @@ use super::experiment::{Experiment, Prediction};
 use super::finding::{Alternative, Cause, Finding, Kind, Legality};
 use super::legality::Verdict;
 use super::model::Reference;
-use super::subject::{Subject, place_of};
+use super::subject::Subject;
 
 /// Below this speed-up, a change is not worth checking or mentioning.
 pub(super) const MIN_SPEEDUP: f64 = 1.1;
@@ -30,7 +30,10 @@ pub(super) struct Proposal<'a> {
 
 /// `steps 4096 bytes, uses 8 of each 64 fetched`.
 pub(super) fn stride_symptom(subject: &Subject, sufferer: &Reference) -> String {
-    let (stride, line) = (sufferer.stride(subject.kernel.innermost()), cost::line_bytes(subject.cache));
+    let (stride, line) = (
+        sufferer.stride(subject.kernel.innermost()) / subject.copies_of(sufferer),
+        cost::line_bytes(subject.cache),
+    );
     match stride.abs() >= line {
         true => format!("steps {stride} bytes, uses {} of each {line} fetched", sufferer.size_bytes),
         false => "fetches again what an earlier pass had fetched".into(),
@@ -40,7 +43,7 @@ pub(super) fn stride_symptom(subject: &Subject, sufferer: &Reference) -> String 
 /// A more intrusive change must gain this much more to be preferred.
 fn effort(proposal: &Proposal) -> f64 {
     match proposal.kind {
-        Kind::Interchange => 1.0 + 0.5 * proposal.moved_loops.saturating_sub(2) as f64,
+        Kind::Interchange => 1.0 + 0.4 * proposal.moved_loops.saturating_sub(2) as f64,
         Kind::Pad => 1.3,
         _ => 1.8,
     }
@@ -54,7 +57,7 @@ pub(super) fn finding(
     top: usize,
     run_cycles: f64,
 ) -> Finding {
-    let place = place_of(subject.facts, subject.site(sufferer));
+    let place = subject.place_of(sufferer);
     let names = subject.loop_names();
     let related_lines =
         names[top..].iter().filter(|name| name.file == place.file).filter_map(|name| name.line).collect();

@@ -110,7 +110,8 @@ impl Machine<'_> {
                 self.iterations += iterations;
                 self.runs += f64::from(iterations == left);
             }
-            if !self.scan.advance(iterations) && !(self.scan.rewind() && wraps) {
+            let goes_on = self.scan.advance(iterations) || self.scan.rewind() && wraps;
+            if !goes_on {
                 return;
             }
         }

@@ -90,6 +90,50 @@ impl<'a> Subject<'a> {
             .max_by(|a, b| cost::site_cycles(self.site(a)).total_cmp(&cost::site_cycles(self.site(b))))
     }
 
+    /// Where a reference is. An instruction that the compiler gave no line takes that of a neighbour in its loop.
+    pub(super) fn place_of(&self, reference: &Reference) -> Place {
+        let own = place_of(self.facts, self.site(reference));
+        let (instructions, at) =
+            (&self.code.function.instructions, self.code.instruction_of(reference).unwrap_or(0));
+        let located =
+            self.code.executed_in(self.kernel.node(self.kernel.innermost()).index).filter_map(|other| {
+                let location = &self.facts.locations[instructions[other].location?];
+                // What follows a load is the arithmetic that uses it.
+                location.line.is_some().then_some((other < at, other.abs_diff(at), location))
+            });
+        match located
+            .min_by_key(|(is_before, distance, _)| (*is_before, *distance))
+            .filter(|_| own.line.is_none())
+        {
+            Some((_, _, near)) => Place { file: near.file.clone(), line: near.line, column: None, ..own },
+            None => own,
+        }
+    }
+
+    /// How many copies of a reference an unrolled leaf has, evenly spread over its step.
+    pub(super) fn copies_of(&self, reference: &Reference) -> i64 {
+        let (Some(own), stride) = (&reference.address, reference.stride(self.kernel.innermost())) else {
+            return 1;
+        };
+        let alike = self.streams.iter().filter(|other| {
+            other.writes == reference.writes && self.site(other).location == self.site(reference).location
+        });
+        let addresses = alike
+            .filter_map(|other| other.address.as_ref())
+            .filter(|other| other.form.coefficients == own.form.coefficients);
+        let offsets: Vec<i64> = addresses
+            .map(|other| other.form.constant - own.form.constant)
+            .filter(|offset| offset.abs() < stride.abs())
+            .collect();
+        let copies = offsets.len() as i64;
+        if copies > 1 && stride % copies == 0 && offsets.iter().all(|offset| offset % (stride / copies) == 0)
+        {
+            copies
+        } else {
+            1
+        }
+    }
+
     pub(super) fn loop_names(&self) -> Vec<LoopName> {
         loop_names::of(self.facts, self.code, self.kernel)
     }

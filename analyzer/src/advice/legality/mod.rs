@@ -50,6 +50,12 @@ impl Verdict {
             second.arrays.first().map_or("memory".into(), |(array, _)| facts.arrays[*array].name.clone());
         let [here, there] =
             [second, first].map(|site| subject.place(site.location, site.instruction_address));
+        if !conflict.is_certain && conflict.sites.0 == conflict.sites.1 {
+            let reason = format!(
+                "{here} writes to {array} at addresses that do not follow the loops, as with a running index, so its results may depend on the order"
+            );
+            return self.add(Legality::Unknown, reason);
+        }
         if !conflict.is_certain {
             return self.add(Legality::Unknown, format!("{here} and {there} may touch the same element of {array}, and their addresses or bounds are too irregular to tell"));
         }

@@ -158,7 +158,7 @@ impl Pair {
         let at_distance = |distance: i128| {
             let mut system = system.clone();
             system.zero.push([&difference[..last], &[difference[last] - distance]].concat());
-            match system.is_solvable() {
+            match system.has_solution() {
                 Some(false) => Meets::Never,
                 Some(true) if self.is_exact => Meets::Surely,
                 _ => Meets::Perhaps,

@@ -39,7 +39,7 @@ fn reduce(row: &mut Row) -> (i128, i128) {
 
 impl System {
     /// `None` if the question is too hard.
-    pub(super) fn is_solvable(self) -> Option<bool> {
+    pub(super) fn has_solution(self) -> Option<bool> {
         self.solve(&mut BUDGET.clone())
     }
 
@@ -167,7 +167,7 @@ mod tests {
             let value = |row: &Row, point: i128| row[0] * (point % 9 - 4) + row[1] * (point / 9 % 9 - 4) + row[2] * (point / 81 - 4) + row[3];
             let holds = |point| zero.iter().all(|row| value(row, point) == 0) && at_least_zero.iter().all(|row| value(row, point) >= 0);
             let expected = (0..729).any(holds);
-            prop_assert_eq!(System { zero, at_least_zero }.is_solvable(), Some(expected));
+            prop_assert_eq!(System { zero, at_least_zero }.has_solution(), Some(expected));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::advice::code::{Source, Work};
 use crate::advice::experiment::{Experiment, Prediction};
-use crate::advice::finding::{Cause, Kind};
+use crate::advice::finding::{Cause, Kind, Legality};
 use crate::advice::model::Reference;
 use crate::advice::proposal::Proposal;
 use crate::advice::replay::Trial;
@@ -37,6 +37,15 @@ fn statements(subject: &Subject, line: i64) -> Option<Vec<Vec<Reference>>> {
     Some(statements)
 }
 
+/// A statement with too many streams of its own is computed in steps, each of which updates its target.
+fn pieces(statement: Vec<Reference>, ways: usize, line: i64) -> Vec<Vec<Reference>> {
+    if count_streams(&statement, line) <= ways {
+        return vec![statement];
+    }
+    let (stores, loads): (Vec<_>, Vec<_>) = statement.into_iter().partition(|reference| reference.writes);
+    loads.chunks(ways.max(2) - 1).map(|loads| [&stores, loads].concat()).collect()
+}
+
 pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
     proposal(experiment).into_iter().collect()
 }
@@ -49,7 +58,9 @@ fn proposal<'a>(experiment: &'a Experiment<'a>) -> Option<Proposal<'a>> {
     );
     let streams = Some(count_streams(&subject.streams, line)).filter(|streams| *streams > ways)?;
     let mut parts: Vec<Vec<Reference>> = Vec::new();
-    for statement in statements(subject, line)? {
+    let statements = statements(subject, line)?;
+    let splits_expression = statements.iter().any(|statement| count_streams(statement, line) > ways);
+    for statement in statements.into_iter().flat_map(|statement| pieces(statement, ways, line)) {
         match parts.last_mut().filter(|part| count_streams(&[&part[..], &statement].concat(), line) <= ways) {
             Some(part) => part.extend(statement),
             None => parts.push(statement),
@@ -100,6 +111,16 @@ fn proposal<'a>(experiment: &'a Experiment<'a>) -> Option<Proposal<'a>> {
         top: kernel.innermost(),
         moved_loops: 0,
         after,
-        check: Box::new(move || legality::of_distribution(subject, &parts)),
+        check: Box::new(move || {
+            let mut verdict = legality::of_distribution(subject, &parts);
+            if splits_expression {
+                verdict.add(
+                    Legality::Unknown,
+                    "one expression has to be computed in steps, which suits a sum but not every formula"
+                        .into(),
+                );
+            }
+            verdict
+        }),
     })
 }

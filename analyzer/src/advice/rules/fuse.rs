@@ -3,6 +3,8 @@
 //! Candidates are overlaps: one data range reached by two instruction ranges. They are taken from the shapes'
 //! exact extents, which the sampled rows only approximate.
 
+use stridescope_tracer::facts::{AccessType, Site, file_name};
+
 use crate::advice::code::Work;
 use crate::advice::cost::Traffic;
 use crate::advice::experiment::{Experiment, Prediction, footprint};
@@ -11,7 +13,7 @@ use crate::advice::legality::{self, Verdict};
 use crate::advice::model::{Form, Kernel, Reference};
 use crate::advice::proposal::finding;
 use crate::advice::replay::Trial;
-use crate::advice::subject::{Subject, place_of};
+use crate::advice::subject::Subject;
 
 /// Loops count as neighbours when at most this many instructions run between them: a return and a call.
 const MAX_GAP_INSTRUCTIONS: u64 = 300;
@@ -73,6 +75,17 @@ fn neighbouring_levels(first: &Subject, second: &Subject) -> Option<usize> {
         });
         others.all(|other| is_minor(kernel, other))
     };
+    // Two copies of one loop are the compiler's unrolling of the loop around it.
+    let [here, there] =
+        [first, second].map(|subject| subject.loop_names().pop().map(|name| (name.file, name.line)));
+    let position =
+        |subject: &Subject| subject.worst(&subject.streams).map(|worst| subject.site(worst).location);
+    if here == there
+        && here.is_some_and(|(_, line)| line.is_some())
+        && second.streams.iter().any(|own| Some(second.site(own).location) == position(first))
+    {
+        return None;
+    }
     let adjacent = if shared > 0 {
         a.leaf < b.leaf
             && Kernel::all_in(a.nest)
@@ -177,12 +190,12 @@ fn verdict(chain: &[Member]) -> Verdict {
                 .any(|own| own.site == site)
         })
     };
-    let is_between = |(index, site): &(usize, &stridescope_tracer::facts::Site)| {
+    let is_between = |(index, site): &(usize, &Site)| {
         let is_peeled = chain
             .iter()
             .flat_map(|member| &member.subject().streams)
             .any(|own| site.location.is_some() && facts.sites[own.site].location == site.location);
-        let writes = site.access_type != stridescope_tracer::facts::AccessType::Load;
+        let writes = site.access_type != AccessType::Load;
         writes
             && (0.9 * rounds..=64.0 * rounds).contains(&(site.accesses as f64))
             && site.arrays.iter().any(touched)
@@ -225,7 +238,7 @@ fn judge(chain: &[Member], run_cycles: f64) -> Option<Finding> {
     // Overlapping two chains is a gain too, but this tool advises on memory.
     (after.memory_cycles < 0.85 * sum(&|member| member.experiment.baseline.memory_cycles)).then_some(())?;
 
-    let (first, last) = (chain[0].subject(), chain[chain.len() - 1].subject());
+    let last = chain[chain.len() - 1].subject();
     let earlier = |reference: &&Reference| {
         chain[..chain.len() - 1]
             .iter()
@@ -236,7 +249,7 @@ fn judge(chain: &[Member], run_cycles: f64) -> Option<Finding> {
     let common = finding(last, Kind::Fuse, sufferer, chain[chain.len() - 1].top(), run_cycles);
     let names = chain.iter().map(|member| member.subject().loop_names().swap_remove(member.top()));
     let statements = chain.iter().filter_map(|member| {
-        Some(place_of(first.facts, member.subject().site(member.subject().worst(&member.subject().streams)?)))
+        Some(member.subject().place_of(member.subject().worst(&member.subject().streams)?))
     });
     let lines = names
         .map(|name| (name.file, name.line))
@@ -245,7 +258,7 @@ fn judge(chain: &[Member], run_cycles: f64) -> Option<Finding> {
         let (subject, index) = (member.subject(), member.kernel().node(member.top()).index);
         let name = subject.loop_names().swap_remove(member.top());
         match name.file.as_deref().zip(name.line) {
-            Some((file, line)) => format!("{}:{line}", stridescope_tracer::facts::file_name(file)),
+            Some((file, line)) => format!("{}:{line}", file_name(file)),
             None => format!("{:#x}", subject.code.function.loops[index].header_address),
         }
     });

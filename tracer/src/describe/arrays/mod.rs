@@ -2,12 +2,12 @@
 
 mod variables;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::positions::Positions;
 use crate::binary::{Frame, Lines, Loaded, names};
 use crate::facts::{ArrayKind, file_name};
-use crate::pass::{Origin, ProcessReport};
+use crate::pass::{ArrayReport, Origin, ProcessReport};
 use crate::store::{Database, WriteError};
 
 /// How many callers may be added to tell two names apart.
@@ -66,9 +66,29 @@ fn name_allocate_lists(names: &mut [Name], positions: &mut Positions) {
     }
 }
 
-fn name_of(origin: &Origin, modules: &[Loaded], positions: &mut Positions) -> Name {
+/// A line that allocates for several callers is a helper, and the callers' lines say more. Drops such frames.
+fn skip_helpers(chains: &mut [Vec<Frame>]) {
+    for _ in 0..MAX_CALLERS {
+        let mut callers: FxHashMap<Frame, FxHashSet<Frame>> = FxHashMap::default();
+        for chain in &*chains {
+            if let [own, caller, ..] = &chain[..] {
+                callers.entry(own.clone()).or_default().insert(caller.clone());
+            }
+        }
+        let is_helper = |frame: &Frame| {
+            frame.line.is_some() && callers.get(frame).is_some_and(|callers| callers.len() > 1)
+        };
+        chains
+            .iter_mut()
+            .filter(|chain| chain.len() > 1 && is_helper(&chain[0]))
+            .for_each(|chain| drop(chain.remove(0)));
+    }
+}
+
+/// `frames` are those of an allocation's calls.
+fn name_of(origin: &Origin, frames: &[Frame], modules: &[Loaded], positions: &mut Positions) -> Name {
     let plain = |kind, text| Name { kind, text, frame: None, callers: Vec::new() };
-    let (kind, noun, chain) = match origin {
+    let (kind, noun) = match origin {
         Origin::Global { module, symbol_address } => {
             let binary = &modules[*module as usize].binary;
             let symbol = symbol_address.and_then(|address| binary.object_at(address));
@@ -81,10 +101,10 @@ fn name_of(origin: &Origin, modules: &[Loaded], positions: &mut Positions) -> Na
         Origin::File(path) => return plain(ArrayKind::Mapping, format!("file {}", file_name(path))),
         Origin::Stack { thread } => return plain(ArrayKind::Stack, format!("stack of thread {thread}")),
         Origin::Heap => return plain(ArrayKind::Heap, "heap".into()),
-        Origin::Allocated(chain) => (ArrayKind::Heap, "heap", chain),
-        Origin::Mapped(chain) => (ArrayKind::Mapping, "mapping", chain),
+        Origin::Allocated(_) => (ArrayKind::Heap, "heap"),
+        Origin::Mapped(_) => (ArrayKind::Mapping, "mapping"),
     };
-    let frames = telling_frames(chain, modules, &mut positions.lines);
+
     let mut places = frames.iter().filter_map(place);
     let (Some(frame), Some(place)) = (frames.first(), places.next()) else { return plain(kind, noun.into()) };
     let text = match variable_at(frame, positions) {
@@ -122,8 +142,20 @@ pub(super) fn store(
     positions: &mut Positions,
     database: &Database,
 ) -> Result<(), WriteError> {
-    let mut names: Vec<Name> =
-        process.arrays.iter().map(|array| name_of(&array.origin, &process.modules, positions)).collect();
+    let frames_of = |array: &ArrayReport| match &array.origin {
+        Origin::Allocated(chain) | Origin::Mapped(chain) => {
+            telling_frames(chain, &process.modules, &mut positions.lines)
+        }
+        _ => Vec::new(),
+    };
+    let mut chains: Vec<Vec<Frame>> = process.arrays.iter().map(frames_of).collect();
+    skip_helpers(&mut chains);
+    let named = process
+        .arrays
+        .iter()
+        .zip(&chains)
+        .map(|(array, frames)| name_of(&array.origin, frames, &process.modules, positions));
+    let mut names: Vec<Name> = named.collect();
     name_allocate_lists(&mut names, positions);
     tell_apart(&mut names);
     for (array, name) in process.arrays.iter().zip(names) {

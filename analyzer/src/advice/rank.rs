@@ -1,0 +1,70 @@
+//! Which results are findings, which are notes, and in what order.
+
+use super::finding::{Finding, Kind, Legality, Misses};
+
+/// The share of the run's time that a note must save.
+const MIN_NOTE_SAVING: f64 = 0.01;
+const MIN_NOTE_SPEEDUP: f64 = 1.03;
+
+/// The speed-up and the saving that a finding needs. The time model is rough, and a wrong finding is worse
+/// than none, so changes that take more work need more.
+fn bar(kind: Kind) -> Option<(f64, f64)> {
+    match kind {
+        // Their gain lies in the instructions, which the compiler will choose anew.
+        Kind::Hoist | Kind::Unswitch | Kind::Unroll => None,
+        Kind::Tile | Kind::Layout => Some((1.6, 0.05)),
+        Kind::Irregular => Some((1.6, 0.15)),
+        _ => Some((1.35, 0.05)),
+    }
+}
+
+/// A loop that was compiled twice or runs in several processes gives the same advice twice, and one padding
+/// mends every loop over its array.
+fn is_same_advice(a: &Finding, b: &Finding) -> bool {
+    let (here, there) = (&a.place, &b.place);
+    let is_same_place = here.file == there.file
+        && here.line == there.line
+        && (here.line.is_some() || here.instruction_address == there.instruction_address);
+    a.kind == b.kind
+        && (is_same_place
+            || a.kind == Kind::Pad && a.array.is_some() && a.array == b.array && a.details == b.details)
+}
+
+fn absorb(finding: &mut Finding, other: Finding) {
+    let add = |own: &mut Misses, other: &Misses| {
+        own.levels.iter_mut().zip(&other.levels).for_each(|(own, other)| *own = own.saturating_add(*other));
+        own.tlb = own.tlb.saturating_add(other.tlb);
+    };
+    add(&mut finding.misses_before, &other.misses_before);
+    add(&mut finding.misses_after, &other.misses_after);
+    let (share, saving) = (finding.share_of_run + other.share_of_run, finding.saving() + other.saving());
+    (finding.share_of_run, finding.speedup) = (share.min(1.0), share / (share - saving));
+    if other.place.file == finding.place.file {
+        finding.related_lines.extend(other.related_lines.into_iter().chain(other.place.line));
+    }
+    if other.legality > finding.legality {
+        (finding.legality, finding.evidence) = (other.legality, other.evidence);
+    }
+}
+
+/// Findings and notes, each with the most time saved first and blocked ones last.
+pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
+    results.retain(|result| result.speedup >= MIN_NOTE_SPEEDUP);
+    results.sort_by(|a, b| b.saving().total_cmp(&a.saving()));
+    let mut all: Vec<Finding> = Vec::new();
+    for result in results {
+        match all.iter_mut().find(|known| is_same_advice(known, &result)) {
+            // One kernel may yield an allowed and a blocked change of the same kind.
+            Some(known) if known.place == result.place && known.change != result.change => all.push(result),
+            Some(known) => absorb(known, result),
+            None => all.push(result),
+        }
+    }
+    all.retain(|finding| finding.saving() >= MIN_NOTE_SAVING);
+    let is_blocked = |finding: &Finding| finding.legality == Legality::Blocked;
+    all.sort_by(|a, b| is_blocked(a).cmp(&is_blocked(b)).then(b.saving().total_cmp(&a.saving())));
+    all.into_iter().partition(|finding| {
+        bar(finding.kind)
+            .is_some_and(|(speedup, saving)| finding.speedup >= speedup && finding.saving() >= saving)
+    })
+}

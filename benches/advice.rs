@@ -1,0 +1,95 @@
+//! The advice on every sample with a known answer, as Markdown: whether it is right, its predicted gain
+//! beside the gain measured natively, and its predicted misses beside the fixed twin's.
+//!
+//! `cargo bench --bench advice [-- COMPILER LEVEL]`. With `gcc -O3` or `clang -O2`, only the verdicts are given.
+
+// The tests use the rest of these modules.
+#![expect(dead_code)]
+
+#[path = "../tests/e2e/corpus.rs"]
+mod corpus;
+#[path = "../tests/e2e/support.rs"]
+mod support;
+
+use std::time::Instant;
+
+use corpus::{Case, cases, miss_ratios, top_finding};
+use support::{Folder, succeed, text};
+
+const REPEATS: usize = 3;
+
+/// The twins take turns, and each one's best time counts.
+fn measured_gain(case: &Case, folder: &Folder, program: &str) -> f64 {
+    let seconds = |mode| {
+        let log = text(&succeed(folder.command(program).args([mode, &case.size])).stderr);
+        log.split_whitespace()
+            .last()
+            .and_then(|seconds| seconds.parse::<f64>().ok())
+            .expect("the kernel's time")
+    };
+    let best = |(before, after): (f64, f64), _| (before.min(seconds("before")), after.min(seconds("after")));
+    let (before, after) = (0..REPEATS).fold((f64::MAX, f64::MAX), best);
+    before / after
+}
+
+fn score_build(family: &str, level: &str) {
+    let (mut right, mut all) = (0, 0);
+    for case in cases() {
+        let compiler = match (family, case.name().rsplit('.').next()) {
+            ("clang", Some("c")) => "clang",
+            ("clang", Some("cpp")) => "clang++",
+            ("gcc", Some("c")) => "gcc",
+            ("gcc", Some("cpp")) => "g++",
+            ("gcc", Some("f90")) => "gfortran",
+            _ => continue,
+        };
+        let folder = Folder::new();
+        let fault = case.fault(&case.analyze(&folder, &case.build(&folder, Some(compiler), &[level])));
+        fault.iter().for_each(|fault| println!("{}: {fault}", case.name()));
+        (right, all) = (right + usize::from(fault.is_none()), all + 1);
+    }
+    println!("{family} {level}: {right} of {all} right.");
+}
+
+fn main() {
+    // Cargo adds `--bench`.
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if let [family, level] = &arguments[..] {
+        return score_build(family, level);
+    }
+    println!(
+        "| Program | Advice | Predicted gain | Measured gain | Within 2x | L1 misses | L2 misses |\n|---|---|--:|--:|---|--:|--:|"
+    );
+    let (mut right, mut close, mut timed, mut slowest) = (0, 0, 0, 0.0f64);
+    for case in cases() {
+        let folder = Folder::new();
+        let program = case.build(&folder, None, &[]);
+        let analysis = case.analyze(&folder, &program);
+        let started = Instant::now();
+        folder.json("analyze", &[]);
+        slowest = slowest.max(started.elapsed().as_secs_f64());
+        let fault = case.fault(&analysis);
+        right += usize::from(fault.is_none());
+        if !case.has_fix() && case.kind != "mirage" && fault.is_none() {
+            continue;
+        }
+        let (top, measured) = (top_finding(&analysis), measured_gain(&case, &folder, &program));
+        let advice =
+            fault.unwrap_or_else(|| top.and_then(|top| top["kind"].as_str()).unwrap_or("none").into());
+        let predicted = top.and_then(|top| top["predicted_speedup"].as_f64()).unwrap_or(1.0);
+        let is_close = (0.5..=2.0).contains(&(predicted / measured));
+        (close, timed) = (close + usize::from(is_close), timed + 1);
+        let ratios = top.map(|top| {
+            miss_ratios(top, &case.analyze_twin(&folder, &program)).map(|ratio| format!("{ratio:.2}"))
+        });
+        let (misses, verdict) = (
+            ratios.map_or("- | -".into(), |ratios| ratios.join(" | ")),
+            if is_close { "yes" } else { "**no**" },
+        );
+        println!("| {} | {advice} | {predicted:.1} | {measured:.1} | {verdict} | {misses} |", case.name());
+    }
+    println!(
+        "\n{right} of {} programs advised rightly; {close} of {timed} gains within 2x; `analyze` took at most {slowest:.2} s.",
+        cases().len()
+    );
+}

@@ -1,0 +1,211 @@
+//! Advice on the sample programs, against their known answers and their fixed twins.
+
+use serde_json::Value;
+
+use crate::corpus::{Case, cases, list, miss_ratios, top_finding};
+use crate::support::{DB, Folder, marked_line, refusal, succeed, text};
+
+fn case(name: &str) -> Case {
+    cases().into_iter().find(|case| case.name() == name).unwrap()
+}
+
+fn of_kind(kinds: &[&str]) -> Vec<Case> {
+    let chosen: Vec<Case> = cases().into_iter().filter(|case| kinds.contains(&case.kind.as_str())).collect();
+    assert!(!chosen.is_empty());
+    chosen
+}
+
+#[track_caller]
+fn rightly_advised(case: &Case, folder: &Folder, program: &str) -> Value {
+    let analysis = case.analyze(folder, program);
+    assert_eq!(case.fault(&analysis), None, "{}: {:#}", case.name(), analysis["findings"]);
+    analysis
+}
+
+/// The advice is right, the twin no longer gets it, and where the twin makes the advised change, the
+/// predicted misses are within 25% of its own.
+fn check_fixes(cases: Vec<Case>) {
+    for case in cases {
+        let folder = Folder::new();
+        let program = case.build(&folder, None, &[]);
+        let (analysis, twin) =
+            (rightly_advised(&case, &folder, &program), case.analyze_twin(&folder, &program));
+        let top = top_finding(&analysis).unwrap();
+        assert!(
+            list(&twin, "findings").iter().all(|again| again["kind"] != top["kind"]),
+            "{}: {:#}",
+            case.name(),
+            twin["findings"]
+        );
+        if top["kind"] == *case.kind && case.kind != "irregular" {
+            assert_eq!(top["legality"], "no-dependence-seen", "{}: {top:#}", case.name());
+            let ratios = miss_ratios(top, &twin);
+            assert!(
+                ratios.iter().all(|ratio| (0.75..=1.25).contains(ratio)),
+                "{}: {ratios:?} {top:#}",
+                case.name()
+            );
+        }
+    }
+}
+
+#[test]
+fn interchange_in_c() {
+    check_fixes(of_kind(&["interchange"]).into_iter().filter(|case| case.name().ends_with(".c")).collect());
+}
+
+#[test]
+fn interchange_in_other_languages() {
+    check_fixes(of_kind(&["interchange"]).into_iter().filter(|case| !case.name().ends_with(".c")).collect());
+}
+
+#[test]
+fn tiling_and_fusion() {
+    check_fixes(of_kind(&["tile", "fuse"]));
+}
+
+#[test]
+fn distribution_padding_layout_and_irregular_access() {
+    check_fixes(of_kind(&["distribute", "pad", "layout", "irregular"]));
+}
+
+#[test]
+fn healthy_programs_get_no_findings() {
+    for case in of_kind(&["clean", "mirage"]) {
+        let folder = Folder::new();
+        rightly_advised(&case, &folder, &case.build(&folder, None, &[]));
+    }
+}
+
+#[test]
+fn each_trap_is_shown_with_what_forbids_it() {
+    for (name, legality, reason) in [
+        ("trap_carry.cpp", "blocked", "carried in a variable from one iteration of `col`"),
+        ("thermal_noise.rs", "blocked", "carried in a variable"),
+        ("slant_transport.f90", "blocked", "in an earlier iteration of"),
+        ("motion_trail.c", "blocked", "would reverse the two"),
+        ("acoustic_wave.c", "blocked", "in one loop it would come first"),
+        ("first_saturated.cpp", "unknown", "can be left early"),
+    ] {
+        let (case, folder) = (case(name), Folder::new());
+        let analysis = rightly_advised(&case, &folder, &case.build(&folder, None, &[]));
+        let finding = &analysis["findings"][0];
+        assert!(
+            finding["legality"] == legality && finding["evidence"].to_string().contains(reason),
+            "{name}: {finding:#}"
+        );
+    }
+}
+
+#[test]
+fn needless_instructions_are_notes() {
+    for (name, kind) in
+        [("rank2_update.c", "hoist"), ("apply_window.cpp", "unswitch"), ("photon_count.c", "unroll")]
+    {
+        let (case, folder) = (case(name), Folder::new());
+        let analysis = rightly_advised(&case, &folder, &case.build(&folder, None, &[]));
+        let is_expected = |note: &Value| note["kind"] == kind && case.is_at_hot_line(note);
+        assert!(list(&analysis, "notes").iter().any(is_expected), "{name}: {:#}", analysis["notes"]);
+    }
+}
+
+#[test]
+fn other_compilers_and_levels_get_the_same_advice() {
+    for (name, compiler, level) in [
+        ("rank2_update.c", "gcc", "-O0"),
+        ("motion_trail.c", "gcc", "-O0"),
+        ("slant_transport.f90", "gfortran", "-O3"),
+        ("edge_strength.c", "gcc", "-O3"),
+        ("edit_distance.cpp", "clang++", "-O3"),
+        ("layout_particles.c", "clang", "-O2"),
+    ] {
+        let (case, folder) = (case(name), Folder::new());
+        rightly_advised(&case, &folder, &case.build(&folder, Some(compiler), &[level]));
+    }
+}
+
+#[test]
+fn a_layout_finding_names_the_fields() {
+    let (case, folder) = (case("layout_particles.c"), Folder::new());
+    folder.trace(&[], &[&case.build(&folder, None, &[]), "before", "50000"]);
+    let analysis = folder.json("analyze", &[]);
+    assert_eq!(analysis["findings"][0]["change"], "move x, vx out of `particle`, into arrays of their own");
+    assert_eq!(analysis["findings"][0]["details"][1], "cold fields: y, z, vy, vz, fx, fy and 8 more");
+}
+
+#[test]
+fn the_report_leads_with_a_diagnostic_on_the_source_and_has_the_curve() {
+    let folder = Folder::new();
+    folder.trace(&[], &[&folder.build("samples/heat.c", &["-fopenmp"]), "1000"]);
+    let report = text(&succeed(&mut folder.stridescope(&["analyze", DB])).stdout);
+    let hot = marked_line("samples/heat.c", "HOT");
+    for expected in [
+        "\n1. interchange: make `x` the innermost loop",
+        &format!("--> heat.c:{hot}:"),
+        "| for (long x = 1;",
+        "steps 8000 bytes, uses 8 of each 64",
+        "order x, y -> y, x",
+    ] {
+        assert!(report.contains(expected), "no {expected:?} in\n{report}");
+    }
+    // The two plates take 16 MB.
+    let analysis = folder.json("analyze", &[]);
+    let ratio_at = |bytes: u64| {
+        list(&analysis["miss_ratio_curves"][1], "points")
+            .iter()
+            .find(|point| point["bytes"] == bytes)
+            .unwrap()["miss_ratio"]
+            .as_f64()
+            .unwrap()
+    };
+    assert!(ratio_at(4 << 20) > 5.0 * ratio_at(64 << 20), "{:#}", analysis["miss_ratio_curves"]);
+}
+
+#[test]
+fn without_debug_information_advice_goes_by_function_and_address() {
+    let folder = Folder::new();
+    folder.trace(&[], &[&folder.build("samples/heat.c", &["-g0"]), "800"]);
+    let report = text(&succeed(&mut folder.stridescope(&["analyze", DB])).stdout);
+    for expected in [
+        "1. interchange: make loop #1 (at 0x",
+        "798 trips of 8 bytes) the innermost",
+        " in step\n",
+        "building with -g would add",
+    ] {
+        assert!(report.contains(expected), "no {expected:?} in\n{report}");
+    }
+}
+
+#[test]
+fn wild_control_flow_leaves_the_loop_stack_whole() {
+    let folder = Folder::new();
+    let source = "tests/programs/wild_flow.cpp";
+    folder.trace(&[], &[&folder.build(source, &[])]);
+    let analysis = folder.json("analyze", &[]);
+    let top = top_finding(&analysis).unwrap();
+    assert_eq!(
+        (&top["kind"], &top["line"]),
+        (&"interchange".into(), &marked_line(source, "HOT").into()),
+        "{top:#}"
+    );
+    assert_eq!(top["details"][0], "order column, row -> row, column");
+}
+
+#[test]
+fn samples_alone_get_no_advice_and_contradictory_shapes_are_refused() {
+    let folder = Folder::new();
+    folder.trace(&[], &[&folder.build("samples/heat.c", &[]), "300"]);
+    let db = rusqlite::Connection::open(folder.join(DB)).unwrap();
+    db.execute_batch("UPDATE run SET value = 'null' WHERE key = 'cache'; DELETE FROM site_misses").unwrap();
+    let analysis = folder.json("analyze", &[]);
+    assert!(
+        list(&analysis, "findings").is_empty()
+            && analysis["limits"].to_string().contains("holds only samples"),
+        "{analysis:#}"
+    );
+
+    db.execute_batch("UPDATE functions SET loops = '[]'").unwrap();
+    assert!(
+        refusal(&mut folder.stridescope(&["analyze", DB]), 2).contains("its loops contradict each other")
+    );
+}

@@ -1,0 +1,105 @@
+//! The sample programs with known answers, and the judging of advice against them.
+
+use serde_json::Value;
+
+use super::support::{Folder, marked_lines, project_file};
+
+const FOLDERS: [&str; 2] = ["samples/cases", "samples/kernels"];
+
+/// One row of an `expected.tsv`.
+pub struct Case {
+    pub source: String,
+    pub size: String,
+    pub kind: String,
+    accepted: String,
+    forbidden: String,
+    flags: String,
+}
+
+/// Every case that today's rules are meant to judge.
+pub fn cases() -> Vec<Case> {
+    let in_folder = |folder: &str| {
+        let table = std::fs::read_to_string(project_file(&format!("{folder}/expected.tsv"))).unwrap();
+        let case = |row: &str| {
+            let [file, size, kind, accepted, forbidden, flags] =
+                row.split('\t').map(String::from).collect::<Vec<_>>().try_into().unwrap();
+            Case { source: format!("{folder}/{file}"), size, kind, accepted, forbidden, flags }
+        };
+        table.lines().skip(1).map(case).collect::<Vec<_>>()
+    };
+    FOLDERS.into_iter().flat_map(in_folder).filter(|case| case.kind != "false-sharing").collect()
+}
+
+pub fn list<'a>(analysis: &'a Value, key: &str) -> &'a [Value] {
+    analysis[key].as_array().unwrap()
+}
+
+/// The best finding that the run does not forbid.
+pub fn top_finding(analysis: &Value) -> Option<&Value> {
+    list(analysis, "findings").iter().find(|finding| finding["legality"] != "blocked")
+}
+
+/// Predicted misses over those measured on the fixed twin, at each level.
+pub fn miss_ratios(finding: &Value, twin: &Value) -> [f64; 2] {
+    ["L1", "L2"].map(|level| {
+        // Where next to nothing misses, a ratio of two tiny counts says nothing.
+        let floor = 0.01 * finding["misses_before"]["L1"].as_f64().unwrap();
+        finding["misses_after"][level].as_f64().unwrap().max(floor)
+            / twin["totals"]["misses"][level].as_f64().unwrap().max(floor)
+    })
+}
+
+impl Case {
+    pub fn name(&self) -> &str {
+        self.source.rsplit('/').next().unwrap()
+    }
+
+    pub fn has_fix(&self) -> bool {
+        !["trap", "clean", "mirage", "hoist", "unswitch", "unroll"].contains(&self.kind.as_str())
+    }
+
+    /// With the default compiler unless one is given.
+    pub fn build(&self, folder: &Folder, compiler: Option<&str>, more_flags: &[&str]) -> String {
+        let flags: Vec<&str> =
+            self.flags.split(' ').filter(|flag| *flag != "-").chain(more_flags.iter().copied()).collect();
+        compiler.map_or_else(
+            || folder.build(&self.source, &flags),
+            |compiler| folder.build_with(compiler, &self.source, &flags),
+        )
+    }
+
+    pub fn analyze(&self, folder: &Folder, program: &str) -> Value {
+        folder.trace(&[], &[program, "before", &self.size]);
+        folder.json("analyze", &[])
+    }
+
+    /// Only the twin's kernel is recorded, so the totals are its misses.
+    pub fn analyze_twin(&self, folder: &Folder, program: &str) -> Value {
+        folder.trace(&["--function", "*after*"], &[program, "after", &self.size]);
+        folder.json("analyze", &[])
+    }
+
+    pub fn is_at_hot_line(&self, finding: &Value) -> bool {
+        finding["line"].as_u64().is_some_and(|line| marked_lines(&self.source, "HOT").contains(&line))
+    }
+
+    /// What is wrong with the advice, if anything.
+    pub fn fault(&self, analysis: &Value) -> Option<String> {
+        let is_among = |kinds: &str, finding: &Value| kinds.split(',').any(|kind| finding["kind"] == kind);
+        let all = || list(analysis, "findings").iter().chain(list(analysis, "notes"));
+        if let Some(cleared) =
+            all().find(|each| is_among(&self.forbidden, each) && each["legality"] == "no-dependence-seen")
+        {
+            return Some(format!("an illegal {} is cleared", cleared["kind"]));
+        }
+        let is_healthy = ["clean", "mirage"].contains(&self.kind.as_str());
+        match top_finding(analysis).filter(|top| !is_among(&self.forbidden, top)) {
+            _ if is_healthy && !list(analysis, "findings").is_empty() => {
+                Some("a finding on a healthy program".into())
+            }
+            None => (!self.accepted.split(',').any(|kind| kind == "none")).then(|| "no finding".into()),
+            Some(top) if is_among(&self.accepted, top) && self.is_at_hot_line(top) => None,
+            Some(top) => Some(format!("{} at line {}", top["kind"], top["line"])),
+        }
+    }
+}
