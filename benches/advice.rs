@@ -17,6 +17,8 @@ use corpus::{Case, cases, miss_ratios, top_finding};
 use support::{Folder, succeed, text};
 
 const REPEATS: usize = 3;
+/// Their twins are no fix, or a small one.
+const UNTIMED_KINDS: [&str; 5] = ["trap", "clean", "hoist", "unswitch", "unroll"];
 
 /// The twins take turns, and each one's best time counts.
 fn measured_gain(case: &Case, folder: &Folder, program: &str) -> f64 {
@@ -70,7 +72,7 @@ fn main() {
         slowest = slowest.max(started.elapsed().as_secs_f64());
         let fault = case.fault(&analysis);
         right += usize::from(fault.is_none());
-        if !case.has_fix() && case.kind != "mirage" && fault.is_none() {
+        if UNTIMED_KINDS.contains(&case.kind.as_str()) && fault.is_none() {
             continue;
         }
         let (top, measured) = (top_finding(&analysis), measured_gain(&case, &folder, &program));

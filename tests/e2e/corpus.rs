@@ -54,10 +54,6 @@ impl Case {
         self.source.rsplit('/').next().unwrap()
     }
 
-    pub fn has_fix(&self) -> bool {
-        !["trap", "clean", "mirage", "hoist", "unswitch", "unroll"].contains(&self.kind.as_str())
-    }
-
     /// With the default compiler unless one is given.
     pub fn build(&self, folder: &Folder, compiler: Option<&str>, more_flags: &[&str]) -> String {
         let flags: Vec<&str> =

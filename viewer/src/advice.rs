@@ -179,7 +179,8 @@ fn diagnostic(facts: &Facts, number: usize, finding: &Finding) -> String {
         .chain([format!("{}cause: {}", array.unwrap_or_default(), causes.join(", "))])
         .chain(finding.details.iter().cloned())
         .chain(misses(facts, finding))
-        .chain([legality(finding)])
+        .chain(finding.optimised_speedup.map(|speedup| format!("this loop keeps its variables in memory, as at -O0, which hides gain; optimised, expect about {}x", factor(speedup))))
+.chain([legality(finding)])
         .chain((!tried.is_empty()).then(|| format!("also tried: {}", tried.join("; "))))
         .chain(place.line.is_none().then(|| "building with -g would add source lines and loop names".into()));
     remarks.fold(text, |text, remark| text + &wrapped(&format!("{:gutter$} =", ""), &remark))

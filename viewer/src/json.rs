@@ -51,6 +51,7 @@ fn finding(facts: &Facts, finding: &Finding) -> Value {
         "legality": finding.legality.name(),
         "evidence": finding.evidence,
         "predicted_speedup": finding.speedup,
+        "optimised_speedup": finding.optimised_speedup,
         "speedup_range": [low, high],
         "share_of_run": finding.share_of_run,
         "misses_before": by_level(facts, &finding.misses_before.levels),

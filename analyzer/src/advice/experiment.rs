@@ -32,11 +32,17 @@ pub(super) struct Prediction {
     pub(super) traffic: Traffic,
     pub(super) memory_cycles: f64,
     pub(super) compute_cycles: f64,
+    /// As if the code were optimised.
+    pub(super) lean_compute_cycles: f64,
 }
 
 impl Prediction {
     pub(super) fn cycles(&self) -> f64 {
         cost::overlapped(self.compute_cycles, self.memory_cycles)
+    }
+
+    pub(super) fn lean_cycles(&self) -> f64 {
+        cost::overlapped(self.lean_compute_cycles, self.memory_cycles)
     }
 
     /// The two, one after the other.
@@ -45,6 +51,7 @@ impl Prediction {
             traffic: Traffic::sum([&self.traffic, &other.traffic], self.traffic.levels.len()),
             memory_cycles: self.memory_cycles + other.memory_cycles,
             compute_cycles: self.compute_cycles + other.compute_cycles,
+            lean_compute_cycles: self.lean_compute_cycles + other.lean_compute_cycles,
         }
     }
 }
@@ -94,8 +101,12 @@ impl<'a> Experiment<'a> {
         };
         let memory_cycles =
             streams.iter().zip(&replayed.traffic).map(cycles).sum::<f64>() + subject.unreplayed_cycles();
-        let baseline =
-            Prediction { traffic: measured.clone(), memory_cycles, compute_cycles: subject.work.cycles() };
+        let baseline = Prediction {
+            traffic: measured.clone(),
+            memory_cycles,
+            compute_cycles: subject.work.cycles(),
+            lean_compute_cycles: subject.work.lean_cycles(),
+        };
         let experiment = Self { subject, replayer, measured, replayed, baseline };
         (!streams.is_empty() && experiment.reproduces(0)).then_some(experiment)
     }
@@ -109,6 +120,10 @@ impl<'a> Experiment<'a> {
 
     pub(super) fn speedup(&self, prediction: &Prediction) -> f64 {
         self.baseline.cycles() / prediction.cycles()
+    }
+
+    pub(super) fn lean_speedup(&self, prediction: &Prediction) -> f64 {
+        self.baseline.lean_cycles() / prediction.lean_cycles()
     }
 
     pub(super) fn predict(&self, trial: &Trial) -> Prediction {
@@ -148,15 +163,13 @@ impl<'a> Experiment<'a> {
             traffic.cycles(*pattern, is_written(&trial.references, reference))
         };
         let more_runs = 1.0 / replayed.run_length - 1.0 / self.replayed.run_length;
+        let work = Work { instructions: work.instructions + RUN_INSTRUCTIONS * more_runs.max(0.0), ..work };
         Prediction {
             traffic: total(&replayed, levels),
             memory_cycles: trial.references.iter().zip(&replayed.traffic).map(cycles).sum::<f64>()
                 + self.subject.unreplayed_cycles(),
-            compute_cycles: Work {
-                instructions: work.instructions + RUN_INSTRUCTIONS * more_runs.max(0.0),
-                ..work
-            }
-            .cycles(),
+            compute_cycles: work.cycles(),
+            lean_compute_cycles: work.lean_cycles(),
         }
     }
 
@@ -186,6 +199,7 @@ impl<'a> Experiment<'a> {
         Work {
             instructions: work.instructions + sunk.count() as f64,
             chain_cycles: stores.map(chain).fold(kept_chain, f64::max),
+            spill_cycles: if kept_chain > 0.0 { work.spill_cycles } else { 0.0 },
             ..work
         }
     }

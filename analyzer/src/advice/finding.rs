@@ -132,6 +132,8 @@ pub struct Finding {
     pub evidence: Vec<String>,
     /// Of the loop nest, not of the program.
     pub speedup: f64,
+    /// For unoptimised code, which hides much of the gain: the speed-up once it is optimised.
+    pub optimised_speedup: Option<f64>,
     /// The nest's share of the run's estimated time.
     pub share_of_run: f64,
     /// Measured, for the accesses that the change affects.

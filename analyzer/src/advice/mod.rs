@@ -51,7 +51,8 @@ pub fn advise(facts: &Facts) -> Advice {
 
     // A kernel that hardly waits for memory has nothing to gain from a replay.
     let waits = |subject: &&Subject| {
-        subject.cycles > 1.03 * subject.work.cycles() * subject.iterations && !subject.streams.is_empty()
+        let memory_cycles: f64 = subject.streams.iter().map(|own| cost::site_cycles(subject.site(own))).sum();
+        4.0 * memory_cycles > subject.work.lean_cycles() * subject.iterations
     };
     let tried: Vec<_> =
         subjects.par_iter().filter(waits).map(|subject| Experiment::new(subject).ok_or(subject)).collect();
@@ -62,7 +63,7 @@ pub fn advise(facts: &Facts) -> Advice {
         proposal::choose(experiment, proposals, run_cycles)
     };
     let worth_changing = |experiment: &&Experiment| {
-        experiment.baseline.cycles() >= proposal::MIN_SPEEDUP * experiment.baseline.compute_cycles
+        experiment.baseline.lean_cycles() >= proposal::MIN_SPEEDUP * experiment.baseline.lean_compute_cycles
     };
     let mut all: Vec<Finding> = experiments.par_iter().filter(worth_changing).flat_map(by_replay).collect();
     all.extend(rules::fuse::find(&experiments, run_cycles));

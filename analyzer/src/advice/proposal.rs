@@ -43,7 +43,7 @@ pub(super) fn stride_symptom(subject: &Subject, sufferer: &Reference) -> String 
 /// A more intrusive change must gain this much more to be preferred.
 fn effort(proposal: &Proposal) -> f64 {
     match proposal.kind {
-        Kind::Interchange => 1.0 + 0.4 * proposal.moved_loops.saturating_sub(2) as f64,
+        Kind::Interchange => 1.0 + 0.3 * proposal.moved_loops.saturating_sub(2) as f64,
         Kind::Pad => 1.3,
         _ => 1.8,
     }
@@ -74,6 +74,7 @@ pub(super) fn finding(
         legality: Legality::NoDependenceSeen,
         evidence: Vec::new(),
         speedup: 1.0,
+        optimised_speedup: None,
         share_of_run: (subject.cycles / run_cycles).min(1.0),
         misses_after: misses.clone(),
         misses_before: misses,
@@ -85,13 +86,15 @@ pub(super) fn finding(
 pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_cycles: f64) -> Vec<Finding> {
     let subject = experiment.subject;
     let speedup = |proposal: &Proposal| experiment.speedup(&proposal.after);
-    let merit = |proposal: &Proposal| (speedup(proposal) - 1.0) / effort(proposal);
+    let merit = |proposal: &Proposal| (experiment.lean_speedup(&proposal.after) - 1.0) / effort(proposal);
     proposals.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
     // Down the list until one is cleared. One that is merely unknown gives way only to a near equal.
     let mut verdicts: Vec<Verdict> = Vec::new();
     let first_with =
         |verdicts: &[Verdict], legality| verdicts.iter().position(|verdict| verdict.legality == legality);
-    for proposal in proposals.iter().take_while(|proposal| speedup(proposal) >= MIN_SPEEDUP) {
+    for proposal in
+        proposals.iter().take_while(|proposal| experiment.lean_speedup(&proposal.after) >= MIN_SPEEDUP)
+    {
         let unknown = first_with(&verdicts, Legality::Unknown);
         if first_with(&verdicts, Legality::NoDependenceSeen).is_some()
             || unknown.is_some_and(|index| merit(proposal) < 0.8 * merit(&proposals[index]))
@@ -128,6 +131,8 @@ pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_
             legality,
             evidence,
             speedup: speedup(proposal),
+            optimised_speedup: (subject.work.lean_share < 1.0)
+                .then(|| experiment.lean_speedup(&proposal.after)),
             misses_after: Traffic::sum([&proposal.after.traffic, &unreplayed], unreplayed.levels.len())
                 .scaled(subject.iterations)
                 .rounded(),

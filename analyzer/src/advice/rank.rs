@@ -18,6 +18,12 @@ fn bar(kind: Kind) -> Option<(f64, f64)> {
     }
 }
 
+/// Unoptimised code is judged by what it would gain once optimised.
+fn clears(finding: &Finding, (min_speedup, min_saving): (f64, f64)) -> bool {
+    let speedup = finding.optimised_speedup.unwrap_or(finding.speedup).max(finding.speedup);
+    speedup >= min_speedup && finding.share_of_run * (1.0 - 1.0 / speedup) >= min_saving
+}
+
 /// A loop that was compiled twice or runs in several processes gives the same advice twice, and one padding
 /// mends every loop over its array.
 fn is_same_advice(a: &Finding, b: &Finding) -> bool {
@@ -49,7 +55,7 @@ fn absorb(finding: &mut Finding, other: Finding) {
 
 /// Findings and notes, each with the most time saved first and blocked ones last.
 pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
-    results.retain(|result| result.speedup >= MIN_NOTE_SPEEDUP);
+    results.retain(|result| clears(result, (MIN_NOTE_SPEEDUP, f64::MIN_POSITIVE)));
     results.sort_by(|a, b| b.saving().total_cmp(&a.saving()));
     let mut all: Vec<Finding> = Vec::new();
     for result in results {
@@ -60,11 +66,8 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
             None => all.push(result),
         }
     }
-    all.retain(|finding| finding.saving() >= MIN_NOTE_SAVING);
+    all.retain(|finding| clears(finding, (MIN_NOTE_SPEEDUP, MIN_NOTE_SAVING)));
     let is_blocked = |finding: &Finding| finding.legality == Legality::Blocked;
     all.sort_by(|a, b| is_blocked(a).cmp(&is_blocked(b)).then(b.saving().total_cmp(&a.saving())));
-    all.into_iter().partition(|finding| {
-        bar(finding.kind)
-            .is_some_and(|(speedup, saving)| finding.speedup >= speedup && finding.saving() >= saving)
-    })
+    all.into_iter().partition(|finding| bar(finding.kind).is_some_and(|bar| clears(finding, bar)))
 }

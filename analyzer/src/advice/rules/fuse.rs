@@ -232,6 +232,7 @@ fn judge(chain: &[Member], run_cycles: f64) -> Option<Finding> {
             .map(|(member, pace)| pace * member.subject().work.chain_cycles)
             .fold(0.0, f64::max),
         floor_cycles: sum(&|member| member.subject().work.floor_cycles),
+        ..leader.subject().work
     };
     let after: Prediction =
         leader.experiment.predict_beside(&Trial::unchanged(leader.kernel(), references), &measured, work);
@@ -282,6 +283,8 @@ fn judge(chain: &[Member], run_cycles: f64) -> Option<Finding> {
         legality,
         evidence,
         speedup: sum(&|member| member.experiment.baseline.cycles()) / after.cycles(),
+        optimised_speedup: (work.lean_share < 1.0)
+            .then(|| sum(&|member| member.experiment.baseline.lean_cycles()) / after.lean_cycles()),
         share_of_run: (chain.iter().map(|member| member.subject().cycles).sum::<f64>() / run_cycles).min(1.0),
         misses_before: measured.scaled(iterations).rounded(),
         misses_after: after.traffic.scaled(iterations).rounded(),
