@@ -22,7 +22,7 @@ const UNTIMED_KINDS: [&str; 5] = ["trap", "clean", "hoist", "unswitch", "unroll"
 
 /// The twins take turns, and each one's best time counts.
 fn measured_gain(case: &Case, folder: &Folder, program: &str) -> f64 {
-    let seconds = |mode| {
+    let seconds = |mode: &str| {
         let log = text(&succeed(folder.command(program).args([mode, &case.size])).stderr);
         log.split_whitespace()
             .last()
