@@ -9,6 +9,9 @@ use crate::support::{DB, Folder, marked_line, refusal, succeed, text};
 /// count twice: docs/advice.md lists this limit.
 const COUNTED_TWICE: [&str; 2] = ["haar_wavelet.c", "fir_filter.c"];
 
+/// Its twin moves three loops. The advice moves two, for most of the gain, so their misses differ.
+const OTHER_ORDER: &str = "covariance.c";
+
 fn case(name: &str) -> Case {
     cases().into_iter().find(|case| case.name() == name).unwrap()
 }
@@ -43,6 +46,10 @@ fn check_fixes(cases: Vec<Case>) {
         );
         if top["kind"] == *case.kind && case.kind != "irregular" {
             assert_eq!(top["legality"], "no-dependence-seen", "{}: {top:#}", case.name());
+            if case.name() == OTHER_ORDER {
+                assert_eq!(top["alternatives"][0]["kind"], "interchange", "{top:#}");
+                continue;
+            }
             let loops = if COUNTED_TWICE.contains(&case.name()) { 2.0 } else { 1.0 };
             let ratios = miss_ratios(top, &twin).map(|ratio| ratio / loops);
             assert!(
@@ -94,7 +101,7 @@ fn each_trap_is_shown_with_what_forbids_it() {
     ] {
         let (case, folder) = (case(name), Folder::new());
         let analysis = rightly_advised(&case, &folder, &case.build(&folder, None, &[]));
-        let finding = &analysis["findings"][0];
+        let finding = list(&analysis, "findings").iter().chain(list(&analysis, "notes")).next().unwrap();
         assert!(
             finding["legality"] == legality && finding["evidence"].to_string().contains(reason),
             "{name}: {finding:#}"

@@ -28,6 +28,7 @@ const CHASED: [f64; 4] = [10.0, 60.0, 200.0, 25.0];
 /// A prefetcher follows steps up to this size, and needs a few lines to notice a stream.
 const PREFETCH_STRIDE_BYTES: u64 = 64;
 const PREFETCH_START_BYTES: f64 = 256.0;
+const SMALL_THIRD_LEVEL_BYTES: u64 = 16 << 20;
 /// A written line must also be written back, which a stream hides better than single misses do.
 const WRITE_FACTORS: (f64, f64) = (1.3, 1.8);
 
@@ -91,6 +92,15 @@ impl Traffic {
             levels: self.levels.iter().map(|misses| misses.round() as u64).collect(),
             tlb: self.tlb.round() as u64,
         }
+    }
+
+    /// As `cycles`, for a kernel with this much data. What any third level would hold does not come from memory.
+    pub(super) fn cycles_within(&self, footprint_bytes: u64, pattern: Pattern, writes: bool) -> f64 {
+        let mut traffic = self.clone();
+        traffic
+            .levels
+            .extend((self.levels.len() == 2 && footprint_bytes <= SMALL_THIRD_LEVEL_BYTES).then_some(0.0));
+        traffic.cycles(pattern, writes)
     }
 
     pub(super) fn tlb_cycles(&self, pattern: Pattern) -> f64 {

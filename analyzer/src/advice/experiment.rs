@@ -97,7 +97,11 @@ impl<'a> Experiment<'a> {
             }
         }
         let cycles = |(reference, (_, pattern)): (&Reference, &(Traffic, Pattern))| {
-            subject.measured([reference]).cycles(*pattern, is_written(streams, reference))
+            subject.measured([reference]).cycles_within(
+                footprint(streams),
+                *pattern,
+                is_written(streams, reference),
+            )
         };
         let memory_cycles =
             streams.iter().zip(&replayed.traffic).map(cycles).sum::<f64>() + subject.unreplayed_cycles();
@@ -160,7 +164,7 @@ impl<'a> Experiment<'a> {
         }
         replayed.traffic.iter_mut().for_each(|(traffic, _)| traffic.tlb *= tlb_factor);
         let cycles = |(reference, (traffic, pattern)): (&Reference, &(Traffic, Pattern))| {
-            traffic.cycles(*pattern, is_written(&trial.references, reference))
+            traffic.cycles_within(bytes, *pattern, is_written(&trial.references, reference))
         };
         let more_runs = 1.0 / replayed.run_length - 1.0 / self.replayed.run_length;
         let work = Work { instructions: work.instructions + RUN_INSTRUCTIONS * more_runs.max(0.0), ..work };
