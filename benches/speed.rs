@@ -22,8 +22,8 @@ const CACHEGRIND: [&str; 6] = [
 ];
 const STRIDESCOPE: &str = env!("CARGO_BIN_EXE_stridescope");
 const DEFAULT_REPEATS: usize = 3;
-/// Sizes of the matrix multiply. The rows reach their bound at about 10^9 accesses, so the last three are past it.
-const GROWTH_SIZES: [u32; 5] = [180, 380, 780, 1000, 1400];
+/// Sizes of the matrix multiply. The rows reach their bound at about 10^9 accesses, so the last two are past it.
+const GROWTH_SIZES: [u32; 4] = [180, 380, 780, 1000];
 
 const SQL: &str =
     "CREATE TABLE t AS WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c WHERE x < 100000)
