@@ -110,6 +110,22 @@ fn each_trap_is_shown_with_what_forbids_it() {
 }
 
 #[test]
+fn keeping_the_last_match_is_never_cleared() {
+    let folder = Folder::new();
+    folder.trace(&[], &[&folder.build("tests/programs/last_match.c", &[])]);
+    let analysis = folder.json("analyze", &[]);
+    let exchanges: Vec<_> =
+        list(&analysis, "findings").iter().filter(|finding| finding["kind"] == "interchange").collect();
+    assert_eq!(exchanges.len(), 2, "{:#}", analysis["findings"]);
+    for finding in exchanges {
+        assert!(
+            finding["legality"] == "unknown" && finding["evidence"].to_string().contains("which one is last"),
+            "{finding:#}"
+        );
+    }
+}
+
+#[test]
 fn needless_instructions_are_notes() {
     for (name, kind) in
         [("rank2_update.c", "hoist"), ("apply_window.cpp", "unswitch"), ("photon_count.c", "unroll")]

@@ -148,6 +148,20 @@ impl Flow {
         self.stores.contains(&instruction)
     }
 
+    /// Its registers, and its fixed memory.
+    pub(crate) fn written_by<'a>(
+        &'a self,
+        code: &'a Code,
+        instruction: usize,
+    ) -> impl Iterator<Item = Variable> {
+        let operation = &code.operations[instruction];
+        operation
+            .writes
+            .iter()
+            .chain(self.fixed.get(&instruction).filter(|_| operation.stores).into_iter().flatten())
+            .copied()
+    }
+
     fn closure(start: Source, next: impl Fn(Source) -> Vec<Source>) -> Slice {
         let (mut found, mut pending) = (BTreeSet::new(), next(start));
         while let Some(source) = pending.pop() {

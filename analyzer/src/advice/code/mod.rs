@@ -5,8 +5,8 @@ mod flow;
 mod operation;
 mod speed;
 
-use iced_x86::{Decoder, FlowControl};
-use rustc_hash::FxHashMap;
+use iced_x86::{Decoder, FlowControl, Register};
+use rustc_hash::{FxHashMap, FxHashSet};
 use stridescope_tracer::facts::{Facts, Function};
 
 pub(super) use flow::{Flow, Source};
@@ -84,6 +84,32 @@ impl<'f> Code<'f> {
             .binary_search_by_key(&decoded.near_branch_target(), |each| each.address)
             .ok();
         next.into_iter().chain(target.filter(|_| jumps))
+    }
+
+    /// Whether a register's value on leaving a loop can be used, or returned.
+    pub(super) fn is_read_after(&self, loop_index: usize, register: Variable) -> bool {
+        let is_result =
+            [Register::RAX, Register::RDX, Register::ZMM0].map(Variable::Register).contains(&register);
+        let exits = self
+            .executed_in(loop_index)
+            .flat_map(|each| self.successors(each))
+            .filter(|next| !self.is_in(*next, loop_index));
+        let (mut pending, mut seen): (Vec<usize>, _) = (exits.collect(), FxHashSet::default());
+        while let Some(at) = pending.pop() {
+            let operation = &self.operations[at];
+            let hands_over =
+                operation.is_call() || is_result && operation.decoded.flow_control() == FlowControl::Return;
+            if hands_over
+                || operation.reads.contains(&register)
+                || operation.address_reads.contains(&register)
+            {
+                return true;
+            }
+            if !operation.writes.contains(&register) {
+                pending.extend(self.successors(at).filter(|next| seen.insert(*next)));
+            }
+        }
+        false
     }
 
     /// The flow of values through one of a nest's loops.

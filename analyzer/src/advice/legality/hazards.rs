@@ -2,7 +2,7 @@
 
 use iced_x86::{FlowControl, Mnemonic};
 
-use crate::advice::code::{Code, Flow, Source, is_pure_call};
+use crate::advice::code::{Code, Flow, Source, Variable, is_pure_call};
 
 /// Parts of the names of functions that end a run, as after a failed bounds check.
 const FAILURES: [&str; 8] = ["panic", "fail", "abort", "throw", "error", "exit", "stop", "assert"];
@@ -31,7 +31,8 @@ pub(super) fn in_loop(code: &Code, loop_index: usize, flow: &Flow) -> Option<(us
             None if leaves_on_data(code, instruction, loop_index, flow) => {
                 "can be left early, depending on the data".into()
             }
-            None => return None,
+            None if keeps_last_match(code, instruction, loop_index, flow) => "keeps a value from the last iteration that meets a condition, and which one is last depends on the order".into(),
+None => return None,
         };
         Some((instruction, hazard))
     })
@@ -43,6 +44,39 @@ fn leaves_on_data(code: &Code, instruction: usize, loop_index: usize, flow: &Flo
             .successors(instruction)
             .any(|next| !code.is_in(next, loop_index) && !leads_to_failure(code, next))
         && flow.origins(Source::Instruction(instruction)).instructions().any(|origin| flow.loads(origin))
+}
+
+/// A write under a condition on data, to a variable that the loop never reads back but later code does.
+fn keeps_last_match(code: &Code, instruction: usize, loop_index: usize, flow: &Flow) -> bool {
+    let own = || {
+        code.executed_in(loop_index)
+            .filter(|each| code.function.instructions[*each].in_loop == Some(loop_index))
+    };
+    let Some(header) = code.at_address(code.function.loops[loop_index].header_address) else { return false };
+    let is_conditional =
+        |each: usize| 100 * u128::from(code.executions(each)) < 99 * u128::from(code.executions(header));
+    let tests_data = |each: usize| {
+        code.operations[each].is_conditional_jump()
+            && flow.origins(Source::Instruction(each)).instructions().any(|origin| flow.loads(origin))
+    };
+    if code.function.instructions[instruction].in_loop != Some(loop_index)
+        || !is_conditional(instruction)
+        || code.operations[instruction].is_call()
+    {
+        return false;
+    }
+    let is_kept = |variable: Variable| {
+        variable != Variable::Flags
+            && !flow.carried.contains(&variable)
+            && own().all(|each| {
+                is_conditional(each) || flow.written_by(code, each).all(|other| other != variable)
+            })
+            && (matches!(variable, Variable::Slot(_)) || code.is_read_after(loop_index, variable))
+    };
+    // A value that the loop itself goes on to use is a temporary.
+    flow.effects(Source::Instruction(instruction)).instructions().next().is_none()
+        && flow.written_by(code, instruction).any(is_kept)
+        && own().any(tests_data)
 }
 
 fn leads_to_failure(code: &Code, mut at: usize) -> bool {
