@@ -3,6 +3,7 @@
 pub mod advice;
 pub mod clusters;
 pub mod doctor;
+mod document;
 pub mod json;
 pub mod progress;
 pub mod summary;

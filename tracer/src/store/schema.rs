@@ -6,7 +6,14 @@ use std::path::Path;
 use rusqlite::Connection;
 use rusqlite_migration::{M, Migrations};
 
-const STEPS: &[M<'static>] = &[M::up(include_str!("v1.sql"))];
+const STEPS: &[M<'static>] = &[
+    M::up(include_str!("v1.sql")),
+    M::up(concat!(
+        include_str!("v2/hardware.sql"),
+        include_str!("v2/timer.sql"),
+        include_str!("v2/study.sql")
+    )),
+];
 pub(super) const VERSION: u32 = STEPS.len() as u32;
 const APPLICATION_ID: [u8; 4] = *b"strd";
 

@@ -1,0 +1,1 @@
+-- Format version 2: what hardware samples add.
