@@ -3,4 +3,6 @@
 pub mod advice;
 pub mod aliasing;
 pub mod clusters;
+pub mod outputs;
 pub mod profile;
+pub mod spread;

@@ -2,6 +2,7 @@
 //! never judges or draws.
 
 pub mod cache;
+pub mod experiment;
 pub mod facts;
 pub mod store;
 

@@ -52,7 +52,7 @@ pub(crate) struct Signals {
     pub(super) interrupted: bool,
 }
 
-fn is_ignored(signal: Signal) -> bool {
+pub(crate) fn is_ignored(signal: Signal) -> bool {
     // SAFETY: all zeros is a valid action, and without a new action the call only fills in the current one.
     unsafe {
         let mut action: nix::libc::sigaction = std::mem::zeroed();

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, poll};
 
-pub(crate) use child::{Signals, find_program};
+pub(crate) use child::{Signals, find_program, is_ignored};
 pub(crate) use valgrind_log::Log;
 
 use crate::facts::Run;
