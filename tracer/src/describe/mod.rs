@@ -24,9 +24,13 @@ const REST_PER_WORK: u32 = 30;
 /// this share of a process's accesses or misses; its functions are named in any case.
 const SYSTEM_LIBRARY_SHARE: f64 = 0.2;
 
+/// A change to the rows that are already stored.
+type Amendment = fn(&Database) -> Result<(), WriteError>;
+
 enum Task {
     Append(Vec<Sample>),
     Describe(ProcessReport),
+    Amend(Amendment),
     Commit(Rows, Run),
 }
 
@@ -59,6 +63,10 @@ impl Writer {
         if process.accesses > 0 {
             self.send(Task::Describe(process));
         }
+    }
+
+    pub(crate) fn amend(&self, amendment: Amendment) {
+        self.send(Task::Amend(amendment));
     }
 
     pub(crate) fn commit(&self, rows: Rows, run: Run) {
@@ -97,6 +105,7 @@ fn serve(
                 describe(&process, &mut positions, &database)?;
                 last_description = started.elapsed();
             }
+            Task::Amend(amendment) => amendment(&database)?,
             Task::Commit(rows, run) => {
                 if rows.jittered {
                     database.clear_rows()?;
@@ -116,7 +125,9 @@ fn modules_that_matter(process: &ProcessReport) -> Vec<bool> {
     let mut counts = vec![[0; 2]; process.modules.len()];
     let mut totals = [0; 2];
     for site in &process.sites {
-        for (kind, count) in [site.accesses, site.misses[0]].into_iter().enumerate() {
+        for (kind, count) in
+            [site.accesses, site.misses.first().copied().unwrap_or(0)].into_iter().enumerate()
+        {
             totals[kind] += count;
             if let Some(module) = site.module {
                 counts[module as usize][kind] += count;
@@ -154,6 +165,7 @@ fn describe(
                 database,
             )
         });
+        let position = position.or_else(|| Some(positions.store_label(site.label.as_ref()?, database)));
         database.put_site(process.id, site, position.transpose()?.unwrap_or_default())?;
     }
     functions::store(process, positions, database)?;

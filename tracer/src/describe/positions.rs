@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::source_text::SourceText;
 use crate::binary::{Binary, Frame, Lines, key_of};
+use crate::pass::sampled::Label;
 use crate::store::{Database, Id, Position, WriteError};
 
 #[derive(Default)]
@@ -14,6 +15,7 @@ pub(super) struct Positions {
     pub(super) sources: SourceText,
     /// Holding the binary keeps its key from being reused.
     modules: FxHashMap<usize, (Arc<Binary>, Id)>,
+    unread_modules: FxHashMap<Arc<str>, Id>,
     locations: FxHashMap<(Frame, Option<Id>), Id>,
     known: FxHashMap<(usize, u64, bool), Position>,
 }
@@ -47,6 +49,18 @@ impl Positions {
         }
         self.known.insert(key, position);
         Ok(position)
+    }
+
+    pub(super) fn store_label(&mut self, label: &Label, database: &Database) -> Result<Position, WriteError> {
+        let module = match self.unread_modules.get(&label.module) {
+            Some(id) => *id,
+            None => database
+                .add_module(&label.module, crate::facts::file_name(&label.module).starts_with("ld-"))?,
+        };
+        self.unread_modules.insert(label.module.clone(), module);
+        let frame = label.function.clone().map(|name| Frame { function: Some(name), ..Frame::default() });
+        let location = frame.map(|frame| self.location(frame, None, database)).transpose()?;
+        Ok(Position { module: Some(module), location, innermost_location: location })
     }
 
     pub(super) fn location(

@@ -1,10 +1,12 @@
 //! What a trace file holds, as plain values. Every `usize` that names another fact is an index into
 //! the matching list of [`Facts`].
 
+mod hardware;
 mod nests;
 
 use std::collections::BTreeMap;
 
+pub use hardware::{Measured, ServedBy};
 pub use nests::{
     Field, Formula, Function, Instruction, Loop, LoopRuns, Predecessor, Record, Shape, SiteShape,
 };
@@ -124,6 +126,8 @@ pub struct Site {
     pub process: usize,
     pub instruction_address: Option<u64>,
     pub access_type: AccessType,
+    /// Set where the source does not tell loads from stores; `access_type` then means nothing.
+    pub lacks_type: bool,
     pub size_bytes: Option<u32>,
     pub module: Option<usize>,
     /// The innermost inline frame in the user's code.
@@ -141,6 +145,8 @@ pub struct Site {
     pub rows: Option<u64>,
     /// The arrays it touched and its accesses to each, largest first. Estimated where there are several.
     pub arrays: Vec<(usize, u64)>,
+    /// The latencies and serving levels of its hardware samples.
+    pub measured: Measured,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -192,16 +198,24 @@ pub struct Row {
     pub site: u32,
     /// Index into [`Facts::arrays`].
     pub array: Option<u32>,
-    /// Numbered from 1 in each process, in order of starting.
+    /// Numbered from 1 in each process, in order of starting; in samples and imports, the source's own id.
     pub thread: Option<u32>,
     /// How many cache levels it missed: 0 is a hit in the first.
     pub missed_levels: Option<u8>,
+    /// As the CPU measured it.
+    pub latency_cycles: Option<u32>,
+    pub served_by: Option<ServedBy>,
 }
 
 impl Facts {
     /// The names of the simulated cache levels, nearest first.
     pub fn level_names(&self) -> Vec<String> {
         self.run.cache.iter().flat_map(|cache| cache.levels()).map(|level| level.name.clone()).collect()
+    }
+
+    /// Whether any access has a latency or a serving level.
+    pub fn has_measurements(&self) -> bool {
+        self.sites.iter().any(|site| !site.measured.is_empty())
     }
 
     /// The cache sizes of the miss-ratio curve.

@@ -30,6 +30,10 @@ pub(crate) enum Origin {
     Allocated(Vec<(u32, u64)>),
     Mapped(Vec<(u32, u64)>),
     File(Arc<str>),
+    /// Mapped by a call that was not seen.
+    Anonymous {
+        start: u64,
+    },
     Stack {
         thread: u32,
     },

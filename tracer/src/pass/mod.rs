@@ -9,6 +9,8 @@ mod process;
 mod queue;
 mod records;
 mod rounds;
+#[allow(dead_code)]
+pub(crate) mod sampled;
 mod sampler;
 mod sites;
 mod thread;

@@ -36,7 +36,7 @@ pub(crate) struct Process {
     pub(super) plan: Plan,
 }
 
-/// A process's facts so far, not yet named.
+/// A process's facts so far, not yet named. A pid or a number of instructions of 0 is unknown.
 pub(crate) struct ProcessReport {
     pub(crate) id: u32,
     pub(crate) pid: u32,

@@ -174,8 +174,9 @@ impl Process {
             address,
             site,
             array,
-            thread: self.thread.number,
-            missed_levels,
+            thread: if self.thread.number == 0 { Sample::NO_THREAD } else { self.thread.number },
+            missed_levels: Some(missed_levels),
+            ..Sample::default()
         });
         self.next_sample = recorder.sampler.next_from(self.time + 1);
     }

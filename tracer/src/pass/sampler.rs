@@ -3,6 +3,10 @@
 //! The adaptive step is a power of two, and one access is drawn from each window of that length. When the
 //! rows fill up, the step doubles and one row of each two stays, so they always cover the whole run evenly.
 
+use std::num::NonZeroU32;
+
+use crate::facts::ServedBy;
+
 /// A row costs about as much to store and cluster as 200 accesses cost to trace. Until the step reaches
 /// `CHEAP_STEP`, this smaller limit keeps the rows a small part of a run's time.
 const SHORT_RUN_ROWS: usize = 1 << 17;
@@ -19,7 +23,13 @@ pub(crate) struct Sample {
     pub(crate) site: u32,
     pub(crate) array: u32,
     pub(crate) thread: u32,
-    pub(crate) missed_levels: u8,
+    pub(crate) missed_levels: Option<u8>,
+    pub(crate) latency_cycles: Option<NonZeroU32>,
+    pub(crate) served_by: Option<ServedBy>,
+}
+
+impl Sample {
+    pub(crate) const NO_THREAD: u32 = u32::MAX;
 }
 
 /// Rows to commit. Jittered rows replace the stored ones; the others follow them.

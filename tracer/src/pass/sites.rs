@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::Ids;
 use super::code::SiteKey;
+use super::sampled::Label;
 use crate::cache::Tally;
-use crate::facts::AccessType;
+use crate::facts::{AccessType, Measured};
 
 /// Finding an address's array is too slow for every access. A site is reviewed at growing intervals, up to
 /// about half this one, and the accesses in between are credited to the array found then.
@@ -91,6 +92,7 @@ fn main_stride(counters: &Counters, details: &Details) -> Option<i64> {
     (count >= 2 && 3 * count >= details.accesses(counters)).then_some(step.cast_signed())
 }
 
+/// An instruction address or a size of 0 is unknown.
 pub(crate) struct SiteReport {
     pub(crate) id: u32,
     pub(crate) instruction_address: u64,
@@ -104,6 +106,10 @@ pub(crate) struct SiteReport {
     pub(crate) stride_bytes: Option<i64>,
     pub(crate) rows: Option<u64>,
     pub(crate) arrays: Vec<(u32, u64)>,
+    pub(crate) lacks_type: bool,
+    /// Stands in for a module that cannot be read.
+    pub(crate) label: Option<Label>,
+    pub(crate) measured: Measured,
 }
 
 #[derive(Clone)]
@@ -118,6 +124,10 @@ impl Sites {
     pub(super) fn new(levels: usize) -> Self {
         let by_key = FxHashMap::default();
         Self { counters: Vec::new(), details: Vec::new(), tally: Tally::new(levels, 0), by_key }
+    }
+
+    pub(super) fn find(&self, key: &SiteKey) -> Option<u32> {
+        self.by_key.get(key).copied()
     }
 
     pub(super) fn index_of(&mut self, key: SiteKey, module: Option<u32>) -> u32 {
@@ -227,6 +237,9 @@ impl Sites {
                     stride_bytes: main_stride(counters, details),
                     rows: with_rows.then_some(details.rows),
                     arrays,
+                    lacks_type: false,
+                    label: None,
+                    measured: Measured::default(),
                 }
             })
             .collect()

@@ -12,6 +12,9 @@ pub(crate) use output::Output;
 pub use read::TraceFile;
 pub(crate) use write::{Database, Id, Position, StoredInstruction};
 
+/// The `access_type` of a site whose source does not tell loads from stores.
+const UNKNOWN_TYPE: &str = "unknown";
+
 /// Why a trace file cannot be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

@@ -7,8 +7,10 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use rustc_hash::FxHashMap;
 
-use super::{ReadError, read_nests, schema};
-use crate::facts::{AccessType, Array, ArrayKind, Facts, Location, Module, Process, Row, Site};
+use super::{ReadError, UNKNOWN_TYPE, read_nests, schema};
+use crate::facts::{
+    AccessType, Array, ArrayKind, Facts, Location, Measured, Module, Process, Row, ServedBy, Site,
+};
 
 /// An open trace: its facts in memory, its rows on disk.
 pub struct TraceFile {
@@ -17,6 +19,7 @@ pub struct TraceFile {
     migrated: Option<tempfile::NamedTempFile>,
     facts: Facts,
     row_count: u64,
+    has_measurements: bool,
     site_indexes: Indexes,
     array_indexes: Indexes,
 }
@@ -75,6 +78,7 @@ impl TraceFile {
             migrated: None,
             facts: Facts::default(),
             row_count: 0,
+            has_measurements: false,
             site_indexes: Indexes::default(),
             array_indexes: Indexes::default(),
         };
@@ -106,12 +110,18 @@ impl TraceFile {
     /// process. Each call has its own connection, so several threads can read at once.
     pub fn for_each_row(&self, positions: Range<u64>, mut visit: impl FnMut(Row)) -> Result<(), ReadError> {
         self.with_connection(|db| {
-            let mut query = db.prepare(
-                "SELECT time, data_address, site, array, thread, missed_levels FROM samples
-                 WHERE rowid > ?1 AND rowid <= ?2",
-            )?;
+            let measured = if self.has_measurements { ", latency_cycles, served_by" } else { "" };
+            let mut query = db.prepare(&format!(
+                "SELECT time, data_address, site, array, thread, missed_levels {measured} FROM samples
+                 WHERE rowid > ?1 AND rowid <= ?2"
+            ))?;
             let mut rows = query.query([positions.start as i64, positions.end as i64])?;
             while let Some(row) = rows.next()? {
+                let (latency_cycles, served_by) = match self.has_measurements {
+                    true if row.get_ref(7)? == ValueRef::Null => (row.get(6)?, None),
+                    true => (row.get(6)?, Some(named(row, 7, ServedBy::ALL, ServedBy::name)?)),
+                    false => (None, None),
+                };
                 visit(Row {
                     time: unsigned(row, 0)?,
                     data_address: unsigned(row, 1)?,
@@ -119,6 +129,8 @@ impl TraceFile {
                     array: self.array_indexes.of_optional(row.get(3)?)?.map(|index| index as u32),
                     thread: row.get(4)?,
                     missed_levels: row.get(5)?,
+                    latency_cycles,
+                    served_by,
                 });
             }
             Ok(())
@@ -190,10 +202,15 @@ impl TraceFile {
             "process, instruction_address, access_type, size, module, location, accesses, tlb_misses,
                        stride, rows, curve FROM sites";
         self.site_indexes = table(db, columns, &mut facts.sites, |row, _| {
+            let lacks_type = row.get_ref(3)? == UNKNOWN_TYPE.into();
             Ok(Site {
                 process: processes.of(row.get(1)?)?,
                 instruction_address: row.get::<_, Option<i64>>(2)?.map(i64::cast_unsigned),
-                access_type: named(row, 3, &AccessType::ALL, AccessType::name)?,
+                access_type: match lacks_type {
+                    true => AccessType::default(),
+                    false => named(row, 3, &AccessType::ALL, AccessType::name)?,
+                },
+                lacks_type,
                 size_bytes: row.get(4)?,
                 module: modules.of_optional(row.get(5)?)?,
                 location: locations.of_optional(row.get(6)?)?,
@@ -208,6 +225,7 @@ impl TraceFile {
                 stride_bytes: row.get(9)?,
                 rows: row.get::<_, Option<i64>>(10)?.map(i64::cast_unsigned),
                 arrays: Vec::new(),
+                measured: Measured::default(),
             })
         })?;
         read_nests::load(db, facts, [&processes, &locations, &self.site_indexes])?;
@@ -220,6 +238,17 @@ impl TraceFile {
                 .ok_or_else(|| Fault::invalid("misses in an unknown cache level"))? = count(row, 2)?;
             Ok(())
         })?;
+        for_each(db, "SELECT site, samples, cycles FROM site_latencies", |row| {
+            let measured = &mut facts.sites[self.site_indexes.of(row.get(0)?)?].measured;
+            (measured.timed_samples, measured.latency_cycles) = (count(row, 1)?, count(row, 2)?);
+            Ok(())
+        })?;
+        for_each(db, "SELECT site, served_by, samples FROM site_levels", |row| {
+            let measured = &mut facts.sites[self.site_indexes.of(row.get(0)?)?].measured;
+            measured.served[named(row, 1, ServedBy::ALL, ServedBy::name)? as usize] = count(row, 2)?;
+            Ok(())
+        })?;
+        self.has_measurements = facts.has_measurements();
         for_each(
             db,
             "SELECT site, array, accesses FROM site_arrays ORDER BY site, accesses DESC, array",

@@ -1,8 +1,9 @@
 //! Writes a trace. Everything between two commits is one transaction, so the file is always whole.
 
-use rusqlite::{Connection, params};
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{Connection, params, params_from_iter};
 
-use super::{Output, WriteError, schema};
+use super::{Output, UNKNOWN_TYPE, WriteError, schema};
 use crate::facts::{ArrayKind, Record, Run};
 use crate::loops::FunctionReport;
 use crate::pass::{ArrayReport, ProcessReport, Sample, SiteReport};
@@ -34,6 +35,11 @@ pub(crate) struct StoredInstruction<'b> {
     pub(crate) in_loop: Option<usize>,
     pub(crate) executions: u64,
     pub(crate) callee: Option<String>,
+}
+
+/// The pass writes 0 for what it does not know.
+fn known<T: Default + PartialEq>(value: T) -> Option<T> {
+    (value != T::default()).then_some(value)
 }
 
 fn connect(output: &Output) -> Result<Connection, Box<dyn std::error::Error>> {
@@ -80,7 +86,8 @@ impl Database {
 
     pub(crate) fn put_process(&self, process: &ProcessReport) -> Result<(), WriteError> {
         let ProcessReport { id, pid, parent, program, accesses, threads, instructions, .. } = process;
-        let values = params![id, pid, parent, program, *accesses as i64, threads, *instructions as i64];
+        let values =
+            params![id, known(*pid), parent, program, *accesses as i64, threads, known(*instructions as i64)];
         self.execute("REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
@@ -93,9 +100,9 @@ impl Database {
         let values = params![
             site.id,
             process,
-            site.instruction_address.cast_signed(),
-            site.access_type.name(),
-            site.size_bytes,
+            known(site.instruction_address.cast_signed()),
+            if site.lacks_type { UNKNOWN_TYPE } else { site.access_type.name() },
+            known(site.size_bytes),
             position.module,
             position.location,
             position.innermost_location,
@@ -110,6 +117,17 @@ impl Database {
             self.execute(
                 "REPLACE INTO site_misses VALUES (?, ?, ?)",
                 params![site.id, level, *misses as i64],
+            )?;
+        }
+        if site.measured.timed_samples > 0 {
+            let values =
+                params![site.id, site.measured.timed_samples as i64, site.measured.latency_cycles as i64];
+            self.execute("REPLACE INTO site_latencies VALUES (?, ?, ?)", values)?;
+        }
+        for (level, samples) in site.measured.levels() {
+            self.execute(
+                "REPLACE INTO site_levels VALUES (?, ?, ?)",
+                params![site.id, level.name(), samples as i64],
             )?;
         }
         for (array, accesses) in &site.arrays {
@@ -188,26 +206,57 @@ impl Database {
     }
 
     pub(crate) fn append_rows(&self, samples: &[Sample]) -> Result<(), WriteError> {
-        let insert =
-            |rows: usize| format!("INSERT INTO samples VALUES {}", vec!["(?,?,?,?,?,?)"; rows].join(","));
+        const COLUMNS: [&str; 8] = [
+            "time",
+            "data_address",
+            "site",
+            "array",
+            "thread",
+            "missed_levels",
+            "latency_cycles",
+            "served_by",
+        ];
+        let is_measured = |sample: &Sample| sample.latency_cycles.is_some() || sample.served_by.is_some();
+        let columns = &COLUMNS[..if samples.iter().any(is_measured) { 8 } else { 6 }];
+        let insert = |rows: usize| {
+            let row = format!("({})", vec!["?"; columns.len()].join(","));
+            format!("INSERT INTO samples ({}) VALUES {}", columns.join(","), vec![row; rows].join(","))
+        };
         let values = |sample: &Sample| {
-            let known = |id: u32| (id != 0).then_some(i64::from(id));
-            let (time, address) = (Some(sample.time as i64), Some(sample.address.cast_signed()));
-            [
-                time,
-                address,
-                known(sample.site),
-                known(sample.array),
-                known(sample.thread),
-                Some(sample.missed_levels.into()),
-            ]
+            let number =
+                |value: Option<u32>| value.map_or(ValueRef::Null, |value| ValueRef::Integer(value.into()));
+            let all = [
+                ValueRef::Integer(sample.time.cast_signed()),
+                ValueRef::Integer(sample.address.cast_signed()),
+                number(known(sample.site)),
+                number(known(sample.array)),
+                number(Some(sample.thread).filter(|thread| *thread != Sample::NO_THREAD)),
+                number(sample.missed_levels.map(u32::from)),
+                number(sample.latency_cycles.map(u32::from)),
+                sample.served_by.map_or(ValueRef::Null, |level| level.name().into()),
+            ];
+            all.into_iter().take(columns.len()).map(ToSqlOutput::Borrowed)
         };
         let (batches, rest) = samples.as_chunks::<ROWS_PER_INSERT>();
         let (many, one) = (insert(ROWS_PER_INSERT), insert(1));
         for batch in batches {
-            self.execute(&many, rusqlite::params_from_iter(batch.iter().flat_map(values)))?;
+            self.execute(&many, params_from_iter(batch.iter().flat_map(values)))?;
         }
-        rest.iter().try_for_each(|sample| self.execute(&one, values(sample)).map(drop))
+        rest.iter().try_for_each(|sample| self.execute(&one, params_from_iter(values(sample))).map(drop))
+    }
+
+    /// Puts the rows in order of time, and moves them so that no time is negative.
+    pub(crate) fn sort_rows(&self) -> Result<(), WriteError> {
+        let sort = "CREATE TEMP TABLE sorted AS SELECT * FROM samples ORDER BY time, rowid;
+                    DELETE FROM samples;
+                    INSERT INTO samples SELECT * FROM sorted ORDER BY rowid;
+                    UPDATE samples SET time = time - (SELECT min(0, time) FROM sorted WHERE rowid = 1);
+                    DROP TABLE sorted";
+        self.connection.execute_batch(sort).map_err(|error| self.failed(error))
+    }
+
+    pub(crate) fn clear_missed_levels(&self) -> Result<(), WriteError> {
+        self.execute("UPDATE samples SET missed_levels = NULL WHERE missed_levels NOT NULL", []).map(drop)
     }
 
     /// The first commit also puts the file in place of any earlier trace.

@@ -99,6 +99,7 @@ fn name_of(origin: &Origin, frames: &[Frame], modules: &[Loaded], positions: &mu
             return Name { callers: vec![binary.file_name()], ..plain(ArrayKind::Global, text) };
         }
         Origin::File(path) => return plain(ArrayKind::Mapping, format!("file {}", file_name(path))),
+        Origin::Anonymous { start } => return plain(ArrayKind::Mapping, format!("memory at {start:#x}")),
         Origin::Stack { thread } => return plain(ArrayKind::Stack, format!("stack of thread {thread}")),
         Origin::Heap => return plain(ArrayKind::Heap, "heap".into()),
         Origin::Allocated(_) => (ArrayKind::Heap, "heap"),

@@ -1,0 +1,161 @@
+//! The pass over accesses that come one by one, without the code between them: a CPU's or a timer's samples,
+//! and the files of tools that log only accesses.
+//!
+//! A source tells a [`SampleRecorder`] what each process maps, and gives it each [`Access`]. Counts are then
+//! counts of what was given. A source that gives every access may ask for a cache model too.
+
+mod process;
+mod space;
+
+use std::collections::BTreeMap;
+
+pub(crate) use space::{Label, Mapping};
+
+use super::Recorder;
+use crate::cache::CacheSpec;
+use crate::describe::Writer;
+use crate::facts::{AccessType, Run, ServedBy};
+use crate::store::{Database, WriteError};
+use process::SampledProcess;
+
+/// One access. What the source lacks is `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Access {
+    /// Without it, the ordinal among the process's accesses.
+    pub(crate) time: Option<u64>,
+    /// 0 if unknown.
+    pub(crate) pid: u32,
+    /// Stored as it is.
+    pub(crate) thread: Option<u32>,
+    /// 0 if unknown.
+    pub(crate) instruction_address: u64,
+    pub(crate) data_address: u64,
+    pub(crate) access_type: Option<AccessType>,
+    pub(crate) size_bytes: Option<u32>,
+    pub(crate) latency_cycles: Option<u32>,
+    pub(crate) served_by: Option<ServedBy>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct SampleOptions {
+    /// Every n-th access of a process becomes a row. Without it the step adapts, which needs times that are
+    /// ordinals.
+    pub(crate) every: Option<u64>,
+    /// Only for a source that gives every access. It also turns on the counting of strides.
+    pub(crate) cache: Option<CacheSpec>,
+    /// Whether times and pids are stored as the `time` and `process` that they are. Otherwise time starts at the
+    /// first access, and processes are numbered from 1.
+    pub(crate) is_verbatim: bool,
+}
+
+pub(crate) struct SampleRecorder {
+    recorder: Recorder,
+    options: SampleOptions,
+    /// By pid.
+    processes: BTreeMap<u32, SampledProcess>,
+    first_time: Option<u64>,
+    /// Set by an access that is earlier than one before it.
+    needs_sorting: bool,
+    has_stale_misses: bool,
+}
+
+impl SampleRecorder {
+    pub(crate) fn new(database: Database, options: SampleOptions) -> Self {
+        let cache = options.cache.clone().unwrap_or_else(CacheSpec::typical);
+        Self {
+            recorder: Recorder::new(cache, options.every, None, Writer::start(database)),
+            options,
+            processes: BTreeMap::new(),
+            first_time: None,
+            needs_sorting: false,
+            has_stale_misses: false,
+        }
+    }
+
+    /// In all processes, so far.
+    pub(crate) fn accesses(&self) -> u64 {
+        self.recorder.accesses
+    }
+
+    fn replace(&mut self, process: SampledProcess) {
+        if let Some(ended) = self.processes.insert(process.pid, process) {
+            self.describe(&ended);
+        }
+    }
+
+    fn describe(&self, process: &SampledProcess) {
+        self.recorder.writer.describe(process.report(&self.options));
+    }
+
+    /// A new process, with a copy of its parent's mappings.
+    pub(crate) fn fork(&mut self, parent_pid: u32, pid: u32) {
+        let parent = self.processes.get(&parent_pid);
+        self.replace(parent.map_or_else(|| SampledProcess::new(pid), |parent| parent.fork(pid)));
+    }
+
+    /// The process starts again with nothing mapped.
+    pub(crate) fn exec(&mut self, pid: u32, program: &str) {
+        let mut process = SampledProcess::new(pid);
+        process.parent = self.processes.get(&pid).and_then(|earlier| earlier.id.or(earlier.parent));
+        process.program = program.into();
+        self.replace(process);
+    }
+
+    /// Names a process whose `exec` was not seen.
+    pub(crate) fn name(&mut self, pid: u32, program: &str) {
+        let process = self.processes.entry(pid).or_insert_with(|| SampledProcess::new(pid));
+        if process.program.is_empty() {
+            process.program = program.into();
+        }
+    }
+
+    /// A mapping hides whatever was at its addresses.
+    pub(crate) fn map(&mut self, pid: u32, mapping: &Mapping) {
+        let process = self.processes.entry(pid).or_insert_with(|| SampledProcess::new(pid));
+        process.map(mapping, &mut self.recorder);
+    }
+
+    pub(crate) fn record(&mut self, access: Access) {
+        self.record_labelled(access, || None);
+    }
+
+    /// `label` is asked, once for each site, what the source itself calls code that cannot be read here.
+    pub(crate) fn record_labelled(&mut self, mut access: Access, label: impl FnOnce() -> Option<Label>) {
+        let process = self.processes.entry(access.pid).or_insert_with(|| SampledProcess::new(access.pid));
+        if let Some(time) = &mut access.time {
+            let origin = if self.options.is_verbatim { 0 } else { *self.first_time.get_or_insert(*time) };
+            *time = time.wrapping_sub(origin);
+            self.needs_sorting |= time.cast_signed() < process.last_time;
+            process.last_time = time.cast_signed();
+        }
+        process.record(&access, label, &self.options, &mut self.recorder);
+    }
+
+    /// For a source that turns out not to give every access.
+    pub(crate) fn forget_misses(&mut self) {
+        self.has_stale_misses |= self.options.cache.take().is_some();
+    }
+
+    /// Makes the file whole as of now, so that it survives a kill of the tracer. Cheap to call often.
+    pub(crate) fn checkpoint(&mut self, run: &Run) {
+        if self.accesses() > 0 && !self.recorder.is_resting() {
+            self.processes.values().for_each(|process| self.describe(process));
+            self.recorder.checkpoint([].into_iter(), run);
+        }
+    }
+
+    /// Without any access, no file is made.
+    pub(crate) fn finish(mut self, run: Run) -> Result<(), WriteError> {
+        self.processes.values().for_each(|process| self.describe(process));
+        if self.recorder.sampler.is_fixed() {
+            self.recorder.writer.append(self.recorder.sampler.preview().samples);
+        }
+        if self.needs_sorting {
+            self.recorder.writer.amend(Database::sort_rows);
+        }
+        if self.has_stale_misses {
+            self.recorder.writer.amend(Database::clear_missed_levels);
+        }
+        self.recorder.finish(Run { cache: self.options.cache, ..run })
+    }
+}

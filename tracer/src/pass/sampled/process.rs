@@ -1,0 +1,178 @@
+//! The counts of one sampled process.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::space::{Label, Mapping, Space};
+use super::{Access, SampleOptions};
+use crate::cache::{CacheSpec, Hierarchy, MAX_ACCESS_BYTES, PrivateCaches, Stream};
+use crate::facts::Measured;
+use crate::pass::code::SiteKey;
+use crate::pass::sites::Sites;
+use crate::pass::{ProcessReport, Recorder, Sample};
+
+/// What [`Sites`] does not keep about a site.
+struct Extra {
+    lacks_type: bool,
+    label: Option<Label>,
+    measured: Measured,
+}
+
+struct Caches {
+    running: Hierarchy,
+    thread: Option<u32>,
+    waiting: FxHashMap<Option<u32>, PrivateCaches>,
+}
+
+impl Caches {
+    fn of_thread(&mut self, thread: Option<u32>, spec: &CacheSpec) -> &mut Hierarchy {
+        if thread != self.thread {
+            let mut private = self.waiting.remove(&thread).unwrap_or_else(|| PrivateCaches::new(spec));
+            self.running.swap_private(&mut private);
+            self.waiting.insert(std::mem::replace(&mut self.thread, thread), private);
+        }
+        &mut self.running
+    }
+}
+
+pub(super) struct SampledProcess {
+    /// The stored id, given at the first access.
+    pub(super) id: Option<u32>,
+    pub(super) pid: u32,
+    pub(super) parent: Option<u32>,
+    pub(super) program: String,
+    pub(super) last_time: i64,
+    space: Space,
+    sites: Sites,
+    extras: Vec<Extra>,
+    caches: Option<Caches>,
+    threads: FxHashSet<u32>,
+    accesses: u64,
+    next_row: u64,
+}
+
+impl SampledProcess {
+    pub(super) fn new(pid: u32) -> Self {
+        Self {
+            id: None,
+            pid,
+            parent: None,
+            program: String::new(),
+            last_time: 0,
+            space: Space::default(),
+            sites: Sites::new(0),
+            extras: Vec::new(),
+            caches: None,
+            threads: FxHashSet::default(),
+            accesses: 0,
+            next_row: 0,
+        }
+    }
+
+    pub(super) fn fork(&self, pid: u32) -> Self {
+        let mut space = self.space.clone();
+        space.memory.restart_counts();
+        Self { parent: self.id, program: self.program.clone(), space, ..Self::new(pid) }
+    }
+
+    pub(super) fn map(&mut self, mapping: &Mapping, recorder: &mut Recorder) {
+        if mapping.is_code {
+            self.sites.forget_code(&mapping.range);
+        }
+        self.space.map(mapping, self.pid, recorder);
+    }
+
+    #[cold]
+    fn begin(&mut self, thread: Option<u32>, options: &SampleOptions, recorder: &mut Recorder) {
+        recorder.ids.process += 1;
+        self.id = Some(if options.is_verbatim { self.pid } else { recorder.ids.process });
+        self.next_row = recorder.sampler.next_from(0);
+        if let Some(spec) = &options.cache {
+            self.sites = Sites::new(spec.levels().len());
+            let running = Hierarchy::with_curve(spec);
+            self.caches = Some(Caches { running, thread, waiting: FxHashMap::default() });
+        }
+    }
+
+    fn site_of(&mut self, access: &Access, label: impl FnOnce() -> Option<Label>) -> u32 {
+        let (address, lacks_type) = (access.instruction_address, access.access_type.is_none());
+        let key = SiteKey {
+            instruction_address: address,
+            access_type: access.access_type.unwrap_or_default(),
+            size_bytes: access.size_bytes.unwrap_or(0),
+            ordinal: lacks_type.into(),
+        };
+        self.sites.find(&key).unwrap_or_else(|| {
+            let module = self.space.memory.module_at(address);
+            let label = module.is_none().then(|| label().or_else(|| self.space.label_at(address))).flatten();
+            self.extras.push(Extra { lacks_type, label, measured: Measured::default() });
+            self.sites.index_of(key, module)
+        })
+    }
+
+    pub(super) fn record(
+        &mut self,
+        access: &Access,
+        label: impl FnOnce() -> Option<Label>,
+        options: &SampleOptions,
+        recorder: &mut Recorder,
+    ) {
+        if self.id.is_none() {
+            self.begin(access.thread, options, recorder);
+        }
+        self.threads.extend(access.thread);
+        let (site, address) = (self.site_of(access, label), access.data_address);
+        self.extras[site as usize].measured.add_sample(access.latency_cycles, access.served_by);
+        let missed_levels = self.caches.as_mut().zip(options.cache.as_ref()).map(|(caches, spec)| {
+            let size_bytes = access.size_bytes.unwrap_or(1).clamp(1, MAX_ACCESS_BYTES);
+            let stream = Stream { address, stride_bytes: 0, size_bytes, row: site };
+            caches.of_thread(access.thread, spec).access_once(&stream, &mut self.sites.tally)
+        });
+        let (step, is_row) =
+            (self.sites.counters[site as usize].count(address), self.accesses == self.next_row);
+        if step.is_some() || is_row {
+            let array = self.space.memory.array_id_at(address, &mut recorder.ids);
+            let stored_site = self.sites.credit(site, array, is_row, &mut recorder.ids);
+            step.into_iter().for_each(|step| self.sites.review(site, step));
+            if is_row {
+                recorder.keep(Sample {
+                    time: access.time.unwrap_or(self.accesses),
+                    address,
+                    site: stored_site,
+                    array,
+                    thread: access.thread.unwrap_or(Sample::NO_THREAD),
+                    missed_levels,
+                    latency_cycles: access.latency_cycles.and_then(std::num::NonZero::new),
+                    served_by: access.served_by,
+                });
+                self.next_row = recorder.sampler.next_from(self.accesses + 1);
+            }
+        }
+        self.accesses += 1;
+        recorder.accesses += 1;
+    }
+
+    pub(super) fn report(&self, options: &SampleOptions) -> ProcessReport {
+        let mut sites = self.sites.report(options.every.is_some() && options.cache.is_some());
+        for (site, extra) in sites.iter_mut().zip(&self.extras) {
+            (site.lacks_type, site.label, site.measured) =
+                (extra.lacks_type, extra.label.clone(), extra.measured);
+            if options.cache.is_none() {
+                // Steps between samples say nothing about the steps between accesses.
+                (site.misses, site.curve, site.tlb_misses, site.stride_bytes) = Default::default();
+            }
+        }
+        ProcessReport {
+            id: self.id.unwrap_or(0),
+            pid: if options.is_verbatim { 0 } else { self.pid },
+            parent: self.parent,
+            program: self.program.clone(),
+            accesses: self.accesses,
+            threads: self.threads.len() as u32,
+            instructions: 0,
+            modules: self.space.memory.modules.clone(),
+            sites,
+            arrays: self.space.memory.report(),
+            functions: Vec::new(),
+        }
+    }
+}
