@@ -2,6 +2,8 @@
 
 mod analyze;
 mod clusters;
+mod export;
+mod import;
 mod output;
 mod trace;
 
@@ -40,6 +42,14 @@ enum Command {
         after_help = "Example:\n  stridescope trace -o heat.db --cache L1=48K:12:64,L2=1M:16:64 -- ./heat 500"
     )]
     Trace(trace::Args),
+    /// Make a trace from another tool's file: lackey, perf, Pin or CSV
+    #[command(after_help = "Example:\n  stridescope import lackey.log.gz -o matmul.db --exe ./matmul")]
+    Import(import::Args),
+    /// Write a stored trace in another tool's format
+    #[command(
+        after_help = "Example:\n  stridescope export stridescope.db --format cachegrind -o cachegrind.out"
+    )]
+    Export(export::Args),
     /// Print the analysis of a stored trace
     #[command(after_help = "Example:\n  stridescope analyze stridescope.db --json")]
     Analyze(analyze::Args),
@@ -55,6 +65,8 @@ fn execute(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Run { trace, format } => trace::run(trace, |file| analyze::report(file, &format)),
         Command::Trace(trace) => trace::run(trace, analyze::headline),
+        Command::Import(args) => import::run(args),
+        Command::Export(args) => export::run(&args),
         Command::Analyze(args) => analyze::run(&args),
         Command::Clusters(args) => clusters::run(&args),
         Command::Doctor => print(&stridescope_viewer::doctor::text(&stridescope_tracer::doctor::check())),

@@ -33,7 +33,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-fn step(text: &str) -> Result<NonZeroU64, &'static str> {
+pub fn step(text: &str) -> Result<NonZeroU64, &'static str> {
     text.parse().map_err(|_| "give a whole number from 1 up, such as 1009")
 }
 

@@ -4,6 +4,7 @@
 pub mod cache;
 pub mod experiment;
 pub mod facts;
+pub mod import;
 pub mod store;
 
 mod binary;

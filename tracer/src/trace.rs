@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use crate::cache::CacheSpec;
 use crate::describe::Writer;
 use crate::facts::Run;
 use crate::pass::Recorder;
@@ -67,14 +66,7 @@ pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Resu
         function: options.function.clone(),
         ..Run::default()
     };
-    let cache = options.cache.clone().or_else(CacheSpec::of_host).unwrap_or_else(|| {
-        let cache = CacheSpec::typical();
-        run.warnings.push(format!(
-            "the kernel does not describe this CPU's caches, so {cache} is assumed; set --cache"
-        ));
-        cache
-    });
-    run.cache = Some(cache.clone());
+    let cache = run.choose_cache(options.cache.clone());
     let mut recorder = Recorder::new(
         cache,
         options.every.map(Into::into),

@@ -4,6 +4,7 @@ pub mod advice;
 pub mod clusters;
 pub mod doctor;
 mod document;
+pub mod export;
 pub mod json;
 pub mod progress;
 pub mod summary;

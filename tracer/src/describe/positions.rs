@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::source_text::SourceText;
 use crate::binary::{Binary, Frame, Lines, key_of};
+use crate::facts::file_name;
 use crate::pass::sampled::Label;
 use crate::store::{Database, Id, Position, WriteError};
 
@@ -53,14 +54,18 @@ impl Positions {
 
     pub(super) fn store_label(&mut self, label: &Label, database: &Database) -> Result<Position, WriteError> {
         let module = match self.unread_modules.get(&label.module) {
-            Some(id) => *id,
-            None => database
-                .add_module(&label.module, crate::facts::file_name(&label.module).starts_with("ld-"))?,
+            _ if label.module.is_empty() => None,
+            Some(id) => Some(*id),
+            None => {
+                let is_loader = file_name(&label.module).starts_with("ld-");
+                let id = database.add_module(&label.module, is_loader)?;
+                self.unread_modules.insert(label.module.clone(), id);
+                Some(id)
+            }
         };
-        self.unread_modules.insert(label.module.clone(), module);
         let frame = label.function.clone().map(|name| Frame { function: Some(name), ..Frame::default() });
         let location = frame.map(|frame| self.location(frame, None, database)).transpose()?;
-        Ok(Position { module: Some(module), location, innermost_location: location })
+        Ok(Position { module, location, innermost_location: location })
     }
 
     pub(super) fn location(

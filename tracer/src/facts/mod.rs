@@ -54,6 +54,20 @@ pub struct Run {
     pub warnings: Vec<String>,
 }
 
+impl Run {
+    /// Settles the simulated cache: the given one, or else this machine's.
+    pub(crate) fn choose_cache(&mut self, given: Option<CacheSpec>) -> CacheSpec {
+        let cache = given.or_else(CacheSpec::of_host).unwrap_or_else(|| {
+            let cache = CacheSpec::typical();
+            self.warnings.push(format!(
+                "the kernel does not describe this CPU's caches, so {cache} is assumed; set --cache"
+            ));
+            cache
+        });
+        self.cache.insert(cache).clone()
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum TimeUnit {

@@ -9,7 +9,6 @@ mod process;
 mod queue;
 mod records;
 mod rounds;
-#[allow(dead_code)]
 pub(crate) mod sampled;
 mod sampler;
 mod sites;
@@ -121,6 +120,11 @@ impl Recorder {
     /// Whether a checkpoint now would have to wait for the last one, or take more than its share of time.
     pub(crate) fn is_resting(&self) -> bool {
         self.writer.is_resting()
+    }
+
+    /// Stores nothing more, and waits until an unpublished file has been removed.
+    pub(crate) fn abandon(self) {
+        _ = self.writer.close();
     }
 
     /// Every process must have been retired.

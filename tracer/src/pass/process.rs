@@ -190,6 +190,15 @@ impl Process {
         self.memory.module_at(address).map(|module| &self.memory.modules[module as usize])
     }
 
+    pub(crate) fn modules(&self) -> &[Loaded] {
+        &self.memory.modules
+    }
+
+    /// Of the instructions that have touched memory, in order.
+    pub(crate) fn instruction_addresses(&self) -> Vec<u64> {
+        self.sites.instruction_addresses(|_| true)
+    }
+
     pub(crate) fn map(&mut self, range: Range<u64>, origin: Origin) {
         self.memory.map(range, origin);
     }

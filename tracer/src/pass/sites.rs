@@ -144,6 +144,21 @@ impl Sites {
         self.by_key.retain(|key, _| !addresses.contains(&key.instruction_address));
     }
 
+    /// Those of the chosen sites, in order and each once.
+    pub(super) fn instruction_addresses(&self, is_chosen: impl Fn(usize) -> bool) -> Vec<u64> {
+        let chosen = (0..self.details.len()).filter(|site| is_chosen(*site));
+        let mut addresses: Vec<u64> = chosen.map(|site| self.details[site].key.instruction_address).collect();
+        addresses.sort_unstable();
+        addresses.dedup();
+        addresses
+    }
+
+    /// For a module that was found after its code had run.
+    pub(super) fn assign_module(&mut self, addresses: &Range<u64>, module: Option<u32>) {
+        let inside = self.details.iter_mut().filter(|site| addresses.contains(&site.key.instruction_address));
+        inside.for_each(|site| site.module = site.module.or(module));
+    }
+
     pub(super) fn restart_counts(&mut self) {
         self.counters.fill(Counters::default());
         self.tally.clear();

@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{AccessFlags, Pid, access};
@@ -73,6 +74,22 @@ impl Signals {
 
     pub(super) fn descriptor(&self) -> BorrowedFd<'_> {
         self.queue.as_fd()
+    }
+
+    /// Waits until a descriptor can be read. False if a signal has asked to stop.
+    pub(crate) fn wait_for(&mut self, input: BorrowedFd) -> bool {
+        while !self.interrupted {
+            let mut waits = [input, self.queue.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+            _ = poll(&mut waits, PollTimeout::NONE);
+            let [is_ready, is_signalled] = waits.map(|wait| wait.any().unwrap_or(true));
+            while is_signalled && let Ok(Some(info)) = self.queue.read_signal() {
+                self.interrupted |= info.ssi_signo != Signal::SIGCHLD as u32;
+            }
+            if is_ready {
+                break;
+            }
+        }
+        !self.interrupted
     }
 
     pub(super) fn relay_to(&mut self, child: &Child) {

@@ -15,6 +15,11 @@ pub(crate) use write::{Database, Id, Position, StoredInstruction};
 /// The `access_type` of a site whose source does not tell loads from stores.
 const UNKNOWN_TYPE: &str = "unknown";
 
+/// Whether a file is there and is a trace, of any version.
+pub fn is_trace(path: &Path) -> bool {
+    schema::is_trace(path).unwrap_or(false)
+}
+
 /// Why a trace file cannot be read.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

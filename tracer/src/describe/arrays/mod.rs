@@ -100,6 +100,7 @@ fn name_of(origin: &Origin, frames: &[Frame], modules: &[Loaded], positions: &mu
         }
         Origin::File(path) => return plain(ArrayKind::Mapping, format!("file {}", file_name(path))),
         Origin::Anonymous { start } => return plain(ArrayKind::Mapping, format!("memory at {start:#x}")),
+        Origin::Stack { thread: 0 } => return plain(ArrayKind::Stack, "stack".into()),
         Origin::Stack { thread } => return plain(ArrayKind::Stack, format!("stack of thread {thread}")),
         Origin::Heap => return plain(ArrayKind::Heap, "heap".into()),
         Origin::Allocated(_) => (ArrayKind::Heap, "heap"),

@@ -4,6 +4,7 @@
 //! A source tells a [`SampleRecorder`] what each process maps, and gives it each [`Access`]. Counts are then
 //! counts of what was given. A source that gives every access may ask for a cache model too.
 
+mod adopt;
 mod process;
 mod space;
 
@@ -142,6 +143,10 @@ impl SampleRecorder {
             self.processes.values().for_each(|process| self.describe(process));
             self.recorder.checkpoint([].into_iter(), run);
         }
+    }
+
+    pub(crate) fn abandon(self) {
+        self.recorder.abandon();
     }
 
     /// Without any access, no file is made.

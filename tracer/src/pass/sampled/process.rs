@@ -11,9 +11,9 @@ use crate::pass::sites::Sites;
 use crate::pass::{ProcessReport, Recorder, Sample};
 
 /// What [`Sites`] does not keep about a site.
-struct Extra {
+pub(super) struct Extra {
     lacks_type: bool,
-    label: Option<Label>,
+    pub(super) label: Option<Label>,
     measured: Measured,
 }
 
@@ -34,16 +34,16 @@ impl Caches {
     }
 }
 
-pub(super) struct SampledProcess {
+pub(crate) struct SampledProcess {
     /// The stored id, given at the first access.
     pub(super) id: Option<u32>,
     pub(super) pid: u32,
     pub(super) parent: Option<u32>,
     pub(super) program: String,
     pub(super) last_time: i64,
-    space: Space,
-    sites: Sites,
-    extras: Vec<Extra>,
+    pub(super) space: Space,
+    pub(super) sites: Sites,
+    pub(super) extras: Vec<Extra>,
     caches: Option<Caches>,
     threads: FxHashSet<u32>,
     accesses: u64,

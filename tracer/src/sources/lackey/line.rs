@@ -4,19 +4,20 @@ use crate::facts::AccessType;
 use crate::sources::valgrind_log::message_of;
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Record {
+pub(crate) enum Record {
     Instruction { address: u64 },
     Access { access_type: AccessType, address: u64, size_bytes: u32 },
 }
 
 /// The lines of Valgrind's own that say something about the program.
 #[derive(Debug, PartialEq)]
-pub(super) enum Message<'l> {
+pub(crate) enum Message<'l> {
     /// A program starts, at first or after `exec`.
     Command(&'l str),
     ReadingSymbols(&'l str),
     /// Where the file just named has its `.text`.
     TextLoaded {
+        in_file: u64,
         address: u64,
     },
     Unloaded {
@@ -49,14 +50,17 @@ fn leading_hex(text: &str) -> Option<u64> {
     u64::from_str_radix(text.split(|c: char| !c.is_ascii_hexdigit()).next()?, 16).ok()
 }
 
-pub(super) fn message(line: &str) -> Option<Message<'_>> {
+pub(crate) fn message(line: &str) -> Option<Message<'_>> {
     let text = message_of(line);
     if let Some(command) = text.strip_prefix("Command: ") {
         Some(Message::Command(command.split(' ').next()?))
     } else if let Some(path) = text.strip_prefix("Reading syms from ") {
         Some(Message::ReadingSymbols(path))
-    } else if text.starts_with("svma ") {
-        Some(Message::TextLoaded { address: leading_hex(text.split_once("avma 0x")?.1)? })
+    } else if let Some(rest) = text.strip_prefix("svma 0x") {
+        Some(Message::TextLoaded {
+            in_file: leading_hex(rest)?,
+            address: leading_hex(rest.split_once("avma 0x")?.1)?,
+        })
     } else if let Some(range) = text.strip_prefix("Discarding syms at 0x") {
         Some(Message::Unloaded { address: leading_hex(range)? })
     } else if let Some((slot, event)) = text.strip_prefix("SCHED[").and_then(|rest| rest.split_once("]:")) {
@@ -89,7 +93,7 @@ mod tests {
         assert_eq!(message("--7-- Reading syms from /a b/c.so"), Some(Message::ReadingSymbols("/a b/c.so")));
         assert_eq!(
             message("--7--    svma 0x0000001120, avma 0x0000109120"),
-            Some(Message::TextLoaded { address: 0x10_9120 })
+            Some(Message::TextLoaded { in_file: 0x1120, address: 0x10_9120 })
         );
         let started = "--7--   SCHED[2]:  acquired lock (thread_wrapper(starting new thread))";
         assert_eq!(message(started), Some(Message::ThreadRuns { slot: 2, is_new: true }));

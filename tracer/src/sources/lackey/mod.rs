@@ -3,8 +3,8 @@
 //! All processes share one log and its records name none of them. So the log is a socket, and the kernel
 //! tells us who wrote each piece.
 
-mod line;
-mod stream;
+pub(crate) mod line;
+pub(crate) mod stream;
 
 use std::io::IoSliceMut;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};

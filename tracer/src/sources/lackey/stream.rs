@@ -14,14 +14,25 @@ use crate::sources::Log;
 const STACK_BYTES: u64 = 8 << 20;
 const PAGE_BYTES: u64 = 4096;
 
-pub(super) struct Stream {
-    pub(super) process: Process,
+/// No instruction has more; `xsave` has a few dozen.
+const MAX_ACCESSES: usize = 128;
+/// This many accesses' types and sizes fit one word.
+const SHORT_ACCESSES: usize = 3;
+const FILE_BATCH_WORDS: usize = 4096;
+
+pub(crate) struct Stream {
+    pub(crate) process: Process,
     pub(super) ended: bool,
     /// The instruction being read, with its accesses so far.
     items: Vec<Item>,
-    /// Its record: a place for the path's number, then the addresses.
-    record: Vec<u64>,
-    paths: FxHashMap<Vec<Item>, (u64, Ending)>,
+    /// The types and sizes of those accesses.
+    signature: u64,
+    long_signatures: FxHashMap<Vec<Item>, u64>,
+    /// Records for the pass: a path's number, then its addresses. The last is that instruction's.
+    words: Vec<u64>,
+    batch_words: usize,
+    /// By the instruction's address and signature.
+    paths: FxHashMap<(u64, u64), (u64, Ending)>,
     file_being_loaded: Option<PathBuf>,
     stack_is_unknown: bool,
     has_begun: bool,
@@ -33,7 +44,10 @@ impl Stream {
             process,
             ended: false,
             items: Vec::new(),
-            record: vec![0],
+            signature: 0,
+            long_signatures: FxHashMap::default(),
+            words: Vec::new(),
+            batch_words: 1,
             paths: FxHashMap::default(),
             file_being_loaded: None,
             stack_is_unknown: false,
@@ -41,46 +55,72 @@ impl Stream {
         }
     }
 
+    /// A file's lines come fast enough for the pass to be worth feeding in batches.
+    pub(crate) fn of_file(process: Process) -> Self {
+        Self { batch_words: FILE_BATCH_WORDS, stack_is_unknown: true, ..Self::new(process) }
+    }
+
     pub(super) fn fork(&self, pid: u32, recorder: &mut Recorder) -> Self {
-        let mut child =
-            Self { paths: self.paths.clone(), has_begun: true, ..Self::new(self.process.fork(recorder)) };
+        let mut child = Self {
+            paths: self.paths.clone(),
+            long_signatures: self.long_signatures.clone(),
+            has_begun: true,
+            ..Self::new(self.process.fork(recorder))
+        };
         child.process.pid = pid;
         child
     }
 
-    pub(super) fn read_line(&mut self, text: &str, log: &mut Log, recorder: &mut Recorder) {
-        match line::record(text) {
-            Some(Record::Instruction { address }) => {
-                self.flush(recorder);
-                self.items.push(Item::Instruction { address });
-            }
-            Some(Record::Access { access_type, address, size_bytes }) => {
-                self.items.push(Item::Access { access_type, size_bytes });
-                self.record.push(address);
-            }
-            None => match line::message(text) {
-                Some(message) => {
-                    self.flush(recorder);
-                    self.apply(message, recorder);
+    #[inline(always)]
+    fn begin_instruction(&mut self, address: u64, recorder: &mut Recorder) {
+        self.end_instruction(recorder);
+        self.items.push(Item::Instruction { address });
+        self.words.push(0);
+        self.signature = 0;
+    }
+
+    #[inline(always)]
+    pub(crate) fn take(&mut self, record: Record, recorder: &mut Recorder) {
+        match record {
+            Record::Instruction { address } => self.begin_instruction(address, recorder),
+            Record::Access { access_type, address, size_bytes } => {
+                // An edited log may lack this access's instruction.
+                if !(1..=MAX_ACCESSES).contains(&self.items.len()) {
+                    self.begin_instruction(0, recorder);
                 }
-                None => log.read_line(text),
-            },
+                self.items.push(Item::Access { access_type, size_bytes });
+                self.words.push(address);
+                self.signature =
+                    self.signature << 20 | (access_type as u64 + 1) << 16 | u64::from(size_bytes);
+            }
         }
     }
 
-    fn apply(&mut self, message: Message, recorder: &mut Recorder) {
+    pub(super) fn read_line(&mut self, text: &str, log: &mut Log, recorder: &mut Recorder) {
+        if let Some(record) = line::record(text) {
+            self.take(record, recorder);
+        } else if let Some(message) = line::message(text) {
+            self.apply(message, recorder);
+        } else {
+            log.read_line(text);
+        }
+    }
+
+    pub(crate) fn apply(&mut self, message: Message, recorder: &mut Recorder) {
+        self.flush(recorder);
         match message {
             Message::Command(program) => {
                 if self.has_begun {
                     let next =
                         Process::new(self.process.pid, Some(self.process.id()), String::new(), recorder);
-                    recorder.retire(std::mem::replace(self, Self::new(next)).process);
+                    let next = Self { batch_words: self.batch_words, ..Self::new(next) };
+                    recorder.retire(std::mem::replace(self, next).process);
                 }
                 self.process.program = recorder.original_of(program.as_ref()).to_string_lossy().into();
                 self.has_begun = true;
             }
             Message::ReadingSymbols(path) => self.file_being_loaded = Some(path.into()),
-            Message::TextLoaded { address } => {
+            Message::TextLoaded { address, .. } => {
                 let binary = self.file_being_loaded.take().and_then(|path| recorder.binary(&path));
                 if let Some((text_address, binary)) =
                     binary.and_then(|binary| Some((binary.text_address?, binary)))
@@ -90,7 +130,7 @@ impl Stream {
             }
             Message::Unloaded { address } => {
                 if let Some(range) = self.process.module_at(address).map(Loaded::range) {
-                    self.paths.retain(|items, _| !matches!(items[0], Item::Instruction { address } if range.contains(&address)));
+                    self.paths.retain(|(address, _), _| !range.contains(address));
                     self.process.unmap(range);
                 }
             }
@@ -112,25 +152,59 @@ impl Stream {
         }
     }
 
-    /// Feeds the pass the instruction read so far.
-    pub(super) fn flush(&mut self, recorder: &mut Recorder) {
-        if let Some(&Item::Instruction { address }) = self.items.first() {
-            let (path, ending) = self.paths.get(&self.items).copied().unwrap_or_else(|| {
-                let ending = self.ending_of(address).unwrap_or(Ending::Jump);
-                let path =
-                    self.process.define_block(&[&self.items[..], &[Item::Exit(ending)]].concat(), recorder);
-                self.paths.insert(self.items.clone(), (path, ending));
-                (path, ending)
-            });
-            if let (true, Ending::Call, [_, .., slot]) = (self.stack_is_unknown, ending, &self.record[..]) {
-                let top = (slot | (PAGE_BYTES - 1)).saturating_add(1);
-                self.process.set_stack(top.saturating_sub(STACK_BYTES)..top);
-                self.stack_is_unknown = false;
-            }
-            self.record[0] = path;
-            self.process.consume(&self.record, recorder);
+    #[cold]
+    fn define(&mut self, key: (u64, u64), recorder: &mut Recorder) -> (u64, Ending) {
+        self.feed(recorder);
+        // A call or a return without its access is not the instruction that ran.
+        let ending = self.ending_of(key.0).filter(|_| self.items.len() > 1).unwrap_or(Ending::Jump);
+        let path = self.process.define_block(&[&self.items[..], &[Item::Exit(ending)]].concat(), recorder);
+        self.paths.insert(key, (path, ending));
+        (path, ending)
+    }
+
+    #[cold]
+    fn long_signature(&mut self) -> u64 {
+        let next = 1 << 63 | self.long_signatures.len() as u64;
+        self.long_signatures.get(&self.items[1..]).copied().unwrap_or_else(|| {
+            self.long_signatures.insert(self.items[1..].into(), next);
+            next
+        })
+    }
+
+    /// Completes the record of the instruction that is being read.
+    #[inline(always)]
+    fn end_instruction(&mut self, recorder: &mut Recorder) {
+        let Some(&Item::Instruction { address }) = self.items.first() else { return };
+        let key = (
+            address,
+            if self.items.len() <= 1 + SHORT_ACCESSES { self.signature } else { self.long_signature() },
+        );
+        let (path, ending) = self.paths.get(&key).copied().unwrap_or_else(|| self.define(key, recorder));
+        if let (true, Ending::Call, Some(slot)) = (self.stack_is_unknown, ending, self.words.last()) {
+            let top = (slot | (PAGE_BYTES - 1)).saturating_add(1);
+            self.process.set_stack(top.saturating_sub(STACK_BYTES)..top);
+            self.stack_is_unknown = false;
         }
+        let start = self.words.len() - self.items.len();
+        self.words[start] = path;
         self.items.clear();
-        self.record.truncate(1);
+        if self.words.len() >= self.batch_words {
+            self.feed(recorder);
+        }
+    }
+
+    /// Gives the pass the records that are complete.
+    fn feed(&mut self, recorder: &mut Recorder) {
+        let complete = self.words.len() - self.items.len();
+        if complete > 0 {
+            self.process.consume(&self.words[..complete], recorder);
+            self.words.drain(..complete);
+        }
+    }
+
+    /// Gives the pass all that was read.
+    pub(crate) fn flush(&mut self, recorder: &mut Recorder) {
+        self.end_instruction(recorder);
+        self.feed(recorder);
     }
 }

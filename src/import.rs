@@ -1,0 +1,43 @@
+//! `import`.
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
+use stridescope_tracer::cache::CacheSpec;
+use stridescope_tracer::import::{ImportOptions, format_names, import};
+use stridescope_tracer::store::TraceFile;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The file to read, plain or packed with gzip, xz or zstd; - is standard input
+    #[arg(value_name = "FILE", default_value = "-")]
+    input: PathBuf,
+    /// The trace file to write
+    #[arg(short, long, value_name = "DB", default_value = "stridescope.db")]
+    output: PathBuf,
+    /// The file's format [default: told from its content]
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(format_names()))]
+    format: Option<String>,
+    /// The program that was traced, for the names of its code and data
+    #[arg(long, value_name = "PROGRAM")]
+    exe: Option<PathBuf>,
+    /// Store exactly every N-th access [default: all of a CSV or perf file; else a step that adapts]
+    #[arg(long, value_name = "N", value_parser = crate::trace::step)]
+    every: Option<NonZeroU64>,
+    /// The simulated caches, as NAME=SIZE:WAYS:LINE,... [default: this CPU's]
+    #[arg(long, value_name = "SPEC")]
+    cache: Option<CacheSpec>,
+    /// The CSV file holds every access, although its times have gaps
+    #[arg(long)]
+    full: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    let mut options = ImportOptions::new(args.input, args.output);
+    (options.format, options.executable, options.every) = (args.format, args.exe, args.every);
+    (options.cache, options.is_full) = (args.cache, args.full);
+    import(&options)?;
+    crate::complain(&crate::analyze::headline(&TraceFile::open(&options.output)?)?);
+    Ok(0)
+}

@@ -1,0 +1,120 @@
+//! The columns of a CSV file, and the values in its cells.
+
+use crate::facts::{AccessType, ServedBy};
+use crate::import::words::{decimal, hex, without_0x};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Column {
+    Time,
+    InstructionAddress,
+    DataAddress,
+    AccessType,
+    Size,
+    Thread,
+    Process,
+    Latency,
+    ServedBy,
+    TimeUnit,
+}
+
+/// Each column's own name, then other names for it. The first four are required.
+pub(super) const COLUMNS: [(Column, &[&str]); 10] = [
+    (Column::Time, &["time", "timestamp"]),
+    (Column::InstructionAddress, &["instruction_address", "instruction", "ip", "pc"]),
+    (Column::DataAddress, &["data_address", "address", "addr"]),
+    (Column::AccessType, &["access_type", "type", "op", "rw"]),
+    (Column::Size, &["size", "size_bytes"]),
+    (Column::Thread, &["thread", "tid"]),
+    (Column::Process, &["process", "pid"]),
+    (Column::Latency, &["latency_cycles", "latency", "weight"]),
+    (Column::ServedBy, &["served_by"]),
+    (Column::TimeUnit, &["time_unit"]),
+];
+pub(super) const REQUIRED: usize = 4;
+
+impl Column {
+    pub(super) fn name(self) -> &'static str {
+        COLUMNS[self as usize].1[0]
+    }
+}
+
+/// Whether two names are the same but for case, spaces and punctuation.
+pub(super) fn is_same_name(cell: &[u8], name: &str) -> bool {
+    fn letters(text: &[u8]) -> impl Iterator<Item = u8> {
+        text.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase)
+    }
+    letters(cell).eq(letters(name.as_bytes()))
+}
+
+/// The cells without their quotes and padding. No value that is read can hold a quote, so inner ones stay.
+pub(super) fn split(line: &[u8], delimiter: u8) -> impl Iterator<Item = &[u8]> {
+    let mut is_quoted = false;
+    let cells = line.split(move |byte| {
+        is_quoted ^= *byte == b'"';
+        *byte == delimiter && !is_quoted
+    });
+    cells.map(|cell| {
+        let cell = str::from_utf8(cell).map_or(cell.trim_ascii(), |text| text.trim().as_bytes());
+        match cell {
+            // The last two are how spreadsheets are told to leave a number alone.
+            [b'"', inner @ .., b'"']
+            | [b'\'', inner @ .., b'\'']
+            | [b'=', b'"', inner @ .., b'"']
+            | [b'\'', inner @ ..] => inner.trim_ascii(),
+            plain => plain,
+        }
+    })
+}
+
+pub(super) fn is_blank(cell: &[u8]) -> bool {
+    ["", "-", "null", "na", "n/a", "nan", "none", "\\n"]
+        .iter()
+        .any(|word| cell.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// A whole number, also as a table of floating-point numbers prints one, while that is exact.
+pub(super) fn whole<T: TryFrom<i128>>(cell: &[u8]) -> Option<T> {
+    let number = match cell.iter().position(|byte| b".,".contains(byte)).map(|point| cell.split_at(point)) {
+        // Three zeros may be thousands.
+        Some((digits, [_, b'0'] | [_, b'0', b'0'])) => {
+            decimal(digits).filter(|value: &i128| value.abs() < 1 << 53)?
+        }
+        _ => decimal(cell)?,
+    };
+    number.try_into().ok()
+}
+
+/// `1.4E+14`, or `14E13`.
+pub(super) fn is_scientific(cell: &[u8]) -> bool {
+    let number = String::from_utf8_lossy(cell).replace(',', ".");
+    number.contains(['e', 'E']) && number.parse::<f64>().is_ok()
+}
+
+/// Whether an address without `0x` can only be hexadecimal.
+pub(super) fn is_bare_hex(cell: &[u8]) -> bool {
+    let is_telling =
+        cell.iter().any(u8::is_ascii_alphabetic) && !is_scientific(cell) || matches!(cell, [b'0', _, ..]);
+    without_0x(cell).is_none() && hex(cell).is_some() && is_telling
+}
+
+/// A negative decimal is a 64-bit pattern, as SQLite prints a kernel address.
+pub(super) fn address(cell: &[u8], is_bare_hex: bool) -> Option<u64> {
+    match is_bare_hex || without_0x(cell).is_some() {
+        true => hex(cell),
+        false => whole(cell).or_else(|| whole(cell).map(i64::cast_unsigned)),
+    }
+}
+
+pub(super) fn access_type(cell: &[u8]) -> Option<AccessType> {
+    const NAMES: [(AccessType, &[&str]); 3] = [
+        (AccessType::Load, &["load", "l", "read", "r", "ld"]),
+        (AccessType::Store, &["store", "s", "write", "w", "st"]),
+        (AccessType::Modify, &["modify", "m", "rw", "rmw"]),
+    ];
+    let has = |names: &[&str]| names.iter().any(|name| cell.eq_ignore_ascii_case(name.as_bytes()));
+    NAMES.iter().find(|(_, names)| has(names)).map(|(access_type, _)| *access_type)
+}
+
+pub(super) fn served_by(cell: &[u8]) -> Option<ServedBy> {
+    ServedBy::ALL.iter().copied().find(|level| is_same_name(cell, level.name()))
+}

@@ -1,0 +1,172 @@
+//! A CSV file's header, and its rows as accesses.
+
+use super::cells::{self, COLUMNS, Column, REQUIRED, is_same_name, split};
+use crate::pass::sampled::Access;
+
+const DELIMITERS: &[u8] = b",;\t|";
+
+pub(super) struct Table {
+    delimiter: u8,
+    /// What each position holds.
+    columns: Vec<Option<Column>>,
+    repeated: Option<Column>,
+    /// Whether addresses without `0x` are hexadecimal.
+    pub(super) is_bare_hex: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Row {
+    pub(super) access: Access,
+    pub(super) is_in_nanoseconds: bool,
+    /// How many cells it has, up to the last that is not empty.
+    pub(super) extent: usize,
+}
+
+pub(super) enum Rejected {
+    Blank,
+    /// A title, a total, or a program's output.
+    Foreign,
+    /// Meant as a row; the sentence has the cause and the cure.
+    Invalid(String),
+}
+
+impl Table {
+    /// Half of the required names make a line the header, so that the missing ones can be named.
+    pub(super) fn with_header(line: &[u8]) -> Option<Self> {
+        let tables = DELIMITERS.iter().map(|delimiter| Self::with_delimiter(line, *delimiter));
+        tables
+            .filter(|table| table.missing().count() <= REQUIRED / 2)
+            .min_by_key(|table| table.missing().count())
+    }
+
+    fn with_delimiter(line: &[u8], delimiter: u8) -> Self {
+        let cells: Vec<&[u8]> = split(line, delimiter).collect();
+        let mut table =
+            Self { delimiter, columns: vec![None; cells.len()], repeated: None, is_bare_hex: false };
+        for (column, names) in COLUMNS.iter().filter(|_| cells.len() > 1) {
+            let positions =
+                |name| (0..cells.len()).filter(|at| is_same_name(cells[*at], name)).collect::<Vec<_>>();
+            match names.iter().copied().map(positions).find(|found| !found.is_empty()).as_deref() {
+                Some([position]) => table.columns[*position] = Some(*column),
+                Some([position, ..]) => {
+                    (table.columns[*position], table.repeated) = (Some(*column), Some(*column))
+                }
+                _ => {}
+            }
+        }
+        table
+    }
+
+    pub(super) fn missing(&self) -> impl Iterator<Item = Column> {
+        COLUMNS[..REQUIRED]
+            .iter()
+            .map(|(column, _)| *column)
+            .filter(|column| !self.columns.contains(&Some(*column)))
+    }
+
+    /// What is wrong with the header.
+    pub(super) fn problem(&self) -> Option<String> {
+        if let Some(column) = self.repeated {
+            return Some(format!("two columns are called {}; rename one", column.name()));
+        }
+        let missing: Vec<&str> = self.missing().map(Column::name).collect();
+        let needed = "time, instruction_address, data_address and access_type";
+        (!missing.is_empty())
+            .then(|| format!("the header lacks {}; it needs {needed}", missing.join(" and ")))
+    }
+
+    pub(super) fn shows_bare_hex(&self, line: &[u8]) -> bool {
+        let is_address = |column| matches!(column, Some(Column::InstructionAddress | Column::DataAddress));
+        let cells = || split(line, self.delimiter).zip(self.columns.iter().copied());
+        cells().any(|(cell, column)| column == Some(Column::Time) && cells::whole::<i64>(cell).is_some())
+            && cells().any(|(cell, column)| is_address(column) && cells::is_bare_hex(cell))
+    }
+
+    fn read_cell(&self, column: Column, cell: &[u8], row: &mut Row) -> Option<()> {
+        let access = &mut row.access;
+        match column {
+            Column::Time => access.time = Some(cells::whole::<i64>(cell)?.try_into().ok()?),
+            Column::InstructionAddress => {
+                access.instruction_address = cells::address(cell, self.is_bare_hex)?
+            }
+            Column::DataAddress => access.data_address = cells::address(cell, self.is_bare_hex)?,
+            Column::AccessType => access.access_type = Some(cells::access_type(cell)?),
+            Column::Size => access.size_bytes = Some(cells::whole(cell)?),
+            Column::Thread => access.thread = Some(cells::whole(cell)?),
+            Column::Process => access.pid = cells::whole(cell)?,
+            Column::Latency => access.latency_cycles = Some(cells::whole(cell)?).filter(|cycles| *cycles > 0),
+            Column::ServedBy => access.served_by = Some(cells::served_by(cell)?),
+            Column::TimeUnit => {
+                row.is_in_nanoseconds = is_same_name(cell, "nanoseconds") || is_same_name(cell, "ns");
+                (row.is_in_nanoseconds || is_same_name(cell, "accesses")).then_some(())?;
+            }
+        }
+        Some(())
+    }
+
+    fn complaint(&self, column: Column, cell: &[u8]) -> String {
+        let is_address = matches!(column, Column::InstructionAddress | Column::DataAddress);
+        let cause = match column {
+            _ if cells::is_scientific(cell) && column != Column::AccessType => {
+                "has lost digits to scientific notation; export it again without a spreadsheet, or with the column as text"
+            }
+            _ if is_address && !self.is_bare_hex && cells::is_bare_hex(cell) => {
+                "is hexadecimal, but earlier addresses were read as decimal; write 0x before each"
+            }
+            _ if is_address => "is not an address; write it like 0x7ffc1000, or as a plain decimal number",
+            Column::AccessType => "is not an access type; write load, store or modify (or R, W, L, S or M)",
+            Column::ServedBy => "is not a level; write L1, LFB, L2, L3 or RAM, or leave it empty",
+            Column::TimeUnit => "is not a unit; write accesses or nanoseconds",
+            _ => "is not a whole number from 0 up; write plain digits",
+        };
+        let shown: String =
+            String::from_utf8_lossy(cell).chars().filter(|c| !c.is_control()).take(40).collect();
+        format!("the {} `{shown}` {cause}", column.name())
+    }
+
+    /// Whether a row's only fault could be that its last cell was cut short.
+    pub(super) fn fails_only_at_end(&self, line: &[u8]) -> bool {
+        let cells: Vec<&[u8]> = split(line, self.delimiter).collect();
+        let Some((last, earlier)) = cells.split_last() else { return false };
+        let is_sound = |(cell, column): (&&[u8], &Option<Column>)| {
+            cells::is_blank(cell)
+                || column.is_none_or(|column| self.read_cell(column, cell, &mut Row::default()).is_some())
+        };
+        cells.len() <= self.columns.len()
+            && !cells::is_scientific(last)
+            && earlier.iter().zip(&self.columns).all(is_sound)
+    }
+
+    pub(super) fn row(&self, line: &[u8]) -> Result<Row, Rejected> {
+        let mut row = Row { access: Access { pid: 1, ..Access::default() }, ..Row::default() };
+        let (mut required, mut valid, mut problem) = (0, 0, None);
+        for (position, cell) in split(line, self.delimiter).enumerate() {
+            if !cell.is_empty() {
+                row.extent = position + 1;
+            }
+            let Some(column) = self.columns.get(position) else {
+                if !cell.is_empty() {
+                    problem.get_or_insert_with(|| {
+                        "it has more cells than the header; quote those that hold the separator".into()
+                    });
+                }
+                continue;
+            };
+            let Some(column) = *column else { continue };
+            let is_required = usize::from((column as usize) < REQUIRED);
+            required += is_required;
+            if self.read_cell(column, cell, &mut row).is_some() {
+                valid += is_required;
+            } else if !cells::is_blank(cell) || matches!(column, Column::Time | Column::DataAddress) {
+                problem.get_or_insert_with(|| self.complaint(column, cell));
+            }
+        }
+        let looks_like_a_row = valid >= 2 || row.access.access_type.is_some();
+        match problem {
+            _ if row.extent == 0 => Err(Rejected::Blank),
+            _ if required < REQUIRED || !looks_like_a_row => Err(Rejected::Foreign),
+            Some(problem) => Err(Rejected::Invalid(problem)),
+            None => Ok(row),
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! Why an import failed.
+
+use std::path::PathBuf;
+
+use crate::store::WriteError;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ImportError {
+    #[error("cannot read {name}: {cause}; check the path, or copy the file again")]
+    Read { name: String, cause: std::io::Error },
+    /// The problem continues the sentence, and ends with the cure.
+    #[error("{name} {problem}")]
+    Unusable { name: String, problem: String },
+    #[error("{name}, line {number}: {problem}")]
+    Line { name: String, number: u64, problem: String },
+    #[error("--exe {path} {problem}")]
+    Executable { path: PathBuf, problem: &'static str },
+    #[error(transparent)]
+    Write(#[from] WriteError),
+}

@@ -1,0 +1,263 @@
+//! One sample as `perf script` prints it. Any field may be missing, but the order is always this:
+//!
+//! `comm pid/tid [cpu] time: period event: addr sym (dso) data_src |words| weight ins_lat ip sym (dso)`
+//!
+//! The numbers after the event are bare, and right-aligned in 16 columns.
+
+use super::Sample;
+use crate::import::words::hex;
+
+const FIELD_WIDTH: usize = 16;
+/// No latency has this many digits, and no address has fewer.
+const MIN_ADDRESS_DIGITS: usize = 6;
+
+#[derive(Clone, Copy)]
+struct Word<'l> {
+    text: &'l str,
+    start: usize,
+    /// The white space before it.
+    gap: usize,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct SampleLine<'l> {
+    pub(super) sample: Sample<'l>,
+    pub(super) event: &'l str,
+    pub(super) has_address: bool,
+    /// How many of the numbers and the file's name are there in full, which gives a cut line away.
+    pub(super) whole_fields: usize,
+}
+
+impl Word<'_> {
+    fn end(&self) -> usize {
+        self.start + self.text.len()
+    }
+
+    fn is_decimal(&self) -> bool {
+        self.text.bytes().all(|byte| byte.is_ascii_digit())
+    }
+
+    /// A function may be called `add`, but follows a single space.
+    fn is_number(&self) -> bool {
+        let is_no_name =
+            self.gap > 1 || self.text.len() >= 8 || self.text.starts_with(|c: char| c.is_ascii_digit());
+        is_no_name && hex(self.text).is_some()
+    }
+
+    fn is_address(&self) -> bool {
+        self.is_number() && (self.text.len() >= MIN_ADDRESS_DIGITS || !self.is_decimal())
+    }
+
+    fn fills_field(&self) -> bool {
+        self.gap + self.text.len() >= FIELD_WIDTH
+    }
+}
+
+fn words_of(line: &str) -> Vec<Word<'_>> {
+    let mut end = 0;
+    let word = |text| {
+        let start = str::as_ptr(text).addr() - line.as_ptr().addr();
+        Word { text, start, gap: start - std::mem::replace(&mut end, start + text.len()) }
+    };
+    line.split_ascii_whitespace().map(word).collect()
+}
+
+/// `13166.196585:`, in nanoseconds.
+fn time(word: &str) -> Option<u64> {
+    let (seconds, fraction) =
+        word.strip_suffix(':')?.split_once('.').filter(|(_, part)| matches!(part.len(), 6 | 9))?;
+    let nanoseconds = fraction.parse::<u64>().ok()? * if fraction.len() == 6 { 1000 } else { 1 };
+    seconds
+        .parse::<u64>()
+        .ok()?
+        .checked_mul(1_000_000_000)?
+        .checked_add(nanoseconds)
+        .filter(|time| *time < 1 << 62)
+}
+
+/// `pid/tid`, or one number, which by default is the thread's.
+fn ids(word: &str) -> Option<(Option<u32>, Option<u32>)> {
+    let id = |text: &str| text.parse::<i32>().ok().map(|id| u32::try_from(id).ok());
+    match word.split_once('/') {
+        Some((pid, tid)) => id(pid).zip(id(tid)),
+        None => Some((None, id(word)?)),
+    }
+}
+
+/// Reads the fields before the address, and returns how many words they take.
+fn read_prefix<'l>(line: &'l str, words: &[Word<'l>], parsed: &mut SampleLine<'l>) -> Option<usize> {
+    let time_at = words.iter().position(|word| time(word.text).is_some());
+    let is_event =
+        |at: &usize| words[*at].text.ends_with(':') && words.get(at + 1).is_some_and(Word::is_number);
+    let after_time = time_at.map_or(0, |at| at + 1);
+    let event_at = (after_time..words.len()).take(if time_at.is_some() { 2 } else { 6 }).find(is_event);
+    let first_field = || {
+        // Lost indentation takes the first field's padding with it.
+        let is_first = |word: &Word| {
+            word.start == 0 && word.is_address() && (!word.is_decimal() || word.text.len() >= 8)
+        };
+        (after_time..words.len())
+            .find(|at| words[*at].is_number() && words[*at].fills_field() || is_first(&words[*at]))
+    };
+    let length = event_at.map(|at| at + 1).or_else(first_field).or(time_at.map(|_| after_time))?;
+    parsed.sample.time = time_at.and_then(|at| time(words[at].text));
+    parsed.event = event_at.map_or("", |at| words[at].text.trim_end_matches(':'));
+    let mut before = &words[..time_at.or(event_at).unwrap_or(length)];
+    let is_cpu = |word: &Word| word.text.starts_with('[') && word.text.ends_with(']');
+    if time_at.is_none()
+        && let [.., earlier, period] = before
+        && period.is_decimal()
+        && (is_cpu(earlier) || ids(earlier.text).is_some())
+    {
+        before.split_off_last();
+    }
+    if before.last().is_some_and(is_cpu) {
+        before.split_off_last();
+    }
+    if let Some(found) = before.last().and_then(|word| ids(word.text)) {
+        (parsed.sample.pid, parsed.sample.tid) = found;
+        before.split_off_last();
+    }
+    parsed.sample.program = before.last().map_or("", |last| line[..last.end()].trim_start());
+    Some(length)
+}
+
+/// The words of the data source: its bits, then perf's wording of them.
+fn data_source_in(words: &[Word]) -> Option<std::ops::Range<usize>> {
+    let snoop = words.iter().position(|word| word.text.contains("|SNP"));
+    let bits = match words.iter().position(|word| word.text == "|OP") {
+        Some(at) => at.checked_sub(1)?,
+        None => words[..snoop?]
+            .iter()
+            .rposition(|word| word.is_number() && (word.text.len() > 2 || word.gap > 1))?,
+    };
+    let last_bar =
+        words.iter().rposition(|word| ["|LCK", "|BLK", "|TLB"].iter().any(|bar| word.text.contains(bar)));
+    let after = last_bar.map_or(words.len(), |at| at.max(bits) + 1);
+    Some(bits..(after..words.len()).find(|at| words[*at].is_number()).unwrap_or(words.len()))
+}
+
+/// Whether an indented line is a frame of a call chain: an offset, and no time, event or data source.
+pub(super) fn is_frame(line: &str) -> bool {
+    let words = words_of(line);
+    words.first().is_some_and(|word| hex(word.text).is_some())
+        && !words.get(1).is_some_and(Word::is_number)
+        && parse(line).is_none()
+}
+
+pub(super) fn parse(line: &str) -> Option<SampleLine<'_>> {
+    let (words, mut parsed) = (words_of(line), SampleLine::default());
+    let fields = &words[read_prefix(line, &words, &mut parsed)?..];
+    let first = fields.first().filter(|word| word.is_number())?;
+    let source = data_source_in(fields);
+    // A page fault's address is followed by its own symbol.
+    let after_symbol =
+        || (1..fields.len()).find(|at| fields[*at].is_number() && (*at == 1 || fields[*at].fills_field()));
+    let rest =
+        &fields[source.clone().map(|source| source.end).or_else(after_symbol).unwrap_or(fields.len())..];
+    parsed.has_address = match &source {
+        Some(source) => source.start > 0,
+        // One number alone is as likely the instruction's address, and a short one is a weight.
+        None => !rest.is_empty() && (first.is_address() || first.text == "0"),
+    };
+    let is_anchored = source.is_some() || parsed.sample.time.is_some();
+    if !is_anchored && !rest.first().is_some_and(Word::fills_field) {
+        return None;
+    }
+
+    let sample = &mut parsed.sample;
+    sample.data_address = hex(first.text).filter(|_| parsed.has_address).unwrap_or(0);
+    sample.data_source = source.as_ref().and_then(|source| hex(fields[source.start].text)).unwrap_or(0);
+    let (mut numbers, names) =
+        rest.split_at(rest.iter().position(|word| !word.is_number()).unwrap_or(rest.len()));
+    let is_whole = |word: &&Word| word.fills_field() || word.gap == 1 || !names.is_empty();
+    parsed.whole_fields = usize::from(source.is_some()) + numbers.iter().filter(is_whole).count();
+    if let Some(last) = numbers.last().filter(|last| last.is_address() || !names.is_empty()) {
+        sample.instruction_address = hex(last.text)?;
+        numbers.split_off_last();
+    }
+    if let Some(weight) = numbers.first() {
+        sample.weight = weight.text.parse().ok()?;
+    }
+    if let Some(first) = names.first() {
+        // A C++ symbol has spaces and brackets, and a path may too.
+        let names = &line[first.start - 1..];
+        let file_at = [" (/", " (["].iter().filter_map(|start| names.rfind(start)).max();
+        let (symbol, module) = names.split_at(file_at.unwrap_or(names.len()));
+        sample.symbol = symbol.trim();
+        sample.module = module.rsplit_once(')').map_or("", |(module, _)| &module[2..]);
+        parsed.whole_fields += 1 + usize::from(!sample.module.is_empty());
+    }
+    Some(parsed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SOURCE: &str = "     10468100442 |OP LOAD|LVL L2 hit|SNP None|TLB L1 or L2 hit|LCK No|BLK  N/A";
+
+    #[test]
+    fn each_choice_of_fields_gives_what_it_has() {
+        let (address, ip) = (format!("{:16x}", 0x7ffc_1000), format!(" {:16x}", 0x40_1000));
+        for (line, tid, weight, symbol) in [
+            (format!("{address}{ip}"), None, 0, ""),
+            (format!("  812 {address} [unknown] (//anon){ip} add (/bin/a b)"), Some(812), 0, "add"),
+            (
+                format!(
+                    "  my prog 2 811/812 [003] 5.000001: 97 cpu/x,y=3/P: {address}{SOURCE}{:16}{:16}{ip}",
+                    57, 9
+                ),
+                Some(812),
+                57,
+                "",
+            ),
+            (
+                format!("5.000001: {address}{SOURCE}{:16}{ip} f<a, 1>(int (*)()) const (/a)", 57),
+                None,
+                57,
+                "f<a, 1>(int (*)()) const",
+            ),
+            (
+                format!("812 5.000001: page-faults:u: {address} table+0x8{:16}{ip} main+0x1", 0),
+                Some(812),
+                0,
+                "main+0x1",
+            ),
+            (
+                format!(
+                    "812 5.000001: memory: {address}        88000182 L1 miss|SNP N/A|TLB Walker hit|LCK No{ip}"
+                ),
+                Some(812),
+                0,
+                "",
+            ),
+            (
+                "a 812 5.000001: 1 e: 7ffc1000 10468100442 |OP LOAD|SNP None|LCK No 57 401000 add (/a)"
+                    .into(),
+                Some(812),
+                57,
+                "add",
+            ),
+        ] {
+            let sample = parse(&line).unwrap_or_else(|| panic!("{line}")).sample;
+            assert_eq!((sample.data_address, sample.instruction_address), (0x7ffc_1000, 0x40_1000), "{line}");
+            assert_eq!((sample.tid, sample.weight, sample.symbol), (tid, weight, symbol), "{line}");
+        }
+    }
+
+    #[test]
+    fn other_numbers_are_not_taken_for_a_data_address() {
+        for line in [
+            format!("{SOURCE}              47"),
+            format!(
+                "  ls 14753 [011]  3678.072400:          1        memory:{SOURCE} ffffa7c22b4b2a00 [unknown]"
+            ),
+            "a  9629 11454.494549:          1 page-faults:      55a8bc5d017a main+0xda (/bin/a)".into(),
+            "11454.494549:               57           401000".into(),
+        ] {
+            assert!(!parse(&line).unwrap().has_address, "{line}");
+        }
+        assert_eq!(parse("checksum: 123456 654321"), None);
+    }
+}

@@ -1,0 +1,53 @@
+//! A trace in other tools' formats. A format is one file here and one line in [`FORMATS`].
+
+mod cachegrind;
+mod csv;
+
+use std::fmt;
+use std::io::Write;
+
+use stridescope_tracer::store::{ReadError, TraceFile};
+
+type Writer = fn(&TraceFile, &mut dyn Write) -> Result<(), ExportError>;
+
+const FORMATS: &[(&str, Writer)] = &[("csv", csv::write), ("cachegrind", cachegrind::write)];
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum ExportError {
+    Read(ReadError),
+    Write(std::io::Error),
+    /// The trace lacks what the format needs; the sentence has the cause and the cure.
+    Unsuited(String),
+}
+
+impl fmt::Display for ExportError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Read(error) => error.fmt(out),
+            Self::Write(error) => error.fmt(out),
+            Self::Unsuited(problem) => problem.fmt(out),
+        }
+    }
+}
+
+impl std::error::Error for ExportError {}
+
+impl From<std::io::Error> for ExportError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Write(error)
+    }
+}
+
+pub fn format_names() -> impl Iterator<Item = &'static str> {
+    FORMATS.iter().map(|(name, _)| *name)
+}
+
+/// `format` is one of [`format_names`].
+pub fn export(file: &TraceFile, format: &str, out: &mut dyn Write) -> Result<(), ExportError> {
+    let unknown =
+        || ExportError::Unsuited(format!("there is no format `{format}`; see `stridescope export --help`"));
+    let (_, write) = FORMATS.iter().find(|(name, _)| *name == format).ok_or_else(unknown)?;
+    write(file, out)?;
+    Ok(out.flush()?)
+}
