@@ -3,6 +3,9 @@
 //!
 //! Every string here is plain text, which each medium escapes.
 
+pub(crate) mod html;
+pub(crate) mod placement;
+
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Document {
     pub title: String,

@@ -1,0 +1,249 @@
+//! A chart as inline SVG.
+
+use std::fmt::{self, Formatter};
+
+use unicode_width::UnicodeWidthStr;
+
+use super::Escaped;
+use super::scale::{Scale, label};
+use crate::document::{Chart, Marks, Series};
+use crate::units::shortened;
+
+/// Okabe and Ito's palette for colour-blind readers. Shapes and dashes differ too, for grey print.
+const COLOURS: [&str; 8] =
+    ["#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#333333", "#b8a800"];
+const SHAPES: [&str; 4] =
+    ["m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0", "m-3.5-3.5h7v7h-7z", "m0-5l4.5 8h-9z", "m0-5l5 5l-5 5l-5-5z"];
+const GUIDE_STYLES: [(&str, &str); 4] =
+    [("#6b7583", "6 4"), ("#d55e00", "2 3"), ("#009e73", "9 3 2 3"), ("#cc79a7", "12 4")];
+
+const WIDTH: f64 = 780.0;
+const PLOT_HEIGHT: f64 = 230.0;
+const ROW_HEIGHT: f64 = 26.0;
+const TOP: f64 = 10.0;
+const RIGHT: f64 = WIDTH - 24.0;
+const CHARACTER_WIDTH: f64 = 6.8;
+const MAX_TICK_CHARACTERS: usize = 36;
+/// A box is never so thin that it vanishes.
+const MIN_BOX: f64 = 1.0;
+
+fn text_width(text: &str) -> f64 {
+    text.width().min(MAX_TICK_CHARACTERS) as f64 * CHARACTER_WIDTH
+}
+
+fn coordinates(marks: &Marks) -> Vec<[f64; 2]> {
+    match marks {
+        Marks::Measured(points) | Marks::Line(points) | Marks::Guide(points) | Marks::Points(points) => {
+            points.clone()
+        }
+        Marks::Boxes(boxes) => boxes.concat(),
+        Marks::Threshold(x) => vec![[*x, f64::NAN]],
+    }
+}
+
+/// Each series' place among the guides, or among the others. Namesakes share one, and a series without a
+/// name looks like the one before it.
+fn styles(all: &[Series]) -> Vec<usize> {
+    let mut names: [Vec<&str>; 2] = Default::default();
+    let style = all.iter().map(|series| {
+        let names = &mut names[usize::from(matches!(series.marks, Marks::Guide(_)))];
+        let is_new = !series.name.is_empty() && !names.contains(&series.name.as_str());
+        if is_new && !matches!(series.marks, Marks::Threshold(_)) {
+            names.push(&series.name);
+        }
+        names.iter().position(|name| *name == series.name).unwrap_or(names.len().saturating_sub(1))
+    });
+    style.collect()
+}
+
+fn stroke(marks: &Marks, style: usize) -> String {
+    if let Marks::Guide(_) = marks {
+        let (colour, dashes) = GUIDE_STYLES[style % GUIDE_STYLES.len()];
+        return format!(
+            "fill=\"none\" stroke=\"{colour}\" stroke-width=\"1.5\" stroke-dasharray=\"{dashes}\""
+        );
+    }
+    format!("fill=\"none\" stroke=\"{}\" stroke-width=\"2\" stroke-linejoin=\"round\"", colour(style))
+}
+
+fn colour(style: usize) -> &'static str {
+    COLOURS[style % COLOURS.len()]
+}
+
+fn marker(out: &mut Formatter<'_>, [x, y]: [f64; 2], style: usize, hint: &str) -> fmt::Result {
+    let (shape, colour, hint) = (SHAPES[style % SHAPES.len()], colour(style), Escaped(hint));
+    writeln!(out, "<path d=\"M{x:.1} {y:.1}{shape}\" fill=\"{colour}\"><title>{hint}</title></path>")
+}
+
+fn rectangle(out: &mut Formatter<'_>, [a, b]: [[f64; 2]; 2], style: usize, hint: &str) -> fmt::Result {
+    let (x, y, colour, hint) = (a[0].min(b[0]), a[1].min(b[1]), colour(style), Escaped(hint));
+    let [width, height] = [0, 1].map(|axis| (a[axis] - b[axis]).abs().max(MIN_BOX));
+    writeln!(
+        out,
+        "<rect x=\"{x:.1}\" y=\"{y:.1}\" width=\"{width:.1}\" height=\"{height:.1}\" fill=\"{colour}\" \
+         fill-opacity=\"0.7\" stroke=\"{colour}\"><title>{hint}</title></rect>"
+    )
+}
+
+fn legend(out: &mut Formatter<'_>, all: &[Series], styles: &[usize]) -> fmt::Result {
+    write!(out, "<div class=\"legend\">")?;
+    for (index, (Series { name, marks }, &style)) in all.iter().zip(styles).enumerate() {
+        let is_repeated = all[..index].iter().any(|earlier| earlier.name == *name);
+        if name.is_empty() || is_repeated || matches!(marks, Marks::Threshold(_)) {
+            continue;
+        }
+        write!(out, "<span><svg width=\"26\" height=\"12\" aria-hidden=\"true\">")?;
+        if let Marks::Measured(_) | Marks::Line(_) | Marks::Guide(_) = marks {
+            write!(out, "<path d=\"M0 6H26\" {}/>", stroke(marks, style))?;
+        }
+        match marks {
+            Marks::Measured(_) | Marks::Points(_) => marker(out, [13.0, 6.0], style, "")?,
+            Marks::Boxes(_) => rectangle(out, [[6.0, 1.0], [22.0, 11.0]], style, "")?,
+            _ => {}
+        }
+        write!(out, "</svg>{}</span>", Escaped(name))?;
+    }
+    writeln!(out, "</div>")
+}
+
+/// The scales, and where they lie in the picture.
+struct Plot {
+    x: Scale,
+    y: Scale,
+    left: f64,
+    bottom: f64,
+    /// The names of bars must all be shown, so they are slanted where they do not fit side by side.
+    slants_names: bool,
+}
+
+impl Plot {
+    fn new(chart: &Chart) -> Self {
+        let points: Vec<[f64; 2]> =
+            chart.series.iter().flat_map(|series| coordinates(&series.marks)).collect();
+        let x = Scale::new(&chart.x, points.iter().map(|point| point[0]), false);
+        let y = Scale::new(&chart.y, points.iter().map(|point| point[1]), true);
+        let has_boxes = chart.series.iter().any(|series| matches!(series.marks, Marks::Boxes(_)));
+        let has_rows = has_boxes && !chart.y.ticks.is_empty() && !chart.y.is_logarithmic;
+        let height = if has_rows { ROW_HEIGHT * (y.ticks.len() as f64 + 1.0) } else { PLOT_HEIGHT };
+        let left = 34.0 + y.ticks.iter().map(|(_, name)| text_width(name)).fold(30.0, f64::max);
+        let mut plot = Self { x, y, left, bottom: TOP + height, slants_names: false };
+        let collide = |pair: &[(f64, String)]| {
+            plot.x_at(pair[1].0) - plot.x_at(pair[0].0)
+                < (text_width(&pair[0].1) + text_width(&pair[1].1)) / 2.0
+        };
+        plot.slants_names = has_boxes && !chart.x.ticks.is_empty() && plot.x.ticks.windows(2).any(collide);
+        plot
+    }
+
+    fn x_at(&self, x: f64) -> f64 {
+        self.left + self.x.fraction(x) * (RIGHT - self.left)
+    }
+
+    fn y_at(&self, y: f64) -> f64 {
+        self.bottom - self.y.fraction(y) * (self.bottom - TOP)
+    }
+
+    fn place(&self, [x, y]: [f64; 2]) -> Option<[f64; 2]> {
+        Some([self.x_at(x), self.y_at(y)]).filter(|place| place.iter().all(|each| each.is_finite()))
+    }
+
+    fn height(&self) -> f64 {
+        let widest = self.x.ticks.iter().map(|(_, name)| text_width(name)).fold(0.0, f64::max);
+        self.bottom + 44.0 + if self.slants_names { widest / 2.0 } else { 0.0 }
+    }
+
+    fn axes(&self, out: &mut Formatter<'_>, chart: &Chart) -> fmt::Result {
+        let Self { left, bottom, .. } = *self;
+        let tick = |out: &mut Formatter<'_>, grid: String, at: String, anchor: &str, name: &str| {
+            let name = shortened(name, MAX_TICK_CHARACTERS);
+            writeln!(
+                out,
+                "<path class=\"grid\" d=\"{grid}\"/>\
+                 <text class=\"tick\" transform=\"{at}\" text-anchor=\"{anchor}\">{}</text>",
+                Escaped(&name)
+            )
+        };
+        let mut free_from = f64::MIN;
+        for (value, name) in &self.x.ticks {
+            let (x, half) = (self.x_at(*value), text_width(name) / 2.0);
+            let (grid, at) =
+                (format!("M{x:.1} {TOP}V{bottom}"), format!("translate({x:.1} {})", bottom + 17.0));
+            if self.slants_names {
+                tick(out, grid, at + " rotate(-30)", "end", name)?;
+            } else if x - half >= free_from {
+                tick(out, grid, at, "middle", name)?;
+                free_from = x + half + 4.0;
+            }
+        }
+        let mut free_below = f64::MAX;
+        for (value, name) in &self.y.ticks {
+            let y = self.y_at(*value);
+            if y <= free_below {
+                let at = format!("translate({:.1} {:.1})", left - 7.0, y + 4.0);
+                tick(out, format!("M{left:.1} {y:.1}H{RIGHT}"), at, "end", name)?;
+                free_below = y - 13.0;
+            }
+        }
+        writeln!(
+            out,
+            "<path class=\"frame\" d=\"M{left:.1} {TOP}V{bottom}H{RIGHT}\"/>\n\
+             <text x=\"{:.1}\" y=\"{:.1}\" text-anchor=\"middle\">{}</text>\n\
+             <text transform=\"translate(13 {:.1}) rotate(-90)\" text-anchor=\"middle\">{}</text>",
+            (left + RIGHT) / 2.0,
+            self.height() - 6.0,
+            Escaped(&chart.x.label),
+            (TOP + bottom) / 2.0,
+            Escaped(&chart.y.label)
+        )
+    }
+
+    fn series(&self, out: &mut Formatter<'_>, Series { name, marks }: &Series, style: usize) -> fmt::Result {
+        if let Marks::Measured(points) | Marks::Line(points) | Marks::Guide(points) = marks {
+            write!(out, "<polyline {} points=\"", stroke(marks, style))?;
+            let mut places = points.iter().filter_map(|point| self.place(*point));
+            places.try_for_each(|[x, y]| write!(out, "{x:.1},{y:.1} "))?;
+            writeln!(out, "\"/>")?;
+        }
+        match marks {
+            Marks::Measured(points) | Marks::Points(points) => points.iter().try_for_each(|&[x, y]| {
+                let hint = format!("{name} ({}, {})", label(x, 4), label(y, 4));
+                self.place([x, y]).map_or(Ok(()), |place| marker(out, place, style, hint.trim_start()))
+            }),
+            // A bar that starts at zero starts at the edge of a logarithmic axis.
+            Marks::Boxes(boxes) => boxes.iter().try_for_each(|corners| {
+                let corners = corners.map(|[x, y]| {
+                    [self.x_at(x).clamp(self.left, RIGHT), self.y_at(y).clamp(TOP, self.bottom)]
+                });
+                let is_placed = corners.as_flattened().iter().all(|each| each.is_finite());
+                if is_placed { rectangle(out, corners, style, name) } else { Ok(()) }
+            }),
+            Marks::Threshold(x) if self.x_at(*x).is_finite() => {
+                let x = self.x_at(*x);
+                let (anchor, shift) = if x + text_width(name) < RIGHT { ("start", 5) } else { ("end", -5) };
+                writeln!(
+                    out,
+                    "<path class=\"frame\" stroke-dasharray=\"3 3\" d=\"M{x:.1} {TOP}V{}\"/>\
+                     <text class=\"tick halo\" x=\"{x:.1}\" dx=\"{shift}\" y=\"{}\" text-anchor=\"{anchor}\">{}</text>",
+                    self.bottom,
+                    TOP + 11.0,
+                    Escaped(name)
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(super) fn figure(out: &mut Formatter<'_>, chart: &Chart) -> fmt::Result {
+    let (plot, styles, title) = (Plot::new(chart), styles(&chart.series), Escaped(&chart.title));
+    writeln!(out, "<figure><figcaption>{title}</figcaption>")?;
+    legend(out, &chart.series, &styles)?;
+    let height = plot.height().ceil();
+    writeln!(
+        out,
+        "<svg role=\"img\" aria-label=\"{title}\" width=\"{WIDTH}\" height=\"{height}\" viewBox=\"0 0 {WIDTH} {height}\">"
+    )?;
+    plot.axes(out, chart)?;
+    chart.series.iter().zip(styles).try_for_each(|(series, style)| plot.series(out, series, style))?;
+    writeln!(out, "</svg></figure>")
+}
