@@ -16,7 +16,7 @@ pub struct Args {
     /// The trace file; %p stands for the process id and %r for the MPI rank
     #[arg(short, long, value_name = "FILE", default_value = "stridescope.db")]
     output: PathBuf,
-    /// Store exactly every N-th access [default: a step that adapts to the run]
+    /// Store exactly every N-th access; for perf-mem, the sampling period [default: a step that adapts to the run]
     #[arg(long, value_name = "N", value_parser = step)]
     every: Option<NonZeroU64>,
     /// Record only while a function that matches is on the stack
@@ -28,6 +28,9 @@ pub struct Args {
     /// The simulated caches, as NAME=SIZE:WAYS:LINE,... [default: this CPU's]
     #[arg(long, value_name = "SPEC")]
     cache: Option<CacheSpec>,
+    /// For perf-mem: sample this perf event, such as page-faults [default: loads and stores]
+    #[arg(long, value_name = "NAME")]
+    event: Option<String>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -47,6 +50,7 @@ pub fn run(args: Args, report: impl FnOnce(&TraceFile) -> anyhow::Result<String>
     let mut options = TraceOptions::new(args.command);
     (options.output, options.backend, options.every) = (args.output, args.backend, args.every);
     (options.function, options.cache) = (args.function, args.cache);
+    options.event = args.event;
     let mut line = ProgressLine::default();
     let traced = stridescope_tracer::trace(&options, &mut |progress| line.show(progress))?;
     drop(line);

@@ -4,7 +4,9 @@ set -eu
 cd "$(dirname "$0")/.."
 . scripts/packages.sh
 
-install_packages gcc g++ gfortran clang libc6-dev binutils valgrind gzip sqlite3 perl tmux
+install_packages gcc g++ gfortran clang libc6-dev binutils valgrind gzip xz-utils zstd sqlite3 perl tmux
+# Ubuntu names perf's package after its kernel. Without perf, its tests say that they skipped.
+command -v perf >/dev/null || install_packages linux-perf || true
 
 # Valgrind's tool interface changes between releases, so some tests run against a second, newer one.
 if [ -z "${STRIDESCOPE_TEST_VALGRIND:-}" ] && command -v micromamba >/dev/null; then

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use stridescope_tracer::facts::{Facts, Site};
+use stridescope_tracer::facts::{Facts, Measured, Site};
 
 /// Each level's miss is taken to cost this many times the one before, which is about right for L2, L3
 /// and memory. It only orders lines.
@@ -17,6 +17,7 @@ pub struct Counts {
     /// Per cache level.
     pub misses: Vec<u64>,
     pub tlb_misses: u64,
+    pub measured: Measured,
 }
 
 impl Counts {
@@ -25,6 +26,7 @@ impl Counts {
         let mut counts = Self { misses: vec![0; levels], ..Self::default() };
         for site in sites {
             counts.accesses = counts.accesses.saturating_add(site.accesses);
+            counts.measured.add(&site.measured);
             counts.tlb_misses = counts.tlb_misses.saturating_add(site.tlb_misses);
             counts
                 .misses
@@ -36,11 +38,11 @@ impl Counts {
     }
 }
 
-/// Sorts the worst first.
-fn badness(misses: &[u64], accesses: u64) -> Reverse<(u128, u64)> {
+/// Sorts the worst first. Without simulated misses, the measured latency decides.
+fn badness(misses: &[u64], measured: &Measured, accesses: u64) -> Reverse<(u128, u64)> {
     let cost: f64 =
         (0..).zip(misses).map(|(level, misses)| *misses as f64 * COST_PER_LEVEL.powi(level)).sum();
-    Reverse((cost as u128, accesses))
+    Reverse((if misses.is_empty() { measured.latency_cycles.into() } else { cost as u128 }, accesses))
 }
 
 /// A source line, or a whole function where there is no debug information.
@@ -74,7 +76,7 @@ impl Profile {
             sites_by_line.entry((file, line, facts.function_of(site))).or_default().push(site);
         }
         let line_of = |((file, line, function), sites): ((Option<&str>, _, _), Vec<&Site>)| {
-            let worst = sites.iter().min_by_key(|site| badness(&site.misses, site.accesses));
+            let worst = sites.iter().min_by_key(|site| badness(&site.misses, &site.measured, site.accesses));
             Line {
                 file: file.map(str::to_owned),
                 line,
@@ -85,13 +87,15 @@ impl Profile {
             }
         };
         let mut lines: Vec<Line> = sites_by_line.into_iter().map(line_of).collect();
-        lines.sort_by_cached_key(|line| badness(&line.counts.misses, line.counts.accesses));
+        lines.sort_by_cached_key(|line| {
+            badness(&line.counts.misses, &line.counts.measured, line.counts.accesses)
+        });
         Self { totals: Counts::of(facts, &facts.sites), lines }
     }
 
     /// At most `limit` lines, without those that are negligible beside the worst.
     pub fn worst_lines(&self, limit: usize) -> &[Line] {
-        let cost = |line: &Line| badness(&line.counts.misses, 0).0.0;
+        let cost = |line: &Line| badness(&line.counts.misses, &line.counts.measured, 0).0.0;
         let matters = |line: &&Line| NEGLIGIBLE_BELOW_ONE_IN * cost(line) >= cost(&self.lines[0]);
         &self.lines[..self.lines.iter().take(limit).take_while(matters).count()]
     }

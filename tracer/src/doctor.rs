@@ -71,7 +71,7 @@ pub fn check() -> Checkup {
     Checkup {
         valgrind: Valgrind::find().ok().and_then(describe),
         cache: crate::cache::CacheSpec::of_host(),
-        sources: [Backend::Probe, Backend::Lackey]
+        sources: [Backend::Probe, Backend::Lackey, Backend::PerfMem]
             .map(|backend| (backend, trial(backend).map_err(diagnose)))
             .into(),
     }

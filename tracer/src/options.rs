@@ -15,16 +15,19 @@ pub enum Backend {
     Auto,
     Probe,
     Lackey,
+    /// The CPU's own samples, through perf.
+    PerfMem,
 }
 
 impl Backend {
-    pub const ALL: &[Self] = &[Self::Auto, Self::Probe, Self::Lackey];
+    pub const ALL: &[Self] = &[Self::Auto, Self::Probe, Self::Lackey, Self::PerfMem];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Auto => "auto",
             Self::Probe => "probe",
             Self::Lackey => "lackey",
+            Self::PerfMem => "perf-mem",
         }
     }
 }
@@ -37,12 +40,14 @@ pub struct TraceOptions {
     /// `%p` stands for the tracer's process id, `%r` for its MPI rank and `%%` for `%`.
     pub output: PathBuf,
     pub backend: Backend,
-    /// Without it, the step adapts to the run.
+    /// Without it, the step adapts to the run. For perf-mem it is the sampling period.
     pub every: Option<NonZeroU64>,
     /// Records only while a function that matches this glob is on the stack.
     pub function: Option<String>,
     /// Without it, this machine's caches.
     pub cache: Option<CacheSpec>,
+    /// An event for perf-mem to sample in place of loads and stores. With it, `Auto` means perf-mem.
+    pub event: Option<String>,
 }
 
 impl TraceOptions {
@@ -54,6 +59,7 @@ impl TraceOptions {
             every: None,
             function: None,
             cache: None,
+            event: None,
         }
     }
 

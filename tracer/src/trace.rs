@@ -7,7 +7,7 @@ use crate::describe::Writer;
 use crate::facts::Run;
 use crate::pass::Recorder;
 use crate::sources::valgrind::{Valgrind, check_unprivileged};
-use crate::sources::{self, Log, Signals, lackey, probe};
+use crate::sources::{self, Log, Signals, lackey, perf_mem, probe};
 use crate::store::{Database, Output};
 use crate::{Backend, TraceError, TraceOptions};
 
@@ -53,6 +53,9 @@ fn choose_probe(
 pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Result<Traced, TraceError> {
     let name = options.command.first().map(AsRef::<OsStr>::as_ref).unwrap_or_default();
     let program = sources::find_program(name)?;
+    if options.backend == Backend::PerfMem || options.event.is_some() {
+        return perf_mem::trace(options, progress);
+    }
     check_unprivileged(&program)?;
     let valgrind = Valgrind::find()?;
     let probe_folder = choose_probe(options.backend, &valgrind, progress)?;

@@ -6,6 +6,8 @@ use stridescope_analyzer::profile::{Line, Profile};
 use stridescope_tracer::facts::Facts;
 use stridescope_tracer::store::TraceFile;
 
+use crate::hardware;
+
 /// `{level: count}`, or null without a cache model.
 pub(crate) fn by_level(facts: &Facts, counts: &[u64]) -> Value {
     let levels = facts.level_names().into_iter().zip(counts.iter().copied().map(Value::from));
@@ -19,7 +21,9 @@ fn line(facts: &Facts, line: &Line) -> Value {
         "function": line.function,
         "accesses": line.counts.accesses,
         "misses": by_level(facts, &line.counts.misses),
-        "tlb_misses": line.counts.tlb_misses,
+        "tlb_misses": facts.run.cache.as_ref().map(|_| line.counts.tlb_misses),
+        "latency": hardware::json_latency(&line.counts.measured),
+        "served_by": hardware::json_levels(&line.counts.measured),
         "array": line.array.map(|array| &facts.arrays[array].name),
         "stride": line.stride_bytes,
     })
@@ -82,12 +86,16 @@ pub fn analysis(file: &TraceFile, profile: &Profile, advice: &Advice) -> Value {
         "signal": run.signal,
         "cache": run.cache,
         "every": run.every,
+        "event": run.event,
+        "period": run.period,
         "warnings": crate::summary::warnings(facts),
         "totals": {
             "accesses": profile.totals.accesses,
             "rows": file.row_count(),
             "misses": by_level(facts, &profile.totals.misses),
-            "tlb_misses": profile.totals.tlb_misses,
+            "tlb_misses": run.cache.as_ref().map(|_| profile.totals.tlb_misses),
+            "latency": hardware::json_latency(&profile.totals.measured),
+            "served_by": hardware::json_levels(&profile.totals.measured),
         },
         "findings": advice.findings.iter().map(|each| finding(facts, each)).collect::<Value>(),
         "notes": advice.notes.iter().map(|each| finding(facts, each)).collect::<Value>(),

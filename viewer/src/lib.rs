@@ -5,6 +5,7 @@ pub mod clusters;
 pub mod doctor;
 mod document;
 pub mod export;
+mod hardware;
 pub mod json;
 pub mod progress;
 pub mod summary;

@@ -8,6 +8,7 @@ use stridescope_analyzer::profile::{Line, Profile};
 use stridescope_tracer::facts::{Facts, file_name};
 use stridescope_tracer::store::TraceFile;
 
+use crate::hardware;
 use crate::table::{Align, Table};
 use crate::units::{bytes, count, percent, printable, shortened};
 
@@ -34,7 +35,10 @@ pub(crate) fn warnings(facts: &Facts) -> Vec<String> {
 /// The totals in one line, and any warnings.
 pub fn headline(file: &TraceFile, profile: &Profile) -> String {
     let (facts, totals) = (file.facts(), &profile.totals);
-    let mut text = format!("{} accesses", count(totals.accesses));
+    let mut text = match facts.run.cache {
+        Some(_) => format!("{} accesses", count(totals.accesses)),
+        None => hardware::samples(facts, totals),
+    };
     if let Some(pattern) = &facts.run.function {
         _ = write!(text, " in `{pattern}`");
     }
@@ -44,7 +48,8 @@ pub fn headline(file: &TraceFile, profile: &Profile) -> String {
     let stored = if facts.run.every > 1 { format!("1 in {}", facts.run.every) } else { "all".into() };
     let rate =
         |(name, misses): (&String, &u64)| format!("{name} {} missed", percent(*misses, totals.accesses));
-    let rates: Vec<String> = facts.level_names().iter().zip(&totals.misses).map(rate).collect();
+    let mut rates: Vec<String> = facts.level_names().iter().zip(&totals.misses).map(rate).collect();
+    rates.extend(hardware::totals(&totals.measured));
     _ = write!(text, ", {stored} stored in {}     {}", file.path().display(), rates.join(", "));
     let warnings = warnings(facts).into_iter().map(|warning| format!("warning: {warning}"));
     [text].into_iter().chain(warnings).map(|line| printable(line.trim_end()) + "\n").collect()
@@ -61,7 +66,11 @@ fn place(line: &Line) -> String {
 /// A table of at most `limit` lines.
 pub fn worst_lines(facts: &Facts, profile: &Profile, limit: usize) -> String {
     let names = [("line", Align::Left), ("function", Align::Left), ("array", Align::Left)];
-    let numbers = ["size", "stride", "accesses"].map(String::from).into_iter();
+    let (is_sampled, measured) = (facts.run.cache.is_none(), &profile.totals.measured);
+    let numbers =
+        ["size", "stride", if is_sampled { "samples" } else { "accesses" }].map(String::from).into_iter();
+    let numbers =
+        numbers.chain(hardware::HEADINGS.into_iter().filter(|_| !measured.is_empty()).map(String::from));
     let numbers = numbers.chain(facts.level_names().into_iter().map(|name| format!("{name} miss")));
     let mut table = Table::new(
         names
@@ -77,13 +86,19 @@ pub fn worst_lines(facts: &Facts, profile: &Profile, limit: usize) -> String {
             shortened(line.function.as_deref().unwrap_or("-"), 24),
             shortened(array.map_or("-", |array| &array.name), 32),
             array.map_or("-".into(), |array| bytes(array.bytes)),
-            line.stride_bytes.map_or("varies".into(), |stride| stride.to_string()),
+            line.stride_bytes
+                .map_or(if is_sampled { "-" } else { "varies" }.into(), |stride| stride.to_string()),
             count(line.counts.accesses),
         ];
-        table.push(cells.into_iter().chain(line.counts.misses.iter().copied().map(count)));
+        let latency =
+            hardware::cells(&line.counts.measured, measured).into_iter().filter(|_| !measured.is_empty());
+        table.push(cells.into_iter().chain(latency).chain(line.counts.misses.iter().copied().map(count)));
     }
     let hint = match shown.first() {
         None => return String::new(),
+        Some(_) if facts.modules.is_empty() => {
+            "  The trace names no code; `import --exe PROGRAM` adds that, given instruction addresses.\n"
+        }
         Some(Line { file: None, .. }) => {
             "  Code without debug information is listed by function; building it with -g adds lines.\n"
         }

@@ -41,6 +41,13 @@ pub fn advise(facts: &Facts) -> Advice {
             "this trace holds only samples, and advice needs every access; trace with --backend probe";
         return Advice { limits: vec![limit.into()], ..Advice::default() };
     };
+    if facts.functions.is_empty() && facts.modules.iter().all(|module| module.is_loader)
+        || facts.processes.iter().all(|process| process.instructions.is_none())
+    {
+        let limit = "advice needs the program's loops; import a lackey log that has its `I` lines with --exe, or use `stridescope run`";
+        let curves = curve::of(facts, cache, facts.sites.iter(), None).into_iter().collect();
+        return Advice { limits: vec![limit.into()], curves, ..Advice::default() };
+    }
     let codes: Vec<Code> = facts.functions.iter().map(|function| Code::new(facts, function)).collect();
     let nests: Vec<Vec<Nest>> = (facts.functions.iter())
         .map(|function| function.shapes.iter().map(|shape| Nest::new(facts, function, shape)).collect())

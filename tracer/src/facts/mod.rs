@@ -50,6 +50,10 @@ pub struct Run {
     pub cache: Option<CacheSpec>,
     /// The `--function` pattern.
     pub function: Option<String>,
+    /// The `--event` that perf sampled.
+    pub event: Option<String>,
+    /// perf took one sample in this many events. Absent if it aimed at a rate, or if that is unknown.
+    pub period: Option<u64>,
     /// What the recording lacks and why, in sentences for the user.
     pub warnings: Vec<String>,
 }

@@ -127,8 +127,9 @@ impl Child {
             Ok(mask.thread_set_mask().and_then(|()| nix::sys::prctl::set_pdeathsig(Signal::SIGKILL))?)
         };
         // SAFETY: the closure makes two system calls and allocates nothing.
-        let process =
-            unsafe { command.pre_exec(prepare) }.spawn().map_err(TraceError::system("start Valgrind"))?;
+        let process = unsafe { command.pre_exec(prepare) }
+            .spawn()
+            .map_err(TraceError::system("start Valgrind or perf"))?;
         Ok(Self { process, reaped: false })
     }
 

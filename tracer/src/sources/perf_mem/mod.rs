@@ -1,0 +1,211 @@
+//! The perf-mem source: the CPU's own samples of loads and stores, each with its latency and serving level.
+//!
+//! perf records, and then prints the recording. Only perf can decode Arm's SPE, so its text is the one form that
+//! Intel, AMD and Arm share.
+
+mod perf;
+
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::rc::Rc;
+
+use nix::poll::{PollFd, PollFlags, poll};
+use rustc_hash::FxHashSet;
+
+use super::child::Child;
+use super::{Signals, TICK_MS};
+use crate::doctor::Problem;
+use crate::facts::Run;
+use crate::import::Lines;
+use crate::import::perf::{Event, SCRIPT_ARGUMENTS, Session, script};
+use crate::pass::sampled::{SampleOptions, SampleRecorder};
+use crate::store::{Database, Output};
+use crate::{Backend, Progress, TraceError, TraceOptions, Traced};
+use perf::Perf;
+
+fn unavailable(cause: impl Into<String>) -> TraceError {
+    Problem { cause: cause.into(), cure: None }.into()
+}
+
+/// Leaves its pid in a file, takes perf's changes out of the environment, and becomes the program.
+fn launch_script(options: &TraceOptions, pid_file: &Path) -> Vec<u8> {
+    let quoter = shlex::bytes::Quoter::new().allow_nul(true);
+    let quoted = |word: &std::ffi::OsStr| quoter.quote(word.as_bytes()).unwrap_or_default().into_owned();
+    let mut lines = vec![[b"echo $$ >", &quoted(pid_file.as_os_str())[..]].concat()];
+    for name in ["PATH", "PERF_CONFIG", "PERF_BUILDID_DIR", "DEBUGINFOD_URLS", "PREFIX"] {
+        lines.push(match std::env::var_os(name) {
+            Some(value) => [format!("export {name}=").into_bytes(), quoted(&value)].concat(),
+            None => format!("unset {name}").into_bytes(),
+        });
+    }
+    let words = options.command.iter().map(|word| quoted(word));
+    lines.push([b"exec".to_vec()].into_iter().chain(words).collect::<Vec<_>>().join(&b' '));
+    lines.join(&b'\n')
+}
+
+/// The program and its descendants, without the shell that starts it or the machine's other processes.
+struct Family {
+    root: u32,
+    /// The root's first is the shell's.
+    execs: u32,
+    members: FxHashSet<u32>,
+}
+
+impl Family {
+    fn admits(&mut self, event: &Event) -> bool {
+        match *event {
+            Event::Name { pid, is_exec: true, .. } if pid == self.root && self.execs < 2 => {
+                self.execs += 1;
+                self.execs == 2 && self.members.insert(pid)
+            }
+            Event::Fork { pid, parent_pid, .. } if self.members.contains(&parent_pid) => {
+                self.members.insert(pid);
+                true
+            }
+            Event::Fork { pid, .. } => {
+                self.members.remove(&pid);
+                false
+            }
+            Event::Name { pid, .. } => self.members.contains(&pid),
+            Event::Map(ref map) => self.members.contains(&map.pid),
+            Event::Sample(ref sample) => sample.pid.is_some_and(|pid| self.members.contains(&pid)),
+            Event::Lost(_) | Event::Other => true,
+        }
+    }
+}
+
+fn wait(mut child: Child, signals: &mut Signals) -> Result<ExitStatus, TraceError> {
+    loop {
+        if let Some(status) = child.try_wait()? {
+            signals.relay_to(&child);
+            return Ok(status);
+        }
+        _ = poll(&mut [PollFd::new(signals.descriptor(), PollFlags::POLLIN)], TICK_MS);
+        signals.relay_to(&child);
+    }
+}
+
+/// Gives each event of a recording to `take`. Returns what perf said if it failed.
+fn print_recording(
+    perf: &Perf,
+    recording: &Path,
+    arguments: &str,
+    signals: &mut Signals,
+    take: impl FnMut(Event),
+) -> Result<Option<String>, TraceError> {
+    let failed = TraceError::system::<std::io::Error>("read perf's recording");
+    let (reader, writer) = std::io::pipe().map_err(&failed)?;
+    let complaints = recording.with_extension("log");
+    let mut command = Command::new(&perf.program);
+    command.args(["script", "--itrace=M", "-i"]).arg(recording).args(arguments.split(' '));
+    command.env("PERF_CONFIG", "/dev/null").env("DEBUGINFOD_URLS", "").stdin(Stdio::null()).stdout(writer);
+    command.stderr(std::fs::File::create(&complaints).map_err(&failed)?);
+    let child = Child::spawn(command, signals)?;
+    let mut lines = Lines::new("perf's output".into(), Box::new(reader), b'\n', Rc::default());
+    script::for_each_event(&mut lines, take).map_err(|error| unavailable(error.to_string()))?;
+    let has_failed = !wait(child, signals)?.success();
+    Ok(has_failed.then(|| std::fs::read_to_string(complaints).unwrap_or_default()))
+}
+
+fn store(
+    perf: &Perf,
+    recording: &Path,
+    root: u32,
+    signals: &mut Signals,
+    recorder: &mut SampleRecorder,
+    run: &mut Run,
+) -> Result<(), TraceError> {
+    let (mut session, mut family) =
+        (Session::of_this_machine(), Family { root, execs: 0, members: FxHashSet::default() });
+    let mut take = |event: Event| {
+        if family.admits(&event) {
+            session.take(event, recorder);
+        }
+    };
+    let mut failure = print_recording(perf, recording, SCRIPT_ARGUMENTS, signals, &mut take)?;
+    // Older perfs give SPE's samples no weight, and then print nothing.
+    if failure.as_ref().is_some_and(|said| said.contains("WEIGHT")) {
+        failure =
+            print_recording(perf, recording, &SCRIPT_ARGUMENTS.replace(",weight", ""), signals, &mut take)?;
+    }
+    session.report_to(run);
+    let failure = failure.map(|said| {
+        format!("perf cannot print its whole recording (\"{}\")", said.lines().last().unwrap_or("").trim())
+    });
+    run.complete &= failure.is_none();
+    match failure {
+        _ if session.has_address() => run.warnings.extend(failure),
+        Some(failure) => {
+            return Err(unavailable(format!(
+                "{failure}; check the space in {}",
+                std::env::temp_dir().display()
+            )));
+        }
+        None if family.execs < 2 && matches!(run.exit_code, Some(126 | 127)) => {
+            return Err(TraceError::NotRunnable(
+                "the program cannot be started; check that it runs without stridescope".into(),
+            ));
+        }
+        None => {
+            return Err(unavailable(
+                "perf took no sample with a data address; use a longer run, a smaller --every, or an event that has addresses, such as page-faults",
+            ));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn trace(
+    options: &TraceOptions,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Traced, TraceError> {
+    if ![Backend::Auto, Backend::PerfMem].contains(&options.backend) {
+        return Err(unavailable("--event is for perf; leave it out, or use --backend perf-mem"));
+    } else if options.function.is_some() {
+        return Err(unavailable(
+            "perf-mem's samples have no call stacks, so --function cannot choose among them; leave it out, or use --backend probe",
+        ));
+    }
+    let mut perf = Perf::find(options.event.as_deref(), options.every)?;
+    let mut signals = Signals::catch().map_err(TraceError::system("catch signals"))?;
+    let folder = tempfile::tempdir().map_err(TraceError::system("make a temporary folder"))?;
+    let [trial, recording, script, pid_file] =
+        ["trial.data", "perf.data", "launch", "pid"].map(|name| folder.path().join(name));
+    perf.try_out(&trial)?;
+    if options.cache.is_some() {
+        progress(Progress::Notice("--cache is unused: perf-mem samples the real caches"));
+    }
+    let path = options.expanded_output();
+    let database = Database::create(Output::claim(&path)?)?;
+    std::fs::write(&script, launch_script(options, &pid_file))
+        .map_err(TraceError::system("write a temporary file"))?;
+
+    // perf ends as the program did.
+    let status = wait(Child::spawn(perf.record(&recording, &script), &signals)?, &mut signals)?;
+    let root = std::fs::read_to_string(&pid_file).ok().and_then(|text| text.trim().parse().ok());
+    let root = root.ok_or_else(|| {
+        unavailable("perf stopped before the program began; `stridescope doctor` checks this machine")
+    })?;
+    let mut run = Run {
+        command: options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+        source: Backend::PerfMem.name().into(),
+        complete: status.signal().is_none() && !signals.interrupted,
+        exit_code: status.code(),
+        signal: status.signal(),
+        event: options.event.clone(),
+        period: perf.period,
+        ..Run::default()
+    };
+    let mut recorder =
+        SampleRecorder::new(database, SampleOptions { every: Some(1), ..SampleOptions::default() });
+    if let Err(error) = store(&perf, &recording, root, &mut signals, &mut recorder, &mut run) {
+        recorder.abandon();
+        return Err(error);
+    }
+    let (accesses, exit_code) =
+        (recorder.accesses(), status.code().or(run.signal.map(|signal| 128 + signal)).unwrap_or(0) as u8);
+    recorder.finish(run)?;
+    Ok(Traced { path, accesses, exit_code })
+}
