@@ -106,7 +106,7 @@ fn a_recording_reads_alike_in_all_its_forms() {
         command.args(["-c", &format!("perf {arguments}")]).env("HOME", folder.join("")).output().unwrap()
     };
     let record = "record -N -e page-faults -c 1 -d";
-    perf(&format!("{record} -W ./faults"));
+    perf(&format!("{record} -W -o perf.data ./faults"));
     check_faults(&import(&folder, "perf.data", &[]));
     let rows: Vec<String> = folder.column(ROWS);
     for (listing, options) in [
