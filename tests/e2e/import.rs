@@ -87,6 +87,7 @@ fn a_lackey_log_with_its_program_gives_the_counts_and_advice_of_a_live_trace() {
         assert!(bare["limits"][0].as_str().unwrap().contains("--exe"));
     }
     assert_eq!(folder.number("SELECT count(instruction_address) + count(thread) FROM accesses"), 0);
+    assert_eq!(folder.number("SELECT count(instructions) FROM processes"), 0);
 
     // Pin logs only accesses, and says nothing of where the program was loaded.
     let to_pin =

@@ -191,7 +191,8 @@ pub fn findings(facts: &Facts, advice: &Advice, notes_in_full: bool) -> String {
     let in_full = advice.findings.iter().chain(advice.notes.iter().filter(|_| notes_in_full));
     let mut parts: Vec<String> =
         in_full.zip(1..).map(|(finding, number)| diagnostic(facts, number, finding)).collect();
-    if parts.is_empty() {
+    // Without stored code nothing was judged, and the limits say why.
+    if parts.is_empty() && (!facts.functions.is_empty() || advice.limits.is_empty()) {
         parts.push("No findings: no change is predicted to gain enough to advise it.\n".into());
     }
     let note = |note: &Finding| {

@@ -96,8 +96,8 @@ pub fn worst_lines(facts: &Facts, profile: &Profile, limit: usize) -> String {
     }
     let hint = match shown.first() {
         None => return String::new(),
-        Some(_) if facts.modules.is_empty() => {
-            "  The trace names no code; `import --exe PROGRAM` adds that, given instruction addresses.\n"
+        Some(Line { file: None, .. }) if facts.run.command.is_empty() => {
+            "  Importing with --exe PROGRAM adds source lines, if the file has instruction addresses.\n"
         }
         Some(Line { file: None, .. }) => {
             "  Code without debug information is listed by function; building it with -g adds lines.\n"

@@ -233,6 +233,9 @@ impl Process {
         {
             site.site = self.sites.stored_id(site.site) as usize;
         }
+        let sites = self.sites.report(recorder.sampler.is_fixed());
+        let stand_ins: u64 =
+            sites.iter().filter(|site| site.instruction_address == 0).map(|site| site.accesses).sum();
         ProcessReport {
             id: self.id,
             pid: self.pid,
@@ -240,9 +243,9 @@ impl Process {
             program: self.program.clone(),
             accesses: self.time,
             threads: self.threads_started,
-            instructions: self.code.as_ref().map_or(0, |code| code.instructions()),
+            instructions: self.code.as_ref().map_or(0, |code| code.instructions()).saturating_sub(stand_ins),
             modules: self.memory.modules.clone(),
-            sites: self.sites.report(recorder.sampler.is_fixed()),
+            sites,
             arrays: self.memory.report(),
             functions,
         }

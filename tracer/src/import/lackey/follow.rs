@@ -1,19 +1,19 @@
-//! A log with its `I` lines goes through the same pass as a live trace, and so has loops too.
+//! Takes a log through the same pass as a live trace. With its `I` lines and its program, it has loops too.
 
 use std::path::{Path, PathBuf};
 
-use super::{NO_ACCESSES, Sink, scan};
+use super::{NO_ACCESSES, scan};
 use crate::binary::Loaded;
 use crate::describe::Writer;
 use crate::import::context::Context;
 use crate::import::executable::{Accessors, EntryWatch, Executable};
-use crate::import::{ImportError, Lines};
+use crate::import::{ImportError, Input};
 use crate::pass::{Process, Recorder};
 use crate::sources::lackey::line::{Message, Record};
 use crate::sources::lackey::stream::Stream;
 use crate::store::Database;
 
-struct Follower<'e> {
+pub(super) struct Follower<'e> {
     stream: Stream,
     recorder: Recorder,
     executable: Option<&'e Executable>,
@@ -60,11 +60,9 @@ impl Follower<'_> {
         warnings.extend(self.executable.filter(|_| self.entry_watch.is_some()).map(Executable::not_found));
         Ok(warnings)
     }
-}
 
-impl Sink for Follower<'_> {
     #[inline(always)]
-    fn record(&mut self, record: Record) {
+    pub(super) fn record(&mut self, record: Record) {
         if let (Some(watch), Record::Instruction { address }) = (&mut self.entry_watch, &record)
             && let Some((bias, executable)) = watch.see(*address).zip(self.executable)
         {
@@ -73,7 +71,7 @@ impl Sink for Follower<'_> {
         self.stream.take(record, &mut self.recorder);
     }
 
-    fn message(&mut self, message: Message) {
+    pub(super) fn message(&mut self, message: Message) {
         match message {
             Message::ReadingSymbols(path) => self.file_being_loaded = Some(path.into()),
             Message::TextLoaded { in_file, address } => {
@@ -92,7 +90,8 @@ impl Sink for Follower<'_> {
     }
 }
 
-pub(super) fn read(mut lines: Lines, database: Database, context: &mut Context) -> Result<(), ImportError> {
+pub(super) fn read(input: Input, database: Database, context: &mut Context) -> Result<(), ImportError> {
+    let mut lines = input.into_lines();
     let cache = context.run.choose_cache(context.options.cache.clone());
     let mut recorder =
         Recorder::new(cache, context.options.every.map(Into::into), None, Writer::start(database));

@@ -2,16 +2,14 @@
 
 mod follow;
 
-use super::context::Context;
 use super::lines::lines_of;
 use super::words::{decimal, hex, leading_hex};
-use super::{Format, ImportError, Input, Lines};
+use super::{Format, ImportError, Lines};
 use crate::facts::AccessType;
-use crate::pass::sampled::Access;
-use crate::sources::lackey::line::{Message, Record, message};
-use crate::store::Database;
+use crate::sources::lackey::line::{Record, message};
+use follow::Follower;
 
-pub(super) const FORMAT: Format = Format { name: "lackey", score, read };
+pub(super) const FORMAT: Format = Format { name: "lackey", score, read: follow::read };
 
 const BANNER: &str = "Lackey, an example Valgrind tool";
 const NO_ACCESSES: &str =
@@ -62,20 +60,14 @@ fn score(head: &[u8]) -> usize {
     lines_of(head).filter(|line| record(line).is_some() || line.ends_with(BANNER.as_bytes())).count()
 }
 
-/// What takes a log's records and Valgrind's messages.
-trait Sink {
-    fn record(&mut self, record: Record);
-    fn message(&mut self, _: Message) {}
-}
-
 /// Reads the whole log, and notes whether it is complete.
-fn scan(lines: &mut Lines, sink: &mut impl Sink, warnings: &mut Vec<String>) -> Result<(), ImportError> {
+fn scan(lines: &mut Lines, follower: &mut Follower, warnings: &mut Vec<String>) -> Result<(), ImportError> {
     let (mut records, mut records_at_last_message) = (0, 0);
     let (mut has_banner, mut first_pid, mut has_forked) = (false, None, false);
     loop {
         let (mut rest, mut count) = (lines.buffered(), 0);
         while let Some((record, after)) = plain_record(rest) {
-            sink.record(record);
+            follower.record(record);
             (rest, count) = (after, count + 1);
         }
         records += count;
@@ -83,7 +75,7 @@ fn scan(lines: &mut Lines, sink: &mut impl Sink, warnings: &mut Vec<String>) -> 
         let Some(line) = lines.next()? else { break };
         // A log with a banner ends with a summary, so a record at its very end may have lost a digit.
         if let Some(record) = record(line.text).filter(|_| !(line.may_be_cut && has_banner)) {
-            sink.record(record);
+            follower.record(record);
             records += 1;
             continue;
         }
@@ -99,7 +91,7 @@ fn scan(lines: &mut Lines, sink: &mut impl Sink, warnings: &mut Vec<String>) -> 
         if text.starts_with("==") {
             records_at_last_message = records;
         }
-        message(&text).into_iter().for_each(|message| sink.message(message));
+        message(&text).into_iter().for_each(|message| follower.message(message));
     }
     if has_banner && records_at_last_message < records {
         lines.mark_cut();
@@ -112,54 +104,13 @@ fn scan(lines: &mut Lines, sink: &mut impl Sink, warnings: &mut Vec<String>) -> 
     Ok(())
 }
 
-impl<F: FnMut(Record)> Sink for F {
-    #[inline(always)]
-    fn record(&mut self, record: Record) {
-        self(record);
-    }
-}
-
-fn read_data_only(mut lines: Lines, database: Database, context: &mut Context) -> Result<(), ImportError> {
-    let options = context.with_cache();
-    context.record(database, options, |context, recorder| {
-        let (mut instruction_address, mut warnings) = (0, Vec::new());
-        let mut sink = |record| match record {
-            Record::Instruction { address } => instruction_address = address,
-            Record::Access { access_type, address, size_bytes } => {
-                let (access_type, size_bytes) = (Some(access_type), Some(size_bytes));
-                let access = Access {
-                    instruction_address,
-                    data_address: address,
-                    access_type,
-                    size_bytes,
-                    ..Access::default()
-                };
-                context.simulate(access, recorder);
-            }
-        };
-        scan(&mut lines, &mut sink, &mut warnings)?;
-        context.run.warnings.append(&mut warnings);
-        lines.report_to(&mut context.run);
-        if recorder.accesses() == 0 { Err(lines.unusable(NO_ACCESSES)) } else { Ok(()) }
-    })
-}
-
-fn read(input: Input, database: Database, context: &mut Context) -> Result<(), ImportError> {
-    let has_code =
-        lines_of(input.head()).any(|line| matches!(record(line), Some(Record::Instruction { .. })));
-    if has_code {
-        follow::read(input.into_lines(), database, context)
-    } else {
-        read_data_only(input.into_lines(), database, context)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
     use crate::import::testing::{accesses, check_format};
+    use crate::pass::sampled::Access;
 
     proptest! {
         #![proptest_config(crate::seeded(32))]

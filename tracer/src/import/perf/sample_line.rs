@@ -161,7 +161,8 @@ pub(super) fn parse(line: &str) -> Option<SampleLine<'_>> {
         None => !rest.is_empty() && (first.is_address() || first.text == "0"),
     };
     let is_anchored = source.is_some() || parsed.sample.time.is_some();
-    if !is_anchored && !rest.first().is_some_and(Word::fills_field) {
+    let has_lost_source = source.is_none() && line.contains("SNP ");
+    if has_lost_source || !is_anchored && !rest.first().is_some_and(Word::fills_field) {
         return None;
     }
 

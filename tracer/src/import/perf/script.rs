@@ -55,20 +55,45 @@ impl Repeats {
     }
 }
 
+/// What the lines so far have had. One that has less was cut or wrapped, and would be misread.
+#[derive(Default)]
+struct Shapes {
+    fewest_fields: Option<usize>,
+    /// The last line's event, if that line had a data source.
+    event_with_source: Option<String>,
+}
+
+impl Shapes {
+    fn is_whole(&mut self, line: &SampleLine, may_be_cut: bool) -> bool {
+        let (is_same_event, has_source) =
+            (self.event_with_source.as_deref() == Some(line.event), line.sample.data_source != 0);
+        if Some(line.whole_fields) < self.fewest_fields && (may_be_cut || is_same_event) {
+            return false;
+        }
+        self.fewest_fields = Some(line.whole_fields.min(self.fewest_fields.unwrap_or(usize::MAX)));
+        if !is_same_event {
+            self.event_with_source = has_source.then(|| line.event.into());
+        }
+        true
+    }
+}
+
 pub(crate) fn for_each_event(lines: &mut Lines, mut take: impl FnMut(Event)) -> Result<(), ImportError> {
-    // A line with fewer fields than those before it is no record of the same listing.
-    let (mut repeats, mut fewest_fields) = (Repeats::default(), None);
+    let (mut repeats, mut shapes) = (Repeats::default(), Shapes::default());
     while let Some(line) = lines.next()? {
-        let text = String::from_utf8_lossy(line.text);
+        let mut text = String::from_utf8_lossy(line.text);
+        // Text that was pasted from a web page or a mail has these for its padding.
+        if !text.is_ascii() {
+            text = text.replace('\u{a0}', " ").into();
+        }
         if let Some(event) = text.split_once(SIDE_BAND).and_then(|(_, event)| side_band::event(event)) {
             take(event);
         } else if text.starts_with('#') || text.starts_with('\t') && sample_line::is_frame(&text) {
             // The header, and call chains.
         } else if let Some(parsed) = sample_line::parse(&text)
             && parsed.has_address
-            && !(line.may_be_cut && Some(parsed.whole_fields) < fewest_fields)
+            && shapes.is_whole(&parsed, line.may_be_cut)
         {
-            fewest_fields = Some(parsed.whole_fields.min(fewest_fields.unwrap_or(usize::MAX)));
             if !repeats.is_repeat(&parsed) {
                 take(Event::Sample(parsed.sample));
             }

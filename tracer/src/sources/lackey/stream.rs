@@ -84,8 +84,10 @@ impl Stream {
         match record {
             Record::Instruction { address } => self.begin_instruction(address, recorder),
             Record::Access { access_type, address, size_bytes } => {
-                // An edited log may lack this access's instruction.
-                if !(1..=MAX_ACCESSES).contains(&self.items.len()) {
+                // An edited log may lack its instructions. Each access then has one of its own, at address 0.
+                if matches!(self.items[..], [] | [Item::Instruction { address: 0 }, _])
+                    || self.items.len() > MAX_ACCESSES
+                {
                     self.begin_instruction(0, recorder);
                 }
                 self.items.push(Item::Access { access_type, size_bytes });
