@@ -5,6 +5,7 @@ mod data_source;
 mod files;
 mod layout;
 pub(super) mod mem_report;
+mod records;
 mod sample_line;
 pub(crate) mod script;
 mod side_band;
