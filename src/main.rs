@@ -2,6 +2,7 @@
 
 mod analyze;
 mod clusters;
+mod compare;
 mod export;
 mod import;
 mod output;
@@ -56,6 +57,9 @@ enum Command {
     /// List the dense regions of a stored trace, and the data that they share
     #[command(after_help = "Example:\n  stridescope clusters stridescope.db")]
     Clusters(clusters::Args),
+    /// Say what a compiler, a flag or an edit did to memory behaviour
+    #[command(after_help = compare::EXAMPLES)]
+    Compare(Box<compare::Args>),
     /// Say which sources work on this machine, and how to mend the others
     #[command(after_help = "Example:\n  stridescope doctor")]
     Doctor,
@@ -69,6 +73,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Export(args) => export::run(&args),
         Command::Analyze(args) => analyze::run(&args),
         Command::Clusters(args) => clusters::run(&args),
+        Command::Compare(args) => compare::run(&args),
         Command::Doctor => print(&stridescope_viewer::doctor::text(&stridescope_tracer::doctor::check())),
     }
 }

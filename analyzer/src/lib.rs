@@ -3,6 +3,7 @@
 pub mod advice;
 pub mod aliasing;
 pub mod clusters;
+pub mod compare;
 pub mod outputs;
 pub mod profile;
 pub mod spread;

@@ -2,6 +2,7 @@
 
 pub mod advice;
 pub mod clusters;
+pub mod compare;
 pub mod doctor;
 mod document;
 pub mod export;

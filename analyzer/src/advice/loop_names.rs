@@ -9,8 +9,8 @@ use super::code::Code;
 use super::model::Kernel;
 
 #[derive(Debug, Clone)]
-pub(super) struct LoopName {
-    variable: Option<String>,
+pub(crate) struct LoopName {
+    pub(crate) variable: Option<String>,
     pub(super) file: Option<String>,
     pub(super) line: Option<u32>,
     /// Used where there is no variable.
@@ -118,7 +118,7 @@ fn enclosing_header(
 }
 
 /// One name for each level of a kernel.
-pub(super) fn of(facts: &Facts, code: &Code, kernel: Kernel) -> Vec<LoopName> {
+pub(crate) fn of(facts: &Facts, code: &Code, kernel: Kernel) -> Vec<LoopName> {
     let mut inner: Option<(&str, u32, usize)> = None;
     let streams = kernel.streams();
     let name = |level: usize| {

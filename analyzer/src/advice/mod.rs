@@ -3,14 +3,14 @@
 //! `model` turns a stored shape into loops and references; `replay` runs them in another order; `cost` prices
 //! the misses; `legality` looks for dependences; each file of `rules` proposes one kind of change.
 
-mod code;
+pub(crate) mod code;
 mod cost;
 mod curve;
 mod experiment;
 mod finding;
 mod legality;
-mod loop_names;
-mod model;
+pub(crate) mod loop_names;
+pub(crate) mod model;
 mod proposal;
 mod rank;
 mod replay;
@@ -28,7 +28,8 @@ use code::Code;
 use experiment::Experiment;
 pub use finding::{Advice, Alternative, Cause, Curve, Finding, Kind, Legality, Misses, Place};
 use model::{Kernel, Nest};
-use subject::{Subject, place_of};
+use subject::Subject;
+pub(crate) use subject::place_of;
 
 const MAX_KERNELS: usize = 12;
 /// The share of the run's time that a kernel needs to be looked at, and to get a curve.
@@ -149,7 +150,7 @@ fn withheld(subject: &Subject, run_cycles: f64) -> Option<String> {
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]
-fn seeded(cases: u32) -> proptest::test_runner::Config {
+pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
     proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -25,7 +25,7 @@ pub(super) struct Subject<'a> {
     pub(super) cycles: f64,
 }
 
-pub(super) fn place_of(facts: &Facts, site: &Site) -> Place {
+pub(crate) fn place_of(facts: &Facts, site: &Site) -> Place {
     let (file, line, column) =
         facts.location_of(site).map_or((None, None, None), |at| (at.file.clone(), at.line, at.column));
     Place {

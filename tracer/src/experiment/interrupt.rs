@@ -26,6 +26,7 @@ impl Interrupted {
 
 /// While one lives, a signal that would end this process makes every job return [`Interrupted`] instead.
 /// A running job holds one; hold another for as long as there is something to clean up between jobs.
+#[derive(Debug)]
 pub struct Interruption(());
 
 extern "C" fn note(signal: i32) {

@@ -10,6 +10,7 @@ mod interrupt;
 mod job;
 mod repeat;
 mod template;
+mod variants;
 
 pub use build::Build;
 pub use capture::Captured;
@@ -17,3 +18,4 @@ pub use interrupt::{Interrupted, Interruption};
 pub use job::{Ending, Job, Outcome, Running};
 pub use repeat::{Repeats, Series, interleave};
 pub use template::{Template, TemplateError, Value, command_line};
+pub use variants::{Failure, Measured, Plan, PlanError, Stage, Variant};

@@ -4,7 +4,9 @@
 //! Every string here is plain text, which each medium escapes.
 
 pub(crate) mod html;
+pub(crate) mod markdown;
 pub(crate) mod placement;
+pub(crate) mod terminal;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Document {
@@ -52,6 +54,15 @@ pub(crate) enum Block {
 pub(crate) struct Table {
     pub columns: Vec<(String, Align)>,
     pub rows: Vec<Vec<Cell>>,
+}
+
+impl Table {
+    /// For media that cannot sort: a muted first cell that repeats the one above is left blank.
+    fn text_without_repeats(&self, row: usize, column: usize) -> &str {
+        let Some(cell) = self.rows[row].get(column) else { return "" };
+        let is_repeat = || self.rows[row - 1].first().is_some_and(|above| above.text == cell.text);
+        if column == 0 && row > 0 && cell.tone == Tone::Muted && is_repeat() { "" } else { &cell.text }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

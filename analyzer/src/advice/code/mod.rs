@@ -15,7 +15,7 @@ pub(super) use speed::Work;
 
 use super::model::{Nest, Reference};
 
-pub(super) struct Code<'f> {
+pub(crate) struct Code<'f> {
     pub(super) function: &'f Function,
     /// One for each of the function's instructions.
     pub(super) operations: Vec<Operation>,
@@ -23,7 +23,7 @@ pub(super) struct Code<'f> {
 }
 
 impl<'f> Code<'f> {
-    pub(super) fn new(facts: &Facts, function: &'f Function) -> Self {
+    pub(crate) fn new(facts: &Facts, function: &'f Function) -> Self {
         let mut info = iced_x86::InstructionInfoFactory::new();
         let operations = function.instructions.iter().map(|instruction| {
             let decoded = Decoder::with_ip(64, &instruction.bytes, instruction.address, 0).decode();

@@ -6,7 +6,7 @@ mod nest;
 mod trips;
 
 pub(super) use form::Form;
-pub(super) use kernel::Kernel;
+pub(crate) use kernel::Kernel;
 #[cfg(test)]
 pub(super) use nest::Node;
-pub(super) use nest::{Address, Nest, Reference};
+pub(crate) use nest::{Address, Nest, Reference};

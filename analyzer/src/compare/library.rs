@@ -1,0 +1,79 @@
+//! A loop whose work a library routine has taken over.
+//!
+//! The caller is then seldom hot enough to be stored. The evidence is that library code now sweeps the arrays
+//! which the loop swept, and did not before.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use stridescope_tracer::facts::{Facts, Site, file_name};
+
+use super::loops::Loop;
+use super::side::{Side, bytes_per_use};
+
+const ROUTINES: [&str; 8] = ["memset", "memcpy", "memmove", "memchr", "memcmp", "bzero", "strlen", "strcpy"];
+
+pub(super) struct Takeover {
+    pub(super) function: String,
+    /// The library's sites, each with its accesses to one of the loop's arrays.
+    pub(super) parts: Vec<(usize, Option<(usize, u64)>)>,
+}
+
+fn library_of<'f>(facts: &'f Facts, site: &Site) -> Option<&'f str> {
+    site.module.map(|module| file_name(&facts.modules[module].path)).filter(|name| name.contains(".so"))
+}
+
+/// `memset` for `__memset_avx2_unaligned_erms`.
+fn routine(facts: &Facts, site: &Site) -> Option<&'static str> {
+    let name = facts.location_of(site)?.function.as_deref()?.trim_start_matches('_');
+    ROUTINES.into_iter().find(|routine| name.split('_').next() == Some(routine))
+}
+
+/// The accesses to some arrays by library code other than the module `home`.
+fn library_parts(side: &Side, home: Option<&str>, arrays: &BTreeSet<usize>) -> Vec<(usize, (usize, u64))> {
+    let facts = side.facts;
+    let touches = facts
+        .sites
+        .iter()
+        .enumerate()
+        .flat_map(|(index, site)| site.arrays.iter().map(move |each| (index, *each)));
+    let is_library = |site: &Site| {
+        routine(facts, site).is_some() || library_of(facts, site).is_some_and(|name| Some(name) != home)
+    };
+    touches
+        .filter(|(site, (array, _))| {
+            arrays.contains(&side.array_rows[*array])
+                && !side.is_on_stack(*site)
+                && is_library(&facts.sites[*site])
+        })
+        .collect()
+}
+
+/// The routine that does in `other` what a loop of `own` did to `arrays`.
+pub(super) fn takeover(own: &Side, lost: &Loop, arrays: &BTreeSet<usize>, other: &Side) -> Option<Takeover> {
+    let first = &own.facts.sites[lost.sweeping().next()?];
+    let home = library_of(own.facts, first);
+    let bytes = |side: &Side, (site, (_, accesses)): &(usize, (usize, u64))| {
+        *accesses as f64 * bytes_per_use(&side.facts.sites[*site]) as f64
+    };
+    let mut gained: BTreeMap<usize, f64> = BTreeMap::new();
+    for (side, sign) in [(own, -1.0), (other, 1.0)] {
+        for part in library_parts(side, home, arrays) {
+            *gained.entry(side.function_rows[part.0]).or_default() += sign * bytes(side, &part);
+        }
+    }
+    let (function, gained) = gained.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    // A tuned routine moves much less than the loop did, but still all of the data once.
+    let swept: f64 = arrays.iter().filter_map(|array| lost.traffic.get(array)).sum();
+    let footprint = own.measure(lost.sweeping())?.footprint_bytes? as f64 * swept / lost.bytes();
+    if routine(own.facts, first).is_some() || gained <= 0.0 || gained < 0.5 * swept.min(footprint) {
+        return None;
+    }
+    let all_arrays = lost.traffic.keys().copied().collect();
+    let mut parts = library_parts(other, home, &all_arrays);
+    parts.retain(|(site, _)| other.function_rows[*site] == function);
+    let site = &other.facts.sites[parts.first()?.0];
+    Some(Takeover {
+        function: routine(other.facts, site).map(Into::into).or_else(|| other.facts.function_of(site))?,
+        parts: parts.into_iter().map(|(site, touched)| (site, Some(touched))).collect(),
+    })
+}

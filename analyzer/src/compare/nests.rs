@@ -1,0 +1,274 @@
+//! Pairs the loops of all traces into nests: by their statements, and what is left over by their arrays.
+
+use std::collections::BTreeSet;
+
+use stridescope_tracer::facts::Site;
+
+use super::changes::Pair;
+use super::judge::reaches;
+use super::library::{Takeover, takeover};
+use super::loops::{Loop, overlap};
+use super::side::{Side, Statement};
+use super::{ArrayRow, Change, Match, Measure, NestRow, Trace};
+use crate::advice::Place;
+
+/// Of a trace's accesses, or of its misses at any level.
+const MIN_HOT_SHARE: f64 = 0.02;
+/// Lighter loops are paired, if at all, by position only.
+const MIN_PAIRED_SHARE: f64 = 0.002;
+const MIN_ELIMINATION_SHARE: f64 = 0.2;
+/// A loop with less of its nest's traffic, such as one that clears an array first, is not one of its parts.
+const MIN_PART_SHARE: f64 = 0.05;
+/// The same work moves at most this many times more bytes in one form than in another.
+const MAX_TRAFFIC_RATIO: f64 = 40.0;
+/// Counts that are this close are the same.
+const STEADY_SHARE: f64 = 0.05;
+
+/// One nest.
+pub(super) struct Group<'l> {
+    /// By trace, the heaviest first.
+    pub(super) loops: Vec<Vec<&'l Loop>>,
+    matched_by: Match,
+}
+
+/// The sites of another trace that run a loop's statements on its arrays, if they do much of its work.
+fn leftovers(own: &Side, lost: &Loop, other: &Side) -> Option<Vec<usize>> {
+    let statements: BTreeSet<Statement> = lost.sweeping().map(|site| own.statement(site)).collect();
+    let sites: Vec<usize> = (0..other.facts.sites.len())
+        .filter(|site| other.arrays_of(*site).any(|array| lost.traffic.contains_key(&array)))
+        .filter(|site| statements.contains(&other.statement(*site)))
+        .collect();
+    (sites.iter().map(|site| other.bytes_moved(*site)).sum::<f64>() >= 0.1 * lost.bytes()).then_some(sites)
+}
+
+/// The share of a loop's traffic that goes to arrays which the other sweeps too.
+fn cover(own: &Loop, other: &Loop) -> f64 {
+    own.traffic
+        .iter()
+        .filter(|(array, _)| other.traffic.contains_key(array))
+        .map(|(_, bytes)| bytes)
+        .sum::<f64>()
+        / own.bytes()
+}
+
+/// How well `other` could be doing the work of `own`.
+fn likeness(own: &Loop, other: &Loop) -> Option<f64> {
+    let ratio = (own.bytes() / other.bytes()).max(other.bytes() / own.bytes());
+    let writes_alike =
+        own.written.is_empty() || other.written.is_empty() || !own.written.is_disjoint(&other.written);
+    (cover(own, other) >= 0.5 && ratio <= MAX_TRAFFIC_RATIO && writes_alike)
+        .then(|| cover(own, other) + cover(other, own) + 1.0 / ratio)
+}
+
+impl<'l> Group<'l> {
+    fn holds(&self, trace: usize, wanted: &Loop) -> bool {
+        self.loops[trace].iter().any(|own| std::ptr::eq(*own, wanted))
+    }
+
+    fn absorb(&mut self, other: Self, matched_by: Match) {
+        self.matched_by = self.matched_by.max(other.matched_by).max(matched_by);
+        for (own, more) in self.loops.iter_mut().zip(other.loops) {
+            own.extend(more);
+            own.sort_by(|a, b| b.bytes().total_cmp(&a.bytes()));
+        }
+    }
+}
+
+/// Merges the groups of a loop of the baseline and of one of `trace`.
+fn join(groups: &mut Vec<Group>, old: &Loop, trace: usize, new: &Loop, matched_by: Match) {
+    let find = |trace, wanted| groups.iter().position(|group| group.holds(trace, wanted));
+    if let Some((a, b)) = find(0, old).zip(find(trace, new)).filter(|(a, b)| a != b) {
+        let other = groups.remove(a.max(b));
+        groups[a.min(b)].absorb(other, matched_by);
+    }
+}
+
+/// The loops of `own` that `other` has in no form: not as a loop, as plain statements, or as a library call.
+fn orphans<'l>(groups: &[Group<'l>], own: &Side, other: &Side) -> Vec<(&'l Loop, f64)> {
+    let alone = groups
+        .iter()
+        .filter(|group| group.loops[other.index].is_empty())
+        .flat_map(|group| &group.loops[own.index]);
+    alone
+        .filter_map(|each| Some((*each, own.measure(each.sites())?.share)))
+        .filter(|(each, share)| *share >= MIN_PAIRED_SHARE && leftovers(own, each, other).is_none())
+        .filter(|(each, _)| replaced(own, &[each], other, &[]).is_none())
+        .collect()
+}
+
+/// The library routine in `other` that writes what the loops of `own` wrote and its own loops do not.
+fn replaced(own: &Side, loops: &[&Loop], other: &Side, remaining: &[&Loop]) -> Option<Takeover> {
+    loops.iter().find_map(|lost| {
+        let mut arrays = lost.written.clone();
+        arrays.retain(|array| remaining.iter().all(|kept| !kept.written.contains(array)));
+        if remaining.is_empty() && arrays.is_empty() {
+            arrays.extend(lost.traffic.keys());
+        }
+        (!arrays.is_empty()).then(|| takeover(own, lost, &arrays, other))?
+    })
+}
+
+/// The nests that are hot in some trace.
+pub(super) fn pair<'l>(sides: &[Side], loops: &'l [Vec<Loop>], traces: &[Trace]) -> Vec<Group<'l>> {
+    let mut groups: Vec<Group> = Vec::new();
+    for (trace, own) in loops.iter().enumerate() {
+        for each in own {
+            let mut group = Group { loops: vec![Vec::new(); loops.len()], matched_by: Match::Position };
+            group.loops[trace].push(each);
+            let is_same = |known: &mut Group| {
+                let mut earlier = known.loops[..trace].iter().flatten();
+                earlier.any(|other| overlap(&other.statements, &each.statements))
+            };
+            groups.extract_if(.., is_same).for_each(|known| group.absorb(known, Match::Position));
+            groups.push(group);
+        }
+    }
+    for side in sides.iter().skip(1).filter(|side| traces[side.index].is_related) {
+        let (went, came) = (orphans(&groups, &sides[0], side), orphans(&groups, side, &sides[0]));
+        let best = |own: &Loop, others: &[(&'l Loop, f64)]| {
+            let scored = others.iter().filter_map(|(other, _)| Some((likeness(own, other)?, *other)));
+            scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, other)| other)
+        };
+        let forward = went.iter().filter_map(|(old, _)| Some((*old, best(old, &came)?)));
+        let backward = came.iter().filter_map(|(new, _)| Some((best(new, &went)?, *new)));
+        for (old, new) in forward.chain(backward) {
+            join(&mut groups, old, side.index, new, Match::Arrays);
+        }
+        let [went, came] = [(&sides[0], side), (side, &sides[0])].map(|(own, other)| {
+            let left = orphans(&groups, own, other).into_iter();
+            left.filter(|(_, share)| *share >= MIN_ELIMINATION_SHARE).collect::<Vec<_>>()
+        });
+        if let ([(old, _)], [(new, _)]) = (&went[..], &came[..]) {
+            join(&mut groups, old, side.index, new, Match::Elimination);
+        }
+    }
+    groups.retain(|group| group.matters(sides, traces));
+    drop_routines(&mut groups, sides);
+    groups
+}
+
+/// A routine that took over a loop's work is shown with that loop, and not again as a nest that came or went.
+fn drop_routines(groups: &mut Vec<Group>, sides: &[Side]) {
+    let mut taken: BTreeSet<(usize, usize)> = BTreeSet::new();
+    for group in groups.iter() {
+        for (own, other) in (1..sides.len()).flat_map(|trace| [(0, trace), (trace, 0)]) {
+            let found = replaced(&sides[own], &group.loops[own], &sides[other], &group.loops[other]);
+            taken.extend(found.iter().flat_map(|found| &found.parts).map(|(site, _)| (other, *site)));
+        }
+    }
+    let is_taken = |(trace, loops): (usize, &Vec<&Loop>)| {
+        loops.iter().all(|each| each.sweeping().any(|site| taken.contains(&(trace, site))))
+    };
+    groups.retain(|group| !group.loops.iter().enumerate().all(is_taken));
+}
+
+fn place(side: &Side, loops: &[&Loop]) -> Option<Place> {
+    let has_line = |site: &Site| side.facts.location_of(site).is_some_and(|at| at.line.is_some());
+    let worst = (loops.iter().flat_map(|each| each.sweeping()))
+        .max_by_key(|site| (has_line(&side.facts.sites[*site]), side.badness(*site)))?;
+    Some(crate::advice::place_of(side.facts, &side.facts.sites[worst]))
+}
+
+fn is_steady(a: &Measure, b: &Measure) -> bool {
+    let accesses = a.accesses.unwrap_or(0) as f64;
+    let is_close =
+        |(x, y): (&u64, &u64)| x.abs_diff(*y) as f64 <= STEADY_SHARE * (*x as f64).max(1e-3 * accesses);
+    a.accesses.iter().zip(&b.accesses).chain(a.misses.iter().zip(&b.misses)).all(is_close)
+}
+
+impl Group<'_> {
+    /// Where a trace lacks the loop, what does its work instead: a library routine, or its plain statements.
+    fn measure(&self, sides: &[Side], side: &Side) -> Option<Measure> {
+        let own = &self.loops[side.index];
+        let model =
+            sides.iter().find(|other| other.index != side.index && !self.loops[other.index].is_empty());
+        let mut parts: Vec<_> = own.iter().flat_map(|each| each.sites()).map(|site| (site, None)).collect();
+        if let Some((model, loops)) = model.map(|model| (model, &self.loops[model.index])) {
+            let plain =
+                loops.iter().filter(|_| own.is_empty()).filter_map(|lost| leftovers(model, lost, side));
+            parts.extend(plain.flatten().collect::<BTreeSet<_>>().into_iter().map(|site| (site, None)));
+            parts.extend(replaced(model, loops, side, own).into_iter().flat_map(|found| found.parts));
+        }
+        side.measure_parts(&parts)
+    }
+
+    /// Its loops in one trace, without the slight ones.
+    fn parts(&self, trace: usize) -> Vec<&Loop> {
+        let total: f64 = self.loops[trace].iter().map(|each| each.bytes()).sum();
+        self.loops[trace].iter().copied().filter(|each| each.bytes() >= MIN_PART_SHARE * total).collect()
+    }
+
+    fn changes(
+        &self,
+        sides: [&Side; 2],
+        arrays: &[ArrayRow],
+        measures: [&Option<Measure>; 2],
+    ) -> Vec<Change> {
+        let [old, new] = sides.map(|side| self.parts(side.index));
+        let call = |own: usize, loops: &[&Loop], remaining: &[&Loop]| {
+            let Takeover { function, .. } = replaced(sides[own], loops, sides[1 - own], remaining)?;
+            Some(Change::LibraryCall { function, is_partial: !remaining.is_empty(), is_undone: own == 1 })
+        };
+        let mut changes: Vec<Change> =
+            call(0, &old, &new).or_else(|| call(1, &new, &old)).into_iter().collect();
+        if old.is_empty() || new.is_empty() {
+            let without_a_loop = match measures {
+                _ if !changes.is_empty() || old.is_empty() && new.is_empty() => None,
+                [Some(_), Some(_)] => Some(Change::Unknown),
+                [Some(_), None] => Some(Change::Gone),
+                _ => Some(Change::New),
+            };
+            return changes.into_iter().chain(without_a_loop).collect();
+        }
+        match old.len().cmp(&new.len()) {
+            std::cmp::Ordering::Greater if changes.is_empty() => {
+                changes.push(Change::Fused { loops: old.len() })
+            }
+            std::cmp::Ordering::Less if changes.is_empty() => {
+                changes.push(Change::Distributed { loops: new.len() })
+            }
+            _ => {}
+        }
+        let is_regrouped = !changes.is_empty();
+        for before in &old {
+            let score = |after: &&&Loop| {
+                (
+                    overlap(&before.statements, &after.statements),
+                    (likeness(before, after).unwrap_or(0.0) * 1e6) as u64,
+                )
+            };
+            let Some(after) = new.iter().max_by_key(score) else { continue };
+            for change in (Pair { sides, loops: [before, after], arrays, is_regrouped }).changes() {
+                if changes.iter().all(|known| known.name() != change.name()) {
+                    changes.push(change);
+                }
+            }
+        }
+        if changes.is_empty() {
+            let is_same =
+                measures[0].as_ref().zip(measures[1].as_ref()).is_some_and(|(a, b)| is_steady(a, b));
+            changes.push(if is_same { Change::Unchanged } else { Change::SameShape });
+        }
+        changes
+    }
+
+    pub(super) fn row(&self, sides: &[Side], arrays: &[ArrayRow]) -> NestRow {
+        let measures: Vec<_> = sides.iter().map(|side| self.measure(sides, side)).collect();
+        let changes = |side: &Side| match side.index {
+            0 => Vec::new(),
+            index => self.changes([&sides[0], side], arrays, [&measures[0], &measures[index]]),
+        };
+        NestRow {
+            places: sides.iter().map(|side| place(side, &self.loops[side.index])).collect(),
+            matched_by: self.matched_by,
+            changes: sides.iter().map(changes).collect(),
+            measures,
+        }
+    }
+
+    /// Whether any of its loops matters in its trace. The others are not worth the search for what replaced them.
+    fn matters(&self, sides: &[Side], traces: &[Trace]) -> bool {
+        let measure = |side: &Side| side.measure(self.loops[side.index].iter().flat_map(|each| each.sites()));
+        reaches(MIN_HOT_SHARE, &sides.iter().map(measure).collect::<Vec<_>>(), traces)
+    }
+}

@@ -1,0 +1,152 @@
+//! Judges variants that were built from source: which is fastest, and whether all print the same.
+
+use stridescope_tracer::experiment::{Failure, Measured, Stage};
+
+use crate::outputs::{Difference, Expected, Tolerance};
+use crate::spread::{Spread, differ};
+
+/// Below this, starting the process is much of the time.
+const MIN_TELLING_SECONDS: f64 = 0.02;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Agreement {
+    /// The first variant that ran, which the others are checked against.
+    Reference,
+    Agrees,
+    Differs(Difference),
+    /// Neither printed anything.
+    Unchecked,
+}
+
+impl Agreement {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Reference => "reference",
+            Self::Agrees => "agrees",
+            Self::Differs(_) => "differs",
+            Self::Unchecked => "unchecked",
+        }
+    }
+}
+
+/// A variant's time against the reference's.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Pace {
+    /// The ratio of the medians.
+    pub speedup: f64,
+    pub is_beyond_noise: bool,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Entrant {
+    pub label: String,
+    pub build_command: String,
+    pub failure: Option<Failure>,
+    /// The wall times of its runs. These and what follows are absent unless every run succeeded.
+    pub seconds: Vec<f64>,
+    pub spread: Option<Spread>,
+    pub peak_bytes: Option<u64>,
+    pub pace: Option<Pace>,
+    pub agreement: Option<Agreement>,
+}
+
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Trial {
+    pub entrants: Vec<Entrant>,
+    pub reference: Option<usize>,
+    /// The fastest whose output does not differ.
+    pub winner: Option<usize>,
+    /// The other right ones that noise does not tell from it.
+    pub ties: Vec<usize>,
+    pub warnings: Vec<String>,
+}
+
+fn has_run(variant: &Measured) -> bool {
+    !variant.series.runs.is_empty()
+        && variant.failure.as_ref().is_none_or(|failure| failure.stage == Stage::Trace)
+}
+
+fn expected_of(reference: &Measured, tolerance: &Tolerance, warnings: &mut Vec<String>) -> Expected {
+    let outputs: Vec<Vec<u8>> = reference.series.stdouts().map(|output| output.bytes()).collect();
+    let mut expected = Expected::new(&outputs[0], tolerance);
+    outputs[1..].iter().for_each(|rerun| expected.learn(rerun));
+    let label = &reference.label;
+    if let Some((number, line)) = expected.unsteady_lines().first() {
+        warnings.push(format!(
+            "some numbers change between runs of {label}, so they are not checked; the first is on line {number}: {}",
+            line.trim()
+        ));
+    }
+    if expected.is_empty() {
+        warnings.push(format!(
+            "{label} prints nothing to check the results by; make --run print them, as in '{{exe}} && cat result.txt'"
+        ));
+    }
+    if reference.series.stdouts().any(|output| output.is_cut()) {
+        warnings.push("the output is very long, so only its start is checked".into());
+    }
+    expected
+}
+
+impl Trial {
+    pub fn judge(variants: &[Measured], tolerance: &Tolerance) -> Self {
+        let (reference, mut warnings) = (variants.iter().position(has_run), Vec::new());
+        let expected = reference.map(|index| expected_of(&variants[index], tolerance, &mut warnings));
+        let reference_seconds = reference.map_or(Vec::new(), |index| variants[index].series.wall_seconds());
+        let entrant = |(index, variant): (usize, &Measured)| {
+            let runs = if has_run(variant) { &variant.series.runs[..] } else { &[] };
+            let seconds: Vec<f64> = runs.iter().map(|run| run.wall_seconds).collect();
+            let spread = Spread::of(&seconds);
+            let agreement = |expected: &Expected| match variant
+                .series
+                .stdouts()
+                .find_map(|output| expected.first_difference(&output.bytes()))
+            {
+                _ if Some(index) == reference => Agreement::Reference,
+                Some(difference) => Agreement::Differs(difference),
+                None if expected.is_empty() => Agreement::Unchecked,
+                None => Agreement::Agrees,
+            };
+            Entrant {
+                label: variant.label.clone(),
+                build_command: variant.build_command.clone(),
+                failure: variant.failure.clone(),
+                pace: spread.zip(Spread::of(&reference_seconds)).map(|(own, first)| Pace {
+                    speedup: first.median / own.median,
+                    is_beyond_noise: differ(&reference_seconds, &seconds),
+                }),
+                peak_bytes: runs.iter().map(|run| run.peak_bytes).max(),
+                agreement: expected.as_ref().filter(|_| spread.is_some()).map(agreement),
+                seconds,
+                spread,
+            }
+        };
+        let entrants: Vec<Entrant> = variants.iter().enumerate().map(entrant).collect();
+        let right = || {
+            let timed =
+                entrants.iter().enumerate().filter_map(|(index, each)| Some((index, each.spread?.median)));
+            timed.filter(|(index, _)| !matches!(entrants[*index].agreement, Some(Agreement::Differs(_))))
+        };
+        let fastest = right().min_by(|a, b| a.1.total_cmp(&b.1));
+        let winner = fastest.map(|(index, _)| index);
+        let is_tie = |index: &usize| {
+            winner.is_some_and(|winner| {
+                winner != *index && !differ(&entrants[winner].seconds, &entrants[*index].seconds)
+            })
+        };
+        let ties = right().map(|(index, _)| index).filter(is_tie).collect();
+        if fastest.is_some_and(|(_, seconds)| seconds < MIN_TELLING_SECONDS) {
+            warnings
+                .push("a run takes so little time that starting it counts; give it a larger problem".into());
+        }
+        for variant in variants {
+            let twin = variant.same_program_as.map(|twin| &variants[twin].label);
+            warnings
+                .extend(twin.map(|twin| format!("{} built the very same program as {twin}", variant.label)));
+        }
+        Self { entrants, reference, winner, ties, warnings }
+    }
+}

@@ -1,0 +1,142 @@
+//! A comparison, worded once as a document, and as JSON.
+
+mod findings;
+mod json;
+mod nests;
+mod tables;
+mod trial;
+mod verdict;
+
+use stridescope_analyzer::advice::Place;
+use stridescope_analyzer::compare::{Comparison, Gate};
+use stridescope_tracer::experiment::Stage;
+use stridescope_tracer::facts::file_name;
+
+pub use json::json;
+pub use verdict::gate_sentence;
+
+use crate::document::terminal::Screen;
+use crate::document::{Document, html, markdown};
+use crate::units::printable;
+
+/// For the page and the window, which have room.
+const MANY_ROWS: usize = 25;
+
+/// What the command line adds to a comparison.
+#[derive(Debug, Clone, Copy)]
+pub struct Presentation<'c> {
+    pub comparison: &'c Comparison,
+    pub gate: Option<&'c Gate>,
+    /// The most functions, nests and arrays to list.
+    pub rows: usize,
+}
+
+/// For the window.
+#[cfg_attr(not(feature = "gui"), allow(dead_code))]
+pub(crate) fn document(comparison: &Comparison) -> Document {
+    Presentation { comparison, gate: None, rows: MANY_ROWS }.document()
+}
+
+impl Presentation<'_> {
+    fn document(self) -> Document {
+        let Self { comparison, gate, rows } = self;
+        let mut sections = vec![verdict::section(comparison, gate)];
+        sections.extend(comparison.trial.as_ref().map(trial::section));
+        if comparison.traces.len() > 1 {
+            let all = [
+                tables::totals(comparison),
+                findings::section(comparison),
+                nests::section(comparison, rows),
+                tables::functions(comparison, rows),
+                tables::arrays(comparison, rows),
+            ];
+            sections.extend(all.into_iter().flatten());
+        }
+        let labels: Vec<&str> = match &comparison.trial {
+            Some(trial) => trial.entrants.iter().map(|entrant| entrant.label.as_str()).collect(),
+            None => comparison.traces.iter().map(|trace| trace.label.as_str()).collect(),
+        };
+        let title = match labels[..] {
+            [first, second] => format!("{second} against {first}"),
+            [first, ..] => format!("{} builds against {first}", labels.len() - 1),
+            [] => "Nothing to compare".into(),
+        };
+        let cache = comparison.traces.first().and_then(|trace| trace.run.cache.as_ref());
+        let subtitle = cache
+            .filter(|_| comparison.basis.has_same_cache)
+            .map(|cache| format!("Simulated cache: {cache}"));
+        Document { title, subtitle: subtitle.unwrap_or_default(), sections }
+    }
+
+    /// Fitted to standard output.
+    pub fn text(self) -> String {
+        Screen::of_stdout().page(&self.document())
+    }
+
+    pub fn markdown(self) -> String {
+        markdown::page(&self.document())
+    }
+
+    pub fn html(self) -> String {
+        html::page(&Self { rows: self.rows.max(MANY_ROWS), ..self }.document())
+    }
+}
+
+/// A line for standard error as a stage begins. Timing gets one line for all its runs.
+pub fn progress(stage: Stage, label: &str, is_first_run: bool) -> Option<String> {
+    match stage {
+        Stage::Build => Some(format!("building {}\n", printable(label))),
+        Stage::Run => is_first_run.then(|| "timing each in turn\n".into()),
+        Stage::Trace => Some(format!("tracing {}\n", printable(label))),
+    }
+}
+
+/// `a`, `a and b`, `a, b and c`.
+fn listed<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
+    let items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
+    match &items[..] {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// `matmul.c:14`, or without a line the function.
+fn short_place(place: &Place) -> String {
+    match (&place.file, place.line, &place.function) {
+        (Some(file), Some(line), _) => format!("{}:{line}", file_name(file)),
+        (.., Some(function)) => format!("{function} at {:#x}", place.instruction_address.unwrap_or(0)),
+        _ => format!("{:#x}", place.instruction_address.unwrap_or(0)),
+    }
+}
+
+/// `matmul.c:14 in multiply`.
+fn long_place(place: &Place) -> String {
+    match place.function.as_ref().filter(|_| place.line.is_some()) {
+        Some(function) => format!("{} in {}", short_place(place), crate::units::shortened(function, 60)),
+        None => short_place(place),
+    }
+}
+
+/// `-87%`, `+3.1%`, `12x`; `None` below a twentieth of a percent.
+fn relative(before: f64, after: f64) -> Option<String> {
+    let percent = 100.0 * (after - before) / before;
+    match percent.abs() {
+        size if size.is_nan() || size < 0.05 => None,
+        f64::INFINITY => Some("new".into()),
+        999.5.. => Some(format!("{:.0}x", after / before)),
+        _ if percent < -99.95 && after > 0.0 => Some("-99.9%".into()),
+        size if size < 9.95 || percent < -99.0 && after > 0.0 => Some(format!("{percent:+.1}%")),
+        _ => Some(format!("{percent:+.0}%")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_change_is_never_rounded_to_all_or_nothing() {
+        let shown = [0.0, 0.01, 13.0, 100.0, 103.1, 250.0, 1200.0]
+            .map(|after| super::relative(100.0, after).unwrap_or_default());
+        assert_eq!(shown, ["-100%", "-99.9%", "-87%", "", "+3.1%", "+150%", "12x"]);
+        assert_eq!((super::relative(0.0, 0.0), super::relative(0.0, 1.0).unwrap()), (None, "new".into()));
+    }
+}
