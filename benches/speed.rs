@@ -5,13 +5,23 @@
 //! FOLDER holds the cases and their `expected.tsv`. The default is `samples/cases`. NAMEs
 //! choose among the cases, `gzip`, `sqlite3`, `perl` and `growth`. `REPEATS` sets the runs of each tool.
 
-use std::path::{Path, PathBuf};
+// The tests use the rest of these modules.
+#![expect(dead_code)]
+
+#[path = "../tests/e2e/corpus.rs"]
+mod corpus;
+#[path = "../tests/e2e/support.rs"]
+mod support;
+
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-const CACHE: &str = "L1=48K:12:64,L2=1M:16:64";
+use corpus::{Case, cases_in};
+use support::{CACHE, Folder, project_file};
+
 const CACHEGRIND: [&str; 6] = [
     "--tool=cachegrind",
     "--cache-sim=yes",
@@ -33,7 +43,7 @@ const SQL: &str =
 const PERL: &str = "$h{$_ * 7919 % 100003} .= $_ for 1..200000; print length join ',', sort keys %h";
 
 struct Bench {
-    scratch: tempfile::TempDir,
+    scratch: Folder,
     names: Vec<String>,
     repeats: usize,
 }
@@ -41,10 +51,6 @@ struct Bench {
 struct Measured {
     seconds: f64,
     peak_bytes: u64,
-}
-
-fn project_file(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
 /// The process's own high-water mark. `getrusage` would mix in its children, and so the traced program.
@@ -69,8 +75,11 @@ impl Bench {
     }
 
     fn measure(&self, command: &mut Command) -> Result<Measured> {
-        let log = self.scratch.path().join("stderr");
-        command.current_dir(&self.scratch).env("OMP_NUM_THREADS", "2").env("OMP_WAIT_POLICY", "passive");
+        let log = self.scratch.join("stderr");
+        command
+            .current_dir(self.scratch.join("."))
+            .env("OMP_NUM_THREADS", "2")
+            .env("OMP_WAIT_POLICY", "passive");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(std::fs::File::create(&log)?);
         let (started, mut peak_bytes) = (Instant::now(), 0);
         let mut child = command.spawn().with_context(|| format!("{command:?}; tests/run.sh installs it"))?;
@@ -92,23 +101,8 @@ impl Bench {
 
     /// Of the latest trace, in millions.
     fn accesses(&self) -> Result<f64> {
-        let db = rusqlite::Connection::open(self.scratch.path().join("stridescope.db"))?;
+        let db = rusqlite::Connection::open(self.scratch.join("stridescope.db"))?;
         Ok(db.query_row("SELECT sum(accesses) / 1e6 FROM processes", [], |row| row.get(0))?)
-    }
-
-    /// Returns `./NAME`.
-    fn build(&self, source: &Path, flags: &str) -> Result<String> {
-        let program = format!("./{}", source.file_stem().context("a case has no name")?.display());
-        let (compiler, level) = match source.extension().and_then(|extension| extension.to_str()) {
-            Some("cpp") => ("g++", "-O2"),
-            Some("f90") => ("gfortran", "-O2"),
-            Some("rs") => ("rustc", "-O"),
-            _ => ("gcc", "-O2"),
-        };
-        let mut command = Command::new(compiler);
-        command.arg(source).args([level, "-g", "-o", &program, "-lm"]);
-        self.measure(command.args(flags.split_whitespace().filter(|flag| *flag != "-")))?;
-        Ok(program)
     }
 
     /// Prints one row and returns its ratio. The tools take turns, so that a busy spell slows both.
@@ -126,37 +120,25 @@ impl Bench {
         Ok(ratio)
     }
 
-    fn compare_cases(&self, folder: &Path) -> Result<Vec<f64>> {
-        let table = std::fs::read_to_string(folder.join("expected.tsv"))
-            .with_context(|| format!("{} has no expected.tsv", folder.display()))?;
-        let header = table.lines().next().unwrap_or_default();
-        let mut ratios = Vec::new();
-        for row in table.lines().skip(1).filter(|row| !row.is_empty()) {
-            let cell = |wanted| {
-                let found = header.split('\t').zip(row.split('\t')).find(|(name, _)| *name == wanted);
-                found.map(|(_, cell)| cell).with_context(|| format!("no `{wanted}` in the row {row:?}"))
-            };
-            let file = cell("file")?;
-            let name = file.split('.').next().unwrap_or(file);
-            if self.wants(name) {
-                let program = self.build(&folder.join(file), cell("flags").unwrap_or_default())?;
-                ratios.push(self.compare(name, &[&program, "before", cell("n")?])?);
-            }
-        }
-        Ok(ratios)
+    fn compare_cases(&self, folder: &str) -> Result<Vec<f64>> {
+        let compare = |case: &Case| {
+            let name = case.name().split('.').next().filter(|name| self.wants(name))?;
+            Some(self.compare(name, &[&case.build(&self.scratch, None, &[]), "before", &case.size]))
+        };
+        cases_in(folder).iter().filter_map(compare).collect()
     }
 
     fn compare_system_programs(&self) -> Result<Vec<f64>> {
         let numbers: String =
             (0..300_000u64).map(|number| format!("{}\n", number * 7919 % 100_003)).collect();
-        std::fs::write(self.scratch.path().join("numbers"), numbers)?;
+        std::fs::write(self.scratch.join("numbers"), numbers)?;
         let programs = [["gzip", "-c", "numbers"], ["sqlite3", ":memory:", SQL], ["perl", "-e", PERL]];
         let wanted = programs.iter().filter(|program| self.wants(program[0]));
         wanted.map(|program| self.compare(program[0], program)).collect()
     }
 
     fn show_growth(&self) -> Result<()> {
-        let program = self.build(&project_file("samples/matmul.c"), "")?;
+        let program = self.scratch.build("samples/matmul.c", &[]);
         println!("\n| matmul N fixed | Accesses (M) | Tracer's peak (MB) |\n|--:|--:|--:|");
         for size in GROWTH_SIZES {
             let run = self.stridescope(&[&program, &size.to_string(), "fixed"])?;
@@ -170,17 +152,17 @@ fn main() -> Result<()> {
     // Cargo adds `--bench`.
     let arguments = std::env::args().skip(1).filter(|word| !word.starts_with('-'));
     let (folders, names): (Vec<_>, Vec<_>) = arguments.partition(|word| Path::new(word).is_dir());
-    let folder = folders.first().map_or(Ok(project_file("samples/cases")), std::fs::canonicalize)?;
+    let folder = std::fs::canonicalize(folders.first().map_or(project_file("samples/cases"), Into::into))?;
     let repeats = std::env::var("REPEATS").map_or(Ok(DEFAULT_REPEATS), |text| text.parse());
     let repeats =
         repeats.ok().filter(|repeats| *repeats > 0).context("REPEATS must be a number from 1 up")?;
-    let bench = Bench { scratch: tempfile::tempdir()?, names, repeats };
+    let bench = Bench { scratch: Folder::new(), names, repeats };
     // The first use compiles the probe.
     bench.stridescope(&["true"])?;
 
     println!("| Program | Accesses (M) | `run` (s) | Cachegrind (s) | Ratio | Tracer's peak (MB) |");
     println!("|---|--:|--:|--:|--:|--:|");
-    let ratios = [bench.compare_cases(&folder)?, bench.compare_system_programs()?].concat();
+    let ratios = [bench.compare_cases(&folder.to_string_lossy())?, bench.compare_system_programs()?].concat();
     ensure!(
         !ratios.is_empty() || bench.wants("growth"),
         "no case or folder is called {}",

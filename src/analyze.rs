@@ -45,6 +45,7 @@ pub fn report(file: &TraceFile, format: &Format) -> anyhow::Result<String> {
         summary::headline(file, &profile),
         stridescope_viewer::advice::findings(facts, &advice, format.notes),
         summary::worst_lines(facts, &profile, format.lines),
+        stridescope_viewer::timing::loops(&advice, &profile, format.lines),
         stridescope_viewer::advice::curves(&advice),
         stridescope_viewer::clusters::summary(facts, &found),
     ];

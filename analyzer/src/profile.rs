@@ -18,6 +18,9 @@ pub struct Counts {
     pub misses: Vec<u64>,
     pub tlb_misses: u64,
     pub measured: Measured,
+    /// CPU time from a timer's samples; 0 where the trace has none. A line's, and the total, include the
+    /// instructions that access no memory.
+    pub nanoseconds: u64,
 }
 
 impl Counts {
@@ -27,6 +30,7 @@ impl Counts {
         for site in sites {
             counts.accesses = counts.accesses.saturating_add(site.accesses);
             counts.measured.add(&site.measured);
+            counts.nanoseconds = counts.nanoseconds.saturating_add(site.nanoseconds);
             counts.tlb_misses = counts.tlb_misses.saturating_add(site.tlb_misses);
             counts
                 .misses
@@ -43,6 +47,11 @@ fn badness(misses: &[u64], measured: &Measured, accesses: u64) -> Reverse<(u128,
     let cost: f64 =
         (0..).zip(misses).map(|(level, misses)| *misses as f64 * COST_PER_LEVEL.powi(level)).sum();
     Reverse((if misses.is_empty() { measured.latency_cycles.into() } else { cost as u128 }, accesses))
+}
+
+/// Time at a fixed address is spent waiting for other accesses, or for arithmetic.
+fn moving_time(site: &Site) -> u64 {
+    if site.stride_bytes == Some(0) { 0 } else { site.nanoseconds }
 }
 
 /// A source line, or a whole function where there is no debug information.
@@ -75,27 +84,44 @@ impl Profile {
                 facts.location_of(site).map_or((None, None), |at| (at.file.as_deref(), at.line));
             sites_by_line.entry((file, line, facts.function_of(site))).or_default().push(site);
         }
-        let line_of = |((file, line, function), sites): ((Option<&str>, _, _), Vec<&Site>)| {
-            let worst = sites.iter().min_by_key(|site| badness(&site.misses, &site.measured, site.accesses));
+        let mut time_by_line: BTreeMap<_, u64> = BTreeMap::new();
+        for time in &facts.timing.code {
+            let at = time.location.map(|location| &facts.locations[location]);
+            let (file, line) = at.map_or((None, None), |at| (at.file.as_deref(), at.line));
+            let key = (file, line, facts.function_at(time.location, time.module));
+            sites_by_line.entry(key.clone()).or_default();
+            *time_by_line.entry(key).or_default() += time.nanoseconds;
+        }
+        let line_of = |((file, line, function), sites): ((Option<&str>, _, Option<String>), Vec<&Site>)| {
+            let nanoseconds = time_by_line.get(&(file, line, function.clone())).copied().unwrap_or(0);
+            let worst = sites.iter().min_by_key(|site| {
+                (Reverse(moving_time(site)), badness(&site.misses, &site.measured, site.accesses))
+            });
             Line {
                 file: file.map(str::to_owned),
                 line,
                 function,
                 array: worst.and_then(|site| site.arrays.first()).map(|(array, _)| *array),
                 stride_bytes: worst.and_then(|site| site.stride_bytes),
-                counts: Counts::of(facts, sites),
+                counts: Counts { nanoseconds, ..Counts::of(facts, sites) },
             }
         };
         let mut lines: Vec<Line> = sites_by_line.into_iter().map(line_of).collect();
         lines.sort_by_cached_key(|line| {
-            badness(&line.counts.misses, &line.counts.measured, line.counts.accesses)
+            (
+                Reverse(line.counts.nanoseconds),
+                badness(&line.counts.misses, &line.counts.measured, line.counts.accesses),
+            )
         });
-        Self { totals: Counts::of(facts, &facts.sites), lines }
+        let nanoseconds = time_by_line.values().sum();
+        Self { totals: Counts { nanoseconds, ..Counts::of(facts, &facts.sites) }, lines }
     }
 
     /// At most `limit` lines, without those that are negligible beside the worst.
     pub fn worst_lines(&self, limit: usize) -> &[Line] {
-        let cost = |line: &Line| badness(&line.counts.misses, &line.counts.measured, 0).0.0;
+        let cost = |line: &Line| {
+            badness(&line.counts.misses, &line.counts.measured, 0).0.0 + u128::from(line.counts.nanoseconds)
+        };
         let matters = |line: &&Line| NEGLIGIBLE_BELOW_ONE_IN * cost(line) >= cost(&self.lines[0]);
         &self.lines[..self.lines.iter().take(limit).take_while(matters).count()]
     }

@@ -16,18 +16,21 @@ pub struct Case {
     flags: String,
 }
 
+/// The cases in a folder's `expected.tsv`. A relative path starts at the project's root.
+pub fn cases_in(folder: &str) -> Vec<Case> {
+    let path = project_file(&format!("{folder}/expected.tsv"));
+    let table = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    let case = |row: &str| {
+        let [file, size, kind, accepted, forbidden, flags] =
+            row.split('\t').map(String::from).collect::<Vec<_>>().try_into().expect("a row has six columns");
+        Case { source: format!("{folder}/{file}"), size, kind, accepted, forbidden, flags }
+    };
+    table.lines().skip(1).filter(|row| !row.is_empty()).map(case).collect()
+}
+
 /// Every case that today's rules are meant to judge.
 pub fn cases() -> Vec<Case> {
-    let in_folder = |folder: &str| {
-        let table = std::fs::read_to_string(project_file(&format!("{folder}/expected.tsv"))).unwrap();
-        let case = |row: &str| {
-            let [file, size, kind, accepted, forbidden, flags] =
-                row.split('\t').map(String::from).collect::<Vec<_>>().try_into().unwrap();
-            Case { source: format!("{folder}/{file}"), size, kind, accepted, forbidden, flags }
-        };
-        table.lines().skip(1).map(case).collect::<Vec<_>>()
-    };
-    FOLDERS.into_iter().flat_map(in_folder).filter(|case| case.kind != "false-sharing").collect()
+    FOLDERS.into_iter().flat_map(cases_in).filter(|case| case.kind != "false-sharing").collect()
 }
 
 pub fn list<'a>(analysis: &'a Value, key: &str) -> &'a [Value] {

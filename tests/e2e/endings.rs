@@ -151,6 +151,7 @@ fn what_valgrind_cannot_run_is_explained_and_the_rest_is_kept() {
     for backend in BACKENDS {
         let said = refusal(&mut folder.stridescope(&["run", "--backend", backend, PROGRAM, "avx512"]), 125);
         assert!(said.contains("AVX-512") && said.contains("-march=x86-64-v3"), "{said}");
+        assert!(said.contains("--backend native"), "{said}");
         assert_cut_short(&folder);
     }
     let said = refusal(&mut folder.stridescope(&["run", PROGRAM, "crowd"]), 125);

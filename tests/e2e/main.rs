@@ -11,6 +11,8 @@ mod format_1;
 mod import;
 mod import_published;
 mod lives;
+mod native;
+mod native_lives;
 mod options;
 mod perf;
 mod processes;

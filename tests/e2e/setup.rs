@@ -33,9 +33,16 @@ fn diagnosis(folder: &Folder, source: &str) -> String {
 }
 
 #[test]
-fn without_valgrind_every_source_names_the_package() {
+fn without_valgrind_auto_samples_natively_and_the_other_sources_name_the_package() {
     let folder = lives::built();
-    for backend in ["auto", "probe", "lackey"] {
+    let said = text(&succeed(&mut on_bare_machine(&folder, &["trace", PROGRAM])).stderr);
+    assert!(
+        said.starts_with("warning: using --backend native") && said.contains("Valgrind is not on the PATH"),
+        "{said}"
+    );
+    assert_eq!(folder.json("analyze", &[])["source"], "native");
+    assert!(diagnosis(&folder, "native").contains("works: "));
+    for backend in BACKENDS {
         let said = refusal(&mut on_bare_machine(&folder, &["run", "--backend", backend, PROGRAM]), 125);
         assert!(said.contains("Valgrind is not on the PATH; run `") && said.contains(" valgrind"), "{said}");
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::sources::find_program;
+use crate::sources::native;
 use crate::sources::valgrind::Valgrind;
 use crate::{Backend, TraceError, TraceOptions};
 
@@ -47,15 +47,21 @@ pub struct Checkup {
     pub cache: Option<crate::cache::CacheSpec>,
     /// For each source, the accesses that a trial trace recorded.
     pub sources: Vec<(Backend, Result<u64, Problem>)>,
+    /// How the native source takes its samples: `perf` or `ptrace`.
+    pub sampler: Option<&'static str>,
 }
 
 fn trial(backend: Backend) -> Result<u64, TraceError> {
     let folder = tempfile::tempdir().map_err(TraceError::system("make a temporary folder"))?;
-    let program = find_program("/bin/true".as_ref())?;
+    // A timer needs a program that lasts for some samples.
+    let command: &[&str] = match backend {
+        Backend::Native => &["/bin/sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"],
+        _ => &["/bin/true"],
+    };
     let options = TraceOptions {
         backend,
         output: folder.path().join("trial.db"),
-        ..TraceOptions::new(vec![program.into()])
+        ..TraceOptions::new(command.iter().map(Into::into).collect())
     };
     crate::trace(&options, &mut |_| {}).map(|traced| traced.accesses)
 }
@@ -64,15 +70,17 @@ fn trial(backend: Backend) -> Result<u64, TraceError> {
 pub fn check() -> Checkup {
     let describe =
         |valgrind: Valgrind| Some(format!("{} at {}", valgrind.version()?, valgrind.program.display()));
-    let diagnose = |error| match error {
+    let diagnose = |backend, error| match error {
         TraceError::Unavailable(problem) => problem,
+        other if backend == Backend::Native => Problem { cause: other.to_string(), cure: None },
         other => Problem::needs_packages(&other.to_string(), "--reinstall valgrind", "valgrind"),
     };
     Checkup {
         valgrind: Valgrind::find().ok().and_then(describe),
         cache: crate::cache::CacheSpec::of_host(),
-        sources: [Backend::Probe, Backend::Lackey, Backend::PerfMem]
-            .map(|backend| (backend, trial(backend).map_err(diagnose)))
+        sources: [Backend::Probe, Backend::Lackey, Backend::PerfMem, Backend::Native]
+            .map(|backend| (backend, trial(backend).map_err(|error| diagnose(backend, error))))
             .into(),
+        sampler: native::method_name(),
     }
 }

@@ -22,6 +22,10 @@ pub enum TraceError {
         bare = .0.trim_matches('*')
     )]
     NoMatch(String),
+    #[error(
+        "no sample fell in a function matching `{0}`, so nothing was recorded; check the name, and name a function that does the work itself, since timer samples do not show callers"
+    )]
+    NoSampleMatches(String),
     #[error("the probe's stream is garbled, perhaps by a wild write in the program; try --backend lackey")]
     Garbled,
     #[error("cannot {action}: {cause}; `stridescope doctor` checks this machine")]

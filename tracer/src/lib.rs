@@ -12,6 +12,7 @@ mod describe;
 pub mod doctor;
 mod error;
 mod loops;
+mod operands;
 mod options;
 mod pass;
 mod sources;

@@ -10,17 +10,20 @@ use crate::cache::CacheSpec;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Backend {
-    /// The probe, or lackey where the probe cannot be built.
+    /// The probe; lackey where the probe cannot be built; native where Valgrind is missing or cannot run the
+    /// program.
     #[default]
     Auto,
     Probe,
     Lackey,
     /// The CPU's own samples, through perf.
     PerfMem,
+    /// A timer's samples of the registers, at full speed.
+    Native,
 }
 
 impl Backend {
-    pub const ALL: &[Self] = &[Self::Auto, Self::Probe, Self::Lackey, Self::PerfMem];
+    pub const ALL: &[Self] = &[Self::Auto, Self::Probe, Self::Lackey, Self::PerfMem, Self::Native];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -28,6 +31,7 @@ impl Backend {
             Self::Probe => "probe",
             Self::Lackey => "lackey",
             Self::PerfMem => "perf-mem",
+            Self::Native => "native",
         }
     }
 }

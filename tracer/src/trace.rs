@@ -7,7 +7,7 @@ use crate::describe::Writer;
 use crate::facts::Run;
 use crate::pass::Recorder;
 use crate::sources::valgrind::{Valgrind, check_unprivileged};
-use crate::sources::{self, Log, Signals, lackey, perf_mem, probe};
+use crate::sources::{self, Log, Signals, lackey, native, perf_mem, probe};
 use crate::store::{Database, Output};
 use crate::{Backend, TraceError, TraceOptions};
 
@@ -49,6 +49,21 @@ fn choose_probe(
     }
 }
 
+fn takes_native(backend: Backend, program: &Path, progress: &mut dyn FnMut(Progress)) -> bool {
+    if backend != Backend::Auto {
+        return backend == Backend::Native;
+    }
+    let missing = || Valgrind::find().err().map(|problem| problem.to_string());
+    let reason = native::obstacle_to_valgrind(program).map(String::from).or_else(missing);
+    reason
+        .inspect(|reason| {
+            progress(Progress::Notice(&format!(
+                "using --backend native, which gives times and strides but no miss counts, because {reason}"
+            )));
+        })
+        .is_some()
+}
+
 /// Runs a program and stores its trace. The program keeps this process's standard input and outputs.
 pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Result<Traced, TraceError> {
     let name = options.command.first().map(AsRef::<OsStr>::as_ref).unwrap_or_default();
@@ -57,6 +72,9 @@ pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Resu
         return perf_mem::trace(options, progress);
     }
     check_unprivileged(&program)?;
+    if takes_native(options.backend, &program, progress) {
+        return native::trace(options, &program, progress);
+    }
     let valgrind = Valgrind::find()?;
     let probe_folder = choose_probe(options.backend, &valgrind, progress)?;
     let mut signals = Signals::catch().map_err(TraceError::system("catch signals"))?;
@@ -136,6 +154,6 @@ fn judge(log: &Log, recorder: &Recorder, run: &mut Run) -> Result<(), TraceError
         (Some(pattern), _) if recorder.has_run => Err(TraceError::NoMatch(pattern.clone())),
         (_, Some(126 | 127)) => Err(TraceError::NotRunnable("the program cannot be started; check that it runs without stridescope".into())),
         (_, None) => failed("the program was stopped before it began, so nothing was recorded; check that it runs without stridescope".into()),
-        _ => failed("Valgrind could not start the program, for the reason above; it needs a 64-bit x86 program whose static arrays total about 1 GiB at most".into()),
+        _ => failed("Valgrind could not start the program, for the reason above; it needs a 64-bit x86 program whose static arrays total about 1 GiB at most; --backend native has no such limit".into()),
     }
 }

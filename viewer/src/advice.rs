@@ -30,7 +30,7 @@ fn gain(finding: &Finding) -> String {
 }
 
 /// `matmul.c:14`, or the address.
-fn short_place(place: &Place) -> String {
+pub(crate) fn short_place(place: &Place) -> String {
     match (&place.file, place.line) {
         (Some(file), Some(line)) => format!("{}:{line}", file_name(file)),
         _ => format!("{:#x}", place.instruction_address.unwrap_or(0)),
@@ -148,7 +148,9 @@ fn diagnostic(facts: &Facts, number: usize, finding: &Finding) -> String {
         _ => ("", ""),
     };
     let title = printable(&format!("{number}. {}{state}: {}", finding.kind.name(), finding.change));
-    let worth = format!("{verb}{} faster, {:.0}% of the run", gain(finding), 100.0 * finding.share_of_run);
+    let faster =
+        if finding.has_prediction() { format!("{verb}{} faster, ", gain(finding)) } else { String::new() };
+    let worth = format!("{faster}{:.0}% of the run", 100.0 * finding.share_of_run);
     let mut text = match WIDTH.checked_sub(title.width() + worth.len() + 3) {
         Some(room) => {
             format!("{title}   {:room$}{worth}\n", "", room = room.min(60usize.saturating_sub(title.width())))
@@ -193,7 +195,13 @@ pub fn findings(facts: &Facts, advice: &Advice, notes_in_full: bool) -> String {
         in_full.zip(1..).map(|(finding, number)| diagnostic(facts, number, finding)).collect();
     // Without stored code nothing was judged, and the limits say why.
     if parts.is_empty() && (!facts.functions.is_empty() || advice.limits.is_empty()) {
-        parts.push("No findings: no change is predicted to gain enough to advise it.\n".into());
+        parts.push(match facts.run.timer {
+            Some(_) => {
+                "No findings: the samples show no loop that a change of order or of row length would help.\n"
+                    .into()
+            }
+            None => "No findings: no change is predicted to gain enough to advise it.\n".into(),
+        });
     }
     let note = |note: &Finding| {
         let state = if note.kind == Kind::Irregular { "" } else { warning(Some(note.legality)) };

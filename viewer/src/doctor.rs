@@ -14,6 +14,13 @@ pub fn text(checkup: &Checkup) -> String {
         "cache     {}",
         cache.as_deref().unwrap_or("not described by the kernel; pass --cache")
     );
+    if let Some(sampler) = checkup.sampler {
+        _ = writeln!(
+            text,
+            "timer     {}",
+            if sampler == "perf" { "perf events" } else { "ptrace, in place of perf events" }
+        );
+    }
     for (backend, trial) in &checkup.sources {
         _ = match trial {
             Ok(accesses) => {

@@ -24,6 +24,7 @@ fn line(facts: &Facts, line: &Line) -> Value {
         "tlb_misses": facts.run.cache.as_ref().map(|_| line.counts.tlb_misses),
         "latency": hardware::json_latency(&line.counts.measured),
         "served_by": hardware::json_levels(&line.counts.measured),
+        "seconds": crate::timing::json_seconds(facts, line.counts.nanoseconds),
         "array": line.array.map(|array| &facts.arrays[array].name),
         "stride": line.stride_bytes,
     })
@@ -40,6 +41,7 @@ fn alternative(alternative: &Alternative) -> Value {
 
 fn finding(facts: &Facts, finding: &Finding) -> Value {
     let (place, (low, high)) = (&finding.place, finding.speedup_range());
+    let predicted = |value: Value| if finding.has_prediction() { value } else { Value::Null };
     json!({
         "kind": finding.kind.name(),
         "file": place.file,
@@ -54,14 +56,14 @@ fn finding(facts: &Facts, finding: &Finding) -> Value {
         "array": finding.array.map(|array| &facts.arrays[array].name),
         "legality": finding.legality.name(),
         "evidence": finding.evidence,
-        "predicted_speedup": finding.speedup,
+        "predicted_speedup": predicted(finding.speedup.into()),
         "optimised_speedup": finding.optimised_speedup,
-        "speedup_range": [low, high],
+        "speedup_range": predicted(json!([low, high])),
         "share_of_run": finding.share_of_run,
         "misses_before": by_level(facts, &finding.misses_before.levels),
         "misses_after": by_level(facts, &finding.misses_after.levels),
-        "tlb_misses_before": finding.misses_before.tlb,
-        "tlb_misses_after": finding.misses_after.tlb,
+        "tlb_misses_before": predicted(finding.misses_before.tlb.into()),
+        "tlb_misses_after": predicted(finding.misses_after.tlb.into()),
         "alternatives": finding.alternatives.iter().map(alternative).collect::<Value>(),
     })
 }
@@ -96,11 +98,14 @@ pub fn analysis(file: &TraceFile, profile: &Profile, advice: &Advice) -> Value {
             "tlb_misses": run.cache.as_ref().map(|_| profile.totals.tlb_misses),
             "latency": hardware::json_latency(&profile.totals.measured),
             "served_by": hardware::json_levels(&profile.totals.measured),
+            "seconds": crate::timing::json_seconds(facts, profile.totals.nanoseconds),
         },
         "findings": advice.findings.iter().map(|each| finding(facts, each)).collect::<Value>(),
         "notes": advice.notes.iter().map(|each| finding(facts, each)).collect::<Value>(),
         "limits": advice.limits,
         "miss_ratio_curves": advice.curves.iter().map(curve).collect::<Value>(),
+        "timer": crate::timing::json_timer(facts),
+        "loops": advice.loops.iter().map(crate::timing::json_loop).collect::<Value>(),
         "lines": profile.lines.iter().map(|each| line(facts, each)).collect::<Value>(),
     })
 }

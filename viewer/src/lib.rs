@@ -11,4 +11,5 @@ pub mod json;
 pub mod progress;
 pub mod summary;
 mod table;
+pub mod timing;
 mod units;

@@ -35,9 +35,10 @@ pub(crate) fn warnings(facts: &Facts) -> Vec<String> {
 /// The totals in one line, and any warnings.
 pub fn headline(file: &TraceFile, profile: &Profile) -> String {
     let (facts, totals) = (file.facts(), &profile.totals);
-    let mut text = match facts.run.cache {
-        Some(_) => format!("{} accesses", count(totals.accesses)),
-        None => hardware::samples(facts, totals),
+    let mut text = match (&facts.run.timer, &facts.run.cache) {
+        (Some(timer), _) => crate::timing::totals(facts, timer, totals),
+        (_, Some(_)) => format!("{} accesses", count(totals.accesses)),
+        (None, None) => hardware::samples(facts, totals),
     };
     if let Some(pattern) = &facts.run.function {
         _ = write!(text, " in `{pattern}`");
@@ -55,7 +56,7 @@ pub fn headline(file: &TraceFile, profile: &Profile) -> String {
     [text].into_iter().chain(warnings).map(|line| printable(line.trim_end()) + "\n").collect()
 }
 
-fn place(line: &Line) -> String {
+pub(crate) fn place(line: &Line) -> String {
     match (&line.file, line.line) {
         (Some(file), Some(number)) => format!("{}:{number}", file_name(file)),
         (Some(file), None) => file_name(file).into(),
@@ -67,8 +68,10 @@ fn place(line: &Line) -> String {
 pub fn worst_lines(facts: &Facts, profile: &Profile, limit: usize) -> String {
     let names = [("line", Align::Left), ("function", Align::Left), ("array", Align::Left)];
     let (is_sampled, measured) = (facts.run.cache.is_none(), &profile.totals.measured);
-    let numbers =
-        ["size", "stride", if is_sampled { "samples" } else { "accesses" }].map(String::from).into_iter();
+    let is_timed = facts.run.timer.is_some();
+    let amounts: &[&str] =
+        if is_timed { &["time", "share"] } else { &[if is_sampled { "samples" } else { "accesses" }] };
+    let numbers = ["size", "stride"].iter().chain(amounts).map(ToString::to_string);
     let numbers =
         numbers.chain(hardware::HEADINGS.into_iter().filter(|_| !measured.is_empty()).map(String::from));
     let numbers = numbers.chain(facts.level_names().into_iter().map(|name| format!("{name} miss")));
@@ -88,11 +91,20 @@ pub fn worst_lines(facts: &Facts, profile: &Profile, limit: usize) -> String {
             array.map_or("-".into(), |array| bytes(array.bytes)),
             line.stride_bytes
                 .map_or(if is_sampled { "-" } else { "varies" }.into(), |stride| stride.to_string()),
-            count(line.counts.accesses),
         ];
+        let amounts = match is_timed {
+            true => crate::timing::cells(line.counts.nanoseconds, profile).to_vec(),
+            false => vec![count(line.counts.accesses)],
+        };
         let latency =
             hardware::cells(&line.counts.measured, measured).into_iter().filter(|_| !measured.is_empty());
-        table.push(cells.into_iter().chain(latency).chain(line.counts.misses.iter().copied().map(count)));
+        table.push(
+            cells
+                .into_iter()
+                .chain(amounts)
+                .chain(latency)
+                .chain(line.counts.misses.iter().copied().map(count)),
+        );
     }
     let hint = match shown.first() {
         None => return String::new(),

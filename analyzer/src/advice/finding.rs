@@ -130,7 +130,7 @@ pub struct Finding {
     pub array: Option<usize>,
     pub legality: Legality,
     pub evidence: Vec<String>,
-    /// Of the loop nest, not of the program.
+    /// Of the loop nest, not of the program. 1 where there is no prediction.
     pub speedup: f64,
     /// For unoptimised code, which hides much of the gain: the speed-up once it is optimised.
     pub optimised_speedup: Option<f64>,
@@ -145,6 +145,11 @@ pub struct Finding {
 impl Finding {
     /// The time saved is uncertain by this share, either way.
     const UNCERTAINTY: f64 = 0.5;
+
+    /// False for advice from a timer's samples, which have neither miss counts nor a gain to show.
+    pub fn has_prediction(&self) -> bool {
+        !self.misses_before.levels.is_empty()
+    }
 
     /// `speedup` is its middle.
     pub fn speedup_range(&self) -> (f64, f64) {
@@ -168,6 +173,23 @@ pub struct Curve {
     pub points: Vec<(u64, f64)>,
 }
 
+/// A loop, and the CPU time that a timer's samples give to it. Calls that it makes are not included.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct TimedLoop {
+    /// The address is its header's.
+    pub place: Place,
+    pub variable: Option<String>,
+    /// 0 for a function's outermost loops.
+    pub depth: usize,
+    /// With the loops inside it.
+    pub nanoseconds: u64,
+    /// Of one run, estimated. An unrolled or vectorized loop has fewer than its source.
+    pub iterations: Option<u64>,
+    /// The different steps of its own accesses, in bytes, longest first.
+    pub strides_bytes: Vec<i64>,
+}
+
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Advice {
@@ -179,4 +201,6 @@ pub struct Advice {
     pub curves: Vec<Curve>,
     /// What could not be judged, and why.
     pub limits: Vec<String>,
+    /// Where a timer ran: the hot functions' loops, slowest nest first, each followed by those inside it.
+    pub loops: Vec<TimedLoop>,
 }

@@ -119,11 +119,31 @@ fn enclosing_header(
 
 /// One name for each level of a kernel.
 pub(crate) fn of(facts: &Facts, code: &Code, kernel: Kernel) -> Vec<LoopName> {
-    let mut inner: Option<(&str, u32, usize)> = None;
     let streams = kernel.streams();
+    let measures = |level: usize| {
+        let step = streams
+            .iter()
+            .map(|reference| reference.stride(level))
+            .filter(|stride| *stride != 0)
+            .min_by_key(|stride| stride.abs());
+        let step = step.map_or(String::new(), |step| format!(" of {step} bytes"));
+        format!(", {:.0} trips{step}", kernel.node(level).mean_trips())
+    };
+    let loops: Vec<usize> = (0..kernel.depth()).map(|level| kernel.node(level).index).collect();
+    of_loops(facts, code, &loops, measures)
+}
+
+/// One name for each of a function's `loops`, which lie in one another, outermost first. `measures` ends the
+/// description of a level that has no variable.
+pub(super) fn of_loops(
+    facts: &Facts,
+    code: &Code,
+    loops: &[usize],
+    measures: impl Fn(usize) -> String,
+) -> Vec<LoopName> {
+    let mut inner: Option<(&str, u32, usize)> = None;
     let name = |level: usize| {
-        let node = kernel.node(level);
-        let at = back_edge(facts, code, node.index);
+        let at = back_edge(facts, code, loops[level]);
         let (file, line) = at.map_or((None, None), |at| (at.file.as_deref(), at.line));
         let header = file.zip(line).and_then(|(file, line)| {
             let lines = facts.source_lines.get(file)?;
@@ -142,23 +162,14 @@ pub(crate) fn of(facts: &Facts, code: &Code, kernel: Kernel) -> Vec<LoopName> {
         });
         inner = file.zip(header.as_ref()).map(|(file, (line, column, _))| (file, *line, *column));
         let (line, variable) = header.map_or((line, None), |(line, _, variable)| (Some(line), variable));
-        let step = streams
-            .iter()
-            .map(|reference| reference.stride(level))
-            .filter(|stride| *stride != 0)
-            .min_by_key(|stride| stride.abs());
         let place = line.map_or_else(
-            || format!("at {:#x}", code.function.loops[node.index].header_address),
+            || format!("at {:#x}", code.function.loops[loops[level]].header_address),
             |line| format!("line {line}"),
         );
-        let description = format!(
-            "{place}, {:.0} trips{}",
-            node.mean_trips(),
-            step.map_or(String::new(), |step| format!(" of {step} bytes"))
-        );
+        let description = place + &measures(level);
         LoopName { variable, file: file.map(str::to_owned), line, description, level }
     };
-    let mut names: Vec<LoopName> = (0..kernel.depth()).rev().map(name).collect();
+    let mut names: Vec<LoopName> = (0..loops.len()).rev().map(name).collect();
     names.reverse();
     let variables: Vec<Option<String>> = names.iter().map(|name| name.variable.clone()).collect();
     for name in &mut names {

@@ -17,6 +17,7 @@ mod replay;
 mod rules;
 mod scan;
 mod subject;
+mod timed;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -26,7 +27,7 @@ use stridescope_tracer::facts::Facts;
 
 use code::Code;
 use experiment::Experiment;
-pub use finding::{Advice, Alternative, Cause, Curve, Finding, Kind, Legality, Misses, Place};
+pub use finding::{Advice, Alternative, Cause, Curve, Finding, Kind, Legality, Misses, Place, TimedLoop};
 use model::{Kernel, Nest};
 use subject::Subject;
 pub(crate) use subject::place_of;
@@ -37,6 +38,9 @@ const MIN_KERNEL_SHARE: f64 = 0.02;
 const MIN_CURVE_SHARE: f64 = 0.1;
 
 pub fn advise(facts: &Facts) -> Advice {
+    if let Some(timer) = &facts.run.timer {
+        return timed::advise(facts, timer);
+    }
     let Some(cache) = &facts.run.cache else {
         let limit =
             "this trace holds only samples, and advice needs every access; trace with --backend probe";
@@ -99,7 +103,7 @@ pub fn advise(facts: &Facts) -> Advice {
         });
     let curves = curve::of(facts, cache, facts.sites.iter(), None).into_iter().chain(nest_curves).collect();
     let (findings, notes) = rank::split(all);
-    Advice { findings, notes, curves, limits }
+    Advice { findings, notes, curves, limits, loops: Vec::new() }
 }
 
 /// Every kernel, the slowest first, and the whole run's estimated time.

@@ -162,7 +162,7 @@ impl Binary {
         Some(address.wrapping_sub(unloaded))
     }
 
-    fn span(&self) -> Range<u64> {
+    pub(crate) fn span(&self) -> Range<u64> {
         let addresses = || self.segments.iter().map(|segment| &segment.addresses);
         addresses().map(|range| range.start).min().unwrap_or(0)
             ..addresses().map(|range| range.end).max().unwrap_or(0)
@@ -189,10 +189,15 @@ impl Binary {
 
     pub(crate) fn function_range_at(&self, address: u64) -> Option<Range<u64>> {
         let named = self.function_at(address).map(|symbol| &symbol.range);
-        let unwound = || {
-            containing(self.unwind_ranges.get_or_init(|| self.read_unwind_ranges()), address, |range| range)
-        };
-        named.or_else(unwound).cloned()
+        named.or_else(|| containing(self.unwind_ranges(), address, |range| range)).cloned()
+    }
+
+    pub(crate) fn function_named(&self, name: &str) -> Option<Range<u64>> {
+        self.functions.iter().find(|symbol| &*symbol.name == name).map(|symbol| symbol.range.clone())
+    }
+
+    pub(crate) fn unwind_ranges(&self) -> &[Range<u64>] {
+        self.unwind_ranges.get_or_init(|| self.read_unwind_ranges())
     }
 
     /// The function's name, or for a stripped one its place: `gzip+0x4a30`.
@@ -279,6 +284,11 @@ impl Loaded {
     pub(crate) fn range(&self) -> Range<u64> {
         let span = self.binary.span();
         span.start.wrapping_add(self.bias)..span.end.wrapping_add(self.bias)
+    }
+
+    pub(crate) fn function_range_at(&self, address: u64) -> Option<Range<u64>> {
+        let in_file = self.binary.function_range_at(self.file_address(address))?;
+        Some(in_file.start.wrapping_add(self.bias)..in_file.end.wrapping_add(self.bias))
     }
 
     pub(crate) fn file_address(&self, address: u64) -> u64 {

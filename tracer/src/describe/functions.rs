@@ -45,8 +45,12 @@ pub(super) fn store(
     };
     let is_editable =
         |function: &&FunctionReport| !process.modules[function.module as usize].binary.is_loader();
-    let mut ranked: Vec<_> =
-        process.functions.iter().filter(is_editable).map(|function| (share_of(function), function)).collect();
+    let mut ranked: Vec<_> = process
+        .functions
+        .iter()
+        .filter(is_editable)
+        .map(|function| (function.time_share.unwrap_or_else(|| share_of(function)), function))
+        .collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
 
     database.clear_functions(process.id)?;
@@ -95,7 +99,7 @@ fn store_code(
     let mut lines: FxHashSet<(Arc<str>, u32)> = FxHashSet::default();
     for (instruction, executions) in code.iter().zip(executions) {
         let address = module.file_address(instruction.ip());
-        let with_lines = executions > 0 && !binary.is_system_library();
+        let with_lines = (executions > 0 || function.time_share.is_some()) && !binary.is_system_library();
         let in_loop = function.loop_at(instruction.ip());
         if with_lines {
             let frames = positions.lines.frames(binary, address).into_iter().filter(|frame| frame.is_users());

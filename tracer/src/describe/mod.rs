@@ -11,8 +11,9 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crate::facts::Run;
+use crate::pass::sampled::Label;
 use crate::pass::{ProcessReport, Rows, Sample};
-use crate::store::{Database, WriteError};
+use crate::store::{Database, Position, WriteError};
 use positions::Positions;
 
 /// The first checkpoint comes this long after the start, and no two come closer.
@@ -60,7 +61,7 @@ impl Writer {
     }
 
     pub(crate) fn describe(&self, process: ProcessReport) {
-        if process.accesses > 0 {
+        if process.accesses > 0 || !process.timer.times.is_empty() {
             self.send(Task::Describe(process));
         }
     }
@@ -155,19 +156,25 @@ fn describe(
 ) -> Result<(), WriteError> {
     database.put_process(process)?;
     let matters = modules_that_matter(process);
-    for site in &process.sites {
-        let position = site.module.map(|index| {
+    let mut position_of = |module: Option<u32>, address: u64, label: &Option<Label>| {
+        let position = module.map(|index| {
             let module = &process.modules[index as usize];
-            positions.store(
-                &module.binary,
-                module.file_address(site.instruction_address),
-                matters[index as usize],
-                database,
-            )
+            positions.store(&module.binary, module.file_address(address), matters[index as usize], database)
         });
-        let position = position.or_else(|| Some(positions.store_label(site.label.as_ref()?, database)));
-        database.put_site(process.id, site, position.transpose()?.unwrap_or_default())?;
+        position
+            .or_else(|| Some(positions.store_label(label.as_ref()?, database)))
+            .unwrap_or(Ok(Position::default()))
+    };
+    for site in &process.sites {
+        database.put_site(
+            process.id,
+            site,
+            position_of(site.module, site.instruction_address, &site.label)?,
+        )?;
     }
+    database.put_timer(process.id, &process.timer, |time| {
+        position_of(time.module, time.instruction_address, &time.label)
+    })?;
     functions::store(process, positions, database)?;
     arrays::store(process, positions, database)
 }

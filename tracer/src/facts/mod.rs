@@ -3,6 +3,7 @@
 
 mod hardware;
 mod nests;
+mod timer;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,7 @@ pub use nests::{
     Field, Formula, Function, Instruction, Loop, LoopRuns, Predecessor, Record, Shape, SiteShape,
 };
 use serde::{Deserialize, Serialize};
+pub use timer::{CodeTime, Step, Timer, Timing};
 
 use crate::cache::{CacheSpec, curve};
 
@@ -27,6 +29,7 @@ pub struct Facts {
     pub functions: Vec<Function>,
     /// Excerpts around the hot loops, by file and line.
     pub source_lines: BTreeMap<String, BTreeMap<u32, String>>,
+    pub timing: Timing,
 }
 
 /// How the trace was made, and how the program ended.
@@ -56,6 +59,9 @@ pub struct Run {
     pub period: Option<u64>,
     /// What the recording lacks and why, in sentences for the user.
     pub warnings: Vec<String>,
+    /// Set where a timer took the samples. The trace then has real times, and its counts are counts of samples.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timer: Option<Timer>,
 }
 
 impl Run {
@@ -165,6 +171,8 @@ pub struct Site {
     pub arrays: Vec<(usize, u64)>,
     /// The latencies and serving levels of its hardware samples.
     pub measured: Measured,
+    /// The CPU time that a timer's samples give to its instruction; 0 where the trace has none.
+    pub nanoseconds: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -250,9 +258,14 @@ impl Facts {
 
     /// The site's function, or its module's file name in brackets where there are no symbols.
     pub fn function_of(&self, site: &Site) -> Option<String> {
-        self.location_of(site)
-            .and_then(|location| location.function.clone())
-            .or_else(|| site.module.map(|module| format!("[{}]", file_name(&self.modules[module].path))))
+        self.function_at(site.location, site.module)
+    }
+
+    /// The same, for any code.
+    pub fn function_at(&self, location: Option<usize>, module: Option<usize>) -> Option<String> {
+        location
+            .and_then(|location| self.locations[location].function.clone())
+            .or_else(|| module.map(|module| format!("[{}]", file_name(&self.modules[module].path))))
     }
 }
 

@@ -57,10 +57,16 @@ pub(crate) struct FunctionReport {
     pub(crate) shapes: Vec<Shape>,
     /// Straight stretches of code, by first and last instruction, with the times that each ran.
     pub(crate) stretches: Vec<(u64, u64, u64)>,
+    /// Its share of the process's sampled time, where a timer ran and nothing was counted.
+    pub(crate) time_share: Option<f64>,
     loops: Arc<Loops>,
 }
 
 impl FunctionReport {
+    pub(crate) fn timed(range: Range<u64>, module: u32, loops: Arc<Loops>, time_share: f64) -> Self {
+        Self { range, module, shapes: Vec::new(), stretches: Vec::new(), time_share: Some(time_share), loops }
+    }
+
     pub(crate) fn loops(&self) -> &[Loop] {
         &self.loops.loops
     }
@@ -85,8 +91,7 @@ impl Default for Forest {
 
 impl Forest {
     fn add_function(&mut self, address: u64, module_index: u32, module: &Loaded) -> Option<usize> {
-        let in_file = module.binary.function_range_at(module.file_address(address))?;
-        let range = in_file.start.wrapping_add(module.bias)..in_file.end.wrapping_add(module.bias);
+        let range = module.function_range_at(address)?;
         let (loops, first_loop) = (Loops::of_function(module, &range), self.nodes.len() as u32);
         for each in &loops.loops {
             let (id, parent) =
@@ -154,7 +159,7 @@ impl Forest {
             let roots = function.first_loop..function.first_loop + function.loops.loops.len() as u32;
             let shapes: Vec<Shape> = roots.flat_map(|root| self.shapes.of_root(root)).collect();
             let Function { range, module, loops, .. } = function.clone();
-            FunctionReport { range, module, shapes, stretches: Vec::new(), loops }
+            FunctionReport { range, module, shapes, stretches: Vec::new(), time_share: None, loops }
         };
         self.functions.iter().map(report).collect()
     }

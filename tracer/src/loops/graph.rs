@@ -16,9 +16,9 @@ const MAX_FUNCTION_BYTES: u64 = 1 << 17;
 const MAX_NESTING: usize = 16;
 
 #[derive(Default)]
-pub(super) struct Loops {
+pub(crate) struct Loops {
     /// In preorder: the loops inside one follow it directly.
-    pub(super) loops: Vec<Loop>,
+    pub(crate) loops: Vec<Loop>,
     /// Each block's first address, with its innermost loop.
     blocks: Vec<(u64, Option<usize>)>,
 }
@@ -41,14 +41,14 @@ struct Branch {
 }
 
 impl Loops {
-    pub(super) fn of_function(module: &Loaded, range: &Range<u64>) -> Self {
+    pub(crate) fn of_function(module: &Loaded, range: &Range<u64>) -> Self {
         if range.end.wrapping_sub(range.start) > MAX_FUNCTION_BYTES {
             return Self::default();
         }
         Self::of_code(decode(module, range), range)
     }
 
-    fn of_code(code: impl Iterator<Item = Instruction>, range: &Range<u64>) -> Self {
+    pub(crate) fn of_code(code: impl Iterator<Item = Instruction>, range: &Range<u64>) -> Self {
         use FlowControl::{ConditionalBranch, Exception, IndirectBranch, Return, UnconditionalBranch};
 
         let (mut branches, mut starts) = (Vec::<Branch>::new(), Vec::new());
@@ -140,7 +140,7 @@ impl Loops {
         }
     }
 
-    pub(super) fn innermost_at(&self, address: u64) -> Option<usize> {
+    pub(crate) fn innermost_at(&self, address: u64) -> Option<usize> {
         self.blocks[..self.blocks.partition_point(|(start, _)| *start <= address)].last()?.1
     }
 }

@@ -8,7 +8,7 @@ mod shapes;
 mod stack;
 
 pub(crate) use forest::{Forest, FunctionReport};
-pub(crate) use graph::decode;
+pub(crate) use graph::{Loops, decode};
 pub(crate) use stack::{LoopStack, RoundAccess};
 
 /// Deeper nests are followed, but not fitted.

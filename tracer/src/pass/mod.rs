@@ -58,6 +58,8 @@ pub(crate) struct Recorder {
     pub(crate) accesses: u64,
     /// Whether any process has run, recorded or not.
     pub(crate) has_run: bool,
+    /// Whether a file is made even without an access.
+    keeps_empty: bool,
 }
 
 impl Recorder {
@@ -73,6 +75,7 @@ impl Recorder {
             substitute: None,
             accesses: 0,
             has_run: false,
+            keeps_empty: false,
         }
     }
 
@@ -106,7 +109,7 @@ impl Recorder {
 
     /// Makes the file whole as of now, so that it survives a kill of the tracer.
     pub(crate) fn checkpoint<'a>(&mut self, running: impl Iterator<Item = &'a Process>, run: &Run) {
-        if self.accesses == 0 {
+        if self.accesses == 0 && !self.keeps_empty {
             return;
         }
         for process in running {
@@ -129,7 +132,7 @@ impl Recorder {
 
     /// Every process must have been retired.
     pub(crate) fn finish(self, run: Run) -> Result<(), crate::store::WriteError> {
-        if self.accesses > 0 {
+        if self.accesses > 0 || self.keeps_empty {
             self.writer.commit(self.sampler.finish(), run);
         }
         self.writer.close()

@@ -8,6 +8,7 @@ use super::Recorder;
 use super::code::{Code, Context, Item, SiteKey, Surroundings};
 use super::memory::{ArrayReport, Memory, Origin};
 use super::rounds::Plan;
+use super::sampled::TimerReport;
 use super::sites::{SiteReport, Sites};
 use super::thread::Thread;
 use crate::binary::Loaded;
@@ -50,6 +51,7 @@ pub(crate) struct ProcessReport {
     pub(crate) arrays: Vec<ArrayReport>,
     /// Their shapes name sites by stored id.
     pub(crate) functions: Vec<FunctionReport>,
+    pub(crate) timer: TimerReport,
 }
 
 impl Surroundings for (&mut Process, &mut Recorder) {
@@ -248,6 +250,7 @@ impl Process {
             sites,
             arrays: self.memory.report(),
             functions,
+            timer: TimerReport::default(),
         }
     }
 }

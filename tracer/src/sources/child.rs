@@ -117,7 +117,7 @@ impl Drop for Signals {
 /// Killed when dropped, and when the tracer dies.
 pub(super) struct Child {
     process: std::process::Child,
-    reaped: bool,
+    pub(super) reaped: bool,
 }
 
 impl Child {
@@ -142,7 +142,9 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        _ = self.process.kill();
-        _ = self.process.wait();
+        if !self.reaped {
+            _ = self.process.kill();
+            _ = self.process.wait();
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod child;
 pub(crate) mod lackey;
+pub(crate) mod native;
 pub(crate) mod perf_mem;
 pub(crate) mod probe;
 pub(crate) mod valgrind;

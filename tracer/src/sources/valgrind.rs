@@ -24,9 +24,7 @@ pub(crate) struct Valgrind {
 }
 
 pub(super) fn refusal_of_privileged(path: &str) -> String {
-    format!(
-        "Valgrind cannot run {path}, which gains privileges; run it outside the trace, or use a plain copy"
-    )
+    format!("{path} gains privileges, and so cannot be traced; run it outside the trace, or use a plain copy")
 }
 
 /// Valgrind would refuse a setuid or setgid program with advice that does not apply here.

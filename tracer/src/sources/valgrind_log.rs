@@ -49,7 +49,7 @@ impl Log {
         let what = if is_avx512 { "AVX-512" } else { "an instruction" };
         // `ud2` and its kin are the program's own way to crash.
         (!instruction.is_invalid() && !name.starts_with("ud")).then(|| {
-            format!("the program uses {what} (`{name}`), which Valgrind cannot run; rebuild it with -march=x86-64-v3 in place of -march=native")
+            format!("the program uses {what} (`{name}`), which Valgrind cannot run; rebuild it with -march=x86-64-v3 in place of -march=native, or use --backend native")
         })
     }
 
@@ -62,7 +62,7 @@ impl Log {
     pub(crate) fn failure(&self) -> Option<String> {
         if self.ran_out_of_threads {
             return Some(
-                "the program has more threads at once than Valgrind's 499; run it with fewer".into(),
+                "the program has more threads at once than Valgrind's 499; run it with fewer, or use --backend native".into(),
             );
         }
         Some(format!("Valgrind stopped with \"{}\"; try a newer Valgrind", self.failure.as_ref()?))

@@ -4,6 +4,7 @@ mod output;
 mod read;
 mod read_nests;
 mod schema;
+mod timer;
 mod write;
 
 use std::path::{Path, PathBuf};

@@ -226,8 +226,10 @@ impl TraceFile {
                 rows: row.get::<_, Option<i64>>(10)?.map(i64::cast_unsigned),
                 arrays: Vec::new(),
                 measured: Measured::default(),
+                nanoseconds: 0,
             })
         })?;
+        super::timer::load(db, facts, [&processes, &modules, &locations])?;
         read_nests::load(db, facts, [&processes, &locations, &self.site_indexes])?;
         for_each(db, "SELECT site, level, misses FROM site_misses", |row| {
             let site = &mut facts.sites[self.site_indexes.of(row.get(0)?)?];

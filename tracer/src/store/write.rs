@@ -65,7 +65,7 @@ impl Database {
     }
 
     /// Returns the new row's id.
-    fn execute(&self, sql: &str, values: impl rusqlite::Params) -> Result<Id, WriteError> {
+    pub(super) fn execute(&self, sql: &str, values: impl rusqlite::Params) -> Result<Id, WriteError> {
         let done = self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(values));
         done.map(|_| self.connection.last_insert_rowid()).map_err(|error| self.failed(error))
     }

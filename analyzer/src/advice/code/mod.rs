@@ -20,6 +20,7 @@ pub(crate) struct Code<'f> {
     /// One for each of the function's instructions.
     pub(super) operations: Vec<Operation>,
     instruction_by_site: FxHashMap<usize, usize>,
+    is_counted: bool,
 }
 
 impl<'f> Code<'f> {
@@ -29,8 +30,12 @@ impl<'f> Code<'f> {
             let decoded = Decoder::with_ip(64, &instruction.bytes, instruction.address, 0).decode();
             Operation::new(decoded, instruction.callee.as_deref(), &mut info)
         });
-        let mut code =
-            Self { function, operations: operations.collect(), instruction_by_site: FxHashMap::default() };
+        let mut code = Self {
+            function,
+            operations: operations.collect(),
+            instruction_by_site: FxHashMap::default(),
+            is_counted: facts.run.timer.is_none(),
+        };
         for site in function.shapes.iter().flat_map(|shape| &shape.sites).map(|fitted| fitted.site) {
             let instruction =
                 facts.sites[site].instruction_address.and_then(|address| code.at_address(address));
@@ -47,8 +52,9 @@ impl<'f> Code<'f> {
         self.instruction_by_site.get(&reference.site).copied()
     }
 
+    /// Where nothing was counted, all the code is taken to have run.
     pub(super) fn executions(&self, instruction: usize) -> u64 {
-        self.function.instructions[instruction].executions
+        if self.is_counted { self.function.instructions[instruction].executions } else { 1 }
     }
 
     /// Whether an instruction lies in a loop, or in one inside it.

@@ -32,8 +32,8 @@ pub(crate) struct Operation {
     /// The registers that form its memory operand's address.
     pub(super) address_reads: Vec<Variable>,
     pub(super) writes: Vec<Variable>,
-    pub(super) loads: bool,
-    pub(super) stores: bool,
+    pub(crate) loads: bool,
+    pub(crate) stores: bool,
     /// In a subtraction or a fused multiply-add, the one operand that may be a running sum; `None` inside if
     /// that operand is in memory.
     pub(crate) addend: Option<Option<Variable>>,

@@ -11,7 +11,7 @@ pub(super) use solver::gcd;
 
 use stridescope_tracer::facts::AccessType;
 
-use super::code::{Flow, Source};
+use super::code::{Code, Flow, Source};
 use super::finding::Legality;
 use super::model::{Kernel, Reference};
 use super::subject::Subject;
@@ -116,6 +116,18 @@ fn reads_kept_in_registers(subject: &Subject, kernel: Kernel) -> Vec<Reference> 
         Some(restored)
     };
     primers.filter_map(|outside| kernel.body().find_map(|own| restored(outside, own))).collect()
+}
+
+/// Whether the code alone shows a register that the loop `inner` updates, that feeds other results, and that
+/// lives on from one iteration of `outer` into the next.
+pub(super) fn carries_state(code: &Code, outer: usize, inner: usize) -> bool {
+    let header = code.at_address(code.function.loops[outer].header_address);
+    let flow =
+        header.and_then(|header| Flow::new(code, code.executed_in(outer).collect(), header, [].into_iter()));
+    let is_inside = |instructions: &[usize]| instructions.iter().any(|at| code.is_in(*at, inner));
+    flow.iter().flat_map(|flow| recurrences(code, flow)).any(|recurrence| {
+        recurrence.carried == Carried::State && is_inside(&recurrence.updates) && is_inside(&recurrence.uses)
+    })
 }
 
 pub(super) fn of_reordering(subject: &Subject, reordering: &Reordering) -> Verdict {

@@ -7,10 +7,12 @@
 mod adopt;
 mod process;
 mod space;
+mod timer;
 
 use std::collections::BTreeMap;
 
 pub(crate) use space::{Label, Mapping};
+pub(crate) use timer::{Tick, TimeReport, TimerReport};
 
 use super::Recorder;
 use crate::cache::CacheSpec;
@@ -139,7 +141,7 @@ impl SampleRecorder {
 
     /// Makes the file whole as of now, so that it survives a kill of the tracer. Cheap to call often.
     pub(crate) fn checkpoint(&mut self, run: &Run) {
-        if self.accesses() > 0 && !self.recorder.is_resting() {
+        if (self.accesses() > 0 || self.recorder.keeps_empty) && !self.recorder.is_resting() {
             self.processes.values().for_each(|process| self.describe(process));
             self.recorder.checkpoint([].into_iter(), run);
         }

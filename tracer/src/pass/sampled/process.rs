@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::space::{Label, Mapping, Space};
+use super::timer::{Ticks, TimerReport};
 use super::{Access, SampleOptions};
 use crate::cache::{CacheSpec, Hierarchy, MAX_ACCESS_BYTES, PrivateCaches, Stream};
 use crate::facts::Measured;
@@ -44,6 +45,7 @@ pub(crate) struct SampledProcess {
     pub(super) space: Space,
     pub(super) sites: Sites,
     pub(super) extras: Vec<Extra>,
+    pub(super) ticks: Ticks,
     caches: Option<Caches>,
     threads: FxHashSet<u32>,
     accesses: u64,
@@ -59,6 +61,7 @@ impl SampledProcess {
             program: String::new(),
             last_time: 0,
             space: Space::default(),
+            ticks: Ticks::default(),
             sites: Sites::new(0),
             extras: Vec::new(),
             caches: None,
@@ -93,6 +96,18 @@ impl SampledProcess {
         }
     }
 
+    pub(super) fn see_thread(
+        &mut self,
+        thread: Option<u32>,
+        options: &SampleOptions,
+        recorder: &mut Recorder,
+    ) {
+        if self.id.is_none() {
+            self.begin(thread, options, recorder);
+        }
+        self.threads.extend(thread);
+    }
+
     fn site_of(&mut self, access: &Access, label: impl FnOnce() -> Option<Label>) -> u32 {
         let (address, lacks_type) = (access.instruction_address, access.access_type.is_none());
         let key = SiteKey {
@@ -116,10 +131,7 @@ impl SampledProcess {
         options: &SampleOptions,
         recorder: &mut Recorder,
     ) {
-        if self.id.is_none() {
-            self.begin(access.thread, options, recorder);
-        }
-        self.threads.extend(access.thread);
+        self.see_thread(access.thread, options, recorder);
         let (site, address) = (self.site_of(access, label), access.data_address);
         self.extras[site as usize].measured.add_sample(access.latency_cycles, access.served_by);
         let missed_levels = self.caches.as_mut().zip(options.cache.as_ref()).map(|(caches, spec)| {
@@ -161,7 +173,7 @@ impl SampledProcess {
                 (site.misses, site.curve, site.tlb_misses, site.stride_bytes) = Default::default();
             }
         }
-        ProcessReport {
+        let mut report = ProcessReport {
             id: self.id.unwrap_or(0),
             pid: if options.is_verbatim { 0 } else { self.pid },
             parent: self.parent,
@@ -173,6 +185,9 @@ impl SampledProcess {
             sites,
             arrays: self.space.memory.report(),
             functions: Vec::new(),
-        }
+            timer: TimerReport::default(),
+        };
+        self.ticks.complete(&mut report);
+        report
     }
 }

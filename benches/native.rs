@@ -1,0 +1,137 @@
+//! The native source as Markdown tables: its time beside the untraced run's, and its worst line and advice
+//! beside the probe's.
+//!
+//! `cargo bench --bench native [-- [overhead] [agreement] [NAME...]]`. NAMEs choose among the samples.
+
+// The tests use the rest of these modules.
+#![expect(dead_code)]
+
+#[path = "../tests/e2e/corpus.rs"]
+mod corpus;
+#[path = "../tests/e2e/support.rs"]
+mod support;
+
+use std::process::Command;
+use std::time::Instant;
+
+use serde_json::Value;
+
+use corpus::{Case, cases, list, top_finding};
+use support::{CACHE, Folder, succeed};
+
+const PARTS: [&str; 2] = ["overhead", "agreement"];
+const SAMPLERS: [&str; 2] = ["perf", "ptrace"];
+const REPEATS: usize = 3;
+const MIN_SECONDS: f64 = 1.0;
+/// Source, flags and a size to start from: bound by memory, by arithmetic, and with two threads.
+const TIMED: [(&str, &[&str], f64); 3] = [
+    ("samples/matmul.c", &["-O3", "-march=native"], 700.0),
+    ("samples/mandelbrot.c", &[], 1500.0),
+    ("samples/heat.c", &["-fopenmp"], 3000.0),
+];
+
+fn native(folder: &Folder, sampler: &str, verb: &str, program: &[&str]) -> Command {
+    let mut command = folder.stridescope(&[verb, "--backend", "native", "--cache", CACHE, "--"]);
+    command.args(program).env("STRIDESCOPE_SAMPLER", sampler);
+    command
+}
+
+fn seconds(command: &mut Command) -> f64 {
+    let started = Instant::now();
+    succeed(command);
+    started.elapsed().as_secs_f64()
+}
+
+/// The whole of `run` counts, with its analysis. The three take turns, and each one's best time is used.
+fn overhead(samplers: &[&str]) {
+    println!(
+        "| Program | Untraced (s) | {} |\n|---|--:|{}",
+        samplers.join(" | "),
+        "--:|".repeat(samplers.len())
+    );
+    let mut worst: f64 = 0.0;
+    for (source, flags, first_size) in TIMED {
+        let folder = Folder::new();
+        let program = folder.build(source, flags);
+        let untraced = |size: &str| seconds(folder.command(&program).arg(size));
+        let sizes = (0..).map(|step| format!("{:.0}", first_size * 1.15f64.powi(step)));
+        let size = sizes.into_iter().find(|size| untraced(size) > 1.1 * MIN_SECONDS).unwrap();
+        let (mut alone, mut traced) = (f64::MAX, vec![f64::MAX; samplers.len()]);
+        for _ in 0..REPEATS {
+            alone = alone.min(untraced(&size));
+            for (best, sampler) in traced.iter_mut().zip(samplers) {
+                *best = best.min(seconds(&mut native(&folder, sampler, "run", &[&program, &size])));
+            }
+        }
+        worst = traced.iter().fold(worst, |worst, traced| worst.max(traced / alone));
+        let ratios: Vec<String> = traced.iter().map(|traced| format!("{:.2}x", traced / alone)).collect();
+        println!("| {} {size} | {alone:.2} | {} |", &program[2..], ratios.join(" | "));
+    }
+    println!("\nThe worst is {worst:.2}x the untraced time; the goal is 1.3x.\n");
+}
+
+fn worst_line(analysis: &Value) -> (&Value, &Value) {
+    (&analysis["lines"][0]["file"], &analysis["lines"][0]["line"])
+}
+
+fn advice(analysis: &Value) -> &str {
+    let blocked = if list(analysis, "findings").is_empty() { "none" } else { "blocked" };
+    top_finding(analysis).map_or(blocked, |finding| finding["kind"].as_str().unwrap())
+}
+
+fn agreement(cases: &[Case], sampler: &str) {
+    println!("| Sample | Expected | Probe's line | Native's line | Probe's advice | Native's advice |");
+    println!("|---|---|--:|--:|---|---|");
+    let (mut agreed, mut interchanges, mut found, mut alarms) = (0, 0, 0, 0);
+    for case in cases {
+        let folder = Folder::new();
+        let program = case.build(&folder, None, &[]);
+        let probed = case.analyze(&folder, &program);
+        let [sampled, twin] = ["before", "after"].map(|mode| {
+            succeed(&mut native(&folder, sampler, "trace", &[&program, mode, &case.size]));
+            folder.json("analyze", &[])
+        });
+        agreed += usize::from(worst_line(&probed) == worst_line(&sampled));
+        interchanges += usize::from(case.kind == "interchange");
+        found += usize::from(case.kind == "interchange" && case.fault(&sampled).is_none());
+        // A trap's twin is no fix, and may keep its problem.
+        alarms += usize::from(case.kind != "trap" && advice(&twin) != "none");
+        alarms += usize::from(case.kind == "clean" && advice(&sampled) != "none");
+        let [lines, kinds] = [
+            format!("{} | {}", worst_line(&probed).1, worst_line(&sampled).1),
+            format!("{} | {}", advice(&probed), advice(&sampled)),
+        ];
+        println!("| {} | {} | {lines} | {kinds} |", case.name(), case.kind);
+    }
+    let share = 100.0 * agreed as f64 / cases.len() as f64;
+    println!(
+        "\nWith {sampler}, the worst line is the probe's on {agreed} of {} ({share:.0}%); the goal is 80%.",
+        cases.len()
+    );
+    println!(
+        "Interchanges found: {found} of {interchanges}. Findings on healthy programs and fixed twins: {alarms}."
+    );
+}
+
+fn main() {
+    // Cargo adds `--bench`.
+    let arguments = std::env::args().skip(1).filter(|word| !word.starts_with('-'));
+    let (parts, names): (Vec<String>, Vec<String>) = arguments.partition(|word| PARTS.contains(&&**word));
+    let wants = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
+    let works = |sampler: &&str| {
+        native(&Folder::new(), sampler, "trace", &["true"]).output().unwrap().status.success()
+    };
+    let samplers: Vec<&str> = SAMPLERS.into_iter().filter(works).collect();
+    assert!(!samplers.is_empty(), "the native source does not work here; `stridescope doctor` says why");
+    if wants("overhead") && names.is_empty() {
+        overhead(&samplers);
+    }
+    if wants("agreement") {
+        let mut cases = cases();
+        cases.retain(|case| {
+            names.is_empty() || names.iter().any(|name| case.name().split('.').next() == Some(name))
+        });
+        assert!(!cases.is_empty(), "no sample is called {}", names.join(" or "));
+        agreement(&cases, samplers[0]);
+    }
+}

@@ -1,0 +1,197 @@
+//! A timer's samples of the registers: their time, and the accesses and steps that the code around them shows.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::process::SampledProcess;
+use super::space::{Label, Space};
+use super::{Access, SampleRecorder};
+use crate::binary::Loaded;
+use crate::facts::Step;
+use crate::loops::{FunctionReport, Loops, decode};
+use crate::operands::{Code, Evidence, Moment};
+use crate::pass::ProcessReport;
+use crate::pass::filter::{FunctionFilter, Match};
+
+/// Decoded code takes some 70 bytes an instruction. Past this many, the functions with little time are dropped.
+const MAX_INSTRUCTIONS: usize = 1 << 20;
+const KEPT_FROM_ONE_IN: u64 = 500;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Tick {
+    pub(crate) time: u64,
+    pub(crate) pid: u32,
+    pub(crate) thread: u32,
+    /// The next instruction to run.
+    pub(crate) instruction_address: u64,
+    /// The CPU time that it stands for.
+    pub(crate) nanoseconds: u64,
+}
+
+/// What became of a tick.
+#[derive(Default)]
+pub(crate) struct Taken {
+    pub(crate) is_selected: bool,
+    pub(crate) unknown_addresses: u64,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct TimeReport {
+    pub(crate) thread: u32,
+    pub(crate) instruction_address: u64,
+    pub(crate) module: Option<u32>,
+    /// Stands in for a module that cannot be read.
+    pub(crate) label: Option<Label>,
+    pub(crate) samples: u64,
+    pub(crate) nanoseconds: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct TimerReport {
+    pub(crate) times: Vec<TimeReport>,
+    /// By instruction address and level.
+    pub(crate) steps: BTreeMap<(u64, usize), Step>,
+    /// By the address of a loop's header.
+    pub(crate) iterations: Vec<(u64, u64)>,
+}
+
+struct Function {
+    range: Range<u64>,
+    code: Code,
+    evidence: Evidence,
+    nanoseconds: u64,
+}
+
+/// One process's part.
+#[derive(Default)]
+pub(super) struct Ticks {
+    /// By thread, module and instruction address.
+    times: BTreeMap<(u32, Option<u32>, u64), TimeReport>,
+    /// By module and first address.
+    functions: FxHashMap<(u32, u64), Function>,
+    instructions: usize,
+    nanoseconds: u64,
+}
+
+impl Ticks {
+    fn function_at(&mut self, address: u64, index: u32, module: &Loaded) -> Option<&mut Function> {
+        let range = module.function_range_at(address)?;
+        if self.instructions > MAX_INSTRUCTIONS {
+            self.functions.retain(|_, function| function.nanoseconds > self.nanoseconds / KEPT_FROM_ONE_IN);
+            self.instructions = 0;
+        }
+        Some(self.functions.entry((index, range.start)).or_insert_with(|| {
+            let instructions: Vec<_> = decode(module, &range).collect();
+            self.instructions += instructions.len();
+            let code = Code::new(instructions, Loops::of_function(module, &range));
+            Function { range, code, evidence: Evidence::default(), nanoseconds: 0 }
+        }))
+    }
+
+    /// Returns the accesses around the tick, with `None` for one whose address is unknown. Returns nothing at
+    /// all for a tick outside `--function`.
+    fn add(
+        &mut self,
+        tick: Tick,
+        moment: Option<&mut impl Moment>,
+        space: &Space,
+        mut filter: Option<&mut FunctionFilter>,
+    ) -> Option<Vec<Option<Access>>> {
+        let (mut address, mut accesses) = (tick.instruction_address, Vec::new());
+        let index = space.memory.module_at(address);
+        let module = index.map(|index| (index, &space.memory.modules[index as usize]));
+        let decodable = module.filter(|_| moment.is_some());
+        let function = decodable.and_then(|(index, module)| self.function_at(address, index, module));
+        let next = function.and_then(|function| Some((function.code.index_of(address)?, function)));
+        if let Some((next, function)) = &next {
+            address = function.code.address_of(function.code.culprit(*next));
+        }
+        let mut selects = |address: u64| {
+            filter.as_mut().is_none_or(|filter| {
+                module.is_some_and(|(_, module)| filter.classify(module, address) != Match::No)
+            })
+        };
+        selects(address).then_some(())?;
+        if let Some(((next, function), moment)) = next.zip(moment) {
+            let code = &function.code;
+            function.nanoseconds += tick.nanoseconds;
+            code.study(next, moment, &mut function.evidence);
+            let sightings = code.sightings(next, moment.registers()).into_iter();
+            accesses.extend(sightings.filter(|seen| selects(code.address_of(seen.instruction))).map(
+                |seen| {
+                    let operand = code.accesses(seen.instruction)[seen.operand];
+                    Some(Access {
+                        time: Some(tick.time),
+                        pid: tick.pid,
+                        thread: Some(tick.thread),
+                        instruction_address: code.address_of(seen.instruction),
+                        data_address: seen.address?,
+                        access_type: Some(operand.access_type),
+                        size_bytes: operand.size_bytes,
+                        ..Access::default()
+                    })
+                },
+            ));
+        }
+        let time = self.times.entry((tick.thread, index, address)).or_insert_with(|| TimeReport {
+            thread: tick.thread,
+            instruction_address: address,
+            module: index,
+            label: index.is_none().then(|| space.label_at(address)).flatten(),
+            ..TimeReport::default()
+        });
+        time.samples += 1;
+        time.nanoseconds += tick.nanoseconds;
+        self.nanoseconds += tick.nanoseconds;
+        Some(accesses)
+    }
+
+    pub(super) fn complete(&self, report: &mut ProcessReport) {
+        let timer = &mut report.timer;
+        timer.times = self.times.values().cloned().collect();
+        for (&(module, _), Function { range, code, evidence, nanoseconds }) in &self.functions {
+            timer
+                .steps
+                .extend(evidence.steps().map(|(at, level, step)| ((code.address_of(at), level), step)));
+            let header = |index: usize| code.loops.loops[index].header_address;
+            timer.iterations.extend(evidence.iterations().map(|(index, count)| (header(index), count)));
+            let share = *nanoseconds as f64 / self.nanoseconds.max(1) as f64;
+            report.functions.push(FunctionReport::timed(range.clone(), module, code.loops.clone(), share));
+        }
+        for site in &mut report.sites {
+            if let Some(Step::Bytes(bytes)) = timer.steps.get(&(site.instruction_address, 0)) {
+                site.stride_bytes = Some(*bytes);
+            }
+        }
+    }
+}
+
+impl SampleRecorder {
+    /// For a source of ticks. Its file is made even if the program ends before the first.
+    pub(crate) fn timed(mut self, function: Option<&str>) -> Self {
+        (self.recorder.filter, self.recorder.keeps_empty) = (function.map(FunctionFilter::new), true);
+        self
+    }
+
+    /// `moment` is absent where the code is not x86-64.
+    pub(crate) fn tick(&mut self, tick: Tick, moment: Option<&mut impl Moment>) -> Taken {
+        let process = self.processes.entry(tick.pid).or_insert_with(|| SampledProcess::new(tick.pid));
+        let Some(accesses) = process.ticks.add(tick, moment, &process.space, self.recorder.filter.as_mut())
+        else {
+            return Taken::default();
+        };
+        process.see_thread(Some(tick.thread), &self.options, &mut self.recorder);
+        accesses.iter().flatten().for_each(|access| self.record(*access));
+        Taken {
+            is_selected: true,
+            unknown_addresses: accesses.iter().filter(|seen| seen.is_none()).count() as u64,
+        }
+    }
+
+    /// Stores a process that has ended, and frees its memory.
+    pub(crate) fn exit(&mut self, pid: u32) {
+        self.processes.remove(&pid).iter().for_each(|process| self.describe(process));
+    }
+}

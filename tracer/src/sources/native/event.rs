@@ -1,0 +1,60 @@
+//! What both samplers report. Times are nanoseconds of the monotonic clock.
+
+use std::ops::Range;
+
+use nix::time::{ClockId, clock_gettime};
+
+use crate::operands::Registers;
+
+pub(super) struct Event {
+    pub(super) time: u64,
+    pub(super) pid: u32,
+    pub(super) kind: Kind,
+}
+
+pub(super) enum Kind {
+    Sample(Box<Sample>),
+    Map(Mapping),
+    /// A new process, not a thread.
+    Fork {
+        parent: u32,
+    },
+    Thread {
+        tid: u32,
+    },
+    Exec {
+        name: String,
+    },
+    Exit {
+        tid: u32,
+    },
+    /// Records that the kernel dropped.
+    Lost(u64),
+}
+
+pub(super) struct Sample {
+    pub(super) tid: u32,
+    /// The next instruction to run.
+    pub(super) instruction_address: u64,
+    /// The CPU time that the sample stands for.
+    pub(super) nanoseconds: u64,
+    /// `None` in 32-bit code.
+    pub(super) registers: Option<Registers>,
+    pub(super) stack_address: u64,
+    /// A copy of the top of the stack, from `stack_address` up.
+    pub(super) stack: Vec<u8>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Mapping {
+    pub(super) range: Range<u64>,
+    pub(super) file_offset: u64,
+    pub(super) is_executable: bool,
+    /// A path, or the kernel's name for it, such as `[stack]` or `//anon`.
+    pub(super) name: std::path::PathBuf,
+}
+
+pub(super) fn now() -> u64 {
+    clock_gettime(ClockId::CLOCK_MONOTONIC)
+        .map_or(0, |time| std::time::Duration::from(time).as_nanos() as u64)
+}

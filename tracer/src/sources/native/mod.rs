@@ -1,0 +1,219 @@
+//! The native source: the program runs by itself, at full speed, and a timer samples its registers.
+
+mod event;
+mod moment;
+mod need;
+mod perf;
+mod procfs;
+mod ptrace;
+mod sampler;
+
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub(crate) use need::obstacle_to_valgrind;
+
+use super::{GRACE, Gap, Signals};
+use crate::cache::CacheSpec;
+use crate::facts::{Run, TimeUnit, Timer};
+use crate::pass::sampled::{Mapping, SampleOptions, SampleRecorder, Tick};
+use crate::store::{Database, Output};
+use crate::{Backend, Progress, TraceError, TraceOptions, Traced};
+use event::{Event, Kind};
+use moment::Snapshot;
+use sampler::{Method, Sampler};
+
+const LAST_EVENTS: Duration = Duration::from_millis(500);
+const PROGRESS_EVERY: Duration = Duration::from_millis(100);
+/// With fewer, a line's share is uncertain by more than a tenth of the run.
+const FEW_SAMPLES: u64 = 100;
+
+/// Turns events into what is stored.
+struct Recording {
+    recorder: SampleRecorder,
+    run: Run,
+    timer: Timer,
+    /// By process.
+    live_threads: FxHashMap<u32, FxHashSet<u32>>,
+    started: Option<u64>,
+    latest: u64,
+    samples: u64,
+    lost_records: u64,
+}
+
+impl Recording {
+    fn take(&mut self, Event { time, pid, kind }: Event) {
+        self.latest = time;
+        self.started.get_or_insert(time);
+        match kind {
+            Kind::Sample(sample) => {
+                let (thread, instruction_address) = (sample.tid, sample.instruction_address);
+                let tick = Tick { time, pid, thread, instruction_address, nanoseconds: sample.nanoseconds };
+                let taken = self.recorder.tick(tick, Snapshot::of(&sample).as_mut());
+                self.samples += u64::from(taken.is_selected);
+                self.timer.unknown_addresses += taken.unknown_addresses;
+            }
+            Kind::Map(mapping) => self.recorder.map(
+                pid,
+                &Mapping {
+                    range: mapping.range,
+                    file_offset: mapping.file_offset,
+                    is_code: mapping.is_executable,
+                    name: &mapping.name.to_string_lossy(),
+                    file: Some(&*mapping.name).filter(|name| name.is_absolute()),
+                },
+            ),
+            Kind::Fork { parent } => {
+                self.live_threads.insert(pid, [pid].into_iter().collect());
+                self.recorder.fork(parent, pid);
+            }
+            Kind::Exec { name } => {
+                self.live_threads.insert(pid, [pid].into_iter().collect());
+                self.recorder.exec(pid, &name);
+            }
+            Kind::Thread { tid } => _ = self.live_threads.entry(pid).or_default().insert(tid),
+            Kind::Exit { tid } => {
+                // After a loss, the threads that are known may not be all.
+                let is_last = |threads: &mut FxHashSet<u32>| threads.remove(&tid) && threads.is_empty();
+                if self.live_threads.get_mut(&pid).is_some_and(is_last) && self.lost_records == 0 {
+                    self.live_threads.remove(&pid);
+                    self.recorder.exit(pid);
+                }
+            }
+            Kind::Lost(records) => self.lost_records += records,
+        }
+    }
+
+    fn has_live_processes(&self) -> bool {
+        self.live_threads.keys().any(|pid| Path::new(&format!("/proc/{pid}")).exists())
+    }
+
+    /// The last events come a moment after the program's end, and may tell of a child that lives on.
+    fn is_over(&self, since_the_end: Duration) -> bool {
+        self.started.is_some() && self.live_threads.is_empty()
+            || since_the_end > if self.has_live_processes() { GRACE } else { LAST_EVENTS }
+    }
+
+    fn run(&self) -> Run {
+        let wall_nanoseconds = self.latest.saturating_sub(self.started.unwrap_or(0));
+        Run { timer: Some(Timer { wall_nanoseconds, ..self.timer.clone() }), ..self.run.clone() }
+    }
+
+    /// Until the program has ended, and what it left running has ended too or had its time.
+    fn follow(
+        &mut self,
+        sampler: &mut Sampler,
+        signals: &mut Signals,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<ExitStatus, TraceError> {
+        let (mut ended, mut next_report) = (None, Instant::now());
+        loop {
+            sampler.wait(signals);
+            signals.relay_to(&sampler.child);
+            let now = Instant::now();
+            let batches = sampler.events.try_iter().collect::<Vec<_>>();
+            batches.into_iter().flatten().for_each(|event| self.take(event));
+            match ended {
+                None => ended = sampler.ending()?.map(|status| (status, now)),
+                Some((status, at)) if self.is_over(now - at) => {
+                    sampler.stop();
+                    sampler.events.iter().flatten().for_each(|event| self.take(event));
+                    return Ok(status);
+                }
+                Some(_) => {}
+            }
+            if now >= next_report && self.samples > 0 {
+                next_report = now + PROGRESS_EVERY;
+                progress(Progress::Accesses(self.recorder.accesses()));
+                self.recorder.checkpoint(&self.run());
+            }
+        }
+    }
+
+    fn warnings(&self) -> impl Iterator<Item = String> + use<> {
+        let few = format!(
+            "the samples ({}) are too few to trust; give the program a second or more of work",
+            self.samples
+        );
+        let lost = format!(
+            "{} samples or events were lost, so times are too low and names may be missing; try on a quieter machine",
+            self.lost_records
+        );
+        let own_code =
+            "timer samples do not show callers, so --function leaves out the functions that a match calls";
+        let warnings = [
+            (self.has_live_processes(), Gap::StillRunning.warning().into()),
+            (self.samples < FEW_SAMPLES, few),
+            (self.lost_records > 0, lost),
+            (self.run.function.is_some(), own_code.into()),
+        ];
+        warnings.into_iter().filter_map(|(applies, warning)| applies.then_some(warning))
+    }
+}
+
+/// `perf` or `ptrace`: how samples would be taken here.
+pub(crate) fn method_name() -> Option<&'static str> {
+    Method::choose().ok().map(|method| method.describe().0)
+}
+
+/// `program` is where the command's first word was found.
+pub(crate) fn trace(
+    options: &TraceOptions,
+    program: &Path,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Traced, TraceError> {
+    let mut signals = Signals::catch().map_err(TraceError::system("catch signals"))?;
+    let path = options.expanded_output();
+    let database = Database::create(Output::claim(&path)?)?;
+    let sample_options = SampleOptions { every: options.every.map(Into::into), ..SampleOptions::default() };
+    let recorder = SampleRecorder::new(database, sample_options).timed(options.function.as_deref());
+    let mut command = Command::new(program);
+    command.arg0(&options.command[0]).args(&options.command[1..]);
+    let started = Method::choose().map_err(TraceError::from).and_then(|method| {
+        let described = method.describe();
+        Ok((described, Sampler::start(method, command, &signals)?))
+    });
+    let ((name, period_nanoseconds), mut sampler) = match started {
+        Ok(started) => started,
+        Err(error) => {
+            recorder.abandon();
+            return Err(error);
+        }
+    };
+
+    let cache = options.cache.clone().or_else(CacheSpec::of_host);
+    let mut recording = Recording {
+        recorder,
+        run: Run {
+            command: options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+            source: Backend::Native.name().into(),
+            time_unit: TimeUnit::Nanoseconds,
+            function: options.function.clone(),
+            ..Run::default()
+        },
+        timer: Timer { sampler: name.into(), period_nanoseconds, cache, ..Timer::default() },
+        live_threads: FxHashMap::default(),
+        started: None,
+        latest: 0,
+        samples: 0,
+        lost_records: 0,
+    };
+    let status = recording.follow(&mut sampler, &mut signals, progress);
+    if let (Some(pattern), 0) = (&options.function, recording.samples) {
+        recording.recorder.abandon();
+        return Err(TraceError::NoSampleMatches(pattern.clone()));
+    }
+    let mut run = recording.run();
+    (run.exit_code, run.signal) =
+        status.as_ref().map_or((None, None), |status| (status.code(), status.signal()));
+    run.complete = run.exit_code.is_some() && !signals.interrupted && !recording.has_live_processes();
+    run.warnings.extend(recording.warnings());
+    let accesses = recording.recorder.accesses();
+    let exit_code = run.exit_code.or(run.signal.map(|signal| 128 + signal)).unwrap_or(0) as u8;
+    recording.recorder.finish(run)?;
+    status.map(|_| Traced { path, accesses, exit_code })
+}

@@ -1,0 +1,82 @@
+//! What the kernel tells about a running process.
+
+use std::ffi::OsStr;
+use std::io::IoSliceMut;
+use std::os::unix::ffi::OsStrExt;
+
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::Pid;
+
+use super::event::Mapping;
+
+fn read(pid: u32, tid: u32, name: &str) -> Option<Vec<u8>> {
+    std::fs::read(format!("/proc/{pid}/task/{tid}/{name}")).ok()
+}
+
+pub(super) fn is_running(pid: u32, tid: u32) -> bool {
+    // The state follows the name, which may hold any character.
+    read(pid, tid, "stat").is_some_and(|line| {
+        line.rsplit(|byte| *byte == b')').next().is_some_and(|rest| rest.starts_with(b" R"))
+    })
+}
+
+/// Exact only while the thread is stopped. `None` where the kernel does not count it.
+pub(super) fn cpu_nanoseconds(pid: u32, tid: u32) -> Option<u64> {
+    let line = String::from_utf8(read(pid, tid, "schedstat")?).ok()?;
+    line.split(' ').next()?.parse().ok().filter(|time| *time > 0)
+}
+
+pub(super) fn name(pid: u32) -> String {
+    String::from_utf8_lossy(&read(pid, pid, "comm").unwrap_or_default()).trim_end().into()
+}
+
+/// A thread's process, and that process's parent.
+pub(super) fn family(tid: u32) -> Option<(u32, u32)> {
+    let status = read(tid, tid, "status")?;
+    let status = String::from_utf8_lossy(&status);
+    let field = |name: &str| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
+    field("Tgid:").zip(field("PPid:"))
+}
+
+pub(super) fn mappings(pid: u32, tid: u32) -> Vec<Mapping> {
+    read(pid, tid, "maps").unwrap_or_default().split(|byte| *byte == b'\n').filter_map(mapping).collect()
+}
+
+fn mapping(line: &[u8]) -> Option<Mapping> {
+    let fields: Vec<&[u8]> = line.splitn(6, |byte| *byte == b' ').collect();
+    let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
+    let field = |index: usize| str::from_utf8(fields.get(index)?).ok();
+    let (start, end) = field(0)?.split_once('-')?;
+    let name = fields.get(5).map(|name| name.trim_ascii_start()).filter(|name| !name.is_empty());
+    Some(Mapping {
+        range: hex(start)?..hex(end)?,
+        file_offset: hex(field(2)?)?,
+        is_executable: field(1)?.contains('x'),
+        name: OsStr::from_bytes(name.unwrap_or(b"//anon")).into(),
+    })
+}
+
+/// As many of the bytes as are mapped.
+pub(super) fn memory(tid: u32, address: u64, length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    let remote = [RemoteIoVec { base: address as usize, len: length }];
+    let copied = process_vm_readv(Pid::from_raw(tid as i32), &mut [IoSliceMut::new(&mut bytes)], &remote);
+    bytes.truncate(copied.unwrap_or(0));
+    bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mapping_keeps_the_blanks_in_its_path() {
+        let found = mapping(b"55d0a000-55d0b000 r-xp 00002000 fe:00 77     /my runs/a b").unwrap();
+        assert_eq!(
+            (found.range, found.file_offset, found.is_executable),
+            (0x55d0_a000..0x55d0_b000, 0x2000, true)
+        );
+        assert_eq!(found.name.as_os_str(), "/my runs/a b");
+        assert_eq!(mapping(b"1000-2000 rw-p 00000000 00:00 0 ").unwrap().name.as_os_str(), "//anon");
+    }
+}

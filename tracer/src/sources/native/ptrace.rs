@@ -1,0 +1,256 @@
+//! Samples by interrupting the program's running threads, where perf events are forbidden.
+//!
+//! One thread does nothing else, since the program waits for it at every sample, signal and `clone`. When that
+//! thread ends, the kernel lets go of whatever it still traces.
+
+use std::io;
+use std::ops::Range;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::SyncSender;
+
+use nix::libc::{self, c_int};
+use nix::sys::ptrace::{self, Options};
+use nix::sys::signal::{SigSet, Signal};
+use nix::unistd::Pid;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::event::{Event, Kind, Mapping, Sample, now};
+use super::procfs;
+
+/// A sample stops its thread for tens of microseconds.
+pub(super) const PERIOD_NANOSECONDS: u64 = 2_000_003;
+/// With many threads, the gaps grow so that the sampler takes at most this part of a core.
+const REST_PER_WORK: u64 = 3;
+const MAPS_EVERY_NANOSECONDS: u64 = 50_000_000;
+const SEND_EVERY_NANOSECONDS: u64 = 4_000_000;
+/// Leaf functions keep their variables in this much room under the stack pointer.
+const RED_ZONE_BYTES: u64 = 128;
+const STACK_BYTES: usize = 512;
+
+struct Thread {
+    pid: u32,
+    is_interrupted: bool,
+    cpu_nanoseconds: u64,
+}
+
+#[derive(Default)]
+struct Maps {
+    known: FxHashSet<Mapping>,
+    code: Vec<Range<u64>>,
+    read_at: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Interrupter {
+    program: u32,
+    threads: FxHashMap<u32, Thread>,
+    /// New threads that stopped before their creator reported them.
+    early: FxHashSet<u32>,
+    maps: FxHashMap<u32, Maps>,
+    events: Vec<Event>,
+}
+
+/// nix knows no real-time signals, so the requests and statuses that carry a signal bypass it.
+fn request(request: u32, tid: u32, address: usize, data: usize) -> bool {
+    // SAFETY: the only pointer ever passed is that of `registers`, which outlives the call.
+    unsafe { libc::ptrace(request as _, tid, address, data) == 0 }
+}
+
+/// x86-64's `user_regs_struct`.
+fn registers(tid: u32) -> Option<[u64; 27]> {
+    let mut words = [0; 27];
+    let mut room = libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: size_of_val(&words) };
+    let address = (&raw mut room).expose_provenance();
+    let is_read = request(libc::PTRACE_GETREGSET as _, tid, libc::NT_PRSTATUS as usize, address);
+    (is_read && room.iov_len == size_of_val(&words)).then_some(words)
+}
+
+const RAX: usize = 10;
+/// The number of the system call that the thread is in, or -1.
+const SYSTEM_CALL: usize = 15;
+
+/// `epoll_wait` and a few others fail when a tracer stops their thread. This has the kernel restart them, as
+/// it does the rest, unless a signal handler runs.
+fn restart_interrupted_call(tid: u32, words: &[u64; 27]) {
+    const RESTART_UNLESS_HANDLED: isize = -514;
+    const CLOSE: i64 = 3;
+    if !matches!(words[SYSTEM_CALL] as i64, ..0 | CLOSE) && words[RAX] as i64 == -i64::from(libc::EINTR) {
+        request(libc::PTRACE_POKEUSER as _, tid, 8 * RAX, RESTART_UNLESS_HANDLED as usize);
+    }
+}
+
+fn is_repeated(tid: u32, address: u64) -> bool {
+    iced_x86::Decoder::new(64, &procfs::memory(tid, address, 4), 0).decode().is_string_instruction()
+}
+
+fn next_status() -> Option<(u32, c_int)> {
+    let mut status = 0;
+    // SAFETY: the call only fills in `status`.
+    let tid = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD) };
+    (tid > 0).then_some((tid as u32, status))
+}
+
+/// Returns early when a traced thread stops.
+fn rest(nanoseconds: u64) {
+    let limit = nix::sys::time::TimeSpec::from(std::time::Duration::from_nanos(nanoseconds));
+    // SAFETY: the call only reads the set and the limit.
+    unsafe {
+        libc::sigtimedwait(SigSet::from(Signal::SIGCHLD).as_ref(), std::ptr::null_mut(), limit.as_ref())
+    };
+}
+
+impl Interrupter {
+    /// Takes hold of a process that has not yet called `exec`. The same thread must then call `serve`.
+    pub(super) fn seize(pid: u32) -> io::Result<Self> {
+        let births =
+            Options::PTRACE_O_TRACECLONE | Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK;
+        ptrace::seize(Pid::from_raw(pid as i32), births | Options::PTRACE_O_TRACEEXEC)?;
+        Ok(Self { program: pid, ..Self::default() })
+    }
+
+    /// Sends the events until told to stop. The tracer is the one who learns how the program ends.
+    pub(super) fn serve(
+        mut self,
+        events: &SyncSender<Vec<Event>>,
+        stop: &AtomicBool,
+        ending: &OnceLock<ExitStatus>,
+    ) {
+        let (mut next_round, mut next_send, mut work) = (0, 0, 0);
+        while !stop.load(Ordering::Acquire) {
+            let started = now();
+            while let Some((tid, status)) = next_status() {
+                if libc::WIFSTOPPED(status) {
+                    self.resume(tid, status);
+                    continue;
+                }
+                self.forget(tid);
+                if tid == self.program {
+                    _ = ending.set(ExitStatus::from_raw(status));
+                }
+            }
+            if started >= next_round {
+                self.interrupt_running_threads();
+                next_round = now() + PERIOD_NANOSECONDS.max(REST_PER_WORK * std::mem::take(&mut work));
+            }
+            if started >= next_send && !self.events.is_empty() {
+                next_send = started + SEND_EVERY_NANOSECONDS;
+                _ = events.send(std::mem::take(&mut self.events));
+            }
+            // Being preempted is not work.
+            work += (now() - started).min(self.threads.len() as u64 * PERIOD_NANOSECONDS / 20);
+            rest(next_round.saturating_sub(now()));
+        }
+        _ = events.send(self.events);
+    }
+
+    fn report(&mut self, pid: u32, kind: Kind) {
+        self.events.push(Event { time: now(), pid, kind });
+    }
+
+    fn interrupt_running_threads(&mut self) {
+        for (tid, thread) in &mut self.threads {
+            if !thread.is_interrupted && procfs::is_running(thread.pid, *tid) {
+                thread.is_interrupted = request(libc::PTRACE_INTERRUPT as _, *tid, 0, 0);
+            }
+        }
+    }
+
+    fn welcome(&mut self, tid: u32) {
+        let Some((pid, parent)) = procfs::family(tid) else { return };
+        self.threads.insert(tid, Thread { pid, is_interrupted: false, cpu_nanoseconds: 0 });
+        if tid != self.program {
+            self.report(pid, if tid == pid { Kind::Fork { parent } } else { Kind::Thread { tid } });
+        }
+    }
+
+    fn forget(&mut self, tid: u32) {
+        self.maps.remove(&tid);
+        if let Some(thread) = self.threads.remove(&tid) {
+            self.report(thread.pid, Kind::Exit { tid });
+        }
+    }
+
+    fn resume(&mut self, tid: u32, status: c_int) {
+        if !self.threads.contains_key(&tid) {
+            self.early.insert(tid);
+            self.welcome(tid);
+        }
+        // Any stop answers an interruption.
+        let was_interrupted =
+            self.threads.get_mut(&tid).is_some_and(|thread| std::mem::take(&mut thread.is_interrupted));
+        let (event, signal) = (status >> 16, libc::WSTOPSIG(status));
+        match event {
+            libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => {
+                // Job control has stopped it, and it stays so until SIGCONT.
+                request(libc::PTRACE_LISTEN as _, tid, 0, 0);
+                return;
+            }
+            0 | libc::PTRACE_EVENT_STOP => {
+                let words = registers(tid);
+                words.iter().for_each(|words| restart_interrupted_call(tid, words));
+                if let Some(words) = words.filter(|_| was_interrupted && event != 0) {
+                    self.sample(tid, &words);
+                }
+            }
+            libc::PTRACE_EVENT_EXEC => {
+                self.threads.retain(|other, thread| thread.pid != tid || *other == tid);
+                self.maps.remove(&tid);
+                self.report(tid, Kind::Exec { name: procfs::name(tid) });
+                self.read_maps(tid, tid);
+            }
+            // A birth, which must be told before the parent's end.
+            _ => {
+                let born = ptrace::getevent(Pid::from_raw(tid as i32)).ok().map(|born| born as u32);
+                born.filter(|born| !self.early.remove(born)).into_iter().for_each(|born| self.welcome(born));
+            }
+        }
+        request(libc::PTRACE_CONT as _, tid, 0, if event == 0 { signal as usize } else { 0 });
+    }
+
+    fn sample(&mut self, tid: u32, words: &[u64; 27]) {
+        const RESUME_FLAG: u64 = 1 << 16;
+        const CODE_SEGMENT_64: u64 = 0x33;
+        let [r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, call, ip, cs, flags, sp, ..] =
+            *words;
+        let Some(thread) = self.threads.get_mut(&tid) else { return };
+        let (pid, before) = (thread.pid, thread.cpu_nanoseconds);
+        thread.cpu_nanoseconds = procfs::cpu_nanoseconds(pid, tid).unwrap_or(before + PERIOD_NANOSECONDS);
+        let nanoseconds = thread.cpu_nanoseconds.saturating_sub(before);
+        // Time in the kernel is left out, as with perf events. The CPU sets the resume flag on a page fault,
+        // and also in the middle of a `rep` instruction.
+        let is_in_fault = flags & RESUME_FLAG != 0 && !is_repeated(tid, ip);
+        if call as i64 >= 0 || is_in_fault || nanoseconds == 0 {
+            return;
+        }
+        let is_current = |maps: &Maps| {
+            now() < maps.read_at + MAPS_EVERY_NANOSECONDS && maps.code.iter().any(|range| range.contains(&ip))
+        };
+        if !self.maps.get(&pid).is_some_and(is_current) {
+            self.read_maps(pid, tid);
+        }
+        let registers = [ax, cx, dx, bx, sp, bp, si, di, r8, r9, r10, r11, r12, r13, r14, r15];
+        let stack_address = sp.wrapping_sub(RED_ZONE_BYTES);
+        let sample = Sample {
+            tid,
+            instruction_address: ip,
+            nanoseconds,
+            registers: (cs == CODE_SEGMENT_64).then_some(registers),
+            stack_address,
+            stack: procfs::memory(tid, stack_address, STACK_BYTES),
+        };
+        self.report(pid, Kind::Sample(Box::new(sample)));
+    }
+
+    fn read_maps(&mut self, pid: u32, tid: u32) {
+        let (all, old) = (procfs::mappings(pid, tid), self.maps.remove(&pid).unwrap_or_default());
+        for mapping in all.iter().filter(|mapping| !old.known.contains(mapping)) {
+            self.report(pid, Kind::Map(mapping.clone()));
+        }
+        let code = all.iter().filter(|mapping| mapping.is_executable).map(|mapping| mapping.range.clone());
+        let code = code.collect();
+        self.maps.insert(pid, Maps { known: all.into_iter().collect(), code, read_at: now() });
+    }
+}

@@ -1,0 +1,106 @@
+//! The real times of a trace that a timer sampled, for the terminal and as JSON.
+
+use serde_json::{Value, json};
+use stridescope_analyzer::advice::{Advice, TimedLoop};
+use stridescope_analyzer::profile::{Counts, Profile};
+use stridescope_tracer::facts::{Facts, Timer};
+
+use crate::advice::short_place;
+use crate::table::{Align, Table};
+use crate::units::{count, percent, shortened};
+
+const MAX_STRIDES: usize = 4;
+/// The table leaves out loops with a smaller part of the time.
+const SHOWN_FROM_ONE_IN: u64 = 100;
+
+fn seconds(nanoseconds: u64) -> f64 {
+    nanoseconds as f64 / 1e9
+}
+
+/// `3.2 ms`, `412 ms`, `1.27 s`.
+pub(crate) fn duration(nanoseconds: u64) -> String {
+    match nanoseconds {
+        ..9_950_000 => format!("{:.1} ms", 1e3 * seconds(nanoseconds)),
+        9_950_000..999_500_000 => format!("{:.0} ms", 1e3 * seconds(nanoseconds)),
+        _ => format!("{:.2} s", seconds(nanoseconds)),
+    }
+}
+
+fn samples(facts: &Facts) -> u64 {
+    facts.timing.code.iter().map(|time| time.samples).sum()
+}
+
+/// The start of the headline.
+pub(crate) fn totals(facts: &Facts, timer: &Timer, totals: &Counts) -> String {
+    let unknown = match timer.unknown_addresses {
+        0 => String::new(),
+        unknown => format!(" (and {} at unknown addresses)", count(unknown)),
+    };
+    format!(
+        "{} elapsed, {} in user code; {} samples show {} accesses{unknown}",
+        duration(timer.wall_nanoseconds),
+        duration(totals.nanoseconds),
+        count(samples(facts)),
+        count(totals.accesses)
+    )
+}
+
+/// A time, and its share of the whole.
+pub(crate) fn cells(nanoseconds: u64, profile: &Profile) -> [String; 2] {
+    [duration(nanoseconds), percent(nanoseconds, profile.totals.nanoseconds)]
+}
+
+/// A table of at most `limit` nests. Empty for a trace without times.
+pub fn loops(advice: &Advice, profile: &Profile, limit: usize) -> String {
+    let names = ["loop", "function", "strides"].map(|name| (name, Align::Left));
+    let mut table =
+        Table::new(names.into_iter().chain(["iterations", "time", "share"].map(|name| (name, Align::Right))));
+    let nests = advice.loops.chunk_by(|_, next| next.depth > 0).take(limit);
+    let matters = |each: &&TimedLoop| each.nanoseconds > profile.totals.nanoseconds / SHOWN_FROM_ONE_IN;
+    let shown: Vec<&TimedLoop> = nests.flatten().filter(matters).collect();
+    for each in &shown {
+        let variable = each.variable.as_ref().map_or(String::new(), |variable| format!(" ({variable})"));
+        let mut strides: Vec<String> =
+            each.strides_bytes.iter().take(MAX_STRIDES).map(i64::to_string).collect();
+        strides.extend((each.strides_bytes.len() > MAX_STRIDES).then(|| "...".into()));
+        let row = [
+            format!("{}{}{variable}", "  ".repeat(each.depth), shortened(&short_place(&each.place), 26)),
+            shortened(each.place.function.as_deref().unwrap_or("-"), 24),
+            if strides.is_empty() { "-".into() } else { strides.join(", ") },
+            each.iterations.map_or("-".into(), |iterations| format!("~{}", count(iterations))),
+        ];
+        table.push(row.into_iter().chain(cells(each.nanoseconds, profile)));
+    }
+    if shown.is_empty() { String::new() } else { format!("Slowest loops\n{table}") }
+}
+
+/// Null for a trace without times.
+pub(crate) fn json_seconds(facts: &Facts, nanoseconds: u64) -> Option<f64> {
+    facts.run.timer.as_ref().map(|_| seconds(nanoseconds))
+}
+
+pub(crate) fn json_timer(facts: &Facts) -> Option<Value> {
+    facts.run.timer.as_ref().map(|timer| {
+        json!({
+            "sampler": timer.sampler,
+            "samples": samples(facts),
+            "period_seconds": seconds(timer.period_nanoseconds),
+            "wall_seconds": seconds(timer.wall_nanoseconds),
+            "unknown_addresses": timer.unknown_addresses,
+        })
+    })
+}
+
+pub(crate) fn json_loop(each: &TimedLoop) -> Value {
+    json!({
+        "file": each.place.file,
+        "line": each.place.line,
+        "function": each.place.function,
+        "instruction_address": each.place.instruction_address.map(|address| format!("{address:#x}")),
+        "variable": each.variable,
+        "depth": each.depth,
+        "seconds": seconds(each.nanoseconds),
+        "iterations": each.iterations,
+        "strides": each.strides_bytes,
+    })
+}
