@@ -37,7 +37,9 @@ impl Write for LateFile<'_> {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<u8> {
-    let (file, name) = (TraceFile::open(&args.file)?, args.output.display());
+    // A call graph is the one format that needs no accesses.
+    let open = if args.format == "dot" { TraceFile::open_any } else { TraceFile::open };
+    let (file, name) = (open(&args.file)?, args.output.display());
     ensure!(!is_trace(&args.output), "{name} is a trace, so it is left alone; choose another file with -o");
     let out: Box<dyn Write> = match args.output == Path::new("-") {
         true => Box::new(std::io::stdout().lock()),

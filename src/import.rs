@@ -38,6 +38,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     (options.format, options.executable, options.every) = (args.format, args.exe, args.every);
     (options.cache, options.is_full) = (args.cache, args.full);
     import(&options)?;
-    crate::complain(&crate::analyze::headline(&TraceFile::open(&options.output)?)?);
+    let file = TraceFile::open_any(&options.output)?;
+    crate::complain(&if file.has_trace()? {
+        crate::analyze::headline(&file)?
+    } else {
+        crate::report::digest(&file)?
+    });
     Ok(0)
 }

@@ -6,6 +6,8 @@ mod compare;
 mod export;
 mod import;
 mod output;
+mod report;
+mod study;
 mod trace;
 
 use std::process::ExitCode;
@@ -43,7 +45,7 @@ enum Command {
         after_help = "Example:\n  stridescope trace -o heat.db --cache L1=48K:12:64,L2=1M:16:64 -- ./heat 500"
     )]
     Trace(trace::Args),
-    /// Make a trace from another tool's file: lackey, perf, Pin or CSV
+    /// Make a trace from another tool's file: lackey, perf, Pin, CSV or gprof
     #[command(after_help = "Example:\n  stridescope import lackey.log.gz -o matmul.db --exe ./matmul")]
     Import(import::Args),
     /// Write a stored trace in another tool's format
@@ -60,6 +62,17 @@ enum Command {
     /// Say what a compiler, a flag or an edit did to memory behaviour
     #[command(after_help = compare::EXAMPLES)]
     Compare(Box<compare::Args>),
+    /// Build, time and profile a program unattended, and store the results
+    #[command(
+        after_help = "Examples:\n  stridescope study --init\n  stridescope study -c samples/heat.toml\n  \
+                            stridescope study --only stability,profile -- ./matmul 512"
+    )]
+    Study(study::Args),
+    #[command(name = stridescope_tracer::study::HELPER_COMMAND, hide = true)]
+    StudyHelper(study::HelperArgs),
+    /// Write the performance report of a study or a trace, as one HTML page or as JSON
+    #[command(after_help = "Example:\n  stridescope report stridescope.db -o report.html")]
+    Report(report::Args),
     /// Say which sources work on this machine, and how to mend the others
     #[command(after_help = "Example:\n  stridescope doctor")]
     Doctor,
@@ -74,6 +87,9 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Analyze(args) => analyze::run(&args),
         Command::Clusters(args) => clusters::run(&args),
         Command::Compare(args) => compare::run(&args),
+        Command::Study(args) => study::run(args),
+        Command::StudyHelper(args) => study::help(&args),
+        Command::Report(args) => report::run(&args),
         Command::Doctor => print(&stridescope_viewer::doctor::text(&stridescope_tracer::doctor::check())),
     }
 }

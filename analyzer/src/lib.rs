@@ -6,4 +6,5 @@ pub mod clusters;
 pub mod compare;
 pub mod outputs;
 pub mod profile;
+pub mod report;
 pub mod spread;

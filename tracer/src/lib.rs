@@ -6,6 +6,7 @@ pub mod experiment;
 pub mod facts;
 pub mod import;
 pub mod store;
+pub mod study;
 
 mod binary;
 mod describe;

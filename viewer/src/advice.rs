@@ -20,7 +20,7 @@ fn factor(value: f64) -> String {
     if value < 3.0 { format!("{value:.1}") } else { format!("{value:.0}") }
 }
 
-fn gain(finding: &Finding) -> String {
+pub(crate) fn gain(finding: &Finding) -> String {
     let (low, high) = finding.speedup_range();
     if factor(low) == factor(high) {
         format!("about {}x", factor(low))
@@ -38,7 +38,7 @@ pub(crate) fn short_place(place: &Place) -> String {
 }
 
 /// Breaks at blanks, and indents the further lines to match.
-fn wrapped(prefix: &str, text: &str) -> String {
+pub(crate) fn wrapped(prefix: &str, text: &str) -> String {
     let mut lines = vec![prefix.to_owned()];
     for word in printable(text).split(' ') {
         if lines

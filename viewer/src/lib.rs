@@ -9,6 +9,7 @@ pub mod export;
 mod hardware;
 pub mod json;
 pub mod progress;
+pub mod report;
 pub mod summary;
 mod table;
 pub mod timing;

@@ -36,12 +36,12 @@ impl Default for ProgressLine {
 }
 
 /// One write, so that the program's output cannot land inside an escape sequence.
-fn write(text: &str) {
+pub(crate) fn write(text: &str) {
     _ = std::io::stderr().write_all(text.as_bytes());
 }
 
 /// Rows and columns, if standard error is a terminal that this job may draw on.
-fn screen_size() -> Option<(u16, u16)> {
+pub(crate) fn screen_size() -> Option<(u16, u16)> {
     if !std::io::stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
         return None;
     }

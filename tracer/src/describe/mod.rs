@@ -15,6 +15,7 @@ use crate::pass::sampled::Label;
 use crate::pass::{ProcessReport, Rows, Sample};
 use crate::store::{Database, Position, WriteError};
 use positions::Positions;
+pub(crate) use source_text::SourceText;
 
 /// The first checkpoint comes this long after the start, and no two come closer.
 const CHECKPOINT_GAP: Duration = Duration::from_millis(1000);

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 const MAX_FILE_BYTES: u64 = 32 << 20;
 
 #[derive(Default)]
-pub(super) struct SourceText(FxHashMap<Arc<str>, Vec<String>>);
+pub(crate) struct SourceText(FxHashMap<Arc<str>, Vec<String>>);
 
 fn read_lines(path: &str) -> Option<Vec<String>> {
     std::fs::metadata(path).ok().filter(|file| file.is_file() && file.len() < MAX_FILE_BYTES)?;
@@ -17,7 +17,7 @@ fn read_lines(path: &str) -> Option<Vec<String>> {
 
 impl SourceText {
     /// Lines count from 1.
-    pub(super) fn line(&mut self, path: &Arc<str>, line: u32) -> Option<&str> {
+    pub(crate) fn line(&mut self, path: &Arc<str>, line: u32) -> Option<&str> {
         let lines = self.0.entry(Arc::clone(path)).or_insert_with(|| read_lines(path).unwrap_or_default());
         lines.get((line as usize).checked_sub(1)?).map(String::as_str)
     }

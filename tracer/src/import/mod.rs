@@ -4,6 +4,7 @@ mod context;
 mod csv;
 mod error;
 mod executable;
+mod gprof;
 mod input;
 mod lackey;
 mod lines;
@@ -31,6 +32,7 @@ const FORMATS: &[Format] = &[
     perf::mem_report::FORMAT,
     pin::FORMAT,
     csv::FORMAT,
+    gprof::FORMAT,
 ];
 
 /// A short look settles nearly every file.

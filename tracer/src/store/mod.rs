@@ -4,6 +4,7 @@ mod output;
 mod read;
 mod read_nests;
 mod schema;
+mod study;
 mod timer;
 mod write;
 
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub(crate) use output::Output;
 pub use read::TraceFile;
+pub(crate) use study::{StudyWriter, timestamp};
 pub(crate) use write::{Database, Id, Position, StoredInstruction};
 
 /// The `access_type` of a site whose source does not tell loads from stores.
@@ -37,6 +39,11 @@ pub enum ReadError {
     Busy(PathBuf),
     #[error("{path} is damaged ({cause}); copy it again or repeat the trace")]
     Damaged { path: PathBuf, cause: String },
+    #[error(
+        "{0} holds a study or a profile, but no trace of memory accesses; `stridescope report` shows it, and \
+         a study with the section `memory` has a trace"
+    )]
+    NoTrace(PathBuf),
 }
 
 /// Why a trace file cannot be written.

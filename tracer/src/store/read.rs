@@ -70,6 +70,12 @@ impl Indexes {
 
 impl TraceFile {
     pub fn open(path: &Path) -> Result<Self, ReadError> {
+        let file = Self::open_any(path)?;
+        file.has_trace()?.then_some(file).ok_or_else(|| ReadError::NoTrace(path.into()))
+    }
+
+    /// Also opens a study that traced nothing, whose facts are empty.
+    pub fn open_any(path: &Path) -> Result<Self, ReadError> {
         if !schema::is_trace(path).map_err(|cause| ReadError::Open { path: path.into(), cause })? {
             return Err(ReadError::Foreign(path.into()));
         }

@@ -60,6 +60,11 @@ impl Database {
         Ok(Self { connection, output })
     }
 
+    /// Gives up the trace, and keeps the right to write the file.
+    pub(crate) fn into_output(self) -> Output {
+        self.output
+    }
+
     fn failed(&self, cause: impl ToString) -> WriteError {
         WriteError::failed(&self.output.path, cause)
     }

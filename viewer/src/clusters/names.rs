@@ -9,7 +9,7 @@ use crate::units::{bytes, count, shortened};
 const MENTION_DIVISOR: u64 = 20;
 
 /// `multiply matmul.c:14`, in at most `width` characters.
-pub(super) fn code(cluster: &Cluster, width: usize) -> String {
+pub(crate) fn code(cluster: &Cluster, width: usize) -> String {
     if cluster.is_startup && cluster.functions.len() > 1 {
         return "start-up".to_owned();
     }
@@ -28,7 +28,7 @@ pub(super) fn code(cluster: &Cluster, width: usize) -> String {
 }
 
 /// The shortest name that tells one loop from the next.
-pub(super) fn place(cluster: &Cluster, width: usize) -> String {
+pub(crate) fn place(cluster: &Cluster, width: usize) -> String {
     lines(cluster).filter(|lines| lines.chars().count() <= width).unwrap_or_else(|| code(cluster, width))
 }
 
@@ -49,7 +49,7 @@ fn lines(cluster: &Cluster) -> Option<String> {
 }
 
 /// `std::vector<int>::push_back` becomes `std::vector::push_back`. Rust's `<T as Trait>::f` stays.
-fn without_template_arguments(function: &str) -> String {
+pub(crate) fn without_template_arguments(function: &str) -> String {
     if function.starts_with('<') {
         return function.to_owned();
     }
@@ -66,7 +66,7 @@ fn without_template_arguments(function: &str) -> String {
     short
 }
 
-pub(super) fn data(facts: &Facts, cluster: &Cluster, width: usize) -> String {
+pub(crate) fn data(facts: &Facts, cluster: &Cluster, width: usize) -> String {
     let named_rows: u64 = cluster.arrays.iter().map(|(_, rows)| rows).sum();
     let arrays = cluster.arrays.iter().map(|(array, rows)| (facts.arrays[*array].name.clone(), *rows));
     leading(arrays, width)
@@ -75,11 +75,11 @@ pub(super) fn data(facts: &Facts, cluster: &Cluster, width: usize) -> String {
 }
 
 /// The loader touches a little of every mapping, so its range would mislead.
-pub(super) fn range(cluster: &Cluster) -> String {
+pub(crate) fn range(cluster: &Cluster) -> String {
     if cluster.is_startup && cluster.arrays.len() > 1 { "scattered".to_owned() } else { bytes(cluster.bytes) }
 }
 
-pub(super) fn shared_data(facts: &Facts, overlap: &Overlap, width: usize) -> String {
+pub(crate) fn shared_data(facts: &Facts, overlap: &Overlap, width: usize) -> String {
     match overlap.array {
         Some(array) => shortened(&facts.arrays[array].name, width),
         None => format!("{:#x}", overlap.data.start()),
@@ -100,7 +100,7 @@ fn leading(names: impl Iterator<Item = (String, u64)>, width: usize) -> Option<S
 }
 
 /// `1.2 M accesses` or `3.4 ms`.
-pub(super) fn duration(facts: &Facts, time: u64) -> String {
+pub(crate) fn duration(facts: &Facts, time: u64) -> String {
     match facts.run.time_unit {
         TimeUnit::Accesses => format!("{} accesses", count(time)),
         TimeUnit::Nanoseconds => format!("{:.1?}", std::time::Duration::from_nanos(time)),
@@ -108,7 +108,7 @@ pub(super) fn duration(facts: &Facts, time: u64) -> String {
 }
 
 /// The nearest cache level that still holds the data at its next use.
-pub(super) fn still_in(facts: &Facts, overlap: &Overlap) -> String {
+pub(crate) fn still_in(facts: &Facts, overlap: &Overlap) -> String {
     let mut levels = facts.level_names().into_iter().zip(&overlap.fits);
     match levels.find(|(_, fits)| **fits) {
         Some((level, _)) => level,

@@ -172,7 +172,7 @@ fn overlap_table(facts: &Facts, clustering: &Clustering) -> Table {
 }
 
 /// The code that shares an overlap's data, largest cluster first.
-fn users(clustering: &Clustering, overlap: &Overlap) -> String {
+pub(crate) fn users(clustering: &Clustering, overlap: &Overlap) -> String {
     let mut members = overlap.clusters.clone();
     members.sort_unstable();
     let mut places: Vec<String> = Vec::new();
@@ -207,7 +207,7 @@ fn listed(items: Vec<String>, width: usize) -> String {
 }
 
 /// The cluster's time as a part of its process's run: `12-98%`.
-fn when(facts: &Facts, clustering: &Clustering, cluster: &Cluster) -> String {
+pub(crate) fn when(facts: &Facts, clustering: &Clustering, cluster: &Cluster) -> String {
     let siblings = clustering.clusters.iter().filter(|other| other.process == cluster.process);
     let last_row = siblings.map(|other| *other.time.end()).max().unwrap_or(0);
     let length = match (facts.run.time_unit, facts.processes.get(cluster.process)) {
@@ -218,7 +218,7 @@ fn when(facts: &Facts, clustering: &Clustering, cluster: &Cluster) -> String {
     format!("{:.0}-{:.0}%", at(cluster.time.start()), at(cluster.time.end()))
 }
 
-fn why_empty(clustering: &Clustering) -> Option<String> {
+pub(crate) fn why_empty(clustering: &Clustering) -> Option<String> {
     clustering.clusters.is_empty().then(|| match (clustering.trace_rows, clustering.selected_rows) {
         (0, _) => "the trace has no rows".to_owned(),
         (all, 0) => format!("none of the {} rows passes the filters; widen or drop them", count(all)),

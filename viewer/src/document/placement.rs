@@ -9,6 +9,8 @@ use super::Graph;
 
 /// Labels are measured for a font of 12 pixels.
 pub(crate) const LINE_HEIGHT: f64 = 15.0;
+/// Lines are darker than the fill of the same heat.
+pub(crate) const EDGE_BRIGHTNESS: f64 = 0.72;
 const CHARACTER_WIDTH: f64 = 7.2;
 const PADDING: f64 = 14.0;
 const GAP: f64 = 18.0;
@@ -23,6 +25,12 @@ pub(crate) fn heat_colour(heat: f64) -> [u8; 3] {
     let place = 2.0 * heat.clamp(0.0, 1.0);
     let (from, part) = if place > 1.0 { (1, place - 1.0) } else { (0, place) };
     [0, 1, 2].map(|channel| (STOPS[from][channel] * (1.0 - part) + STOPS[from + 1][channel] * part) as u8)
+}
+
+/// The heat's colour, times `brightness`.
+pub(crate) fn hex_colour(heat: f64, brightness: f64) -> String {
+    let [red, green, blue] = heat_colour(heat).map(|channel| (f64::from(channel) * brightness) as u8);
+    format!("#{red:02x}{green:02x}{blue:02x}")
 }
 
 /// In pixels, with y downwards.

@@ -2,6 +2,7 @@
 
 mod cachegrind;
 mod csv;
+mod dot;
 
 use std::fmt;
 use std::io::Write;
@@ -10,7 +11,8 @@ use stridescope_tracer::store::{ReadError, TraceFile};
 
 type Writer = fn(&TraceFile, &mut dyn Write) -> Result<(), ExportError>;
 
-const FORMATS: &[(&str, Writer)] = &[("csv", csv::write), ("cachegrind", cachegrind::write)];
+const FORMATS: &[(&str, Writer)] =
+    &[("csv", csv::write), ("cachegrind", cachegrind::write), ("dot", dot::write)];
 
 #[derive(Debug)]
 #[non_exhaustive]

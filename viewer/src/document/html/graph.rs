@@ -4,15 +4,9 @@ use std::fmt::{self, Formatter};
 
 use super::Escaped;
 use crate::document::Graph;
-use crate::document::placement::{LINE_HEIGHT, Placement, Route, heat_colour, label_size};
+use crate::document::placement::{EDGE_BRIGHTNESS, LINE_HEIGHT, Placement, Route, hex_colour, label_size};
 
 const BORDER: f64 = 6.0;
-
-/// The heat's colour, times `brightness`.
-fn colour(heat: f64, brightness: f64) -> String {
-    let [red, green, blue] = heat_colour(heat).map(|channel| (f64::from(channel) * brightness) as u8);
-    format!("#{red:02x}{green:02x}{blue:02x}")
-}
 
 fn text(out: &mut Formatter<'_>, [x, y]: [f64; 2], text: &str, first_line: &str) -> fmt::Result {
     let top = y - label_size(text)[1] / 2.0;
@@ -31,7 +25,7 @@ fn edge(out: &mut Formatter<'_>, route: &Route, heat: f64) -> fmt::Result {
     let (Some([[x, y], ..]), Some([.., before, end])) = (route.curves.first(), route.curves.last()) else {
         return Ok(());
     };
-    let (colour, width) = (colour(heat, 0.72), 1.0 + 1.5 * heat.clamp(0.0, 1.0));
+    let (colour, width) = (hex_colour(heat, EDGE_BRIGHTNESS), 1.0 + 1.5 * heat.clamp(0.0, 1.0));
     write!(out, "<path fill=\"none\" stroke=\"{colour}\" stroke-width=\"{width:.1}\" d=\"M{x:.1} {y:.1}C")?;
     route.curves.iter().flat_map(|curve| &curve[1..]).try_for_each(|[x, y]| write!(out, " {x:.1} {y:.1}"))?;
     let degrees = (end[1] - before[1]).atan2(end[0] - before[0]).to_degrees();
@@ -61,8 +55,8 @@ pub(super) fn figure(out: &mut Formatter<'_>, graph: &Graph) -> fmt::Result {
             "<rect x=\"{:.1}\" y=\"{:.1}\" width=\"{width:.1}\" height=\"{height:.1}\" rx=\"5\" fill=\"{}\" stroke=\"{}\"/>",
             x - width / 2.0,
             y - height / 2.0,
-            colour(node.heat, 1.0),
-            colour(node.heat, 0.72)
+            hex_colour(node.heat, 1.0),
+            hex_colour(node.heat, EDGE_BRIGHTNESS)
         )?;
         text(out, [x, y], &node.label, "font-weight=\"600\"")?;
     }

@@ -1,0 +1,78 @@
+//! Whether the program builds, runs and repeats itself.
+
+use serde::Serialize;
+use stridescope_tracer::study::Purpose;
+use stridescope_tracer::study::sections::sanity::Memcheck;
+
+use super::{Input, Section};
+use crate::outputs::{Tolerance, first_difference};
+
+const NAME: &str = "sanity";
+
+/// A check that could not be made is `None`.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Sanity {
+    pub builds: Option<bool>,
+    pub runs: Option<bool>,
+    pub same_output: Option<bool>,
+    /// Byte for byte, rather than within the tolerance.
+    pub is_identical: bool,
+    pub is_silent: bool,
+    pub tolerance: f64,
+    pub difference: Option<Difference>,
+    pub memcheck: Option<Memcheck>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Difference {
+    pub line: usize,
+    /// Absent where that run's output had ended.
+    pub first: Option<String>,
+    pub second: Option<String>,
+}
+
+fn fault(sanity: &Sanity) -> Option<String> {
+    let errors = sanity.memcheck.as_ref().and_then(|memcheck| memcheck.errors.as_ref()?.first());
+    let error = errors.map(|error| format!("Memcheck found a fault in {}: {}", error.place, error.message));
+    error.or(sanity
+        .difference
+        .as_ref()
+        .map(|at| format!("two runs print different output, from line {}", at.line)))
+}
+
+pub(super) fn section(input: &Input) -> Section<Sanity> {
+    let section = input.section(NAME, |study, memcheck: Option<Memcheck>| {
+        let of = |purpose| study.commands_of(NAME).filter(move |command| command.purpose == purpose);
+        // A resumed study may have begun the section twice.
+        let runs: Vec<_> = of(Purpose::Check).collect();
+        let runs = &runs[runs.len().saturating_sub(2)..];
+        let mut tolerance = Tolerance::default();
+        tolerance.relative = study.plan.tolerance.unwrap_or(tolerance.relative);
+        tolerance.ignored.clone_from(&study.plan.ignore);
+        let outputs = match runs {
+            [first, second] if first.failure.is_none() && second.failure.is_none() => {
+                Some((&first.stdout, &second.stdout))
+            }
+            _ => None,
+        };
+        let difference = outputs
+            .and_then(|(first, second)| first_difference(first.as_bytes(), second.as_bytes(), &tolerance));
+        Some(Sanity {
+            builds: study.plan.build.as_ref().map(|_| !runs.is_empty()),
+            runs: (!runs.is_empty()).then_some(outputs.is_some()),
+            same_output: outputs.map(|_| difference.is_none()),
+            is_identical: outputs.is_some_and(|(first, second)| first == second),
+            is_silent: outputs.is_some_and(|(first, second)| first.is_empty() && second.is_empty()),
+            tolerance: tolerance.relative,
+            difference: difference.map(|at| Difference {
+                line: at.line,
+                first: at.expected,
+                second: at.found,
+            }),
+            memcheck,
+        })
+    });
+    section.failing_if(fault)
+}

@@ -1,0 +1,136 @@
+//! What a study is to build, run and vary.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cache::CacheSpec;
+use crate::experiment::{Value, command_line};
+
+pub(super) const PLACEHOLDERS: [&str; 5] = ["exe", "dir", "flags", "size", "threads"];
+
+/// docs/study.md describes each setting.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The configuration's file name.
+    pub configuration: Option<String>,
+    /// Where the commands run.
+    pub folder: PathBuf,
+    pub build: Option<String>,
+    pub clean: Option<String>,
+    /// Absent where only the machine is studied.
+    pub run: Option<String>,
+    pub flags: Vec<String>,
+    pub sizes: Vec<String>,
+    pub threads: Vec<u32>,
+    pub repeats: u32,
+    pub sweep_repeats: Option<u32>,
+    /// In seconds.
+    pub timeout: f64,
+    pub complexity: Option<f64>,
+    pub trace_size: Option<String>,
+    pub cache: Option<CacheSpec>,
+    pub memcheck: bool,
+    pub tolerance: Option<f64>,
+    pub ignore: Vec<String>,
+    /// The sections to measure; empty for all.
+    pub only: Vec<String>,
+}
+
+impl Default for Plan {
+    fn default() -> Self {
+        Self {
+            configuration: None,
+            folder: PathBuf::new(),
+            build: None,
+            clean: None,
+            run: None,
+            flags: Vec::new(),
+            sizes: Vec::new(),
+            threads: Vec::new(),
+            repeats: 8,
+            sweep_repeats: None,
+            timeout: 600.0,
+            complexity: None,
+            trace_size: None,
+            cache: None,
+            memcheck: false,
+            tolerance: None,
+            ignore: Vec::new(),
+            only: Vec::new(),
+        }
+    }
+}
+
+/// One value from each list. A new kind of sweep is a new field.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Point {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flags: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub threads: Option<u32>,
+}
+
+impl Plan {
+    /// For a program that is already built.
+    pub fn for_program(words: &[String]) -> Self {
+        // An empty pair of quotes keeps an argument such as `{size}` from being a placeholder.
+        Self { run: Some(command_line(words).replace('{', "{''")), ..Self::default() }
+    }
+
+    /// The last entry of each list, at which a section holds what it does not vary.
+    pub fn reference(&self) -> Point {
+        Point {
+            flags: self.flags.last().cloned(),
+            size: self.sizes.last().cloned(),
+            threads: self.threads.last().copied(),
+        }
+    }
+
+    /// Where the trace and the counters are taken.
+    pub fn traced(&self) -> Point {
+        let reference = self.reference();
+        Point { size: self.trace_size.clone().or(reference.size), ..reference }
+    }
+
+    pub(super) fn sweep_runs(&self) -> u32 {
+        self.sweep_repeats.unwrap_or(self.repeats)
+    }
+
+    /// Whether the section was asked for. Those that only draw on the others ask for all when named alone.
+    pub fn includes(&self, section: &str) -> bool {
+        let is_derived = |name: &String| super::DERIVED_SECTIONS.contains(&name.as_str());
+        self.only.iter().all(is_derived) || self.only.iter().any(|name| name == section)
+    }
+}
+
+impl Point {
+    /// Calls `fill` with the values of the placeholders.
+    pub(super) fn with_values<T>(&self, fill: impl FnOnce(&[(&str, Value)]) -> T) -> T {
+        let threads = self.threads.unwrap_or(1).to_string();
+        fill(&[
+            ("flags", Value::Words(self.flags.as_deref().unwrap_or_default())),
+            ("size", Value::Word(self.size.as_deref().unwrap_or_default())),
+            ("threads", Value::Word(&threads)),
+        ])
+    }
+}
+
+/// `-O3, size 512, 2 threads`.
+impl fmt::Display for Point {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [
+            self.flags.clone().filter(|flags| !flags.is_empty()),
+            self.size.as_ref().map(|size| format!("size {size}")),
+            self.threads.map(|count| format!("{count} thread{}", if count == 1 { "" } else { "s" })),
+        ];
+        out.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    }
+}

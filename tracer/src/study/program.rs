@@ -1,0 +1,179 @@
+//! The program under study: its builds, its file, and the jobs that run it.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::unistd::{AccessFlags, access};
+
+use super::lab::Stop;
+use super::plan::PLACEHOLDERS;
+use super::{Plan, Point, StudyError};
+use crate::experiment::{Build, Job, Outcome, Template, Value};
+use crate::facts::file_name;
+use crate::sources::find_program;
+
+/// The plan's folder as an absolute path. A program named on the command line must exist.
+pub(super) fn checked_folder(plan: &Plan) -> Result<PathBuf, StudyError> {
+    let words = plan.run.as_deref().filter(|_| plan.configuration.is_none()).and_then(shlex::split);
+    if let Some(program) = words.iter().flatten().next() {
+        find_program(program.as_ref()).map_err(|error| StudyError::Configuration(error.to_string()))?;
+    }
+    let folder =
+        Path::new(".").join(&plan.folder).canonicalize().ok().filter(|folder| folder.to_str().is_some());
+    folder.ok_or_else(|| {
+        StudyError::Configuration("this folder is gone, or its name is not UTF-8; use another".into())
+    })
+}
+
+fn template(text: &str) -> Result<Template, Stop> {
+    Template::parse(text, &PLACEHOLDERS).map_err(|error| Stop::Failed(error.to_string()))
+}
+
+/// By its name, such as `gcc-13`, `mpif90` or `clang++`.
+pub(super) fn is_compiler(word: &str) -> bool {
+    const ENDINGS: [&str; 11] =
+        ["cc", "++", "cxx", "clang", "fortran", "flang", "f77", "f90", "fort", "rustc", "icx"];
+    let name = file_name(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let name = name.strip_suffix('-').unwrap_or(file_name(word));
+    !name.contains(['.', '='])
+        && !name.starts_with('-')
+        && ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+pub(super) struct Builds {
+    folder: PathBuf,
+    scratch: PathBuf,
+    build: Option<String>,
+    clean: Option<String>,
+    time_limit: Duration,
+    /// Each under its [`Builds::key`], with the command that cleaned before it.
+    done: Vec<(String, Option<Outcome>, Build)>,
+}
+
+impl Builds {
+    pub fn new(plan: &Plan, scratch: &Path) -> Self {
+        let build = plan.build.clone().map(|build| match build.strip_prefix("make") {
+            // Otherwise make would keep the objects of the previous flags.
+            Some(rest) if plan.clean.is_none() && rest.chars().next().is_none_or(|c| c == ' ') => {
+                format!("make -B{rest}")
+            }
+            // A lone compiler can take the flags of gprof and of the vectorizer's report at its end.
+            _ if build.split(' ').next().is_some_and(is_compiler)
+                && !build.contains("{flags}")
+                && !build.contains([';', '&', '|', '\n', '#']) =>
+            {
+                build + " {flags}"
+            }
+            _ => build,
+        });
+        let (folder, clean) = (plan.folder.clone(), plan.clean.clone());
+        let time_limit = Duration::from_secs_f64(plan.timeout);
+        Self { folder, scratch: scratch.into(), build, clean, time_limit, done: Vec::new() }
+    }
+
+    fn uses(&self, name: &str) -> bool {
+        self.build.iter().flat_map(|text| template(text).ok()).any(|template| template.uses(name))
+    }
+
+    pub fn takes_flags(&self) -> bool {
+        self.uses("flags")
+    }
+
+    /// Whether each build replaces the one before.
+    pub fn is_in_place(&self) -> bool {
+        self.build.is_some() && !self.uses("exe") && !self.uses("dir")
+    }
+
+    /// Equal for points that share a build.
+    pub fn key(&self, point: &Point) -> String {
+        let fill = |values: &[(&str, Value)]| {
+            let values = [values, &[("exe", Value::Word("")), ("dir", Value::Word(""))]].concat();
+            template(self.build.as_ref()?).ok()?.fill(&values).ok()
+        };
+        point.with_values(fill).unwrap_or_default()
+    }
+
+    /// The point's build, made now if need be, after the command that cleaned for it.
+    pub fn at(&mut self, point: &Point) -> Result<Option<(Option<Outcome>, Build)>, Stop> {
+        let (Some(build), key) = (&self.build, self.key(point)) else { return Ok(None) };
+        if !self.done.iter().any(|(done, ..)| *done == key) {
+            if self.is_in_place() {
+                self.done.clear();
+            }
+            let folder = self.scratch.join(format!("build-{}", self.done.len() + 1));
+            let run = |text: &str| -> Result<Build, Stop> {
+                let (template, limit) = (template(text)?, Some(self.time_limit));
+                Ok(point.with_values(|values| Build::run(&template, values, &self.folder, &folder, limit))?)
+            };
+            // `make clean` may well fail where there is nothing to remove, so only the build is judged.
+            let cleaned = self.clean.as_deref().map(run).transpose()?.map(|cleaned| cleaned.outcome);
+            let built = run(build)?;
+            self.done.push((key.clone(), cleaned, built));
+        }
+        let found = self.done.iter().find(|(done, ..)| *done == key);
+        Ok(found.map(|(_, cleaned, build)| (cleaned.clone(), build.clone())))
+    }
+
+    pub fn job(&self, run: &str, build: Option<&Build>, point: &Point) -> Result<Job, Stop> {
+        let template = template(run)?;
+        let job = point.with_values(|values| match build {
+            Some(build) => build.job(&template, values),
+            None => {
+                let scratch = self.scratch.to_string_lossy();
+                let line = template.fill(&[values, &[("dir", Value::Word(&scratch))]].concat());
+                line.map(|line| Job::shell(&line)).map_err(|error| error.to_string())
+            }
+        });
+        let mut job = job.map_err(Stop::Failed)?;
+        (job.folder, job.time_limit) = (Some(self.folder.clone()), Some(self.time_limit));
+        job.environment
+            .extend(point.threads.map(|count| ("OMP_NUM_THREADS".into(), count.to_string().into())));
+        Ok(job)
+    }
+}
+
+/// The file that a job runs: the build's, or the first runnable path in the command, or its first word.
+pub(super) fn executable(job: &Job, build: Option<&Build>) -> Option<PathBuf> {
+    let words = shlex::split(&job.command()).unwrap_or_default();
+    let folder = job.folder.clone().unwrap_or_default();
+    let paths = words.iter().filter(|word| word.contains('/')).map(|word| folder.join(word));
+    let on_path = words.first().and_then(|word| find_program(word.as_ref()).ok());
+    let mut candidates = build.map(|build| build.exe.clone()).into_iter().chain(paths).chain(on_path);
+    candidates.find(|path| path.is_file() && access(path, AccessFlags::X_OK).is_ok())
+}
+
+pub(super) fn checksum(path: &Path) -> Option<u32> {
+    crate::binary::map_file(path).map(|bytes| crc32fast::hash(&bytes))
+}
+
+/// Runs a program and returns its peak memory. The kernel starts a child's count at its parent's memory, so
+/// only a small, fresh process can ask.
+pub(super) fn peak_bytes(program: &str, arguments: &[String]) -> Result<String, String> {
+    let mut command = std::process::Command::new(program);
+    command.args(arguments).stdout(Stdio::null());
+    // SAFETY: the closure makes one system call and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGKILL)?)) };
+    let status = command.status().map_err(|error| format!("cannot start {program}: {error}"))?;
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).map_err(|error| error.to_string())?;
+    status
+        .success()
+        .then(|| (usage.max_rss() * 1024).to_string())
+        .ok_or_else(|| format!("the program ended with {status}"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn compilers_are_known_by_name() {
+        for word in ["cc", "/opt/bin/gcc-13", "clang++-14.0", "mpif90", "x86_64-linux-gnu-gfortran", "ifort"]
+        {
+            assert!(super::is_compiler(word), "{word}");
+        }
+        for word in ["make", "main.cc", "CC=gcc", "-lstdc++", "./build.sh"] {
+            assert!(!super::is_compiler(word), "{word}");
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The time with each number of threads. The data is the list of points.
+
+use super::{Cost, Lab, Section, Stop};
+use crate::study::Point;
+
+pub(super) const SECTION: Section = Section {
+    name: "threads",
+    needs_program: true,
+    cost: |plan| Cost::runs(1.3 * plan.threads.len() as f64 * f64::from(plan.sweep_runs())),
+    measure,
+};
+
+/// Without a list, a program that uses OpenMP is tried at the powers of two and at all processors.
+fn default_counts(lab: &mut Lab) -> Result<Vec<u32>, Stop> {
+    let (_, program) = lab.program(&lab.plan().reference())?;
+    let libraries =
+        program.map(|program| super::system::libraries(lab, &program)).transpose()?.unwrap_or_default();
+    let is_openmp =
+        |name: &str| ["libgomp", "libomp", "libiomp"].iter().any(|runtime| name.starts_with(runtime));
+    let all = lab.study.processors;
+    Ok(match libraries.iter().any(|library| is_openmp(&library.name)) {
+        true => (0..all.ilog2()).map(|power| 2 << power).chain([all]).collect(),
+        false => Vec::new(),
+    })
+}
+
+fn measure(lab: &mut Lab) -> Result<(), Stop> {
+    let plan = lab.plan().clone();
+    let mut counts = if plan.threads.is_empty() { default_counts(lab)? } else { plan.threads.clone() };
+    // A speedup is over one thread.
+    counts.push(1);
+    counts.sort_unstable();
+    counts.dedup();
+    if counts.len() < 2 {
+        return Err(Stop::Unavailable(
+            "it needs a list of `threads` that goes above 1, or a program that uses OpenMP".into(),
+        ));
+    }
+    let points: Vec<Point> =
+        counts.into_iter().map(|count| Point { threads: Some(count), ..plan.reference() }).collect();
+    lab.keep(&points);
+    lab.sweep(&points, plan.sweep_runs())
+}

@@ -1,0 +1,46 @@
+//! A section's exact commands and their raw output.
+
+use stridescope_tracer::study::{Command, Purpose, Study};
+
+use super::wording::{aside, time};
+use crate::document::Block;
+
+/// The file and the JSON have the rest.
+const MAX_OUTPUT_BYTES: usize = 6000;
+
+fn output(text: &str) -> String {
+    let (head, rest) = text.split_at(text.floor_char_boundary(MAX_OUTPUT_BYTES));
+    match (head.trim_end(), rest.len()) {
+        ("", _) => String::new(),
+        (head, 0) => format!("{head}\n"),
+        (head, bytes) => format!("{head}\n[{bytes} more bytes in `stridescope report --json`]\n"),
+    }
+}
+
+/// Runs of one command with one result are listed together.
+pub(super) fn details(study: &Study, section: &str) -> Option<Block> {
+    let mut groups: Vec<Vec<&Command>> = Vec::new();
+    for each in study.commands_of(section) {
+        let is_same = |other: &Command| {
+            (&other.command, other.purpose, &other.failure, &other.stdout, &other.stderr)
+                == (&each.command, each.purpose, &each.failure, &each.stdout, &each.stderr)
+        };
+        match groups.iter_mut().find(|group| is_same(group[0])) {
+            Some(group) => group.push(each),
+            None => groups.push(vec![each]),
+        }
+    }
+    let listing = |group: &Vec<&Command>| {
+        let Command { command, purpose, failure, stdout, stderr, .. } = group[0];
+        let times = group.iter().map(|each| time(each.seconds)).collect::<Vec<_>>().join(", ");
+        let remark = match failure {
+            Some(failure) => format!("; it {failure}"),
+            None if *purpose == Purpose::WarmUp => "; a warm-up, discarded".into(),
+            None => String::new(),
+        };
+        Block::Code(format!("$ {command}\n{}{}[{times}{remark}]", output(stdout), output(stderr)))
+    };
+    let blocks =
+        [aside(format!("In {}:", study.plan.folder.display()))].into_iter().chain(groups.iter().map(listing));
+    (!groups.is_empty()).then(|| Block::Details("Commands and raw output".into(), blocks.collect()))
+}

@@ -1,0 +1,111 @@
+//! The program's size, and its structs.
+
+use stridescope_analyzer::report::footprint::{Footprint, Struct};
+
+use super::wording::{aside, bytes_cell, cell, code, counted, listed, properties, share, table};
+use super::{Context, Words};
+use crate::document::{Block, Cell, Tone};
+use crate::units::bytes;
+
+const MAX_LAYOUTS: usize = 4;
+const MAX_USERS: usize = 3;
+
+fn layout(each: &Struct) -> [Block; 2] {
+    let mut text = "offset   size  member\n".to_owned();
+    for (index, member) in each.members.iter().enumerate() {
+        text += &format!("{:>6} {:>6}  {}\n", member.offset_bytes, member.size_bytes, member.name);
+        if member.unused_bytes_after > 0 {
+            let kind = if index + 1 == each.members.len() { "padding" } else { "hole" };
+            text += &format!("{:>13}  -- {kind} --\n", member.unused_bytes_after);
+        }
+    }
+    let cure = match each.better_order.is_empty() {
+        true => "has unused bytes, but is not known to shrink in another order".into(),
+        false => format!(
+            "would take {} bytes, not {}, in the order {}",
+            each.reordered_bytes,
+            each.size_bytes,
+            code(&each.better_order.join(", "), 400)
+        ),
+    };
+    [Block::Paragraph(format!("{} {cure}:", code(&each.name, 80)), Tone::Plain), Block::Code(text)]
+}
+
+fn structs(all: &[Struct]) -> Vec<Block> {
+    let row = |each: &Struct| {
+        let sizes = [each.size_bytes, each.hole_bytes, each.padding_bytes]
+            .map(|bytes| cell(bytes as f64, |bytes| bytes.to_string()));
+        let smaller = (!each.better_order.is_empty()).then_some(each.reordered_bytes as f64);
+        let users =
+            each.used_by.iter().take(MAX_USERS).map(|name| code(name, 30)).collect::<Vec<_>>().join(", ");
+        let rest = [
+            cell(smaller, |bytes| bytes.to_string()).toned(smaller.map_or(Tone::Muted, |_| Tone::Warning)),
+            cell(each.share, share),
+            users.into(),
+        ];
+        [Cell::from(code(&each.name, 40))].into_iter().chain(sizes).chain(rest)
+    };
+    let wasteful = all.iter().filter(|each| each.hole_bytes > 0 || each.padding_bytes > 0).take(MAX_LAYOUTS);
+    let start = [
+        Block::Heading("Hot structs".into()),
+        table(
+            &["Struct", "Bytes>", "Holes>", "Padding>", "Reordered>", "Share>", "Used by"],
+            all.iter().map(row),
+        ),
+        aside(
+            "A struct's share is that of the functions which have a variable leading to it, or of the globals which hold it.",
+        ),
+    ];
+    start.into_iter().chain(wasteful.flat_map(layout)).collect()
+}
+
+pub(super) fn words(context: Context, footprint: &Footprint) -> Words {
+    let parts = footprint.parts.map_or(String::new(), |parts| {
+        let [code, data, debug] = [parts.code_bytes, parts.data_bytes, parts.debug_bytes].map(bytes);
+        format!(": {code} of code, {data} of data and {debug} of debug information")
+    });
+    let mut blocks = vec![properties([
+        ("Program file", footprint.binary_bytes.map(|size| bytes(size) + &parts)),
+        ("Zeroed static data", footprint.parts.map(|parts| bytes(parts.zeroed_bytes))),
+        (
+            "Peak resident memory",
+            footprint
+                .peak_bytes
+                .map(|peak| format!("{}{}", bytes(peak), context.at(|plan| plan.reference()))),
+        ),
+    ])];
+    if !footprint.libraries.is_empty() {
+        let rows = footprint.libraries.iter().map(|library| {
+            [
+                code(&library.name, 40).into(),
+                bytes_cell(library.bytes),
+                library.path.as_deref().unwrap_or("not found").into(),
+            ]
+        });
+        blocks.push(table(&["Library", "Size>", "File"], rows));
+    }
+    blocks.extend(match footprint.structs.as_deref() {
+        None => vec![aside("The program has no debug information; building with -g would show its structs.")],
+        Some([]) => vec![aside("The hot code uses no struct of the program's own.")],
+        Some(all) => structs(all),
+    });
+    let loose = footprint.structs.iter().flatten().find(|each| !each.better_order.is_empty());
+    let clauses = [
+        footprint.binary_bytes.map(|size| format!("takes {} on disk", bytes(size))),
+        footprint
+            .parts
+            .map(|_| format!("loads {}", counted(footprint.libraries.len(), "library").replace("ys", "ies"))),
+        footprint.peak_bytes.map(|peak| format!("needs {} of memory", bytes(peak))),
+    ];
+    let waste = loose.map_or(String::new(), |each| {
+        format!(
+            "; {} could shrink from {} to {} bytes",
+            code(&each.name, 60),
+            each.size_bytes,
+            each.reordered_bytes
+        )
+    });
+    let clauses = listed(clauses.into_iter().flatten());
+    let conclusion = if clauses.is_empty() { clauses } else { format!("The program {clauses}{waste}.") };
+    (conclusion, loose.map_or(Tone::Plain, |_| Tone::Warning), blocks)
+}

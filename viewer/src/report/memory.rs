@@ -1,0 +1,202 @@
+//! The trace's findings, miss-ratio curves, clusters and overlaps.
+
+use serde_json::Value;
+use stridescope_analyzer::advice::{Advice, Legality};
+use stridescope_analyzer::clusters::{Cluster, Overlap};
+use stridescope_analyzer::profile::Line;
+use stridescope_analyzer::report::memory::{Memory, Span};
+use stridescope_tracer::facts::Facts;
+
+use super::wording::{
+    aside, axis, bar, bytes_cell, capitalised, cell, chart, code, counted, logarithmic, place, round_bytes,
+    rows, table, ticked, warning,
+};
+use super::{Context, Words};
+use crate::advice::{findings, gain, short_place};
+use crate::clusters::{names, users, when, why_empty};
+use crate::document::{Block, Cell, Marks, Tone};
+use crate::units::{count, percent, shortened};
+
+const MAX_ROWS: usize = 8;
+const NAME_WIDTH: usize = 34;
+
+/// `L1 50.1%, L2 49.8%`.
+pub(super) fn miss_rates(context: Context, memory: &Memory) -> Option<String> {
+    let totals = &memory.profile.totals;
+    let levels = context.file.facts().level_names().into_iter().zip(&totals.misses);
+    let rates: Vec<String> =
+        levels.map(|(level, misses)| format!("{level} {}", percent(*misses, totals.accesses))).collect();
+    (!rates.is_empty()).then(|| format!("{} of {} accesses", rates.join(", "), count(totals.accesses)))
+}
+
+fn worst_lines(facts: &Facts, memory: &Memory) -> Block {
+    let number = |value: u64| cell(value as f64, |value| count(value as u64));
+    let row = |line: &Line| {
+        let names = [
+            line.file.as_deref().zip(line.line).map_or("-".into(), |(file, line)| place(file, line)),
+            code(line.function.as_deref().unwrap_or_default(), NAME_WIDTH),
+            line.array.map_or("-".into(), |array| shortened(&facts.arrays[array].name, NAME_WIDTH)),
+        ];
+        let stride = cell(line.stride_bytes.map(|stride| stride as f64), |stride| stride.to_string());
+        let counts = [line.counts.accesses].into_iter().chain(line.counts.misses.clone()).map(number);
+        names.map(Cell::from).into_iter().chain([stride]).chain(counts)
+    };
+    let levels: Vec<String> =
+        facts.level_names().into_iter().map(|level| format!("{level} misses>")).collect();
+    let headings: Vec<&str> = ["Line", "Function", "Array", "Stride>", "Accesses>"]
+        .into_iter()
+        .chain(levels.iter().map(String::as_str))
+        .collect();
+    table(&headings, memory.profile.worst_lines(MAX_ROWS).iter().map(row))
+}
+
+fn curves(facts: &Facts, advice: &Advice) -> Option<Block> {
+    let sizes = advice.curves.first()?.points.iter().map(|(bytes, _)| (*bytes as f64, round_bytes(*bytes)));
+    let levels = facts
+        .run
+        .cache
+        .iter()
+        .flat_map(|cache| cache.levels())
+        .map(|level| (level.name.clone(), Marks::Threshold(level.size_bytes as f64)));
+    let curves = advice.curves.iter().map(|curve| {
+        let points = curve.points.iter().map(|(bytes, ratio)| [*bytes as f64, 100.0 * ratio]).collect();
+        (curve.place.as_ref().map_or("whole run".into(), short_place), Marks::Measured(points))
+    });
+    let axes = [ticked(logarithmic("cache size"), sizes.step_by(2)), axis("percent of accesses missed")];
+    Some(chart("Miss ratio against cache size", axes, levels.chain(curves)))
+}
+
+/// One row for each piece of code, over the data that it touches.
+fn overlap_plot(facts: &Facts, memory: &Memory) -> Option<Block> {
+    let clusters = &memory.clustering.clusters;
+    let code = |span: &Span| names::code(&clusters[span.cluster], NAME_WIDTH);
+    let mut codes: Vec<String> = Vec::new();
+    for name in memory.plotted.iter().map(code) {
+        if !codes.contains(&name) {
+            codes.push(name);
+        }
+    }
+    let boxes = |spans: &[Span]| {
+        let place =
+            |span: &Span| Some(bar(codes.iter().position(|name| *name == code(span))?, span.from, span.to));
+        let mut boxes: Vec<_> = spans.iter().filter_map(place).collect();
+        boxes.dedup();
+        Marks::Boxes(boxes)
+    };
+    let regions = memory
+        .regions
+        .iter()
+        .map(|region| ((region.from + region.to) / 2.0, names::data(facts, &clusters[region.cluster], 24)));
+    // A shared part is a thin band along its box, so that both stay visible.
+    let Marks::Boxes(mut bands) = boxes(&memory.shared) else { return None };
+    bands.iter_mut().for_each(|[low, high]| high[1] = low[1] + (high[1] - low[1]) / 3.0);
+    let shared = (!bands.is_empty()).then_some(("also touched by other code", Marks::Boxes(bands)));
+    let series = [("touched", boxes(&memory.plotted))].into_iter().chain(shared);
+    let axes = [ticked(axis("data addresses, with the gaps folded"), regions), rows(codes.clone())];
+    (!codes.is_empty()).then(|| chart("Overlaps: which code touches which data", axes, series))
+}
+
+fn clusters(facts: &Facts, memory: &Memory) -> Vec<Block> {
+    let clustering = &memory.clustering;
+    if let Some(reason) = why_empty(clustering) {
+        return vec![aside(format!("No clusters: {reason}."))];
+    }
+    let cluster = |cluster: &Cluster| {
+        let names = [
+            names::code(cluster, NAME_WIDTH + 8),
+            names::data(facts, cluster, NAME_WIDTH),
+            names::range(cluster),
+            when(facts, clustering, cluster),
+        ];
+        names.map(Cell::from).into_iter().chain([percent(cluster.rows, clustering.selected_rows).into()])
+    };
+    let overlap = |overlap: &Overlap| {
+        let [data, by, level] = [
+            names::shared_data(facts, overlap, NAME_WIDTH),
+            users(clustering, overlap),
+            names::still_in(facts, overlap),
+        ];
+        [
+            data.into(),
+            bytes_cell(overlap.shared_bytes),
+            by.into(),
+            bytes_cell(overlap.bytes_between),
+            level.into(),
+        ]
+    };
+    let mut blocks = vec![
+        Block::Heading("Clusters".into()),
+        table(
+            &["Code", "Data", "Range>", "When>", "Accesses>"],
+            clustering.clusters.iter().take(MAX_ROWS).map(cluster),
+        ),
+    ];
+    blocks.extend(overlap_plot(facts, memory));
+    if !clustering.overlaps.is_empty() {
+        let headings = ["Shared data", "Size>", "Used by", "Touched in between>", "Reused from"];
+        blocks.push(table(&headings, clustering.overlaps.iter().take(MAX_ROWS).map(overlap)));
+    }
+    blocks.push(aside("A cluster is a dense region of time, code and data. Code that shares data is the first place to look for fusion and tiling."));
+    blocks
+}
+
+pub(super) fn words(context: Context, memory: &Memory) -> Words {
+    let (facts, advice) = (context.file.facts(), &memory.advice);
+    let open = || advice.findings.iter().filter(|finding| finding.legality != Legality::Blocked);
+    let (conclusion, tone) = match open().next() {
+        Some(best) => {
+            let more = if open().count() > 1 {
+                format!(
+                    ", and there {} {}",
+                    if open().count() > 2 { "are" } else { "is" },
+                    counted(open().count() - 1, "more finding")
+                )
+            } else {
+                String::new()
+            };
+            (
+                format!(
+                    "The loop at {} should run {} faster after one change ({}){more}.",
+                    short_place(&best.place),
+                    gain(best),
+                    best.change
+                ),
+                Tone::Warning,
+            )
+        }
+        None if !advice.findings.is_empty() => {
+            ("A change would gain, but a dependence in this run forbids it.".into(), Tone::Plain)
+        }
+        None if !advice.limits.is_empty() => {
+            ("There is no finding, but not everything could be judged.".into(), Tone::Plain)
+        }
+        None => {
+            ("No change to the memory accesses is predicted to gain enough to advise it.".into(), Tone::Good)
+        }
+    };
+    let mut blocks: Vec<Block> =
+        crate::summary::warnings(facts).iter().map(|text| warning(capitalised(text) + ".")).collect();
+    if !(advice.findings.is_empty() && advice.notes.is_empty() && advice.limits.is_empty()) {
+        blocks.push(Block::Code(findings(facts, advice, false)));
+    }
+    blocks.extend([Block::Heading("Worst lines".into()), worst_lines(facts, memory)]);
+    let simulated = miss_rates(context, memory).zip(facts.run.cache.as_ref());
+    blocks.extend(simulated.map(|(rates, cache)| {
+        aside(format!(
+            "Missed{}: {rates}. The simulated caches are `{cache}`.",
+            context.at(|plan| plan.traced())
+        ))
+    }));
+    blocks.extend(curves(facts, advice).into_iter().chain(clusters(facts, memory)));
+    (conclusion, tone, blocks)
+}
+
+/// The keys of `analyze --json`, with the clusters and the overlaps.
+pub(super) fn json(context: Context, memory: &Memory) -> Value {
+    let mut all = crate::json::analysis(context.file, &memory.profile, &memory.advice);
+    let mut found = crate::clusters::json(context.file.facts(), &memory.clustering);
+    for key in ["method", "clusters", "overlaps"] {
+        all[key] = found[key].take();
+    }
+    all
+}

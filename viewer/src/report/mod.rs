@@ -1,0 +1,235 @@
+//! The performance report, worded once as a document, and as JSON. Each section is one module.
+
+mod baseline;
+mod commands;
+mod counters;
+mod footprint;
+mod memory;
+mod optimization;
+pub(crate) mod profile;
+pub mod progress;
+mod resources;
+mod sanity;
+mod sizes;
+mod stability;
+mod summary;
+mod system;
+mod threads;
+mod trend;
+mod vectorization;
+mod wording;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use stridescope_analyzer::report::{self, Report, Status};
+use stridescope_tracer::experiment::command_line;
+use stridescope_tracer::facts::file_name;
+use stridescope_tracer::store::TraceFile;
+
+use crate::document::{Block, Document, Section, Tone};
+use crate::units::printable;
+use wording::{capitalised, date, listed};
+
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    file: &'a TraceFile,
+    report: &'a Report,
+}
+
+/// What a section has to say: one sentence, its tone, and the rest.
+type Words = (String, Tone, Vec<Block>);
+
+struct Entry<'a> {
+    name: &'static str,
+    title: &'static str,
+    status: Status,
+    reason: Option<&'a str>,
+    was_attempted: bool,
+    words: Box<dyn Fn() -> Option<Words> + 'a>,
+    json: Box<dyn Fn() -> Option<Value> + 'a>,
+}
+
+/// In the order of the page.
+fn entries(context: Context<'_>) -> Vec<Entry<'_>> {
+    let report = context.report;
+    vec![
+        context.entry(&report.summary, "Summary", summary::words, summary::json),
+        context.entry(&report.trend, "Trend", trend::words, fields),
+        context.entry(&report.system, "System", system::words, fields),
+        context.entry(&report.baseline, "Machine baseline", baseline::words, fields),
+        context.entry(&report.sanity, "Sanity", sanity::words, fields),
+        context.entry(&report.footprint, "Footprint", footprint::words, fields),
+        context.entry(&report.stability, "Stability", stability::words, fields),
+        context.entry(&report.optimization, "Optimization", optimization::words, fields),
+        context.entry(&report.sizes, "Problem sizes", sizes::words, fields),
+        context.entry(&report.threads, "Threads", threads::words, fields),
+        context.entry(&report.profile, "Profile", profile::words, fields),
+        context.entry(&report.resources, "Resources", resources::words, fields),
+        context.entry(&report.counters, "Counters", counters::words, fields),
+        context.entry(&report.vectorization, "Vectorization", vectorization::words, fields),
+        context.entry(&report.memory, "Memory", memory::words, memory::json),
+    ]
+}
+
+/// The JSON of a result that is its own fields.
+fn fields<T: Serialize>(_: Context, result: &T) -> Value {
+    serde_json::to_value(result).unwrap_or_default()
+}
+
+impl<'a> Context<'a> {
+    fn entry<T>(
+        self,
+        section: &'a report::Section<T>,
+        title: &'static str,
+        words: fn(Context, &T) -> Words,
+        json: fn(Context, &T) -> Value,
+    ) -> Entry<'a> {
+        Entry {
+            name: section.name,
+            title,
+            status: section.status,
+            reason: section.reason.as_deref(),
+            was_attempted: section.was_attempted,
+            words: Box::new(move || Some(words(self, section.result.as_ref()?))),
+            json: Box::new(move || Some(json(self, section.result.as_ref()?))),
+        }
+    }
+
+    /// ` at -O3, size 512, 2 threads`, or nothing.
+    fn at(self, point: fn(&stridescope_tracer::study::Plan) -> stridescope_tracer::study::Point) -> String {
+        let point = self.report.study.as_ref().map(|study| point(&study.plan).to_string());
+        point.filter(|point| !point.is_empty()).map_or(String::new(), |point| format!(" at {point}"))
+    }
+
+    /// What was studied, in a few words.
+    fn subject(self) -> String {
+        let Some(study) = &self.report.study else {
+            let command = self.file.facts().run.command.first();
+            return file_name(command.map_or(&self.file.path().to_string_lossy(), String::as_str)).into();
+        };
+        let plan = &study.plan;
+        let name = match plan.configuration.as_deref().map(|name| name.trim_end_matches(".toml")) {
+            Some("stridescope") => plan.folder.to_str(),
+            Some(name) => Some(name),
+            None => {
+                study.imported_from.as_deref().or(plan.run.as_deref().and_then(|run| run.split(' ').next()))
+            }
+        };
+        file_name(name.unwrap_or(&study.host)).trim_matches('\'').into()
+    }
+
+    fn subtitle(self) -> String {
+        match &self.report.study {
+            Some(study) if study.imported_from.is_some() => "Imported from a listing of gprof".into(),
+            Some(study) => {
+                let run = study.plan.run.as_ref().map_or("The machine".into(), |run| format!("`{run}`"));
+                format!(
+                    "{run}{}, on {}, {}",
+                    self.at(|plan| plan.reference()),
+                    study.host,
+                    date(&study.started)
+                )
+            }
+            None if self.file.facts().run.command.is_empty() => "From an imported trace".into(),
+            None => format!("From a trace of `{}`", command_line(&self.file.facts().run.command)),
+        }
+    }
+}
+
+impl Entry<'_> {
+    /// A section that went wrong opens with the reason, and then says what it still can.
+    fn section(&self, context: Context) -> Section {
+        let (mut conclusion, mut tone, mut blocks) = (self.words)().unwrap_or_default();
+        if let Some(reason) = self.reason {
+            let (opening, fault) = match self.status {
+                Status::Failed => ("Failed", Tone::Bad),
+                _ => ("Unavailable", Tone::Muted),
+            };
+            let rest =
+                std::mem::replace(&mut conclusion, format!("{opening}: {}.", reason.trim_end_matches('.')));
+            blocks.splice(..0, (!rest.is_empty()).then_some(Block::Paragraph(rest, Tone::Plain)));
+            tone = fault;
+        }
+        blocks.extend(context.report.study.as_ref().and_then(|study| commands::details(study, self.name)));
+        Section { name: self.name.into(), title: self.title.into(), conclusion, tone, blocks }
+    }
+}
+
+/// The sections that nobody tried to measure are left out, and named in the summary.
+pub(crate) fn document(file: &TraceFile, report: &Report) -> Document {
+    let context = Context { file, report };
+    let (shown, absent): (Vec<_>, Vec<_>) =
+        entries(context).into_iter().partition(|entry| entry.was_attempted);
+    let mut sections: Vec<Section> = shown.iter().map(|entry| entry.section(context)).collect();
+    let absent: Vec<_> = absent.iter().filter(|entry| entry.name != report.trend.name).collect();
+    let mut reasons: Vec<_> = absent.iter().filter_map(|entry| entry.reason).collect();
+    reasons.sort_unstable();
+    reasons.dedup();
+    sections[0].blocks.extend(reasons.into_iter().map(|reason| {
+        let names =
+            listed(absent.iter().filter(|entry| entry.reason == Some(reason)).map(|entry| entry.name));
+        Block::Paragraph(format!("Not measured: {names}. {}.", capitalised(reason)), Tone::Muted)
+    }));
+    Document {
+        title: format!("Performance report: {}", context.subject()),
+        subtitle: context.subtitle(),
+        sections,
+    }
+}
+
+/// One self-contained page.
+pub fn html(file: &TraceFile, report: &Report) -> String {
+    crate::document::html::page(&document(file, report))
+}
+
+/// Each section's conclusion, and what to do first, for the terminal.
+pub fn digest(file: &TraceFile, report: &Report) -> String {
+    let sections = document(file, report).sections;
+    let width = sections.iter().map(|section| section.name.len()).max().unwrap_or(0);
+    let line =
+        |section: &Section| crate::advice::wrapped(&format!("{:width$} ", section.name), &section.conclusion);
+    let actions = summary::actions(Context { file, report }).into_iter().zip(1..);
+    let actions: String =
+        actions.map(|(action, number)| crate::advice::wrapped(&format!("{number}."), &action)).collect();
+    let ending = if actions.is_empty() {
+        printable(&sections[0].conclusion) + "\n"
+    } else {
+        format!("What to do first\n{actions}")
+    };
+    format!("{}\n{ending}", sections[1..].iter().map(line).collect::<String>())
+}
+
+/// Keys may be added, but never renamed or removed.
+pub fn json(file: &TraceFile, report: &Report) -> Value {
+    let (context, study) = (Context { file, report }, report.study.as_ref());
+    let section = |entry: Entry| {
+        let mut object = Map::from_iter([
+            ("status".into(), json!(entry.status)),
+            ("reason".into(), json!(entry.reason)),
+            ("conclusion".into(), json!(entry.section(context).conclusion)),
+        ]);
+        if let Some(Value::Object(fields)) = (entry.json)() {
+            object.extend(fields);
+        }
+        let commands: Vec<_> = study.iter().flat_map(|study| study.commands_of(entry.name)).collect();
+        object.insert("commands".into(), json!(commands));
+        (entry.name.to_owned(), Value::Object(object))
+    };
+    let mut sections = Map::from_iter(entries(context).into_iter().map(section));
+    // These keys are promised even where their section has no result.
+    for (name, key, nothing) in [
+        ("threads", "parallel_fraction", json!(null)),
+        ("threads", "points", json!([])),
+        ("sizes", "exponent", json!(null)),
+    ] {
+        if sections[name].get(key).is_none() {
+            sections[name][key] = nothing;
+        }
+    }
+    json!({
+        "complete": study.map_or(file.facts().run.complete, |study| study.complete),
+        "started": study.map(|study| &study.started),
+        "plan": study.map(|study| &study.plan),
+        "sections": sections,
+    })
+}

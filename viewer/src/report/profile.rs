@@ -1,0 +1,184 @@
+//! Where the time goes.
+
+use stridescope_analyzer::report::profile::{Function, Hotspots, Line, Profile, Source};
+
+use super::wording::{aside, capitalised, cell, code, counted, place, rough_share, share, table, time};
+use super::{Context, Words};
+use crate::document::{Block, Edge, Graph, Node, Tone};
+use crate::units::{count, shortened};
+
+const MAX_ROWS: usize = 15;
+const MAX_NODES: usize = 16;
+const MAX_NAME_CHARACTERS: usize = 32;
+/// Smaller shares are left out of the page.
+const MIN_SHARE: f64 = 0.005;
+const MIN_ASSEMBLY_SHARE: f64 = 0.05;
+
+fn measure(profile: &Profile) -> &'static str {
+    if profile.source == Source::Trace { "accesses" } else { "time" }
+}
+
+/// `` `multiply`, with 97% of the time ``.
+pub(super) fn hottest(profile: &Profile) -> Option<String> {
+    let top = profile.functions.first().filter(|top| top.self_share > 0.0)?;
+    Some(format!("{}, with {} of the {}", code(&top.name, 60), rough_share(top.self_share), measure(profile)))
+}
+
+/// The call graph among some of the functions, with names of at most `width` characters.
+pub(crate) fn graph(profile: &Profile, functions: &[usize], width: usize) -> Graph {
+    let calls = |calls: Option<u64>| {
+        calls.map(
+            |calls| if calls < 100_000 { counted(calls, "call") } else { format!("{} calls", count(calls)) },
+        )
+    };
+    let lines = |parts: &[Option<String>]| parts.iter().flatten().cloned().collect::<Vec<_>>().join("\n");
+    let node = |function: &Function| {
+        let name = shortened(&crate::units::printable(&function.name), width);
+        let total = function.total_share.map(|total| format!("{} total", share(total)));
+        Node {
+            label: lines(&[
+                Some(name),
+                total,
+                Some(format!("{} self", share(function.self_share))),
+                calls(function.calls),
+            ]),
+            heat: function.weight(),
+        }
+    };
+    let mut places = vec![None; profile.functions.len()];
+    functions.iter().enumerate().for_each(|(place, function)| places[*function] = Some(place));
+    let edges = profile.edges.iter().filter_map(|edge| {
+        let label = lines(&[edge.share.map(share), calls(edge.calls)]);
+        Some(Edge {
+            from: places[edge.caller]?,
+            to: places[edge.callee]?,
+            label,
+            heat: edge.share.unwrap_or(0.0),
+        })
+    });
+    Graph {
+        nodes: functions.iter().map(|index| node(&profile.functions[*index])).collect(),
+        edges: edges.collect(),
+    }
+}
+
+fn flat(profile: &Profile) -> Block {
+    let shown = profile
+        .functions
+        .iter()
+        .filter(|function| function.weight() >= MIN_SHARE || function.calls.is_some())
+        .take(MAX_ROWS);
+    let has = |value: fn(&Function) -> bool| profile.functions.iter().any(value);
+    let is_known = [
+        true,
+        true,
+        has(|each| each.total_share.is_some()),
+        profile.seconds.is_some(),
+        has(|each| each.calls.is_some()),
+    ];
+    let row = |function: &Function| {
+        let calls = cell(function.calls.map(|calls| calls as f64), |calls| calls.to_string());
+        let cells = [
+            code(&function.name, 64).into(),
+            cell(function.self_share, share),
+            cell(function.total_share, share),
+            cell(function.self_seconds, time),
+            calls,
+        ];
+        cells.into_iter().zip(is_known).filter_map(|(cell, is_known)| is_known.then_some(cell))
+    };
+    let headings = ["Function", "Self>", "Total>", "Self time>", "Calls>"].into_iter().zip(is_known);
+    table(
+        &headings.filter_map(|(heading, is_known)| is_known.then_some(heading)).collect::<Vec<_>>(),
+        shown.map(row),
+    )
+}
+
+fn call_graph(profile: &Profile) -> Vec<Block> {
+    let graph = graph(profile, &profile.weightiest(MAX_NODES, MIN_SHARE), MAX_NAME_CHARACTERS);
+    if graph.edges.is_empty() {
+        return Vec::new();
+    }
+    let legend = "From blue to red by a function's share with what it calls. `stridescope export --format dot` writes the whole graph.";
+    vec![Block::Heading("Call graph".into()), Block::Graph(graph), aside(legend)]
+}
+
+fn assembly(line: &Line) -> String {
+    let instructions = line.assembly.iter().map(|each| {
+        let (gap, share) = (
+            if each.follows_gap { "            ...\n" } else { "" },
+            if each.share > 0.0 { share(each.share) } else { String::new() },
+        );
+        format!("{gap}{share:>6} {:>8}  {}\n", each.address, each.text)
+    });
+    format!(
+        "{}  {}\n\n{}",
+        place(&line.file, line.line),
+        line.text.as_deref().unwrap_or_default(),
+        instructions.collect::<String>()
+    )
+}
+
+fn hot_lines(profile: &Profile) -> Vec<Block> {
+    let lines: Vec<&Line> =
+        profile.lines.iter().filter(|line| line.share >= MIN_SHARE).take(MAX_ROWS / 2).collect();
+    if lines.is_empty() {
+        return Vec::from_iter(
+            (profile.source == Source::Perf)
+                .then(|| aside("No hot line is known; building with -g names the lines of your own code.")),
+        );
+    }
+    let row = |line: &&Line| {
+        [
+            place(&line.file, line.line).into(),
+            cell(line.share, share),
+            code(line.text.as_deref().unwrap_or_default(), 90).into(),
+        ]
+    };
+    let mut blocks =
+        vec![Block::Heading("Hot lines".into()), table(&["Line", "Share>", "Source"], lines.iter().map(row))];
+    let with_assembly = lines
+        .iter()
+        .enumerate()
+        .filter(|(rank, line)| !line.assembly.is_empty() && (*rank == 0 || line.share >= MIN_ASSEMBLY_SHARE));
+    blocks.extend(with_assembly.map(|(_, line)| Block::Code(assembly(line))));
+    blocks.extend((blocks.len() > 2).then(|| aside("A sample lands just after the instruction that was slow, so look at the one above a large share.")));
+    blocks
+}
+
+fn method(profile: &Profile, has_counts: bool) -> Block {
+    let seconds = time(profile.seconds.unwrap_or(0.0));
+    aside(match profile.source {
+        Source::Perf => format!(
+            "{} of perf's cpu-clock, over {seconds} of CPU time in all threads.{}",
+            counted(profile.samples.unwrap_or(0), "sample"),
+            if has_counts { " Call counts are gprof's, from a run on one thread." } else { "" }
+        ),
+        Source::Gprof => format!("gprof measured {seconds}. It sees neither shared libraries nor any thread but the first, and shares out a function's time by its calls."),
+        _ => "Shares of the memory accesses in the trace. `stridescope study -- PROGRAM ARGS` profiles the time.".into(),
+    })
+}
+
+pub(super) fn words(_: Context, Hotspots { main, gprof, notes, .. }: &Hotspots) -> Words {
+    let line = main.lines.first().filter(|line| line.share >= MIN_ASSEMBLY_SHARE);
+    let line = line.map_or(String::new(), |line| {
+        format!(
+            ", and the hottest line is {}, with {}",
+            place(&line.file, line.line),
+            rough_share(line.share)
+        )
+    });
+    let (conclusion, tone) = match hottest(main) {
+        Some(function) => (format!("The hottest function is {function}{line}."), Tone::Plain),
+        None => ("The run was too short for gprof to measure any time.".into(), Tone::Warning),
+    };
+    let mut blocks =
+        [vec![flat(main), method(main, gprof.is_some())], call_graph(main), hot_lines(main)].concat();
+    if let Some(gprof) = gprof {
+        blocks.extend([Block::Heading("By gprof".into()), flat(gprof), method(gprof, false)]);
+        let graph = call_graph(gprof).into_iter().filter(|block| matches!(block, Block::Graph(_)));
+        blocks.extend(graph.map(|graph| Block::Details("gprof's call graph".into(), vec![graph])));
+    }
+    blocks.extend(notes.iter().map(|note| aside(capitalised(note) + ".")));
+    (conclusion, tone, blocks)
+}

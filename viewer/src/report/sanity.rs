@@ -1,0 +1,85 @@
+//! Whether the program builds, runs and repeats itself.
+
+use stridescope_analyzer::report::sanity::Sanity;
+use stridescope_tracer::study::sections::sanity::{ErrorKind, MemoryError};
+
+use super::wording::{aside, code, counted, listed, table};
+use super::{Context, Words};
+use crate::document::{Block, Cell, Tone};
+
+fn verdict(passed: Option<bool>) -> Cell {
+    match passed {
+        Some(true) => Cell::from("yes").toned(Tone::Good),
+        Some(false) => Cell::from("no").toned(Tone::Bad),
+        None => Cell::from("not checked").toned(Tone::Muted),
+    }
+}
+
+fn error_row(error: &MemoryError) -> [Cell; 3] {
+    let kind = match error.kind {
+        ErrorKind::Uninitialised => "uninitialised",
+        ErrorKind::OutOfBounds => "out of bounds",
+        _ => "other",
+    };
+    let message = [Some(&error.message), error.address.as_ref()]
+        .into_iter()
+        .flatten()
+        .cloned()
+        .collect::<Vec<_>>()
+        .join(". ");
+    [Cell::from(kind).toned(Tone::Bad), code(&error.place, 60).into(), message.into()]
+}
+
+pub(super) fn words(_: Context, sanity: &Sanity) -> Words {
+    let errors = sanity.memcheck.as_ref().and_then(|memcheck| memcheck.errors.as_ref());
+    let sameness = match () {
+        () if sanity.is_silent => "it prints nothing".into(),
+        () if sanity.is_identical => "byte for byte".into(),
+        () if sanity.same_output == Some(true) => {
+            format!("apart from ignored lines, and numbers within {:e}", sanity.tolerance)
+        }
+        () => String::new(),
+    };
+    let memcheck = match (&sanity.memcheck, errors) {
+        (None, _) => "`memcheck = true` or `--memcheck` asks for it".into(),
+        (Some(memcheck), None) => memcheck.reason.clone().unwrap_or_default(),
+        (_, Some(errors)) => counted(errors.len(), "fault"),
+    };
+    let checks = [
+        ("It builds", sanity.builds, String::new()),
+        ("It runs, twice", sanity.runs, String::new()),
+        ("Its output is the same", sanity.same_output, sameness),
+        ("Memcheck finds nothing", errors.map(Vec::is_empty), memcheck),
+    ];
+    let is_sound = checks.iter().all(|(_, passed, _)| *passed != Some(false));
+    let rows = checks.map(|(check, passed, remark)| {
+        [check.into(), verdict(passed), Cell::from(remark).toned(Tone::Muted)]
+    });
+    let mut blocks = vec![table(&["", "", ""], rows)];
+    if let Some(at) = &sanity.difference {
+        let line =
+            |text: &Option<String>| format!("{:.300}", text.as_deref().unwrap_or("(the output has ended)"));
+        blocks.extend([
+            Block::Code(format!("first run:  {}\nsecond run: {}", line(&at.first), line(&at.second))),
+            aside("If that line holds a time, put a word of it in `ignore`; if it is rounding, raise `tolerance`. Otherwise suspect a race or a random seed."),
+        ]);
+    }
+    blocks.extend(
+        errors
+            .filter(|errors| !errors.is_empty())
+            .map(|errors| table(&["Kind", "Where", "Memcheck says"], errors.iter().map(error_row))),
+    );
+    let passed = [
+        sanity.builds.map(|_| "builds"),
+        Some("runs"),
+        (!sanity.is_silent).then_some("prints the same output twice"),
+        errors.map(|_| "passes Memcheck"),
+    ];
+    let silent = if sanity.is_silent { ", but prints nothing to compare" } else { "" };
+    let conclusion = if is_sound {
+        format!("The program {}{silent}.", listed(passed.into_iter().flatten()))
+    } else {
+        String::new()
+    };
+    (conclusion, Tone::Good, blocks)
+}

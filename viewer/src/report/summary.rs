@@ -1,0 +1,185 @@
+//! The few things to do first.
+
+use serde_json::{Value, json};
+use stridescope_analyzer::advice::Legality;
+use stridescope_analyzer::report::stability::Verdict;
+use stridescope_analyzer::report::summary::{Action, Summary};
+
+use super::wording::{capitalised, code, counted, figure, listed, place, properties, rough_share, time};
+use super::{Context, Words};
+use crate::advice::{gain, short_place};
+use crate::document::{Block, Tone};
+use crate::units::bytes;
+
+/// The section to read, what to do, and why.
+fn advice(context: Context, action: &Action) -> Option<(&'static str, String, String)> {
+    let report = context.report;
+    Some(match action {
+        Action::Repair { section, reason } => (
+            section,
+            format!("mend what fails in the section {section}"),
+            reason.trim_end_matches('.').into(),
+        ),
+        Action::Regression(ratio) => (
+            "trend",
+            "find out what has slowed the program down".into(),
+            format!("it takes {} longer than in the previous study", rough_share(ratio - 1.0)),
+        ),
+        Action::Finding(index, saving) => {
+            let finding = &report.memory.result.as_ref()?.advice.findings[*index];
+            let check = if finding.legality == Legality::Unknown { ", if the code allows it" } else { "" };
+            let why = format!(
+                "that loop should run {} faster{check}, which would save about {} of the run",
+                gain(finding),
+                rough_share(*saving)
+            );
+            ("memory", format!("at {}, {}", short_place(&finding.place), finding.change), why)
+        }
+        Action::Flags(index, saving) => {
+            let flags = super::optimization::name(&report.optimization.result.as_ref()?.points[*index]);
+            (
+                "optimization",
+                format!("build with {flags}"),
+                format!("that took {} less time than the last flag set", rough_share(*saving)),
+            )
+        }
+        Action::ThreadCount(index, saving) => {
+            let threads = counted(report.threads.result.as_ref()?.points[*index].p, "thread");
+            (
+                "threads",
+                format!("run with {threads}"),
+                format!("that took {} less time than the last count", rough_share(*saving)),
+            )
+        }
+        Action::SerialPart(parallel) => (
+            "threads",
+            "look for what the threads do not share".into(),
+            format!(
+                "{} of the time does not shrink with threads, be it serial code or waiting for memory",
+                rough_share(1.0 - parallel)
+            ),
+        ),
+        Action::Waiting(cores) => (
+            "resources",
+            "find out what the program waits for".into(),
+            format!("it computes during only {} of its run", rough_share(*cores)),
+        ),
+        Action::Vectorize(index) => {
+            let scalar = &report.vectorization.result.as_ref()?.loops[*index];
+            let why =
+                format!("it has {} of the run, and the compiler left it scalar", rough_share(scalar.share?));
+            (
+                "vectorization",
+                format!("see whether the loop at {} can be vectorized", place(&scalar.file, scalar.line)),
+                why,
+            )
+        }
+        Action::Reorder(index) => {
+            let loose = &report.footprint.result.as_ref()?.structs.as_ref()?[*index];
+            let why = format!(
+                "hot code uses it, and it would shrink from {} to {} bytes",
+                loose.size_bytes, loose.reordered_bytes
+            );
+            ("footprint", format!("reorder the members of {}", code(&loose.name, 60)), why)
+        }
+        Action::Steady(verdict) => {
+            let (what, why) = match verdict {
+                Verdict::TooFewRuns => {
+                    ("raise `repeats` to 8 or more", "so few runs do not show their noise")
+                }
+                Verdict::TooShort => {
+                    ("study a larger problem", "this one takes hardly longer than starting a process")
+                }
+                _ => (
+                    "repeat the study on a quiet machine",
+                    "equal runs differ so much that its times are only rough",
+                ),
+            };
+            ("stability", what.into(), why.into())
+        }
+    })
+}
+
+fn all(context: Context) -> Vec<(&'static str, String, String)> {
+    let actions = context.report.summary.result.iter().flat_map(|summary| &summary.actions);
+    actions.filter_map(|action| advice(context, action)).collect()
+}
+
+pub(super) fn actions(context: Context) -> Vec<String> {
+    all(context).into_iter().map(|(_, what, why)| format!("{}: {why}.", capitalised(&what))).collect()
+}
+
+fn glance(context: Context) -> Block {
+    let report = context.report;
+    let stability = report.stability.result.as_ref().map(|runs| {
+        let noise =
+            runs.relative_deviation.map_or(String::new(), |noise| format!(" ± {}", rough_share(noise)));
+        format!(
+            "{}{noise}, over {}",
+            time(runs.timing.seconds),
+            counted(runs.timing.run_seconds.len(), "run")
+        )
+    });
+    let threads = report.threads.result.as_ref().and_then(|threads| {
+        let most = threads.points.iter().rfind(|count| !count.above_cores && count.p > 1)?;
+        Some(format!("{}x as fast on {} as on one", figure(most.speedup), counted(most.p, "thread")))
+    });
+    properties([
+        ("Time", stability),
+        (
+            "Hottest",
+            report.profile.result.as_ref().and_then(|profiles| super::profile::hottest(&profiles.main)),
+        ),
+        (
+            "Growth",
+            report
+                .sizes
+                .result
+                .as_ref()
+                .and_then(|sizes| Some(format!("as size to the power {:.2}", sizes.exponent?))),
+        ),
+        ("Threads", threads),
+        (
+            "Peak memory",
+            report.footprint.result.as_ref().and_then(|footprint| footprint.peak_bytes.map(bytes)),
+        ),
+        (
+            "Cache misses",
+            report.memory.result.as_ref().and_then(|memory| super::memory::miss_rates(context, memory)),
+        ),
+        ("Machine", report.system.result.as_ref().map(super::system::machine)),
+    ])
+}
+
+pub(super) fn words(context: Context, summary: &Summary) -> Words {
+    let all = all(context);
+    let (conclusion, tone) = match (all.first(), summary.actions.first()) {
+        (Some((_, what, _)), Some(Action::Repair { .. })) => (format!("First, {what}."), Tone::Bad),
+        (Some((_, what, _)), _) => (format!("First, {what}."), Tone::Warning),
+        (None, _) => ("Nothing that was measured calls for a change.".into(), Tone::Good),
+    };
+    let items = actions(context)
+        .into_iter()
+        .zip(&all)
+        .map(|(action, (section, ..))| format!("{action} See the section {section}."));
+    let mut blocks = Vec::from_iter((!all.is_empty()).then(|| Block::List(items.collect())));
+    if context.report.study.as_ref().is_some_and(|study| !study.complete) {
+        blocks.push(super::wording::warning("This study is unfinished."));
+    }
+    let glance = glance(context);
+    if matches!(&glance, Block::Table(table) if !table.rows.is_empty()) {
+        blocks.extend([Block::Heading("At a glance".into()), glance]);
+    }
+    let lacking =
+        super::entries(context).into_iter().filter(|entry| entry.was_attempted && entry.reason.is_some());
+    let lacking = listed(lacking.map(|entry| entry.name));
+    blocks.extend(
+        (!lacking.is_empty()).then(|| super::wording::aside(format!("Failed or unavailable: {lacking}."))),
+    );
+    (conclusion, tone, blocks)
+}
+
+pub(super) fn json(context: Context, _: &Summary) -> Value {
+    let actions = all(context).into_iter().zip(actions(context));
+    json!({ "actions": Value::from_iter(actions.map(|((section, ..), text)| json!({ "section": section, "text": text }))) })
+}

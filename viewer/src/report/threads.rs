@@ -1,0 +1,144 @@
+//! Strong scaling.
+
+use stridescope_analyzer::report::threads::{Count, Limit, Threads};
+
+use super::wording::{
+    aside, axis, cell, chart, counted, figure, rough_share, share, table, ticked, timing_cells,
+};
+use super::{Context, Words};
+use crate::document::{Block, Cell, Marks, Tone};
+
+/// Below this, most of the added threads are wasted.
+const POOR_EFFICIENCY: f64 = 0.6;
+
+fn times(speedup: f64) -> String {
+    figure(speedup) + "x"
+}
+
+fn plots(Threads { points, cores, .. }: &Threads) -> [Block; 3] {
+    let line = |value: fn(&Count) -> Option<f64>| {
+        points.iter().filter_map(|count| Some([count.p.into(), value(count)?])).collect::<Vec<_>>()
+    };
+    let plot = |title: &str, unit: &str, ideal, fit: Vec<[f64; 2]>, measured| {
+        let cores = points
+            .iter()
+            .any(|count| count.above_cores)
+            .then(|| (counted(*cores, "core"), Marks::Threshold((*cores).into())));
+        let fit = (!fit.is_empty()).then(|| ("Amdahl's law, fitted".into(), Marks::Guide(fit)));
+        let series = cores
+            .into_iter()
+            .chain([("ideal".into(), Marks::Guide(ideal))])
+            .chain(fit)
+            .chain([("measured".into(), Marks::Measured(measured))]);
+        chart(
+            title,
+            [
+                ticked(axis("threads"), points.iter().map(|count| (count.p.into(), count.p.to_string()))),
+                axis(unit),
+            ],
+            series,
+        )
+    };
+    [
+        plot(
+            "Time",
+            "seconds",
+            line(|count| Some(count.ideal_seconds)),
+            Vec::new(),
+            line(|count| Some(count.timing.seconds)),
+        ),
+        plot(
+            "Speedup",
+            "times as fast",
+            line(|count| Some(count.p.into())),
+            line(|count| count.fitted_speedup),
+            line(|count| Some(count.speedup)),
+        ),
+        plot(
+            "Efficiency",
+            "percent",
+            line(|_| Some(100.0)),
+            Vec::new(),
+            line(|count| Some(100.0 * count.efficiency)),
+        ),
+    ]
+}
+
+fn limits(threads: &Threads, parallel: f64) -> [Block; 3] {
+    let row = |limit: &Limit| {
+        let here = if limit.processors == threads.cores { " (this machine)" } else { "" };
+        [
+            format!("{}{here}", limit.processors).into(),
+            cell(limit.amdahl, times),
+            cell(limit.gustafson, times),
+        ]
+    };
+    let unlimited =
+        threads.amdahl_limit.map(|limit| ["unlimited".into(), cell(limit, times), cell(None, times)]);
+    let basis = if threads.fitted_counts < 3 {
+        "only two counts, so it is rough".into()
+    } else {
+        format!("{} counts", threads.fitted_counts)
+    };
+    [
+        Block::Heading(format!("Limits at {} parallel", share(parallel))),
+        table(
+            &["Processors", "Amdahl: this problem>", "Gustafson: a problem that grows>"],
+            threads.limits.iter().map(row).chain(unlimited),
+        ),
+        aside(format!(
+            "The fraction is fitted to {basis}. Both laws assume that memory and communication keep up, so they are upper bounds."
+        )),
+    ]
+}
+
+pub(super) fn words(_: Context, threads: &Threads) -> Words {
+    let most = threads.points.iter().rfind(|count| !count.above_cores && count.p > 1);
+    let (conclusion, tone) = match most.zip(threads.parallel_fraction) {
+        Some((most, parallel)) => (
+            format!(
+                "On {} the program runs {} as fast as on one, an efficiency of {}, as if {} of it were parallel.",
+                counted(most.p, "thread"),
+                times(most.speedup),
+                rough_share(most.efficiency),
+                rough_share(parallel)
+            ),
+            if most.efficiency < POOR_EFFICIENCY { Tone::Warning } else { Tone::Good },
+        ),
+        None => (
+            format!(
+                "No count above one was timed within the machine's {}, so no parallel fraction is fitted.",
+                counted(threads.cores, "core")
+            ),
+            Tone::Warning,
+        ),
+    };
+    let row = |count: &Count| {
+        let remark = if count.above_cores {
+            format!("above the {}", counted(threads.cores, "core"))
+        } else {
+            String::new()
+        };
+        let rest = [
+            cell(count.speedup, times),
+            cell(count.efficiency, rough_share),
+            cell(count.karp_flatt, |serial| format!("{serial:.3}")),
+        ];
+        let start =
+            [cell(f64::from(count.p), |p| p.to_string())].into_iter().chain(timing_cells(&count.timing));
+        start.chain(rest).chain([Cell::from(remark).toned(Tone::Warning)])
+    };
+    let mut blocks = vec![
+        table(
+            &["Threads>", "Time>", "Deviation>", "Speedup>", "Efficiency>", "Karp-Flatt>", ""],
+            threads.points.iter().map(row),
+        ),
+        aside(
+            "Karp-Flatt is the serial fraction that would explain a speedup. Where it stays level, serial code is the limit; \
+             where it rises, overhead is. Counts above the cores are left out of the fit.",
+        ),
+    ];
+    blocks.extend(plots(threads));
+    blocks.extend(threads.parallel_fraction.into_iter().flat_map(|parallel| limits(threads, parallel)));
+    (conclusion, tone, blocks)
+}

@@ -1,0 +1,63 @@
+//! This study beside the earlier ones.
+
+use stridescope_analyzer::report::trend::{Entry, Trend};
+
+use super::wording::{aside, axis, cell, chart, code, date, rough_share, table, ticked, time, timing_cells};
+use super::{Context, Words};
+use crate::document::{Cell, Marks, Tone};
+
+const MAX_ROWS: usize = 12;
+
+fn tone(entry: &Entry) -> Tone {
+    match entry.ratio.filter(|_| entry.is_changed && !entry.is_same_program) {
+        Some(ratio) if ratio > 1.0 => Tone::Warning,
+        Some(_) => Tone::Good,
+        None => Tone::Plain,
+    }
+}
+
+pub(super) fn words(_: Context, Trend { points, .. }: &Trend) -> Words {
+    let [.., before, now] = &points[..] else { return Words::default() };
+    let (ratio, then) = (
+        now.ratio.unwrap_or(1.0),
+        format!("the {} of {}", time(before.timing.seconds), date(&before.started)),
+    );
+    let change = match () {
+        () if !now.is_changed => format!("which the noise does not tell from {then}"),
+        () if ratio > 1.0 => format!("{} more than {then}", rough_share(ratio - 1.0)),
+        () => format!("{} less than {then}", rough_share(1.0 - ratio)),
+    };
+    let cause =
+        if now.is_changed && now.is_same_program { ", though the program's file is the same" } else { "" };
+    let numbered = || points.iter().zip((1..).map(f64::from));
+    let medians = numbered().map(|(entry, number)| [number, entry.timing.seconds]).collect();
+    let runs = numbered()
+        .flat_map(|(entry, number)| entry.timing.run_seconds.iter().map(move |seconds| [number, *seconds]));
+    let days = numbered()
+        .map(|(entry, number)| (number, entry.started.replace('T', " ").chars().take(16).skip(5).collect()));
+    let row = |(index, entry): (usize, &Entry)| {
+        let program = match index.checked_sub(1).map(|before| &points[before]) {
+            None => "",
+            Some(_) if entry.is_same_program => "the same",
+            Some(before) if before.build != entry.build => "built another way",
+            Some(_) => "changed",
+        };
+        let change = cell(entry.ratio, |ratio| format!("{:+.0}%", 100.0 * (ratio - 1.0))).toned(tone(entry));
+        let start =
+            [date(&entry.started), code(entry.flags.as_deref().unwrap_or_default(), 50), program.into()]
+                .map(Cell::from);
+        start.into_iter().chain(timing_cells(&entry.timing)).chain([change])
+    };
+    let series = [("each run", Marks::Points(runs.collect())), ("median", Marks::Measured(medians))];
+    let blocks = vec![
+        chart("Time, study by study", [ticked(axis("study (UTC)"), days), axis("seconds")], series),
+        table(
+            &["Study", "Flags", "Program", "Time>", "Deviation>", "Change>"],
+            points.iter().enumerate().rev().take(MAX_ROWS).map(row),
+        ),
+        aside(
+            "These studies ran the same command at the same size and threads on this machine. Each is kept in the folder `.stridescope`.",
+        ),
+    ];
+    (format!("A run now takes {}, {change}{cause}.", time(now.timing.seconds)), tone(now), blocks)
+}

@@ -1,0 +1,167 @@
+//! Numbers, tables and charts as the sections share them.
+
+use stridescope_analyzer::report::Timing;
+use stridescope_tracer::facts::file_name;
+
+use crate::document::{Align, Axis, Block, Cell, Chart, Marks, Series, Table, Tone};
+use crate::units::bytes;
+
+/// A bar fills this much of its row.
+const BAR_THICKNESS: f64 = 0.64;
+
+/// Three significant digits: `0.0123`, `1.20`, `512`, `1024`.
+pub(super) fn figure(value: f64) -> String {
+    let decimals = (2.0 - (value.abs() * 1.0005).log10().floor()).clamp(0.0, 6.0) as usize;
+    if value == 0.0 { "0".into() } else { format!("{value:.decimals$}") }
+}
+
+/// `12.3 ms`, `1.20 s`.
+pub(super) fn time(seconds: f64) -> String {
+    if seconds > 0.0 && seconds < 0.9995 {
+        format!("{} ms", figure(1e3 * seconds))
+    } else {
+        format!("{} s", figure(seconds))
+    }
+}
+
+/// `97.2%`.
+pub(super) fn share(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+/// `97%`, for sentences.
+pub(super) fn rough_share(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+/// `32 KiB`, without the `.0` of a round size.
+pub(super) fn round_bytes(value: u64) -> String {
+    bytes(value).replace(".0 ", " ")
+}
+
+pub(super) fn counted(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `a, b and c`.
+pub(super) fn listed<S: Into<String>>(items: impl IntoIterator<Item = S>) -> String {
+    let mut items: Vec<String> = items.into_iter().map(Into::into).collect();
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
+}
+
+pub(super) fn capitalised(text: &str) -> String {
+    let mut characters = text.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}
+
+/// `2031-01-31 09:05 UTC`.
+pub(super) fn date(timestamp: &str) -> String {
+    format!("{timestamp:.16} UTC").replacen('T', " ", usize::from(timestamp.contains('T')))
+}
+
+/// `heat.c:14`.
+pub(super) fn place(file: &str, line: u32) -> String {
+    format!("{}:{line}", file_name(file))
+}
+
+/// A piece of the user's text, set as code.
+pub(super) fn code(text: &str, width: usize) -> String {
+    if text.is_empty() || text.contains('`') {
+        text.into()
+    } else {
+        format!("`{}`", crate::units::shortened(text, width))
+    }
+}
+
+/// A number, or a dash where it is unknown.
+pub(super) fn cell(value: impl Into<Option<f64>>, text: impl Fn(f64) -> String) -> Cell {
+    value.into().map_or_else(|| Cell::from("-").toned(Tone::Muted), |value| Cell::number(value, text(value)))
+}
+
+pub(super) fn bytes_cell(value: impl Into<Option<u64>>) -> Cell {
+    cell(value.into().map(|value| value as f64), |value| bytes(value as u64))
+}
+
+/// The median, and the deviation beside it.
+pub(super) fn timing_cells(timing: &Timing) -> [Cell; 2] {
+    [cell(timing.seconds, time), cell(timing.deviation_seconds, |deviation| format!("± {}", time(deviation)))]
+}
+
+/// A heading that ends in `>` is of a column of numbers.
+pub(super) fn table<R: IntoIterator<Item = Cell>>(
+    headings: &[&str],
+    rows: impl IntoIterator<Item = R>,
+) -> Block {
+    let column = |heading: &&str| match heading.strip_suffix('>') {
+        Some(heading) => (heading.to_owned(), Align::Right),
+        None => ((*heading).to_owned(), Align::Left),
+    };
+    let rows = rows.into_iter().map(|row| row.into_iter().collect()).collect();
+    Block::Table(Table { columns: headings.iter().map(column).collect(), rows })
+}
+
+/// Names and their values, without those that are unknown.
+pub(super) fn properties<'n>(rows: impl IntoIterator<Item = (&'n str, Option<String>)>) -> Block {
+    table(
+        &["", ""],
+        rows.into_iter()
+            .filter_map(|(name, value)| Some([Cell::from(name).toned(Tone::Muted), value?.into()])),
+    )
+}
+
+/// How the figures were made, or how to read them.
+pub(super) fn aside(text: impl Into<String>) -> Block {
+    Block::Paragraph(text.into(), Tone::Muted)
+}
+
+pub(super) fn warning(text: impl Into<String>) -> Block {
+    Block::Paragraph(text.into(), Tone::Warning)
+}
+
+pub(super) fn axis(label: &str) -> Axis {
+    Axis { label: label.into(), ..Axis::default() }
+}
+
+pub(super) fn logarithmic(label: &str) -> Axis {
+    Axis { is_logarithmic: true, ..axis(label) }
+}
+
+pub(super) fn ticked(axis: Axis, ticks: impl IntoIterator<Item = (f64, String)>) -> Axis {
+    Axis { ticks: ticks.into_iter().collect(), ..axis }
+}
+
+pub(super) fn chart<S: Into<String>>(
+    title: &str,
+    [x, y]: [Axis; 2],
+    series: impl IntoIterator<Item = (S, Marks)>,
+) -> Block {
+    let series = series.into_iter().map(|(name, marks)| Series { name: name.into(), marks }).collect();
+    Block::Chart(Chart { title: title.into(), x, y, series })
+}
+
+/// The axis of a chart with one row for each name, the first on top.
+pub(super) fn rows(names: impl IntoIterator<Item = String>) -> Axis {
+    ticked(Axis::default(), names.into_iter().enumerate().map(|(row, name)| (-(row as f64), name)))
+}
+
+/// A box in one of [`rows`].
+pub(super) fn bar(row: usize, from: f64, to: f64) -> [[f64; 2]; 2] {
+    [[from, -(row as f64) - BAR_THICKNESS / 2.0], [to, -(row as f64) + BAR_THICKNESS / 2.0]]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_keep_three_digits() {
+        assert_eq!(
+            [0.012345, 0.9999, 1.2, 99.96, 1024.0, -0.25].map(figure),
+            ["0.0123", "1.00", "1.20", "100", "1024", "-0.250"]
+        );
+        assert_eq!([0.0, 0.01234, 0.9999].map(time), ["0 s", "12.3 ms", "1.00 s"]);
+        assert_eq!(date("2031-01-31T09:05:00.250Z"), "2031-01-31 09:05 UTC");
+    }
+}
