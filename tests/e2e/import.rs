@@ -238,3 +238,22 @@ fn cg_annotate_shows_the_exported_counts_beside_the_source() {
         assert_eq!([shown[0], shown[1] + shown[2], shown[3] + shown[4]], expected, "{line}");
     }
 }
+
+#[test]
+fn a_native_trace_exports_its_time_and_its_rows() {
+    let folder = Folder::new();
+    folder.build(MATMUL, &[]);
+    folder.trace(&["--backend", "native"], &["./matmul", "400"]);
+    let seconds = folder.json("analyze", &[])["totals"]["seconds"].as_f64().unwrap();
+    succeed(&mut folder.stridescope(&["export", DB, "--format", "cachegrind", "-o", "out"]));
+    let report = text(&succeed(folder.command("cg_annotate").args(["--show=Ns", "out"])).stdout);
+    let total = report
+        .lines()
+        .find(|line| line.contains("PROGRAM TOTALS"))
+        .unwrap()
+        .split_whitespace()
+        .next()
+        .unwrap();
+    assert!((total.replace(',', "").parse::<f64>().unwrap() / 1e9 / seconds - 1.0).abs() < 0.01, "{report}");
+    check_round_trip(&folder);
+}

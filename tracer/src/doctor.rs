@@ -53,9 +53,11 @@ pub struct Checkup {
 
 fn trial(backend: Backend) -> Result<u64, TraceError> {
     let folder = tempfile::tempdir().map_err(TraceError::system("make a temporary folder"))?;
-    // A timer needs a program that lasts for some samples.
+    // Sampling needs a program that lasts for some samples.
     let command: &[&str] = match backend {
-        Backend::Native => &["/bin/sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"],
+        Backend::Native | Backend::PerfMem => {
+            &["/bin/sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"]
+        }
         _ => &["/bin/true"],
     };
     let options = TraceOptions {

@@ -14,7 +14,7 @@ const DIGITS: [u8; 256] = {
 
 /// Eight hex digits at once, one in each byte of a word.
 #[inline(always)]
-fn eight_hex_digits(text: [u8; 8]) -> Option<u64> {
+pub(super) fn eight_hex_digits(text: [u8; 8]) -> Option<u64> {
     const EACH: u64 = u64::MAX / 0xff;
     let word = u64::from_be_bytes(text);
     // Sets the top bit of each ASCII byte that lies in the range.
@@ -32,8 +32,7 @@ fn eight_hex_digits(text: [u8; 8]) -> Option<u64> {
 /// The value of the hex digits at the start of `text`, and what follows them. There must be 1 to 16.
 #[inline(always)]
 pub(super) fn leading_hex(text: &[u8]) -> Option<(u64, &[u8])> {
-    let first_eight = text.first_chunk().and_then(|digits| eight_hex_digits(*digits));
-    let (mut value, mut length) = first_eight.map_or((0, 0), |value| (value, 8));
+    let (mut value, mut length) = (0, 0);
     while let Some(digit @ 0..16) = text.get(length).map(|byte| DIGITS[usize::from(*byte)]) {
         value = value << 4 | u64::from(digit);
         length += 1;
@@ -61,11 +60,12 @@ mod tests {
 
     #[test]
     fn every_byte_in_every_place_reads_as_the_standard_library_reads_it() {
-        for (place, byte) in (0..10).flat_map(|place| (0..=u8::MAX).map(move |byte| (place, byte))) {
-            let mut text = *b"19afAF07c3";
+        for (place, byte) in (0..8).flat_map(|place| (0..=u8::MAX).map(move |byte| (place, byte))) {
+            let mut text = *b"19afAF07";
             text[place] = byte;
             let digits = str::from_utf8(&text).ok().filter(|_| byte != b'+');
-            assert_eq!(hex(text), digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()), "{text:?}");
+            let expected = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
+            assert_eq!((hex(text), eight_hex_digits(text)), (expected, expected), "{text:?}");
         }
     }
 }

@@ -52,13 +52,25 @@ fn joined(counts: &[u64]) -> String {
 
 pub(super) fn write(file: &TraceFile, out: &mut dyn Write) -> Result<(), ExportError> {
     let (facts, events) = (file.facts(), events(file.facts()));
-    let (mut by_line, mut totals) = (BTreeMap::new(), vec![0u64; events.len()]);
-    for site in &facts.sites {
-        let (path, line) = facts.location_of(site).map_or((None, None), |at| (at.file.as_deref(), at.line));
-        let place = (path.unwrap_or(UNKNOWN), facts.function_of(site).unwrap_or_else(|| UNKNOWN.into()));
-        let counts = by_line.entry((place, line.unwrap_or(0))).or_insert_with(|| vec![0u64; events.len()]);
-        for sums in [counts, &mut totals] {
-            sums.iter_mut().zip(&events).for_each(|(sum, (_, count))| *sum = sum.saturating_add(count(site)));
+    // A timer's time comes first, and belongs also to instructions that access nothing.
+    let time_name = facts.run.timer.as_ref().map(|_| "Ns");
+    let names: Vec<&str> =
+        time_name.into_iter().chain(events.iter().map(|(name, _)| name.as_str())).collect();
+    let of_sites = facts.sites.iter().map(|site| {
+        let counts = time_name.map(|_| 0).into_iter().chain(events.iter().map(|(_, count)| count(site)));
+        (site.location, site.module, counts.collect())
+    });
+    let of_timer = facts.timing.code.iter().map(|time| (time.location, time.module, vec![time.nanoseconds]));
+    let (mut by_line, mut totals) = (BTreeMap::new(), vec![0u64; names.len()]);
+    for (location, module, counts) in of_timer.chain(of_sites) {
+        let at = location.map(|index| &facts.locations[index]);
+        let (path, line) = at.map_or((None, None), |at| (at.file.as_deref(), at.line));
+        let place =
+            (path.unwrap_or(UNKNOWN), facts.function_at(location, module).unwrap_or_else(|| UNKNOWN.into()));
+        for sums in
+            [by_line.entry((place, line.unwrap_or(0))).or_insert_with(|| vec![0; names.len()]), &mut totals]
+        {
+            sums.iter_mut().zip(&counts).for_each(|(sum, count)| *sum = sum.saturating_add(*count));
         }
     }
 
@@ -68,7 +80,7 @@ pub(super) fn write(file: &TraceFile, out: &mut dyn Write) -> Result<(), ExportE
     }
     let command = Some(facts.run.command.join(" ")).filter(|command| !command.is_empty());
     writeln!(out, "cmd: {}", printable(command.as_deref().unwrap_or(UNKNOWN)))?;
-    writeln!(out, "events: {}", events.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" "))?;
+    writeln!(out, "events: {}", names.join(" "))?;
     let mut last_place = None;
     for ((place, line), counts) in &by_line {
         if last_place.replace(place) != Some(place) {

@@ -3,7 +3,7 @@
 mod follow;
 
 use super::lines::lines_of;
-use super::words::{decimal, hex, leading_hex};
+use super::words::{decimal, eight_hex_digits, hex, leading_hex};
 use super::{Format, ImportError, Lines};
 use crate::facts::AccessType;
 use crate::sources::lackey::line::{Record, message};
@@ -30,10 +30,18 @@ fn record_of(letter: u8, address: u64, size_bytes: u32) -> Option<Record> {
 /// A line exactly as lackey writes most, and what follows it.
 #[inline(always)]
 fn plain_record(text: &[u8]) -> Option<(Record, &[u8])> {
-    let ([letter @ b'I', b' ', b' ', rest @ ..] | [b' ', letter, b' ', rest @ ..]) = text else {
-        return None;
+    let (front, rest) = text.split_first_chunk::<11>()?;
+    let [first, second, b' ', digits @ ..] = *front else { return None };
+    let start = eight_hex_digits(digits)?;
+    // Testing for the usual length lets the CPU go on to the next line before these digits are decoded.
+    let (address, rest) = match rest {
+        [b',', ..] => (start, rest),
+        _ => {
+            let (end, after) = leading_hex(rest)?;
+            let more = Some(rest.len() - after.len()).filter(|more| *more <= 8)?;
+            (start << (4 * more) | end, after)
+        }
     };
-    let (address, rest) = leading_hex(rest)?;
     let (size, rest) = match rest {
         [b',', ones @ b'0'..=b'9', b'\n', rest @ ..]
         | [b',', ones @ b'0'..=b'9', b'\r', b'\n', rest @ ..] => (ones - b'0', rest),
@@ -42,7 +50,11 @@ fn plain_record(text: &[u8]) -> Option<(Record, &[u8])> {
         }
         _ => return None,
     };
-    Some((record_of(*letter, address, size.into())?, rest))
+    match [first, second] {
+        [b'I', b' '] => Some((Record::Instruction { address }, rest)),
+        [b' ', letter] => Some((record_of(letter, address, size.into())?, rest)),
+        _ => None,
+    }
 }
 
 /// A record in any spacing, also after output that the program left without a newline.

@@ -20,6 +20,21 @@ const MAX_ACCESSES: usize = 128;
 const SHORT_ACCESSES: usize = 3;
 const FILE_BATCH_WORDS: usize = 4096;
 
+/// An instruction's address, and the types and sizes of its accesses.
+type Key = (u64, u64);
+
+/// No instruction has this signature.
+const NO_KEY: Key = (0, u64::MAX);
+
+#[derive(Clone, Copy)]
+struct Known {
+    key: Key,
+    path: u64,
+    ending: Ending,
+    /// The instruction that came next last time, which saves most look-ups.
+    successor: usize,
+}
+
 pub(crate) struct Stream {
     pub(crate) process: Process,
     pub(super) ended: bool,
@@ -31,8 +46,10 @@ pub(crate) struct Stream {
     /// Records for the pass: a path's number, then its addresses. The last is that instruction's.
     words: Vec<u64>,
     batch_words: usize,
-    /// By the instruction's address and signature.
-    paths: FxHashMap<(u64, u64), (u64, Ending)>,
+    /// The first entry stands for the time before any instruction.
+    known: Vec<Known>,
+    indexes: FxHashMap<Key, usize>,
+    last: usize,
     file_being_loaded: Option<PathBuf>,
     stack_is_unknown: bool,
     has_begun: bool,
@@ -48,7 +65,9 @@ impl Stream {
             long_signatures: FxHashMap::default(),
             words: Vec::new(),
             batch_words: 1,
-            paths: FxHashMap::default(),
+            known: vec![Known { key: NO_KEY, path: 0, ending: Ending::Jump, successor: 0 }],
+            indexes: FxHashMap::default(),
+            last: 0,
             file_being_loaded: None,
             stack_is_unknown: false,
             has_begun: false,
@@ -62,7 +81,8 @@ impl Stream {
 
     pub(super) fn fork(&self, pid: u32, recorder: &mut Recorder) -> Self {
         let mut child = Self {
-            paths: self.paths.clone(),
+            known: self.known.clone(),
+            indexes: self.indexes.clone(),
             long_signatures: self.long_signatures.clone(),
             has_begun: true,
             ..Self::new(self.process.fork(recorder))
@@ -132,7 +152,9 @@ impl Stream {
             }
             Message::Unloaded { address } => {
                 if let Some(range) = self.process.module_at(address).map(Loaded::range) {
-                    self.paths.retain(|(address, _), _| !range.contains(address));
+                    for (_, index) in self.indexes.extract_if(|(address, _), _| range.contains(address)) {
+                        self.known[index].key = NO_KEY;
+                    }
                     self.process.unmap(range);
                 }
             }
@@ -155,13 +177,25 @@ impl Stream {
     }
 
     #[cold]
-    fn define(&mut self, key: (u64, u64), recorder: &mut Recorder) -> (u64, Ending) {
+    fn define(&mut self, key: Key, recorder: &mut Recorder) -> usize {
         self.feed(recorder);
         // A call or a return without its access is not the instruction that ran.
         let ending = self.ending_of(key.0).filter(|_| self.items.len() > 1).unwrap_or(Ending::Jump);
         let path = self.process.define_block(&[&self.items[..], &[Item::Exit(ending)]].concat(), recorder);
-        self.paths.insert(key, (path, ending));
-        (path, ending)
+        self.indexes.insert(key, self.known.len());
+        self.known.push(Known { key, path, ending, successor: 0 });
+        self.known.len() - 1
+    }
+
+    #[inline(always)]
+    fn move_to(&mut self, key: Key, recorder: &mut Recorder) -> Known {
+        let mut index = self.known[self.last].successor;
+        if self.known[index].key != key {
+            index = self.indexes.get(&key).copied().unwrap_or_else(|| self.define(key, recorder));
+            self.known[self.last].successor = index;
+        }
+        self.last = index;
+        self.known[index]
     }
 
     #[cold]
@@ -181,7 +215,7 @@ impl Stream {
             address,
             if self.items.len() <= 1 + SHORT_ACCESSES { self.signature } else { self.long_signature() },
         );
-        let (path, ending) = self.paths.get(&key).copied().unwrap_or_else(|| self.define(key, recorder));
+        let Known { path, ending, .. } = self.move_to(key, recorder);
         if let (true, Ending::Call, Some(slot)) = (self.stack_is_unknown, ending, self.words.last()) {
             let top = (slot | (PAGE_BYTES - 1)).saturating_add(1);
             self.process.set_stack(top.saturating_sub(STACK_BYTES)..top);
