@@ -9,6 +9,7 @@ mod output;
 mod report;
 mod study;
 mod trace;
+mod view;
 
 use std::process::ExitCode;
 
@@ -73,6 +74,9 @@ enum Command {
     /// Write the performance report of a study or a trace, as one HTML page or as JSON
     #[command(after_help = "Example:\n  stridescope report stridescope.db -o report.html")]
     Report(report::Args),
+    /// Explore a trace in a window, or two side by side
+    #[command(after_help = "Example:\n  stridescope view stridescope.db --tab overlaps")]
+    View(view::Args),
     /// Say which sources work on this machine, and how to mend the others
     #[command(after_help = "Example:\n  stridescope doctor")]
     Doctor,
@@ -90,6 +94,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Study(args) => study::run(args),
         Command::StudyHelper(args) => study::help(&args),
         Command::Report(args) => report::run(&args),
+        Command::View(args) => view::run(args),
         Command::Doctor => print(&stridescope_viewer::doctor::text(&stridescope_tracer::doctor::check())),
     }
 }

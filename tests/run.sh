@@ -7,6 +7,8 @@ cd "$(dirname "$0")/.."
 install_packages gcc g++ gfortran clang libc6-dev binutils valgrind gzip xz-utils zstd sqlite3 perl tmux
 # Ubuntu names perf's package after its kernel. Without perf, its tests say that they skipped.
 command -v perf >/dev/null || install_packages linux-perf || true
+install_packages xvfb xdotool libx11-6 libx11-xcb1 libxcursor1 libxi6 libxkbcommon-x11-0 libfontconfig1 \
+    libgl1 libglx-mesa0 libgl1-mesa-dri
 
 # Valgrind's tool interface changes between releases, so some tests run against a second, newer one.
 if [ -z "${STRIDESCOPE_TEST_VALGRIND:-}" ] && command -v micromamba >/dev/null; then
@@ -20,4 +22,4 @@ if [ -z "${STRIDESCOPE_TEST_VALGRIND:-}" ] && command -v micromamba >/dev/null; 
     fi
 fi
 
-exec cargo test --locked "$@"
+exec cargo test --locked --features gui-tests "$@"

@@ -4,7 +4,15 @@ pub mod advice;
 pub mod aliasing;
 pub mod clusters;
 pub mod compare;
+pub mod explore;
 pub mod outputs;
 pub mod profile;
 pub mod report;
 pub mod spread;
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -43,7 +43,7 @@ impl Counts {
 }
 
 /// Sorts the worst first. Without simulated misses, the measured latency decides.
-fn badness(misses: &[u64], measured: &Measured, accesses: u64) -> Reverse<(u128, u64)> {
+pub(crate) fn badness(misses: &[u64], measured: &Measured, accesses: u64) -> Reverse<(u128, u64)> {
     let cost: f64 =
         (0..).zip(misses).map(|(level, misses)| *misses as f64 * COST_PER_LEVEL.powi(level)).sum();
     Reverse((if misses.is_empty() { measured.latency_cycles.into() } else { cost as u128 }, accesses))

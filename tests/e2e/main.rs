@@ -20,3 +20,4 @@ mod setup;
 mod support;
 mod symbols;
 mod terminal;
+mod window;

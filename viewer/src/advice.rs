@@ -1,19 +1,16 @@
 //! Findings for the terminal, drawn like compiler diagnostics on the user's source.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use stridescope_analyzer::advice::{Advice, Alternative, Curve, Finding, Kind, Legality, Place};
 use stridescope_tracer::facts::{Facts, file_name};
 use unicode_width::UnicodeWidthStr;
 
+use crate::excerpt::Excerpt;
 use crate::table::{Align, Table};
 use crate::units::{bytes, count, printable, shortened};
 
 const WIDTH: usize = 110;
-const MAX_SOURCE_WIDTH: usize = 150;
-/// Gaps of up to this many lines in an excerpt are filled.
-const MAX_GAP_LINES: u32 = 2;
 const MAX_NOTES: usize = 3;
 
 fn factor(value: f64) -> String {
@@ -52,64 +49,35 @@ pub(crate) fn wrapped(prefix: &str, text: &str) -> String {
     lines.join("\n") + "\n"
 }
 
-/// The loops and the access, with a mark under the access. `None` without the source.
-fn excerpt(facts: &Facts, finding: &Finding, gutter: usize) -> Option<String> {
-    let (source, own) = (facts.source_lines.get(finding.place.file.as_ref()?)?, finding.place.line?);
-    source.get(&own)?;
-    let mut numbers: BTreeSet<u32> = finding.related_lines.iter().copied().chain([own]).collect();
-    let gaps = numbers
-        .iter()
-        .zip(numbers.iter().skip(1))
-        .filter(|(a, b)| **b - **a <= MAX_GAP_LINES + 1)
-        .flat_map(|(a, b)| *a..*b);
-    numbers.extend(gaps.collect::<Vec<_>>());
-    let expand = |text: &str| printable(&text.replace('\t', "    "));
-    let lines: Vec<(u32, String)> =
-        numbers.into_iter().filter_map(|number| Some((number, expand(source.get(&number)?)))).collect();
-    let indents = lines
-        .iter()
-        .filter(|(_, text)| !text.trim().is_empty())
-        .map(|(_, text)| text.len() - text.trim_start_matches(' ').len());
-    let (indent, mut text, mut previous) = (indents.min().unwrap_or(0), String::new(), None);
-    for (number, line) in &lines {
+/// The loops and the access, with a mark under the access.
+fn excerpt_text(excerpt: &Excerpt, finding: &Finding, gutter: usize) -> String {
+    let (mut text, mut previous) = (String::new(), None);
+    for (number, line) in &excerpt.lines {
         if previous.replace(*number).is_some_and(|previous| previous + 1 < *number) {
             text += "...\n";
         }
-        let shown: String = line.chars().skip(indent).take(MAX_SOURCE_WIDTH).collect();
-        _ = writeln!(text, "{}", format!("{number:>gutter$} | {shown}").trim_end());
-        if *number == own {
-            let before =
-                finding.place.column.and_then(|column| source[&own].get(..column.saturating_sub(1) as usize));
-            let first = line.len() - line.trim_start().len();
-            let offset = before
-                .map_or(first, |before| expand(before).width())
-                .saturating_sub(indent)
-                .min(MAX_SOURCE_WIDTH);
-            // The words go on whichever side of the mark has room.
-            let symptom = &finding.symptom;
-            let marked = match offset
-                .checked_sub(symptom.len() + 1)
-                .filter(|_| gutter + offset + symptom.len() + 5 > WIDTH)
-            {
-                Some(room) => format!("{:room$}{symptom} ^", ""),
-                None => format!("{:offset$}^ {symptom}", ""),
-            };
-            _ = writeln!(text, "{:gutter$} | {}", "", printable(&marked));
+        _ = writeln!(text, "{}", format!("{number:>gutter$} | {line}").trim_end());
+        if finding.place.line == Some(*number) {
+            _ = writeln!(text, "{:gutter$} | {}", "", excerpt.mark(&finding.symptom, WIDTH - gutter - 3));
         }
     }
-    Some(text)
+    text
+}
+
+/// Each level's name, with its misses before and after. A level with next to no misses says nothing.
+pub(crate) fn changed_misses(facts: &Facts, finding: &Finding) -> Vec<(String, [u64; 2])> {
+    let (before, after) = (&finding.misses_before, &finding.misses_after);
+    let levels = before.levels.iter().zip(&after.levels).map(|(old, new)| [*old, *new]);
+    let all = facts.level_names().into_iter().zip(levels).chain([("TLB".into(), [before.tlb, after.tlb])]);
+    all.filter(|(_, [old, new])| before != after && *old.max(new) > before.levels.first().unwrap_or(&0) / 200)
+        .collect()
 }
 
 fn misses(facts: &Facts, finding: &Finding) -> Option<String> {
-    let (before, after) = (&finding.misses_before, &finding.misses_after);
-    let levels = facts.level_names().into_iter().zip(before.levels.iter().zip(&after.levels));
-    let all = levels.chain([("TLB".into(), (&before.tlb, &after.tlb))]);
-    // A level with next to no misses says nothing.
-    let matter = all.filter(|(_, (old, new))| (**old).max(**new) > before.levels.first().unwrap_or(&0) / 200);
-    let changes: Vec<String> =
-        matter.map(|(name, (old, new))| format!("{name} {} -> {}", count(*old), count(*new))).collect();
+    let change = |(name, [old, new]): (String, [u64; 2])| format!("{name} {} -> {}", count(old), count(new));
+    let changes: Vec<String> = changed_misses(facts, finding).into_iter().map(change).collect();
     let method = if finding.kind == Kind::Irregular { "if in order" } else { "in replay" };
-    (before != after).then(|| format!("misses: {} {method}", changes.join(", ")))
+    (!changes.is_empty()).then(|| format!("misses: {} {method}", changes.join(", ")))
 }
 
 fn warning(legality: Option<Legality>) -> &'static str {
@@ -126,7 +94,7 @@ fn alternative(alternative: &Alternative) -> String {
     format!("{} ({}x{blocked})", alternative.change, factor(alternative.speedup))
 }
 
-fn legality(finding: &Finding) -> String {
+pub(crate) fn legality(finding: &Finding) -> String {
     let reasons = finding.evidence.join("; ");
     match finding.legality {
         Legality::NoDependenceSeen if reasons.is_empty() => {
@@ -168,24 +136,41 @@ fn diagnostic(facts: &Facts, number: usize, finding: &Finding) -> String {
         "",
         printable(&format!("{}{column}{function}", short_place(place)))
     );
-    let excerpt = excerpt(facts, finding, gutter);
-    text += excerpt.as_deref().unwrap_or_default();
+    let excerpt = Excerpt::of(facts, finding);
+    text.extend(excerpt.iter().map(|excerpt| excerpt_text(excerpt, finding, gutter)));
+    let remarks = remarks(facts, finding, excerpt.is_some(), misses(facts, finding));
+    remarks.iter().fold(text, |text, remark| text + &wrapped(&format!("{:gutter$} =", ""), remark))
+}
 
+/// What there is to say under a finding's source. `misses` is for a medium that does not draw them.
+pub(crate) fn remarks(
+    facts: &Facts,
+    finding: &Finding,
+    has_excerpt: bool,
+    misses: Option<String>,
+) -> Vec<String> {
     let causes: Vec<&str> = finding.causes.iter().map(|cause| cause.name()).collect();
     let array = finding
         .array
         .map(|array| &facts.arrays[array])
         .map(|array| format!("array: {}, {}; ", array.name, bytes(array.bytes)));
     let tried: Vec<String> = finding.alternatives.iter().map(alternative).collect();
-    let remarks = (excerpt.is_none().then(|| format!("this access: {}", finding.symptom)).into_iter())
+    ((!has_excerpt).then(|| format!("this access: {}", finding.symptom)).into_iter())
         .chain([format!("{}cause: {}", array.unwrap_or_default(), causes.join(", "))])
         .chain(finding.details.iter().cloned())
-        .chain(misses(facts, finding))
+        .chain(misses)
         .chain(finding.optimised_speedup.map(|speedup| format!("this loop keeps its variables in memory, as at -O0, which hides gain; optimised, expect about {}x", factor(speedup))))
 .chain([legality(finding)])
         .chain((!tried.is_empty()).then(|| format!("also tried: {}", tried.join("; "))))
-        .chain(place.line.is_none().then(|| "building with -g would add source lines and loop names".into()));
-    remarks.fold(text, |text, remark| text + &wrapped(&format!("{:gutter$} =", ""), &remark))
+        .chain(finding.place.line.is_none().then(|| "building with -g would add source lines and loop names".into()))
+        .collect()
+}
+
+pub(crate) fn why_none(facts: &Facts) -> &'static str {
+    match facts.run.timer {
+        Some(_) => "the samples show no loop that a change of order or of row length would help",
+        None => "no change is predicted to gain enough to advise it",
+    }
 }
 
 /// The findings in full. Notes get a line each, unless `notes_in_full`.
@@ -195,13 +180,7 @@ pub fn findings(facts: &Facts, advice: &Advice, notes_in_full: bool) -> String {
         in_full.zip(1..).map(|(finding, number)| diagnostic(facts, number, finding)).collect();
     // Without stored code nothing was judged, and the limits say why.
     if parts.is_empty() && (!facts.functions.is_empty() || advice.limits.is_empty()) {
-        parts.push(match facts.run.timer {
-            Some(_) => {
-                "No findings: the samples show no loop that a change of order or of row length would help.\n"
-                    .into()
-            }
-            None => "No findings: no change is predicted to gain enough to advise it.\n".into(),
-        });
+        parts.push(format!("No findings: {}.\n", why_none(facts)));
     }
     let note = |note: &Finding| {
         let state = if note.kind == Kind::Irregular { "" } else { warning(Some(note.legality)) };

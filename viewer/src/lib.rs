@@ -5,7 +5,10 @@ pub mod clusters;
 pub mod compare;
 pub mod doctor;
 mod document;
+mod excerpt;
 pub mod export;
+#[cfg(feature = "gui")]
+pub mod gui;
 mod hardware;
 pub mod json;
 pub mod progress;

@@ -140,6 +140,8 @@ pub struct Finding {
     pub misses_before: Misses,
     pub misses_after: Misses,
     pub alternatives: Vec<Alternative>,
+    /// Absent where the change keeps the order of accesses, or no order is known.
+    pub sketch: Option<super::Sketch>,
 }
 
 impl Finding {

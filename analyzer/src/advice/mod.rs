@@ -16,6 +16,7 @@ mod rank;
 mod replay;
 mod rules;
 mod scan;
+mod sketch;
 mod subject;
 mod timed;
 
@@ -29,6 +30,7 @@ use code::Code;
 use experiment::Experiment;
 pub use finding::{Advice, Alternative, Cause, Curve, Finding, Kind, Legality, Misses, Place, TimedLoop};
 use model::{Kernel, Nest};
+pub use sketch::Sketch;
 use subject::Subject;
 pub(crate) use subject::place_of;
 
@@ -150,11 +152,4 @@ fn withheld(subject: &Subject, run_cycles: f64) -> Option<String> {
         subject.site(subject.worst(&subject.streams).filter(|_| waiting >= MIN_CURVE_SHARE * run_cycles)?);
     let place = subject.place(site.location, site.instruction_address);
     Some(format!("no prediction for the loop at {place}: its replay does not reproduce its measured misses"))
-}
-
-/// Property tests draw the same cases on every run.
-#[cfg(test)]
-pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
 }

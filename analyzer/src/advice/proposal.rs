@@ -5,6 +5,7 @@ use super::experiment::{Experiment, Prediction};
 use super::finding::{Alternative, Cause, Finding, Kind, Legality};
 use super::legality::Verdict;
 use super::model::Reference;
+use super::sketch::Sketch;
 use super::subject::Subject;
 
 /// Below this speed-up, a change is not worth checking or mentioning.
@@ -24,6 +25,7 @@ pub(super) struct Proposal<'a> {
     pub(super) top: usize,
     pub(super) moved_loops: usize,
     pub(super) after: Prediction,
+    pub(super) sketch: Option<Sketch>,
     /// Testing dependences takes time, so it waits until the proposal matters.
     pub(super) check: Box<dyn Fn() -> Verdict + Send + 'a>,
 }
@@ -79,6 +81,7 @@ pub(super) fn finding(
         misses_after: misses.clone(),
         misses_before: misses,
         alternatives: Vec::new(),
+        sketch: None,
     }
 }
 
@@ -128,6 +131,7 @@ pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_
             details: proposal.details.clone(),
             symptom: proposal.symptom.clone(),
             causes: proposal.causes.clone(),
+            sketch: proposal.sketch.clone(),
             legality,
             evidence,
             speedup: speedup(proposal),

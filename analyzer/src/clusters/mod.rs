@@ -30,13 +30,15 @@ pub use agreement::{Agreement, Match, agreement};
 pub use options::{Error, Filter, Method, Options};
 pub use results::{Cluster, Clustering, Overlap, SourceLine};
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use rayon::prelude::*;
 use stridescope_tracer::facts::{Facts, Row};
 use stridescope_tracer::store::TraceFile;
 
 use assign::Outline;
 use geometry::Point;
-use sample::{Sample, Selection};
+pub(crate) use sample::{Sample, Selection, hash};
 use space::Space;
 
 /// Loads a trace's rows and clusters them.
@@ -47,6 +49,10 @@ pub fn find(file: &TraceFile, options: &Options) -> Result<Clustering, Error> {
 
 /// Reads all rows, in parallel. They take 40 bytes each.
 pub fn load(file: &TraceFile) -> Result<Vec<Row>, Error> {
+    load_counting(file, &AtomicU64::default())
+}
+
+pub(crate) fn load_counting(file: &TraceFile, rows_read: &AtomicU64) -> Result<Vec<Row>, Error> {
     // Each part opens a connection, which costs as much as reading a thousand rows.
     const PART_ROWS: u64 = 1 << 14;
     const MAX_PARTS: u64 = 64;
@@ -59,6 +65,7 @@ pub fn load(file: &TraceFile) -> Result<Vec<Row>, Error> {
             let mut rows = Vec::with_capacity(part_rows.min(1 << 20) as usize);
             let start = part * part_rows;
             file.for_each_row(start..(start + part_rows).min(count), |row| rows.push(row))?;
+            rows_read.fetch_add(rows.len() as u64, Ordering::Relaxed);
             Ok(rows)
         })
         .collect::<Result<_, Error>>()?;

@@ -10,7 +10,7 @@ use super::Filter;
 use super::geometry::{NO_ARRAY, NO_CODE, Point, TASK_ROWS, TIME};
 
 /// A filter, with its conditions on sites worked out once.
-pub(super) struct Selection<'a> {
+pub(crate) struct Selection<'a> {
     filter: &'a Filter,
     /// The process and code position of each site that passes.
     sites: Vec<Option<(u32, u64)>>,
@@ -25,6 +25,11 @@ impl<'a> Selection<'a> {
         };
         let place = |site: &Site| (site.process as u32, site.instruction_address.unwrap_or(NO_CODE));
         Self { filter, sites: facts.sites.par_iter().map(|site| passes(site).then(|| place(site))).collect() }
+    }
+
+    /// Whether a site passes the conditions on functions and types.
+    pub fn has_site(&self, site: usize) -> bool {
+        self.sites[site].is_some()
     }
 
     /// The process and position of a row that passes.
@@ -49,7 +54,7 @@ fn is_in_function(facts: &Facts, site: &Site, glob: &WildMatch) -> bool {
         || facts.function_of(site).is_some_and(|name| matches(&name))
 }
 
-pub(super) struct Sample {
+pub(crate) struct Sample {
     /// Ascending positions among the rows.
     pub positions: Vec<usize>,
     pub selected_rows: usize,
@@ -76,7 +81,7 @@ impl Sample {
     }
 
     /// Each process's points, in order of time.
-    pub fn points_by_process(&self, rows: &[Row], selection: &Selection) -> Vec<(usize, Vec<Point>)> {
+    pub(super) fn points_by_process(&self, rows: &[Row], selection: &Selection) -> Vec<(usize, Vec<Point>)> {
         let process_of = |position: usize| selection.place(&rows[position]).map(|(process, _)| process);
         let processes: Vec<_> = self.positions.par_iter().map(|position| process_of(*position)).collect();
         let mut positions_by_process: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
@@ -103,7 +108,7 @@ impl Sample {
 }
 
 /// Two rounds of multiply and shift, with SplitMix64's constants.
-fn hash(position: usize) -> u64 {
+pub(crate) fn hash(position: usize) -> u64 {
     let mixed = (position as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9)
 }

@@ -102,7 +102,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::advice::seeded(200))]
+        #![proptest_config(crate::seeded(200))]
         #[test]
         fn the_order_is_seen_through_unrolling_and_another_size(
             order in Just(vec![0, 1, 2]).prop_shuffle(), n in 100..900i64, factors in [1..9i64, 1..9, 1..9],

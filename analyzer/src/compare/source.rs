@@ -246,7 +246,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::advice::seeded(64))]
+        #![proptest_config(crate::seeded(64))]
         #[test]
         fn lines_are_found_again_after_insertions_and_moves(turn in 0..20usize, added in prop::collection::vec(0..20usize, 0..6)) {
             let old: Vec<String> = (0..20).map(|line| format!("statement({line});")).collect();

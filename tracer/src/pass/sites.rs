@@ -79,7 +79,8 @@ impl Details {
 
 /// A new step takes the place of the rarest.
 fn add_stride(strides: &mut [(u64, u64); MAX_STRIDES], step: u64, times: u64) {
-    if let Some(entry) = strides.iter_mut().min_by_key(|(known, count)| (*known != step, *count)) {
+    // Unused entries hold the step 0 too, so of several that match, the first is always taken.
+    if let Some(entry) = strides.iter_mut().min_by_key(|(known, count)| (*known != step).then_some(*count)) {
         *entry = (step, times + if entry.0 == step { entry.1 } else { 0 });
     }
 }
@@ -287,5 +288,6 @@ mod tests {
         );
         assert_eq!(main_stride((0..50).rev().map(|index| 8 * index)), Some(-8));
         assert_eq!(main_stride((0..50).map(|index| index * index)), None);
+        assert_eq!(main_stride((0..100_000).map(|index| 8 * (index / 400))), Some(0));
     }
 }

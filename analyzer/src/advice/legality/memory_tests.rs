@@ -82,7 +82,7 @@ fn verdict(conflict: Option<Conflict>) -> bool {
 }
 
 proptest! {
-    #![proptest_config(crate::advice::seeded(300))]
+    #![proptest_config(crate::seeded(300))]
 
     #[test]
     fn interchange(sketches in sketches(), slope in -1..2i64, order in Just(vec![0, 1, 2]).prop_shuffle()) {

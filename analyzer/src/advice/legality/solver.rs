@@ -154,7 +154,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::advice::seeded(1500))]
+        #![proptest_config(crate::seeded(1500))]
 
         #[test]
         fn agrees_with_trying_every_point(

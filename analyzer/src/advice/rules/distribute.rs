@@ -6,6 +6,7 @@ use crate::advice::finding::{Cause, Kind, Legality};
 use crate::advice::model::Reference;
 use crate::advice::proposal::Proposal;
 use crate::advice::replay::Trial;
+use crate::advice::sketch::Sketch;
 use crate::advice::subject::Subject;
 use crate::advice::{cost, legality};
 
@@ -110,6 +111,7 @@ fn proposal<'a>(experiment: &'a Experiment<'a>) -> Option<Proposal<'a>> {
         causes,
         top: kernel.innermost(),
         moved_loops: 0,
+        sketch: Some(Sketch::of_distribution(parts.len())),
         after,
         check: Box::new(move || {
             let mut verdict = legality::of_distribution(subject, &parts);

@@ -13,6 +13,7 @@ use crate::advice::legality::{self, Verdict};
 use crate::advice::model::{Form, Kernel, Reference};
 use crate::advice::proposal::finding;
 use crate::advice::replay::Trial;
+use crate::advice::sketch::Sketch;
 use crate::advice::subject::Subject;
 
 /// Loops count as neighbours when at most this many instructions run between them: a return and a call.
@@ -280,6 +281,7 @@ fn judge(chain: &[Member], run_cycles: f64) -> Option<Finding> {
             .filter_map(|(_, line)| line)
             .collect(),
         causes: vec![Cause::Capacity],
+        sketch: Some(Sketch::of_fusion(chain.len())),
         legality,
         evidence,
         speedup: sum(&|member| member.experiment.baseline.cycles()) / after.cycles(),

@@ -8,6 +8,7 @@ use crate::advice::loop_names::LoopName;
 use crate::advice::model::Reference;
 use crate::advice::proposal::{Proposal, stride_symptom};
 use crate::advice::replay::Trial;
+use crate::advice::sketch::Sketch;
 use crate::advice::subject::Subject;
 use crate::advice::{cost, legality};
 
@@ -100,6 +101,7 @@ pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
                 .collect(),
             symptom: stride_symptom(subject, &sufferer),
             causes: experiment.causes(&sufferer, &after),
+            sketch: Sketch::of_reordering(&sufferer, &trial),
             sufferer,
             top: shown,
             moved_loops: leaf + 1 - top,

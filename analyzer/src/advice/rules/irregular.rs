@@ -125,6 +125,7 @@ pub(crate) fn find(facts: &Facts, cache: &CacheSpec, codes: &[Code], run_cycles:
             legality: Legality::Unknown,
             evidence: vec!["whether the data can be reordered depends on what it means".into()],
             optimised_speedup: None,
+            sketch: None,
             speedup: cycles / cost::overlapped(compute, after.cycles(Pattern::of_stream(0, 1e9), writes)),
             // The run's estimate prices these misses as scattered, so it grows by the difference.
             share_of_run: (cycles

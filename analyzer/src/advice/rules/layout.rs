@@ -9,6 +9,7 @@ use crate::advice::legality::Verdict;
 use crate::advice::model::Reference;
 use crate::advice::proposal::Proposal;
 use crate::advice::replay::Trial;
+use crate::advice::sketch::Sketch;
 use crate::advice::subject::Subject;
 
 /// Without a record type, a longer step is more likely a column of a matrix.
@@ -160,6 +161,7 @@ fn proposal<'a>(experiment: &'a Experiment<'a>) -> Option<Proposal<'a>> {
         causes: vec![Cause::UnusedBytes],
         top: leaf,
         moved_loops: 0,
+        sketch: Some(Sketch::of_layout(record_bytes as u64, hot_bytes as u64, line as u64)),
         after: experiment.predict(&Trial::unchanged(kernel, references)),
         check: Box::new(|| {
             Verdict::of(

@@ -7,6 +7,7 @@ use crate::advice::legality::{Verdict, gcd};
 use crate::advice::model::Reference;
 use crate::advice::proposal::Proposal;
 use crate::advice::replay::Trial;
+use crate::advice::sketch::Sketch;
 
 /// Rows conflict when their length is a multiple of this many lines.
 const ALIGNED_LINES: i64 = 8;
@@ -102,6 +103,7 @@ pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
         causes: vec![Cause::Conflict],
         top: leaf.saturating_sub(1),
         moved_loops: 0,
+        sketch: Some(Sketch::of_padding(row as u64, line as u64, subject.cache.levels()[0].sets())),
         after: experiment.predict(&Trial::unchanged(kernel, references)),
         check: Box::new(|| {
             Verdict::of(

@@ -7,6 +7,7 @@ use crate::advice::experiment::{Experiment, footprint};
 use crate::advice::finding::Kind;
 use crate::advice::proposal::{Proposal, stride_symptom};
 use crate::advice::replay::Trial;
+use crate::advice::sketch::Sketch;
 use crate::advice::{cost, legality};
 
 /// Tile lengths in iterations: for an inner loop that strides, and for one that streams.
@@ -79,6 +80,7 @@ pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
         details,
         symptom: stride_symptom(subject, &sufferer),
         causes: experiment.causes(&sufferer, &after),
+        sketch: Sketch::of_reordering(&sufferer, &best),
         sufferer,
         top: reordering.top(),
         moved_loops: tiled.len(),

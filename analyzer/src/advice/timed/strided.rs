@@ -199,6 +199,7 @@ impl Candidate<'_> {
             .map(|size| format!(", uses {size} of each {line_bytes} fetched"));
         let (legality, evidence) = self.verdict(kind, &names);
         Some(Finding {
+            sketch: (kind == Kind::Interchange).then(crate::advice::Sketch::of_column_walk),
             kind,
             change,
             details: vec![

@@ -1,0 +1,49 @@
+//! `view`.
+
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A trace, or two to compare; without one, a start page
+    #[arg(value_name = "DB", num_args = 0..=2)]
+    files: Vec<PathBuf>,
+    /// The tab to start on
+    #[arg(long, value_name = "NAME", value_parser = ["findings", "overlaps", "timeline", "cube", "source", "report", "compare"])]
+    tab: Option<String>,
+    /// Draw the tab once it is loaded, write this picture and exit
+    #[arg(long, value_name = "FILE.png")]
+    screenshot: Option<PathBuf>,
+    /// The window's size
+    #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1280x720", value_parser = size)]
+    size: [u16; 2],
+    /// The colours; by default the last choice, or else the desktop's
+    #[arg(long, value_parser = ["light", "dark"])]
+    theme: Option<String>,
+}
+
+fn size(text: &str) -> Result<[u16; 2], &'static str> {
+    let size =
+        text.split_once('x').and_then(|(width, height)| Some([width.parse().ok()?, height.parse().ok()?]));
+    size.filter(|[width, height]| (800..=8192).contains(width) && (480..=8192).contains(height))
+        .ok_or("give a size from 800x480 to 8192x8192, such as 1920x1080")
+}
+
+#[cfg(feature = "gui")]
+pub fn run(args: Args) -> anyhow::Result<u8> {
+    use stridescope_viewer::gui;
+
+    let mut options = gui::Options::default();
+    options.tab = gui::Tab::ALL.iter().copied().find(|tab| Some(tab.name()) == args.tab.as_deref());
+    options.settings = gui::default_settings().filter(|_| args.screenshot.is_none());
+    (options.files, options.screenshot, options.size) = (args.files, args.screenshot, Some(args.size));
+    options.is_dark = args.theme.map(|theme| theme == "dark");
+    gui::run(options)?;
+    Ok(0)
+}
+
+#[cfg(not(feature = "gui"))]
+pub fn run(_: Args) -> anyhow::Result<u8> {
+    anyhow::bail!(
+        "this stridescope was built without its window; `stridescope report DB -o report.html` makes a page instead"
+    )
+}

@@ -1,0 +1,171 @@
+//! A document's charts, with egui_plot.
+
+use egui::{Align2, Layout, RichText, Ui};
+use egui_plot::{
+    GridInput, GridMark, HoverPosition, Line, LineStyle, MarkerShape, Plot, Points, Polygon, VLine,
+};
+
+use crate::document::{Axis, Chart, Marks};
+use crate::gui::plot::legend_ui;
+use crate::gui::shell::{Request, Shell};
+
+const HEIGHT: f32 = 250.0;
+const WIDEST: f32 = 1100.0;
+/// Series differ in shape as well as in colour.
+const SHAPES: [MarkerShape; 4] =
+    [MarkerShape::Circle, MarkerShape::Square, MarkerShape::Diamond, MarkerShape::Up];
+
+/// egui_plot's axes are linear, so a logarithmic one is given logarithms.
+fn placed(axis: &Axis, value: f64) -> f64 {
+    if axis.is_logarithmic { value.max(1e-300).log10() } else { value }
+}
+
+fn value_text(axis: &Axis, position: f64) -> String {
+    if let Some((_, name)) =
+        axis.ticks.iter().find(|(value, _)| (placed(axis, *value) - position).abs() < 1e-9)
+    {
+        return name.clone();
+    }
+    let value = if axis.is_logarithmic { 10f64.powf(position) } else { position };
+    let decimals = (3.0 - value.abs().log10().floor()).clamp(0.0, 9.0) as usize;
+    match format!("{value:.decimals$}") {
+        text if text.contains('.') => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        text => text,
+    }
+}
+
+fn grid_marks(axis: &Axis, input: GridInput) -> Vec<GridMark> {
+    let (low, high) = input.bounds;
+    marks_around(axis, low, high).into_iter().filter(|mark| (low..=high).contains(&mark.value)).collect()
+}
+
+fn marks_around(axis: &Axis, low: f64, high: f64) -> Vec<GridMark> {
+    // A mark's step sets how strongly it is drawn, and whether there is room for its label.
+    let mark = |value: f64| GridMark { value, step_size: high - low };
+    if !axis.ticks.is_empty() {
+        return axis.ticks.iter().map(|(value, _)| mark(placed(axis, *value))).collect();
+    }
+    if axis.is_logarithmic && high - low > 0.7 {
+        let digits: &[f64] = if high - low < 3.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+        let decades = (low.floor().max(-30.0) as i32..=high.min(30.0) as i32).map(f64::from);
+        return decades
+            .flat_map(|decade| digits.iter().map(move |digit| mark(decade + digit.log10())))
+            .collect();
+    }
+    let decade = 10f64.powf(((high - low) / 6.0).log10().floor());
+    let step = [1.0, 2.0, 5.0]
+        .into_iter()
+        .map(|digit| digit * decade)
+        .find(|step| *step >= (high - low) / 6.0)
+        .unwrap_or(10.0 * decade);
+    (0..8).map(|index| mark(((low / step).ceil() + f64::from(index)) * step)).collect()
+}
+
+pub(in crate::gui) fn chart_ui(ui: &mut Ui, shell: &mut Shell, chart: &Chart) {
+    let (palette, mut names) = (shell.palette, Vec::new());
+    let colours: Vec<_> = (chart.series.iter())
+        .map(|series| match series.marks {
+            Marks::Threshold(_) => palette.muted,
+            _ => {
+                let known = names.iter().position(|name| *name == &series.name);
+                palette.category(known.unwrap_or_else(|| {
+                    names.push(&series.name);
+                    names.len() - 1
+                }))
+            }
+        })
+        .collect();
+    let (corner, width) = (ui.cursor().min, ui.available_width().min(WIDEST));
+    let is_saved =
+        ui.allocate_ui_with_layout([width, 20.0].into(), Layout::right_to_left(egui::Align::Center), |ui| {
+            let is_saved =
+                ui.small_button("PNG").accessible_name(format!("Save {} as PNG", chart.title)).clicked();
+            ui.with_layout(Layout::left_to_right(egui::Align::Center), |ui| {
+                ui.label(RichText::new(&chart.title).size(15.0))
+            });
+            is_saved
+        });
+    ui.horizontal_wrapped(|ui| {
+        let named = names.iter().enumerate().filter(|(_, name)| !name.is_empty());
+        legend_ui(ui, named.map(|(index, name)| ((*name).clone(), palette.category(index))));
+    });
+    let point = |[x, y]: [f64; 2]| [placed(&chart.x, x), placed(&chart.y, y)];
+    let points = |points: &[[f64; 2]]| points.iter().copied().map(point).collect::<Vec<_>>();
+    let mut plot = Plot::new(&chart.title)
+        .width(width)
+        .height(HEIGHT.max(18.0 * chart.y.ticks.len() as f32))
+        .allow_scroll(false)
+        .grid_color(palette.rule)
+        .x_axis_label(&chart.x.label)
+        .y_axis_label(&chart.y.label)
+        .x_grid_spacer(|input| grid_marks(&chart.x, input))
+        .y_grid_spacer(|input| grid_marks(&chart.y, input))
+        .x_axis_formatter(|mark, _| value_text(&chart.x, mark.value))
+        .y_axis_formatter(|mark, _| value_text(&chart.y, mark.value))
+        .label_formatter(|hovered| match hovered {
+            HoverPosition::NearDataPoint { plot_name, position, .. } => {
+                let [x, y] = [(&chart.x, position.x), (&chart.y, position.y)]
+                    .map(|(axis, at)| format!("{}: {}", axis.label, value_text(axis, at)));
+                Some(format!("{plot_name}\n{x}\n{y}").trim().to_owned())
+            }
+            HoverPosition::Elsewhere { .. } => None,
+        });
+    if !chart.y.is_logarithmic && chart.y.ticks.is_empty() {
+        plot = plot.include_y(0.0);
+    }
+    let shown = plot.show(ui, |plot| {
+        for (index, (series, colour)) in chart.series.iter().zip(colours).enumerate() {
+            let line = |at| Line::new(&series.name, points(at)).color(colour).width(2.0);
+            let marks = |at| {
+                Points::new(&series.name, points(at))
+                    .color(colour)
+                    .radius(3.5)
+                    .shape(SHAPES[index % SHAPES.len()])
+            };
+            match &series.marks {
+                Marks::Measured(at) => {
+                    plot.line(line(at));
+                    plot.points(marks(at));
+                }
+                Marks::Line(at) => plot.line(line(at)),
+                Marks::Guide(at) => plot.line(line(at).width(1.5).style(LineStyle::dashed_loose())),
+                Marks::Points(at) => plot.points(marks(at)),
+                Marks::Boxes(boxes) => {
+                    for [a, b] in boxes {
+                        let corners = points(&[*a, [b[0], a[1]], *b, [a[0], b[1]]]);
+                        plot.polygon(
+                            Polygon::new(&series.name, corners)
+                                .fill_color(colour.gamma_multiply(0.55))
+                                .stroke((1.0, colour)),
+                        );
+                    }
+                }
+                Marks::Threshold(x) => plot.vline(
+                    VLine::new(&series.name, placed(&chart.x, *x))
+                        .color(colour)
+                        .style(LineStyle::dashed_dense()),
+                ),
+            }
+        }
+    });
+    let frame = *shown.transform.frame();
+    let mut labels = crate::gui::plot::Labels::new(
+        ui.painter(),
+        frame.intersect(ui.clip_rect()),
+        egui::Color32::TRANSPARENT,
+    );
+    for series in chart.series.iter().filter(|_| ui.clip_rect().contains(frame.center_top())) {
+        if let Marks::Threshold(x) = series.marks {
+            let at = egui::pos2(
+                shown.transform.position_from_point_x(placed(&chart.x, x)) + 8.0,
+                frame.top() + 3.0,
+            );
+            labels.put(at, Align2::LEFT_TOP, &series.name, (crate::gui::theme::SMALL, palette.muted), 160.0);
+        }
+    }
+    shown.response.accessible_name(format!("Chart: {}", chart.title));
+    if is_saved.inner {
+        let rect = egui::Rect::from_min_max(corner, egui::pos2(corner.x + width, ui.cursor().top()));
+        shell.requests.push(Request::SavePicture(chart.title.clone(), rect.intersect(ui.clip_rect())));
+    }
+}

@@ -1,0 +1,57 @@
+//! What the window remembers between runs. It is a convenience, so a file that fails is passed over.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+const MAX_RECENT: usize = 8;
+
+#[derive(Default)]
+pub(in crate::gui) struct Settings {
+    file: Option<PathBuf>,
+    recent: Vec<PathBuf>,
+    is_dark: Option<bool>,
+}
+
+impl Settings {
+    pub fn load(file: Option<PathBuf>) -> Self {
+        let stored: Value =
+            (file.as_ref().and_then(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok()))
+                .unwrap_or_default();
+        let recent =
+            stored["recent"].as_array().into_iter().flatten().filter_map(Value::as_str).map(PathBuf::from);
+        let recent = recent.take(MAX_RECENT).filter(|path| path.is_file()).collect();
+        Self { file, recent, is_dark: stored["dark"].as_bool() }
+    }
+
+    /// The latest first.
+    pub fn recent(&self) -> &[PathBuf] {
+        &self.recent
+    }
+
+    pub fn is_dark(&self) -> Option<bool> {
+        self.is_dark
+    }
+
+    pub fn note_opened(&mut self, path: &Path) {
+        let path = path.canonicalize().unwrap_or_else(|_| path.into());
+        self.recent.retain(|known| *known != path);
+        self.recent.insert(0, path);
+        self.recent.truncate(MAX_RECENT);
+        self.store();
+    }
+
+    pub fn note_theme(&mut self, is_dark: bool) {
+        self.is_dark = Some(is_dark);
+        self.store();
+    }
+
+    fn store(&self) {
+        let Some((file, folder)) = self.file.as_ref().and_then(|file| Some((file, file.parent()?))) else {
+            return;
+        };
+        let recent: Vec<&str> = self.recent.iter().filter_map(|path| path.to_str()).collect();
+        let text = json!({ "recent": recent, "dark": self.is_dark }).to_string();
+        _ = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(file, text));
+    }
+}

@@ -1,0 +1,36 @@
+//! How clusters look, in every plot that shows them.
+
+use egui::Color32;
+use stridescope_analyzer::clusters::Cluster;
+use stridescope_analyzer::explore::Subject;
+use stridescope_tracer::facts::{AccessType, Facts};
+
+use super::session::Session;
+use super::shell::Shell;
+
+/// What is left of a colour that is not part of the selection.
+const DIMMED: f32 = 0.3;
+
+pub(super) fn emphasis(session: &Session, subject: &Subject) -> f32 {
+    if session.selection.is_none() || session.highlight.covers(subject) { 1.0 } else { DIMMED }
+}
+
+fn has_types(facts: &Facts) -> bool {
+    facts.sites.first().is_some_and(|site| !site.lacks_type)
+}
+
+/// That of its commonest type of access.
+pub(super) fn cluster_colour(shell: &Shell, facts: &Facts, cluster: &Cluster) -> Color32 {
+    let commonest = (0..cluster.rows_by_type.len()).rev().max_by_key(|kind| cluster.rows_by_type[*kind]);
+    shell.palette.category(commonest.filter(|_| has_types(facts)).unwrap_or(0))
+}
+
+pub(super) fn cluster_legend(shell: &Shell, facts: &Facts) -> Vec<(String, Color32)> {
+    let names = match has_types(facts) {
+        true => {
+            AccessType::ALL.map(|kind| format!("mostly {}", super::words::plural(kind).to_lowercase())).into()
+        }
+        false => vec!["cluster".to_owned()],
+    };
+    names.into_iter().enumerate().map(|(kind, name)| (name, shell.palette.category(kind))).collect()
+}

@@ -1,0 +1,231 @@
+//! The edges of a plot: times, addresses, the names of arrays and functions, and the folds between them.
+
+use egui::{Align2, Color32, Pos2, Rangef, Rect, Role, Sense, Shape, Stroke, Ui, pos2};
+use stridescope_analyzer::explore::{Axis, Band, Explorer};
+use stridescope_tracer::facts::Facts;
+
+use super::{Canvas, Labels};
+use crate::clusters::names::without_template_arguments;
+use crate::gui::session::Session;
+use crate::gui::shell::Shell;
+use crate::gui::{theme, words};
+use crate::units::{bytes, shortened};
+
+/// A band or fold that is thinner than this many points is not drawn.
+const THINNEST: f32 = 1.5;
+const ADDRESS_WIDTH: f32 = 88.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::gui) enum Side {
+    Bottom,
+    Left,
+}
+
+impl Side {
+    fn axis(self) -> usize {
+        usize::from(self == Self::Left)
+    }
+
+    fn pixels(self, canvas: &Canvas, span: [f64; 2]) -> Rangef {
+        let whole = [canvas.rect.x_range(), canvas.rect.y_range()][self.axis()];
+        let [a, b] = span.map(|end| whole.clamp(canvas.pixel(self.axis(), end)));
+        Rangef::new(a.min(b), a.max(b))
+    }
+
+    /// The part of `rect` at these pixels along the axis.
+    fn slice(self, rect: Rect, pixels: Rangef) -> Rect {
+        match self {
+            Self::Bottom => Rect::from_x_y_ranges(pixels, rect.y_range()),
+            Self::Left => Rect::from_x_y_ranges(rect.x_range(), pixels),
+        }
+    }
+}
+
+/// Shades the folds across the plot.
+pub(in crate::gui) fn folds(canvas: &Canvas, shell: &Shell, side: Side, axis: &Axis) {
+    for fold in axis.folds_in(canvas.view.0[side.axis()]) {
+        let pixels = side.pixels(canvas, fold.span);
+        if pixels.span() >= THINNEST {
+            canvas.painter.rect_filled(
+                side.slice(canvas.rect, pixels),
+                0,
+                shell.palette.stripe.gamma_multiply(0.75),
+            );
+        }
+    }
+}
+
+/// A torn edge, the usual sign of a broken axis.
+fn zigzag(rect: Rect, side: Side, colour: Color32) -> Shape {
+    let (length, sway) = (rect.size()[1 - side.axis()], (rect.size()[side.axis()] / 2.0).min(2.5));
+    let corners = (0..=(length / 4.0) as usize).map(|index| {
+        let (along, across) = (4.0 * index as f32, if index % 2 == 0 { sway } else { -sway });
+        match side {
+            Side::Bottom => pos2(rect.center().x + across, rect.top() + along),
+            Side::Left => pos2(rect.left() + along, rect.center().y + across),
+        }
+    });
+    Shape::line(corners.collect(), Stroke::new(1.0, colour))
+}
+
+/// Addresses next to the plot, and beyond them the names, which can be clicked.
+pub(in crate::gui) fn address_ruler(
+    ui: &Ui,
+    shell: &mut Shell,
+    session: &Session,
+    canvas: &Canvas,
+    (side, rect): (Side, Rect),
+    axis: &Axis,
+) {
+    let (palette, painter, span) = (shell.palette, ui.painter(), canvas.view.0[side.axis()]);
+    let (ticks, names) = match side {
+        Side::Bottom => rect.split_top_bottom_at_y(rect.top() + 17.0),
+        Side::Left if rect.width() < 2.0 * ADDRESS_WIDTH => {
+            (Rect::NOTHING, rect.with_max_x(rect.right() - 3.0))
+        }
+        Side::Left => {
+            let (names, ticks) = rect.split_left_right_at_x(rect.right() - ADDRESS_WIDTH);
+            (ticks, names)
+        }
+    };
+    let sized = axis.bands_in(span).iter().map(|band| (band, side.pixels(canvas, band.span)));
+    let mut bands: Vec<(&Band, Rangef)> = sized.filter(|(_, pixels)| pixels.span() >= THINNEST).collect();
+    bands.sort_by(|a, b| b.1.span().total_cmp(&a.1.span()));
+    for (band, pixels) in &bands {
+        let is_marked = band.subject.as_ref().is_some_and(|subject| session.highlight.covers(subject));
+        painter.rect_filled(
+            side.slice(names, pixels.shrink(0.5)),
+            3,
+            if is_marked { palette.marked } else { palette.stripe },
+        );
+    }
+    for fold in axis.folds_in(span) {
+        let pixels = side.pixels(canvas, fold.span);
+        if pixels.span() >= 2.0 * THINNEST {
+            painter.add(zigzag(side.slice(names, pixels), side, palette.muted.gamma_multiply(0.7)));
+        }
+    }
+    let mut labels = Labels::new(painter, names, Color32::TRANSPARENT);
+    for (band, pixels) in &bands {
+        let room = side.slice(names, *pixels);
+        if room.width() >= 34.0 && room.height() >= 6.0 {
+            let name = if band.name.is_empty() {
+                "unnamed".to_owned()
+            } else {
+                without_template_arguments(&band.name)
+            };
+            let colour = if band.name.is_empty() { palette.muted } else { palette.text };
+            labels.put(
+                room.center(),
+                Align2::CENTER_CENTER,
+                &name,
+                (theme::SMALL, colour),
+                room.width() - 8.0,
+            );
+        }
+    }
+    if ticks.is_positive() {
+        address_ticks(ui, shell, canvas, (side, ticks), axis);
+    }
+
+    let response = ui.interact(names, canvas.response.id.with(side.axis()), Sense::CLICK);
+    response.widget_info(|| {
+        egui::WidgetInfo::labeled(Role::Canvas, true, ["Horizontal axis", "Vertical axis"][side.axis()])
+    });
+    let Some(position) = response.hover_pos().map(|at| canvas.position(at)[side.axis()]) else { return };
+    let band = axis.bands_in([position; 2]).last();
+    if response.clicked() {
+        shell.select(band.and_then(|band| band.subject.clone()));
+    }
+    let extent = band.map(|band| {
+        let (first, last) = (band.addresses.start(), band.addresses.end());
+        format!("seen from {first:#x} to {last:#x}, {}", bytes((last - first).saturating_add(1)))
+    });
+    super::tooltip(&response, &[describe(axis, position)].into_iter().chain(extent).collect::<Vec<_>>());
+}
+
+/// The address and name at a position, or what is folded there.
+pub(in crate::gui) fn describe(axis: &Axis, position: f64) -> String {
+    let name = axis.bands_in([position; 2]).last().map(|band| &band.name).filter(|name| !name.is_empty());
+    match (axis.address_at(position), axis.folds_in([position; 2]).last().map(|fold| fold.bytes)) {
+        (Some((_, address)), _) => {
+            format!(
+                "{address:#x}{}",
+                name.map_or(String::new(), |name| format!(" in {}", shortened(name, words::NAME_WIDTH)))
+            )
+        }
+        (None, Some(Some(folded))) => format!("{} without a row, folded", bytes(folded)),
+        (None, Some(None)) => "between two processes".into(),
+        (None, None) => "beyond the last row".into(),
+    }
+}
+
+fn address_ticks(ui: &Ui, shell: &Shell, canvas: &Canvas, (side, rect): (Side, Rect), axis: &Axis) {
+    let ([from, to], length) = (canvas.view.0[side.axis()], canvas.rect.size()[side.axis()]);
+    // Steps that are powers of two keep the ticks in place while the plot is moved.
+    let step = ((to - from) * [110.0, 34.0][side.axis()] / f64::from(length)).log2().ceil().exp2();
+    let mut labels = Labels::new(ui.painter(), rect, Color32::TRANSPARENT);
+    for index in (from / step).floor() as i64..=(to / step) as i64 {
+        let found = axis.round_address_near((index as f64 + 0.5) * step, 0.3 * step);
+        let Some((address, position)) = found.filter(|(_, position)| (from..to).contains(position)) else {
+            continue;
+        };
+        tick(
+            ui,
+            shell,
+            &mut labels,
+            (side, rect),
+            canvas.pixel(side.axis(), position),
+            &format!("{address:#x}"),
+        );
+    }
+}
+
+fn tick(ui: &Ui, shell: &Shell, labels: &mut Labels, (side, rect): (Side, Rect), pixel: f32, text: &str) {
+    let (root, outward, anchor): (Pos2, egui::Vec2, _) = match side {
+        Side::Bottom => (pos2(pixel, rect.top()), [0.0, 3.0].into(), Align2::CENTER_TOP),
+        Side::Left => (pos2(rect.right(), pixel), [-3.0, 0.0].into(), Align2::RIGHT_CENTER),
+    };
+    if labels.put(root + 1.3 * outward, anchor, text, (theme::TICK, shell.palette.muted), f32::INFINITY) {
+        ui.painter().line_segment([root, root + outward], Stroke::new(1.0, shell.palette.muted));
+    }
+}
+
+pub(in crate::gui) fn time_ruler(
+    ui: &Ui,
+    shell: &Shell,
+    canvas: &Canvas,
+    rect: Rect,
+    facts: &Facts,
+    explorer: &Explorer,
+) {
+    let [first, last] = canvas.view.0[0].map(|end| explorer.time_at(end) as f64);
+    let rough = ((last - first) * 110.0 / f64::from(rect.width())).max(1.0);
+    let decade = 10f64.powf(rough.log10().floor());
+    let step = [1.0, 2.0, 5.0]
+        .into_iter()
+        .map(|digit| digit * decade)
+        .find(|step| *step >= rough)
+        .unwrap_or(10.0 * decade);
+    let mut labels = Labels::new(ui.painter(), rect, Color32::TRANSPARENT);
+    for time in ((first / step).ceil() as u64..=(last / step) as u64).map(|index| index as f64 * step) {
+        let pixel = canvas.pixel(0, explorer.time_position(time as u64));
+        if rect.x_range().contains(pixel) {
+            tick(
+                ui,
+                shell,
+                &mut labels,
+                (Side::Bottom, rect),
+                pixel,
+                &words::time_tick(facts, time, step, last),
+            );
+        }
+    }
+    labels.put(
+        rect.center_bottom(),
+        Align2::CENTER_BOTTOM,
+        words::time_title(facts),
+        (theme::SMALL, shell.palette.muted),
+        rect.width(),
+    );
+}

@@ -1,0 +1,86 @@
+//! What every part of one frame shares: the colours, the work in progress, and the user's requests.
+
+use std::path::PathBuf;
+
+use egui::{Context, Rect, RichText, Ui};
+use stridescope_analyzer::explore::Subject;
+
+use super::theme::Palette;
+
+pub(super) enum Request {
+    /// In the trace on this side.
+    Select(usize, Option<Subject>),
+    ShowSource(usize, Subject),
+    Open(Vec<PathBuf>),
+    ChooseFile {
+        to_compare: bool,
+    },
+    /// The name is a suggestion for the file's.
+    SavePicture(String, Rect),
+    SaveTable(String, Vec<u8>),
+    /// As parts of the run.
+    FilterTime([f64; 2]),
+    Complain(String),
+}
+
+pub(super) struct Shell {
+    pub ctx: Context,
+    pub palette: Palette,
+    /// The trace being drawn: 0, or 1 for the second of two.
+    pub side: usize,
+    pub requests: Vec<Request>,
+    pub waiting: Vec<&'static str>,
+    /// The plot that "Save picture" saves.
+    pub plot: Option<Rect>,
+    /// Whether the tab has drawn its main content.
+    pub has_picture: bool,
+}
+
+impl Shell {
+    pub fn new(ctx: &Context) -> Self {
+        let palette = Palette::of(ctx.theme());
+        Self {
+            ctx: ctx.clone(),
+            palette,
+            side: 0,
+            requests: Vec::new(),
+            waiting: Vec::new(),
+            plot: None,
+            has_picture: false,
+        }
+    }
+
+    pub fn select(&mut self, subject: Option<Subject>) {
+        self.requests.push(Request::Select(self.side, subject));
+    }
+
+    pub fn show_source(&mut self, subject: Subject) {
+        self.requests.push(Request::ShowSource(self.side, subject));
+    }
+
+    pub fn complain(&mut self, message: String) {
+        self.requests.push(Request::Complain(message));
+    }
+
+    pub fn wait_for(&mut self, doing: &'static str) {
+        self.waiting.push(doing);
+    }
+
+    pub fn add_plot(&mut self, rect: Rect) {
+        self.plot = Some(self.plot.map_or(rect, |other| other.union(rect)));
+    }
+
+    pub fn muted(&self, text: impl Into<String>) -> RichText {
+        RichText::new(text).color(self.palette.muted)
+    }
+
+    /// Fills the space that a trace cannot, with the reason.
+    pub fn explain(&self, ui: &mut Ui, title: &str, reason: &str) {
+        ui.vertical_centered(|ui| {
+            ui.add_space((ui.available_height() / 2.0 - 50.0).clamp(8.0, 260.0));
+            ui.set_max_width(ui.available_width().min(620.0));
+            ui.heading(title);
+            ui.label(self.muted(reason));
+        });
+    }
+}

@@ -1,0 +1,172 @@
+//! The flat profiles, the miss-ratio curve, and the sections of the report.
+
+use std::sync::Arc;
+
+use egui::{Panel, ScrollArea, Ui};
+use stridescope_analyzer::advice::Advice;
+use stridescope_analyzer::explore::{Subject, Tables};
+use stridescope_analyzer::{clusters, report};
+use stridescope_tracer::facts::Facts;
+
+use crate::document::Align::{Left, Right};
+use crate::document::{Axis, Cell, Chart, Document, Marks, Series, Tone};
+use crate::gui::counts::{self, columns};
+use crate::gui::document::{Page, chart_ui};
+use crate::gui::grid::Grid;
+use crate::gui::session::Session;
+use crate::gui::shell::Shell;
+use crate::gui::task::{Memo, Task};
+use crate::units::bytes;
+
+const LISTED_ROWS: usize = 9;
+
+#[derive(Default)]
+pub(super) struct Report {
+    profiles: Profiles,
+    document: Task<(), Result<Document, String>>,
+    pages: Memo<(), Vec<Page>>,
+    /// `None` for the profiles.
+    page: Option<usize>,
+}
+
+/// By function, by array and by line.
+#[derive(Default)]
+struct Profiles(Memo<u64, [Grid<Option<Subject>>; 3]>);
+
+fn profiles(facts: &Facts, tables: &Tables) -> [Grid<Option<Subject>>; 3] {
+    let (counted, count_cells) = (counts::count_columns(facts), counts::count_cells(facts));
+    let functions = tables.functions.iter().map(|(name, counts)| {
+        let cells = [vec![name.as_deref().unwrap_or("unknown code").into()], count_cells(counts)];
+        (name.clone().map(Subject::Function), cells.concat())
+    });
+    let arrays = tables.arrays.iter().map(|(index, counts)| {
+        let named = match index.map(|index| &facts.arrays[index]) {
+            Some(array) => {
+                vec![array.name.as_str().into(), Cell::number(array.bytes as f64, bytes(array.bytes))]
+            }
+            None => vec!["unnamed data".into(), Cell::default()],
+        };
+        (index.map(Subject::Array), [named, count_cells(counts)].concat())
+    });
+    let array_headings = [columns(&["array"], Left), columns(&["size"], Right), counted.clone()].concat();
+    [
+        Grid::new("By function", [columns(&["function"], Left), counted.clone()].concat(), functions)
+            .with_bars(1..1 + counted.len()),
+        Grid::new("By array", array_headings, arrays).with_bars(2..2 + counted.len()),
+        counts::line_grid("By line", facts, &tables.profile.lines),
+    ]
+}
+
+fn curve_chart(facts: &Facts, advice: &Advice) -> Option<Chart> {
+    let sizes = advice.curves.first()?.points.iter().skip(1).step_by(2);
+    let ticks = sizes.map(|(size, _)| (*size as f64, bytes(*size).replace(".0", ""))).collect();
+    let curves = advice.curves.iter().map(|curve| Series {
+        name: curve.place.as_ref().map_or("whole run".into(), crate::advice::short_place),
+        marks: Marks::Measured(
+            curve.points.iter().map(|(size, ratio)| [*size as f64, 100.0 * ratio]).collect(),
+        ),
+    });
+    let levels = facts.run.cache.iter().flat_map(|cache| cache.levels());
+    let levels = levels
+        .map(|level| Series { name: level.name.clone(), marks: Marks::Threshold(level.size_bytes as f64) });
+    Some(Chart {
+        title: "Miss ratio by cache size".into(),
+        x: Axis { label: "cache size".into(), is_logarithmic: true, ticks },
+        y: Axis { label: "accesses that miss, %".into(), ..Axis::default() },
+        series: curves.chain(levels).collect(),
+    })
+}
+
+impl Report {
+    pub fn ui(&mut self, ui: &mut Ui, shell: &mut Shell, session: &Session) {
+        // The report is about the whole run, so the session's clusters serve only while nothing narrows them.
+        let clusters = session.clusters().filter(|_| session.clustering.has(&clusters::Options::default()));
+        if let Some(advice) = session.advice.latest().filter(|_| session.clustering.version() > 0) {
+            self.document.want(shell, "Writing the report", &(), || {
+                let (file, advice, clusters) =
+                    (Arc::clone(&session.file), Arc::clone(advice), clusters.cloned());
+                move || {
+                    let report = match clusters {
+                        Some(clusters) => report::Report::with(&file, &advice, &clusters).map_err(Into::into),
+                        None => report::Report::of(&file),
+                    };
+                    report
+                        .map(|report| crate::report::document(&file, &report))
+                        .map_err(|error: clusters::Error| error.to_string())
+                }
+            });
+        }
+        let mut pages = match self.document.latest().map(AsRef::as_ref) {
+            Some(Ok(document)) => {
+                self.pages.get((), || Page::all_of(document.clone(), session.facts())).iter_mut().collect()
+            }
+            _ => Vec::new(),
+        };
+        self.page = self.page.or((!session.has_trace()).then_some(0));
+        let frame = egui::Frame::new().inner_margin(egui::Margin { right: 8, ..Default::default() });
+        Panel::left("sections").frame(frame).exact_size(150.0).resizable(false).show(ui, |ui| {
+            ScrollArea::vertical().show(ui, |ui| {
+                ui.with_layout(egui::Layout::top_down_justified(egui::Align::LEFT), |ui| {
+                    if session.has_trace() {
+                        ui.selectable_value(&mut self.page, None, "Memory profile");
+                    }
+                    for (index, page) in pages.iter().enumerate() {
+                        let tone = if page.tone == Tone::Muted { Tone::Muted } else { Tone::Plain };
+                        ui.selectable_value(
+                            &mut self.page,
+                            Some(index),
+                            egui::RichText::new(&page.title).color(shell.palette.tone(tone)),
+                        );
+                    }
+                    if let Some(Err(error)) = self.document.latest().map(AsRef::as_ref) {
+                        ui.colored_label(shell.palette.red, error);
+                    }
+                });
+            });
+        });
+        egui::Frame::new().inner_margin(egui::Margin { left: 10, ..Default::default() }).show(ui, |ui| {
+            ScrollArea::vertical().id_salt(self.page).auto_shrink(false).show(ui, |ui| {
+                ui.set_max_width(ui.available_width() - 8.0);
+                match self.page.map(|index| pages.get_mut(index)) {
+                    Some(page) => page.into_iter().for_each(|page| page.ui(ui, shell, session)),
+                    None => self.profiles.ui(ui, shell, session),
+                }
+            });
+        });
+    }
+}
+
+impl Profiles {
+    fn ui(&mut self, ui: &mut Ui, shell: &mut Shell, session: &Session) {
+        let (facts, Some(tables)) = (session.facts(), session.tables.latest()) else { return };
+        let [functions, arrays, lines] = self.0.get(session.tables.version(), || profiles(facts, tables));
+        let rows = if ui.ctx().content_rect().height() > 900.0 { 2 * LISTED_ROWS } else { LISTED_ROWS };
+        let grid_ui = |ui: &mut Ui, shell: &mut Shell, grid: &mut Grid<Option<Subject>>, note: &str| {
+            grid.title_ui(ui, shell, |ui, shell| {
+                _ = ui.add(egui::Label::new(shell.muted(counts::basis(session, note)).small()).truncate())
+            });
+            grid.linked_ui(ui, shell, session, Some(rows));
+        };
+        ui.columns_const(|[left, right]| {
+            grid_ui(left, shell, functions, "Double-click a row for its source.");
+            grid_ui(right, shell, arrays, "An access to several arrays is shared among them.");
+        });
+        ui.add_space(8.0);
+        match session.advice.latest().map(|advice| curve_chart(facts, advice)) {
+            Some(Some(chart)) => chart_ui(ui, shell, &chart),
+            Some(None) if facts.run.cache.is_none() => {
+                ui.label(
+                    shell.muted(
+                        "No miss-ratio curve: it needs every access, and this trace holds only samples.",
+                    ),
+                );
+            }
+            Some(None) => {
+                _ = ui.label(shell.muted("No miss-ratio curve: the run had too few misses to draw one."))
+            }
+            None => {}
+        }
+        ui.add_space(8.0);
+        grid_ui(ui, shell, lines, "");
+    }
+}

@@ -1,0 +1,248 @@
+//! The source and the machine code, with the counts of each line.
+
+use egui::{ComboBox, Panel, Ui};
+use stridescope_analyzer::explore::{CodeLine, Listing, SourceFile, Subject, Tables, Usage};
+use stridescope_tracer::facts::{Facts, Site, file_name};
+
+use crate::document::Align::{Left, Right};
+use crate::document::{Cell, Tone};
+use crate::gui::counts::{self, columns};
+use crate::gui::grid::Grid;
+use crate::gui::session::Session;
+use crate::gui::shell::Shell;
+use crate::gui::task::Memo;
+use crate::gui::text::language_of;
+use crate::gui::words;
+use crate::units::{printable, shortened};
+
+const OFFERED_FILES: usize = 200;
+
+/// An instruction's address and source line.
+type CodeKey = (u64, Option<Subject>);
+
+#[derive(Default)]
+pub(super) struct Source {
+    /// Indexes into the tables' files and listings; `None` where the selection has none.
+    file: Option<usize>,
+    listing: Option<usize>,
+    /// The versions of the tables and of the highlight that were last followed.
+    followed: Option<[u64; 2]>,
+    source_grid: Memo<(u64, usize), Grid<Option<Subject>>>,
+    code_grid: Memo<(u64, usize), Grid<CodeKey>>,
+}
+
+fn usage_columns(facts: &Facts) -> Vec<(String, crate::document::Align)> {
+    [counts::count_columns(facts), columns(&["stride"], Right), columns(&["array"], Left)].concat()
+}
+
+fn usage_cells(facts: &Facts) -> impl Fn(Option<&Usage>) -> Vec<Cell> {
+    let (width, count_cells) = (usage_columns(facts).len(), counts::count_cells(facts));
+    move |usage| {
+        let Some(usage) = usage else { return vec![Cell::default(); width] };
+        let array = usage.array.map(|array| shortened(&facts.arrays[array].name, 26)).unwrap_or_default();
+        let stride =
+            if usage.counts.accesses > 0 { counts::stride_cell(usage.stride_bytes) } else { Cell::default() };
+        [count_cells(&usage.counts), vec![stride, array.into()]].concat()
+    }
+}
+
+fn source_grid(facts: &Facts, file: &SourceFile) -> Grid<Option<Subject>> {
+    let headings = [usage_columns(facts), columns(&["line"], Right), columns(&["source"], Left)].concat();
+    let (mut rows, code_column, usage_cells) = (Vec::new(), headings.len() - 1, usage_cells(facts));
+    for (index, line) in file.lines.iter().enumerate() {
+        if index > 0
+            && file.lines[index - 1].number + 1 < line.number
+            && (line.text.is_some() || file.lines[index - 1].text.is_some())
+        {
+            rows.push((
+                None,
+                [vec![Cell::default(); code_column], vec![Cell::from("…").toned(Tone::Muted)]].concat(),
+            ));
+        }
+        let absent = || Cell::from("(text not stored)").toned(Tone::Muted);
+        let text = line.text.as_ref().map_or_else(absent, |text| text.replace('\t', "    ").into());
+        let number = Cell::number(line.number.into(), line.number.to_string()).toned(Tone::Muted);
+        let cells = [usage_cells(line.usage.as_ref()), vec![number, text]].concat();
+        rows.push((Some(Subject::Line(file.path.clone(), line.number)), cells));
+    }
+    Grid::new("Source", headings, rows)
+        .with_bars(0..counts::count_columns(facts).len())
+        .with_code(code_column, language_of(&file.path))
+}
+
+fn code_grid(facts: &Facts, listing: &Listing) -> Grid<CodeKey> {
+    let headings =
+        [usage_columns(facts), columns(&["line", "runs", "address"], Right), columns(&["instruction"], Left)]
+            .concat();
+    let usage_cells = usage_cells(facts);
+    let row = |line: &CodeLine| {
+        let place = line.location.map(|at| &facts.locations[at]).and_then(|at| at.file.clone().zip(at.line));
+        let tone = if line.executions == 0 && line.usage.is_none() { Tone::Muted } else { Tone::Plain };
+        let cells = vec![
+            place.as_ref().map_or(Cell::default(), |(_, number)| {
+                Cell::number((*number).into(), number.to_string()).toned(Tone::Muted)
+            }),
+            if line.executions == 0 { Cell::default() } else { counts::count_cell(line.executions) },
+            Cell::number(line.address as f64, format!("{:#x}", line.address)).toned(Tone::Muted),
+            Cell::from("│ ".repeat(line.depth) + &line.text).toned(tone),
+        ];
+        let subject = place.map(|(file, number)| Subject::Line(file, number));
+        ((line.address, subject), [usage_cells(line.usage.as_ref()), cells].concat())
+    };
+    let code_column = headings.len() - 1;
+    Grid::new("Machine code", headings, listing.lines.iter().map(row))
+        .with_bars(0..counts::count_columns(facts).len())
+        .with_code(code_column, "")
+}
+
+fn choice_ui<'n>(
+    ui: &mut Ui,
+    name: &str,
+    chosen: &mut Option<usize>,
+    names: impl Iterator<Item = &'n str> + Clone,
+) {
+    let shown = |name: &str| shortened(&printable(name), 70);
+    let current = chosen.and_then(|index| names.clone().nth(index)).map_or("Choose".into(), shown);
+    let choice = ComboBox::from_id_salt(name).selected_text(current).height(400.0).show_ui(ui, |ui| {
+        for (index, name) in names.take(OFFERED_FILES).enumerate() {
+            ui.selectable_value(chosen, Some(index), shown(name));
+        }
+    });
+    choice.response.accessible_name(name);
+}
+
+/// Where the tab should look: at the selection, or else at the worst line.
+struct Focus<'f> {
+    line: Option<Subject>,
+    site: Option<&'f Site>,
+}
+
+impl<'f> Focus<'f> {
+    fn of(session: &'f Session, tables: &Tables) -> Self {
+        let facts = session.facts();
+        let site = session.highlight.worst_site().map(|site| &facts.sites[site]);
+        let line = match &session.selection {
+            Some(line @ Subject::Line(..)) => Some(line.clone()),
+            Some(_) => site.and_then(|site| words::subject_of(facts, site)),
+            None => tables.profile.lines.iter().find_map(|line| {
+                let file = line.file.clone().filter(|file| facts.source_lines.contains_key(file));
+                Some(Subject::Line(file?, line.line?))
+            }),
+        };
+        Self { line, site }
+    }
+
+    fn is_at(&self, facts: &Facts, listing: &Listing, line: &CodeLine) -> bool {
+        match (self.site, &self.line) {
+            (Some(site), _) => {
+                site.process == listing.process && site.instruction_address == Some(line.address)
+            }
+            (None, Some(Subject::Line(file, number))) => (line.location.map(|at| &facts.locations[at]))
+                .is_some_and(|at| at.line == Some(*number) && at.file.as_ref() == Some(file)),
+            _ => false,
+        }
+    }
+}
+
+impl Source {
+    pub fn ui(&mut self, ui: &mut Ui, shell: &mut Shell, session: &Session) {
+        let (facts, version) = (session.facts(), session.tables.version());
+        let Some(tables) = session.tables.latest() else { return };
+        if tables.files.is_empty() && tables.listings.is_empty() {
+            let reason = "This trace holds neither. Build the program with -g and trace it again, or import with --exe.";
+            return shell.explain(ui, "No source or machine code", reason);
+        }
+        let versions = [version, session.highlight_version];
+        let focus = (self.followed.replace(versions) != Some(versions)).then(|| Focus::of(session, tables));
+        if let Some(focus) = &focus {
+            let is_own =
+                |file: &SourceFile| matches!(&focus.line, Some(Subject::Line(path, _)) if *path == file.path);
+            let holds =
+                |listing: &Listing| listing.lines.iter().any(|line| focus.is_at(facts, listing, line));
+            let first = |count: usize| (session.selection.is_none() && count > 0).then_some(0);
+            self.file = tables.files.iter().position(is_own);
+            self.listing = first(tables.listings.len()).or_else(|| tables.listings.iter().position(holds));
+        }
+        let frame = egui::Frame::new().inner_margin(egui::Margin { top: 6, ..Default::default() });
+        let share = if facts.source_lines.is_empty() { 0.75 } else { 0.45 };
+        Panel::bottom("machine code")
+            .frame(frame)
+            .resizable(true)
+            .default_size(share * ui.available_height())
+            .min_size(100.0)
+            .show(ui, |ui| {
+                self.code_ui(ui, shell, session, tables, focus.as_ref());
+                ui.allocate_space(ui.available_size());
+            });
+
+        let paths = tables.files.iter().map(|file| file_name(&file.path));
+        let Some(index) = self.file else {
+            ui.horizontal(|ui| {
+                ui.label(egui::RichText::new("Source").size(15.0));
+                choice_ui(ui, "Source file", &mut self.file, paths);
+            });
+            return shell.explain(
+                ui,
+                "No source for this code",
+                "Build the program with -g, and trace it where its source files are.",
+            );
+        };
+        let grid = self.source_grid.get((version, index), || source_grid(facts, &tables.files[index]));
+        grid.title_ui(ui, shell, |ui, shell| {
+            choice_ui(ui, "Source file", &mut self.file, paths);
+            let note =
+                counts::basis(session, "Strides are in bytes, and belong to each line's worst access.");
+            ui.add(egui::Label::new(shell.muted(note).small()).truncate())
+                .on_hover_text(&tables.files[index].path);
+        });
+        if let Some(focus) = &focus {
+            grid.reveal(|key| key.is_some() && *key == focus.line);
+        }
+        let is_marked =
+            |key: &Option<Subject>| key.as_ref().is_some_and(|line| session.highlight.covers(line));
+        if let Some((line, _)) = grid.rows_ui(ui, shell, None, is_marked) {
+            shell.select(line.clone());
+        }
+    }
+
+    fn code_ui(
+        &mut self,
+        ui: &mut Ui,
+        shell: &mut Shell,
+        session: &Session,
+        tables: &Tables,
+        focus: Option<&Focus>,
+    ) {
+        let (facts, names) = (session.facts(), tables.listings.iter().map(|listing| listing.name.as_str()));
+        let Some(index) = self.listing else {
+            ui.horizontal(|ui| {
+                ui.label(egui::RichText::new("Machine code").size(15.0));
+                choice_ui(ui, "Function", &mut self.listing, names);
+            });
+            let reason = "A trace keeps the code of the functions that have 1% of its accesses or misses.";
+            return shell.explain(ui, "No machine code here", reason);
+        };
+        let listing = &tables.listings[index];
+        let grid = self.code_grid.get((session.tables.version(), index), || code_grid(facts, listing));
+        grid.title_ui(ui, shell, |ui, shell| {
+            choice_ui(ui, "Function", &mut self.listing, names);
+            ui.label(shell.muted("Each upright line is a loop.").small());
+        });
+        let focused =
+            focus.and_then(|focus| listing.lines.iter().find(|line| focus.is_at(facts, listing, line)));
+        if let Some(address) = focused
+            .filter(|_| session.selection.is_some())
+            .map(|line| line.address)
+            .or(listing.worst_address.filter(|_| grid.is_new()))
+        {
+            grid.reveal(|(own, _)| *own == address);
+        }
+        let is_marked = |(address, line): &CodeKey| {
+            session.highlight.covers_instruction(listing.process, *address)
+                || line.is_some() && *line == session.selection
+        };
+        if let Some(((_, line), _)) = grid.rows_ui(ui, shell, None, is_marked) {
+            shell.select(line.clone().or_else(|| Some(Subject::Function(listing.name.clone()))));
+        }
+    }
+}
