@@ -85,10 +85,11 @@ fn overlaps_and_clusters_are_those_of_the_command_line_and_follow_the_parameters
         window.texts().iter().filter_map(|row| row.split_once(" | ")?.0.parse().ok()).collect()
     };
     window.click(&["Sort Clusters by #"]);
-    assert!(numbers(&window).is_sorted_by(|a, b| a > b) && numbers(&window).len() > 5);
+    let all = numbers(&window);
+    assert!(all.is_sorted_by(|a, b| a > b) && all.len() > 5);
 
     window.click_at(window.rect(&["Size %"]).right_center() + vec2(100.0, 0.0));
-    assert!(window.shows("No clusters") || numbers(&window).len() < 5, "{:?}", numbers(&window));
+    assert!((1..all.len()).contains(&numbers(&window).len()), "{:?}", numbers(&window));
     assert!(!window.shows("Selected:"), "new clusters must not inherit a number");
 }
 
