@@ -74,7 +74,9 @@ pub fn check() -> Checkup {
         |valgrind: Valgrind| Some(format!("{} at {}", valgrind.version()?, valgrind.program.display()));
     let diagnose = |backend, error| match error {
         TraceError::Unavailable(problem) => problem,
-        other if backend == Backend::Native => Problem { cause: other.to_string(), cure: None },
+        other if [Backend::Native, Backend::PerfMem].contains(&backend) => {
+            Problem { cause: other.to_string(), cure: None }
+        }
         other => Problem::needs_packages(&other.to_string(), "--reinstall valgrind", "valgrind"),
     };
     Checkup {

@@ -1,11 +1,11 @@
 //! A file or standard input as one stream: unpacked, and in UTF-8 if it has a byte order mark.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::io::{Chain, Cursor, ErrorKind, IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -16,21 +16,21 @@ use crate::sources::Signals;
 /// What detection may look at. It is longer than any line.
 const HEAD_BYTES: usize = MAX_LINE_BYTES + 1;
 
-type Stream = Box<dyn Read>;
+type Stream = Box<dyn Read + Send>;
 
 pub(super) struct Input {
     pub(super) name: String,
     /// The file itself, if it can be read at any position.
     pub(super) plain_file: Option<File>,
     stream: Chain<Cursor<Vec<u8>>, Stream>,
-    was_cut: Rc<Cell<bool>>,
+    was_cut: Arc<AtomicBool>,
 }
 
 /// Ends, as if cut short, when a signal asks the process to stop.
 struct Interruptible {
     file: File,
     signals: Signals,
-    was_cut: Rc<Cell<bool>>,
+    was_cut: Arc<AtomicBool>,
 }
 
 impl Read for Interruptible {
@@ -38,7 +38,7 @@ impl Read for Interruptible {
         if self.signals.wait_for(self.file.as_fd()) {
             return self.file.read(buffer);
         }
-        self.was_cut.set(true);
+        self.was_cut.store(true, Relaxed);
         Ok(0)
     }
 }
@@ -46,14 +46,14 @@ impl Read for Interruptible {
 /// Turns the abrupt end of a compressed stream into a plain end.
 struct Unpacked {
     stream: Stream,
-    was_cut: Rc<Cell<bool>>,
+    was_cut: Arc<AtomicBool>,
 }
 
 impl Read for Unpacked {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         match self.stream.read(buffer) {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                self.was_cut.set(true);
+                self.was_cut.store(true, Relaxed);
                 Ok(0)
             }
             other => other,
@@ -85,7 +85,7 @@ impl Input {
     }
 
     fn of(file: File, name: String) -> std::io::Result<Self> {
-        let was_cut = Rc::new(Cell::new(false));
+        let was_cut = Arc::new(AtomicBool::new(false));
         let mut plain_file = file.metadata()?.is_file().then(|| file.try_clone()).transpose()?;
         let raw =
             peek(Box::new(Interruptible { file, signals: Signals::catch()?, was_cut: was_cut.clone() }), 6)?;
@@ -114,7 +114,7 @@ impl Input {
 
     /// Whether the stream is known to have ended early.
     pub(super) fn was_cut(&self) -> bool {
-        self.was_cut.get()
+        self.was_cut.load(Relaxed)
     }
 
     pub(super) fn into_lines(self) -> Lines {

@@ -1,8 +1,8 @@
 //! Text line by line, in a buffer of fixed size, with a count of the lines that no reader understood.
 
-use std::cell::Cell;
 use std::io::{ErrorKind, Read};
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::ImportError;
 use crate::facts::Run;
@@ -14,7 +14,7 @@ const READ_BYTES: usize = 1 << 17;
 
 pub(crate) struct Lines {
     name: String,
-    stream: Box<dyn Read>,
+    stream: Box<dyn Read + Send>,
     newline: u8,
     buffer: Vec<u8>,
     start: usize,
@@ -22,7 +22,7 @@ pub(crate) struct Lines {
     /// Of the line that was given out last.
     number: u64,
     lacks_newline: bool,
-    was_cut: Rc<Cell<bool>>,
+    was_cut: Arc<AtomicBool>,
     skipped: u64,
     first_skipped: u64,
 }
@@ -47,7 +47,12 @@ pub(super) fn lines_of(head: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Lines {
-    pub(crate) fn new(name: String, stream: Box<dyn Read>, newline: u8, was_cut: Rc<Cell<bool>>) -> Self {
+    pub(crate) fn new(
+        name: String,
+        stream: Box<dyn Read + Send>,
+        newline: u8,
+        was_cut: Arc<AtomicBool>,
+    ) -> Self {
         Self {
             name,
             stream,
@@ -101,7 +106,7 @@ impl Lines {
             let length = match memchr::memchr(self.newline, self.buffered()) {
                 Some(newline) => newline + 1,
                 None if self.refill()? => continue,
-                None if self.start == self.end || self.was_cut.get() => return Ok(None),
+                None if self.start == self.end || self.was_cut.load(Relaxed) => return Ok(None),
                 None => self.end - self.start,
             };
             let line = self.start..self.start + length;
@@ -119,7 +124,7 @@ impl Lines {
     /// Notes that the last line held no record. At an abrupt end, that is the rest of one.
     pub(crate) fn skip(&mut self) {
         if self.lacks_newline {
-            return self.was_cut.set(true);
+            return self.was_cut.store(true, Relaxed);
         }
         if self.skipped == 0 {
             self.first_skipped = self.number;
@@ -129,7 +134,7 @@ impl Lines {
 
     /// Notes that the format's own closing lines are missing.
     pub(super) fn mark_cut(&self) {
-        self.was_cut.set(true);
+        self.was_cut.store(true, Relaxed);
     }
 
     /// Refuses the last line.
@@ -142,7 +147,7 @@ impl Lines {
     }
 
     pub(crate) fn report_to(&self, run: &mut Run) {
-        run.complete &= !self.was_cut.get();
+        run.complete &= !self.was_cut.load(Relaxed);
         run.warnings.extend(match self.skipped {
             0 => None,
             1 => Some(format!("skipped 1 line that is no record: line {}", self.first_skipped)),

@@ -1,6 +1,7 @@
 //! Takes a log through the same pass as a live trace. With its `I` lines and its program, it has loops too.
 
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::sync_channel;
 
 use super::{NO_ACCESSES, scan};
 use crate::binary::Loaded;
@@ -9,11 +10,11 @@ use crate::import::context::Context;
 use crate::import::executable::{Accessors, EntryWatch, Executable};
 use crate::import::{ImportError, Input};
 use crate::pass::{Process, Recorder};
-use crate::sources::lackey::line::{Message, Record};
+use crate::sources::lackey::line::{Message, Record, message};
 use crate::sources::lackey::stream::Stream;
 use crate::store::Database;
 
-pub(super) struct Follower<'e> {
+struct Follower<'e> {
     stream: Stream,
     recorder: Recorder,
     executable: Option<&'e Executable>,
@@ -62,7 +63,7 @@ impl Follower<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn record(&mut self, record: Record) {
+    fn record(&mut self, record: Record) {
         if let (Some(watch), Record::Instruction { address }) = (&mut self.entry_watch, &record)
             && let Some((bias, executable)) = watch.see(*address).zip(self.executable)
         {
@@ -71,7 +72,7 @@ impl Follower<'_> {
         self.stream.take(record, &mut self.recorder);
     }
 
-    pub(super) fn message(&mut self, message: Message) {
+    fn message(&mut self, message: Message) {
         match message {
             Message::ReadingSymbols(path) => self.file_being_loaded = Some(path.into()),
             Message::TextLoaded { in_file, address } => {
@@ -102,7 +103,17 @@ pub(super) fn read(input: Input, database: Database, context: &mut Context) -> R
     let mut follower = Follower { stream, recorder, executable, entry_watch, file_being_loaded: None };
     executable.and_then(Executable::at_fixed_address).into_iter().for_each(|module| follower.load(module));
 
-    let checked = scan(&mut lines, &mut follower, &mut context.run.warnings).and_then(|()| {
+    // Unpacking and parsing take about as long as following, so they have a thread of their own.
+    let scanned = std::thread::scope(|scope| {
+        let ((batches, queue), lines, warnings) = (sync_channel(8), &mut lines, &mut context.run.warnings);
+        let scanner = scope.spawn(move || scan(lines, &batches, warnings));
+        for (records, text) in queue {
+            records.into_iter().for_each(|record| follower.record(record));
+            text.as_deref().and_then(message).into_iter().for_each(|message| follower.message(message));
+        }
+        scanner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    });
+    let checked = scanned.and_then(|()| {
         follower.stream.flush(&mut follower.recorder);
         if follower.recorder.accesses == 0 { Err(lines.unusable(NO_ACCESSES)) } else { follower.check_code() }
     });

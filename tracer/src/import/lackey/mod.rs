@@ -2,15 +2,17 @@
 
 mod follow;
 
+use std::sync::mpsc::SyncSender;
+
 use super::lines::lines_of;
 use super::words::{decimal, eight_hex_digits, hex, leading_hex};
 use super::{Format, ImportError, Lines};
 use crate::facts::AccessType;
 use crate::sources::lackey::line::{Record, message};
-use follow::Follower;
 
 pub(super) const FORMAT: Format = Format { name: "lackey", score, read: follow::read };
 
+const BATCH_RECORDS: usize = 4096;
 const BANNER: &str = "Lackey, an example Valgrind tool";
 const NO_ACCESSES: &str =
     "has no accesses; make a log with `valgrind --tool=lackey --trace-mem=yes --log-file=lackey.log PROGRAM`";
@@ -72,14 +74,27 @@ fn score(head: &[u8]) -> usize {
     lines_of(head).filter(|line| record(line).is_some() || line.ends_with(BANNER.as_bytes())).count()
 }
 
+/// Records, and the message of Valgrind's that follows them, if one does.
+type Batch = (Vec<Record>, Option<String>);
+
 /// Reads the whole log, and notes whether it is complete.
-fn scan(lines: &mut Lines, follower: &mut Follower, warnings: &mut Vec<String>) -> Result<(), ImportError> {
+fn scan(
+    lines: &mut Lines,
+    batches: &SyncSender<Batch>,
+    warnings: &mut Vec<String>,
+) -> Result<(), ImportError> {
     let (mut records, mut records_at_last_message) = (0, 0);
     let (mut has_banner, mut first_pid, mut has_forked) = (false, None, false);
+    let mut batch = Vec::new();
+    let send = |batch: &mut Vec<Record>, message| _ = batches.send((std::mem::take(batch), message));
     loop {
+        if batch.len() >= BATCH_RECORDS {
+            send(&mut batch, None);
+            batch.reserve(4 * BATCH_RECORDS);
+        }
         let (mut rest, mut count) = (lines.buffered(), 0);
         while let Some((record, after)) = plain_record(rest) {
-            follower.record(record);
+            batch.push(record);
             (rest, count) = (after, count + 1);
         }
         records += count;
@@ -87,7 +102,7 @@ fn scan(lines: &mut Lines, follower: &mut Follower, warnings: &mut Vec<String>) 
         let Some(line) = lines.next()? else { break };
         // A log with a banner ends with a summary, so a record at its very end may have lost a digit.
         if let Some(record) = record(line.text).filter(|_| !(line.may_be_cut && has_banner)) {
-            follower.record(record);
+            batch.push(record);
             records += 1;
             continue;
         }
@@ -103,8 +118,11 @@ fn scan(lines: &mut Lines, follower: &mut Follower, warnings: &mut Vec<String>) 
         if text.starts_with("==") {
             records_at_last_message = records;
         }
-        message(&text).into_iter().for_each(|message| follower.message(message));
+        if message(&text).is_some() {
+            send(&mut batch, Some(text.into()));
+        }
     }
+    send(&mut batch, None);
     if has_banner && records_at_last_message < records {
         lines.mark_cut();
     }

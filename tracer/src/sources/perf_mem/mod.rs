@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use nix::poll::{PollFd, PollFlags, poll};
 use rustc_hash::FxHashSet;
@@ -103,7 +103,7 @@ fn print_recording(
     command.env("PERF_CONFIG", "/dev/null").env("DEBUGINFOD_URLS", "").stdin(Stdio::null()).stdout(writer);
     command.stderr(std::fs::File::create(&complaints).map_err(&failed)?);
     let child = Child::spawn(command, signals)?;
-    let mut lines = Lines::new("perf's output".into(), Box::new(reader), b'\n', Rc::default());
+    let mut lines = Lines::new("perf's output".into(), Box::new(reader), b'\n', Arc::default());
     script::for_each_event(&mut lines, take).map_err(|error| unavailable(error.to_string()))?;
     let has_failed = !wait(child, signals)?.success();
     Ok(has_failed.then(|| std::fs::read_to_string(complaints).unwrap_or_default()))
