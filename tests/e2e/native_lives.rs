@@ -155,7 +155,8 @@ fn an_ordinary_user_gets_perf_events_or_ptrace_or_the_reason() {
 fn what_cannot_start_is_explained() {
     let folder = Folder::new();
     succeed(folder.command("sh").args(["-c", "echo '#!/no/such/shell' > orphan; chmod +x orphan"]));
-    for sampler in samplers() {
+    // Under ptrace, two threads could race to reap it.
+    for sampler in samplers().repeat(10) {
         assert!(refusal(&mut native(&folder, sampler, &["./orphan"]), 127).contains("interpreter"));
     }
     assert!(

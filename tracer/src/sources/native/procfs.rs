@@ -13,11 +13,13 @@ fn read(pid: u32, tid: u32, name: &str) -> Option<Vec<u8>> {
     std::fs::read(format!("/proc/{pid}/task/{tid}/{name}")).ok()
 }
 
-pub(super) fn is_running(pid: u32, tid: u32) -> bool {
-    // The state follows the name, which may hold any character.
-    read(pid, tid, "stat").is_some_and(|line| {
-        line.rsplit(|byte| *byte == b')').next().is_some_and(|rest| rest.starts_with(b" R"))
-    })
+/// If the thread is running or ready to, the time that it has spent in the kernel, in steps of 10 ms.
+pub(super) fn kernel_nanoseconds_if_running(pid: u32, tid: u32) -> Option<u64> {
+    const TICK_NANOSECONDS: u64 = 10_000_000;
+    let line = read(pid, tid, "stat")?;
+    // The fields follow the name, which may hold any character.
+    let fields = str::from_utf8(line.rsplit(|byte| *byte == b')').next()?).ok()?.strip_prefix(" R ")?;
+    Some(TICK_NANOSECONDS * fields.split(' ').nth(11)?.parse::<u64>().ok()?)
 }
 
 /// Exact only while the thread is stopped. `None` where the kernel does not count it.

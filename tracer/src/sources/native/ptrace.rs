@@ -7,18 +7,19 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::SyncSender;
 
 use nix::libc::{self, c_int};
 use nix::sys::ptrace::{self, Options};
 use nix::sys::signal::{SigSet, Signal};
+use nix::sys::wait::{Id, WaitPidFlag as Flags, WaitStatus, waitid};
 use nix::unistd::Pid;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::event::{Event, Kind, Mapping, Sample, now};
 use super::procfs;
+use super::sampler::Shared;
 
 /// A sample stops its thread for tens of microseconds.
 pub(super) const PERIOD_NANOSECONDS: u64 = 2_000_003;
@@ -30,10 +31,12 @@ const SEND_EVERY_NANOSECONDS: u64 = 4_000_000;
 const RED_ZONE_BYTES: u64 = 128;
 const STACK_BYTES: usize = 512;
 
+#[derive(Default)]
 struct Thread {
     pid: u32,
     is_interrupted: bool,
-    cpu_nanoseconds: u64,
+    kernel_nanoseconds: u64,
+    sampled_nanoseconds: u64,
 }
 
 #[derive(Default)]
@@ -86,7 +89,11 @@ fn is_repeated(tid: u32, address: u64) -> bool {
     iced_x86::Decoder::new(64, &procfs::memory(tid, address, 4), 0).decode().is_string_instruction()
 }
 
-fn next_status() -> Option<(u32, c_int)> {
+fn next_status(may_reap: bool) -> Option<(u32, c_int)> {
+    let peek = Flags::WSTOPPED | Flags::WNOWAIT | Flags::WNOHANG | Flags::__WALL | Flags::__WNOTHREAD;
+    if !may_reap && matches!(waitid(Id::All, peek), Ok(WaitStatus::StillAlive) | Err(nix::Error::ECHILD)) {
+        return None;
+    }
     let mut status = 0;
     // SAFETY: the call only fills in `status`.
     let tid = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD) };
@@ -112,23 +119,18 @@ impl Interrupter {
     }
 
     /// Sends the events until told to stop. The tracer is the one who learns how the program ends.
-    pub(super) fn serve(
-        mut self,
-        events: &SyncSender<Vec<Event>>,
-        stop: &AtomicBool,
-        ending: &OnceLock<ExitStatus>,
-    ) {
+    pub(super) fn serve(mut self, events: &SyncSender<Vec<Event>>, shared: &Shared) {
         let (mut next_round, mut next_send, mut work) = (0, 0, 0);
-        while !stop.load(Ordering::Acquire) {
+        while !shared.stop.load(Ordering::Acquire) {
             let started = now();
-            while let Some((tid, status)) = next_status() {
+            while let Some((tid, status)) = next_status(shared.has_started.load(Ordering::Acquire)) {
                 if libc::WIFSTOPPED(status) {
                     self.resume(tid, status);
                     continue;
                 }
                 self.forget(tid);
                 if tid == self.program {
-                    _ = ending.set(ExitStatus::from_raw(status));
+                    _ = shared.ending.set(ExitStatus::from_raw(status));
                 }
             }
             if started >= next_round {
@@ -152,7 +154,10 @@ impl Interrupter {
 
     fn interrupt_running_threads(&mut self) {
         for (tid, thread) in &mut self.threads {
-            if !thread.is_interrupted && procfs::is_running(thread.pid, *tid) {
+            if !thread.is_interrupted
+                && let Some(time) = procfs::kernel_nanoseconds_if_running(thread.pid, *tid)
+            {
+                thread.kernel_nanoseconds = time;
                 thread.is_interrupted = request(libc::PTRACE_INTERRUPT as _, *tid, 0, 0);
             }
         }
@@ -160,7 +165,7 @@ impl Interrupter {
 
     fn welcome(&mut self, tid: u32) {
         let Some((pid, parent)) = procfs::family(tid) else { return };
-        self.threads.insert(tid, Thread { pid, is_interrupted: false, cpu_nanoseconds: 0 });
+        self.threads.insert(tid, Thread { pid, ..Thread::default() });
         if tid != self.program {
             self.report(pid, if tid == pid { Kind::Fork { parent } } else { Kind::Thread { tid } });
         }
@@ -215,16 +220,16 @@ impl Interrupter {
         const CODE_SEGMENT_64: u64 = 0x33;
         let [r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, call, ip, cs, flags, sp, ..] =
             *words;
-        let Some(thread) = self.threads.get_mut(&tid) else { return };
-        let (pid, before) = (thread.pid, thread.cpu_nanoseconds);
-        thread.cpu_nanoseconds = procfs::cpu_nanoseconds(pid, tid).unwrap_or(before + PERIOD_NANOSECONDS);
-        let nanoseconds = thread.cpu_nanoseconds.saturating_sub(before);
         // Time in the kernel is left out, as with perf events. The CPU sets the resume flag on a page fault,
         // and also in the middle of a `rep` instruction.
-        let is_in_fault = flags & RESUME_FLAG != 0 && !is_repeated(tid, ip);
-        if call as i64 >= 0 || is_in_fault || nanoseconds == 0 {
-            return;
-        }
+        let is_in_kernel = call as i64 >= 0 || flags & RESUME_FLAG != 0 && !is_repeated(tid, ip);
+        let Some(thread) = self.threads.get_mut(&tid).filter(|_| !is_in_kernel) else { return };
+        // On a busy machine threads wait their turn in system calls, so a sample there passes its user time on.
+        let pid = thread.pid;
+        let nanoseconds = procfs::cpu_nanoseconds(pid, tid).map_or(PERIOD_NANOSECONDS, |total| {
+            total.saturating_sub(thread.kernel_nanoseconds + thread.sampled_nanoseconds)
+        });
+        thread.sampled_nanoseconds += nanoseconds;
         let is_current = |maps: &Maps| {
             now() < maps.read_at + MAPS_EVERY_NANOSECONDS && maps.code.iter().any(|range| range.contains(&ip))
         };

@@ -56,10 +56,12 @@ impl Method {
 }
 
 #[derive(Default)]
-struct Shared {
-    stop: AtomicBool,
+pub(super) struct Shared {
+    pub(super) stop: AtomicBool,
+    /// Until then, a child that fails to start is for the standard library to reap.
+    pub(super) has_started: AtomicBool,
     /// Under ptrace, the sampler collects the program's status.
-    ending: OnceLock<ExitStatus>,
+    pub(super) ending: OnceLock<ExitStatus>,
 }
 
 pub(super) struct Sampler {
@@ -107,7 +109,7 @@ fn interrupt(
         }
         let seized = Interrupter::seize(u32::from_ne_bytes(pid));
         _ = ours.write_all(&[seized.is_ok().into()]);
-        seized.map(|interrupter| interrupter.serve(&events, &shared.stop, &shared.ending))
+        seized.map(|interrupter| interrupter.serve(&events, &shared))
     }))
 }
 
@@ -149,6 +151,7 @@ impl Sampler {
                 })?
             }
         };
+        shared.has_started.store(true, Ordering::Release);
         Ok(Self { child, events, shared, is_tracing })
     }
 
