@@ -154,11 +154,11 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
             } else {
                 String::new()
             };
+            let factor = if best.has_prediction() { gain(best) + " " } else { String::new() };
             (
                 format!(
-                    "The loop at {} should run {} faster after one change ({}){more}.",
+                    "The loop at {} should run {factor}faster after one change ({}){more}.",
                     short_place(&best.place),
-                    gain(best),
                     best.change
                 ),
                 Tone::Warning,
