@@ -106,7 +106,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::advice::seeded(300))]
+        #![proptest_config(crate::seeded(300))]
         #[test]
         fn fits_recover_their_parameters_through_five_percent_of_noise(
             parallel in 0.05..0.99f64,
