@@ -53,6 +53,11 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             path.display()
         ));
     }
+    if !args.command.is_empty() && std::fs::metadata("/dev/stdin").is_ok_and(|input| input.is_file()) {
+        crate::complain(
+            "warning: the runs get no standard input; write -- sh -c 'PROGRAM < FILE' to give each a file\n",
+        );
+    }
     let mut machine_only = Plan::default();
     machine_only.only.clone_from(&args.only);
     let mut plan = match () {

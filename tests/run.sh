@@ -4,11 +4,13 @@ set -eu
 cd "$(dirname "$0")/.."
 . scripts/packages.sh
 
-install_packages gcc g++ gfortran clang libc6-dev binutils valgrind gzip xz-utils zstd sqlite3 perl tmux
+install_packages gcc g++ gfortran clang libc6-dev binutils valgrind gzip xz-utils zstd sqlite3 perl tmux make graphviz
 # Ubuntu names perf's package after its kernel. Without perf, its tests say that they skipped.
 command -v perf >/dev/null || install_packages linux-perf || true
 install_packages xvfb xdotool libx11-6 libx11-xcb1 libxcursor1 libxi6 libxkbcommon-x11-0 libfontconfig1 \
     libgl1 libglx-mesa0 libgl1-mesa-dri
+# Ubuntu has Chromium only as a snap. Without it, the test of the page says that it skipped.
+command -v chromium >/dev/null || install_packages chromium || true
 
 # Valgrind's tool interface changes between releases, so some tests run against a second, newer one.
 if [ -z "${STRIDESCOPE_TEST_VALGRIND:-}" ] && command -v micromamba >/dev/null; then

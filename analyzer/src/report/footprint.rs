@@ -127,12 +127,11 @@ pub(super) fn section(input: &Input) -> Section<Footprint> {
         let shares = [if shares.is_empty() { by_accesses } else { shares }, globals];
         let structs = layouts.map(|layouts| {
             let mut all: Vec<Struct> = layouts.iter().map(|layout| judge(layout, &shares)).collect();
-            // Without a trace nothing is known of a global, which may well be hot.
-            let mut may_be_hot =
-                layouts.iter().map(|layout| input.facts.is_none() && !layout.globals.is_empty());
-            all.iter_mut().zip(&mut may_be_hot).for_each(|(each, may_be_hot)| {
-                each.share = each.share.filter(|share| *share >= MIN_SHARE || !may_be_hot)
-            });
+            for (each, layout) in all.iter_mut().zip(&layouts) {
+                // Without a trace nothing is known of a global, which may well be hot.
+                let is_unseen = input.facts.is_none() && !layout.globals.is_empty();
+                each.share = each.share.filter(|share| *share >= MIN_SHARE || !is_unseen);
+            }
             all.retain(|each| each.share.is_none_or(|share| share >= MIN_SHARE));
             all.sort_by_key(|each| {
                 Reverse((

@@ -1,6 +1,6 @@
 //! Where the time goes: flat profiles, call graphs and hot lines.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::Serialize;
 use stridescope_tracer::facts::Facts;
@@ -87,8 +87,9 @@ pub struct Instruction {
     /// In the program's file, as `0x...`.
     pub address: String,
     pub text: String,
-    pub share: f64,
-    /// Whether instructions of other lines lie between it and the one before.
+    /// Absent for a neighbour that belongs to another line.
+    pub share: Option<f64>,
+    /// Whether instructions are left out between it and the one before.
     pub follows_gap: bool,
 }
 
@@ -138,7 +139,7 @@ impl Profile {
             let instruction = |(each, previous_end): (&stored::Instruction, Option<u64>)| Instruction {
                 address: format!("{:#x}", each.address),
                 text: each.text.clone(),
-                share: share(each.seconds),
+                share: each.seconds.map(share),
                 follows_gap: previous_end.is_some_and(|end| end != each.address),
             };
             let assembly = at.assembly.iter().zip([None].into_iter().chain(ends)).map(instruction).collect();
@@ -155,7 +156,7 @@ impl Profile {
         }
     }
 
-    /// Indexes of at most `limit` functions that have `min_share` with what they call, the weightiest first.
+    /// Indexes of at most `limit` functions that have `min_share` with what they call, or lead to one that has.
     pub fn weightiest(&self, limit: usize, min_share: f64) -> Vec<usize> {
         let weight = |index: &usize| self.functions[*index].weight();
         // Where no time was measured at all, the calls are still worth seeing.
@@ -163,8 +164,31 @@ impl Profile {
         let mut indexes: Vec<usize> =
             (0..self.functions.len()).filter(|index| weight(index) >= min_share).collect();
         indexes.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
-        indexes.truncate(limit);
-        indexes
+        if indexes.len() == self.functions.len() && indexes.len() <= limit {
+            return indexes;
+        }
+        let mut chosen = Vec::new();
+        for index in indexes.into_iter().take(limit) {
+            let path = self.path_from(&chosen, index);
+            if chosen.len() + path.len() <= limit {
+                chosen.extend(path);
+            }
+        }
+        chosen
+    }
+
+    /// The shortest chain of calls that joins a function to the chosen ones, or else the function alone. gprof
+    /// gives a member of a cycle only its own time, so a link in the chain may weigh nothing.
+    fn path_from(&self, chosen: &[usize], function: usize) -> Vec<usize> {
+        let (mut paths, mut seen) = (VecDeque::from([vec![function]]), BTreeSet::from([function]));
+        while let Some(mut path) = paths.pop_front() {
+            if chosen.contains(&path[0]) {
+                return path.split_off(1);
+            }
+            let callers = self.edges.iter().filter(|edge| edge.callee == path[0] && seen.insert(edge.caller));
+            paths.extend(callers.map(|edge| [&[edge.caller], &path[..]].concat()));
+        }
+        vec![function]
     }
 
     /// The file's best profile, or why there is none. It needs neither advice nor clusters.

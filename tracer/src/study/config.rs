@@ -54,6 +54,9 @@ fn text(value: &Value) -> Result<String, String> {
 
 fn command(value: &Value) -> Result<String, String> {
     let text = text(value)?;
+    if text.contains('\u{a0}') {
+        return Err("it has a no-break space, which does not separate words; type that space again".into());
+    }
     Template::parse(&text, &PLACEHOLDERS).map_err(|error| error.to_string())?;
     Ok(text.trim().into())
 }
@@ -232,6 +235,7 @@ mod tests {
             ("sizes = [1, 2]", "put {size} in `run`"),
             ("build = \"cc {flgs}\"", "use {flags}"),
             ("build = \"cc -DN={size}\"", "add a list `sizes = [...]`"),
+            ("build = \"cc\u{a0}a.c\"", "no-break space"),
             ("timeout = nan", "a number above 0"),
             ("flags = -O2", "not valid TOML"),
             ("run = \"again\"", "not valid TOML"),

@@ -180,6 +180,10 @@ impl<'a> Lab<'a> {
             self.study.sections.push(measured);
             self.writer.save(&self.study)?;
         }
+        if self.builds.is_in_place() && super::needs_program(self.plan()) {
+            // The user's folder is not left with a tool's build.
+            _ = self.builds.at(&self.plan().reference());
+        }
         self.study.complete = true;
         self.writer.save(&self.study)?;
         Ok(self.study)

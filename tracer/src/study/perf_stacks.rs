@@ -17,6 +17,10 @@ use crate::facts::file_name;
 const LINES_WITH_ASSEMBLY: usize = 5;
 const MAX_LINES: usize = 2000;
 const MAX_INSTRUCTIONS: usize = 32;
+/// Of its line's time.
+const MIN_BUSY_SHARE: f64 = 0.01;
+const BEFORE_BUSY: usize = 4;
+const AFTER_BUSY: usize = 2;
 
 /// One address of a stack.
 #[derive(Clone, Default)]
@@ -193,7 +197,7 @@ impl Tally {
     }
 }
 
-/// The line's instructions around its hottest one.
+/// The line's busy instructions with their neighbours, of whichever line: the one before is often to blame.
 fn assembly(hot: &HotLine, lines: &mut Lines) -> Option<Vec<Instruction>> {
     let (binary, (&hottest, _)) =
         (hot.binary.as_ref()?, hot.by_address.iter().max_by(|a, b| a.1.total_cmp(b.1))?);
@@ -203,11 +207,17 @@ fn assembly(hot: &HotLine, lines: &mut Lines) -> Option<Vec<Instruction>> {
     };
     let line = line_at(hottest);
     let decoded = Decoder::with_ip(64, binary.bytes_at(range.start)?, range.start, 0).into_iter();
-    let mut own: Vec<_> =
-        decoded.take_while(|each| each.ip() < range.end).filter(|each| line_at(each.ip()) == line).collect();
-    own.sort_by_key(|each| each.ip().abs_diff(hottest));
-    own.truncate(MAX_INSTRUCTIONS);
-    own.sort_by_key(iced_x86::Instruction::ip);
+    let all: Vec<_> = decoded.take_while(|each| each.ip() < range.end).collect();
+    let seconds_of = |each: &iced_x86::Instruction| {
+        hot.by_address.range(each.ip()..each.next_ip()).fold(0.0, |sum, (_, seconds)| sum + seconds)
+    };
+    let busy = (0..all.len()).filter(|index| seconds_of(&all[*index]) >= MIN_BUSY_SHARE * hot.seconds);
+    let around: BTreeSet<usize> =
+        busy.flat_map(|index| index.saturating_sub(BEFORE_BUSY)..=index + AFTER_BUSY).collect();
+    let mut shown: Vec<_> = around.into_iter().filter_map(|index| all.get(index)).collect();
+    shown.sort_by_key(|each| each.ip().abs_diff(hottest));
+    shown.truncate(MAX_INSTRUCTIONS);
+    shown.sort_by_key(|each| each.ip());
     let mut formatter = IntelFormatter::new();
     let options = formatter.options_mut();
     options.set_hex_prefix("0x");
@@ -218,11 +228,15 @@ fn assembly(hot: &HotLine, lines: &mut Lines) -> Option<Vec<Instruction>> {
     let describe = |each: &iced_x86::Instruction| {
         let mut text = String::new();
         formatter.format(each, &mut text);
-        let seconds =
-            hot.by_address.range(each.ip()..each.next_ip()).fold(0.0, |sum, (_, seconds)| sum + seconds);
-        Instruction { address: each.ip(), bytes: each.len() as u8, text, seconds }
+        let is_own = line_at(each.ip()) == line;
+        Instruction {
+            address: each.ip(),
+            bytes: each.len() as u8,
+            text,
+            seconds: is_own.then(|| seconds_of(each)),
+        }
     };
-    Some(own.iter().map(describe).collect())
+    Some(shown.into_iter().map(describe).collect())
 }
 
 /// Takes the output of `perf script -F period,ip,dso --show-mmap-events`, where periods are nanoseconds.

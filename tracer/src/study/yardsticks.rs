@@ -12,7 +12,9 @@ const TRIALS: usize = 4;
 /// STREAM's rule is that each array has four times the last cache's size.
 const CACHE_MULTIPLE: u64 = 4;
 const ARRAY_BYTES: std::ops::RangeInclusive<u64> = 32 << 20..=512 << 20;
-const CHASE_STEPS: usize = 1 << 18;
+/// Many short trials, so that some escape the machine's other work.
+const CHASE_STEPS: usize = 1 << 13;
+const CHASE_TRIALS: usize = 128;
 const ARITHMETIC_ROUNDS: usize = 1 << 22;
 /// Independent sums: enough to fill two pipelines of five stages, and few enough for 16 registers.
 const CHAINS: usize = 12;
@@ -99,7 +101,7 @@ fn latency(bytes: usize) -> f64 {
         at = black_box((0..CHASE_STEPS).fold(at, |at, _| lines[at].0));
         started.elapsed().as_secs_f64() * 1e9 / CHASE_STEPS as f64
     };
-    (0..TRIALS).map(trial).fold(f64::MAX, f64::min)
+    (0..CHASE_TRIALS).map(trial).fold(f64::MAX, f64::min)
 }
 
 fn peak(threads: u32) -> Peak {

@@ -11,7 +11,7 @@ use super::Graph;
 pub(crate) const LINE_HEIGHT: f64 = 15.0;
 /// Lines are darker than the fill of the same heat.
 pub(crate) const EDGE_BRIGHTNESS: f64 = 0.72;
-const CHARACTER_WIDTH: f64 = 7.2;
+const CHARACTER_WIDTH: f64 = 7.6;
 const PADDING: f64 = 14.0;
 const GAP: f64 = 18.0;
 const LABEL_GAP: f64 = 6.0;

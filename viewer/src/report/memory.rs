@@ -19,6 +19,8 @@ use crate::units::{count, percent, shortened};
 
 const MAX_ROWS: usize = 8;
 const NAME_WIDTH: usize = 34;
+/// Shared data is marked by a band of this much of a row, under its box.
+const BAND: f64 = 0.18;
 
 /// `L1 50.1%, L2 49.8%`.
 pub(super) fn miss_rates(context: Context, memory: &Memory) -> Option<String> {
@@ -80,18 +82,23 @@ fn overlap_plot(facts: &Facts, memory: &Memory) -> Option<Block> {
         let place =
             |span: &Span| Some(bar(codes.iter().position(|name| *name == code(span))?, span.from, span.to));
         let mut boxes: Vec<_> = spans.iter().filter_map(place).collect();
-        boxes.dedup();
-        Marks::Boxes(boxes)
+        // Boxes that overlap are joined, since two would be drawn darker than one.
+        boxes.sort_by(|[a, _], [b, _]| a[1].total_cmp(&b[1]).then(a[0].total_cmp(&b[0])));
+        boxes.dedup_by(|[from, to], [start, end]| {
+            let joins = from[1] == start[1] && from[0] <= end[0];
+            end[0] = if joins { end[0].max(to[0]) } else { end[0] };
+            joins
+        });
+        boxes
     };
     let regions = memory
         .regions
         .iter()
         .map(|region| ((region.from + region.to) / 2.0, names::data(facts, &clusters[region.cluster], 24)));
-    // A shared part is a thin band along its box, so that both stay visible.
-    let Marks::Boxes(mut bands) = boxes(&memory.shared) else { return None };
-    bands.iter_mut().for_each(|[low, high]| high[1] = low[1] + (high[1] - low[1]) / 3.0);
+    let under = |[low, high]: [[f64; 2]; 2]| [[low[0], low[1] - BAND], [high[0], low[1]]];
+    let bands: Vec<_> = boxes(&memory.shared).into_iter().map(under).collect();
     let shared = (!bands.is_empty()).then_some(("also touched by other code", Marks::Boxes(bands)));
-    let series = [("touched", boxes(&memory.plotted))].into_iter().chain(shared);
+    let series = [("touched", Marks::Boxes(boxes(&memory.plotted)))].into_iter().chain(shared);
     let axes = [ticked(axis("data addresses, with the gaps folded"), regions), rows(codes.clone())];
     (!codes.is_empty()).then(|| chart("Overlaps: which code touches which data", axes, series))
 }
@@ -176,6 +183,9 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
     };
     let mut blocks: Vec<Block> =
         crate::summary::warnings(facts).iter().map(|text| warning(capitalised(text) + ".")).collect();
+    if context.report.study.is_some() && facts.run.cache.is_none() {
+        blocks.push(warning("Valgrind cannot run this build, so it was sampled natively, which gives no miss counts. `-march=x86-64-v3` avoids that."));
+    }
     if !(advice.findings.is_empty() && advice.notes.is_empty() && advice.limits.is_empty()) {
         blocks.push(Block::Code(findings(facts, advice, false)));
     }

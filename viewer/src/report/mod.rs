@@ -25,6 +25,7 @@ use stridescope_analyzer::report::{self, Report, Status};
 use stridescope_tracer::experiment::command_line;
 use stridescope_tracer::facts::file_name;
 use stridescope_tracer::store::TraceFile;
+use stridescope_tracer::study::{Plan, Point};
 
 use crate::document::{Block, Document, Section, Tone};
 use crate::units::printable;
@@ -96,7 +97,7 @@ impl<'a> Context<'a> {
     }
 
     /// ` at -O3, size 512, 2 threads`, or nothing.
-    fn at(self, point: fn(&stridescope_tracer::study::Plan) -> stridescope_tracer::study::Point) -> String {
+    fn at(self, point: fn(&Plan) -> Point) -> String {
         let point = self.report.study.as_ref().map(|study| point(&study.plan).to_string());
         point.filter(|point| !point.is_empty()).map_or(String::new(), |point| format!(" at {point}"))
     }
@@ -122,13 +123,12 @@ impl<'a> Context<'a> {
         match &self.report.study {
             Some(study) if study.imported_from.is_some() => "Imported from a listing of gprof".into(),
             Some(study) => {
-                let run = study.plan.run.as_ref().map_or("The machine".into(), |run| format!("`{run}`"));
-                format!(
-                    "{run}{}, on {}, {}",
-                    self.at(|plan| plan.reference()),
-                    study.host,
-                    date(&study.started)
-                )
+                let subject = match (&study.plan.configuration, &study.plan.run) {
+                    (Some(name), _) => format!("From `{name}`"),
+                    (None, Some(run)) => format!("`{run}`"),
+                    (None, None) => "The machine".into(),
+                };
+                format!("{subject}{}, on {}, {}", self.at(Plan::reference), study.host, date(&study.started))
             }
             None if self.file.facts().run.command.is_empty() => "From an imported trace".into(),
             None => format!("From a trace of `{}`", command_line(&self.file.facts().run.command)),

@@ -2,7 +2,9 @@
 
 use stridescope_analyzer::report::profile::{Function, Hotspots, Line, Profile, Source};
 
-use super::wording::{aside, capitalised, cell, code, counted, place, rough_share, share, table, time};
+use super::wording::{
+    aside, capitalised, cell, code, counted, place, rough_share, share, source, table, time,
+};
 use super::{Context, Words};
 use crate::document::{Block, Edge, Graph, Node, Tone};
 use crate::units::{count, shortened};
@@ -105,11 +107,12 @@ fn call_graph(profile: &Profile) -> Vec<Block> {
 
 fn assembly(line: &Line) -> String {
     let instructions = line.assembly.iter().map(|each| {
-        let (gap, share) = (
-            if each.follows_gap { "            ...\n" } else { "" },
-            if each.share > 0.0 { share(each.share) } else { String::new() },
-        );
-        format!("{gap}{share:>6} {:>8}  {}\n", each.address, each.text)
+        let gap = if each.follows_gap { "            ...\n" } else { "" };
+        let (share, remark) = match each.share {
+            Some(part) => (if part > 0.0 { share(part) } else { String::new() }, ""),
+            None => (String::new(), "; of another line"),
+        };
+        format!("{}\n", format!("{gap}{share:>6} {:>8}  {:44} {remark}", each.address, each.text).trim_end())
     });
     format!(
         "{}  {}\n\n{}",
@@ -132,7 +135,7 @@ fn hot_lines(profile: &Profile) -> Vec<Block> {
         [
             place(&line.file, line.line).into(),
             cell(line.share, share),
-            code(line.text.as_deref().unwrap_or_default(), 90).into(),
+            source(line.text.as_deref(), 76).into(),
         ]
     };
     let mut blocks =
@@ -150,7 +153,7 @@ fn method(profile: &Profile, has_counts: bool) -> Block {
     let seconds = time(profile.seconds.unwrap_or(0.0));
     aside(match profile.source {
         Source::Perf => format!(
-            "{} of perf's cpu-clock, over {seconds} of CPU time in all threads.{}",
+            "{} of perf's cpu-clock, over {seconds} of CPU time in all threads. Only the first thread's calls start at the main program.{}",
             counted(profile.samples.unwrap_or(0), "sample"),
             if has_counts { " Call counts are gprof's, from a run on one thread." } else { "" }
         ),

@@ -1,6 +1,6 @@
 //! Whether the program builds, runs and repeats itself.
 
-use stridescope_analyzer::report::sanity::Sanity;
+use stridescope_analyzer::report::sanity::{Difference, Sanity};
 use stridescope_tracer::study::sections::sanity::{ErrorKind, MemoryError};
 
 use super::wording::{aside, code, counted, listed, table};
@@ -35,6 +35,9 @@ pub(super) fn words(_: Context, sanity: &Sanity) -> Words {
     let sameness = match () {
         () if sanity.is_silent => "it prints nothing".into(),
         () if sanity.is_identical => "byte for byte".into(),
+        () if !sanity.timings.is_empty() && sanity.difference.is_none() => {
+            "apart from these lines, which seem to be timings".into()
+        }
         () if sanity.same_output == Some(true) => {
             format!("apart from ignored lines, and numbers within {:e}", sanity.tolerance)
         }
@@ -56,13 +59,20 @@ pub(super) fn words(_: Context, sanity: &Sanity) -> Words {
         [check.into(), verdict(passed), Cell::from(remark).toned(Tone::Muted)]
     });
     let mut blocks = vec![table(&["", "", ""], rows)];
-    if let Some(at) = &sanity.difference {
+    let both = |at: &Difference| {
         let line =
             |text: &Option<String>| format!("{:.300}", text.as_deref().unwrap_or("(the output has ended)"));
-        blocks.extend([
-            Block::Code(format!("first run:  {}\nsecond run: {}", line(&at.first), line(&at.second))),
-            aside("If that line holds a time, put a word of it in `ignore`; if it is rounding, raise `tolerance`. Otherwise suspect a race or a random seed."),
-        ]);
+        Block::Code(format!("first run:  {}\nsecond run: {}", line(&at.first), line(&at.second)))
+    };
+    match &sanity.difference {
+        None => blocks.extend(sanity.timings.iter().map(both)),
+        Some(at) => blocks.extend([
+            both(at),
+            aside(
+                "If that line holds a time, put a word of it in `ignore`; if it is rounding, raise `tolerance`. \
+                 Otherwise suspect a race or a random seed.",
+            ),
+        ]),
     }
     blocks.extend(
         errors
@@ -75,9 +85,13 @@ pub(super) fn words(_: Context, sanity: &Sanity) -> Words {
         (!sanity.is_silent).then_some("prints the same output twice"),
         errors.map(|_| "passes Memcheck"),
     ];
-    let silent = if sanity.is_silent { ", but prints nothing to compare" } else { "" };
+    let proviso = match () {
+        () if sanity.is_silent => ", but prints nothing to compare",
+        () if !sanity.timings.is_empty() => ", apart from its timings",
+        () => "",
+    };
     let conclusion = if is_sound {
-        format!("The program {}{silent}.", listed(passed.into_iter().flatten()))
+        format!("The program {}{proviso}.", listed(passed.into_iter().flatten()))
     } else {
         String::new()
     };

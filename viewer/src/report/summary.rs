@@ -130,7 +130,10 @@ fn glance(context: Context) -> Block {
         let most = threads.points.iter().rfind(|count| !count.above_cores && count.p > 1)?;
         Some(format!("{}x as fast on {} as on one", figure(most.speedup), counted(most.p, "thread")))
     });
+    let plan = report.study.as_ref().map(|study| &study.plan);
     properties([
+        ("Build", plan.and_then(|plan| Some(code(plan.build.as_ref()?, 300)))),
+        ("Run", plan.and_then(|plan| Some(code(plan.run.as_ref()?, 300)))),
         ("Time", stability),
         (
             "Hottest",
@@ -162,7 +165,13 @@ pub(super) fn words(context: Context, summary: &Summary) -> Words {
     let (conclusion, tone) = match (all.first(), summary.actions.first()) {
         (Some((_, what, _)), Some(Action::Repair { .. })) => (format!("First, {what}."), Tone::Bad),
         (Some((_, what, _)), _) => (format!("First, {what}."), Tone::Warning),
-        (None, _) => ("Nothing that was measured calls for a change.".into(), Tone::Good),
+        (None, _) => {
+            let profile = context.report.profile.result.as_ref();
+            let hottest = profile.and_then(|profiles| super::profile::hottest(&profiles.main));
+            let start =
+                hottest.map_or(String::new(), |function| format!("; further work would start at {function}"));
+            (format!("Nothing that was measured calls for a change{start}."), Tone::Good)
+        }
     };
     let items = actions(context)
         .into_iter()

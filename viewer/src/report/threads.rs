@@ -3,7 +3,7 @@
 use stridescope_analyzer::report::threads::{Count, Limit, Threads};
 
 use super::wording::{
-    aside, axis, cell, chart, counted, figure, rough_share, share, table, ticked, timing_cells,
+    aside, axis, cell, chart, counted, figure, rough_share, share, table, ticked, timing_cells, warning,
 };
 use super::{Context, Words};
 use crate::document::{Block, Cell, Marks, Tone};
@@ -92,7 +92,7 @@ fn limits(threads: &Threads, parallel: f64) -> [Block; 3] {
     ]
 }
 
-pub(super) fn words(_: Context, threads: &Threads) -> Words {
+pub(super) fn words(context: Context, threads: &Threads) -> Words {
     let most = threads.points.iter().rfind(|count| !count.above_cores && count.p > 1);
     let (conclusion, tone) = match most.zip(threads.parallel_fraction) {
         Some((most, parallel)) => (
@@ -138,6 +138,10 @@ pub(super) fn words(_: Context, threads: &Threads) -> Words {
              where it rises, overhead is. Counts above the cores are left out of the fit.",
         ),
     ];
+    let is_busy = context.report.system.result.as_ref().is_some_and(|system| system.is_busy);
+    blocks.extend(
+        is_busy.then(|| warning("The machine was busy, so the program may well scale better than this.")),
+    );
     blocks.extend(plots(threads));
     blocks.extend(threads.parallel_fraction.into_iter().flat_map(|parallel| limits(threads, parallel)));
     (conclusion, tone, blocks)

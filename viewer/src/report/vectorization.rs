@@ -2,7 +2,7 @@
 
 use stridescope_analyzer::report::vectorization::{Loop, Vectorization};
 
-use super::wording::{aside, cell, code, counted, place, rough_share, share, table, warning};
+use super::wording::{aside, cell, counted, place, rough_share, share, source, table, warning};
 use super::{Context, Words};
 use crate::document::{Block, Cell, Tone};
 use crate::units::shortened;
@@ -47,13 +47,13 @@ fn rows(loops: &[Loop]) -> Block {
             true => Cell::from("yes").toned(Tone::Good),
             false => Cell::from("no").toned(if is_worrying(each) { Tone::Warning } else { Tone::Muted }),
         };
-        let reason = shortened(&each.reason, 220)
+        let reason = shortened(each.reason.trim_end_matches(['.', ';']), 220)
             + &meaning(each).map_or(String::new(), |meaning| format!(" ({meaning})"));
         [
-            place(&each.file, each.line).into(),
+            format!("{}:{}", place(&each.file, each.line), each.column).into(),
             cell(each.share, share),
             verdict,
-            code(each.text.as_deref().unwrap_or_default(), 36).into(),
+            source(each.text.as_deref(), 24).into(),
             reason.into(),
         ]
     };
@@ -85,7 +85,7 @@ pub(super) fn words(_: Context, Vectorization { loops, ranked_by, is_cut, .. }: 
         ));
     }
     blocks.push(aside(match ranked_by {
-        Some(measure) => format!("A share is of the {measure}, on the lines indented under the loop and outside its inner loops. A compiler's reason is its last, and need not be the only one."),
+        Some(measure) => format!("A share is of the {measure}, on the lines indented under the loop and outside its inner loops. A compiler gives its last reason, which need not be the only one, and gcc may place an outer loop on the line of its inner one."),
         None => "Without perf or a trace, the loops are in the order of the source.".into(),
     }));
     blocks.extend(

@@ -75,6 +75,12 @@ pub(super) fn code(text: &str, width: usize) -> String {
     }
 }
 
+/// The start of a line of source, set as code.
+pub(super) fn source(text: Option<&str>, width: usize) -> String {
+    let text = text.unwrap_or_default();
+    code(&format!("{text:.width$}{}", if text.chars().count() > width { "..." } else { "" }), usize::MAX)
+}
+
 /// A number, or a dash where it is unknown.
 pub(super) fn cell(value: impl Into<Option<f64>>, text: impl Fn(f64) -> String) -> Cell {
     value.into().map_or_else(|| Cell::from("-").toned(Tone::Muted), |value| Cell::number(value, text(value)))

@@ -1,6 +1,8 @@
 //! A trace of the memory accesses, which is stored beside the study.
 
 use super::{Cost, Lab, Section, Stop};
+use crate::Backend;
+use crate::sources::probe::build::ensure_built;
 use crate::sources::valgrind::Valgrind;
 use crate::study::Plan;
 use crate::study::lab::slowed_by_valgrind;
@@ -11,15 +13,25 @@ fn cost(plan: &Plan) -> Cost {
     Cost { seconds: 3.0, ..Cost::runs(if plan.trace_size.is_some() { 10 } else { 25 }) }
 }
 
-fn measure(lab: &mut Lab) -> Result<(), Stop> {
-    let valgrind = Valgrind::find().map_err(|problem| Stop::Unavailable(problem.to_string()))?;
-    // Lackey would take hours, which an unattended command must not start.
-    crate::sources::probe::build::ensure_built(&valgrind)
-        .map_err(|problem| Stop::Unavailable(problem.to_string()))?;
-    let (point, path) = (lab.plan().traced(), lab.scratch("trace.db"));
-    let mut tracer = lab.stridescope(&["trace", "--backend", "probe", "-o", &path.replace('%', "%%")]);
-    tracer.extend(lab.plan().cache.iter().map(|cache| format!("--cache={cache}")).chain(["--".into()]));
+fn trace(lab: &mut Lab, backend: Backend, path: &str) -> Result<(), Stop> {
+    let point = lab.plan().traced();
+    let mut tracer = lab.stridescope(&["trace", "--backend", backend.name(), "-o", &path.replace('%', "%%")]);
+    let cache = lab.plan().cache.iter().filter(|_| backend == Backend::Probe);
+    tracer.extend(cache.map(|cache| format!("--cache={cache}")).chain(["--".into()]));
     let job = slowed_by_valgrind(lab.job(&point)?).under(tracer);
-    lab.run_tool("the traced run", &job, &point)?;
+    lab.run_tool("the traced run", &job, &point).map(drop)
+}
+
+fn measure(lab: &mut Lab) -> Result<(), Stop> {
+    // Without the probe, lackey would take hours, which an unattended command must not start.
+    let probe = Valgrind::find().and_then(|valgrind| ensure_built(&valgrind));
+    probe.map_err(|problem| Stop::Unavailable(problem.to_string()))?;
+    let path = lab.scratch("trace.db");
+    match trace(lab, Backend::Probe, &path) {
+        Err(Stop::Failed(reason)) if reason.contains("which Valgrind cannot run") => {
+            trace(lab, Backend::Native, &path)?
+        }
+        traced => traced?,
+    }
     Ok(lab.writer.add_trace(&path)?)
 }

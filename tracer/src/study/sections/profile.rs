@@ -82,7 +82,8 @@ pub struct Instruction {
     pub address: u64,
     pub bytes: u8,
     pub text: String,
-    pub seconds: f64,
+    /// Absent for a neighbour that belongs to another line.
+    pub seconds: Option<f64>,
 }
 
 /// Checks that perf is there and may watch a program, so that its failures are not taken for the program's.

@@ -109,7 +109,10 @@ impl Watcher {
                 .map_or(Duration::ZERO, Duration::from);
             sample.cpu_seconds +=
                 own.as_secs_f64() + (children_user + children_system) as f64 / TICKS_A_SECOND;
-            *sample.resident_bytes.get_or_insert(0) += pages * PAGE_BYTES;
+            // A process that is ending has no pages.
+            if pages > 0 {
+                *sample.resident_bytes.get_or_insert(0) += pages * PAGE_BYTES;
+            }
             sample
                 .traffic()
                 .into_iter()

@@ -20,7 +20,8 @@ const GUIDE_STYLES: [(&str, &str); 4] =
 const WIDTH: f64 = 780.0;
 const PLOT_HEIGHT: f64 = 230.0;
 const ROW_HEIGHT: f64 = 26.0;
-const TOP: f64 = 10.0;
+/// Leaves room for the names of thresholds.
+const TOP: f64 = 20.0;
 const RIGHT: f64 = WIDTH - 24.0;
 const CHARACTER_WIDTH: f64 = 6.8;
 const MAX_TICK_CHARACTERS: usize = 36;
@@ -219,13 +220,13 @@ impl Plot {
             }),
             Marks::Threshold(x) if self.x_at(*x).is_finite() => {
                 let x = self.x_at(*x);
-                let (anchor, shift) = if x + text_width(name) < RIGHT { ("start", 5) } else { ("end", -5) };
+                let middle = x.min(WIDTH - text_width(name) / 2.0);
                 writeln!(
                     out,
                     "<path class=\"frame\" stroke-dasharray=\"3 3\" d=\"M{x:.1} {TOP}V{}\"/>\
-                     <text class=\"tick halo\" x=\"{x:.1}\" dx=\"{shift}\" y=\"{}\" text-anchor=\"{anchor}\">{}</text>",
+                     <text class=\"tick\" x=\"{middle:.1}\" y=\"{}\" text-anchor=\"middle\">{}</text>",
                     self.bottom,
-                    TOP + 11.0,
+                    TOP - 5.0,
                     Escaped(name)
                 )
             }
