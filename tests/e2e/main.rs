@@ -4,6 +4,8 @@ mod accuracy;
 mod advice;
 mod bad_input;
 mod clusters;
+mod compare;
+mod compare_variants;
 mod corpus;
 mod data_names;
 mod endings;
