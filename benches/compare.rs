@@ -34,13 +34,22 @@ fn succeeded(outcome: &Outcome) -> Result<&Outcome> {
 fn measure(folder: &Path, name: &str, programs: [Vec<&str>; 2]) -> Result<()> {
     let (mut accesses, mut sites) = (Vec::new(), Vec::new());
     for (db, program) in ["a.db", "b.db"].into_iter().zip(programs) {
-        succeeded(&job(folder, &program).under([STRIDESCOPE, "trace", "--cache", CACHE, "-o", db, "--"]).run()?)?;
+        succeeded(
+            &job(folder, &program).under([STRIDESCOPE, "trace", "--cache", CACHE, "-o", db, "--"]).run()?,
+        )?;
         let file = TraceFile::open(&folder.join(db))?;
-        accesses.push(format!("{} M", file.facts().sites.iter().map(|site| site.accesses).sum::<u64>() / 1_000_000));
+        accesses.push(format!(
+            "{} M",
+            file.facts().sites.iter().map(|site| site.accesses).sum::<u64>() / 1_000_000
+        ));
         sites.push(format!("{} K", file.facts().sites.len() / 1000));
     }
-    let jobs = [&["compare", "a.db", "b.db"][..], &["compare", "a.db", "b.db", "--json"], &["analyze", "b.db", "--json"]]
-        .map(|words| job(folder, words).under([STRIDESCOPE]));
+    let jobs = [
+        &["compare", "a.db", "b.db"][..],
+        &["compare", "a.db", "b.db", "--json"],
+        &["analyze", "b.db", "--json"],
+    ]
+    .map(|words| job(folder, words).under([STRIDESCOPE]));
     let all = interleave(&jobs, Repeats { warm_ups: 0, timed: 3 }, &mut |_, _| {})?;
     let mut seconds = Vec::new();
     for series in &all {
@@ -66,13 +75,19 @@ fn main() -> Result<()> {
     let wants = |name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
     let scratch = tempfile::tempdir()?;
     let folder = scratch.path();
-    println!("| Program | Accesses | Sites | `compare` | Its CPU time | With `--json` | Peak memory | `analyze` of one | Under 5 s |");
+    println!(
+        "| Program | Accesses | Sites | `compare` | Its CPU time | With `--json` | Peak memory | `analyze` of one | Under 5 s |"
+    );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|---|");
     if wants("cc1") {
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/samples/heat.c");
         succeeded(&job(folder, &["gcc", "-E", source, "-o", "heat.i"]).run()?)?;
         let cc1 = succeeded(&job(folder, &["gcc", "-print-prog-name=cc1"]).run()?)?.stdout.text();
-        measure(folder, "cc1", ["-O2", "-O3"].map(|level| vec![cc1.trim(), "-quiet", level, "heat.i", "-o", "heat.s"]))?;
+        measure(
+            folder,
+            "cc1",
+            ["-O2", "-O3"].map(|level| vec![cc1.trim(), "-quiet", level, "heat.i", "-o", "heat.s"]),
+        )?;
     }
     if wants("python3") {
         // The name on the PATH may be a wrapper script.

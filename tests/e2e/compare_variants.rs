@@ -21,7 +21,9 @@ fn project(source: &str) -> Folder {
 
 fn compare(folder: &Folder, build: &str, flag_sets: &[&str]) -> Command {
     let mut command = folder.stridescope(&["compare", "--cache", CACHE, "--repeats", "3", "--build", build]);
-    command.args(flag_sets.iter().flat_map(|flags| ["--flags", flags])).env("TMPDIR", folder.join("it's 100%p $tmp"));
+    command
+        .args(flag_sets.iter().flat_map(|flags| ["--flags", flags]))
+        .env("TMPDIR", folder.join("it's 100%p $tmp"));
     command
 }
 
@@ -40,18 +42,26 @@ fn each(list: &Value, pointer: &str) -> Value {
 #[test]
 fn compilers_and_flags_are_built_apart_timed_in_turn_and_traced() {
     let folder = project("tests/programs/rewrites.c");
-    let mut command = compare(&folder, "{compiler} -g {flags} source.c -o {exe}", &["-O0", "-O2 -DQUALIFIER=restrict"]);
+    let mut command =
+        compare(&folder, "{compiler} -g {flags} source.c -o {exe}", &["-O0", "-O2 -DQUALIFIER=restrict"]);
     command.args(["--compiler", "gcc", "--variant", "clang -O2", "--keep", "kept"]);
     let found = verdict(command.args(["--run", "echo {dir} >> order; {exe} 20000"]));
     let names = json!(["gcc -O0", "gcc -O2 -DQUALIFIER=restrict", "clang -O2"]);
     assert_eq!((each(&found["variants"], "/name"), each(&found["traces"], "/name")), (names.clone(), names));
     assert_eq!(each(&found["variants"], "/output"), json!(["reference", "agrees", "agrees"]));
     assert_eq!(found["variants"][2]["seconds"].as_array().unwrap().len(), 3);
-    assert!(found["totals"]["accesses"][1].as_u64().unwrap() < found["totals"]["accesses"][0].as_u64().unwrap() / 2);
+    assert!(
+        found["totals"]["accesses"][1].as_u64().unwrap()
+            < found["totals"]["accesses"][0].as_u64().unwrap() / 2
+    );
     let order = std::fs::read_to_string(folder.join("order")).unwrap();
     // The warm-up, three timed rounds, and the traces.
     assert_eq!(order.lines().filter_map(|line| line.chars().last()).collect::<String>(), "123231312123123");
-    assert!(std::fs::read_to_string(folder.join("kept/3/build.log")).unwrap().starts_with("$ clang -g -O2 source.c"));
+    assert!(
+        std::fs::read_to_string(folder.join("kept/3/build.log"))
+            .unwrap()
+            .starts_with("$ clang -g -O2 source.c")
+    );
     succeed(&mut folder.stridescope(&["compare", "kept/1/trace.db", "kept/3/trace.db"]));
     assert!(refusal(&mut command, 2).contains("kept is not empty"));
 }
@@ -64,12 +74,21 @@ fn wrong_and_failing_variants_are_shown_and_the_others_go_on() {
     let variants = &found["variants"];
     assert_eq!(each(variants, "/failure/stage"), json!([null, "build", "run", null, null]));
     assert_eq!(each(variants, "/output"), json!(["reference", null, null, "differs", "agrees"]));
-    assert_eq!((&variants[3]["difference"]["line"], &variants[3]["difference"]["found"]), (&json!(2), &json!("result 2.502500000000")));
+    assert_eq!(
+        (&variants[3]["difference"]["line"], &variants[3]["difference"]["found"]),
+        (&json!(2), &json!("result 2.502500000000"))
+    );
     assert!(found["fastest"] != "-DERROR=1e-3" && found["traces"].as_array().unwrap().len() == 3);
 
     let gated = compare(&folder, BUILD, &flag_sets[..4]).args(["--fail-above", "50"]).output().unwrap();
     let said = text(&gated.stdout);
-    for part in ["this variant does not build", "SIGABRT", "about to give up", "first differs on line 2", "Gate failed"] {
+    for part in [
+        "this variant does not build",
+        "SIGABRT",
+        "about to give up",
+        "first differs on line 2",
+        "Gate failed",
+    ] {
         assert!(said.contains(part), "{part}: {said}");
     }
     assert_eq!(gated.status.code(), Some(1));
@@ -78,7 +97,9 @@ fn wrong_and_failing_variants_are_shown_and_the_others_go_on() {
         assert_eq!(lenient["variants"][1]["output"], "agrees");
     }
     let alone = compare(&folder, BUILD, &["", "-DBROKEN"]).output().unwrap();
-    assert!(alone.status.code() == Some(2) && text(&alone.stdout).contains("does not build") && is_tidy(&folder));
+    assert!(
+        alone.status.code() == Some(2) && text(&alone.stdout).contains("does not build") && is_tidy(&folder)
+    );
 }
 
 #[test]

@@ -1,7 +1,11 @@
 // A walk down the columns of two grids, which a compiler may interchange. Nothing forbids inlining.
 #include <stdio.h>
 
-enum { N = 600, PASSES = 4 };
+#ifndef PASSES
+#define PASSES 1
+#endif
+
+enum { N = 600 };
 
 static double height[N][N], rain[N][N];
 

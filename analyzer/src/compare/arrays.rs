@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use stridescope_tracer::facts::{ArrayKind, Facts, file_name};
 
 use super::ArrayRow;
-use super::functions::bare_name;
+use super::functions::{bare_name, is_address};
 use super::source::{Position, Sources};
 
 /// Smaller arrays have equal sizes by chance.
@@ -45,7 +45,11 @@ fn stem(name: &str, program: Option<&str>) -> String {
         word.rsplit_once(':').is_some_and(|(_, line)| line.trim_end_matches(')').parse::<u32>().is_ok())
     };
     let words = name.split(' ').enumerate().filter(|(at, word)| *at == 0 || Some(*word) != program);
-    words.map(|(_, word)| word).filter(|word| !is_position(word)).collect::<Vec<_>>().join(" ")
+    words
+        .map(|(_, word)| word)
+        .filter(|word| !is_position(word) && !is_address(word))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The rows, still without measures.
@@ -55,7 +59,7 @@ pub(super) fn identify(all: &[&Facts], sources: &Sources) -> Vec<ArrayRow> {
             let function = array.location.and_then(|at| facts.locations[at].function.as_deref());
             (
                 stem(&array.name, Some(file_name(&facts.processes[array.process].program))),
-                function.map(bare_name),
+                function.filter(|name| !is_address(name)).map(bare_name),
             )
         });
         texts.collect()

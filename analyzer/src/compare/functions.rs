@@ -22,6 +22,11 @@ pub(super) fn bare_name(name: &str) -> String {
     format!("{}{operator}", plain.rsplit("::").next().unwrap_or_default())
 }
 
+/// A stripped function is named by its place in its file, which says nothing in another build.
+pub(super) fn is_address(name: &str) -> bool {
+    name.contains("+0x")
+}
+
 /// clang's name for the body of an OpenMP region.
 fn is_outlined(name: &str) -> bool {
     name.starts_with(".omp_outlined.")

@@ -136,7 +136,11 @@ fn bodies_in(side: &Side, index: usize, function: &Function) -> Vec<Body> {
         let sweeping: Vec<usize> = moving.map(|reference| reference.site).collect();
         let code = steady_code(function, loop_index);
         Some(Body {
-            walk: Walk::of(side, kernel, code.iter().map(|(instruction, _)| instruction))?,
+            walk: Walk::of(
+                side,
+                kernel,
+                &code.iter().map(|(instruction, _)| *instruction).collect::<Vec<_>>(),
+            )?,
             sites: kernels().flat_map(Kernel::body).map(|reference| reference.site).collect(),
             outer_sites: kernels()
                 .flat_map(|kernel| kernel.surrounding(0))

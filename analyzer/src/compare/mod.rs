@@ -2,18 +2,21 @@
 //!
 //! Addresses and symbols differ between builds, so `source`, `functions` and `arrays` first give every trace's
 //! lines, functions and data a common identity. `loops` and `walk` reduce each loop to how it moves through that
-//! data, `nests` pairs the loops, and `changes` names the differences. The first trace is the baseline.
+//! data, `nests` pairs the loops, and `pair` names the differences. The first trace is the baseline.
 
 mod arrays;
 mod basis;
-mod changes;
+mod change;
 mod findings;
 mod functions;
 mod judge;
+mod kinship;
 mod library;
 mod loops;
+mod nest_row;
 mod nests;
 mod order;
+mod pair;
 mod results;
 mod side;
 mod source;
@@ -25,7 +28,7 @@ use stridescope_tracer::facts::{ArrayKind, Facts, file_name};
 use stridescope_tracer::store::TraceFile;
 
 pub use basis::{Basis, Gate, Refusal};
-pub use changes::{Change, Step};
+pub use change::{Change, Step};
 pub use judge::Trend;
 pub use results::{
     ArrayRow, Comparison, FindingRow, FunctionRow, Match, Measure, NestRow, Prediction, Status, Trace,
@@ -82,6 +85,7 @@ fn compare_labelled(traces: &[(String, &Facts)]) -> Comparison {
         functions.iter_mut().zip(by_function).for_each(|(row, measure)| row.measures.push(measure));
         arrays.iter_mut().zip(side.measure_by_array()).for_each(|(row, measure)| row.measures.push(measure));
     }
+    let related = kinship::of(&all, &sources);
     let trace = |((label, facts), side): (&(String, &Facts), &Side)| Trace {
         label: label.clone(),
         run: facts.run.clone(),
@@ -94,11 +98,11 @@ fn compare_labelled(traces: &[(String, &Facts)]) -> Comparison {
                 .map(|(_, count)| count)
                 .sum()
         }),
-        is_related: sources.are_related(&all, side.index),
+        is_related: related[side.index],
     };
     let traces: Vec<Trace> = traces.iter().zip(&sides).map(trace).collect();
     let groups = nests::pair(&sides, &loops, &traces);
-    let nests: Vec<NestRow> = groups.par_iter().map(|group| group.row(&sides, &arrays)).collect();
+    let nests: Vec<NestRow> = groups.par_iter().map(|group| group.row(&sides, &arrays, &functions)).collect();
     let findings = findings::track(&sides, &advice, &groups, &nests, &functions);
     Comparison {
         warnings: basis::warnings(&traces),

@@ -2,37 +2,29 @@
 
 use std::collections::BTreeSet;
 
-use stridescope_tracer::facts::Site;
-
-use super::changes::Pair;
 use super::judge::reaches;
 use super::library::{Takeover, takeover};
 use super::loops::{Loop, overlap};
 use super::side::{Side, Statement};
-use super::{ArrayRow, Change, Match, Measure, NestRow, Trace};
-use crate::advice::Place;
+use super::{Match, Trace};
 
 /// Of a trace's accesses, or of its misses at any level.
 const MIN_HOT_SHARE: f64 = 0.02;
 /// Lighter loops are paired, if at all, by position only.
 const MIN_PAIRED_SHARE: f64 = 0.002;
 const MIN_ELIMINATION_SHARE: f64 = 0.2;
-/// A loop with less of its nest's traffic, such as one that clears an array first, is not one of its parts.
-const MIN_PART_SHARE: f64 = 0.05;
 /// The same work moves at most this many times more bytes in one form than in another.
 const MAX_TRAFFIC_RATIO: f64 = 40.0;
-/// Counts that are this close are the same.
-const STEADY_SHARE: f64 = 0.05;
 
 /// One nest.
 pub(super) struct Group<'l> {
     /// By trace, the heaviest first.
     pub(super) loops: Vec<Vec<&'l Loop>>,
-    matched_by: Match,
+    pub(super) matched_by: Match,
 }
 
 /// The sites of another trace that run a loop's statements on its arrays, if they do much of its work.
-fn leftovers(own: &Side, lost: &Loop, other: &Side) -> Option<Vec<usize>> {
+pub(super) fn leftovers(own: &Side, lost: &Loop, other: &Side) -> Option<Vec<usize>> {
     let statements: BTreeSet<Statement> = lost.sweeping().map(|site| own.statement(site)).collect();
     let sites: Vec<usize> = (0..other.facts.sites.len())
         .filter(|site| other.arrays_of(*site).any(|array| lost.traffic.contains_key(&array)))
@@ -52,7 +44,7 @@ fn cover(own: &Loop, other: &Loop) -> f64 {
 }
 
 /// How well `other` could be doing the work of `own`.
-fn likeness(own: &Loop, other: &Loop) -> Option<f64> {
+pub(super) fn likeness(own: &Loop, other: &Loop) -> Option<f64> {
     let ratio = (own.bytes() / other.bytes()).max(other.bytes() / own.bytes());
     let writes_alike =
         own.written.is_empty() || other.written.is_empty() || !own.written.is_disjoint(&other.written);
@@ -63,6 +55,12 @@ fn likeness(own: &Loop, other: &Loop) -> Option<f64> {
 impl<'l> Group<'l> {
     fn holds(&self, trace: usize, wanted: &Loop) -> bool {
         self.loops[trace].iter().any(|own| std::ptr::eq(*own, wanted))
+    }
+
+    /// Whether any of its loops is hot in its trace.
+    fn matters(&self, sides: &[Side], traces: &[Trace]) -> bool {
+        let measure = |side: &Side| side.measure(self.loops[side.index].iter().flat_map(|each| each.sites()));
+        reaches(MIN_HOT_SHARE, &sides.iter().map(measure).collect::<Vec<_>>(), traces)
     }
 
     fn absorb(&mut self, other: Self, matched_by: Match) {
@@ -96,8 +94,19 @@ fn orphans<'l>(groups: &[Group<'l>], own: &Side, other: &Side) -> Vec<(&'l Loop,
         .collect()
 }
 
+/// A loop of trace `other`, paired already, that now also writes what an orphan of trace `own` wrote. That is a
+/// fusion in which only some statements kept their text.
+fn heir<'l>(groups: &[Group<'l>], orphan: &Loop, own: usize, other: usize) -> Option<&'l Loop> {
+    groups.iter().filter(|group| !group.loops[own].is_empty()).find_map(|group| {
+        let is_gained = |array: &usize| group.loops[own].iter().all(|each| !each.written.contains(array));
+        group.loops[other].iter().copied().find(|each| {
+            likeness(orphan, each).is_some() && orphan.written.intersection(&each.written).any(is_gained)
+        })
+    })
+}
+
 /// The library routine in `other` that writes what the loops of `own` wrote and its own loops do not.
-fn replaced(own: &Side, loops: &[&Loop], other: &Side, remaining: &[&Loop]) -> Option<Takeover> {
+pub(super) fn replaced(own: &Side, loops: &[&Loop], other: &Side, remaining: &[&Loop]) -> Option<Takeover> {
     loops.iter().find_map(|lost| {
         let mut arrays = lost.written.clone();
         arrays.retain(|array| remaining.iter().all(|kept| !kept.written.contains(array)));
@@ -129,9 +138,13 @@ pub(super) fn pair<'l>(sides: &[Side], loops: &'l [Vec<Loop>], traces: &[Trace])
             let scored = others.iter().filter_map(|(other, _)| Some((likeness(own, other)?, *other)));
             scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, other)| other)
         };
-        let forward = went.iter().filter_map(|(old, _)| Some((*old, best(old, &came)?)));
-        let backward = came.iter().filter_map(|(new, _)| Some((best(new, &went)?, *new)));
-        for (old, new) in forward.chain(backward) {
+        let forward = went.iter().filter_map(|(old, _)| {
+            Some((*old, best(old, &came).or_else(|| heir(&groups, old, 0, side.index))?))
+        });
+        let backward = came.iter().filter_map(|(new, _)| {
+            Some((best(new, &went).or_else(|| heir(&groups, new, side.index, 0))?, *new))
+        });
+        for (old, new) in forward.chain(backward).collect::<Vec<_>>() {
             join(&mut groups, old, side.index, new, Match::Arrays);
         }
         let [went, came] = [(&sides[0], side), (side, &sides[0])].map(|(own, other)| {
@@ -160,115 +173,4 @@ fn drop_routines(groups: &mut Vec<Group>, sides: &[Side]) {
         loops.iter().all(|each| each.sweeping().any(|site| taken.contains(&(trace, site))))
     };
     groups.retain(|group| !group.loops.iter().enumerate().all(is_taken));
-}
-
-fn place(side: &Side, loops: &[&Loop]) -> Option<Place> {
-    let has_line = |site: &Site| side.facts.location_of(site).is_some_and(|at| at.line.is_some());
-    let worst = (loops.iter().flat_map(|each| each.sweeping()))
-        .max_by_key(|site| (has_line(&side.facts.sites[*site]), side.badness(*site)))?;
-    Some(crate::advice::place_of(side.facts, &side.facts.sites[worst]))
-}
-
-fn is_steady(a: &Measure, b: &Measure) -> bool {
-    let accesses = a.accesses.unwrap_or(0) as f64;
-    let is_close =
-        |(x, y): (&u64, &u64)| x.abs_diff(*y) as f64 <= STEADY_SHARE * (*x as f64).max(1e-3 * accesses);
-    a.accesses.iter().zip(&b.accesses).chain(a.misses.iter().zip(&b.misses)).all(is_close)
-}
-
-impl Group<'_> {
-    /// Where a trace lacks the loop, what does its work instead: a library routine, or its plain statements.
-    fn measure(&self, sides: &[Side], side: &Side) -> Option<Measure> {
-        let own = &self.loops[side.index];
-        let model =
-            sides.iter().find(|other| other.index != side.index && !self.loops[other.index].is_empty());
-        let mut parts: Vec<_> = own.iter().flat_map(|each| each.sites()).map(|site| (site, None)).collect();
-        if let Some((model, loops)) = model.map(|model| (model, &self.loops[model.index])) {
-            let plain =
-                loops.iter().filter(|_| own.is_empty()).filter_map(|lost| leftovers(model, lost, side));
-            parts.extend(plain.flatten().collect::<BTreeSet<_>>().into_iter().map(|site| (site, None)));
-            parts.extend(replaced(model, loops, side, own).into_iter().flat_map(|found| found.parts));
-        }
-        side.measure_parts(&parts)
-    }
-
-    /// Its loops in one trace, without the slight ones.
-    fn parts(&self, trace: usize) -> Vec<&Loop> {
-        let total: f64 = self.loops[trace].iter().map(|each| each.bytes()).sum();
-        self.loops[trace].iter().copied().filter(|each| each.bytes() >= MIN_PART_SHARE * total).collect()
-    }
-
-    fn changes(
-        &self,
-        sides: [&Side; 2],
-        arrays: &[ArrayRow],
-        measures: [&Option<Measure>; 2],
-    ) -> Vec<Change> {
-        let [old, new] = sides.map(|side| self.parts(side.index));
-        let call = |own: usize, loops: &[&Loop], remaining: &[&Loop]| {
-            let Takeover { function, .. } = replaced(sides[own], loops, sides[1 - own], remaining)?;
-            Some(Change::LibraryCall { function, is_partial: !remaining.is_empty(), is_undone: own == 1 })
-        };
-        let mut changes: Vec<Change> =
-            call(0, &old, &new).or_else(|| call(1, &new, &old)).into_iter().collect();
-        if old.is_empty() || new.is_empty() {
-            let without_a_loop = match measures {
-                _ if !changes.is_empty() || old.is_empty() && new.is_empty() => None,
-                [Some(_), Some(_)] => Some(Change::Unknown),
-                [Some(_), None] => Some(Change::Gone),
-                _ => Some(Change::New),
-            };
-            return changes.into_iter().chain(without_a_loop).collect();
-        }
-        match old.len().cmp(&new.len()) {
-            std::cmp::Ordering::Greater if changes.is_empty() => {
-                changes.push(Change::Fused { loops: old.len() })
-            }
-            std::cmp::Ordering::Less if changes.is_empty() => {
-                changes.push(Change::Distributed { loops: new.len() })
-            }
-            _ => {}
-        }
-        let is_regrouped = !changes.is_empty();
-        for before in &old {
-            let score = |after: &&&Loop| {
-                (
-                    overlap(&before.statements, &after.statements),
-                    (likeness(before, after).unwrap_or(0.0) * 1e6) as u64,
-                )
-            };
-            let Some(after) = new.iter().max_by_key(score) else { continue };
-            for change in (Pair { sides, loops: [before, after], arrays, is_regrouped }).changes() {
-                if changes.iter().all(|known| known.name() != change.name()) {
-                    changes.push(change);
-                }
-            }
-        }
-        if changes.is_empty() {
-            let is_same =
-                measures[0].as_ref().zip(measures[1].as_ref()).is_some_and(|(a, b)| is_steady(a, b));
-            changes.push(if is_same { Change::Unchanged } else { Change::SameShape });
-        }
-        changes
-    }
-
-    pub(super) fn row(&self, sides: &[Side], arrays: &[ArrayRow]) -> NestRow {
-        let measures: Vec<_> = sides.iter().map(|side| self.measure(sides, side)).collect();
-        let changes = |side: &Side| match side.index {
-            0 => Vec::new(),
-            index => self.changes([&sides[0], side], arrays, [&measures[0], &measures[index]]),
-        };
-        NestRow {
-            places: sides.iter().map(|side| place(side, &self.loops[side.index])).collect(),
-            matched_by: self.matched_by,
-            changes: sides.iter().map(changes).collect(),
-            measures,
-        }
-    }
-
-    /// Whether any of its loops matters in its trace. The others are not worth the search for what replaced them.
-    fn matters(&self, sides: &[Side], traces: &[Trace]) -> bool {
-        let measure = |side: &Side| side.measure(self.loops[side.index].iter().flat_map(|each| each.sites()));
-        reaches(MIN_HOT_SHARE, &sides.iter().map(measure).collect::<Vec<_>>(), traces)
-    }
 }

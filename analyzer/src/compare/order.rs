@@ -24,6 +24,10 @@ fn patterns(walk: &Walk, depth: usize, by_array: bool) -> BTreeSet<Pattern> {
     walk.streams.iter().filter_map(pattern).collect()
 }
 
+pub(super) fn share_an_array(old: &Walk, new: &Walk) -> bool {
+    old.sweeps().any(|a| new.sweeps().any(|b| a.array == b.array))
+}
+
 /// The identity comes first.
 fn permutations(length: usize) -> Vec<Vec<usize>> {
     (0..length).fold(vec![Vec::new()], |shorter, item| {
@@ -38,7 +42,7 @@ fn permutations(length: usize) -> Vec<Vec<usize>> {
 /// order is the same, or no other order explains the streams.
 pub(super) fn permutation(old: &Walk, new: &Walk) -> Option<Vec<usize>> {
     let depth = old.levels.len().min(new.levels.len()).min(MAX_LEVELS);
-    let by_array = old.sweeps().any(|a| new.sweeps().any(|b| a.array == b.array));
+    let by_array = share_an_array(old, new);
     let [mut before, mut after] = [old, new].map(|walk| patterns(walk, depth, by_array));
     before.retain(|(key, _)| after.iter().any(|(other, _)| key == other));
     after.retain(|(key, _)| before.iter().any(|(other, _)| key == other));

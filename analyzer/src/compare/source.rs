@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use similar::{Algorithm, DiffOp, capture_diff_slices};
-use stridescope_tracer::facts::{Facts, Site, file_name};
+use stridescope_tracer::facts::{Facts, file_name};
 
 type Excerpt = BTreeMap<u32, String>;
 
@@ -46,8 +46,11 @@ pub(super) struct Sources<'f> {
     files: Vec<FxHashMap<&'f str, File<'f>>>,
 }
 
+/// Without blanks, and without a trailing comment in C's or Fortran's manner.
 fn squeezed(text: &str) -> String {
-    text.split_whitespace().collect()
+    let ends = ["//", "/*", "! "].into_iter().filter_map(|mark| text.find(mark));
+    let code = ends.min().map(|end| &text[..end]).filter(|code| !code.trim().is_empty());
+    code.unwrap_or(text).split_whitespace().collect()
 }
 
 fn telling_lines(excerpt: &Excerpt) -> FxHashSet<String> {
@@ -102,14 +105,6 @@ fn parts_needed<'f>(paths: &[BTreeSet<&'f str>]) -> FxHashMap<&'f str, usize> {
         }
     }
     needed
-}
-
-/// Whether a site is in code that the user built, rather than in one of the system's libraries.
-pub(super) fn is_own(facts: &Facts, site: &Site) -> bool {
-    site.module.map(|module| &facts.modules[module]).is_none_or(|module| {
-        let is_system = ["/usr/", "/lib"].iter().any(|root| module.path.starts_with(root));
-        !(module.is_loader || is_system && module.path.contains(".so") || module.path.contains("/vgpreload_"))
-    })
 }
 
 impl<'f> Sources<'f> {
@@ -178,53 +173,14 @@ impl<'f> Sources<'f> {
         Some(Position { file: file.id, line })
     }
 
-    /// Whether a trace looks like the baseline's program: by source where both have it, else by symbols, else by
-    /// the program's name.
-    pub(super) fn are_related(&self, all: &[&'f Facts], trace: usize) -> bool {
-        let [(our_file, our_names), (their_file, their_names)] = [all[0], all[trace]].map(own_code);
-        if let Some((ours, theirs)) = our_file.zip(their_file) {
-            let counterpart = |from: usize, path: &str, to: usize| {
-                let own = &self.files[from][path];
-                self.files[to].values().filter(|other| other.id == own.id).any(|other| {
-                    let is_alike = |(a, b)| likeness(a, b) >= RELATED_LIKENESS;
-                    own.is_unedited && other.is_unedited
-                        || own.excerpt.zip(other.excerpt).is_none_or(is_alike)
-                })
-            };
-            if counterpart(0, ours, trace) || counterpart(trace, theirs, 0) {
-                return true;
-            }
-            if self.file_id(0, our_file) == self.file_id(trace, their_file) {
-                return false;
-            }
-        }
-        let fewest = our_names.len().min(their_names.len());
-        let has_source = our_file.is_some() && their_file.is_some();
-        let programs =
-            [all[0], all[trace]].map(|facts| facts.run.command.first().map(|path| file_name(path)));
-        match fewest {
-            // Small programs share a few names by chance.
-            0..8 if has_source => false,
-            0 => programs[0] == programs[1] || programs.contains(&None),
-            _ => 2 * our_names.intersection(&their_names).count() >= fewest,
-        }
+    /// Whether a file of one trace is in another too, with like text as far as the excerpts show.
+    pub(super) fn has_counterpart(&self, from: usize, path: &str, to: usize) -> bool {
+        let own = &self.files[from][path];
+        self.files[to].values().filter(|other| other.id == own.id).any(|other| {
+            let is_alike = |(a, b)| likeness(a, b) >= RELATED_LIKENESS;
+            own.is_unedited && other.is_unedited || own.excerpt.zip(other.excerpt).is_none_or(is_alike)
+        })
     }
-}
-
-/// The source file with the most accesses, and the names of the functions, leaving out what every program has.
-fn own_code(facts: &Facts) -> (Option<&str>, FxHashSet<&str>) {
-    let (mut by_file, mut names) = (BTreeMap::<&str, u64>::new(), FxHashSet::default());
-    for site in facts.sites.iter().filter(|site| is_own(facts, site)) {
-        let Some(at) = facts.location_of(site) else { continue };
-        if let Some(file) = &at.file {
-            *by_file.entry(file).or_default() += site.accesses;
-        }
-        let is_common = |name: &&str| {
-            name.starts_with('_') || name.ends_with("_tm_clones") || ["main", "frame_dummy"].contains(name)
-        };
-        names.extend(at.function.as_deref().filter(|name| !is_common(name) && !name.contains("@plt")));
-    }
-    (by_file.into_iter().max_by_key(|(_, accesses)| *accesses).map(|(file, _)| file), names)
 }
 
 #[cfg(test)]

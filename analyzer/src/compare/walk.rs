@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use iced_x86::Instruction;
+use iced_x86::{Instruction, Register};
 use stridescope_tracer::facts::AccessType;
 
 use super::side::Side;
@@ -50,8 +50,10 @@ pub(super) struct Level {
 
 #[derive(Debug, Clone)]
 pub(super) struct Walk {
-    /// From the outside. Never empty.
+    /// The loops that move something, from the outside. Never empty.
     pub(super) levels: Vec<Level>,
+    /// The loops that only repeat the work inside them, such as time steps.
+    pub(super) repeats: Vec<Level>,
     pub(super) streams: Vec<Stream>,
     /// Of the innermost loop, over the whole run.
     pub(super) iterations: f64,
@@ -86,7 +88,7 @@ impl Stream {
 
 /// The register and element sizes of the loop's packed arithmetic; floating-point first, since a loop may
 /// keep its indices in vectors too.
-fn packed_arithmetic<'c>(code: impl Iterator<Item = &'c Instruction>) -> Option<(u32, u32)> {
+fn packed_arithmetic(code: &[Instruction]) -> Option<(u32, u32)> {
     let sizes = |instruction: &Instruction| {
         let name = format!("{:?}", instruction.mnemonic()).to_lowercase();
         let name = name.strip_prefix('v').unwrap_or(&name);
@@ -94,16 +96,20 @@ fn packed_arithmetic<'c>(code: impl Iterator<Item = &'c Instruction>) -> Option<
         let is_packed = size.is_packed() && ARITHMETIC.iter().any(|start| name.starts_with(start));
         is_packed.then(|| (!name.starts_with('p'), size.size() as u32, size.element_size() as u32))
     };
-    code.filter_map(sizes).max().map(|(_, bytes, element_bytes)| (bytes, element_bytes))
+    code.iter().filter_map(sizes).max().map(|(_, bytes, element_bytes)| (bytes, element_bytes))
 }
 
-fn streams(side: &Side, kernel: Kernel, levels: &[Level], element_bytes: Option<u32>) -> Vec<Stream> {
+fn streams(
+    side: &Side,
+    kernel: Kernel,
+    inside: &[&Reference],
+    levels: &[Level],
+    element_bytes: Option<u32>,
+) -> Vec<Stream> {
     let mut streams: BTreeMap<_, Stream> = BTreeMap::new();
     let hoisted = kernel.hoisted();
-    let is_local = |reference: &&Reference| side.is_on_stack(reference.site) && !reference.moves_from(0);
-    let inside = kernel.body().filter(|reference| reference.frequency >= 0.2 && !is_local(reference));
     for (reference, is_inside) in
-        inside.map(|own| (own, true)).chain(hoisted.iter().map(|outer| (outer, false)))
+        inside.iter().map(|own| (*own, true)).chain(hoisted.iter().map(|outer| (outer, false)))
     {
         let Some(address) = &reference.address else { continue };
         let strides: Vec<i64> = levels.iter().map(|level| reference.stride(level.depth)).collect();
@@ -131,11 +137,8 @@ fn streams(side: &Side, kernel: Kernel, levels: &[Level], element_bytes: Option<
 }
 
 impl Walk {
-    pub(super) fn of<'c>(
-        side: &Side,
-        kernel: Kernel,
-        code: impl Iterator<Item = &'c Instruction>,
-    ) -> Option<Self> {
+    /// `code` is what runs in most iterations.
+    pub(super) fn of(side: &Side, kernel: Kernel, code: &[Instruction]) -> Option<Self> {
         let (leaf, sites) = (kernel.innermost(), &side.facts.sites);
         let own = || kernel.body().filter(|reference| reference.node == kernel.leaf);
         let steady = own().max_by(|a, b| a.frequency.total_cmp(&b.frequency))?;
@@ -143,24 +146,41 @@ impl Walk {
         let bytes_of = |reference: &Reference| side.bytes_moved(reference.site);
         let heaviest = sweeping().max_by(|a, b| bytes_of(a).total_cmp(&bytes_of(b)))?;
 
-        // The loops outside the first that moves anything only repeat the nest.
-        let moves = |depth: &usize| kernel.body().any(|reference| reference.stride(*depth) != 0);
-        let levels: Vec<Level> = ((0..leaf).find(moves).unwrap_or(leaf)..=leaf)
+        let moves = |level: &Level| {
+            level.depth == leaf || kernel.body().any(|reference| reference.stride(level.depth) != 0)
+        };
+        let (levels, repeats): (Vec<Level>, Vec<Level>) = (0..=leaf)
             .filter(|depth| *depth == leaf || kernel.node(*depth).mean_trips() >= MIN_TRIPS)
             .map(|depth| Level {
                 depth,
                 trips: (kernel.node(depth).range.1 - kernel.node(depth).range.0 + 1) as f64,
             })
-            .collect();
+            .partition(moves);
         let arithmetic = packed_arithmetic(code);
         let wide_bytes: f64 =
             sweeping().filter(|reference| reference.size_bytes >= MIN_VECTOR_BYTES).map(bytes_of).sum();
         let is_wide = 5.0 * wide_bytes >= sweeping().map(bytes_of).sum();
-        let is_local =
-            |reference: &&Reference| side.is_on_stack(reference.site) && !reference.moves_from(leaf);
+        // The variables of a caller are on the stack too, but are reached through pointers.
+        let is_pointed_at = |site: usize| {
+            let own = code.iter().find(|each| Some(each.ip()) == sites[site].instruction_address);
+            own.is_some_and(|own| {
+                !matches!(own.memory_base(), Register::RSP | Register::RBP | Register::None)
+            })
+        };
+        let is_local = |reference: &&Reference| {
+            side.is_on_stack(reference.site) && !reference.moves_from(leaf) && !is_pointed_at(reference.site)
+        };
+        let inside = kernel.body().filter(|reference| reference.frequency >= 0.2 && !is_local(reference));
         let mut walk = Self {
-            streams: streams(side, kernel, &levels, arithmetic.map(|(_, element_bytes)| element_bytes)),
+            streams: streams(
+                side,
+                kernel,
+                &inside.collect::<Vec<_>>(),
+                &levels,
+                arithmetic.map(|(_, element_bytes)| element_bytes),
+            ),
             levels,
+            repeats,
             iterations: (sites[steady.site].accesses as f64 / steady.frequency.max(1e-6)).max(1.0),
             vector: None,
             access_bytes: heaviest.size_bytes,
@@ -182,6 +202,17 @@ impl Walk {
             _ => None,
         };
         Some(walk)
+    }
+
+    /// The same, with the repeating loops as levels too.
+    pub(super) fn with_repeats(&self) -> Self {
+        let mut whole = Self { repeats: Vec::new(), ..self.clone() };
+        for level in &self.repeats {
+            let at = whole.levels.partition_point(|other| other.depth < level.depth);
+            whole.levels.insert(at, *level);
+            whole.streams.iter_mut().for_each(|stream| stream.strides.insert(at, 0));
+        }
+        whole
     }
 
     pub(super) fn innermost(&self) -> usize {
@@ -227,6 +258,7 @@ impl Walk {
         };
         Self {
             levels: trips.iter().enumerate().map(|(depth, trips)| Level { depth, trips: *trips }).collect(),
+            repeats: Vec::new(),
             streams: strides.iter().enumerate().map(stream).collect(),
             iterations: trips.iter().product(),
             vector: None,

@@ -48,7 +48,8 @@ fn predictions(comparison: &Comparison) -> Table {
     let names = ["finding", "trace", "misses"].map(|name| (name.to_owned(), Align::Left));
     let numbers = ["before", "predicted", "measured"].map(|name| (name.to_owned(), Align::Right));
     let mut rows = Vec::new();
-    for row in &comparison.findings {
+    // A blocked change cannot be the one that was made.
+    for row in comparison.findings.iter().filter(|row| row.finding.legality != Legality::Blocked) {
         let name = format!("{} at {}", row.finding.kind.name(), short_place(&row.finding.place));
         let known = comparison
             .traces

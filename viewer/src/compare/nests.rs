@@ -80,7 +80,7 @@ pub(super) fn described(change: &Change) -> String {
         Change::Iterations { ratio } => format!("runs {ratio:.2} times as many iterations"),
         Change::Unchanged => "unchanged".into(),
         Change::SameShape => "the same shape, with other counts".into(),
-        Change::Gone => "did not run".into(),
+        Change::Gone => "gone".into(),
         Change::New => "new".into(),
         Change::Unknown => "its statements ran in both, but only one trace has them as a hot loop".into(),
         other => other.name().into(),

@@ -1,118 +1,13 @@
-//! What happened to a loop between two builds.
+//! Finds what happened to one loop between two builds.
 
 use std::collections::BTreeSet;
 
+use stridescope_tracer::facts::ArrayKind;
+
 use super::loops::Loop;
 use super::side::Side;
-use super::walk::{Stream, Vector, Walk};
-use super::{ArrayRow, order};
-
-/// How one array's step from element to element changed.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Step {
-    pub array: String,
-    pub before_bytes: i64,
-    pub after_bytes: i64,
-}
-
-/// `is_undone` marks the reverse: the baseline had it, and this trace does not.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Change {
-    /// The loops' variables before and after, where the source tells them.
-    Interchanged {
-        order: Option<[Vec<String>; 2]>,
-        step: Option<Step>,
-    },
-    Tiled {
-        is_undone: bool,
-    },
-    /// `None` stands for scalar code.
-    Vectorized {
-        before: Option<Vector>,
-        after: Option<Vector>,
-        moves_same_data: bool,
-    },
-    /// Beyond the vector's width.
-    Unrolled {
-        factor: u64,
-        is_undone: bool,
-    },
-    /// The loop around the innermost was unrolled, and the copies merged.
-    Jammed {
-        factor: u64,
-        is_undone: bool,
-    },
-    /// The innermost loop became straight code.
-    UnrolledFully {
-        trips: u64,
-        is_undone: bool,
-    },
-    Fused {
-        loops: usize,
-    },
-    Distributed {
-        loops: usize,
-    },
-    /// The arrays whose loads, and whose stores, left the innermost loop.
-    Hoisted {
-        loads: Vec<String>,
-        stores: Vec<String>,
-        is_undone: bool,
-    },
-    /// Its accesses to local variables on the stack fell or rose steeply.
-    Stack {
-        before: u64,
-        after: u64,
-    },
-    LibraryCall {
-        function: String,
-        is_partial: bool,
-        is_undone: bool,
-    },
-    /// The same order, through data that is laid out differently.
-    Restrided(Step),
-    /// The same code, run more or less often.
-    Iterations {
-        ratio: f64,
-    },
-    /// The same shape and the same counts.
-    Unchanged,
-    /// No change of shape was seen, but the counts differ.
-    SameShape,
-    Gone,
-    New,
-    /// Its statements ran in both, but one trace has no shape for them.
-    Unknown,
-}
-
-impl Change {
-    pub fn name(&self) -> &'static str {
-        let either = |is_undone: &bool, done, undone| if *is_undone { undone } else { done };
-        match self {
-            Self::Interchanged { .. } => "interchanged",
-            Self::Tiled { is_undone } => either(is_undone, "tiled", "untiled"),
-            Self::Vectorized { after, .. } => either(&after.is_none(), "vectorized", "scalar"),
-            Self::Unrolled { is_undone, .. } | Self::UnrolledFully { is_undone, .. } => {
-                either(is_undone, "unrolled", "rolled")
-            }
-            Self::Jammed { is_undone, .. } => either(is_undone, "jammed", "unjammed"),
-            Self::Fused { .. } => "fused",
-            Self::Distributed { .. } => "distributed",
-            Self::Hoisted { is_undone, .. } => either(is_undone, "hoisted", "unhoisted"),
-            Self::Stack { before, after } => either(&(after > before), "registers", "stack"),
-            Self::LibraryCall { is_undone, .. } => either(is_undone, "library-call", "own-loop"),
-            Self::Restrided(_) => "restrided",
-            Self::Iterations { .. } => "iterations",
-            Self::Unchanged => "unchanged",
-            Self::SameShape => "same-shape",
-            Self::Gone => "gone",
-            Self::New => "new",
-            Self::Unknown => "unknown",
-        }
-    }
-}
+use super::walk::{Level, Stream, Vector, Walk};
+use super::{ArrayRow, Change, Step, order};
 
 /// One loop in the baseline and in another trace.
 pub(super) struct Pair<'p> {
@@ -141,12 +36,16 @@ impl Pair<'_> {
             return [Some(unrolled), self.vectorized(), self.stack()].into_iter().flatten().collect();
         }
         let tiled = |from, to, is_undone| order::is_tiled(from, to).then_some(Change::Tiled { is_undone });
-        let permutation = order::permutation(old, new);
+        // Inlining shows or hides the repeating loops, so they count only where both have them.
+        let whole = [old, new].map(|walk| {
+            if old.repeats.len() == new.repeats.len() { walk.with_repeats() } else { walk.clone() }
+        });
+        let permutation = order::permutation(&whole[0], &whole[1]);
         let keeps_innermost =
             permutation.as_ref().is_none_or(|order| order[order.len() - 1] == order.len() - 1);
         let mut changes: Vec<Change> = [
             tiled(old, new, false).or_else(|| tiled(new, old, true)),
-            permutation.as_ref().map(|order| self.interchanged(order)),
+            permutation.as_ref().map(|order| self.interchanged(&whole[0].levels, order)),
             self.step().filter(|_| permutation.is_none()).map(Change::Restrided),
             self.vectorized(),
         ]
@@ -160,14 +59,14 @@ impl Pair<'_> {
         changes.extend(self.stack());
         let ratio = new.iterations / old.iterations;
         let is_more_work = (0.9..1.1).contains(&(self.loops[1].bytes() / self.loops[0].bytes() / ratio));
-        if !(0.9..1.1).contains(&ratio) && is_more_work && !self.is_regrouped {
+        if !(0.9..1.1).contains(&ratio) && is_more_work && changes.is_empty() && !self.is_regrouped {
             changes.push(Change::Iterations { ratio });
         }
         changes
     }
 
-    fn interchanged(&self, order: &[usize]) -> Change {
-        let (variables, levels) = (self.loops[0].variables(self.sides[0].facts), &self.walks()[0].levels);
+    fn interchanged(&self, levels: &[Level], order: &[usize]) -> Change {
+        let variables = self.loops[0].variables(self.sides[0].facts);
         let before: Option<Vec<String>> =
             levels[levels.len() - order.len()..].iter().map(|level| variables[level.depth].clone()).collect();
         let after = |before: &[String]| order.iter().map(|level| before[*level].clone()).collect();
@@ -183,10 +82,13 @@ impl Pair<'_> {
         // Whether elements or whole vectors were counted is no difference: both leave no gap.
         let is_dense =
             |walk: &Walk, stream: &Stream| walk.step(stream).unsigned_abs() <= walk.access_bytes.into();
+        // After a change of layout the arrays are other ones.
+        let by_array = order::share_an_array(walks[0], walks[1]);
+        let key = move |stream: &Stream| (stream.array.filter(|_| by_array), stream.writes);
         let changed = |from: usize| {
             let (own, other) = (walks[from], walks[1 - from]);
             own.sweeps().filter_map(move |stream| {
-                let partners = || other.sweeps().filter(|partner| partner.key() == stream.key());
+                let partners = || other.sweeps().filter(|partner| key(partner) == key(stream));
                 let is_same = |partner: &Stream| {
                     other.step(partner).abs() == own.step(stream).abs()
                         || is_dense(own, stream) && is_dense(other, partner)
@@ -268,7 +170,10 @@ impl Pair<'_> {
             // A compiler's constants are not the programmer's data, and what the other build lacks was not moved.
             let Some(row) = array.map(|array| &self.arrays[array]) else { continue };
             if !row.name.starts_with("data of ") && row.indexes[self.sides[to].index].is_some() {
-                if *writes { &mut stores } else { &mut loads }.push(row.name.clone());
+                if *writes { &mut stores } else { &mut loads }.push(
+                    if row.kind == ArrayKind::Stack { "a variable on the stack" } else { &row.name }
+                        .to_owned(),
+                );
             }
         }
         (loads.len() + stores.len() > 0 && !self.is_regrouped).then_some(Change::Hoisted {
