@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{CACHE, Folder, marked_line, project_file, refusal, succeed, text};
 
-const COLUMNS: &str = "tests/programs/columns.c";
+const COLUMNS: &str = "samples/columns.c";
 const REWRITES: &str = "tests/programs/rewrites.c";
 
 impl Folder {

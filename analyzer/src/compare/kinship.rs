@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use stridescope_tracer::facts::{ArrayKind, Facts, Site, file_name};
 
@@ -72,7 +73,7 @@ impl<'f> Traits<'f> {
 
 /// For each trace, whether it looks like the baseline's program.
 pub(super) fn of(all: &[&Facts], sources: &Sources) -> Vec<bool> {
-    let traits: Vec<Traits> = all.iter().map(|facts| Traits::of(facts)).collect();
+    let traits: Vec<Traits> = all.par_iter().map(|facts| Traits::of(facts)).collect();
     let is_related = |(trace, theirs): (usize, &Traits)| {
         let ours = &traits[0];
         let hot_files = ours.hot_file.zip(theirs.hot_file);

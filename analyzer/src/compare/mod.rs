@@ -100,7 +100,7 @@ fn compare_labelled(traces: &[(String, &Facts)]) -> Comparison {
         }),
         is_related: related[side.index],
     };
-    let traces: Vec<Trace> = traces.iter().zip(&sides).map(trace).collect();
+    let traces: Vec<Trace> = traces.par_iter().zip(&sides).map(trace).collect();
     let groups = nests::pair(&sides, &loops, &traces);
     let nests: Vec<NestRow> = groups.par_iter().map(|group| group.row(&sides, &arrays, &functions)).collect();
     let findings = findings::track(&sides, &advice, &groups, &nests, &functions);

@@ -146,15 +146,20 @@ impl Pair<'_> {
             }
         });
         let [old_iterations, new_iterations] = self.walks().map(|walk| walk.iterations);
+        let [old_lanes, new_lanes] =
+            self.vectors().map(|vector| vector.and_then(|vector| vector.lanes).map_or(1.0, f64::from));
+        // How many times fewer iterations there are than the vectors account for.
+        let fall = old_iterations * old_lanes / (new_iterations * new_lanes);
         let change = |level: usize| {
             let (before, after) = old[level].zip(new[level])?;
             let (factor, is_undone) = ((before.max(after) / before.min(after)) as u64, after < before);
-            let fall =
-                if is_undone { new_iterations / old_iterations } else { old_iterations / new_iterations };
-            (factor > 1 && fall >= 1.5).then_some(match level {
-                0 => Change::Unrolled { factor, is_undone },
-                _ => Change::Jammed { factor, is_undone },
-            })
+
+            (factor > 1 && fall.powi(if is_undone { -1 } else { 1 }) >= 0.7 * factor as f64).then_some(
+                match level {
+                    0 => Change::Unrolled { factor, is_undone },
+                    _ => Change::Jammed { factor, is_undone },
+                },
+            )
         };
         (0..2).filter_map(change).collect()
     }

@@ -55,7 +55,7 @@ pub struct Measure {
     pub bytes_per_access: Option<f64>,
     /// Of the access that misses most, from one element to the next, also in an unrolled or vector loop.
     pub stride_bytes: Option<i64>,
-    /// The address ranges touched, at most the arrays' sizes. An estimate.
+    /// The address ranges of hot loops, and an upper bound for other code.
     pub footprint_bytes: Option<u64>,
 }
 

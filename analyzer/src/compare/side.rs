@@ -1,7 +1,8 @@
 //! One trace in the comparison's common terms, and the sums over any set of its sites.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use stridescope_tracer::facts::{AccessType, ArrayKind, Facts, Site};
+use stridescope_tracer::facts::{AccessType, Array, ArrayKind, Facts, Site};
 
 use super::loops::Loop;
 use super::source::{Position, Sources};
@@ -29,6 +30,8 @@ pub(super) struct Side<'a> {
     /// By location.
     pub(super) positions: Vec<Option<Position>>,
     total_accesses: f64,
+    /// By array: the most of it that can have been touched.
+    touched_bytes: Vec<u64>,
     /// The address ranges of the sites whose shapes account for nearly all their accesses.
     ranges: FxHashMap<usize, Vec<(u64, u64)>>,
     /// From one element to the next, for the sites in loops.
@@ -56,6 +59,29 @@ fn ranges_of(facts: &Facts) -> FxHashMap<usize, Vec<(u64, u64)>> {
     let covered =
         seen.into_iter().filter(|(site, (seen, _))| *seen >= 0.9 * facts.sites[*site].accesses as f64);
     covered.map(|(site, (_, ranges))| (site, ranges)).collect()
+}
+
+/// A stack or a mapping may be far larger than its used part. Each line's first use misses every level, which
+/// bounds that part, unless the line was fetched for an earlier heap block or while nothing was recorded.
+fn touched_bytes(facts: &Facts) -> Vec<u64> {
+    let level = facts
+        .run
+        .cache
+        .as_ref()
+        .and_then(|cache| cache.levels().last())
+        .filter(|_| facts.run.function.is_none());
+    let mut fetched = vec![0.0; facts.arrays.len()];
+    for site in &facts.sites {
+        let rate = site.misses.last().map_or(0.0, |misses| *misses as f64 / site.accesses.max(1) as f64);
+        site.arrays.iter().for_each(|(array, accesses)| fetched[*array] += rate * *accesses as f64);
+    }
+    let bound = |(array, lines): (&Array, f64)| match (level, array.kind) {
+        (Some(level), ArrayKind::Stack | ArrayKind::Mapping) => {
+            array.bytes.min((lines.ceil() * f64::from(level.line_bytes)) as u64)
+        }
+        _ => array.bytes,
+    };
+    facts.arrays.iter().zip(fetched).map(bound).collect()
 }
 
 fn union_length(mut ranges: Vec<(u64, u64)>) -> u64 {
@@ -93,6 +119,7 @@ impl<'a> Side<'a> {
                 .map(|at| sources.position(index, at.file.as_deref(), at.line))
                 .collect(),
             total_accesses: facts.sites.iter().map(|site| site.accesses as f64).sum(),
+            touched_bytes: touched_bytes(facts),
             ranges: ranges_of(facts),
             steps: FxHashMap::default(),
         }
@@ -147,7 +174,7 @@ impl<'a> Side<'a> {
     pub(super) fn measure_by_function(&self, rows: usize) -> Vec<Option<Measure>> {
         let mut parts = vec![Vec::new(); rows];
         self.function_rows.iter().enumerate().for_each(|(site, row)| parts[*row].push((site, None)));
-        parts.iter().map(|parts| self.measure_parts(parts)).collect()
+        parts.par_iter().map(|parts| self.measure_parts(parts)).collect()
     }
 
     pub(super) fn measure_by_array(&self) -> Vec<Option<Measure>> {
@@ -157,7 +184,7 @@ impl<'a> Side<'a> {
                 .iter()
                 .for_each(|touched| parts[self.array_rows[touched.0]].push((index, Some(*touched))));
         }
-        parts.iter().map(|parts| self.measure_parts(parts)).collect()
+        parts.par_iter().map(|parts| self.measure_parts(parts)).collect()
     }
 
     /// A site's misses are shared among its arrays as its accesses are.
@@ -215,7 +242,7 @@ impl<'a> Side<'a> {
             }
         }
         let bytes = |(array, (ranges, other_bytes)): (usize, (_, u64))| {
-            union_length(ranges).saturating_add(other_bytes).min(self.facts.arrays[array].bytes)
+            union_length(ranges).saturating_add(other_bytes).min(self.touched_bytes[array])
         };
         by_array.into_iter().map(bytes).reduce(u64::saturating_add)
     }

@@ -93,6 +93,11 @@ fn packed_arithmetic(code: &[Instruction]) -> Option<(u32, u32)> {
         let name = format!("{:?}", instruction.mnemonic()).to_lowercase();
         let name = name.strip_prefix('v').unwrap_or(&name);
         let size = instruction.memory_size();
+        // A conversion's result has other elements than its source.
+        if name.starts_with("cvt") {
+            let element_bytes = [("2ps", 4), ("2pd", 8)].into_iter().find(|(end, _)| name.ends_with(end))?.1;
+            return Some((true, instruction.op0_register().size() as u32, element_bytes));
+        }
         let is_packed = size.is_packed() && ARITHMETIC.iter().any(|start| name.starts_with(start));
         is_packed.then(|| (!name.starts_with('p'), size.size() as u32, size.element_size() as u32))
     };

@@ -158,7 +158,7 @@ pub(super) fn section(trial: &Trial) -> Section {
         name: "variants".into(),
         title: "Time and output".into(),
         conclusion: reference.map(method).unwrap_or_default(),
-        tone: Tone::Muted,
+        tone: Tone::Plain,
         blocks,
     }
 }
