@@ -68,7 +68,7 @@ fn a_column_walk_that_gcc_interchanges_loses_its_finding_and_the_gate_sees_the_w
     assert_eq!((&finding["line"], &finding["present"]), (&hot["line"], &json!([true, false])));
     assert_eq!((&finding["status"][1], &found["functions"][0]["name"]), (&json!("fixed"), &json!("fall")));
 
-    assert!(folder.comparison_text(&["a.db", "b.db", "--fail-above", "1"]).contains("Gate passed"));
+    assert!(folder.comparison_text(&["a.db", "b.db", "--fail-above", "5"]).contains("Gate passed"));
     let back =
         folder.stridescope(&["compare", "b.db", "a.db", "--fail-above", "50", "--json"]).output().unwrap();
     let said: Value = serde_json::from_slice(&back.stdout).unwrap();

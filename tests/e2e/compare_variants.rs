@@ -44,6 +44,8 @@ fn compilers_and_flags_are_built_apart_timed_in_turn_and_traced() {
     let folder = project("tests/programs/rewrites.c");
     let mut command =
         compare(&folder, "{compiler} -g {flags} source.c -o {exe}", &["-O0", "-O2 -DQUALIFIER=restrict"]);
+    // clang would take the `%` in that folder's name for a pattern.
+    command.env_remove("TMPDIR");
     command.args(["--compiler", "gcc", "--variant", "clang -O2", "--keep", "kept"]);
     let found = verdict(command.args(["--run", "echo {dir} >> order; {exe} 20000"]));
     let names = json!(["gcc -O0", "gcc -O2 -DQUALIFIER=restrict", "clang -O2"]);
