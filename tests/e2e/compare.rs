@@ -72,7 +72,10 @@ fn a_column_walk_that_gcc_interchanges_loses_its_finding_and_the_gate_sees_the_w
     let back =
         folder.stridescope(&["compare", "b.db", "a.db", "--fail-above", "50", "--json"]).output().unwrap();
     let said: Value = serde_json::from_slice(&back.stdout).unwrap();
-    assert_eq!((back.status.code(), &said["findings"][0]["status"][1]), (Some(1), &json!("new")));
+    assert_eq!(
+        (back.status.code(), &entry(&said["findings"], "kind", "interchange")["status"][1]),
+        (Some(1), &json!("new"))
+    );
     let growth = said["gate"]["growth_percent"].as_f64().unwrap();
     assert!((growth / 100.0 + 1.0 - ratio(&said["totals"]["misses"]["L1"], 1)).abs() < 1e-9);
     folder.comparison_text(&["b.db", "a.db", "--fail-above", &format!("{}%", growth + 0.01)]);
