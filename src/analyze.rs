@@ -46,6 +46,7 @@ pub fn report(file: &TraceFile, format: &Format) -> anyhow::Result<String> {
         stridescope_viewer::advice::findings(facts, &advice, format.notes),
         summary::worst_lines(facts, &profile, format.lines),
         stridescope_viewer::timing::loops(&advice, &profile, format.lines),
+        stridescope_viewer::ranks::tables(facts, format.lines),
         stridescope_viewer::advice::curves(&advice),
         stridescope_viewer::clusters::summary(facts, &found),
     ];

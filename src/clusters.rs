@@ -60,6 +60,9 @@ struct Filter {
     /// Only these threads, numbered from 1
     #[arg(long, value_name = "N,...", value_delimiter = ',')]
     thread: Vec<u32>,
+    /// Only these ranks of a merged trace, numbered from 0
+    #[arg(long, value_name = "N,...", value_delimiter = ',')]
+    rank: Vec<u32>,
     /// Only instructions in a function that matches, or inlined into one
     #[arg(long, value_name = "GLOB")]
     function: Option<String>,
@@ -92,6 +95,7 @@ impl Args {
         (options.depth, options.limit) = (depth, limit);
         options.filter.time.clone_from(&self.filter.time);
         options.filter.threads.clone_from(&self.filter.thread);
+        options.filter.ranks.clone_from(&self.filter.rank);
         options.filter.function.clone_from(&self.filter.function);
         options.filter.access_types.clone_from(&self.filter.access_type);
         options
@@ -102,6 +106,7 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     let options = args.options();
     options.check()?;
     let file = TraceFile::open(&args.file)?;
+    options.filter.check_ranks(file.facts())?;
     let (facts, rows) = (file.facts(), clusters::load(&file)?);
     let as_text = |json| format!("{json:#}\n");
     crate::print(&if args.agreement {

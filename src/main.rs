@@ -5,6 +5,7 @@ mod clusters;
 mod compare;
 mod export;
 mod import;
+mod merge;
 mod output;
 mod report;
 mod study;
@@ -54,6 +55,9 @@ enum Command {
         after_help = "Example:\n  stridescope export stridescope.db --format cachegrind -o cachegrind.out"
     )]
     Export(export::Args),
+    /// Join the trace files of a parallel run's ranks
+    #[command(after_help = merge::EXAMPLE)]
+    Merge(merge::Args),
     /// Print the analysis of a stored trace
     #[command(after_help = "Example:\n  stridescope analyze stridescope.db --json")]
     Analyze(analyze::Args),
@@ -88,6 +92,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Trace(trace) => trace::run(trace, analyze::headline),
         Command::Import(args) => import::run(args),
         Command::Export(args) => export::run(&args),
+        Command::Merge(args) => merge::run(&args),
         Command::Analyze(args) => analyze::run(&args),
         Command::Clusters(args) => clusters::run(&args),
         Command::Compare(args) => compare::run(&args),

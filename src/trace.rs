@@ -31,6 +31,9 @@ pub struct Args {
     /// For perf-mem: sample this perf event, such as page-faults [default: loads and stores]
     #[arg(long, value_name = "NAME")]
     event: Option<String>,
+    /// Also record the program's MPI calls; with --backend native, their times too
+    #[arg(long)]
+    mpi: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
@@ -50,7 +53,7 @@ pub fn run(args: Args, report: impl FnOnce(&TraceFile) -> anyhow::Result<String>
     let mut options = TraceOptions::new(args.command);
     (options.output, options.backend, options.every) = (args.output, args.backend, args.every);
     (options.function, options.cache) = (args.function, args.cache);
-    options.event = args.event;
+    (options.event, options.mpi) = (args.event, args.mpi);
     let mut line = ProgressLine::default();
     let traced = stridescope_tracer::trace(&options, &mut |progress| line.show(progress))?;
     drop(line);

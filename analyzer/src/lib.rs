@@ -7,6 +7,7 @@ pub mod compare;
 pub mod explore;
 pub mod outputs;
 pub mod profile;
+pub mod ranks;
 pub mod report;
 pub mod spread;
 

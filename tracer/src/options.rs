@@ -6,6 +6,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
 use crate::cache::CacheSpec;
+use crate::facts::{Launch, Run};
+use crate::launch::with_rank;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -41,7 +43,8 @@ impl Backend {
 pub struct TraceOptions {
     /// The program and its arguments.
     pub command: Vec<OsString>,
-    /// `%p` stands for the tracer's process id, `%r` for its MPI rank and `%%` for `%`.
+    /// `%p` stands for the tracer's process id, `%r` for its MPI rank and `%%` for `%`. Where several ranks
+    /// run and `%r` is missing, the rank goes before the extension.
     pub output: PathBuf,
     pub backend: Backend,
     /// Without it, the step adapts to the run. For perf-mem it is the sampling period.
@@ -52,6 +55,10 @@ pub struct TraceOptions {
     pub cache: Option<CacheSpec>,
     /// An event for perf-mem to sample in place of loads and stores. With it, `Auto` means perf-mem.
     pub event: Option<String>,
+    /// Also records the program's MPI calls.
+    pub mpi: bool,
+    /// Added to the program's.
+    pub(crate) environment: Vec<(&'static str, OsString)>,
 }
 
 impl TraceOptions {
@@ -64,14 +71,28 @@ impl TraceOptions {
             function: None,
             cache: None,
             event: None,
+            mpi: false,
+            environment: Vec::new(),
+        }
+    }
+
+    /// What is known of the run before it starts.
+    pub(crate) fn run(&self, backend: Backend) -> Run {
+        Run {
+            command: self.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+            source: backend.name().into(),
+            function: self.function.clone(),
+            launch: Launch::of_this_process(),
+            ..Run::default()
         }
     }
 
     pub(crate) fn expanded_output(&self) -> PathBuf {
-        const RANK_VARIABLES: [&str; 4] = ["PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "SLURM_PROCID"];
-        let rank = RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok());
-        OsString::from_vec(expand(self.output.as_os_str().as_bytes(), std::process::id(), rank.unwrap_or(0)))
-            .into()
+        let launch = Launch::of_this_process().unwrap_or_default();
+        let name = |rank| expand(self.output.as_os_str().as_bytes(), std::process::id(), rank);
+        let rank = launch.rank.unwrap_or(0);
+        let path = PathBuf::from(OsString::from_vec(name(rank)));
+        if launch.has_company() && name(0) == name(1) { with_rank(&path, &rank.to_string()) } else { path }
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::describe::Writer;
 use crate::facts::Run;
+use crate::mpi::Wrapper;
 use crate::pass::Recorder;
 use crate::sources::valgrind::{Valgrind, check_unprivileged};
 use crate::sources::{self, Log, Signals, lackey, native, perf_mem, probe};
@@ -68,25 +69,36 @@ fn takes_native(backend: Backend, program: &Path, progress: &mut dyn FnMut(Progr
 pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Result<Traced, TraceError> {
     let name = options.command.first().map(AsRef::<OsStr>::as_ref).unwrap_or_default();
     let program = sources::find_program(name)?;
-    if options.backend == Backend::PerfMem || options.event.is_some() {
-        return perf_mem::trace(options, progress);
+    let takes_perf = options.backend == Backend::PerfMem || options.event.is_some();
+    if !takes_perf {
+        check_unprivileged(&program)?;
     }
-    check_unprivileged(&program)?;
-    if takes_native(options.backend, &program, progress) {
-        return native::trace(options, &program, progress);
-    }
+    let takes_native = !takes_perf && takes_native(options.backend, &program, progress);
+    let wrapper = options.mpi.then(|| Wrapper::prepare(&program)).transpose()?;
+    let environment = wrapper.iter().flat_map(|wrapper| wrapper.environment(takes_perf || takes_native));
+    let options = &TraceOptions { environment: environment.collect(), ..options.clone() };
+    let traced = match (takes_perf, takes_native) {
+        (true, _) => perf_mem::trace(options, progress),
+        (_, true) => native::trace(options, &program, progress),
+        _ => under_valgrind(options, &program, progress),
+    }?;
+    wrapper.map(|wrapper| wrapper.store(&traced.path)).transpose()?;
+    Ok(traced)
+}
+
+fn under_valgrind(
+    options: &TraceOptions,
+    program: &Path,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Traced, TraceError> {
+    let name = options.command[0].as_os_str();
     let valgrind = Valgrind::find()?;
     let probe_folder = choose_probe(options.backend, &valgrind, progress)?;
     let mut signals = Signals::catch().map_err(TraceError::system("catch signals"))?;
     let path = options.expanded_output();
     let database = Database::create(Output::claim(&path)?)?;
 
-    let mut run = Run {
-        command: options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
-        source: if probe_folder.is_some() { Backend::Probe } else { Backend::Lackey }.name().into(),
-        function: options.function.clone(),
-        ..Run::default()
-    };
+    let mut run = options.run(if probe_folder.is_some() { Backend::Probe } else { Backend::Lackey });
     let cache = run.choose_cache(options.cache.clone());
     let mut recorder = Recorder::new(
         cache,
@@ -100,12 +112,12 @@ pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Resu
             Some(folder) => probe::prepare(&valgrind, folder)?,
             None => lackey::prepare(&valgrind)?,
         };
-        command.arg("--").arg(program).args(&options.command[1..]);
+        command.arg("--").arg(program).args(&options.command[1..]).envs(options.environment.clone());
         sources::follow(command, source, &mut signals, recorder, &mut run, progress)
     };
     let log =
         launch(name, &mut recorder).and_then(|log| match log.rejected_debug_info && !recorder.has_run {
-            true => retry_without_dwarf(&program, &mut recorder, launch).unwrap_or(Ok(log)),
+            true => retry_without_dwarf(program, &mut recorder, launch).unwrap_or(Ok(log)),
             false => Ok(log),
         });
 

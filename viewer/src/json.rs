@@ -1,7 +1,7 @@
 //! The JSON of `analyze`. Keys may be added, but never renamed or removed.
 
 use serde_json::{Map, Value, json};
-use stridescope_analyzer::advice::{Advice, Alternative, Curve, Finding, Legality};
+use stridescope_analyzer::advice::{Advice, Alternative, Curve, Finding, Legality, RankSpread};
 use stridescope_analyzer::profile::{Line, Profile};
 use stridescope_tracer::facts::Facts;
 use stridescope_tracer::store::TraceFile;
@@ -39,7 +39,7 @@ fn alternative(alternative: &Alternative) -> Value {
     })
 }
 
-fn finding(facts: &Facts, finding: &Finding) -> Value {
+fn finding(facts: &Facts, finding: &Finding, spread: Option<&RankSpread>) -> Value {
     let (place, (low, high)) = (&finding.place, finding.speedup_range());
     let predicted = |value: Value| if finding.has_prediction() { value } else { Value::Null };
     json!({
@@ -60,6 +60,7 @@ fn finding(facts: &Facts, finding: &Finding) -> Value {
         "optimised_speedup": finding.optimised_speedup,
         "speedup_range": predicted(json!([low, high])),
         "share_of_run": finding.share_of_run,
+        "spread": spread.map(crate::ranks::json_spread),
         "misses_before": by_level(facts, &finding.misses_before.levels),
         "misses_after": by_level(facts, &finding.misses_after.levels),
         "tlb_misses_before": predicted(finding.misses_before.tlb.into()),
@@ -80,6 +81,9 @@ fn curve(curve: &Curve) -> Value {
 
 pub fn analysis(file: &TraceFile, profile: &Profile, advice: &Advice) -> Value {
     let (facts, run) = (file.facts(), &file.facts().run);
+    let listed = |all: &[Finding], first: usize| -> Value {
+        (first..).zip(all).map(|(index, each)| finding(facts, each, advice.spreads.get(index))).collect()
+    };
     json!({
         "complete": run.complete,
         "command": run.command,
@@ -100,12 +104,15 @@ pub fn analysis(file: &TraceFile, profile: &Profile, advice: &Advice) -> Value {
             "served_by": hardware::json_levels(&profile.totals.measured),
             "seconds": crate::timing::json_seconds(facts, profile.totals.nanoseconds),
         },
-        "findings": advice.findings.iter().map(|each| finding(facts, each)).collect::<Value>(),
-        "notes": advice.notes.iter().map(|each| finding(facts, each)).collect::<Value>(),
+        "findings": listed(&advice.findings, 0),
+        "notes": listed(&advice.notes, advice.findings.len()),
         "limits": advice.limits,
         "miss_ratio_curves": advice.curves.iter().map(curve).collect::<Value>(),
         "timer": crate::timing::json_timer(facts),
         "loops": advice.loops.iter().map(crate::timing::json_loop).collect::<Value>(),
+        "ranks": crate::ranks::json_ranks(facts),
+        "absent_ranks": run.launch.iter().flat_map(|launch| launch.absent_ranks()).collect::<Value>(),
+        "mpi": crate::ranks::json_mpi(facts),
         "lines": profile.lines.iter().map(|each| line(facts, each)).collect::<Value>(),
     })
 }

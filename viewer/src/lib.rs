@@ -12,6 +12,7 @@ pub mod gui;
 mod hardware;
 pub mod json;
 pub mod progress;
+pub mod ranks;
 pub mod report;
 pub mod summary;
 mod table;

@@ -15,7 +15,8 @@ use crate::units::{bytes, count, percent, printable, shortened};
 /// What the user should know before trusting the figures.
 pub(crate) fn warnings(facts: &Facts) -> Vec<String> {
     let run = &facts.run;
-    let cut_short = (!run.complete).then(|| match run.signal {
+    let gaps = crate::ranks::gaps(run);
+    let cut_short = (!run.complete && gaps.is_empty()).then(|| match run.signal {
         Some(signal) => {
             let name = Signal::try_from(signal).map_or(String::new(), |signal| format!(" ({signal})"));
             format!("the trace is incomplete: the program was ended by signal {signal}{name}")
@@ -29,7 +30,7 @@ pub(crate) fn warnings(facts: &Facts) -> Vec<String> {
             100.0 * share
         )
     });
-    cut_short.into_iter().chain(run.warnings.iter().cloned()).chain(aliasing).collect()
+    cut_short.into_iter().chain(gaps).chain(run.warnings.iter().cloned()).chain(aliasing).collect()
 }
 
 /// The totals in one line, and any warnings.
@@ -43,7 +44,9 @@ pub fn headline(file: &TraceFile, profile: &Profile) -> String {
     if let Some(pattern) = &facts.run.function {
         _ = write!(text, " in `{pattern}`");
     }
-    if facts.processes.len() > 1 {
+    if let ranks @ 2.. = facts.ranks().len() {
+        _ = write!(text, " by {ranks} ranks");
+    } else if facts.processes.len() > 1 {
         _ = write!(text, " by {} processes", facts.processes.len());
     }
     let stored = if facts.run.every > 1 { format!("1 in {}", facts.run.every) } else { "all".into() };

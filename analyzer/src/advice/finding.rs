@@ -192,6 +192,20 @@ pub struct TimedLoop {
     pub strides_bytes: Vec<i64>,
 }
 
+/// How a finding of a merged trace differs between the ranks.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct RankSpread {
+    /// Those that have it, in order.
+    pub ranks: Vec<u32>,
+    /// How many ranks were looked at.
+    pub judged: usize,
+    /// The lowest and the highest share of a rank's own time.
+    pub share_of_rank: [f64; 2],
+    /// The lowest and the highest, where there is a prediction.
+    pub speedup: Option<[f64; 2]>,
+}
+
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Advice {
@@ -199,6 +213,8 @@ pub struct Advice {
     pub findings: Vec<Finding>,
     /// Too small to act on.
     pub notes: Vec<Finding>,
+    /// With several ranks: one for each finding, and then one for each note.
+    pub spreads: Vec<RankSpread>,
     /// The program's, then each hot nest's.
     pub curves: Vec<Curve>,
     /// What could not be judged, and why.

@@ -3,6 +3,7 @@
 //! `model` turns a stored shape into loops and references; `replay` runs them in another order; `cost` prices
 //! the misses; `legality` looks for dependences; each file of `rules` proposes one kind of change.
 
+mod across_ranks;
 pub(crate) mod code;
 mod cost;
 mod curve;
@@ -28,7 +29,9 @@ use stridescope_tracer::facts::Facts;
 
 use code::Code;
 use experiment::Experiment;
-pub use finding::{Advice, Alternative, Cause, Curve, Finding, Kind, Legality, Misses, Place, TimedLoop};
+pub use finding::{
+    Advice, Alternative, Cause, Curve, Finding, Kind, Legality, Misses, Place, RankSpread, TimedLoop,
+};
 use model::{Kernel, Nest};
 pub use sketch::Sketch;
 use subject::Subject;
@@ -40,6 +43,10 @@ const MIN_KERNEL_SHARE: f64 = 0.02;
 const MIN_CURVE_SHARE: f64 = 0.1;
 
 pub fn advise(facts: &Facts) -> Advice {
+    if facts.ranks().len() > 1 { across_ranks::advise(facts) } else { advise_as_one(facts) }
+}
+
+fn advise_as_one(facts: &Facts) -> Advice {
     if let Some(timer) = &facts.run.timer {
         return timed::advise(facts, timer);
     }
@@ -105,7 +112,7 @@ pub fn advise(facts: &Facts) -> Advice {
         });
     let curves = curve::of(facts, cache, facts.sites.iter(), None).into_iter().chain(nest_curves).collect();
     let (findings, notes) = rank::split(all);
-    Advice { findings, notes, curves, limits, loops: Vec::new() }
+    Advice { findings, notes, curves, limits, ..Advice::default() }
 }
 
 /// Every kernel, the slowest first, and the whole run's estimated time.

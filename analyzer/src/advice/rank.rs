@@ -26,7 +26,7 @@ fn clears(finding: &Finding, (min_speedup, min_saving): (f64, f64)) -> bool {
 
 /// A loop that was compiled twice or runs in several processes gives the same advice twice, and one padding
 /// mends every loop over its array.
-fn is_same_advice(a: &Finding, b: &Finding) -> bool {
+pub(super) fn is_same_advice(a: &Finding, b: &Finding) -> bool {
     let (here, there) = (&a.place, &b.place);
     let is_same_place = here.file == there.file
         && here.line == there.line
@@ -36,7 +36,7 @@ fn is_same_advice(a: &Finding, b: &Finding) -> bool {
             || a.kind == Kind::Pad && a.array.is_some() && a.array == b.array && a.details == b.details)
 }
 
-fn absorb(finding: &mut Finding, other: Finding) {
+pub(super) fn absorb(finding: &mut Finding, other: Finding) {
     let add = |own: &mut Misses, other: &Misses| {
         own.levels.iter_mut().zip(&other.levels).for_each(|(own, other)| *own = own.saturating_add(*other));
         own.tlb = own.tlb.saturating_add(other.tlb);

@@ -64,7 +64,8 @@ pub(super) fn clusters(
 
 fn cluster(facts: &Facts, outline: &Outline, tally: &Tally) -> Cluster {
     let rows = tally.region.rows as u64;
-    let accesses_in = |rows: u64| rows.saturating_mul(facts.run.every.max(1));
+    let every = facts.every_of(outline.process).max(1);
+    let accesses_in = |rows: u64| rows.saturating_mul(every);
     let sites: Vec<(&Site, u64)> = ranked(tally.kinds.iter().map(|((site, _, _), rows)| (*site, *rows)))
         .map(|(site, rows)| (&facts.sites[site as usize], rows))
         .collect();

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use stridescope_tracer::facts::AccessType;
+use stridescope_tracer::facts::{AccessType, Facts, named_ranks};
 use stridescope_tracer::store::ReadError;
 
 /// Fewer rows than this show no shape, however small the trace.
@@ -57,9 +57,23 @@ pub struct Options {
 pub struct Filter {
     pub time: Option<RangeInclusive<u64>>,
     pub threads: Vec<u32>,
+    pub ranks: Vec<u32>,
     /// A glob for the instruction's function, or for one that it was inlined into.
     pub function: Option<String>,
     pub access_types: Vec<AccessType>,
+}
+
+impl Filter {
+    /// Refuses a rank that the trace lacks.
+    pub fn check_ranks(&self, facts: &Facts) -> Result<(), Error> {
+        let known = facts.ranks();
+        let Some(rank) = self.ranks.iter().find(|rank| !known.contains(rank)) else { return Ok(()) };
+        let allowed = match known.is_empty() {
+            true => "it only for a trace of ranks".into(),
+            false => format!("one that the trace holds: {}", named_ranks(&known)),
+        };
+        Err(Error::OutOfRange { name: "rank", value: rank.to_string(), allowed })
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

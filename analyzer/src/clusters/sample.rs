@@ -21,6 +21,12 @@ impl<'a> Selection<'a> {
         let glob = filter.function.as_deref().map(WildMatch::new);
         let passes = |site: &Site| {
             (filter.access_types.is_empty() || filter.access_types.contains(&site.access_type))
+                && (filter.ranks.is_empty()
+                    || facts
+                        .processes
+                        .get(site.process)
+                        .and_then(|process| process.rank)
+                        .is_some_and(|rank| filter.ranks.contains(&rank)))
                 && glob.as_ref().is_none_or(|glob| is_in_function(facts, site, glob))
         };
         let place = |site: &Site| (site.process as u32, site.instruction_address.unwrap_or(NO_CODE));

@@ -4,11 +4,14 @@
 
 pub mod baseline;
 pub mod counters;
+pub mod efficiency;
 pub mod footprint;
 pub mod laws;
 pub mod memory;
+pub mod model;
 pub mod optimization;
 pub mod profile;
+pub mod ranks;
 pub mod resources;
 pub mod sanity;
 pub mod sizes;
@@ -147,6 +150,9 @@ sections! {
     optimization: Optimization,
     sizes: Sizes,
     threads: Threads,
+    ranks: Ranks,
+    efficiency: Efficiency,
+    model: Model,
     profile: Hotspots,
     resources: Resources,
     counters: Counters,

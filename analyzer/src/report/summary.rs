@@ -8,6 +8,7 @@ const MAX_ACTIONS: usize = 5;
 /// Shares of the run's time.
 const MIN_SAVING: f64 = 0.05;
 const MIN_HOT_SHARE: f64 = 0.2;
+const MIN_LOST_SHARE: f64 = 0.2;
 const MAX_PARALLEL_FRACTION: f64 = 0.8;
 /// With fewer cores busy, a program is mostly waiting.
 const MIN_BUSY_CORES: f64 = 0.5;
@@ -34,6 +35,8 @@ pub enum Action {
     ThreadCount(usize, f64),
     /// The parallel fraction is low.
     SerialPart(f64),
+    /// The ranks lose this share of their time.
+    LostTime(f64),
     /// It keeps this many cores busy.
     Waiting(f64),
     Vectorize(usize),
@@ -106,7 +109,12 @@ fn leads(report: &Report, is_trusted: bool) -> impl Iterator<Item = Action> {
             !each.better_order.is_empty() && each.share.is_some_and(|share| share >= MIN_HOT_SHARE)
         })
     });
+    let ranks = report.efficiency.result.as_ref().filter(|efficiency| is_trusted && efficiency.mpi.is_some());
     let leads = [
+        ranks
+            .map(|ranks| 1.0 - ranks.whole.efficiency)
+            .filter(|lost| *lost >= MIN_LOST_SHARE)
+            .map(Action::LostTime),
         waiting.filter(|_| is_trusted).map(|used| Action::Waiting(used.mean_busy_cores)),
         serial.filter(|parallel| is_trusted && *parallel < MAX_PARALLEL_FRACTION).map(Action::SerialPart),
         scalar.map(Action::Vectorize),

@@ -49,7 +49,7 @@ pub struct Limit {
 }
 
 /// Takes rising counts, of which the first must be 1.
-fn scaling(timed: &[(u32, Timing)], cores: u32) -> Option<Threads> {
+pub(super) fn scaling(timed: &[(u32, Timing)], cores: u32) -> Option<Threads> {
     let alone = timed.first().filter(|(count, _)| *count == 1)?.1.seconds;
     let within: Vec<[f64; 2]> = timed
         .iter()

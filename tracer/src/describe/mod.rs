@@ -33,7 +33,7 @@ enum Task {
     Append(Vec<Sample>),
     Describe(ProcessReport),
     Amend(Amendment),
-    Commit(Rows, Run),
+    Commit(Rows, Box<Run>),
 }
 
 pub(crate) struct Writer {
@@ -73,7 +73,7 @@ impl Writer {
 
     pub(crate) fn commit(&self, rows: Rows, run: Run) {
         set(&self.rests_until, None);
-        self.send(Task::Commit(rows, run));
+        self.send(Task::Commit(rows, Box::new(run)));
     }
 
     pub(crate) fn is_resting(&self) -> bool {
@@ -113,7 +113,7 @@ fn serve(
                     database.clear_rows()?;
                 }
                 database.append_rows(&rows.samples)?;
-                database.commit(&Run { every: rows.every, jittered: rows.jittered, ..run })?;
+                database.commit(&Run { every: rows.every, jittered: rows.jittered, ..*run })?;
                 let rest = (REST_PER_WORK * (last_description + started.elapsed())).min(born.elapsed());
                 set(rests_until, Some(Instant::now() + rest.max(CHECKPOINT_GAP)));
             }

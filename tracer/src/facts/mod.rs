@@ -3,6 +3,7 @@
 
 mod hardware;
 mod nests;
+mod ranks;
 mod timer;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,10 @@ use std::collections::BTreeMap;
 pub use hardware::{Measured, ServedBy};
 pub use nests::{
     Field, Formula, Function, Instruction, Loop, LoopRuns, Predecessor, Record, Shape, SiteShape,
+};
+pub(crate) use ranks::is_openmp_runtime;
+pub use ranks::{
+    Launch, MergedRank, MpiEvent, MpiInterval, MpiRank, MpiRole, MpiSite, Team, absent_ranks, named_ranks,
 };
 use serde::{Deserialize, Serialize};
 pub use timer::{CodeTime, Step, Timer, Timing};
@@ -30,6 +35,8 @@ pub struct Facts {
     /// Excerpts around the hot loops, by file and line.
     pub source_lines: BTreeMap<String, BTreeMap<u32, String>>,
     pub timing: Timing,
+    /// In order of rank. Empty without `--mpi`.
+    pub mpi: Vec<MpiRank>,
 }
 
 /// How the trace was made, and how the program ended.
@@ -62,6 +69,9 @@ pub struct Run {
     /// Set where a timer took the samples. The trace then has real times, and its counts are counts of samples.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timer: Option<Timer>,
+    /// Set where a launcher such as `mpirun` started the tracer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launch: Option<Launch>,
 }
 
 impl Run {
@@ -94,6 +104,7 @@ pub struct Process {
     /// The value of the `process` column of `accesses`.
     pub id: u32,
     pub pid: Option<u32>,
+    pub rank: Option<u32>,
     pub program: String,
     pub accesses: u64,
     pub threads: u32,

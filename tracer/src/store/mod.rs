@@ -1,6 +1,8 @@
 //! The trace file: its schema, and the only code that runs SQL.
 
+mod merge;
 mod output;
+mod ranks;
 mod read;
 mod read_nests;
 mod schema;
@@ -10,7 +12,9 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+pub use merge::{MergeError, Merged, merge};
 pub(crate) use output::Output;
+pub(crate) use ranks::add_mpi;
 pub use read::TraceFile;
 pub(crate) use study::{StudyWriter, timestamp};
 pub(crate) use write::{Database, Id, Position, StoredInstruction};

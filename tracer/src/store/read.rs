@@ -143,8 +143,13 @@ impl TraceFile {
         })
     }
 
+    /// Where the data is, in the current format.
+    pub(super) fn current_path(&self) -> &Path {
+        self.migrated.as_ref().map_or(self.path.as_path(), |copy| copy.path())
+    }
+
     fn connect(&self) -> Result<Connection, Fault> {
-        let path = self.migrated.as_ref().map_or(self.path.as_path(), |copy| copy.path());
+        let path = self.current_path();
         // Write access lets SQLite roll back a killed tracer's last transaction. Without the permission it
         // opens the file read-only.
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -178,7 +183,15 @@ impl TraceFile {
             |row, _| {
                 let (id, pid, program) = (row.get(0)?, row.get(1)?, row.get(2)?);
                 let instructions = row.get::<_, Option<i64>>(5)?.map(i64::cast_unsigned);
-                Ok(Process { id, pid, program, accesses: count(row, 3)?, threads: row.get(4)?, instructions })
+                Ok(Process {
+                    id,
+                    pid,
+                    rank: None,
+                    program,
+                    accesses: count(row, 3)?,
+                    threads: row.get(4)?,
+                    instructions,
+                })
             },
         )?;
         let modules = table(db, "path, is_loader FROM modules", &mut facts.modules, |row, _| {
@@ -235,6 +248,7 @@ impl TraceFile {
                 nanoseconds: 0,
             })
         })?;
+        super::ranks::load(db, facts, &processes)?;
         super::timer::load(db, facts, [&processes, &modules, &locations])?;
         read_nests::load(db, facts, [&processes, &locations, &self.site_indexes])?;
         for_each(db, "SELECT site, level, misses FROM site_misses", |row| {
@@ -316,7 +330,7 @@ pub(super) fn count(row: &rusqlite::Row, column: usize) -> Result<u64, Fault> {
     u64::try_from(row.get::<_, i64>(column)?).map_err(|_| Fault::invalid("a count is negative"))
 }
 
-fn named<T: Copy>(
+pub(super) fn named<T: Copy>(
     row: &rusqlite::Row,
     column: usize,
     all: &[T],

@@ -11,7 +11,8 @@ const STEPS: &[M<'static>] = &[
     M::up(concat!(
         include_str!("v2/hardware.sql"),
         include_str!("v2/timer.sql"),
-        include_str!("v2/study.sql")
+        include_str!("v2/study.sql"),
+        include_str!("v2/ranks.sql")
     )),
 ];
 pub(super) const VERSION: u32 = STEPS.len() as u32;

@@ -7,7 +7,7 @@ use std::path::Path;
 use toml::{Spanned, Value};
 
 use super::plan::PLACEHOLDERS;
-use super::{Plan, StudyError};
+use super::{Plan, StudyError, Target};
 use crate::experiment::Template;
 
 const EXAMPLE: &str = include_str!("example.toml");
@@ -22,6 +22,11 @@ const KEYS: &[(&str, Setter)] = &[
     ("flags", |plan, value| list(value, flag_set).map(|all| plan.flags = all)),
     ("sizes", |plan, value| list(value, size).map(|all| plan.sizes = all)),
     ("threads", |plan, value| list(value, count).map(|all| plan.threads = all)),
+    ("ranks", |plan, value| list(value, count).map(|all| plan.ranks = all)),
+    ("launcher", |plan, value| command(value).map(|text| plan.launcher = Some(text))),
+    ("predict_sizes", |plan, value| list(value, large).map(|all| plan.predict_sizes = all)),
+    ("predict_counts", |plan, value| list(value, count).map(|all| plan.predict_counts = all)),
+    ("target", |plan, value| target(value).map(|target| plan.target = Some(target))),
     ("repeats", |plan, value| count(value).map(|count| plan.repeats = count)),
     ("sweep_repeats", |plan, value| count(value).map(|count| plan.sweep_repeats = Some(count))),
     ("timeout", |plan, value| positive(value).map(|seconds| plan.timeout = seconds)),
@@ -76,6 +81,33 @@ fn positive(value: &Value) -> Result<f64, String> {
         .ok_or_else(|| not(value, "a number above 0"))
 }
 
+fn large(value: &Value) -> Result<f64, String> {
+    number(value)
+        .filter(|number| *number > 0.0 && *number <= 1e18)
+        .ok_or_else(|| not(value, "a number above 0"))
+}
+
+fn target(value: &Value) -> Result<Target, String> {
+    let table =
+        value.as_table().ok_or_else(|| not(value, "{ latency = 2e-6, byte_time = 1e-10, power = 1.5 }"))?;
+    let mut target = Target::default();
+    for (key, value) in table {
+        *match key.as_str() {
+            "latency" => &mut target.latency,
+            "byte_time" => &mut target.byte_time,
+            "power" => &mut target.power,
+            _ => {
+                return Err(format!(
+                    "it has no `{}`; {}",
+                    key.escape_debug(),
+                    cure_for(key, &["latency", "byte_time", "power"])
+                ));
+            }
+        } = Some(positive(value)?);
+    }
+    Ok(target)
+}
+
 fn count(value: &Value) -> Result<u32, String> {
     let count = value.as_integer().filter(|count| (1..=MAX_COUNT).contains(count));
     count
@@ -122,15 +154,22 @@ fn conflict(plan: &Plan) -> Option<(&'static str, String)> {
             .any(|template| template.uses(name))
     };
     let user = |name: &str| {
-        let commands = [("build", &plan.build), ("run", &plan.run), ("clean", &plan.clean)];
+        let commands = [
+            ("build", &plan.build),
+            ("run", &plan.run),
+            ("clean", &plan.clean),
+            ("launcher", &plan.launcher),
+        ];
         commands.into_iter().find(|(_, command)| uses(command, name)).map(|(key, _)| key)
     };
     if uses(&plan.run, "exe") && !uses(&plan.build, "exe") {
         return Some(("run", "no `build` writes {exe}; add one with `-o {exe}`, or name the program".into()));
     }
-    for (key, name, length) in
-        [("sizes", "size", plan.sizes.len()), ("threads", "threads", plan.threads.len())]
-    {
+    for (key, name, length) in [
+        ("sizes", "size", plan.sizes.len()),
+        ("threads", "threads", plan.threads.len()),
+        ("ranks", "ranks", plan.ranks.len()),
+    ] {
         if let Some(command) = user(name).filter(|_| length == 0) {
             return Some((command, format!("{{{name}}} has no value; add a list `{key} = [...]`")));
         }
@@ -138,6 +177,7 @@ fn conflict(plan: &Plan) -> Option<(&'static str, String)> {
     let lists = [
         ("flags", "flags", "build", plan.flags.len() > 1),
         ("sizes", "size", "run", plan.sizes.len() > 1),
+        ("ranks", "ranks", "launcher", !plan.ranks.is_empty()),
         ("trace_size", "size", "run", plan.trace_size.is_some()),
     ];
     let (key, name, command, _) =

@@ -275,6 +275,12 @@ impl<'a> Lab<'a> {
 
     /// The job that runs the program at a point, and the program's file.
     pub fn program(&mut self, point: &Point) -> Result<(Job, Option<PathBuf>), Stop> {
+        let (job, path) = self.unlaunched(point)?;
+        Ok((self.builds.launched(job, point)?, path))
+    }
+
+    /// The same, for one rank.
+    pub fn unlaunched(&mut self, point: &Point) -> Result<(Job, Option<PathBuf>), Stop> {
         let run = self.plan().run.clone().ok_or_else(|| Stop::Unavailable("no program was given".into()))?;
         let build = self.build(point)?;
         let job = self.builds.job(&run, build.as_ref(), point)?;

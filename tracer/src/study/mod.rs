@@ -14,12 +14,13 @@ mod program;
 mod record;
 pub mod sections;
 mod structs;
+mod traced;
 mod yardsticks;
 
 use std::path::{Path, PathBuf};
 
 pub use config::write_example;
-pub use plan::{Plan, Point};
+pub use plan::{Plan, Point, Target};
 pub use record::{Command, Measured, Past, Purpose, Status, Study};
 
 use crate::cache::CacheSpec;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::cache::CacheSpec;
 use crate::experiment::{Value, command_line};
 
-pub(super) const PLACEHOLDERS: [&str; 5] = ["exe", "dir", "flags", "size", "threads"];
+pub(super) const PLACEHOLDERS: [&str; 6] = ["exe", "dir", "flags", "size", "threads", "ranks"];
 
 /// docs/study.md describes each setting.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,13 @@ pub struct Plan {
     pub flags: Vec<String>,
     pub sizes: Vec<String>,
     pub threads: Vec<u32>,
+    pub ranks: Vec<u32>,
+    /// Goes before `run`.
+    pub launcher: Option<String>,
+    /// What the model predicts for.
+    pub predict_sizes: Vec<f64>,
+    pub predict_counts: Vec<u32>,
+    pub target: Option<Target>,
     pub repeats: u32,
     pub sweep_repeats: Option<u32>,
     /// In seconds.
@@ -40,6 +47,18 @@ pub struct Plan {
     pub only: Vec<String>,
 }
 
+/// Another machine. What is not given is as on this one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Target {
+    /// Of a message, in seconds.
+    pub latency: Option<f64>,
+    /// The seconds that each byte adds.
+    pub byte_time: Option<f64>,
+    /// How many times as fast as here one processor is.
+    pub power: Option<f64>,
+}
+
 impl Default for Plan {
     fn default() -> Self {
         Self {
@@ -51,6 +70,11 @@ impl Default for Plan {
             flags: Vec::new(),
             sizes: Vec::new(),
             threads: Vec::new(),
+            ranks: Vec::new(),
+            launcher: None,
+            predict_sizes: Vec::new(),
+            predict_counts: Vec::new(),
+            target: None,
             repeats: 8,
             sweep_repeats: None,
             timeout: 600.0,
@@ -76,6 +100,8 @@ pub struct Point {
     pub size: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub threads: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranks: Option<u32>,
 }
 
 impl Plan {
@@ -91,6 +117,7 @@ impl Plan {
             flags: self.flags.last().cloned(),
             size: self.sizes.last().cloned(),
             threads: self.threads.last().copied(),
+            ranks: self.ranks.last().copied(),
         }
     }
 
@@ -114,11 +141,12 @@ impl Plan {
 impl Point {
     /// Calls `fill` with the values of the placeholders.
     pub(super) fn with_values<T>(&self, fill: impl FnOnce(&[(&str, Value)]) -> T) -> T {
-        let threads = self.threads.unwrap_or(1).to_string();
+        let [threads, ranks] = [self.threads, self.ranks].map(|count| count.unwrap_or(1).to_string());
         fill(&[
             ("flags", Value::Words(self.flags.as_deref().unwrap_or_default())),
             ("size", Value::Word(self.size.as_deref().unwrap_or_default())),
             ("threads", Value::Word(&threads)),
+            ("ranks", Value::Word(&ranks)),
         ])
     }
 }
@@ -130,6 +158,7 @@ impl fmt::Display for Point {
             self.flags.clone().filter(|flags| !flags.is_empty()),
             self.size.as_ref().map(|size| format!("size {size}")),
             self.threads.map(|count| format!("{count} thread{}", if count == 1 { "" } else { "s" })),
+            self.ranks.map(|count| format!("{count} rank{}", if count == 1 { "" } else { "s" })),
         ];
         out.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
     }

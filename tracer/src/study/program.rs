@@ -11,7 +11,7 @@ use nix::unistd::{AccessFlags, access};
 use super::lab::Stop;
 use super::plan::PLACEHOLDERS;
 use super::{Plan, Point, StudyError};
-use crate::experiment::{Build, Job, Outcome, Template, Value};
+use crate::experiment::{Build, Job, Outcome, Template, Value, command_line};
 use crate::facts::file_name;
 use crate::sources::find_program;
 
@@ -48,6 +48,7 @@ pub(super) struct Builds {
     scratch: PathBuf,
     build: Option<String>,
     clean: Option<String>,
+    launcher: Option<String>,
     time_limit: Duration,
     /// Each under its [`Builds::key`], with the command that cleaned before it.
     done: Vec<(String, Option<Outcome>, Build)>,
@@ -71,7 +72,15 @@ impl Builds {
         });
         let (folder, clean) = (plan.folder.clone(), plan.clean.clone());
         let time_limit = Duration::from_secs_f64(plan.timeout);
-        Self { folder, scratch: scratch.into(), build, clean, time_limit, done: Vec::new() }
+        Self {
+            folder,
+            scratch: scratch.into(),
+            build,
+            clean,
+            launcher: plan.launcher.clone(),
+            time_limit,
+            done: Vec::new(),
+        }
     }
 
     fn uses(&self, name: &str) -> bool {
@@ -127,11 +136,25 @@ impl Builds {
                 line.map(|line| Job::shell(&line)).map_err(|error| error.to_string())
             }
         });
-        let mut job = job.map_err(Stop::Failed)?;
+        Ok(self.placed(job.map_err(Stop::Failed)?, point))
+    }
+
+    /// The job under the launcher, if there is one. The launcher is a shell command too.
+    pub fn launched(&self, job: Job, point: &Point) -> Result<Job, Stop> {
+        let Some(launcher) = &self.launcher else { return Ok(job) };
+        let launcher = template(launcher)?;
+        let line = point
+            .with_values(|values| launcher.fill(values))
+            .map_err(|error| Stop::Failed(error.to_string()))?;
+        Ok(Job { words: Job::shell(&format!("{line} {}", command_line(&job.words))).words, ..job })
+    }
+
+    /// The job with the study's folder, time limit and thread count.
+    pub fn placed(&self, mut job: Job, point: &Point) -> Job {
         (job.folder, job.time_limit) = (Some(self.folder.clone()), Some(self.time_limit));
         job.environment
             .extend(point.threads.map(|count| ("OMP_NUM_THREADS".into(), count.to_string().into())));
-        Ok(job)
+        job
     }
 }
 

@@ -52,6 +52,7 @@ fn cluster(facts: &Facts, cluster: &Cluster) -> Value {
         "density": cluster.density,
         "bytes": cluster.bytes,
         "process": facts.processes.get(cluster.process).map(|process| process.id),
+        "rank": facts.processes.get(cluster.process).and_then(|process| process.rank),
         "accesses": cluster.accesses,
         "access_types": Map::from_iter(types.map(|(kind, rows)| (kind.name().to_owned(), rows.into()))),
         "misses": by_level(facts, &cluster.misses),

@@ -122,8 +122,10 @@ pub fn agreement_text(facts: &Facts, agreement: &Agreement) -> String {
 fn cluster_table(facts: &Facts, clustering: &Clustering) -> Table {
     let has_misses = clustering.clusters.iter().any(|cluster| !cluster.misses.is_empty());
     let levels = if has_misses { facts.level_names() } else { Vec::new() };
-    let has_processes = facts.processes.len() > 1;
+    let ranks = facts.ranks().len();
+    let (has_ranks, has_processes) = (ranks > 1, facts.processes.len() > ranks.max(1));
     let mut columns = vec![("#".to_owned(), Right)];
+    columns.extend(has_ranks.then(|| ("rank".to_owned(), Right)));
     columns.extend(has_processes.then(|| ("process".to_owned(), Right)));
     columns.extend(["code", "data"].map(|name| (name.to_owned(), Left)));
     columns.extend(
@@ -135,6 +137,8 @@ fn cluster_table(facts: &Facts, clustering: &Clustering) -> Table {
         let mix =
             cluster.rows_by_type.map(|rows| format!("{:.0}", 100.0 * rows as f64 / cluster.rows as f64));
         let mut cells = vec![index.to_string()];
+        let rank = || facts.processes[cluster.process].rank.map_or("-".into(), |rank| rank.to_string());
+        cells.extend(has_ranks.then(rank));
         cells.extend(has_processes.then(|| facts.processes[cluster.process].id.to_string()));
         cells.extend([
             names::code(cluster, CODE_WIDTH),

@@ -3,8 +3,10 @@
 mod baseline;
 mod commands;
 mod counters;
+mod efficiency;
 mod footprint;
 mod memory;
+mod model;
 mod optimization;
 pub(crate) mod profile;
 pub mod progress;
@@ -64,6 +66,9 @@ fn entries(context: Context<'_>) -> Vec<Entry<'_>> {
         context.entry(&report.optimization, "Optimization", optimization::words, fields),
         context.entry(&report.sizes, "Problem sizes", sizes::words, fields),
         context.entry(&report.threads, "Threads", threads::words, fields),
+        context.entry(&report.ranks, "Ranks", threads::words_for_ranks, fields),
+        context.entry(&report.efficiency, "Efficiency", efficiency::words, fields),
+        context.entry(&report.model, "Scaling model", model::words, fields),
         context.entry(&report.profile, "Profile", profile::words, fields),
         context.entry(&report.resources, "Resources", resources::words, fields),
         context.entry(&report.counters, "Counters", counters::words, fields),
@@ -221,6 +226,9 @@ pub fn json(file: &TraceFile, report: &Report) -> Value {
         ("threads", "parallel_fraction", json!(null)),
         ("threads", "points", json!([])),
         ("sizes", "exponent", json!(null)),
+        ("efficiency", "efficiency", json!(null)),
+        ("efficiency", "productive_seconds", json!(null)),
+        ("efficiency", "lost_seconds", json!(null)),
     ] {
         if sections[name].get(key).is_none() {
             sections[name][key] = nothing;

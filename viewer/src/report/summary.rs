@@ -65,6 +65,11 @@ fn advice(context: Context, action: &Action) -> Option<(&'static str, String, St
                 rough_share(1.0 - parallel)
             ),
         ),
+        Action::LostTime(share) => (
+            "efficiency",
+            "see where the ranks lose time".into(),
+            format!("{} of their time is not productive", rough_share(*share)),
+        ),
         Action::Waiting(cores) => (
             "resources",
             "find out what the program waits for".into(),

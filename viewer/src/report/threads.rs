@@ -9,13 +9,13 @@ use super::{Context, Words};
 use crate::document::{Block, Cell, Marks, Tone};
 
 /// Below this, most of the added threads are wasted.
-const POOR_EFFICIENCY: f64 = 0.6;
+pub(super) const POOR_EFFICIENCY: f64 = 0.6;
 
-fn times(speedup: f64) -> String {
+pub(super) fn times(speedup: f64) -> String {
     figure(speedup) + "x"
 }
 
-fn plots(Threads { points, cores, .. }: &Threads) -> [Block; 3] {
+fn plots(Threads { points, cores, .. }: &Threads, noun: &str) -> [Block; 3] {
     let line = |value: fn(&Count) -> Option<f64>| {
         points.iter().filter_map(|count| Some([count.p.into(), value(count)?])).collect::<Vec<_>>()
     };
@@ -33,7 +33,10 @@ fn plots(Threads { points, cores, .. }: &Threads) -> [Block; 3] {
         chart(
             title,
             [
-                ticked(axis("threads"), points.iter().map(|count| (count.p.into(), count.p.to_string()))),
+                ticked(
+                    axis(&format!("{noun}s")),
+                    points.iter().map(|count| (count.p.into(), count.p.to_string())),
+                ),
                 axis(unit),
             ],
             series,
@@ -93,12 +96,20 @@ fn limits(threads: &Threads, parallel: f64) -> [Block; 3] {
 }
 
 pub(super) fn words(context: Context, threads: &Threads) -> Words {
+    scaling(context, threads, "thread", "Threads>")
+}
+
+pub(super) fn words_for_ranks(context: Context, ranks: &Threads) -> Words {
+    scaling(context, ranks, "rank", "Ranks>")
+}
+
+fn scaling(context: Context, threads: &Threads, noun: &str, heading: &str) -> Words {
     let most = threads.points.iter().rfind(|count| !count.above_cores && count.p > 1);
     let (conclusion, tone) = match most.zip(threads.parallel_fraction) {
         Some((most, parallel)) => (
             format!(
                 "On {} the program runs {} as fast as on one, an efficiency of {}, as if {} of it were parallel.",
-                counted(most.p, "thread"),
+                counted(most.p, noun),
                 times(most.speedup),
                 rough_share(most.efficiency),
                 rough_share(parallel)
@@ -130,7 +141,7 @@ pub(super) fn words(context: Context, threads: &Threads) -> Words {
     };
     let mut blocks = vec![
         table(
-            &["Threads>", "Time>", "Deviation>", "Speedup>", "Efficiency>", "Karp-Flatt>", ""],
+            &[heading, "Time>", "Deviation>", "Speedup>", "Efficiency>", "Karp-Flatt>", ""],
             threads.points.iter().map(row),
         ),
         aside(
@@ -142,7 +153,7 @@ pub(super) fn words(context: Context, threads: &Threads) -> Words {
     blocks.extend(
         is_busy.then(|| warning("The machine was busy, so the program may well scale better than this.")),
     );
-    blocks.extend(plots(threads));
+    blocks.extend(plots(threads, noun));
     blocks.extend(threads.parallel_fraction.into_iter().flat_map(|parallel| limits(threads, parallel)));
     (conclusion, tone, blocks)
 }

@@ -172,7 +172,7 @@ pub(crate) fn trace(
     let sample_options = SampleOptions { every: options.every.map(Into::into), ..SampleOptions::default() };
     let recorder = SampleRecorder::new(database, sample_options).timed(options.function.as_deref());
     let mut command = Command::new(program);
-    command.arg0(&options.command[0]).args(&options.command[1..]);
+    command.arg0(&options.command[0]).args(&options.command[1..]).envs(options.environment.clone());
     let started = Method::choose().map_err(TraceError::from).and_then(|method| {
         let described = method.describe();
         Ok((described, Sampler::start(method, command, &signals)?))
@@ -188,13 +188,7 @@ pub(crate) fn trace(
     let cache = options.cache.clone().or_else(CacheSpec::of_host);
     let mut recording = Recording {
         recorder,
-        run: Run {
-            command: options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
-            source: Backend::Native.name().into(),
-            time_unit: TimeUnit::Nanoseconds,
-            function: options.function.clone(),
-            ..Run::default()
-        },
+        run: Run { time_unit: TimeUnit::Nanoseconds, ..options.run(Backend::Native) },
         timer: Timer { sampler: name.into(), period_nanoseconds, cache, ..Timer::default() },
         live_threads: FxHashMap::default(),
         started: None,

@@ -40,6 +40,10 @@ fn launch_script(options: &TraceOptions, pid_file: &Path) -> Vec<u8> {
             None => format!("unset {name}").into_bytes(),
         });
     }
+    let export = |(name, value): &(&str, std::ffi::OsString)| {
+        [format!("export {name}=").into_bytes(), quoted(value)].concat()
+    };
+    lines.extend(options.environment.iter().map(export));
     let words = options.command.iter().map(|word| quoted(word));
     lines.push([b"exec".to_vec()].into_iter().chain(words).collect::<Vec<_>>().join(&b' '));
     lines.join(&b'\n')
@@ -189,14 +193,12 @@ pub(crate) fn trace(
         unavailable("perf stopped before the program began; `stridescope doctor` checks this machine")
     })?;
     let mut run = Run {
-        command: options.command.iter().map(|word| word.to_string_lossy().into()).collect(),
-        source: Backend::PerfMem.name().into(),
         complete: status.signal().is_none() && !signals.interrupted,
         exit_code: status.code(),
         signal: status.signal(),
         event: options.event.clone(),
         period: perf.period,
-        ..Run::default()
+        ..options.run(Backend::PerfMem)
     };
     let mut recorder =
         SampleRecorder::new(database, SampleOptions { every: Some(1), ..SampleOptions::default() });

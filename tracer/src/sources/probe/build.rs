@@ -58,7 +58,7 @@ impl Kit {
 }
 
 /// A folder that only this user can write to, since what it holds is executed.
-fn private_cache() -> Result<PathBuf, Problem> {
+pub(crate) fn private_cache() -> Result<PathBuf, Problem> {
     let user = nix::unistd::geteuid().as_raw();
     let from =
         |variable: &str, tail: &str| std::env::var_os(variable).map(|base| Path::new(&base).join(tail));
@@ -75,7 +75,7 @@ fn private_cache() -> Result<PathBuf, Problem> {
     let candidates =
         [from("XDG_CACHE_HOME", "stridescope"), from("HOME", ".cache/stridescope"), Some(temporary)];
     candidates.into_iter().flatten().find(is_usable).ok_or_else(|| Problem {
-        cause: "there is no private folder to keep the compiled probe in".into(),
+        cause: "there is no private folder to keep compiled helpers in".into(),
         cure: Some("export XDG_CACHE_HOME=$(mktemp -d -p /tmp)".into()),
     })
 }

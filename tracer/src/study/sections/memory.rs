@@ -13,25 +13,26 @@ fn cost(plan: &Plan) -> Cost {
     Cost { seconds: 3.0, ..Cost::runs(if plan.trace_size.is_some() { 10 } else { 25 }) }
 }
 
-fn trace(lab: &mut Lab, backend: Backend, path: &str) -> Result<(), Stop> {
-    let point = lab.plan().traced();
-    let mut tracer = lab.stridescope(&["trace", "--backend", backend.name(), "-o", &path.replace('%', "%%")]);
-    let cache = lab.plan().cache.iter().filter(|_| backend == Backend::Probe);
-    tracer.extend(cache.map(|cache| format!("--cache={cache}")).chain(["--".into()]));
-    let job = slowed_by_valgrind(lab.job(&point)?).under(tracer);
-    lab.run_tool("the traced run", &job, &point).map(drop)
+fn trace(lab: &mut Lab, backend: Backend) -> Result<String, Stop> {
+    let cache = lab
+        .plan()
+        .cache
+        .as_ref()
+        .filter(|_| backend == Backend::Probe)
+        .map(|cache| format!("--cache={cache}"));
+    let options: Vec<&str> = ["--backend", backend.name()].into_iter().chain(cache.as_deref()).collect();
+    lab.trace(&lab.plan().traced(), &options, slowed_by_valgrind)
 }
 
 fn measure(lab: &mut Lab) -> Result<(), Stop> {
     // Without the probe, lackey would take hours, which an unattended command must not start.
     let probe = Valgrind::find().and_then(|valgrind| ensure_built(&valgrind));
     probe.map_err(|problem| Stop::Unavailable(problem.to_string()))?;
-    let path = lab.scratch("trace.db");
-    match trace(lab, Backend::Probe, &path) {
+    let path = match trace(lab, Backend::Probe) {
         Err(Stop::Failed(reason)) if reason.contains("which Valgrind cannot run") => {
-            trace(lab, Backend::Native, &path)?
+            trace(lab, Backend::Native)?
         }
         traced => traced?,
-    }
+    };
     Ok(lab.writer.add_trace(&path)?)
 }

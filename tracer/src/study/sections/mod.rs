@@ -2,10 +2,13 @@
 
 pub mod baseline;
 pub mod counters;
+pub mod efficiency;
 pub mod footprint;
 pub(super) mod memory;
+pub mod model;
 pub mod optimization;
 pub mod profile;
+pub mod ranks;
 pub mod resources;
 pub mod sanity;
 pub mod sizes;
@@ -33,6 +36,9 @@ pub(super) const ALL: &[Section] = &[
     optimization::SECTION,
     sizes::SECTION,
     threads::SECTION,
+    ranks::SECTION,
+    model::SECTION,
+    efficiency::SECTION,
     profile::SECTION,
     resources::SECTION,
     footprint::SECTION,

@@ -1,6 +1,7 @@
 //! The time with each number of threads. The data is the list of points.
 
 use super::{Cost, Lab, Section, Stop};
+use crate::facts::is_openmp_runtime;
 use crate::study::Point;
 
 pub(super) const SECTION: Section = Section {
@@ -15,22 +16,21 @@ fn default_counts(lab: &mut Lab) -> Result<Vec<u32>, Stop> {
     let (_, program) = lab.program(&lab.plan().reference())?;
     let libraries =
         program.map(|program| super::system::libraries(lab, &program)).transpose()?.unwrap_or_default();
-    let is_openmp =
-        |name: &str| ["libgomp", "libomp", "libiomp"].iter().any(|runtime| name.starts_with(runtime));
     let all = lab.study.processors;
-    Ok(match libraries.iter().any(|library| is_openmp(&library.name)) {
+    Ok(match libraries.iter().any(|library| is_openmp_runtime(&library.name)) {
         true => (0..all.ilog2()).map(|power| 2 << power).chain([all]).collect(),
         false => Vec::new(),
     })
 }
 
+/// Rising, from one thread.
+pub(super) fn counts(lab: &mut Lab) -> Result<Vec<u32>, Stop> {
+    let listed = lab.plan().threads.clone();
+    Ok(super::ranks::from_one(&if listed.is_empty() { default_counts(lab)? } else { listed }))
+}
+
 fn measure(lab: &mut Lab) -> Result<(), Stop> {
-    let plan = lab.plan().clone();
-    let mut counts = if plan.threads.is_empty() { default_counts(lab)? } else { plan.threads.clone() };
-    // A speedup is over one thread.
-    counts.push(1);
-    counts.sort_unstable();
-    counts.dedup();
+    let (plan, counts) = (lab.plan().clone(), counts(lab)?);
     if counts.len() < 2 {
         return Err(Stop::Unavailable(
             "it needs a list of `threads` that goes above 1, or a program that uses OpenMP".into(),
