@@ -93,7 +93,7 @@ fn main() -> Result<()> {
         // The name on the PATH may be a wrapper script.
         let ask = job(folder, &["python3", "-c", "import sys; print(sys.executable)"]).run()?;
         let python = succeeded(&ask)?.stdout.text();
-        measure(folder, "python3", ["50000", "60000"].map(|size| vec![python.trim(), "-c", PYTHON, size]))?;
+        measure(folder, "python3", ["8000", "10000"].map(|size| vec![python.trim(), "-c", PYTHON, size]))?;
     }
     Ok(())
 }

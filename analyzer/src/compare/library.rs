@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use stridescope_tracer::facts::{Facts, Site, file_name};
+use stridescope_tracer::facts::{AccessType, Facts, Site, file_name};
 
 use super::loops::Loop;
 use super::side::{Side, bytes_per_use};
@@ -57,7 +57,11 @@ pub(super) fn takeover(own: &Side, lost: &Loop, arrays: &BTreeSet<usize>, other:
     };
     let mut gained: BTreeMap<usize, f64> = BTreeMap::new();
     for (side, sign) in [(own, -1.0), (other, 1.0)] {
-        for part in library_parts(side, home, arrays) {
+        // A routine that only reads cannot have taken over a loop's stores.
+        let could_be_it = |(site, _): &(usize, (usize, u64))| {
+            lost.written.is_empty() || side.facts.sites[*site].access_type != AccessType::Load
+        };
+        for part in library_parts(side, home, arrays).into_iter().filter(could_be_it) {
             *gained.entry(side.function_rows[part.0]).or_default() += sign * bytes(side, &part);
         }
     }
