@@ -58,7 +58,8 @@ fn overhead(folder: &Path, programs: &[&[&str]], rounds: usize) -> Result<()> {
 
 /// The files are copies of one real trace, each given another rank.
 fn merging(folder: &Path, most: usize) -> Result<()> {
-    measure(folder, &[STRIDESCOPE, "trace", "--every", "499", "-o", "one.db", "./jacobi", "200", "2"])?;
+    measure(folder, &["gcc", "-O2", "-g", &format!("{ROOT}/samples/matmul.c"), "-o", "matmul"])?;
+    measure(folder, &[STRIDESCOPE, "trace", "--every", "199", "-o", "one.db", "./matmul", "100"])?;
     let names: Vec<String> = (0..most).map(|rank| format!("rank.{rank}.db")).collect();
     let mut bytes = 0;
     for (rank, name) in names.iter().enumerate() {

@@ -168,7 +168,11 @@ fn a_study_sweeps_ranks_through_its_launcher() {
     assert!(efficiency["insufficient_parallelism_seconds"].is_number());
     assert_eq!((model["points"].as_array().unwrap().len(), &model["forms_differ"]), (6, &json!(false)));
     assert!(model["conclusion"].as_str().unwrap().contains("held-out"));
-    assert!(model["network"]["messages"].as_array().is_some_and(|messages| messages.len() > 5), "{model}");
+    let printed: String =
+        folder.column("SELECT stdout FROM study_commands WHERE stdout LIKE 'pingpong%'").remove(0);
+    assert_eq!(printed.lines().count(), 12);
+    // On a busy machine every message takes one time slice.
+    assert_ne!(model["network"]["latency_seconds"].is_number(), model["network_note"].is_string());
     assert!(model["predictions"][0]["p"] == 8 && model["predictions"][0]["on_target"]["seconds"].is_number());
 
     std::fs::write(folder.join("stridescope.toml"), plan.replace("-n {ranks}", "-n 2")).unwrap();

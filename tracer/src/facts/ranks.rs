@@ -186,17 +186,29 @@ impl Facts {
     /// The facts with nothing counted for the other ranks. Sites, arrays and processes keep their indexes.
     pub fn of_rank(&self, rank: u32) -> Self {
         let is_own = |process: usize| self.processes[process].rank == Some(rank);
-        let mut own = self.clone();
-        for process in own.processes.iter_mut().filter(|process| process.rank != Some(rank)) {
-            *process = Process { accesses: 0, instructions: Some(0), ..process.clone() };
+        let process = |(index, process): (usize, &Process)| match is_own(index) {
+            true => process.clone(),
+            false => Process { accesses: 0, instructions: Some(0), ..process.clone() },
+        };
+        let site = |site: &Site| match is_own(site.process) {
+            true => site.clone(),
+            false => Site { process: site.process, misses: vec![0; site.misses.len()], ..Site::default() },
+        };
+        let mut timing = self.timing.clone();
+        timing.code.retain(|time| is_own(time.process));
+        // Every field is named, so that a new one with facts of processes is filtered by `is_own` too.
+        Self {
+            run: self.run.clone(),
+            processes: self.processes.iter().enumerate().map(process).collect(),
+            modules: self.modules.clone(),
+            locations: self.locations.clone(),
+            sites: self.sites.iter().map(site).collect(),
+            arrays: self.arrays.clone(),
+            functions: self.functions.iter().filter(|function| is_own(function.process)).cloned().collect(),
+            source_lines: self.source_lines.clone(),
+            timing,
+            mpi: self.mpi.iter().filter(|each| each.rank == rank).cloned().collect(),
         }
-        for site in own.sites.iter_mut().filter(|site| !is_own(site.process)) {
-            *site = Site { process: site.process, misses: vec![0; site.misses.len()], ..Site::default() };
-        }
-        own.functions.retain(|function| is_own(function.process));
-        own.timing.code.retain(|time| is_own(time.process));
-        own.mpi.retain(|each| each.rank == rank);
-        own
     }
 
     /// `None` without a timer's samples.

@@ -102,7 +102,7 @@ fn network(network: &Network) -> [Block; 3] {
 fn target(model: &Model) -> Option<Block> {
     let power = figure(model.target?.power.unwrap_or(1.0));
     let communication = match (&model.network, model.message_bytes) {
-        (None, _) => "and so does communication, since no message was timed here".into(),
+        (None, _) => "and so does communication, since the cost of a message here is unknown".into(),
         (_, Some(size)) => format!(
             "and communication follows the cost of the program's mean message, {}",
             bytes(size as u64)
@@ -153,6 +153,8 @@ pub(super) fn words(_: Context, model: &Model) -> Words {
         held_out(model, counts),
     ]);
     blocks.extend(model.network.iter().flat_map(network));
-    blocks.extend(model.network_note.iter().map(|note| aside(format!("No message was timed: {note}."))));
+    blocks.extend(
+        model.network_note.iter().map(|note| aside(format!("The cost of a message is unknown: {note}."))),
+    );
     (conclusion, if is_poor || !model.forms_differ { Tone::Warning } else { Tone::Good }, blocks)
 }

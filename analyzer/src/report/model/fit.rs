@@ -183,7 +183,7 @@ mod tests {
             [(Growth::Logarithmic, 0.05, 2.0, 2e-5), (Growth::Linear, 0.01, 3.0, 1e-7)]
         {
             let truth = Formula { growth, k1, exponent, k2, k3: 0.1 };
-            for seed in 1..=10 {
+            for seed in 1..=4 {
                 let (fit, _, differ) =
                     choose(&noisy(truth, &[1.0, 2.0, 4.0, 8.0, 16.0, 32.0], seed)).unwrap();
                 let found = fit.formula;

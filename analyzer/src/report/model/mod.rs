@@ -10,6 +10,7 @@ use stridescope_tracer::study::{Point, Study, Target};
 
 use super::{Input, Section, Status, Timing};
 
+const NOISY: &str = "the ping-pong's times do not grow with the size, as on a busy machine";
 const DEFAULT_COUNTS: [u32; 6] = [1, 2, 4, 16, 64, 256];
 
 #[derive(Debug, Clone, Serialize)]
@@ -122,6 +123,7 @@ fn model(study: &Study, grid: Grid, message_bytes: Option<f64>) -> Option<Model>
         predicted_seconds: seconds * (1.0 + error),
         error,
     };
+    let is_timed = !grid.messages.is_empty();
     let network = fit::message_cost(&grid.messages).map(|[latency_seconds, byte_time]| Network {
         latency_seconds,
         bytes_per_second: 1.0 / byte_time,
@@ -146,7 +148,7 @@ fn model(study: &Study, grid: Grid, message_bytes: Option<f64>) -> Option<Model>
         counts_ranks,
         points: observed.iter().zip(&fit.errors).map(tested).collect(),
         predictions: sizes.iter().flat_map(|n| counts.iter().map(|p| (*n, *p))).map(predict).collect(),
-        network_note: grid.note,
+        network_note: grid.note.or((is_timed && network.is_none()).then(|| NOISY.into())),
         target: plan.target,
         fit,
         other,
