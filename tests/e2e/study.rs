@@ -223,13 +223,17 @@ fn a_built_program_needs_no_configuration() {
 }
 
 #[test]
-fn gprof_names_an_openmp_region_in_the_ready_configuration() {
+fn an_openmp_region_and_an_inlined_while_loop_get_their_time() {
     let folder = Folder::new();
     std::fs::copy(project_file("samples/mandelbrot.c"), folder.join("mandelbrot.c")).unwrap();
     configure(&folder, &std::fs::read_to_string(project_file("samples/mandelbrot.toml")).unwrap());
-    let profile = &study(&folder, &["--only", "profile"])["profile"];
+    let report = study(&folder, &["--only", "profile,vectorization"]);
+    let profile = &report["profile"];
     let gprof = if profile["source"] == "gprof" { profile } else { &profile["gprof"] };
     assert_eq!(gprof["functions"][0]["name"], "render._omp_fn.0");
+    if has_perf(&folder) {
+        assert_eq!(report["vectorization"]["loops"][0]["line"], marked_line("samples/mandelbrot.c", "while"));
+    }
 }
 
 #[test]

@@ -93,7 +93,7 @@ impl Input<'_> {
                 Some(study) if study.plan.includes(name) => {
                     "the study has not got this far; the same command resumes it"
                 }
-                Some(_) => "it was left out with --only",
+                Some(_) => "left out with --only",
             };
             return Section::absent(name, reason);
         };

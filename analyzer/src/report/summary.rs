@@ -131,7 +131,7 @@ pub(super) fn section(report: &Report) -> Section<Summary> {
         .map(|stability| stability.verdict)
         .filter(|verdict| *verdict != Verdict::Steady);
     // On a busy machine, threads and CPU use say more about the neighbours than about the program.
-    let is_trusted = doubt.is_none() && !report.system.result.as_ref().is_some_and(|system| system.is_busy);
+    let is_trusted = doubt.is_none() && report.system.result.as_ref().is_some_and(|system| !system.is_busy);
     let latest = report.trend.result.as_ref().and_then(|trend| trend.points.last());
     let regression = latest
         .filter(|now| now.is_changed && !now.is_same_program)

@@ -83,7 +83,9 @@ impl Namer {
         let binary = opened.clone()?;
         // The bias of a mapping at address 0 is minus the address in the file.
         let address = binary.bias_of_code_mapping(0, offset)?.wrapping_neg();
-        if binary.is_system_library() || binary.is_loader() {
+        // A command with a redirection runs under a shell, which is no more the user's than a library is.
+        let is_shell = ["sh", "dash", "bash"].contains(&file_name(path));
+        if binary.is_system_library() || binary.is_loader() || is_shell {
             binary.function_at(address)?;
             let names = vec![self.lines.symbol_frame(&binary, address).function?];
             return Some(Place { names, is_library: true, source: None });

@@ -13,7 +13,8 @@ const MAX_ROWS: usize = 15;
 const MAX_NODES: usize = 16;
 const MAX_NAME_CHARACTERS: usize = 32;
 /// Smaller shares are left out of the page.
-const MIN_SHARE: f64 = 0.005;
+const MIN_SHARE: f64 = 0.01;
+const MIN_NODE_SHARE: f64 = 0.02;
 const MIN_ASSEMBLY_SHARE: f64 = 0.05;
 
 fn measure(profile: &Profile) -> &'static str {
@@ -97,7 +98,12 @@ fn flat(profile: &Profile) -> Block {
 }
 
 fn call_graph(profile: &Profile) -> Vec<Block> {
-    let graph = graph(profile, &profile.weightiest(MAX_NODES, MIN_SHARE), MAX_NAME_CHARACTERS);
+    let chosen = profile.weightiest(MAX_NODES, MIN_NODE_SHARE);
+    let edges =
+        || profile.edges.iter().filter(|edge| chosen.contains(&edge.caller) && chosen.contains(&edge.callee));
+    let is_joined = |index: &usize| edges().any(|edge| edge.caller == *index || edge.callee == *index);
+    let joined: Vec<usize> = chosen.iter().copied().filter(is_joined).collect();
+    let graph = graph(profile, &joined, MAX_NAME_CHARACTERS);
     if graph.edges.is_empty() {
         return Vec::new();
     }

@@ -100,22 +100,45 @@ fn loops(report: &str) -> Vec<Loop> {
     all
 }
 
+fn indentation(text: &str) -> u32 {
+    let blanks = text.chars().take_while(|c| c.is_whitespace());
+    blanks.map(|blank| if blank == '\t' { 8 } else { 1 }).sum()
+}
+
+fn is_aside(text: &str) -> bool {
+    text.trim().is_empty() || text.trim() == "{" || text.trim_start().starts_with(['#', '!'])
+}
+
+/// gcc may place a loop at a statement of its body. This finds the line and column of the loop around one.
+/// In Fortran, a statement on arrays is a loop itself.
+fn header_above(sources: &mut SourceText, file: &Arc<str>, line: u32) -> Option<(u32, u32)> {
+    let is_header = |text: &str| {
+        text.split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| ["for", "while", "do"].contains(&word))
+    };
+    let is_fortran = file.rsplit('.').next().is_some_and(|ending| ending.starts_with(['f', 'F']));
+    let mut own = indentation(
+        sources.line(file, line).filter(|text| !is_fortran && !is_aside(text) && !is_header(text))?,
+    );
+    for number in (1..line).rev() {
+        let text = sources.line(file, number)?;
+        if !is_aside(text) && indentation(text) < own {
+            own = indentation(text);
+            if is_header(text) || own == 0 {
+                return is_header(text).then_some((number, own + 1));
+            }
+        }
+    }
+    None
+}
+
 /// The last of the lines that are indented under the loop's first.
 fn last_line(sources: &mut SourceText, file: &Arc<str>, first: u32) -> u32 {
-    let indentation = |text: &str| {
-        text.chars()
-            .map_while(|c| {
-                [(' ', 1), ('\t', 8)].iter().find(|(blank, _)| *blank == c).map(|(_, width)| *width)
-            })
-            .sum::<u32>()
-    };
     let (mut own, mut last) = (None, first);
     for number in first.. {
         let Some(text) = sources.line(file, number) else { break };
-        let is_aside =
-            text.trim().is_empty() || text.trim() == "{" || text.trim_start().starts_with(['#', '!']);
         match own {
-            _ if is_aside => continue,
+            _ if is_aside(text) => continue,
             None => own = Some(indentation(text)),
             Some(own) if indentation(text) <= own => break,
             Some(_) => {}
@@ -148,7 +171,9 @@ fn measure(lab: &mut Lab) -> Result<(), Stop> {
             profile.lines.into_iter().map(|at| (at.file, at.line, at.seconds / profile.seconds)).collect();
     }
     let mut sources = SourceText::default();
+    let starts: Vec<_> = remarks.loops.iter().map(|each| (each.file.clone(), each.line)).collect();
     for each in &mut remarks.loops {
+        let named = each.file.clone();
         // A build may compile in another folder, which the profile then knows.
         let sampled = remarks
             .line_shares
@@ -161,6 +186,9 @@ fn measure(lab: &mut Lab) -> Result<(), Stop> {
             .cloned()
             .unwrap_or_else(|| names::without_dots(&beside.to_string_lossy()));
         let file = each.file.as_str().into();
+        let header = header_above(&mut sources, &file, each.line)
+            .filter(|(line, _)| !starts.contains(&(named, *line)));
+        (each.line, each.column) = header.unwrap_or((each.line, each.column));
         each.text = sources.line(&file, each.line).map(|text| format!("{:.200}", text.trim()));
         each.last_line = last_line(&mut sources, &file, each.line);
     }

@@ -1,0 +1,158 @@
+//! What every section measures with: it builds, runs, keeps each command, and reports progress.
+
+mod running;
+mod stop;
+
+use std::path::Path;
+use std::time::Instant;
+
+pub(super) use running::slowed_by_valgrind;
+use serde::Serialize;
+pub(super) use stop::{Stop, attempt, require};
+
+use super::program::{Builds, checksum, executable};
+use super::sections::{self, Section};
+use super::{Measured, Plan, Point, Status, Study, StudyError, StudyProgress};
+use crate::store::StudyWriter;
+
+pub(super) struct Lab<'a> {
+    pub study: Study,
+    pub builds: Builds,
+    pub writer: StudyWriter,
+    /// Several sections rank by the profile, which is taken once.
+    pub sampled: Option<Option<sections::profile::Profile>>,
+    scratch: &'a Path,
+    stridescope: &'a Path,
+    progress: &'a mut dyn FnMut(StudyProgress),
+    sections: Vec<&'static Section>,
+    current: usize,
+    data: serde_json::Value,
+    section_started: Instant,
+    /// A sweep knows better than the section's cost when it will end.
+    sweep_ends: Option<Instant>,
+    /// The points at which a plain run was too slow, and is not waited for again.
+    timed_out: Vec<(Point, String)>,
+}
+
+impl<'a> Lab<'a> {
+    pub fn new(
+        study: Study,
+        writer: StudyWriter,
+        scratch: &'a Path,
+        stridescope: &'a Path,
+        progress: &'a mut dyn FnMut(StudyProgress),
+    ) -> Self {
+        Self {
+            builds: Builds::new(&study.plan, scratch),
+            sections: sections::ALL.iter().filter(|section| study.plan.includes(section.name)).collect(),
+            study,
+            writer,
+            sampled: None,
+            scratch,
+            stridescope,
+            progress,
+            current: 0,
+            data: serde_json::Value::Null,
+            section_started: Instant::now(),
+            sweep_ends: None,
+            timed_out: Vec::new(),
+        }
+    }
+
+    /// Builds the program, and takes over an unfinished study of the very same one.
+    pub fn begin(&mut self, unfinished: Option<Study>) -> Result<(), StudyError> {
+        let point = self.plan().reference();
+        if let Some(run) = self.plan().run.clone().filter(|_| super::needs_program(self.plan())) {
+            self.show("building");
+            let path = self.builds.at(&point).and_then(|built| {
+                let build = built.as_ref().map(|(_, build)| build);
+                Ok(executable(&self.builds.job(&run, build, &point)?, build))
+            });
+            match path {
+                Err(Stop::Error(error)) => return Err(error),
+                path => self.study.checksum = path.ok().flatten().as_deref().and_then(checksum),
+            }
+        }
+        let Some(mut earlier) = unfinished else { return Ok(()) };
+        let notice = if earlier.checksum == self.study.checksum {
+            // Only the study's own tables are carried over, so a trace is taken again.
+            earlier.sections.retain(|section| section.name != sections::memory::SECTION.name);
+            self.study = earlier;
+            format!(
+                "resuming the interrupted study: {} of {} sections are done",
+                self.study.sections.len(),
+                self.sections.len()
+            )
+        } else {
+            "the program has changed since the interrupted study, so this one starts again".into()
+        };
+        (self.progress)(StudyProgress::Notice(&notice));
+        Ok(())
+    }
+
+    pub fn measure_all(mut self) -> Result<Study, StudyError> {
+        for (index, section) in self.sections.clone().into_iter().enumerate() {
+            if self.study.section(section.name).is_some() {
+                continue;
+            }
+            (self.current, self.section_started, self.sweep_ends) = (index, Instant::now(), None);
+            let (status, reason) = match (section.measure)(&mut self) {
+                Ok(()) => (Status::Ok, None),
+                Err(Stop::Unavailable(reason)) => (Status::Unavailable, Some(reason)),
+                Err(Stop::Failed(reason)) => (Status::Failed, Some(reason)),
+                Err(Stop::Error(error)) => return Err(error),
+            };
+            let measured = Measured { name: section.name.into(), status, reason, data: self.data.take() };
+            (self.progress)(StudyProgress::Finished(&measured));
+            self.study.sections.push(measured);
+            self.writer.save(&self.study)?;
+        }
+        if self.builds.is_in_place() && super::needs_program(self.plan()) {
+            // The user's folder is not left with a tool's build.
+            _ = self.builds.at(&self.plan().reference());
+        }
+        self.study.complete = true;
+        self.writer.save(&self.study)?;
+        Ok(self.study)
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.study.plan
+    }
+
+    fn section(&self) -> &'static str {
+        self.sections.get(self.current).map_or("", |section| section.name)
+    }
+
+    /// Stores the section's data, even if the section goes on to fail.
+    pub fn keep(&mut self, data: &impl Serialize) {
+        self.data = serde_json::to_value(data).unwrap_or_default();
+    }
+
+    /// An absolute path that is removed when the study ends.
+    pub fn scratch(&self, name: &str) -> String {
+        self.scratch.join(name).to_string_lossy().into()
+    }
+
+    /// The words that start one of stridescope's own commands.
+    pub fn stridescope(&self, arguments: &[&str]) -> Vec<String> {
+        let program = self.stridescope.to_string_lossy();
+        [&*program].iter().chain(arguments).map(|word| (*word).to_owned()).collect()
+    }
+
+    fn seconds_left(&self) -> Option<f64> {
+        let cost = |section: &&Section| (section.cost)(self.plan()).in_seconds(&self.study);
+        let this = match self.sweep_ends {
+            Some(end) => end.saturating_duration_since(Instant::now()).as_secs_f64(),
+            None => (cost(self.sections.get(self.current)?)? - self.section_started.elapsed().as_secs_f64())
+                .max(0.0),
+        };
+        Some(this + self.sections[self.current + 1..].iter().map(cost).sum::<Option<f64>>()?)
+    }
+
+    fn show(&mut self, activity: &str) {
+        let (section, seconds_left) = (self.section(), self.seconds_left());
+        let (number, sections) = (self.current + 1, self.sections.len());
+        (self.progress)(StudyProgress::Working { section, number, sections, activity, seconds_left });
+    }
+}
