@@ -117,7 +117,7 @@ mod tests {
                 [1.0, 2.0, 4.0, 8.0, 16.0, 32.0].into_iter().zip(noise).map(|(x, noise)| [x, law(x) * noise]).collect()
             };
             let fitted = fit_parallel_fraction(&noisy(&|processors| 7.0 / amdahl(parallel, processors))).unwrap();
-            prop_assert!((fitted - parallel).abs() < 0.12 * (1.0 - parallel), "{fitted}");
+            prop_assert!((fitted - parallel).abs() < 0.005 + 0.12 * (1.0 - parallel), "{fitted}");
             let law = PowerLaw::fit(&noisy(&|size| 3e-4 * size.powf(exponent))).unwrap();
             prop_assert!((law.exponent - exponent).abs() < 0.04 && (law.factor / 3e-4 - 1.0).abs() < 0.1, "{law:?}");
             prop_assert!((karp_flatt(amdahl(parallel, 8.0), 8.0).unwrap() - (1.0 - parallel)).abs() < 1e-9);

@@ -60,6 +60,10 @@ struct Listing {
     calls: BTreeMap<(String, String), (Option<f64>, u64)>,
     /// The function whose callees are being listed.
     caller: Option<String>,
+    /// The callers listed since the last rule, with their calls.
+    above: Vec<(String, u64)>,
+    /// Calls by their callees' word. A caller that has no time and no caller has no entry of its own.
+    reported: Vec<((String, String), u64)>,
 }
 
 /// Static functions may share a name, and then share an entry.
@@ -93,11 +97,14 @@ impl Listing {
     fn graph_row(&mut self, line: &str) -> Option<()> {
         if line.starts_with('-') || line == "<spontaneous>" {
             self.caller = None;
+            self.above.clear();
         } else if let Some((_, primary)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
             let (words, name) = numbers(primary, 4);
             let (name, own, children) = (graph_name(name)?, seconds(words.get(1)?)?, seconds(words.get(2)?)?);
             self.caller = (!name.starts_with("<cycle ")).then(|| (self.readable)(name));
             if let Some(name) = &self.caller {
+                self.reported
+                    .extend(self.above.drain(..).map(|(caller, calls)| ((caller, name.clone()), calls)));
                 add(
                     &mut self.graph,
                     name,
@@ -119,12 +126,20 @@ impl Listing {
             if let Some(caller) = &self.caller {
                 let call = self.calls.entry((caller.clone(), (self.readable)(name))).or_default();
                 *call = (call.0.into_iter().chain(time).reduce(|a, b| a + b), call.1.saturating_add(calls));
+            } else {
+                self.above.push(((self.readable)(name), calls));
             }
         }
         Some(())
     }
 
     fn finish(mut self) -> Profile {
+        for (ends, calls) in
+            self.reported.into_iter().filter(|((caller, _), _)| !self.graph.contains_key(caller))
+        {
+            add(&mut self.flat, &ends.0, 0.0, None, None);
+            self.calls.insert(ends, (None, calls));
+        }
         for (name, in_graph) in self.graph {
             let function = self.flat.entry(name).or_insert_with(|| in_graph.clone());
             (function.total_seconds, function.calls) =
@@ -143,8 +158,8 @@ impl Listing {
 
 /// Each name goes through `readable`.
 pub(super) fn parse(text: &str, readable: fn(&str) -> String) -> Result<Profile, String> {
-    let (flat, graph, calls) = Default::default();
-    let mut listing = Listing { readable, flat, graph, calls, caller: None };
+    let (flat, graph, calls, above, reported) = Default::default();
+    let mut listing = Listing { readable, flat, graph, calls, caller: None, above, reported };
     let (mut part, mut has_table) = (Part::Prose, false);
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         if let Some(table) = heading(line) {
@@ -243,6 +258,13 @@ Index by function name
                 .unwrap_err()
                 .starts_with("line 2 ")
         );
+    }
+
+    #[test]
+    fn a_caller_without_an_entry_keeps_its_calls() {
+        let listing = "index % time self children called name\n0.00 0.00 10/10 main [7]\n[2] 0.0 0.00 0.00 10 step [2]\n---\n";
+        let Profile { functions, calls, .. } = parse(listing, str::to_owned).unwrap();
+        assert_eq!((functions.len(), &*calls[0].caller, calls[0].count), (2, "main", Some(10)));
     }
 
     proptest! {
