@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static void work(double seconds)
 {
@@ -24,7 +25,8 @@ int main(int argc, char **argv)
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Pcontrol(-1);
 
-    if (!strcmp(then, "die") && rank == 1) raise(SIGKILL);
+    // The others wait for the launcher to end them. One that failed by itself would race with rank 1's tracer.
+    if (!strcmp(then, "die")) rank == 1 ? raise(SIGKILL) : pause();
     if (*then) {
         MPI_Request request;
         MPI_Pcontrol(2);
