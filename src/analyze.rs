@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use stridescope_analyzer::advice::advise;
 use stridescope_analyzer::clusters;
 use stridescope_analyzer::profile::Profile;
+use stridescope_analyzer::threads::Threads;
 use stridescope_tracer::store::TraceFile;
 use stridescope_viewer::{json, summary};
 
@@ -36,14 +37,17 @@ pub fn headline(file: &TraceFile) -> anyhow::Result<String> {
 
 pub fn report(file: &TraceFile, format: &Format) -> anyhow::Result<String> {
     let (facts, profile) = (file.facts(), Profile::of(file.facts()));
-    let advice = advise(facts);
+    let (advice, threads) = (advise(facts), Threads::of(file)?);
     if format.json {
-        return Ok(format!("{:#}\n", json::analysis(file, &profile, &advice)));
+        let mut all = json::analysis(file, &profile, &advice);
+        all["threads"] = stridescope_viewer::threads::json(facts, &threads);
+        return Ok(format!("{all:#}\n"));
     }
     let found = clusters::find(file, &clusters::Options::default())?;
     let sections = [
         summary::headline(file, &profile),
         stridescope_viewer::advice::findings(facts, &advice, format.notes),
+        stridescope_viewer::threads::summary(facts, &threads),
         summary::worst_lines(facts, &profile, format.lines),
         stridescope_viewer::timing::loops(&advice, &profile, format.lines),
         stridescope_viewer::ranks::tables(facts, format.lines),

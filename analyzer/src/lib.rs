@@ -10,6 +10,7 @@ pub mod profile;
 pub mod ranks;
 pub mod report;
 pub mod spread;
+pub mod threads;
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

@@ -28,9 +28,8 @@ pub fn cases_in(folder: &str) -> Vec<Case> {
     table.lines().skip(1).filter(|row| !row.is_empty()).map(case).collect()
 }
 
-/// Every case that today's rules are meant to judge.
 pub fn cases() -> Vec<Case> {
-    FOLDERS.into_iter().flat_map(cases_in).filter(|case| case.kind != "false-sharing").collect()
+    FOLDERS.into_iter().flat_map(cases_in).collect()
 }
 
 pub fn list<'a>(analysis: &'a Value, key: &str) -> &'a [Value] {

@@ -27,4 +27,5 @@ mod study_failures;
 mod support;
 mod symbols;
 mod terminal;
+mod threads;
 mod window;

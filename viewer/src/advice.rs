@@ -10,7 +10,7 @@ use crate::excerpt::Excerpt;
 use crate::table::{Align, Table};
 use crate::units::{bytes, count, printable, shortened};
 
-const WIDTH: usize = 110;
+pub(crate) const WIDTH: usize = 110;
 const MAX_NOTES: usize = 3;
 
 fn factor(value: f64) -> String {

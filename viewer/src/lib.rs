@@ -16,5 +16,6 @@ pub mod ranks;
 pub mod report;
 pub mod summary;
 mod table;
+pub mod threads;
 pub mod timing;
 mod units;

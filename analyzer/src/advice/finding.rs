@@ -13,6 +13,7 @@ pub enum Kind {
     Pad,
     Layout,
     Irregular,
+    FalseSharing,
 }
 
 impl Kind {
@@ -28,6 +29,7 @@ impl Kind {
             Self::Pad => "pad",
             Self::Layout => "layout",
             Self::Irregular => "irregular",
+            Self::FalseSharing => "false-sharing",
         }
     }
 }
@@ -65,6 +67,8 @@ pub enum Cause {
     Tlb,
     /// Needless instructions, not misses.
     Overhead,
+    /// Cores take a line from each other.
+    Sharing,
 }
 
 impl Cause {
@@ -76,6 +80,7 @@ impl Cause {
             Self::UnusedBytes => "unused bytes",
             Self::Tlb => "TLB",
             Self::Overhead => "overhead",
+            Self::Sharing => "sharing",
         }
     }
 }

@@ -88,6 +88,7 @@ fn advise_as_one(facts: &Facts) -> Advice {
     };
     let mut all: Vec<Finding> = experiments.par_iter().filter(worth_changing).flat_map(by_replay).collect();
     all.extend(rules::fuse::find(&experiments, run_cycles));
+    all.extend(rules::false_sharing::find(facts, run_cycles));
     all.extend(rules::irregular::find(facts, cache, &codes, run_cycles));
     for subject in &subjects {
         let flow = subject.code.flow(subject.kernel.nest, subject.kernel.leaf);

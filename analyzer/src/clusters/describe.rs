@@ -17,9 +17,11 @@ use super::{Cluster, SourceLine, gather};
 #[derive(Clone)]
 struct Tally {
     region: Region,
-    /// Rows by site, array and missed levels.
-    kinds: FxHashMap<(u32, Option<u32>, Option<u8>), u64>,
+    kinds: FxHashMap<RowKind, u64>,
 }
+
+/// A row's site, array, missed levels and thread.
+type RowKind = (u32, Option<u32>, Option<u8>, Option<u32>);
 
 /// The clusters, most rows first, and each row's index among them.
 pub(super) fn clusters(
@@ -40,7 +42,7 @@ pub(super) fn clusters(
                 *label = index as u16;
                 let tally = &mut tallies[index];
                 tally.region = tally.region.with(at);
-                *tally.kinds.entry((row.site, row.array, row.missed_levels)).or_default() += 1;
+                *tally.kinds.entry((row.site, row.array, row.missed_levels, row.thread)).or_default() += 1;
             }
             tallies
         })
@@ -66,14 +68,14 @@ fn cluster(facts: &Facts, outline: &Outline, tally: &Tally) -> Cluster {
     let rows = tally.region.rows as u64;
     let every = facts.every_of(outline.process).max(1);
     let accesses_in = |rows: u64| rows.saturating_mul(every);
-    let sites: Vec<(&Site, u64)> = ranked(tally.kinds.iter().map(|((site, _, _), rows)| (*site, *rows)))
+    let sites: Vec<(&Site, u64)> = ranked(tally.kinds.iter().map(|((site, ..), rows)| (*site, *rows)))
         .map(|(site, rows)| (&facts.sites[site as usize], rows))
         .collect();
     let rows_where = |holds: &dyn Fn(&Site) -> bool| -> u64 {
         sites.iter().filter(|(site, _)| holds(site)).map(|(_, rows)| rows).sum()
     };
     let arrays: Vec<(usize, u64)> =
-        ranked(tally.kinds.iter().filter_map(|((_, array, _), rows)| Some(((*array)? as usize, *rows))))
+        ranked(tally.kinds.iter().filter_map(|((_, array, ..), rows)| Some(((*array)? as usize, *rows))))
             .filter(|(array, _)| *array < facts.arrays.len())
             .collect();
     let lines = sites.iter().filter_map(|(site, rows)| {
@@ -81,7 +83,8 @@ fn cluster(facts: &Facts, outline: &Outline, tally: &Tally) -> Cluster {
         Some(((location.file.as_deref()?, location.line?), *rows))
     });
     let missed: Vec<(u8, u64)> =
-        ranked(tally.kinds.iter().filter_map(|((_, _, missed), rows)| Some(((*missed)?, *rows)))).collect();
+        ranked(tally.kinds.iter().filter_map(|((_, _, missed, _), rows)| Some(((*missed)?, *rows))))
+            .collect();
     let rows_missing = |level: usize| {
         missed.iter().filter(|(levels, _)| usize::from(*levels) > level).map(|(_, rows)| rows).sum()
     };
@@ -104,6 +107,8 @@ fn cluster(facts: &Facts, outline: &Outline, tally: &Tally) -> Cluster {
             .collect(),
         lines: ranked(lines)
             .map(|((file, line), rows)| SourceLine { file: file.to_owned(), line, rows })
+            .collect(),
+        threads: ranked(tally.kinds.iter().filter_map(|((.., thread), rows)| Some(((*thread)?, *rows))))
             .collect(),
         is_stack: stack.map(|(_, rows)| rows).sum::<u64>() * 2 > rows,
         is_startup: rows_where(&|site| gather::is_startup(facts, site)) * 2 > rows,

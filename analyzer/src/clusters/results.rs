@@ -61,6 +61,8 @@ pub struct Cluster {
     pub lines: Vec<SourceLine>,
     /// Indexes into the trace's arrays and their rows, most first.
     pub arrays: Vec<(usize, u64)>,
+    /// Threads and their rows, most first; empty where the rows name none.
+    pub threads: Vec<(u32, u64)>,
     /// Most rows lie on a stack.
     pub is_stack: bool,
     /// Most rows come from the dynamic loader.

@@ -6,6 +6,7 @@ use super::{Input, Section};
 use crate::advice::Advice;
 use crate::clusters::Clustering;
 use crate::profile::Profile;
+use crate::threads::Threads;
 
 const NAME: &str = "memory";
 const MAX_PLOTTED: usize = 24;
@@ -19,6 +20,7 @@ pub struct Memory {
     pub profile: Profile,
     pub advice: Advice,
     pub clustering: Clustering,
+    pub threads: Threads,
     /// The largest clusters of the busiest process.
     pub plotted: Vec<Span>,
     /// The parts of them that other code touches too.
@@ -37,7 +39,8 @@ pub struct Span {
     pub to: f64,
 }
 
-fn memory(profile: Profile, advice: &Advice, clustering: &Clustering) -> Memory {
+fn memory(profile: Profile, input: &Input) -> Memory {
+    let Input { advice, clustering, threads, .. } = *input;
     let clusters = &clustering.clusters;
     let is_shown =
         |index: &usize| !clusters[*index].is_startup && clusters[*index].process == clusters[0].process;
@@ -84,12 +87,13 @@ fn memory(profile: Profile, advice: &Advice, clustering: &Clustering) -> Memory 
         profile,
         advice: advice.clone(),
         clustering: clustering.clone(),
+        threads: threads.clone(),
     }
 }
 
 pub(super) fn section(input: &Input) -> Section<Memory> {
     match input.facts {
-        Some(facts) => Section::ok(NAME, memory(Profile::of(facts), input.advice, input.clustering)),
+        Some(facts) => Section::ok(NAME, memory(Profile::of(facts), input)),
         None => input.section(NAME, |_, ()| None),
     }
 }

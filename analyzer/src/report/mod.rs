@@ -77,6 +77,7 @@ struct Input<'a> {
     facts: Option<&'a Facts>,
     advice: &'a Advice,
     clustering: &'a Clustering,
+    threads: &'a crate::threads::Threads,
 }
 
 impl Input<'_> {
@@ -174,7 +175,8 @@ impl Report {
     /// For a caller that has this file's advice and clusters already. Without a trace, they are not used.
     pub fn with(file: &TraceFile, advice: &Advice, clustering: &Clustering) -> Result<Self, ReadError> {
         let (study, facts) = (file.study()?, file.has_trace()?.then(|| file.facts()));
-        Ok(Self::compute(&Input { study: study.as_ref(), facts, advice, clustering }))
+        let threads = &crate::threads::Threads::of(file)?;
+        Ok(Self::compute(&Input { study: study.as_ref(), facts, advice, clustering, threads }))
     }
 }
 

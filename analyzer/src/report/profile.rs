@@ -195,7 +195,13 @@ impl Profile {
     pub fn of(file: &TraceFile) -> Result<Result<Self, String>, ReadError> {
         let (study, facts) = (file.study()?, file.has_trace()?.then(|| file.facts()));
         let (advice, clustering) = &Default::default();
-        let section = section(&Input { study: study.as_ref(), facts, advice, clustering });
+        let section = section(&Input {
+            study: study.as_ref(),
+            facts,
+            advice,
+            clustering,
+            threads: &Default::default(),
+        });
         Ok(section.result.map(|hotspots| hotspots.main).ok_or(section.reason.unwrap_or_default()))
     }
 }

@@ -2,6 +2,7 @@
 
 mod debug_file;
 mod lines;
+mod members;
 pub(crate) mod names;
 mod records;
 
@@ -17,6 +18,7 @@ use object::{
 use rustc_hash::FxHashMap;
 
 pub(crate) use lines::{Frame, Lines};
+pub(crate) use members::members_at;
 pub(crate) use records::records_near;
 
 const PAGE_BYTES: u64 = 4096;

@@ -8,10 +8,23 @@ use object::{Object, ObjectSection};
 use super::{Binary, map_file};
 use crate::facts::{Field, Record};
 
-type Reader<'d> = EndianSlice<'d, LittleEndian>;
-type Entry<'d> = gimli::DebuggingInformationEntry<Reader<'d>>;
+pub(super) type Reader<'d> = EndianSlice<'d, LittleEndian>;
+pub(super) type Entry<'d> = gimli::DebuggingInformationEntry<Reader<'d>>;
 
 const MAX_RECORDS: usize = 64;
+
+pub(super) fn with_dwarf<T>(
+    binary: &Binary,
+    read: impl FnOnce(&gimli::Dwarf<Reader>) -> Option<T>,
+) -> Option<T> {
+    let bytes = map_file(binary.dwarf_path.as_ref()?)?;
+    let elf = object::File::parse(&*bytes).ok()?;
+    let load = |id: gimli::SectionId| {
+        elf.section_by_name(id.name()).map_or(Ok(Cow::default()), |section| section.uncompressed_data())
+    };
+    let sections = gimli::DwarfSections::load(load).ok()?;
+    read(&sections.borrow(|section| EndianSlice::new(section, LittleEndian)))
+}
 
 /// The records of a wanted size in the compilation unit that holds `address`.
 pub(crate) fn records_near(
@@ -19,27 +32,22 @@ pub(crate) fn records_near(
     address: u64,
     is_wanted: impl Fn(u64) -> bool,
 ) -> Option<Vec<Record>> {
-    let bytes = map_file(binary.dwarf_path.as_ref()?)?;
-    let elf = object::File::parse(&*bytes).ok()?;
-    let load = |id: gimli::SectionId| {
-        elf.section_by_name(id.name()).map_or(Ok(Cow::default()), |section| section.uncompressed_data())
-    };
-    let sections = gimli::DwarfSections::load(load).ok()?;
-    let dwarf = sections.borrow(|section| EndianSlice::new(section, LittleEndian));
-    let mut headers = dwarf.units();
-    while let Some(header) = headers.next().ok()? {
-        let unit = dwarf.unit(header).ok()?;
-        let mut ranges = dwarf.unit_ranges(&unit).ok()?;
-        while let Some(range) = ranges.next().ok()? {
-            if (range.begin..range.end).contains(&address) {
-                return records_of(unit.unit_ref(&dwarf), is_wanted).ok();
+    with_dwarf(binary, |dwarf| {
+        let mut headers = dwarf.units();
+        while let Some(header) = headers.next().ok()? {
+            let unit = dwarf.unit(header).ok()?;
+            let mut ranges = dwarf.unit_ranges(&unit).ok()?;
+            while let Some(range) = ranges.next().ok()? {
+                if (range.begin..range.end).contains(&address) {
+                    return records_of(unit.unit_ref(dwarf), is_wanted).ok();
+                }
             }
         }
-    }
-    None
+        None
+    })
 }
 
-fn name_of<'d>(unit: UnitRef<Reader<'d>>, entry: &Entry<'d>) -> Option<String> {
+pub(super) fn name_of<'d>(unit: UnitRef<Reader<'d>>, entry: &Entry<'d>) -> Option<String> {
     Some(unit.attr_string(entry.attr_value(gimli::DW_AT_name)?).ok()?.to_string_lossy().into())
 }
 

@@ -7,6 +7,8 @@ use super::curve::POINTS;
 #[derive(Clone)]
 pub struct Tally {
     counts: Vec<u64>,
+    /// The start of a row, summed over all rows.
+    totals: Vec<u64>,
     levels: usize,
     width: usize,
 }
@@ -18,7 +20,7 @@ fn at_least(exactly: &[u64]) -> Vec<u64> {
 impl Tally {
     pub fn new(levels: usize, rows: usize) -> Self {
         let width = 1 + levels + 1 + POINTS;
-        Self { counts: vec![0; rows * width], levels, width }
+        Self { counts: vec![0; rows * width], totals: vec![0; 1 + levels], levels, width }
     }
 
     pub(crate) fn add_row(&mut self) {
@@ -27,14 +29,17 @@ impl Tally {
 
     pub fn clear(&mut self) {
         self.counts.fill(0);
+        self.totals.fill(0);
     }
 
     #[inline(always)]
     pub(super) fn count(&mut self, row: u32, missed_levels: u8, missed_tlb: bool) {
         let start = (row as usize).wrapping_mul(self.width);
         self.counts[start.wrapping_add(missed_levels.into())] += 1;
+        self.totals[usize::from(missed_levels)] += 1;
         if missed_tlb {
             self.counts[start] += 1;
+            self.totals[0] += 1;
         }
     }
 
@@ -45,6 +50,11 @@ impl Tally {
     /// Per level.
     pub fn misses(&self, row: usize) -> Vec<u64> {
         at_least(&self.counts[row * self.width + 1..][..self.levels])
+    }
+
+    /// All rows' misses in each level, and in the TLB.
+    pub(crate) fn totals(&self) -> (Vec<u64>, u64) {
+        (at_least(&self.totals[1..]), self.totals[0])
     }
 
     pub fn tlb_misses(&self, row: usize) -> u64 {

@@ -18,7 +18,7 @@ const MAX_INSTRUCTIONS: usize = 1 << 16;
 /// Of the process's accesses, or of its misses at any level.
 const MIN_SHARE: f64 = 0.01;
 /// Source lines stored before and after each line that ran.
-const CONTEXT_LINES: u32 = 3;
+pub(super) const CONTEXT_LINES: u32 = 3;
 const RECORD_STRIDES: std::ops::RangeInclusive<u64> = 16..=1 << 14;
 
 pub(super) fn store(

@@ -4,6 +4,7 @@ mod arrays;
 mod functions;
 mod positions;
 mod source_text;
+mod threads;
 
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
@@ -31,7 +32,7 @@ type Amendment = fn(&Database) -> Result<(), WriteError>;
 
 enum Task {
     Append(Vec<Sample>),
-    Describe(ProcessReport),
+    Describe(Box<ProcessReport>),
     Amend(Amendment),
     Commit(Rows, Box<Run>),
 }
@@ -63,7 +64,7 @@ impl Writer {
 
     pub(crate) fn describe(&self, process: ProcessReport) {
         if process.accesses > 0 || !process.timer.times.is_empty() {
-            self.send(Task::Describe(process));
+            self.send(Task::Describe(Box::new(process)));
         }
     }
 
@@ -177,5 +178,6 @@ fn describe(
         position_of(time.module, time.instruction_address, &time.label)
     })?;
     functions::store(process, positions, database)?;
+    threads::store(process, positions, database)?;
     arrays::store(process, positions, database)
 }

@@ -4,6 +4,7 @@
 mod hardware;
 mod nests;
 mod ranks;
+mod threads;
 mod timer;
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ pub use ranks::{
     Launch, MergedRank, MpiEvent, MpiInterval, MpiRank, MpiRole, MpiSite, Team, absent_ranks, named_ranks,
 };
 use serde::{Deserialize, Serialize};
+pub use threads::{Datum, Meeting, ParallelLoop, SharedWrite, ThreadCounts, Threading};
 pub use timer::{CodeTime, Step, Timer, Timing};
 
 use crate::cache::{CacheSpec, curve};
@@ -32,6 +34,7 @@ pub struct Facts {
     pub sites: Vec<Site>,
     pub arrays: Vec<Array>,
     pub functions: Vec<Function>,
+    pub threading: Threading,
     /// Excerpts around the hot loops, by file and line.
     pub source_lines: BTreeMap<String, BTreeMap<u32, String>>,
     pub timing: Timing,

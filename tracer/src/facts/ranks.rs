@@ -196,6 +196,11 @@ impl Facts {
         };
         let mut timing = self.timing.clone();
         timing.code.retain(|time| is_own(time.process));
+        let mut threading = self.threading.clone();
+        threading.threads.retain(|thread| is_own(thread.process));
+        threading.loops.retain(|parallel| is_own(parallel.process));
+        threading.shared_writes.retain(|write| is_own(self.sites[write.site].process));
+        threading.meetings.retain(|meeting| is_own(self.sites[meeting.write_site].process));
         // Every field is named, so that a new one with facts of processes is filtered by `is_own` too.
         Self {
             run: self.run.clone(),
@@ -207,6 +212,7 @@ impl Facts {
             functions: self.functions.iter().filter(|function| is_own(function.process)).cloned().collect(),
             source_lines: self.source_lines.clone(),
             timing,
+            threading,
             mpi: self.mpi.iter().filter(|each| each.rank == rank).cloned().collect(),
         }
     }

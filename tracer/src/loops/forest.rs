@@ -127,6 +127,12 @@ impl Forest {
         found.unwrap_or((NO_LOOP, false))
     }
 
+    /// A loop's module, and the address of its header.
+    pub(crate) fn header_of(&self, id: u32) -> (u32, u64) {
+        let function = &self.functions[self.functions.partition_point(|each| each.first_loop <= id) - 1];
+        (function.module, function.loops.loops[(id - function.first_loop) as usize].header_address)
+    }
+
     pub(crate) fn is_innermost(&self, id: u32) -> bool {
         self.nodes[id as usize].is_innermost
     }

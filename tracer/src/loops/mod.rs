@@ -6,6 +6,7 @@ mod graph;
 mod invocation;
 mod shapes;
 mod stack;
+mod weights;
 
 pub(crate) use forest::{Forest, FunctionReport};
 pub(crate) use graph::{Loops, decode};

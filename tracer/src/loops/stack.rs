@@ -7,6 +7,7 @@ use super::MAX_DEPTH;
 use super::fit::Fit;
 use super::forest::{Forest, NO_LOOP};
 use super::invocation::Invocation;
+use super::weights::Weights;
 use crate::cache::Stream;
 
 /// Invocations with fewer iterations, over all their loops, are not kept; or count as short.
@@ -53,6 +54,8 @@ pub(crate) struct LoopStack {
     previous: Option<(u32, u64)>,
     pub(crate) runs_started: u64,
     instructions: u64,
+    /// Kept only where other threads may run the same loops.
+    weights: Option<Weights>,
 }
 
 impl LoopStack {
@@ -61,6 +64,26 @@ impl LoopStack {
         let unfitted = |open: &Open| Open { is_fitted: false, ..*open };
         let (top, below) = (unfitted(&self.top), self.below.iter().map(unfitted).collect());
         Self { top, below, runs_started: self.runs_started, ..Self::default() }
+    }
+
+    pub(crate) fn instructions(&self) -> u64 {
+        self.instructions
+    }
+
+    pub(crate) fn start_weighing(&mut self, forest: &Forest) {
+        let weights = self.weights.insert(Weights::default());
+        let open =
+            self.below.iter().chain([&self.top]).filter(|open| forest.nodes[open.id as usize].depth == 1);
+        open.for_each(|open| weights.open(open.id, self.instructions));
+    }
+
+    pub(crate) fn stop_weighing(&mut self) {
+        self.weights = None;
+    }
+
+    /// Loops' ids, each with its instructions since the last call.
+    pub(crate) fn take_weights(&mut self) -> Vec<(u32, u64)> {
+        self.weights.as_mut().map_or_else(Vec::new, |weights| weights.take(self.instructions))
     }
 
     #[inline(always)]
@@ -127,6 +150,9 @@ impl LoopStack {
 
     fn open(&mut self, id: u32, forest: &Forest) {
         self.runs_started += 1;
+        if let Some(weights) = self.weights.as_mut().filter(|_| forest.nodes[id as usize].depth == 1) {
+            weights.open(id, self.instructions);
+        }
         let inside_fitted = self.top.is_fitted;
         self.below.push(self.top);
         self.top = Open { id, is_fitted: inside_fitted, run: self.runs_started, ..Open::default() };
@@ -157,6 +183,9 @@ impl LoopStack {
     #[inline(never)]
     fn close(&mut self, forest: &mut Forest) {
         let closed = self.top;
+        if let Some(weights) = self.weights.as_mut().filter(|_| forest.nodes[closed.id as usize].depth == 1) {
+            weights.close(closed.id, self.instructions);
+        }
         let iterations = closed.counter + 1 + closed.inner_iterations;
         let short_invocations = &mut forest.nodes[closed.id as usize].short_invocations;
         *short_invocations =

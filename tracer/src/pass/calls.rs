@@ -57,6 +57,10 @@ impl CallStack {
         true
     }
 
+    pub(super) fn depth(&self) -> usize {
+        self.callers.len()
+    }
+
     /// The calls in progress, innermost first.
     pub(super) fn calls(&self) -> impl Iterator<Item = u64> {
         [&self.top]

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::filter::Match;
 use super::queue::BURST;
+use super::threads::Border;
 use crate::cache::MAX_ACCESS_BYTES;
 use crate::facts::AccessType;
 use crate::loops::FunctionReport;
@@ -71,6 +72,7 @@ pub(super) struct Path {
     pub(super) starts_round: bool,
     /// Whether it has one segment, and no operands beyond the first.
     pub(super) is_short: bool,
+    pub(super) border: Border,
     pub(super) last_instruction: u64,
     segments: Range<u32>,
     operands: Range<u32>,
@@ -117,8 +119,12 @@ impl Code {
         &self.operands[path.operands.start as usize..path.operands.end as usize]
     }
 
+    pub(super) fn first_instruction(&self, path: &Path) -> u64 {
+        self.stretches.get(path.stretches.start as usize).map_or(0, |(first, _)| *first)
+    }
+
     /// Adds a path for each exit of the block.
-    pub(super) fn define(&mut self, items: &[Item], surroundings: &mut impl Surroundings) {
+    pub(super) fn define(&mut self, items: &[Item], border: Border, surroundings: &mut impl Surroundings) {
         let (first_operand, first_stretch) = (self.operands.len(), self.stretches.len());
         let (mut earlier, mut segment) = (Vec::new(), Segment::default());
         let (mut instruction_address, mut extends_stretch) = (0, false);
@@ -171,6 +177,7 @@ impl Code {
                         starts_round: first_segment.context.at_header
                             && first_segment.context.in_innermost_loop,
                         is_short: earlier.is_empty() && operands.len() <= BURST,
+                        border,
                         last_instruction: instruction_address,
                         segments: start as u32..self.segments.len() as u32,
                         operands: first_operand as u32..self.operands.len() as u32,

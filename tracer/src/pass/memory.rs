@@ -52,17 +52,33 @@ pub(crate) struct ArrayReport {
     live_bytes: u64,
 }
 
+/// The variable, block or mapping around an address.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Spot {
+    /// The stored id, or 0.
+    pub(crate) array: u32,
+    start: u64,
+    pub(crate) bytes: u64,
+}
+
+impl Spot {
+    pub(crate) fn offset_of(&self, address: u64) -> u64 {
+        address.saturating_sub(self.start).min(self.bytes)
+    }
+}
+
 /// Disjoint ranges by their start, each with its end and its array's index.
 #[derive(Clone, Default)]
 struct Ranges(BTreeMap<u64, (u64, u32)>);
 
 impl Ranges {
+    fn around(&self, address: u64) -> Option<(Range<u64>, u32)> {
+        let (start, (end, array)) = self.0.range(..=address).next_back()?;
+        (address < *end).then_some((*start..*end, *array))
+    }
+
     fn find(&self, address: u64) -> Option<u32> {
-        self.0
-            .range(..=address)
-            .next_back()
-            .filter(|(_, (end, _))| address < *end)
-            .map(|(_, (_, array))| *array)
+        self.around(address).map(|(_, array)| array)
     }
 
     fn cut_out(&mut self, hole: &Range<u64>, arrays: &mut [ArrayReport]) {
@@ -235,6 +251,15 @@ impl Memory {
             array.id = ids.array;
         }
         array.id
+    }
+
+    pub(super) fn spot_at(&mut self, address: u64, ids: &mut Ids) -> Spot {
+        let block = self.blocks.around(address).map(|(range, _)| range);
+        let range = block
+            .or_else(|| self.global_at(address).map(|array| self.arrays[array as usize].span.clone()))
+            .or_else(|| self.mappings.around(address).map(|(range, _)| range))
+            .unwrap_or_default();
+        Spot { array: self.array_id_at(address, ids), start: range.start, bytes: range.end - range.start }
     }
 
     pub(super) fn restart_counts(&mut self) {

@@ -13,6 +13,7 @@ pub(crate) mod sampled;
 mod sampler;
 mod sites;
 mod thread;
+pub(crate) mod threads;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -21,7 +22,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 pub(crate) use code::{Ending, Item};
-pub(crate) use memory::{ArrayReport, Origin};
+pub(crate) use memory::{ArrayReport, Origin, Spot};
 pub(crate) use process::{Process, ProcessReport};
 pub(crate) use records::EVENT_FLAG;
 pub(crate) use sampler::{Rows, Sample};
@@ -102,7 +103,7 @@ impl Recorder {
 
     /// Stores a process that has ended.
     pub(crate) fn retire(&mut self, mut process: Process) {
-        process.end_threads();
+        process.end_threads(self);
         let report = process.report(self);
         self.writer.describe(report);
     }

@@ -11,6 +11,7 @@ use super::rounds::Plan;
 use super::sampled::TimerReport;
 use super::sites::{SiteReport, Sites};
 use super::thread::Thread;
+use super::threads::{Border, Strand, Threads, ThreadsReport};
 use crate::binary::Loaded;
 use crate::cache::{Hierarchy, PrivateCaches, Tally};
 use crate::loops::{Forest, FunctionReport};
@@ -30,8 +31,9 @@ pub(crate) struct Process {
     /// Takes the misses outside `--function`.
     pub(super) unselected: Tally,
     pub(super) thread: Thread,
-    waiting: FxHashMap<u64, (Thread, PrivateCaches)>,
-    threads_started: u32,
+    pub(super) waiting: FxHashMap<u64, (Thread, PrivateCaches)>,
+    pub(super) threads_started: u32,
+    pub(super) threads: Threads,
     pub(super) time: u64,
     pub(super) next_sample: u64,
     pub(super) plan: Plan,
@@ -52,6 +54,7 @@ pub(crate) struct ProcessReport {
     /// Their shapes name sites by stored id.
     pub(crate) functions: Vec<FunctionReport>,
     pub(crate) timer: TimerReport,
+    pub(crate) threading: ThreadsReport,
 }
 
 impl Surroundings for (&mut Process, &mut Recorder) {
@@ -97,6 +100,7 @@ impl Process {
             thread: Thread::default(),
             waiting: FxHashMap::default(),
             threads_started: 0,
+            threads: Threads::default(),
             time: 0,
             next_sample: recorder.sampler.next_from(0),
         }
@@ -118,6 +122,7 @@ impl Process {
                 number: 1,
                 calls: self.thread.calls.clone(),
                 loops: self.thread.loops.forked(),
+                strand: Strand::default(),
                 ..self.thread
             },
             threads_started: 1,
@@ -134,16 +139,24 @@ impl Process {
     pub(crate) fn define_block(&mut self, items: &[Item], recorder: &mut Recorder) -> u64 {
         let mut code = self.code.take().unwrap_or_default();
         let first_path = code.paths.len() as u64;
-        code.define(items, &mut (&mut *self, recorder));
+        let border = match items.first() {
+            Some(Item::Instruction { address }) => self.border_at(*address),
+            _ => Border::default(),
+        };
+        code.define(items, border, &mut (&mut *self, recorder));
 
         self.code = Some(code);
         first_path
     }
 
-    pub(crate) fn start_thread(&mut self, slot: u64, recorder: &Recorder) {
+    pub(crate) fn start_thread(&mut self, slot: u64, recorder: &mut Recorder) {
         self.end_thread(slot);
+        self.before_thread_starts(recorder);
         self.threads_started += 1;
-        let thread = Thread { slot, number: self.threads_started, ..Thread::default() };
+        let mut thread = Thread { slot, number: self.threads_started, ..Thread::default() };
+        if thread.number > 1 {
+            thread.loops.start_weighing(&self.forest);
+        }
         self.waiting.insert(slot, (thread, PrivateCaches::new(&recorder.cache)));
         self.switch_thread(slot);
     }
@@ -151,7 +164,7 @@ impl Process {
     pub(crate) fn switch_thread(&mut self, slot: u64) {
         let Some((thread, mut caches)) = self.waiting.remove(&slot) else { return };
         self.caches.swap_private(&mut caches);
-        let previous = std::mem::replace(&mut self.thread, thread);
+        let previous = self.hand_over(thread);
         if previous.number != 0 {
             self.waiting.insert(previous.slot, (previous, caches));
         }
@@ -160,12 +173,14 @@ impl Process {
     pub(crate) fn end_thread(&mut self, slot: u64) {
         self.switch_thread(slot);
         if self.thread.slot == slot {
-            std::mem::take(&mut self.thread).loops.close_all(&mut self.forest);
+            self.before_thread_ends();
+            self.hand_over(Thread::default()).loops.close_all(&mut self.forest);
         }
     }
 
     /// Ends the loops that are still open, as when a program exits from inside one.
-    pub(super) fn end_threads(&mut self) {
+    pub(super) fn end_threads(&mut self, recorder: &mut Recorder) {
+        self.before_process_ends(recorder);
         let waiting = self.waiting.values_mut().map(|(thread, _)| thread);
         waiting.chain([&mut self.thread]).for_each(|thread| thread.loops.close_all(&mut self.forest));
     }
@@ -209,6 +224,7 @@ impl Process {
     pub(crate) fn map_anonymous(&mut self, range: Range<u64>) {
         let chain = self.memory.chain(self.thread.calls.calls());
         self.memory.map(range, Origin::Mapped(chain));
+        self.note_fresh_memory();
     }
 
     pub(crate) fn unmap(&mut self, range: Range<u64>) {
@@ -221,6 +237,7 @@ impl Process {
     /// A block from the allocator call that has just returned.
     pub(crate) fn allocate(&mut self, range: Range<u64>) {
         self.memory.allocate(range, self.thread.calls.calls_of_return());
+        self.note_fresh_memory();
     }
 
     pub(crate) fn free(&mut self, address: u64) {
@@ -251,6 +268,7 @@ impl Process {
             arrays: self.memory.report(),
             functions,
             timer: TimerReport::default(),
+            threading: self.report_threads(),
         }
     }
 }

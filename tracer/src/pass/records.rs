@@ -22,7 +22,19 @@ struct Reading<'a, const FILTERED: bool> {
 impl Process {
     /// Takes `[path][addresses...]` records up to the first event, and returns the words from there on.
     /// `None` means that a record was malformed.
-    pub(crate) fn consume<'w>(&mut self, words: &'w [u64], recorder: &mut Recorder) -> Option<&'w [u64]> {
+    pub(crate) fn consume<'w>(&mut self, mut words: &'w [u64], recorder: &mut Recorder) -> Option<&'w [u64]> {
+        loop {
+            words = self.consume_stretch(words, recorder)?;
+            let code = self.code.as_ref()?;
+            let Some(path) = words.first().and_then(|header| code.paths.get(*header as usize)) else {
+                return Some(words);
+            };
+            self.cross(path.border, code.first_instruction(path), recorder);
+        }
+    }
+
+    /// Also stops where control passes between the program and the threading runtime.
+    fn consume_stretch<'w>(&mut self, words: &'w [u64], recorder: &mut Recorder) -> Option<&'w [u64]> {
         let before = self.time;
         // Held apart from their owners, so that the compiler knows that nothing else changes them.
         let (owned_code, mut owned_queue) = (self.code.take()?, recorder.queue.take().unwrap_or_default());
@@ -32,6 +44,7 @@ impl Process {
             None => run_fastest(Reading::<false> { process, code, words, queue, recorder }),
         };
         self.drain(&mut owned_queue, recorder);
+        self.watch(&owned_code, words.get(..taken.unwrap_or(0)).unwrap_or_default(), recorder);
         (self.code, recorder.queue) = (Some(owned_code), Some(owned_queue));
         recorder.accesses += self.time - before;
         recorder.has_run |= taken > Some(0);
@@ -101,10 +114,14 @@ impl<const FILTERED: bool> Job for Reading<'_, FILTERED> {
     fn run(mut self, _: impl Search) -> Option<usize> {
         let (code, words) = (self.code, self.words);
         let (mut at, mut finder) = (0, RoundFinder::default());
+        let far_side = self.process.thread.strand.far_side();
         while let Some(&header) = words.get(at) {
             let Some(path) = code.paths.get(header as usize) else {
                 return (header & EVENT_FLAG != 0).then_some(at);
             };
+            if path.border.realm == far_side {
+                return Some(at);
+            }
             if path.starts_round {
                 let queued = if !FILTERED || self.queue.is_selected { self.queue.length as u64 } else { 0 };
                 if let Some(round) =

@@ -168,6 +168,11 @@ impl Sites {
         }
     }
 
+    /// A site's key and module.
+    pub(super) fn origin(&self, site: usize) -> Option<(SiteKey, Option<u32>)> {
+        self.details.get(site).map(|details| (details.key, details.module))
+    }
+
     pub(super) fn stored_id(&self, site: usize) -> u32 {
         self.details[site].id
     }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::calls::CallStack;
+use super::threads::Strand;
 use crate::loops::{Forest, LoopStack};
 
 #[derive(Default)]
@@ -13,6 +14,7 @@ pub(super) struct Thread {
     pub(super) number: u32,
     pub(super) calls: CallStack,
     pub(super) loops: LoopStack,
+    pub(super) strand: Strand,
 }
 
 impl Thread {

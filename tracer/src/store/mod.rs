@@ -7,6 +7,7 @@ mod read;
 mod read_nests;
 mod schema;
 mod study;
+mod threads;
 mod timer;
 mod write;
 

@@ -251,6 +251,7 @@ impl TraceFile {
         super::ranks::load(db, facts, &processes)?;
         super::timer::load(db, facts, [&processes, &modules, &locations])?;
         read_nests::load(db, facts, [&processes, &locations, &self.site_indexes])?;
+        super::threads::load(db, facts, [&processes, &locations, &self.site_indexes, &self.array_indexes])?;
         for_each(db, "SELECT site, level, misses FROM site_misses", |row| {
             let site = &mut facts.sites[self.site_indexes.of(row.get(0)?)?];
             let level = (row.get::<_, u32>(1)? as usize).wrapping_sub(1);

@@ -12,7 +12,8 @@ const STEPS: &[M<'static>] = &[
         include_str!("v2/hardware.sql"),
         include_str!("v2/timer.sql"),
         include_str!("v2/study.sql"),
-        include_str!("v2/ranks.sql")
+        include_str!("v2/ranks.sql"),
+        include_str!("v2/threads.sql")
     )),
 ];
 pub(super) const VERSION: u32 = STEPS.len() as u32;

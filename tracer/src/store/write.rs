@@ -38,7 +38,7 @@ pub(crate) struct StoredInstruction<'b> {
 }
 
 /// The pass writes 0 for what it does not know.
-fn known<T: Default + PartialEq>(value: T) -> Option<T> {
+pub(super) fn known<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
 }
 
@@ -159,7 +159,7 @@ impl Database {
         self.execute("REPLACE INTO arrays VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
     }
 
-    fn json(&self, value: &(impl serde::Serialize + ?Sized)) -> Result<String, WriteError> {
+    pub(super) fn json(&self, value: &(impl serde::Serialize + ?Sized)) -> Result<String, WriteError> {
         serde_json::to_string(value).map_err(|error| self.failed(error))
     }
 

@@ -59,6 +59,7 @@ fn cluster(facts: &Facts, cluster: &Cluster) -> Value {
         "functions": Value::from_iter(functions),
         "lines": Value::from_iter(lines),
         "arrays": Value::from_iter(arrays),
+        "threads": Value::from_iter(cluster.threads.iter().map(|(thread, rows)| json!({ "thread": thread, "rows": rows }))),
         "stack": cluster.is_stack,
         "startup": cluster.is_startup,
     })

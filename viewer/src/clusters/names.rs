@@ -32,6 +32,17 @@ pub(crate) fn place(cluster: &Cluster, width: usize) -> String {
     lines(cluster).filter(|lines| lines.chars().count() <= width).unwrap_or_else(|| code(cluster, width))
 }
 
+/// `2, 3`: those with a part worth mentioning, or their number if the list is long.
+pub(crate) fn threads(cluster: &Cluster) -> String {
+    const WIDTH: usize = 12;
+    let least = cluster.threads.first().map_or(0, |(_, rows)| rows / MENTION_DIVISOR);
+    let mut threads: Vec<u32> =
+        cluster.threads.iter().filter(|(_, rows)| *rows >= least).map(|(thread, _)| *thread).collect();
+    threads.sort_unstable();
+    let list = stridescope_analyzer::threads::numbered(threads.iter().copied());
+    if list.len() > WIDTH { format!("{} threads", threads.len()) } else { list }
+}
+
 /// `heat.c:14`, or `heat.c:14-16` where the lines that matter lie close together.
 fn lines(cluster: &Cluster) -> Option<String> {
     let top = cluster.lines.first()?;

@@ -25,16 +25,18 @@ pub fn summary(facts: &Facts, clustering: &Clustering) -> String {
     let mut shown: Vec<&Cluster> = clustering.clusters.iter().collect();
     shown.sort_by_key(|cluster| cluster.is_startup);
     shown.truncate(SUMMARY_CLUSTERS);
-    let mut table =
-        Table::new([("rows", Right), ("code", Left), ("data", Left), ("range", Right), ("when", Right)]);
+    let columns = [("rows", Right), ("code", Left), ("data", Left), ("range", Right), ("when", Right)];
+    let has_threads = has_threads(facts);
+    let mut table = Table::new(columns.into_iter().chain(has_threads.then_some(("threads", Left))));
     for cluster in &shown {
-        table.push([
+        let cells = [
             percent(cluster.rows, clustering.selected_rows),
             names::code(cluster, CODE_WIDTH),
             names::data(facts, cluster, DATA_WIDTH),
             names::range(cluster),
             when(facts, clustering, cluster),
-        ]);
+        ];
+        table.push(cells.into_iter().chain(has_threads.then(|| names::threads(cluster))));
     }
     let mut out =
         format!("Clusters{}\n{table}", part_of(shown.len(), clustering.clusters.len() + clustering.omitted));
@@ -119,6 +121,10 @@ pub fn agreement_text(facts: &Facts, agreement: &Agreement) -> String {
     )
 }
 
+fn has_threads(facts: &Facts) -> bool {
+    facts.processes.iter().any(|process| process.threads > 1)
+}
+
 fn cluster_table(facts: &Facts, clustering: &Clustering) -> Table {
     let has_misses = clustering.clusters.iter().any(|cluster| !cluster.misses.is_empty());
     let levels = if has_misses { facts.level_names() } else { Vec::new() };
@@ -132,6 +138,8 @@ fn cluster_table(facts: &Facts, clustering: &Clustering) -> Table {
         ["range", "when", "rows", "accesses", "ld/st/mod", "density"].map(|name| (name.to_owned(), Right)),
     );
     columns.extend(levels.iter().map(|level| (format!("{level} miss"), Right)));
+    let has_threads = has_threads(facts);
+    columns.extend(has_threads.then(|| ("threads".to_owned(), Left)));
     let mut table = Table::new(columns);
     for (index, cluster) in clustering.clusters.iter().enumerate() {
         let mix =
@@ -151,6 +159,7 @@ fn cluster_table(facts: &Facts, clustering: &Clustering) -> Table {
             count(cluster.density as u64),
         ]);
         cells.extend(cluster.misses.iter().map(|misses| percent(*misses, cluster.accesses)));
+        cells.extend(has_threads.then(|| names::threads(cluster)));
         table.push(cells);
     }
     table

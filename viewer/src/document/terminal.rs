@@ -37,6 +37,10 @@ impl Screen {
         }
     }
 
+    pub(crate) fn plain(width: usize) -> Self {
+        Self { width: Some(width), has_colour: false }
+    }
+
     fn styled(self, text: String, code: Option<u8>) -> String {
         match code.filter(|_| self.has_colour && !text.is_empty()) {
             Some(code) => format!("\x1b[{code}m{}\x1b[0m\n", text.trim_end()),
@@ -125,7 +129,7 @@ impl Screen {
     }
 
     /// A blank line sets off each table and each heading.
-    fn blocks(self, blocks: &[Block]) -> String {
+    pub(crate) fn blocks(self, blocks: &[Block]) -> String {
         let (mut out, mut follows_table) = (String::new(), false);
         for block in blocks {
             let (text, is_table) = (self.block(block), matches!(block, Block::Table(_)));

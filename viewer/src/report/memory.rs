@@ -171,6 +171,9 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
                 Tone::Warning,
             )
         }
+        None if !memory.threads.dependences.is_empty() => {
+            ("Threads use the same data with nothing to order them, so results may vary.".into(), Tone::Bad)
+        }
         None if !advice.findings.is_empty() => {
             ("A change would gain, but a dependence in this run forbids it.".into(), Tone::Plain)
         }
@@ -189,6 +192,8 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
     if !(advice.findings.is_empty() && advice.notes.is_empty() && advice.limits.is_empty()) {
         blocks.push(Block::Code(findings(facts, advice, false)));
     }
+    let threads = crate::threads::blocks(facts, &memory.threads, 2 * MAX_ROWS);
+    blocks.extend((!threads.is_empty()).then(|| Block::Heading("Threads".into())).into_iter().chain(threads));
     blocks.extend([Block::Heading("Worst lines".into()), worst_lines(facts, memory)]);
     let simulated = miss_rates(context, memory).zip(facts.run.cache.as_ref());
     blocks.extend(simulated.map(|(rates, cache)| {
@@ -208,5 +213,6 @@ pub(super) fn json(context: Context, memory: &Memory) -> Value {
     for key in ["method", "clusters", "overlaps"] {
         all[key] = found[key].take();
     }
+    all["threads"] = crate::threads::json(context.file.facts(), &memory.threads);
     all
 }

@@ -19,7 +19,7 @@ mod system;
 mod threads;
 mod trend;
 mod vectorization;
-mod wording;
+pub(crate) mod wording;
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};

@@ -30,7 +30,7 @@ pub(super) fn share(share: f64) -> String {
 }
 
 /// `97%`, for sentences.
-pub(super) fn rough_share(share: f64) -> String {
+pub(crate) fn rough_share(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
 
@@ -51,7 +51,7 @@ pub(super) fn listed<S: Into<String>>(items: impl IntoIterator<Item = S>) -> Str
     if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
 }
 
-pub(super) fn capitalised(text: &str) -> String {
+pub(crate) fn capitalised(text: &str) -> String {
     let mut characters = text.chars();
     characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
@@ -82,7 +82,7 @@ pub(super) fn source(text: Option<&str>, width: usize) -> String {
 }
 
 /// A number, or a dash where it is unknown.
-pub(super) fn cell(value: impl Into<Option<f64>>, text: impl Fn(f64) -> String) -> Cell {
+pub(crate) fn cell(value: impl Into<Option<f64>>, text: impl Fn(f64) -> String) -> Cell {
     value.into().map_or_else(|| Cell::from("-").toned(Tone::Muted), |value| Cell::number(value, text(value)))
 }
 
@@ -96,7 +96,7 @@ pub(super) fn timing_cells(timing: &Timing) -> [Cell; 2] {
 }
 
 /// A heading that ends in `>` is of a column of numbers.
-pub(super) fn table<R: IntoIterator<Item = Cell>>(
+pub(crate) fn table<R: IntoIterator<Item = Cell>>(
     headings: &[&str],
     rows: impl IntoIterator<Item = R>,
 ) -> Block {
@@ -118,11 +118,11 @@ pub(super) fn properties<'n>(rows: impl IntoIterator<Item = (&'n str, Option<Str
 }
 
 /// How the figures were made, or how to read them.
-pub(super) fn aside(text: impl Into<String>) -> Block {
+pub(crate) fn aside(text: impl Into<String>) -> Block {
     Block::Paragraph(text.into(), Tone::Muted)
 }
 
-pub(super) fn warning(text: impl Into<String>) -> Block {
+pub(crate) fn warning(text: impl Into<String>) -> Block {
     Block::Paragraph(text.into(), Tone::Warning)
 }
 

@@ -1,6 +1,7 @@
 //! The rules, one file each.
 
 mod distribute;
+pub(super) mod false_sharing;
 pub(super) mod fuse;
 mod hoist;
 mod interchange;

@@ -186,6 +186,7 @@ impl SampledProcess {
             arrays: self.space.memory.report(),
             functions: Vec::new(),
             timer: TimerReport::default(),
+            threading: Default::default(),
         };
         self.ticks.complete(&mut report);
         report

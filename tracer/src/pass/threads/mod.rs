@@ -1,0 +1,217 @@
+//! What threads do, each and to each other.
+//!
+//! The hot loop stops wherever control passes between the program and the threading runtime. The *stretch* of
+//! records between two stops belongs to one thread in one state, and some stretches are read a second time
+//! here. A process with one thread pays for the stops alone.
+//!
+//! Valgrind runs one thread at a time, so the order of two threads' accesses means nothing. What counts is the
+//! *era*: a time in which no thread starts, and nothing seen makes one thread wait for another.
+
+mod border;
+mod contention;
+mod lives;
+mod meetings;
+mod team;
+mod work;
+
+pub(super) use border::{Border, Realm};
+pub(crate) use contention::SharedWrite;
+pub(crate) use meetings::Meeting;
+pub(crate) use work::LoopWork;
+
+use super::code::Code;
+use super::memory::Spot;
+use super::queue::NO_ACCESS;
+use super::{Process, Recorder};
+use crate::facts::ThreadCounts;
+use border::Usage;
+
+const LINE_BYTES: u64 = 64;
+/// An OpenMP runtime may let its first thread begin before the others exist. It is watched for this long.
+const LONE_WORDS: u64 = 1 << 20;
+
+/// One thread's part.
+#[derive(Default)]
+pub(super) struct Strand {
+    frames: Vec<team::Frame>,
+    is_in_runtime: bool,
+    /// The number of the last team that it joined, and its place in it.
+    membership: Option<(u64, usize)>,
+    /// Its instructions at the end of its last stretch.
+    instructions: u64,
+    era: u64,
+    /// Its words since that era began: a clock on which all threads run at once.
+    clock: u64,
+    check: meetings::Check,
+}
+
+impl Strand {
+    /// The realm whose code ends the present stretch.
+    pub(super) fn far_side(&self) -> Realm {
+        if self.is_in_runtime { Realm::Program } else { Realm::Runtime }
+    }
+
+    fn catch_up(&mut self, era: u64) {
+        if std::mem::replace(&mut self.era, era) != era {
+            (self.clock, self.check) = (0, meetings::Check::default());
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Threads {
+    /// By module and by site.
+    realms: Vec<Realm>,
+    usages: Vec<Usage>,
+    era: u64,
+    lives: lives::Lives,
+    teams: team::Teams,
+    work: work::Work,
+    contention: contention::Contention,
+    meetings: meetings::Meetings,
+}
+
+/// Sites are named by their stored ids.
+#[derive(Default)]
+pub(crate) struct ThreadsReport {
+    pub(crate) counts: Vec<ThreadCounts>,
+    pub(crate) loops: Vec<LoopWork>,
+    pub(crate) shared_writes: Vec<SharedWrite>,
+    pub(crate) meetings: Vec<Meeting>,
+}
+
+/// An access, as far as it lies in its first line.
+#[derive(Clone, Copy)]
+struct Access {
+    line: u64,
+    /// A bit for each byte of the line.
+    bytes: u64,
+    site: u32,
+    usage: Usage,
+    /// Its place among the stretch's words.
+    at: u64,
+}
+
+fn first_address(line: u64, bytes: u64) -> u64 {
+    line * LINE_BYTES + u64::from(bytes.trailing_zeros())
+}
+
+#[inline(always)]
+fn for_each_access(code: &Code, usages: &[Usage], words: &[u64], mut visit: impl FnMut(Access)) {
+    let mut at = 0;
+    while let Some(path) = words.get(at).and_then(|header| code.paths.get(*header as usize)) {
+        let operands = code.operands_of(path);
+        for (operand, &address) in operands.iter().zip(&words[at + 1..]) {
+            if address != NO_ACCESS {
+                let bytes = u64::MAX >> (64 - operand.size_bytes.clamp(1, 64)) << (address % LINE_BYTES);
+                let (site, usage) = (operand.site, usages[operand.site as usize]);
+                visit(Access { line: address / LINE_BYTES, bytes, site, usage, at: at as u64 });
+            }
+        }
+        at += 1 + operands.len();
+    }
+}
+
+impl Process {
+    fn realm_of_module(&mut self, module: u32) -> Realm {
+        let realms = &mut self.threads.realms;
+        realms.extend(self.memory.modules[realms.len()..].iter().map(border::realm_of));
+        realms[module as usize]
+    }
+
+    pub(super) fn border_at(&mut self, address: u64) -> Border {
+        let Some(module) = self.memory.module_at(address) else { return Border::default() };
+        let realm = self.realm_of_module(module);
+        Border::at(address, &self.memory.modules[module as usize], realm)
+    }
+
+    fn learn_usages(&mut self) {
+        while let Some((key, module)) = self.sites.origin(self.threads.usages.len()) {
+            let module = module.map(|index| (index, self.realm_of_module(index)));
+            let module = module.map(|(index, realm)| (&self.memory.modules[index as usize], realm));
+            self.threads.usages.push(Usage::of(key, module));
+        }
+    }
+
+    /// Takes a stretch that the hot loop has finished with.
+    #[inline]
+    pub(super) fn watch(&mut self, code: &Code, words: &[u64], recorder: &mut Recorder) {
+        if self.threads_started > 1 || self.threads.teams.is_open() {
+            self.watch_stretch(code, words, recorder);
+        }
+    }
+
+    fn watch_stretch(&mut self, code: &Code, words: &[u64], recorder: &mut Recorder) {
+        let (strand, now) = (&mut self.thread.strand, self.thread.loops.instructions());
+        let instructions = now - std::mem::replace(&mut strand.instructions, now);
+        if strand.is_in_runtime {
+            return;
+        }
+        self.threads.teams.credit(strand, instructions);
+        strand.catch_up(self.threads.era);
+        let clock = strand.clock;
+        strand.clock += words.len() as u64;
+        if self.threads_started < 2 && (clock > LONE_WORDS || !self.threads.teams.is_first()) {
+            return self.threads.meetings.stop();
+        }
+        self.learn_usages();
+        let Threads { usages, contention, meetings, teams, .. } = &mut self.threads;
+        let (thread, strand) = (self.thread.number, &mut self.thread.strand);
+        if let Some(weight) = contention.weight(clock, words.len()) {
+            let mut locate = |address: u64| -> Spot { self.memory.spot_at(address, &mut recorder.ids) };
+            for_each_access(code, usages, words, |access| {
+                contention.note(access, thread, clock, weight, &mut locate);
+            });
+        }
+        if meetings.wants(words.len()) {
+            strand.check.is_ordered |= !teams.is_in_body(strand);
+            let mut reading = meetings.reading(thread, &mut strand.check);
+            for_each_access(code, usages, words, |access| reading.note(access));
+        }
+    }
+
+    /// From here to the era's end, the running thread may depend on what others did.
+    fn order_thread(&mut self) {
+        self.thread.strand.catch_up(self.threads.era);
+        self.thread.strand.check.is_ordered = true;
+    }
+
+    /// The same addresses may have been another thread's block. What the runtime allocates, it keeps to itself.
+    pub(super) fn note_fresh_memory(&mut self) {
+        if !self.thread.strand.is_in_runtime {
+            self.order_thread();
+        }
+    }
+
+    fn end_era(&mut self, recorder: &mut Recorder) {
+        let Threads { usages, contention, meetings, teams, era, .. } = &mut self.threads;
+        contention.end_era();
+        meetings.end_era(teams.body(), usages, |address| self.memory.spot_at(address, &mut recorder.ids));
+        teams.end_phase();
+        *era += 1;
+    }
+
+    pub(super) fn report_threads(&self) -> ThreadsReport {
+        if self.threads_started < 2 {
+            return ThreadsReport::default();
+        }
+        // A site that `--function` left out has no id.
+        let id = |site: u32| Some(self.sites.stored_id(site as usize)).filter(|id| *id != 0);
+        let shared_writes = self.threads.contention.found();
+        let meetings = self.threads.meetings.found().filter_map(|meeting| {
+            Some(Meeting {
+                write_site: id(meeting.write_site)?,
+                read_site: id(meeting.read_site)?,
+                ..meeting
+            })
+        });
+        ThreadsReport {
+            counts: self.counts_by_thread(),
+            loops: self.threads.work.busiest(),
+            shared_writes: (shared_writes.into_iter())
+                .filter_map(|write| Some(SharedWrite { site: id(write.site)?, ..write }))
+                .collect(),
+            meetings: meetings.collect(),
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Writes and reads the tables of `v2/threads.sql`.
+
+use rusqlite::{Connection, params};
+
+use super::read::{Fault, Indexes, count, for_each, unsigned};
+use super::read_nests::json;
+use super::write::known;
+use super::{Database, Id, WriteError};
+use crate::facts::{Datum, Facts, Meeting, ParallelLoop, SharedWrite, ThreadCounts};
+use crate::pass::threads;
+
+impl Database {
+    /// Also forgets the process's other facts about threads, which a checkpoint may have stored.
+    pub(crate) fn put_threads(&self, process: u32, threads: &[ThreadCounts]) -> Result<(), WriteError> {
+        for table in ["parallel_loops", "shared_writes", "meetings"] {
+            self.execute(&format!("DELETE FROM {table} WHERE process = ?"), [process])?;
+        }
+        for thread in threads {
+            let [accesses, instructions, tlb_misses] =
+                [thread.accesses, thread.instructions, thread.tlb_misses].map(u64::cast_signed);
+            let misses = self.json(&thread.misses)?;
+            let values = params![process, thread.number, accesses, instructions, misses, tlb_misses];
+            self.execute("REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?)", values)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn add_parallel_loop(
+        &self,
+        process: u32,
+        work: &threads::LoopWork,
+        location: Option<Id>,
+    ) -> Result<(), WriteError> {
+        let [address, runs, occupied] = [work.address, work.runs, work.occupied].map(u64::cast_signed);
+        let shares = self.json(&work.by_thread.iter().collect::<Vec<_>>())?;
+        let values =
+            params![process, address, location, work.is_openmp, work.is_dynamic, runs, occupied, shares];
+        self.execute("INSERT INTO parallel_loops VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    pub(crate) fn add_shared_write(
+        &self,
+        process: u32,
+        write: &threads::SharedWrite,
+        field: Option<&str>,
+    ) -> Result<(), WriteError> {
+        let threads::SharedWrite { site, thread, is_atomic, overlaps, spot, .. } = write;
+        let [address, offset, bytes, repeats] =
+            [write.address(), spot.offset_of(write.address()), write.bytes, write.repeats]
+                .map(u64::cast_signed);
+        let array = known(spot.array);
+        let values = params![
+            process, address, array, offset, field, site, thread, bytes, repeats, is_atomic, overlaps
+        ];
+        self.execute("INSERT INTO shared_writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+
+    pub(crate) fn add_meeting(
+        &self,
+        process: u32,
+        meeting: &threads::Meeting,
+        field: Option<&str>,
+    ) -> Result<(), WriteError> {
+        let threads::Meeting { write_site, read_site, writer, reader, spot, .. } = meeting;
+        let [address, offset, region] =
+            [meeting.address, spot.offset_of(meeting.address), meeting.region_address].map(u64::cast_signed);
+        let array = known(spot.array);
+        let values =
+            params![process, address, array, offset, field, region, write_site, read_site, writer, reader];
+        self.execute("INSERT INTO meetings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+    }
+}
+
+pub(super) fn load(
+    db: &Connection,
+    facts: &mut Facts,
+    [processes, locations, sites, arrays]: [&Indexes; 4],
+) -> Result<(), Fault> {
+    let (levels, found) = (facts.level_names().len(), &mut facts.threading);
+    let columns = "process, thread, accesses, instructions, misses, tlb_misses";
+    for_each(db, &format!("SELECT {columns} FROM threads ORDER BY 1, 2"), |row| {
+        let misses: Vec<u64> = json(row, 4)?;
+        if misses.len() != levels {
+            return Err(Fault::invalid("misses in an unknown cache level"));
+        }
+        let (process, number) = (processes.of(row.get(0)?)?, row.get(1)?);
+        let (accesses, instructions, tlb_misses) = (count(row, 2)?, count(row, 3)?, count(row, 5)?);
+        found.threads.push(ThreadCounts { process, number, accesses, instructions, misses, tlb_misses });
+        Ok(())
+    })?;
+    let columns = "process, address, location, is_openmp, is_dynamic, runs, occupied, instructions";
+    for_each(db, &format!("SELECT {columns} FROM parallel_loops"), |row| {
+        found.loops.push(ParallelLoop {
+            process: processes.of(row.get(0)?)?,
+            address: unsigned(row, 1)?,
+            location: locations.of_optional(row.get(2)?)?,
+            is_openmp: row.get(3)?,
+            is_dynamic: row.get(4)?,
+            runs: count(row, 5)?,
+            occupied: count(row, 6)?,
+            instructions: json(row, 7)?,
+        });
+        Ok(())
+    })?;
+    let datum = |row: &rusqlite::Row| -> Result<Datum, Fault> {
+        let array = arrays.of_optional(row.get(1)?)?;
+        Ok(Datum { address: unsigned(row, 0)?, array, offset_bytes: count(row, 2)?, field: row.get(3)? })
+    };
+    let columns = "address, array, offset, field, site, thread, bytes, repeats, is_atomic, overlaps";
+    for_each(
+        db,
+        &format!("SELECT {columns} FROM shared_writes ORDER BY repeats DESC, address, thread"),
+        |row| {
+            found.shared_writes.push(SharedWrite {
+                datum: datum(row)?,
+                site: sites.of(row.get(4)?)?,
+                thread: row.get(5)?,
+                bytes: unsigned(row, 6)?,
+                repeats: count(row, 7)?,
+                is_atomic: row.get(8)?,
+                overlaps: row.get(9)?,
+            });
+            Ok(())
+        },
+    )?;
+    let columns = "address, array, offset, field, region_address, write_site, read_site, writer, reader";
+    for_each(db, &format!("SELECT {columns} FROM meetings ORDER BY process, 5, 6, 7"), |row| {
+        found.meetings.push(Meeting {
+            datum: datum(row)?,
+            region_address: unsigned(row, 4)?,
+            write_site: sites.of(row.get(5)?)?,
+            read_site: sites.of(row.get(6)?)?,
+            writer: row.get(7)?,
+            reader: row.get(8)?,
+        });
+        Ok(())
+    })
+}
