@@ -27,6 +27,9 @@ fn value_text(axis: &Axis, position: f64) -> String {
         return name.clone();
     }
     let value = if axis.is_logarithmic { 10f64.powf(position) } else { position };
+    if value >= 1e5 {
+        return crate::units::count(value.round() as u64);
+    }
     let decimals = (3.0 - value.abs().log10().floor()).clamp(0.0, 9.0) as usize;
     match format!("{value:.decimals$}") {
         text if text.contains('.') => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
@@ -91,9 +94,11 @@ pub(in crate::gui) fn chart_ui(ui: &mut Ui, shell: &mut Shell, chart: &Chart) {
     });
     let point = |[x, y]: [f64; 2]| [placed(&chart.x, x), placed(&chart.y, y)];
     let points = |points: &[[f64; 2]]| points.iter().copied().map(point).collect::<Vec<_>>();
+    let has_bars_in_rows = !chart.y.ticks.is_empty() && !chart.y.is_logarithmic;
+    let height = if has_bars_in_rows { 60.0 + 24.0 * chart.y.ticks.len() as f32 } else { HEIGHT };
     let mut plot = Plot::new(&chart.title)
         .width(width)
-        .height(HEIGHT.max(18.0 * chart.y.ticks.len() as f32))
+        .height(height)
         .allow_scroll(false)
         .grid_color(palette.rule)
         .x_axis_label(&chart.x.label)

@@ -152,7 +152,9 @@ impl Page {
 
     pub fn ui(&mut self, ui: &mut Ui, shell: &mut Shell, session: &Session) {
         ui.heading(&self.title);
-        text_ui(ui, RichText::new(&self.conclusion).size(15.0).color(shell.palette.tone(self.tone)));
+        if !self.conclusion.is_empty() {
+            text_ui(ui, RichText::new(&self.conclusion).size(15.0).color(shell.palette.tone(self.tone)));
+        }
         ui.add_space(4.0);
         ui.push_id(&self.title, |ui| parts_ui(ui, shell, session, &mut self.parts));
     }

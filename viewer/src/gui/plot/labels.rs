@@ -6,7 +6,7 @@ pub(in crate::gui) struct Labels {
     painter: Painter,
     taken: Vec<Rect>,
     /// Drawn behind each label.
-    backing: Color32,
+    pub backing: Color32,
 }
 
 impl Labels {

@@ -91,13 +91,12 @@ pub(in crate::gui) fn address_ruler(
     let sized = axis.bands_in(span).iter().map(|band| (band, side.pixels(canvas, band.span)));
     let mut bands: Vec<(&Band, Rangef)> = sized.filter(|(_, pixels)| pixels.span() >= THINNEST).collect();
     bands.sort_by(|a, b| b.1.span().total_cmp(&a.1.span()));
+    let fill = |band: &Band| match &band.subject {
+        Some(subject) if session.highlight.covers(subject) => palette.marked,
+        _ => palette.stripe,
+    };
     for (band, pixels) in &bands {
-        let is_marked = band.subject.as_ref().is_some_and(|subject| session.highlight.covers(subject));
-        painter.rect_filled(
-            side.slice(names, pixels.shrink(0.5)),
-            3,
-            if is_marked { palette.marked } else { palette.stripe },
-        );
+        painter.rect_filled(side.slice(names, pixels.shrink(0.5)), 3, fill(band));
     }
     for fold in axis.folds_in(span) {
         let pixels = side.pixels(canvas, fold.span);
@@ -115,6 +114,8 @@ pub(in crate::gui) fn address_ruler(
                 without_template_arguments(&band.name)
             };
             let colour = if band.name.is_empty() { palette.muted } else { palette.text };
+            // The name of a thin band reaches over the zigzags beside it.
+            labels.backing = if room.height() < 18.0 { fill(band) } else { Color32::TRANSPARENT };
             labels.put(
                 room.center(),
                 Align2::CENTER_CENTER,
