@@ -59,6 +59,7 @@ fn motion(frame: u32) -> Vec<Event> {
         unit: egui::MouseWheelUnit::Point,
         delta: vec2(0.0, by),
         phase: egui::TouchPhase::Move,
+        source: egui::MouseWheelSource::Unknown,
         modifiers: Modifiers::NONE,
     };
     let button = |pressed| Event::PointerButton {

@@ -45,9 +45,15 @@ pub struct Explorer {
 }
 
 impl Explorer {
-    /// Reads all rows, and counts them in `rows_read` meanwhile.
-    pub fn load(file: &TraceFile, rows_read: &AtomicU64) -> Result<Self, clusters::Error> {
-        Ok(Self::new(file.facts(), clusters::load_counting(file, rows_read)?))
+    /// Reads all rows, and counts them in `rows_read` meanwhile. With a rank, only its rows are kept, so that the
+    /// axes show its address space alone.
+    pub fn load(file: &TraceFile, rank: Option<u32>, rows_read: &AtomicU64) -> Result<Self, clusters::Error> {
+        let (facts, mut rows) = (file.facts(), clusters::load_counting(file, rows_read)?);
+        if rank.is_some() {
+            rows.retain(|row| facts.processes[facts.sites[row.site as usize].process].rank == rank);
+            rows.shrink_to_fit();
+        }
+        Ok(Self::new(facts, rows))
     }
 
     pub(crate) fn new(facts: &Facts, rows: Vec<Row>) -> Self {

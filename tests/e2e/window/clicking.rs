@@ -284,3 +284,32 @@ fn a_study_shows_its_sections_and_says_where_it_has_no_trace() {
     window.click(&["Timeline"]);
     window.text(&["No trace in this file"]);
 }
+
+#[test]
+fn a_merged_trace_shows_the_chosen_rank_alone() {
+    let folder = Folder::new();
+    let program = folder.build(MATMUL, &[]);
+    let mut launch = folder.command("mpirun");
+    launch.args([
+        "-n",
+        "2",
+        env!("CARGO_BIN_EXE_stridescope"),
+        "trace",
+        "-o",
+        "app.%r.db",
+        "--",
+        &program,
+        "20",
+    ]);
+    succeed(launch.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")));
+    let mut window = Driver::open(&folder, &["app.1.db"]);
+    window.click(&["Timeline"]);
+    let alone = rows_in_sight(&window);
+    succeed(&mut folder.stridescope(&["merge", "app.0.db", "app.1.db", "-o", DB]));
+    let mut window = Driver::open(&folder, &[DB]);
+    window.click(&["Timeline"]);
+    assert!(rows_in_sight(&window) > alone);
+    window.click(&["Rank"]);
+    window.click(&["Rank 1"]);
+    assert_eq!(rows_in_sight(&window), alone);
+}

@@ -1,4 +1,4 @@
-//! The filter bar, which narrows every plot and table by time, thread, function and access type.
+//! The filter bar, which narrows every plot and table by time, rank, thread, function and access type.
 
 use egui::{ComboBox, RangeSlider, TextEdit, Ui};
 use stridescope_analyzer::clusters::Filter;
@@ -17,6 +17,7 @@ pub(super) const FUNCTION_FIELD: &str = "function filter";
 pub(super) struct Criteria {
     /// In percent of the run, so that it suits both of two traces.
     pub time: [f64; 2],
+    pub rank: Option<u32>,
     thread: Option<u32>,
     function: String,
     hidden_types: Vec<AccessType>,
@@ -24,8 +25,24 @@ pub(super) struct Criteria {
 
 impl Default for Criteria {
     fn default() -> Self {
-        Self { time: [0.0, 100.0], thread: None, function: String::new(), hidden_types: Vec::new() }
+        Self {
+            time: [0.0, 100.0],
+            rank: None,
+            thread: None,
+            function: String::new(),
+            hidden_types: Vec::new(),
+        }
     }
+}
+
+fn choice_ui(ui: &mut Ui, [noun, all]: [&str; 2], chosen: &mut Option<u32>, numbers: &[u32]) {
+    let name = |number: Option<u32>| number.map_or(all.to_owned(), |number| format!("{noun} {number}"));
+    let choice = ComboBox::from_id_salt(noun).selected_text(name(*chosen)).show_ui(ui, |ui| {
+        for number in [None].into_iter().chain(numbers.iter().copied().map(Some)) {
+            ui.selectable_value(chosen, number, name(number));
+        }
+    });
+    choice.response.accessible_name(noun);
 }
 
 impl Criteria {
@@ -37,6 +54,7 @@ impl Criteria {
             filter.time = (self.time != Self::default().time).then_some(first..=last.max(first));
             filter.threads.extend(self.thread);
         }
+        filter.ranks.extend(self.rank);
         filter.function = Some(self.function.trim()).filter(|name| !name.is_empty()).map(str::to_owned);
         if !self.hidden_types.is_empty() {
             filter
@@ -58,16 +76,11 @@ impl Criteria {
             .labelled_by(label.id);
         ui.separator();
 
-        let name = |thread: Option<u32>| {
-            thread.map_or("All threads".to_owned(), |number| format!("Thread {number}"))
-        };
-        let threads = ComboBox::from_id_salt("thread").selected_text(name(self.thread)).show_ui(ui, |ui| {
-            let threads = session.explorer().into_iter().flat_map(|explorer| explorer.threads());
-            for thread in [None].into_iter().chain(threads.copied().map(Some)) {
-                ui.selectable_value(&mut self.thread, thread, name(thread));
-            }
-        });
-        threads.response.accessible_name("Thread");
+        if session.ranks.len() > 1 {
+            choice_ui(ui, ["Rank", "All ranks"], &mut self.rank, &session.ranks);
+        }
+        let threads = session.explorer().map_or(&[][..], |explorer| explorer.threads());
+        choice_ui(ui, ["Thread", "All threads"], &mut self.thread, threads);
         ui.separator();
 
         let field = TextEdit::singleline(&mut self.function).id(egui::Id::unique(FUNCTION_FIELD));

@@ -20,6 +20,7 @@ pub(super) struct Session {
     pub file: Arc<TraceFile>,
     /// The totals in one line, and then the warnings; empty for a study that traced nothing.
     pub headline: Vec<String>,
+    pub ranks: Vec<u32>,
     pub filter: Filter,
     pub advice: Task<(), Advice>,
     pub tables: Task<Filter, Tables>,
@@ -47,6 +48,7 @@ pub(super) fn open(path: &std::path::Path) -> Result<(Arc<TraceFile>, Vec<String
 impl Session {
     pub fn new((file, headline): (Arc<TraceFile>, Vec<String>)) -> Self {
         Self {
+            ranks: file.facts().ranks(),
             file,
             headline,
             filter: Filter::default(),
@@ -60,6 +62,12 @@ impl Session {
             highlight_version: 0,
             highlighted: [0; 2],
         }
+    }
+
+    /// Starts afresh but for the advice, which does not depend on the rows.
+    pub fn forget_rows(&mut self) {
+        let advice = std::mem::take(&mut self.advice);
+        *self = Self { advice, ..Self::new((Arc::clone(&self.file), self.headline.clone())) };
     }
 
     pub fn facts(&self) -> &Facts {
@@ -95,8 +103,8 @@ impl Session {
             move || advise(file.facts())
         });
         self.rows.want(shell, "Reading the rows", &(), || {
-            let (file, rows_read) = (shared(), Arc::clone(&self.rows_read));
-            move || Explorer::load(&file, &rows_read).map(Arc::new).map_err(|error| error.to_string())
+            let (file, rank, rows_read) = (shared(), criteria.rank, Arc::clone(&self.rows_read));
+            move || Explorer::load(&file, rank, &rows_read).map(Arc::new).map_err(|error| error.to_string())
         });
         let explorer = self.explorer().cloned();
         self.filter = criteria.filter(explorer.as_deref());

@@ -78,7 +78,14 @@ impl Window {
             .iter_mut()
             .for_each(|session| session.update(shell, &self.criteria, &self.tabs.clustering));
 
+        let rank = self.criteria.rank;
         self.top_bars_ui(ui, shell, &mut commands);
+        if self.criteria.rank != rank {
+            // Another rank has other axes, and other numbers for its rows and clusters.
+            self.sessions.iter_mut().for_each(Session::forget_rows);
+            self.tabs = Tabs::default();
+            shell.wait_for("Reading the rows");
+        }
         // The status is drawn last, when it is known what the frame waits for.
         let status =
             Panel::bottom("status").exact_size(28.0).resizable(false).show(ui, |ui| ui.max_rect()).inner;

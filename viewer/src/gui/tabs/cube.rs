@@ -97,12 +97,15 @@ impl Projection {
     }
 }
 
+/// The points, and the number of rows that they stand for.
+type Cloud = (Vec<(Vec3, Spot)>, u64);
+
 #[derive(Default)]
 pub(super) struct Cube {
     camera: Camera,
     hides_clusters: bool,
-    /// The points, and the number of rows that they stand for.
-    points: Task<(Filter, u64), (Vec<(Vec3, Spot)>, u64)>,
+    /// By the filter and the version of the highlight.
+    points: Task<(Filter, u64), Cloud>,
 }
 
 impl Cube {
