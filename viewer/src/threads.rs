@@ -96,16 +96,21 @@ fn loops(facts: &Facts, loops: &[Balance], limit: usize) -> Vec<Block> {
     shown.into_iter().chain(left_out(loops.len(), limit, "with less work")).chain(uneven).collect()
 }
 
-fn dependence(facts: &Facts, found: &Dependence) -> Vec<Block> {
+pub(crate) fn dependence_sentence(facts: &Facts, found: &Dependence) -> String {
     let Dependence { writer, reader, data, write, read, .. } = found;
     let is_one_line = short_place(write) == short_place(read);
-    let text = format!(
+    format!(
         "Undeclared dependence at {}: thread {writer}{} writes {data}, and thread {reader} reads it{}, with no \
          barrier, lock or atomic between them. The OpenMP region's result may depend on timing.",
         short_place(write),
         in_process(facts, found.process),
         if is_one_line { String::new() } else { format!(" at {}", short_place(read)) },
-    );
+    )
+}
+
+fn dependence(facts: &Facts, found: &Dependence) -> Vec<Block> {
+    let (text, Dependence { write, read, .. }) = (dependence_sentence(facts, found), found);
+    let is_one_line = short_place(write) == short_place(read);
     let source = |place: &Place| {
         let text = facts.source_lines.get(place.file.as_ref()?)?.get(&place.line?)?;
         Some(format!("{} | {}\n", place.line?, shortened(text.trim(), SOURCE_WIDTH)))

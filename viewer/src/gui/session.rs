@@ -8,13 +8,18 @@ use stridescope_analyzer::advice::{Advice, Finding, advise};
 use stridescope_analyzer::clusters::{self, Clustering, Filter};
 use stridescope_analyzer::explore::{Explorer, Highlight, Subject, Tables};
 use stridescope_analyzer::profile::Profile;
+use stridescope_analyzer::threads::Threads;
 use stridescope_tracer::facts::Facts;
 use stridescope_tracer::store::TraceFile;
 
 use super::criteria::Criteria;
 use super::shell::Shell;
 use super::task::Task;
+use crate::threads::dependence_sentence;
 use crate::units::count;
+
+/// The report has them all.
+const LISTED_DEPENDENCES: usize = 3;
 
 pub(super) struct Session {
     pub file: Arc<TraceFile>,
@@ -42,7 +47,14 @@ pub(super) fn open(path: &std::path::Path) -> Result<(Arc<TraceFile>, Vec<String
         true => crate::summary::headline(&file, &Profile::of(file.facts())),
         false => String::new(),
     };
-    Ok((Arc::new(file), headline.lines().map(str::to_owned).collect()))
+    let mut lines: Vec<String> = headline.lines().map(str::to_owned).collect();
+    if !file.facts().threading.threads.is_empty() {
+        let dependences = Threads::of(&file).map_err(|error| error.to_string())?.dependences;
+        lines.extend(
+            dependences.iter().take(LISTED_DEPENDENCES).map(|found| dependence_sentence(file.facts(), found)),
+        );
+    }
+    Ok((Arc::new(file), lines))
 }
 
 impl Session {
