@@ -34,7 +34,7 @@ fn a_privileged_program_in_a_script_gets_a_warning() {
     let folder = lives::built();
     std::fs::set_permissions(folder.join(PROGRAM), PermissionsExt::from_mode(0o4700)).unwrap();
     let said = folder.trace(&[], &["sh", "-c", "./lives; true"]);
-    assert!(said.contains("warning: Valgrind cannot run ./lives"), "{said}");
+    assert!(said.contains("warning: ./lives gains privileges"), "{said}");
 }
 
 #[test]

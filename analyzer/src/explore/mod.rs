@@ -28,6 +28,9 @@ use colouring::Categories;
 
 /// Rows that share one entry of the index by time.
 const CHUNK_ROWS: usize = 4096;
+/// About one run for each column of a plot.
+const PREVIEW_RUNS: u64 = 512;
+const PREVIEW_RUN_ROWS: u64 = 200;
 
 /// A trace's rows, placed on three axes that each run from 0 to 1.
 pub struct Explorer {
@@ -48,12 +51,32 @@ impl Explorer {
     /// Reads all rows, and counts them in `rows_read` meanwhile. With a rank, only its rows are kept, so that the
     /// axes show its address space alone.
     pub fn load(file: &TraceFile, rank: Option<u32>, rows_read: &AtomicU64) -> Result<Self, clusters::Error> {
-        let (facts, mut rows) = (file.facts(), clusters::load_counting(file, rows_read)?);
+        let load = || Ok(Self::of_rank(file.facts(), clusters::load_counting(file, rows_read)?, rank));
+        // In the common pool, a plot's bins would wait until the last row is read.
+        rayon::ThreadPoolBuilder::new().build().map_or_else(|_| load(), |pool| pool.install(load))
+    }
+
+    /// Whether the file is large enough for [`Self::preview`] to come much sooner than [`Self::load`].
+    pub fn is_worth_a_preview(file: &TraceFile) -> bool {
+        file.row_count() > 4 * PREVIEW_RUNS * PREVIEW_RUN_ROWS
+    }
+
+    /// As [`Self::load`], from short runs of rows all through the file.
+    pub fn preview(file: &TraceFile, rank: Option<u32>) -> Result<Self, clusters::Error> {
+        let run = |index: u64| {
+            let (start, mut rows) = (file.row_count() / PREVIEW_RUNS * index, Vec::new());
+            file.for_each_row(start..start + PREVIEW_RUN_ROWS, |row| rows.push(row)).map(|()| rows)
+        };
+        let runs: Vec<Vec<Row>> = (0..PREVIEW_RUNS).into_par_iter().map(run).collect::<Result<_, _>>()?;
+        Ok(Self::of_rank(file.facts(), runs.concat(), rank))
+    }
+
+    fn of_rank(facts: &Facts, mut rows: Vec<Row>, rank: Option<u32>) -> Self {
         if rank.is_some() {
             rows.retain(|row| facts.processes[facts.sites[row.site as usize].process].rank == rank);
             rows.shrink_to_fit();
         }
-        Ok(Self::new(facts, rows))
+        Self::new(facts, rows)
     }
 
     pub(crate) fn new(facts: &Facts, rows: Vec<Row>) -> Self {

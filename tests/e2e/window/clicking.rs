@@ -313,3 +313,19 @@ fn a_merged_trace_shows_the_chosen_rank_alone() {
     window.click(&["Rank 1"]);
     assert_eq!(rows_in_sight(&window), alone);
 }
+
+#[test]
+fn a_large_trace_ends_up_plotted_whole() {
+    let folder = Folder::new();
+    folder.trace(&["--every", "1"], &[&folder.build(MATMUL, &[]), "54"]);
+    let (mut window, all) =
+        (Driver::open(&folder, &[DB]), folder.number("SELECT count(*) FROM accesses") as f64);
+    window.click(&["Timeline"]);
+    // Reading again on a plot goes through the first look.
+    window.press(Modifiers::NONE, Key::F5);
+    assert!(
+        all > 450_000.0
+            && (rows_in_sight(&window) / all - 1.0).abs() < 0.005
+            && !window.shows("A first look")
+    );
+}

@@ -14,6 +14,7 @@ use stridescope_tracer::store::TraceFile;
 
 use super::criteria::Criteria;
 use super::shell::Shell;
+use super::tabs::Tab;
 use super::task::Task;
 use crate::threads::dependence_sentence;
 use crate::units::count;
@@ -31,6 +32,8 @@ pub(super) struct Session {
     pub tables: Task<Filter, Tables>,
     pub clustering: Task<clusters::Options, Option<Arc<Clustering>>>,
     rows: Task<(), Result<Arc<Explorer>, String>>,
+    /// Some of the rows of a large trace, to plot until all are read.
+    preview: Task<(), Option<Arc<Explorer>>>,
     rows_read: Arc<AtomicU64>,
     pub selection: Option<Subject>,
     pub highlight: Arc<Highlight>,
@@ -68,6 +71,7 @@ impl Session {
             tables: Task::default(),
             clustering: Task::default(),
             rows: Task::default(),
+            preview: Task::default(),
             rows_read: Arc::default(),
             selection: None,
             highlight: Arc::default(),
@@ -107,17 +111,40 @@ impl Session {
         self.advice.latest().into_iter().flat_map(|advice| advice.findings.iter().chain(&advice.notes))
     }
 
-    /// Asks for whatever is missing or out of date.
-    pub fn update(&mut self, shell: &mut Shell, criteria: &Criteria, options: &clusters::Options) {
+    /// Reads and replays, beginning with what the tab on show needs.
+    fn load(&mut self, shell: &mut Shell, rank: Option<u32>, shows_rows: bool) {
         let shared = || Arc::clone(&self.file);
-        self.advice.want(shell, "Replaying the hot loops", &(), || {
-            let file = shared();
-            move || advise(file.facts())
-        });
-        self.rows.want(shell, "Reading the rows", &(), || {
-            let (file, rank, rows_read) = (shared(), criteria.rank, Arc::clone(&self.rows_read));
-            move || Explorer::load(&file, rank, &rows_read).map(Arc::new).map_err(|error| error.to_string())
-        });
+        let previews = shows_rows && Explorer::is_worth_a_preview(&self.file) && !self.rows.has(&());
+        if previews {
+            self.preview.want(shell, "Reading the rows", &(), || {
+                let file = shared();
+                move || Explorer::preview(&file, rank).ok().map(Arc::new)
+            });
+        }
+        let may_read = if shows_rows { !previews || self.preview.has(&()) } else { self.advice.has(&()) };
+        if may_read || self.rows.has_begun() {
+            self.rows.want(shell, "Reading the rows", &(), || {
+                let (file, rows_read) = (shared(), Arc::clone(&self.rows_read));
+                move || {
+                    Explorer::load(&file, rank, &rows_read).map(Arc::new).map_err(|error| error.to_string())
+                }
+            });
+        }
+        if !shows_rows || self.rows.has(&()) || self.advice.has_begun() {
+            self.advice.want(shell, "Replaying the hot loops", &(), || {
+                let file = shared();
+                move || advise(file.facts())
+            });
+        }
+        if !self.rows.has_begun() {
+            shell.wait_for("Reading the rows");
+        }
+    }
+
+    /// Asks for whatever is missing or out of date.
+    pub fn update(&mut self, shell: &mut Shell, criteria: &Criteria, options: &clusters::Options, tab: Tab) {
+        self.load(shell, criteria.rank, matches!(tab, Tab::Overlaps | Tab::Timeline | Tab::Cube));
+        let shared = || Arc::clone(&self.file);
         let explorer = self.explorer().cloned();
         self.filter = criteria.filter(explorer.as_deref());
         self.tables.want(shell, "Adding up the profile", &self.filter, || {
@@ -169,11 +196,21 @@ impl Session {
             Some(Err(error)) => shell.explain(ui, "The rows cannot be read", error),
             None => {
                 let (read, all) = (self.rows_read.load(Ordering::Relaxed), self.file.row_count());
-                shell.explain(ui, "Reading the rows", &format!("{} of {}", count(read), count(all)));
+                let progress = format!("{} of {}", count(read), count(all));
                 let bar = ProgressBar::new(read as f32 / all.max(1) as f32)
-                    .desired_width(320.0)
+                    .desired_width(240.0)
                     .desired_height(6.0);
-                ui.vertical_centered(|ui| ui.add(bar.fill(shell.palette.blue)).accessible_name("Progress"));
+                let bar_ui = |ui: &mut Ui| ui.add(bar.fill(shell.palette.blue)).accessible_name("Progress");
+                let preview = self.preview.latest().and_then(|preview| Option::clone(preview));
+                if let Some(preview) = preview.filter(|preview| !preview.rows().is_empty()) {
+                    ui.horizontal(|ui| {
+                        bar_ui(ui);
+                        ui.label(format!("A first look, while the rows are read: {progress}"));
+                    });
+                    return Some(preview);
+                }
+                shell.explain(ui, "Reading the rows", &progress);
+                ui.vertical_centered(bar_ui);
             }
         }
         None

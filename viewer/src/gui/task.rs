@@ -76,6 +76,10 @@ impl<K: PartialEq + Clone, T: Send + 'static> Task<K, T> {
         }
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.running.is_some() || self.finished_key.is_some()
+    }
+
     pub fn has(&self, key: &K) -> bool {
         self.finished_key.as_ref() == Some(key)
     }

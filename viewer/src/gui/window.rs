@@ -76,7 +76,7 @@ impl Window {
         self.go_on_opening(shell);
         self.sessions
             .iter_mut()
-            .for_each(|session| session.update(shell, &self.criteria, &self.tabs.clustering));
+            .for_each(|session| session.update(shell, &self.criteria, &self.tabs.clustering, self.tab));
 
         let rank = self.criteria.rank;
         self.top_bars_ui(ui, shell, &mut commands);

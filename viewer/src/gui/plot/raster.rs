@@ -26,6 +26,8 @@ const DRAWING: &str = "Drawing";
 
 #[derive(Clone, PartialEq)]
 struct Order {
+    /// Tells a preview from the whole trace.
+    rows: usize,
     plane: Plane,
     view: View,
     size: [usize; 2],
@@ -66,6 +68,7 @@ fn colour_of(palette: &Palette, colouring: Colouring, category: usize) -> Color3
 }
 
 struct Picture {
+    rows: usize,
     view: View,
     density: Density,
     texture: TextureHandle,
@@ -101,6 +104,8 @@ impl Picture {
 pub(in crate::gui) struct Raster {
     whole: Task<Order, Picture>,
     zoomed: Task<Order, Picture>,
+    /// Of the explorer that was last painted.
+    rows: usize,
     /// The view, and since when it has been so.
     rest: Option<(View, f64)>,
 }
@@ -125,7 +130,9 @@ impl Raster {
         plane: Plane,
         colouring: Option<Colouring>,
     ) {
+        self.rows = explorer.rows().len();
         let whole = Order {
+            rows: self.rows,
             plane,
             view: View::default(),
             size: [canvas.rect.width(), canvas.rect.height()]
@@ -156,7 +163,7 @@ impl Raster {
                     .map(dot)
                     .collect();
                 let texture = ctx.load_texture("rows", order.image(&density), TextureOptions::NEAREST);
-                Picture { view: order.view, density, texture, dots }
+                Picture { rows: order.rows, view: order.view, density, texture, dots }
             }
         };
         let now = ctx.input(|input| input.time);
@@ -181,7 +188,7 @@ impl Raster {
 
     fn current(&self, canvas: &Canvas) -> Option<&Picture> {
         let pictures = [self.zoomed.latest(), self.whole.latest()].into_iter().flatten();
-        pictures.map(AsRef::as_ref).find(|picture| picture.view == canvas.view)
+        pictures.map(AsRef::as_ref).find(|picture| picture.view == canvas.view && picture.rows == self.rows)
     }
 
     /// The rows in sight, once they are counted.

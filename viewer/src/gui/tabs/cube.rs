@@ -104,24 +104,29 @@ type Cloud = (Vec<(Vec3, Spot)>, u64);
 pub(super) struct Cube {
     camera: Camera,
     hides_clusters: bool,
-    /// By the filter and the version of the highlight.
-    points: Task<(Filter, u64), Cloud>,
+    /// By the filter, the version of the highlight, and the rows that are read.
+    points: Task<(Filter, u64, usize), Cloud>,
 }
 
 impl Cube {
     pub fn ui(&mut self, ui: &mut Ui, shell: &mut Shell, session: &Session) {
         let Some(explorer) = session.explorer_or_explain(ui, shell) else { return };
-        self.points.want(shell, "Drawing", &(session.filter.clone(), session.highlight_version), || {
-            let (file, explorer) = (Arc::clone(&session.file), Arc::clone(&explorer));
-            let (filter, highlight) = (session.filter.clone(), Arc::clone(&session.highlight));
-            move || {
-                let (mut spots, rows) = explorer
-                    .sample(Query::new(file.facts(), &filter, &highlight, Colouring::AccessType), POINTS);
-                spots.sort_by_key(|spot| spot.is_highlighted);
-                let place = |spot: Spot| (Vec3::from(explorer.place(spot.row).map(|at| at as f32)), spot);
-                (spots.into_iter().map(place).collect(), rows)
-            }
-        });
+        self.points.want(
+            shell,
+            "Drawing",
+            &(session.filter.clone(), session.highlight_version, explorer.rows().len()),
+            || {
+                let (file, explorer) = (Arc::clone(&session.file), Arc::clone(&explorer));
+                let (filter, highlight) = (session.filter.clone(), Arc::clone(&session.highlight));
+                move || {
+                    let (mut spots, rows) = explorer
+                        .sample(Query::new(file.facts(), &filter, &highlight, Colouring::AccessType), POINTS);
+                    spots.sort_by_key(|spot| spot.is_highlighted);
+                    let place = |spot: Spot| (Vec3::from(explorer.place(spot.row).map(|at| at as f32)), spot);
+                    (spots.into_iter().map(place).collect(), rows)
+                }
+            },
+        );
         let latest = self.points.latest().cloned().unwrap_or_default();
         let ((points, rows), top) = (&*latest, ui.cursor().top());
         ui.horizontal_wrapped(|ui| {
