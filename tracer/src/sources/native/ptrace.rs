@@ -21,8 +21,11 @@ use super::event::{Event, Kind, Mapping, Sample, now};
 use super::procfs;
 use super::sampler::Shared;
 
-/// A sample stops its thread for tens of microseconds.
+/// A stop can cost its thread a millisecond in a virtual machine, with the caches that it loses. So the gaps start
+/// short, for a brief run to get enough samples, and grow as this part of the time that has passed.
 pub(super) const PERIOD_NANOSECONDS: u64 = 2_000_003;
+const LONGEST_PERIOD_NANOSECONDS: u64 = 12_000_017;
+const ELAPSED_PER_PERIOD: u64 = 50;
 /// With many threads, the gaps grow so that the sampler takes at most this part of a core.
 const REST_PER_WORK: u64 = 3;
 const MAPS_EVERY_NANOSECONDS: u64 = 50_000_000;
@@ -120,7 +123,7 @@ impl Interrupter {
 
     /// Sends the events until told to stop. The tracer is the one who learns how the program ends.
     pub(super) fn serve(mut self, events: &SyncSender<Vec<Event>>, shared: &Shared) {
-        let (mut next_round, mut next_send, mut work) = (0, 0, 0);
+        let (began, mut next_round, mut next_send, mut work) = (now(), 0, 0, 0);
         while !shared.stop.load(Ordering::Acquire) {
             let started = now();
             while let Some((tid, status)) = next_status(shared.has_started.load(Ordering::Acquire)) {
@@ -135,7 +138,9 @@ impl Interrupter {
             }
             if started >= next_round {
                 self.interrupt_running_threads();
-                next_round = now() + PERIOD_NANOSECONDS.max(REST_PER_WORK * std::mem::take(&mut work));
+                let period = ((started - began) / ELAPSED_PER_PERIOD)
+                    .clamp(PERIOD_NANOSECONDS, LONGEST_PERIOD_NANOSECONDS);
+                next_round = now() + period.max(REST_PER_WORK * std::mem::take(&mut work));
             }
             if started >= next_send && !self.events.is_empty() {
                 next_send = started + SEND_EVERY_NANOSECONDS;
