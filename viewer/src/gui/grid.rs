@@ -177,7 +177,9 @@ impl<K> Grid<K> {
         let (size, mut clicked) = (vec2(widths.iter().sum(), ROW_HEIGHT), None);
         ScrollArea::horizontal().id_salt(&self.title).auto_shrink([false, true]).show(ui, |ui| {
             ui.spacing_mut().item_spacing.y = 0.0;
-            self.heading_ui(ui, shell, &widths);
+            if self.table.columns.iter().any(|(heading, _)| !heading.is_empty()) {
+                self.heading_ui(ui, shell, &widths);
+            }
             let height = most_rows.map_or(ui.available_height() - PADDING, |rows| rows as f32 * ROW_HEIGHT);
             let mut area = ScrollArea::vertical()
                 .id_salt((&self.title, "rows"))

@@ -72,7 +72,14 @@ fn parts(blocks: Vec<Block>, title: &str, subjects: &HashMap<String, Subject>) -
                 ))
             }
         },
-        Block::Table(table) => {
+        Block::Table(mut table) => {
+            // A cell that is all code needs no marks around it.
+            for cell in table.rows.iter_mut().flatten() {
+                let code = cell.text.strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
+                if let Some(code) = code.filter(|code| !code.contains('`')) {
+                    cell.text = code.to_owned();
+                }
+            }
             let keyed = |row: Vec<Cell>| (row.iter().find_map(|cell| subjects.get(&cell.text)).cloned(), row);
             Part::Table(Box::new(Grid::new(title, table.columns, table.rows.into_iter().map(keyed))))
         }
