@@ -178,8 +178,10 @@ fn what_cannot_be_imported_is_refused_with_its_cause_and_leaves_nothing() {
 #[test]
 fn ctrl_c_keeps_what_a_pipe_has_given() {
     let folder = Folder::new();
-    let mut child =
-        folder.stridescope(&["import", "-"]).stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    // A shell's background job ignores SIGINT, and passes that on.
+    let mut import = folder.command("env");
+    import.args(["--default-signal=INT", env!("CARGO_BIN_EXE_stridescope"), "import", "-"]);
+    let mut child = import.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut pipe = child.stdin.take().unwrap();
     pipe.write_all(" L 00401000,4\n".repeat(100_000).as_bytes()).unwrap();
     wait_until("the import", || folder.join("stridescope.db.partial").exists());
