@@ -33,6 +33,9 @@ impl Aliasing {
         });
         let (sites, accesses) =
             misrepresented.fold((0, 0.0), |(sites, sum), site| (sites + 1, sum + site.accesses as f64));
+        if sites == 0 {
+            return None;
+        }
         let share = accesses / facts.sites.iter().map(|site| site.accesses as f64).sum::<f64>();
         // A prime aliases only with a loop whose accesses per iteration it divides, and that loop has at
         // least as many sites.

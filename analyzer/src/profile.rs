@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
 use stridescope_tracer::facts::{Facts, Measured, Site};
 
 /// Each level's miss is taken to cost this many times the one before, which is about right for L2, L3
@@ -78,22 +79,28 @@ pub struct Profile {
 
 impl Profile {
     pub fn of(facts: &Facts) -> Self {
-        let mut sites_by_line: BTreeMap<_, Vec<&Site>> = BTreeMap::new();
-        for site in &facts.sites {
-            let (file, line) =
-                facts.location_of(site).map_or((None, None), |at| (at.file.as_deref(), at.line));
-            sites_by_line.entry((file, line, facts.function_of(site))).or_default().push(site);
-        }
-        let mut time_by_line: BTreeMap<_, u64> = BTreeMap::new();
-        for time in &facts.timing.code {
-            let at = time.location.map(|location| &facts.locations[location]);
+        let key_of = |location: Option<usize>, module: Option<usize>| {
+            let at = location.map(|location| &facts.locations[location]);
             let (file, line) = at.map_or((None, None), |at| (at.file.as_deref(), at.line));
-            let key = (file, line, facts.function_at(time.location, time.module));
-            sites_by_line.entry(key.clone()).or_default();
-            *time_by_line.entry(key).or_default() += time.nanoseconds;
-        }
-        let line_of = |((file, line, function), sites): ((Option<&str>, _, Option<String>), Vec<&Site>)| {
-            let nanoseconds = time_by_line.get(&(file, line, function.clone())).copied().unwrap_or(0);
+            (file, line, facts.function_at(location, module))
+        };
+        // Comparing names is slow, so each position in the code looks its line up once.
+        let (mut indexes, mut known) = (BTreeMap::new(), FxHashMap::default());
+        let mut index_of = |location, module| -> usize {
+            *known.entry((location, module)).or_insert_with(|| {
+                let next = indexes.len();
+                *indexes.entry(key_of(location, module)).or_insert(next)
+            })
+        };
+        let of_sites: Vec<usize> =
+            facts.sites.iter().map(|site| index_of(site.location, site.module)).collect();
+        let of_times: Vec<usize> =
+            facts.timing.code.iter().map(|time| index_of(time.location, time.module)).collect();
+        let (mut sites, mut times) = (vec![Vec::new(); indexes.len()], vec![0; indexes.len()]);
+        facts.sites.iter().zip(of_sites).for_each(|(site, index)| sites[index].push(site));
+        facts.timing.code.iter().zip(of_times).for_each(|(time, index)| times[index] += time.nanoseconds);
+        let line_of = |((file, line, function), index): ((Option<&str>, _, _), usize)| {
+            let (sites, nanoseconds): (&[&Site], u64) = (&sites[index], times[index]);
             let worst = sites.iter().min_by_key(|site| {
                 (Reverse(moving_time(site)), badness(&site.misses, &site.measured, site.accesses))
             });
@@ -103,17 +110,17 @@ impl Profile {
                 function,
                 array: worst.and_then(|site| site.arrays.first()).map(|(array, _)| *array),
                 stride_bytes: worst.and_then(|site| site.stride_bytes),
-                counts: Counts { nanoseconds, ..Counts::of(facts, sites) },
+                counts: Counts { nanoseconds, ..Counts::of(facts, sites.iter().copied()) },
             }
         };
-        let mut lines: Vec<Line> = sites_by_line.into_iter().map(line_of).collect();
+        let mut lines: Vec<Line> = indexes.into_iter().map(line_of).collect();
         lines.sort_by_cached_key(|line| {
             (
                 Reverse(line.counts.nanoseconds),
                 badness(&line.counts.misses, &line.counts.measured, line.counts.accesses),
             )
         });
-        let nanoseconds = time_by_line.values().sum();
+        let nanoseconds = times.iter().sum();
         Self { totals: Counts { nanoseconds, ..Counts::of(facts, &facts.sites) }, lines }
     }
 

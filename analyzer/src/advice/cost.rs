@@ -59,6 +59,20 @@ impl Pattern {
             Self::Chased => CHASED[source],
         }
     }
+
+    /// The cycles for each level's misses, and the TLB's.
+    fn price(self, levels: impl Iterator<Item = f64>, tlb: f64, writes: bool) -> f64 {
+        let (mut levels, mut cycles) = (levels.enumerate().peekable(), 0.0);
+        while let Some((level, misses)) = levels.next() {
+            cycles += match levels.peek() {
+                Some((_, further)) => (misses - further).max(0.0) * self.cycles(level.min(1)),
+                // Where the model stops at two levels, a real third one serves some of the rest.
+                None if level < 2 => misses * (self.cycles(1) + self.cycles(2)) / 2.0,
+                None => misses * self.cycles(2),
+            };
+        }
+        cycles * if writes { self.write_factor() } else { 1.0 } + tlb * self.cycles(3)
+    }
 }
 
 /// Miss counts that can be scaled.
@@ -108,15 +122,7 @@ impl Traffic {
     }
 
     pub(super) fn cycles(&self, pattern: Pattern, writes: bool) -> f64 {
-        let served = |(level, misses): (usize, &f64)| match self.levels.get(level + 1) {
-            Some(further) => (misses - further).max(0.0) * pattern.cycles(level.min(1)),
-            // Where the model stops at two levels, a real third one serves some of the rest.
-            None if level < 2 => misses * (pattern.cycles(1) + pattern.cycles(2)) / 2.0,
-            None => misses * pattern.cycles(2),
-        };
-        self.levels.iter().enumerate().map(served).sum::<f64>()
-            * if writes { pattern.write_factor() } else { 1.0 }
-            + self.tlb_cycles(pattern)
+        pattern.price(self.levels.iter().copied(), self.tlb, writes)
     }
 }
 
@@ -126,7 +132,11 @@ pub(super) fn overlapped(compute_cycles: f64, memory_cycles: f64) -> f64 {
 }
 
 pub(super) fn site_cycles(site: &Site) -> f64 {
-    Traffic::of_site(site).cycles(Pattern::of_site(site), false)
+    Pattern::of_site(site).price(
+        site.misses.iter().map(|misses| *misses as f64),
+        site.tlb_misses as f64,
+        false,
+    )
 }
 
 /// The whole run's time to issue its instructions, and to wait for its misses.

@@ -96,12 +96,9 @@ impl<'a> Experiment<'a> {
                 (replayer, replayed) = (warm, warm_replayed);
             }
         }
+        let bytes = footprint(streams);
         let cycles = |(reference, (_, pattern)): (&Reference, &(Traffic, Pattern))| {
-            subject.measured([reference]).cycles_within(
-                footprint(streams),
-                *pattern,
-                is_written(streams, reference),
-            )
+            subject.measured([reference]).cycles_within(bytes, *pattern, is_written(streams, reference))
         };
         let memory_cycles =
             streams.iter().zip(&replayed.traffic).map(cycles).sum::<f64>() + subject.unreplayed_cycles();

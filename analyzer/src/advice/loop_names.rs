@@ -75,7 +75,7 @@ fn back_edge<'f>(facts: &'f Facts, code: &Code, loop_index: usize) -> Option<&'f
         code.function.instructions[*at].in_loop == Some(loop_index)
             && code.successors(*at).any(|next| !code.is_in(next, loop_index))
     };
-    let header = code.at_address(code.function.loops[loop_index].header_address)?;
+    let header = code.header_of(loop_index)?;
     let closes = |at: &usize| {
         code.successors(*at).any(|next| next == header) && code.operations[*at].is_conditional_jump()
     };

@@ -63,7 +63,7 @@ fn advise_as_one(facts: &Facts) -> Advice {
         return Advice { limits: vec![limit.into()], curves, ..Advice::default() };
     }
     let codes: Vec<Code> = facts.functions.iter().map(|function| Code::new(facts, function)).collect();
-    let nests: Vec<Vec<Nest>> = (facts.functions.iter())
+    let nests: Vec<Vec<Nest>> = (facts.functions.par_iter())
         .map(|function| function.shapes.iter().map(|shape| Nest::new(facts, function, shape)).collect())
         .collect();
     let (mut subjects, run_cycles) = subjects(facts, cache, &codes, &nests);
@@ -72,8 +72,7 @@ fn advise_as_one(facts: &Facts) -> Advice {
 
     // A kernel that hardly waits for memory has nothing to gain from a replay.
     let waits = |subject: &&Subject| {
-        let memory_cycles: f64 = subject.streams.iter().map(|own| cost::site_cycles(subject.site(own))).sum();
-        4.0 * memory_cycles > subject.work.lean_cycles() * subject.iterations
+        4.0 * subject.waiting_cycles(&subject.streams) > subject.work.lean_cycles() * subject.iterations
     };
     let tried: Vec<_> =
         subjects.par_iter().filter(waits).map(|subject| Experiment::new(subject).ok_or(subject)).collect();
@@ -91,12 +90,8 @@ fn advise_as_one(facts: &Facts) -> Advice {
     all.extend(rules::false_sharing::find(facts, run_cycles));
     all.extend(rules::irregular::find(facts, cache, &codes, run_cycles));
     for subject in &subjects {
-        let flow = subject.code.flow(subject.kernel.nest, subject.kernel.leaf);
-        all.extend(
-            flow.iter().flat_map(|flow| {
-                rules::BY_CODE.iter().filter_map(move |rule| rule(subject, flow, run_cycles))
-            }),
-        );
+        let Some(flow) = subject.flow(subject.kernel.innermost()) else { continue };
+        all.extend(rules::BY_CODE.iter().filter_map(|rule| rule(subject, flow, run_cycles)));
     }
 
     let nest_curves = subjects
@@ -132,8 +127,8 @@ fn subjects<'a>(
                 .push(kernel);
         }
         by_loops
-            .into_values()
-            .filter_map(|relatives| Subject::new(facts, cache, code, relatives))
+            .into_par_iter()
+            .filter_map(|(_, relatives)| Subject::new(facts, cache, code, relatives))
             .collect::<Vec<_>>()
     };
     let mut subjects: Vec<Subject> = codes.par_iter().zip(nests).flat_map(in_function).collect();
@@ -144,8 +139,7 @@ fn subjects<'a>(
     let (mut issuing, mut waiting) = cost::run_cycles(facts);
     for subject in &subjects {
         issuing -= code::Work::cycles_to_issue(subject.work.instructions * subject.iterations);
-        waiting -=
-            subject.kernel.body().map(|reference| cost::site_cycles(subject.site(reference))).sum::<f64>();
+        waiting -= subject.waiting_cycles(subject.kernel.body());
     }
     let run_cycles = subjects.iter().map(|subject| subject.cycles).sum::<f64>()
         + cost::overlapped(issuing.max(0.0), waiting.max(0.0));
@@ -154,8 +148,7 @@ fn subjects<'a>(
 
 /// Says that a kernel which waits for memory got no prediction.
 fn withheld(subject: &Subject, run_cycles: f64) -> Option<String> {
-    let waiting =
-        subject.streams.iter().map(|reference| cost::site_cycles(subject.site(reference))).sum::<f64>();
+    let waiting = subject.waiting_cycles(&subject.streams);
     let site =
         subject.site(subject.worst(&subject.streams).filter(|_| waiting >= MIN_CURVE_SHARE * run_cycles)?);
     let place = subject.place(site.location, site.instruction_address);

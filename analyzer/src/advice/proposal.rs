@@ -120,12 +120,7 @@ pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_
             legality: verdicts.get(other).map(|verdict| verdict.legality),
         };
         let common = finding(subject, proposal.kind, &proposal.sufferer, proposal.top, run_cycles);
-        let unreplayed = subject.measured(
-            subject
-                .kernel
-                .body()
-                .filter(|reference| subject.streams.iter().all(|stream| stream.site != reference.site)),
-        );
+        let unreplayed = subject.unreplayed();
         Finding {
             change: proposal.change.clone(),
             details: proposal.details.clone(),

@@ -1,9 +1,11 @@
 //! One hot kernel, with what was measured of it: what the rules are given.
 
+use std::sync::OnceLock;
+
 use stridescope_tracer::cache::CacheSpec;
 use stridescope_tracer::facts::{Facts, Site, file_name};
 
-use super::code::{Code, Work};
+use super::code::{Code, Flow, Work};
 use super::cost::{self, Pattern, Traffic};
 use super::finding::Place;
 use super::loop_names::{self, LoopName};
@@ -23,6 +25,9 @@ pub(super) struct Subject<'a> {
     pub(super) work: Work,
     /// The estimated time over the whole run.
     pub(super) cycles: f64,
+    /// For each level.
+    flows: Vec<OnceLock<Option<Flow>>>,
+    loop_names: OnceLock<Vec<LoopName>>,
 }
 
 pub(crate) fn place_of(facts: &Facts, site: &Site) -> Place {
@@ -45,19 +50,32 @@ impl<'a> Subject<'a> {
         code: &'a Code<'a>,
         relatives: Vec<Kernel<'a>>,
     ) -> Option<Self> {
-        let weight = |kernel: &&Kernel| {
-            kernel.node(kernel.innermost()).iterations.saturating_mul(kernel.nest.shape.invocations)
-        };
-        let kernel = *relatives.iter().rev().max_by_key(weight)?;
-        let steady = kernel
-            .body()
-            .filter(|reference| reference.node == kernel.leaf)
-            .max_by(|a, b| a.frequency.total_cmp(&b.frequency))?;
-        let iterations = (facts.sites[steady.site].accesses as f64 / steady.frequency.max(1e-6)).max(1.0);
-        let (streams, work) = (kernel.streams(), Work::of(code, kernel));
+        let kernel = *relatives.iter().rev().max_by_key(|kernel| kernel.weight())?;
+        let iterations = kernel.run_iterations(facts)?;
+        let flow = code.flow(kernel.nest, kernel.leaf);
+        let (streams, work) = (kernel.streams(), Work::of(code, kernel, flow.as_ref()));
         let memory = kernel.body().map(|reference| cost::site_cycles(&facts.sites[reference.site])).sum();
         let cycles = cost::overlapped(work.cycles() * iterations, memory);
-        Some(Self { facts, cache, code, kernel, relatives, streams, iterations, work, cycles })
+        let flows = (0..kernel.innermost()).map(|_| OnceLock::new()).chain([flow.into()]).collect();
+        let loop_names = OnceLock::new();
+        Some(Self {
+            facts,
+            cache,
+            code,
+            kernel,
+            relatives,
+            streams,
+            iterations,
+            work,
+            cycles,
+            flows,
+            loop_names,
+        })
+    }
+
+    /// The flow of values through one level, unless that is too large to follow.
+    pub(super) fn flow(&self, level: usize) -> Option<&Flow> {
+        self.flows[level].get_or_init(|| self.code.flow(self.kernel.nest, self.kernel.path()[level])).as_ref()
     }
 
     pub(super) fn site(&self, reference: &Reference) -> &'a Site {
@@ -71,13 +89,22 @@ impl<'a> Subject<'a> {
         Traffic::sum(&parts, self.cache.levels().len()).scaled(1.0 / self.iterations)
     }
 
-    /// Cycles an iteration spends on the misses of references that cannot be replayed.
-    pub(super) fn unreplayed_cycles(&self) -> f64 {
+    /// The measured misses of the references that cannot be replayed, for one iteration of the leaf.
+    pub(super) fn unreplayed(&self) -> Traffic {
         let rest = self
             .kernel
             .body()
             .filter(|reference| self.streams.iter().all(|stream| stream.site != reference.site));
-        self.measured(rest).cycles(Pattern::Scattered, false)
+        self.measured(rest)
+    }
+
+    pub(super) fn unreplayed_cycles(&self) -> f64 {
+        self.unreplayed().cycles(Pattern::Scattered, false)
+    }
+
+    /// What the misses of some references cost over the whole run.
+    pub(super) fn waiting_cycles<'r>(&self, references: impl IntoIterator<Item = &'r Reference>) -> f64 {
+        references.into_iter().map(|reference| cost::site_cycles(self.site(reference))).sum()
     }
 
     /// The reference whose misses cost most.
@@ -134,8 +161,8 @@ impl<'a> Subject<'a> {
         }
     }
 
-    pub(super) fn loop_names(&self) -> Vec<LoopName> {
-        loop_names::of(self.facts, self.code, self.kernel)
+    pub(super) fn loop_names(&self) -> &[LoopName] {
+        self.loop_names.get_or_init(|| loop_names::of(self.facts, self.code, self.kernel))
     }
 
     pub(super) fn array_name(&self, reference: &Reference) -> &'a str {

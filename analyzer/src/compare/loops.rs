@@ -127,10 +127,7 @@ fn bodies_in(side: &Side, index: usize, function: &Function) -> Vec<Body> {
         });
     }
     let body = |(loop_index, relatives): (usize, Vec<(usize, Kernel)>)| {
-        let weight = |(_, kernel): &&(usize, Kernel)| {
-            kernel.node(kernel.innermost()).iterations.saturating_mul(kernel.nest.shape.invocations)
-        };
-        let (shape, kernel) = *relatives.iter().rev().max_by_key(weight)?;
+        let (shape, kernel) = *relatives.iter().rev().max_by_key(|(_, kernel)| kernel.weight())?;
         let kernels = || relatives.iter().map(|(_, kernel)| kernel);
         let moving = kernel.body().filter(|reference| reference.moves_from(kernel.innermost()));
         let sweeping: Vec<usize> = moving.map(|reference| reference.site).collect();

@@ -146,7 +146,6 @@ impl Walk {
     pub(super) fn of(side: &Side, kernel: Kernel, code: &[Instruction]) -> Option<Self> {
         let (leaf, sites) = (kernel.innermost(), &side.facts.sites);
         let own = || kernel.body().filter(|reference| reference.node == kernel.leaf);
-        let steady = own().max_by(|a, b| a.frequency.total_cmp(&b.frequency))?;
         let sweeping = || own().filter(|reference| reference.moves_from(leaf));
         let bytes_of = |reference: &Reference| side.bytes_moved(reference.site);
         let heaviest = sweeping().max_by(|a, b| bytes_of(a).total_cmp(&bytes_of(b)))?;
@@ -186,7 +185,7 @@ impl Walk {
             ),
             levels,
             repeats,
-            iterations: (sites[steady.site].accesses as f64 / steady.frequency.max(1e-6)).max(1.0),
+            iterations: kernel.run_iterations(side.facts)?,
             vector: None,
             access_bytes: heaviest.size_bytes,
             stack_accesses: kernel

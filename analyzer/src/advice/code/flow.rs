@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
+use super::reaching::Definitions;
 use super::{Code, Variable};
 use crate::advice::model::Reference;
 
@@ -57,7 +58,7 @@ impl Flow {
     /// `members` are sorted, and hold `header`. `None` if there are too many.
     pub(crate) fn new<'r>(
         code: &Code,
-        members: Vec<usize>,
+        members: &[usize],
         header: usize,
         fixed: impl Iterator<Item = &'r Reference>,
     ) -> Option<Self> {
@@ -68,54 +69,17 @@ impl Flow {
         flow.fixed.extend(
             fixed.filter_map(|reference| Some((code.instruction_of(reference)?, slots_of(reference)))),
         );
-        let mut predecessors: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
-        for &from in &members {
-            code.successors(from).for_each(|to| predecessors.entry(to).or_default().push(from));
-        }
-        let slots = |instruction: usize, applies: bool| {
-            flow.fixed.get(&instruction).filter(|_| applies).into_iter().flatten().copied()
-        };
-        let writes = |instruction: usize, variable: Variable| {
-            let operation = &code.operations[instruction];
-            operation.writes.contains(&variable)
-                || slots(instruction, operation.stores).any(|slot| slot == variable)
-        };
-        // The definitions that reach the start of `user`, or with `wraps` the end of the loop's body.
-        let reaching = |user: usize, variable: Variable, is_address: bool, wraps: bool| {
-            let (mut sources, mut seen, mut pending) =
-                (BTreeSet::new(), FxHashSet::default(), vec![(user, wraps)]);
-            while let Some((at, wraps)) = pending.pop() {
-                if at == header && !wraps {
-                    sources.insert(Source::Entry(variable));
-                    continue;
-                }
-                for &before in
-                    predecessors.get(&at).into_iter().flatten().filter(|before| seen.insert(**before))
-                {
-                    if writes(before, variable) {
-                        sources.insert(Source::Instruction(before));
-                    } else {
-                        pending.push((before, false));
-                    }
-                }
-            }
-            sources.into_iter().map(move |source| Input { source, variable, is_address })
-        };
-        for &member in &members {
+        let mut definitions = Definitions::new(code, members, header, |member| flow.written_by(code, member));
+        for (position, &member) in members.iter().enumerate() {
             let operation = &code.operations[member];
-            let values = operation
-                .reads
-                .iter()
-                .copied()
-                .chain(slots(member, operation.loads))
-                .map(|variable| (variable, false));
+            let slots = flow.fixed.get(&member).filter(|_| operation.loads).into_iter().flatten();
+            let values = operation.reads.iter().chain(slots).map(|variable| (*variable, false));
             let reads = values.chain(operation.address_reads.iter().map(|variable| (*variable, true)));
-            flow.inputs.insert(
-                Source::Instruction(member),
-                reads
-                    .flat_map(|(variable, is_address)| reaching(member, variable, is_address, false))
-                    .collect(),
-            );
+            let inputs = reads.flat_map(|(variable, is_address)| {
+                let sources = definitions.before(position, variable).into_iter();
+                sources.map(move |source| Input { source, variable, is_address })
+            });
+            flow.inputs.insert(Source::Instruction(member), inputs.collect());
             if !flow.fixed.contains_key(&member) {
                 flow.loads.extend(operation.loads.then_some(member));
                 flow.stores.extend(operation.stores.then_some(member));
@@ -123,9 +87,8 @@ impl Flow {
         }
         let live_in = flow.inputs.values().flatten().filter(|input| matches!(input.source, Source::Entry(_)));
         for variable in live_in.map(|input| input.variable).collect::<BTreeSet<_>>() {
-            let at_end: Vec<Input> = reaching(header, variable, false, true)
-                .filter(|input| input.source != Source::Entry(variable))
-                .collect();
+            let input = |source| Input { source, variable, is_address: false };
+            let at_end: Vec<Input> = definitions.at_end(variable).into_iter().map(input).collect();
             flow.carried.extend((!at_end.is_empty()).then_some(variable));
             flow.inputs.insert(Source::Entry(variable), at_end);
         }

@@ -3,14 +3,16 @@
 
 mod flow;
 mod operation;
+mod reaching;
 mod speed;
 
-use iced_x86::{Decoder, FlowControl, Register};
+use iced_x86::{FlowControl, Register};
 use rustc_hash::{FxHashMap, FxHashSet};
 use stridescope_tracer::facts::{Facts, Function};
 
 pub(super) use flow::{Flow, Source};
-pub(super) use operation::{Arithmetic, Operation, Variable, is_pure_call};
+use operation::Operations;
+pub(super) use operation::{Arithmetic, Variable, is_pure_call};
 pub(super) use speed::Work;
 
 use super::model::{Nest, Reference};
@@ -18,24 +20,32 @@ use super::model::{Nest, Reference};
 pub(crate) struct Code<'f> {
     pub(super) function: &'f Function,
     /// One for each of the function's instructions.
-    pub(super) operations: Vec<Operation>,
+    pub(super) operations: Operations<'f>,
     instruction_by_site: FxHashMap<usize, usize>,
+    /// For each loop: its instructions that ran, with those of the loops inside it.
+    executed: Vec<Vec<usize>>,
     is_counted: bool,
+}
+
+/// A loop, and then those around it.
+pub(super) fn loops_from(function: &Function, innermost: Option<usize>) -> impl Iterator<Item = usize> {
+    std::iter::successors(innermost, |index| function.loops[*index].parent)
 }
 
 impl<'f> Code<'f> {
     pub(crate) fn new(facts: &Facts, function: &'f Function) -> Self {
-        let mut info = iced_x86::InstructionInfoFactory::new();
-        let operations = function.instructions.iter().map(|instruction| {
-            let decoded = Decoder::with_ip(64, &instruction.bytes, instruction.address, 0).decode();
-            Operation::new(decoded, instruction.callee.as_deref(), &mut info)
-        });
         let mut code = Self {
             function,
-            operations: operations.collect(),
+            operations: Operations::of(&function.instructions),
             instruction_by_site: FxHashMap::default(),
+            executed: vec![Vec::new(); function.loops.len()],
             is_counted: facts.run.timer.is_none(),
         };
+        for (at, instruction) in function.instructions.iter().enumerate() {
+            if code.executions(at) > 0 {
+                loops_from(function, instruction.in_loop).for_each(|index| code.executed[index].push(at));
+            }
+        }
         for site in function.shapes.iter().flat_map(|shape| &shape.sites).map(|fitted| fitted.site) {
             let instruction =
                 facts.sites[site].instruction_address.and_then(|address| code.at_address(address));
@@ -45,7 +55,11 @@ impl<'f> Code<'f> {
     }
 
     pub(super) fn at_address(&self, address: u64) -> Option<usize> {
-        self.function.instructions.iter().position(|instruction| instruction.address == address)
+        self.function.instructions.binary_search_by_key(&address, |instruction| instruction.address).ok()
+    }
+
+    pub(super) fn header_of(&self, loop_index: usize) -> Option<usize> {
+        self.at_address(self.function.loops[loop_index].header_address)
     }
 
     pub(super) fn instruction_of(&self, reference: &Reference) -> Option<usize> {
@@ -60,15 +74,12 @@ impl<'f> Code<'f> {
     /// Whether an instruction lies in a loop, or in one inside it.
     pub(super) fn is_in(&self, instruction: usize, loop_index: usize) -> bool {
         let innermost = self.function.instructions[instruction].in_loop;
-        std::iter::successors(innermost, |index| self.function.loops[*index].parent)
-            .any(|index| index == loop_index)
+        loops_from(self.function, innermost).any(|index| index == loop_index)
     }
 
     /// The instructions of a loop that ran.
     pub(super) fn executed_in(&self, loop_index: usize) -> impl Iterator<Item = usize> + Clone {
-        (0..self.operations.len()).filter(move |instruction| {
-            self.executions(*instruction) > 0 && self.is_in(*instruction, loop_index)
-        })
+        self.executed[loop_index].iter().copied()
     }
 
     /// Where control can go next within the function. A jump through a table counts as going nowhere.
@@ -82,14 +93,9 @@ impl<'f> Code<'f> {
                 | FlowControl::Return
                 | FlowControl::Exception
         );
-        let next = Some(instruction + 1).filter(|next| !stops && *next < self.operations.len());
+        let next = Some(instruction + 1).filter(|next| !stops && *next < self.function.instructions.len());
         let jumps = matches!(flow, FlowControl::UnconditionalBranch | FlowControl::ConditionalBranch);
-        let target = self
-            .function
-            .instructions
-            .binary_search_by_key(&decoded.near_branch_target(), |each| each.address)
-            .ok();
-        next.into_iter().chain(target.filter(|_| jumps))
+        next.into_iter().chain(jumps.then(|| self.at_address(decoded.near_branch_target())).flatten())
     }
 
     /// Whether a register's value on leaving a loop can be used, or returned.
@@ -122,11 +128,15 @@ impl<'f> Code<'f> {
     pub(super) fn flow(&self, nest: &Nest, node: usize) -> Option<Flow> {
         let (index, level) = (nest.nodes[node].index, nest.nodes[node].level());
         let fixed = nest.references_in(node).filter(|reference| !reference.moves_from(level));
-        Flow::new(
-            self,
-            self.executed_in(index).collect(),
-            self.at_address(self.function.loops[index].header_address)?,
-            fixed,
-        )
+        self.flow_in(index, fixed)
+    }
+
+    /// The same for any loop, given its references to memory that does not move.
+    pub(super) fn flow_in<'r>(
+        &self,
+        loop_index: usize,
+        fixed: impl Iterator<Item = &'r Reference>,
+    ) -> Option<Flow> {
+        Flow::new(self, &self.executed[loop_index], self.header_of(loop_index)?, fixed)
     }
 }

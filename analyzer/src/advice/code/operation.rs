@@ -1,6 +1,12 @@
 //! What one x86-64 instruction does to registers, as far as advice needs to know.
 
-use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
+use std::ops::Index;
+use std::sync::OnceLock;
+
+use iced_x86::{
+    Decoder, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register,
+};
+use stridescope_tracer::facts;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Variable {
@@ -37,6 +43,26 @@ pub(crate) struct Operation {
     /// In a subtraction or a fused multiply-add, the one operand that may be a running sum; `None` inside if
     /// that operand is in memory.
     pub(crate) addend: Option<Option<Variable>>,
+}
+
+/// A function's operations. Each is decoded on first use, since most lie outside the loops that ran.
+pub(crate) struct Operations<'f> {
+    instructions: &'f [facts::Instruction],
+    decoded: Vec<OnceLock<Box<Operation>>>,
+}
+
+impl<'f> Operations<'f> {
+    pub(super) fn of(instructions: &'f [facts::Instruction]) -> Self {
+        Self { instructions, decoded: instructions.iter().map(|_| OnceLock::new()).collect() }
+    }
+}
+
+impl Index<usize> for Operations<'_> {
+    type Output = Operation;
+
+    fn index(&self, at: usize) -> &Operation {
+        self.decoded[at].get_or_init(|| Box::new(Operation::new(&self.instructions[at])))
+    }
 }
 
 const BINARY_MATH: [&str; 7] = ["pow", "atan2", "hypot", "fmod", "fmin", "fmax", "copysign"];
@@ -91,11 +117,8 @@ fn variable(register: Register) -> Option<Variable> {
 }
 
 impl Operation {
-    pub(super) fn new(
-        decoded: Instruction,
-        callee: Option<&str>,
-        factory: &mut InstructionInfoFactory,
-    ) -> Self {
+    fn new(stored: &facts::Instruction) -> Self {
+        let decoded = Decoder::with_ip(64, &stored.bytes, stored.address, 0).decode();
         let full_name = format!("{:?}", decoded.mnemonic()).to_lowercase();
         let name = full_name.strip_prefix('v').unwrap_or(&full_name);
         let operand = |index: u32| {
@@ -119,6 +142,7 @@ impl Operation {
                 OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite
             )
         };
+        let mut factory = InstructionInfoFactory::new();
         let info = factory.info(&decoded);
         let used = |test: &dyn Fn(OpAccess) -> bool| -> Vec<Variable> {
             info.used_registers()
@@ -155,7 +179,7 @@ impl Operation {
         writes.extend((decoded.rflags_modified() != 0).then_some(Variable::Flags));
         if matches!(decoded.flow_control(), FlowControl::Call | FlowControl::IndirectCall) {
             use Register::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, ZMM0, ZMM1};
-            let arguments: &[Register] = match callee {
+            let arguments: &[Register] = match stored.callee.as_deref() {
                 Some(callee) if is_among(&BINARY_MATH, callee) => &[ZMM0, ZMM1],
                 Some(callee) if is_among(&UNARY_MATH, callee) => &[ZMM0],
                 _ => &[],

@@ -4,7 +4,7 @@ use iced_x86::Register;
 use rustc_hash::FxHashMap;
 
 use super::{Arithmetic, Code, Flow, Source, Variable};
-use crate::advice::model::{Kernel, Nest};
+use crate::advice::model::Kernel;
 
 const INSTRUCTIONS_PER_CYCLE: f64 = 3.0;
 /// From a store to a load of the same place.
@@ -49,15 +49,14 @@ impl Work {
         instructions / INSTRUCTIONS_PER_CYCLE
     }
 
-    pub(crate) fn of(code: &Code, kernel: Kernel) -> Self {
+    /// `flow` is the leaf's.
+    pub(crate) fn of(code: &Code, kernel: Kernel, flow: Option<&Flow>) -> Self {
         let (nest, leaf) = (kernel.nest, kernel.node(kernel.innermost()));
         let nodes = || 0..nest.nodes.len();
         // Execution counts cover all invocations, so they are scaled by each loop's header.
         let count = |node: usize, weight: &dyn Fn(usize) -> f64| {
             let (index, runs) = (nest.nodes[node].index, &nest.shape.loops[node]);
-            let header = code
-                .at_address(code.function.loops[index].header_address)
-                .map_or(0, |header| code.executions(header));
+            let header = code.header_of(index).map_or(0, |header| code.executions(header));
             let own = code
                 .executed_in(index)
                 .filter(|each| code.function.instructions[*each].in_loop == Some(index));
@@ -74,9 +73,9 @@ impl Work {
             (nest.shape.instructions as f64 - in_nest(&|_| 1.0)).max(0.0) / in_nest(&calls).max(1.0);
         let divisions =
             per_iteration(&|each| f64::from(code.operations[each].arithmetic == Arithmetic::Divide));
-        let inner_chains = inside()
-            .filter(|node| *node != kernel.leaf)
-            .map(|node| chain_cycles(code, nest, node) * nest.nodes[node].iterations as f64);
+        let inner_chains = inside().filter(|node| *node != kernel.leaf).map(|node| {
+            chain_cycles(code, code.flow(nest, node).as_ref()) * nest.nodes[node].iterations as f64
+        });
         let instructions = per_iteration(&|each| 1.0 + per_call * calls(each));
         // Without optimisation, every variable is addressed from the frame, and is stored as well as loaded.
         let in_frame = |each: usize| {
@@ -103,7 +102,7 @@ impl Work {
             instructions,
             lean_share: if is_unoptimised { lean_instructions / instructions.max(1.0) } else { 1.0 },
             spill_cycles: if is_unoptimised { FORWARDING_CYCLES } else { 0.0 },
-            chain_cycles: chain_cycles(code, nest, kernel.leaf),
+            chain_cycles: chain_cycles(code, flow),
             // Out-of-order execution overlaps about two runs of an inner loop.
             floor_cycles: (divisions * DIVIDE_INTERVAL_CYCLES)
                 .max(inner_chains.sum::<f64>() / leaf.iterations as f64 / 2.0),
@@ -111,13 +110,12 @@ impl Work {
     }
 }
 
-fn chain_cycles(code: &Code, nest: &Nest, node: usize) -> f64 {
-    let Some(flow) = code.flow(nest, node) else { return 0.0 };
+fn chain_cycles(code: &Code, flow: Option<&Flow>) -> f64 {
+    let Some(flow) = flow else { return 0.0 };
     let around = |variable: &Variable| {
         let mut known = FxHashMap::default();
         let ends = flow.inputs(Source::Entry(*variable)).iter();
-        ends.filter_map(|end| longest_path(code, &flow, *variable, end.source, &mut known))
-            .fold(0.0, f64::max)
+        ends.filter_map(|end| longest_path(code, flow, *variable, end.source, &mut known)).fold(0.0, f64::max)
     };
     flow.carried.iter().map(around).fold(0.0, f64::max)
 }

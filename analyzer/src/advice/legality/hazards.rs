@@ -31,8 +31,12 @@ pub(super) fn in_loop(code: &Code, loop_index: usize, flow: &Flow) -> Option<(us
             None if leaves_on_data(code, instruction, loop_index, flow) => {
                 "can be left early, depending on the data".into()
             }
-            None if keeps_last_match(code, instruction, loop_index, flow) => "keeps a value from the last iteration that meets a condition, and which one is last depends on the order".into(),
-None => return None,
+            None if keeps_last_match(code, instruction, loop_index, flow) => {
+                "keeps a value from the last iteration that meets a condition, and which one is last depends \
+                 on the order"
+                    .into()
+            }
+            None => return None,
         };
         Some((instruction, hazard))
     })
@@ -52,7 +56,7 @@ fn keeps_last_match(code: &Code, instruction: usize, loop_index: usize, flow: &F
         code.executed_in(loop_index)
             .filter(|each| code.function.instructions[*each].in_loop == Some(loop_index))
     };
-    let Some(header) = code.at_address(code.function.loops[loop_index].header_address) else { return false };
+    let Some(header) = code.header_of(loop_index) else { return false };
     let is_conditional =
         |each: usize| 100 * u128::from(code.executions(each)) < 99 * u128::from(code.executions(header));
     let tests_data = |each: usize| {

@@ -1,17 +1,19 @@
 //! Whether the run forbids a change. The answer is evidence from one run, not a proof.
 
+mod fusion;
 mod hazards;
 mod memory;
 mod pair;
 mod registers;
 mod solver;
 
+pub(super) use fusion::of_fusion;
 pub(super) use memory::Reordering;
 pub(super) use solver::gcd;
 
 use stridescope_tracer::facts::AccessType;
 
-use super::code::{Code, Flow, Source};
+use super::code::{Code, Flow};
 use super::finding::Legality;
 use super::model::{Kernel, Reference};
 use super::subject::Subject;
@@ -77,10 +79,10 @@ impl Verdict {
     }
 
     /// Returns the loop's flow of values, unless it is too large to follow.
-    fn check_loop(&mut self, subject: &Subject, level: usize) -> Option<Flow> {
+    fn check_loop<'s>(&mut self, subject: &'s Subject, level: usize) -> Option<&'s Flow> {
         let (kernel, code) = (subject.kernel, subject.code);
-        let flow = code.flow(kernel.nest, kernel.path()[level]);
-        match flow.as_ref().map(|flow| hazards::in_loop(code, kernel.node(level).index, flow)) {
+        let flow = subject.flow(level);
+        match flow.map(|flow| hazards::in_loop(code, kernel.node(level).index, flow)) {
             None => {
                 self.add(Legality::Unknown, "the loop is too large for its registers to be followed".into())
             }
@@ -101,11 +103,7 @@ impl Verdict {
 /// A compiler may load an element once and keep it in a register for the next iterations. The source reads
 /// it in each, so those reads are put back.
 fn reads_kept_in_registers(subject: &Subject, kernel: Kernel) -> Vec<Reference> {
-    let rotates = subject.code.flow(kernel.nest, kernel.leaf).is_some_and(|flow| {
-        recurrences(subject.code, &flow).iter().any(|recurrence| recurrence.carried == Carried::State)
-    });
-    let primers =
-        kernel.surrounding(kernel.innermost().saturating_sub(1)).filter(|outside| rotates && !outside.writes);
+    let primers = kernel.surrounding(kernel.innermost().saturating_sub(1)).filter(|outside| !outside.writes);
     let restored = |outside: &Reference, own: &Reference| {
         let steps = kernel.steps_along(outside, own).filter(|steps| (-4..0).contains(steps))?;
         let mut restored = Reference {
@@ -115,15 +113,19 @@ fn reads_kept_in_registers(subject: &Subject, kernel: Kernel) -> Vec<Reference> 
         restored.address.as_mut()?.form.constant += steps * own.stride(kernel.innermost());
         Some(restored)
     };
-    primers.filter_map(|outside| kernel.body().find_map(|own| restored(outside, own))).collect()
+    let reads: Vec<Reference> =
+        primers.filter_map(|outside| kernel.body().find_map(|own| restored(outside, own))).collect();
+    let rotates = |flow: Flow| {
+        recurrences(subject.code, &flow).iter().any(|recurrence| recurrence.carried == Carried::State)
+    };
+    let are_kept = !reads.is_empty() && subject.code.flow(kernel.nest, kernel.leaf).is_some_and(rotates);
+    if are_kept { reads } else { Vec::new() }
 }
 
 /// Whether the code alone shows a register that the loop `inner` updates, that feeds other results, and that
 /// lives on from one iteration of `outer` into the next.
 pub(super) fn carries_state(code: &Code, outer: usize, inner: usize) -> bool {
-    let header = code.at_address(code.function.loops[outer].header_address);
-    let flow =
-        header.and_then(|header| Flow::new(code, code.executed_in(outer).collect(), header, [].into_iter()));
+    let flow = code.flow_in(outer, std::iter::empty());
     let is_inside = |instructions: &[usize]| instructions.iter().any(|at| code.is_in(*at, inner));
     flow.iter().flat_map(|flow| recurrences(code, flow)).any(|recurrence| {
         recurrence.carried == Carried::State && is_inside(&recurrence.updates) && is_inside(&recurrence.uses)
@@ -154,7 +156,7 @@ pub(super) fn of_reordering(subject: &Subject, reordering: &Reordering) -> Verdi
         };
         let name = &subject.loop_names()[level];
         for recurrence in
-            recurrences(code, &flow).into_iter().filter(|recurrence| recurrence.uses.iter().any(in_leaf))
+            recurrences(code, flow).into_iter().filter(|recurrence| recurrence.uses.iter().any(in_leaf))
         {
             let update = recurrence.updates.iter().rfind(|update| in_leaf(update));
             let Some(&at) = update.or(recurrence.updates.iter().find(reads_results)) else { continue };
@@ -175,63 +177,6 @@ pub(super) fn of_reordering(subject: &Subject, reordering: &Reordering) -> Verdi
     verdict
 }
 
-/// Fuses the last levels of two kernels, under each plausible alignment of their indices.
-pub(super) fn of_fusion(first: &Subject, second: &Subject, alignments: &[Vec<i64>], verdict: &mut Verdict) {
-    for shifts in alignments {
-        if let Some(conflict) = memory::of_fusion(first.kernel, second.kernel, shifts) {
-            verdict.add_conflict(first, conflict, "in one loop it would come first");
-        }
-    }
-    let levels = alignments.first().map_or(0, Vec::len);
-    let [flow, _] = [first, second].map(|subject| {
-        let flows: Vec<_> = (subject.kernel.depth() - levels..subject.kernel.depth())
-            .map(|level| verdict.check_loop(subject, level))
-            .collect();
-        flows.into_iter().next().flatten()
-    });
-    let Some(flow) = flow else { return };
-    let code = first.code;
-    let loop_of = |subject: &Subject| subject.kernel.node(subject.kernel.depth() - levels).index;
-    let fixed_in = |subject: &'_ Subject| -> Vec<Reference> {
-        let top = subject.kernel.depth() - levels;
-        subject
-            .kernel
-            .nest
-            .references_in(subject.kernel.path()[top])
-            .filter(|reference| !reference.moves_from(top))
-            .cloned()
-            .collect()
-    };
-    // What the first loop accumulates is complete only at its end, so the second must not use it.
-    let fixed = [fixed_in(first), fixed_in(second)].concat();
-    let executed =
-        (0..code.operations.len()).filter(|instruction| code.executions(*instruction) > 0).collect();
-    let whole = std::ptr::eq(code, second.code).then(|| Flow::new(code, executed, 0, fixed.iter())).flatten();
-    for at in recurrences(code, &flow).iter().flat_map(|recurrence| &recurrence.updates) {
-        let place = first.place_of_instruction(*at);
-        let effects = whole.as_ref().map(|whole| whole.effects(Source::Instruction(*at)));
-        let uses = || effects.iter().flat_map(|effects| effects.instructions());
-        let header = code.at_address(
-            code.function.loops[loop_of(second).min(code.function.loops.len() - 1)].header_address,
-        );
-        let escapes = |user: usize| {
-            !code.is_in(user, loop_of(first))
-                && Some(user) < header
-                && whole.as_ref().is_some_and(|whole| whole.stores(user) || code.operations[user].is_call())
-        };
-        let in_memory =
-            flow.carried.iter().any(|variable| matches!(variable, super::code::Variable::Slot(_)));
-        if uses().any(|user| code.is_in(user, loop_of(second))) {
-            verdict.add(Legality::Blocked, format!("the later loop uses the result that {place} accumulates, which is complete only at the end"));
-        } else if effects.is_none() || in_memory || uses().any(escapes) && !fixed_in(second).is_empty() {
-            verdict.add(
-                Legality::Unknown,
-                format!("{place} accumulates a result that the later loop may need complete"),
-            );
-        }
-    }
-}
-
 pub(super) fn of_distribution(subject: &Subject, parts: &[Vec<Reference>]) -> Verdict {
     let mut verdict = Verdict::clear();
     for &relative in &subject.relatives {
@@ -245,7 +190,7 @@ pub(super) fn of_distribution(subject: &Subject, parts: &[Vec<Reference>]) -> Ve
     }
     if let Some(flow) = verdict.check_loop(subject, subject.kernel.innermost())
         && let Some(state) =
-            recurrences(subject.code, &flow).iter().find(|recurrence| recurrence.carried >= Carried::Compared)
+            recurrences(subject.code, flow).iter().find(|recurrence| recurrence.carried >= Carried::Compared)
     {
         let place = subject.place_of_instruction(state.updates[0]);
         verdict.add(

@@ -59,9 +59,7 @@ fn recurrence(code: &Code, flow: &Flow, variable: Variable) -> Option<Recurrence
     });
     // A counter that steps only under a condition is no index. It matters once its value is stored.
     let is_conditional = |instruction: usize| {
-        let header = code.function.instructions[instruction]
-            .in_loop
-            .and_then(|index| code.at_address(code.function.loops[index].header_address));
+        let header = code.function.instructions[instruction].in_loop.and_then(|index| code.header_of(index));
         let is_rare = header.is_some_and(|header| {
             (code.executions(instruction) as f64) < 0.9 * code.executions(header) as f64
         });

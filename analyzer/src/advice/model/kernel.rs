@@ -1,5 +1,7 @@
 //! A kernel: one loop that touches moving memory and has none such inside it, with the loops around it.
 
+use stridescope_tracer::facts::Facts;
+
 use super::nest::Node;
 use super::{Form, Nest, Reference};
 
@@ -7,6 +9,8 @@ use super::{Form, Nest, Reference};
 const MIN_FREQUENCY: f64 = 0.2;
 /// A remainder or a prologue lies within this many steps of the loop that it belongs to.
 const PEELED_STEPS: i64 = 4;
+/// Loops that leave out the boundary are a little shorter.
+const MAX_TRIP_DIFFERENCE: f64 = 0.05;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel<'n> {
@@ -42,6 +46,36 @@ impl<'n> Kernel<'n> {
 
     pub(crate) fn node(&self, level: usize) -> &'n Node {
         &self.nest.nodes[self.path()[level]]
+    }
+
+    /// The leaf's iterations in all the invocations of its shape.
+    pub(crate) fn weight(&self) -> u64 {
+        self.node(self.innermost()).iterations.saturating_mul(self.nest.shape.invocations)
+    }
+
+    /// The leaf's iterations over the whole run, in whatever shape, judged by its steadiest access.
+    pub(crate) fn run_iterations(&self, facts: &Facts) -> Option<f64> {
+        let own = self.body().filter(|reference| reference.node == self.leaf);
+        let steady = own.max_by(|a, b| a.frequency.total_cmp(&b.frequency))?;
+        Some((facts.sites[steady.site].accesses as f64 / steady.frequency.max(1e-6)).max(1.0))
+    }
+
+    /// The mean trips of the last `levels`, from the outside.
+    pub(crate) fn last_trips(&self, levels: usize) -> Vec<f64> {
+        (self.depth() - levels..self.depth()).map(|level| self.node(level).mean_trips()).collect()
+    }
+
+    /// How many of the other's leaf iterations match one of this one's, if their last `levels` could be merged.
+    /// Vector widths may differ.
+    pub(crate) fn pace_of(&self, other: Kernel, levels: usize) -> Option<f64> {
+        let (own, theirs, leaf) = (self.last_trips(levels), other.last_trips(levels), levels - 1);
+        let is_like = |ratio: f64| (ratio - 1.0).abs() <= MAX_TRIP_DIFFERENCE;
+        let ratio = theirs[leaf] / own[leaf];
+        let pace = ratio.log2().round().exp2();
+        (is_like(ratio / pace)
+            && (0.06..=16.0).contains(&pace)
+            && (0..leaf).all(|merged| is_like(theirs[merged] / own[merged])))
+        .then_some(pace)
     }
 
     /// The leaf's references, with those of loops inside it.

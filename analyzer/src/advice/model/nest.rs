@@ -79,6 +79,7 @@ impl Reference {
             on_stack: false,
         }
     }
+
     pub(crate) fn stride(&self, level: usize) -> i64 {
         self.address.as_ref().map_or(0, |address| address.stride(level))
     }

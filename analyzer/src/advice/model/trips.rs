@@ -46,7 +46,7 @@ impl Trips {
             .sampled_runs
             .iter()
             .any(|(_, count)| ![runs.fewest_iterations, runs.most_iterations].contains(count));
-        let Some(slopes) = slopes(&runs.sampled_runs).filter(|_| is_varied) else { return constant };
+        let Some(slopes) = is_varied.then(|| slopes(&runs.sampled_runs)).flatten() else { return constant };
         let fit = |denominator: i64| {
             let coefficients = slopes
                 .iter()

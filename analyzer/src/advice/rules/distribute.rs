@@ -21,7 +21,7 @@ fn count_streams(references: &[Reference], line: i64) -> usize {
 /// Each store with the loads that feed it, in order. Stores to one stream stay together.
 fn statements(subject: &Subject, line: i64) -> Option<Vec<Vec<Reference>>> {
     let (code, mut statements) = (subject.code, Vec::<Vec<Reference>>::new());
-    let flow = code.flow(subject.kernel.nest, subject.kernel.leaf)?;
+    let flow = subject.flow(subject.kernel.innermost())?;
     for store in subject.streams.iter().filter(|reference| reference.writes) {
         let origins = flow.origins(Source::Instruction(code.instruction_of(store)?));
         let feeds =

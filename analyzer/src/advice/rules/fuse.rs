@@ -3,7 +3,7 @@
 //! Candidates are overlaps: one data range reached by two instruction ranges. They are taken from the shapes'
 //! exact extents, which the sampled rows only approximate.
 
-use stridescope_tracer::facts::{AccessType, Site, file_name};
+use stridescope_tracer::facts::file_name;
 
 use crate::advice::code::Work;
 use crate::advice::cost::Traffic;
@@ -19,8 +19,6 @@ use crate::advice::subject::Subject;
 /// Loops count as neighbours when at most this many instructions run between them: a return and a call.
 const MAX_GAP_INSTRUCTIONS: u64 = 300;
 const MAX_LOOPS: usize = 6;
-/// Loops that leave out the boundary are a little shorter.
-const MAX_TRIP_DIFFERENCE: f64 = 0.05;
 
 /// A kernel in the shape in which it neighbours another, and how many of its levels would be merged.
 #[derive(Clone, Copy)]
@@ -42,19 +40,8 @@ impl<'a> Member<'a> {
         self.kernel().depth() - self.levels
     }
 
-    fn trips(&self, merged: usize) -> f64 {
-        self.kernel().node(self.top() + merged).mean_trips()
-    }
-
-    /// The source's first index in the leaf, judged by where a store starts in its array.
-    fn first_index(&self) -> Option<i64> {
-        let (subject, leaf) = (self.subject(), self.kernel().innermost());
-        let store =
-            subject.streams.iter().find(|reference| reference.writes && reference.stride(leaf) > 0)?;
-        let offset = store.extent.0.checked_sub(subject.facts.arrays[store.array?].first_address)? as i64;
-        let row =
-            (0..leaf).map(|level| store.stride(level).abs()).filter(|step| *step > store.stride(leaf)).min();
-        Some(row.map_or(offset, |row| offset % row) / store.stride(leaf)).filter(|index| *index < 8)
+    fn leaf_trips(&self) -> f64 {
+        self.kernel().node(self.kernel().innermost()).mean_trips()
     }
 }
 
@@ -78,7 +65,7 @@ fn neighbouring_levels(first: &Subject, second: &Subject) -> Option<usize> {
     };
     // Two copies of one loop are the compiler's unrolling of the loop around it.
     let [here, there] =
-        [first, second].map(|subject| subject.loop_names().pop().map(|name| (name.file, name.line)));
+        [first, second].map(|subject| subject.loop_names().last().map(|name| (&name.file, name.line)));
     let position =
         |subject: &Subject| subject.worst(&subject.streams).map(|worst| subject.site(worst).location);
     if here == there
@@ -109,18 +96,6 @@ fn neighbouring_levels(first: &Subject, second: &Subject) -> Option<usize> {
     .then(|| a.depth() - shared)
 }
 
-/// How many of the second's leaf iterations match one of the first's: vector widths may differ.
-fn pace(first: Member, second: Member) -> Option<f64> {
-    let leaf = first.levels - 1;
-    let is_like = |ratio: f64| (ratio - 1.0).abs() <= MAX_TRIP_DIFFERENCE;
-    let ratio = second.trips(leaf) / first.trips(leaf);
-    let pace = ratio.log2().round().exp2();
-    (is_like(ratio / pace)
-        && (0.06..=16.0).contains(&pace)
-        && (0..leaf).all(|merged| is_like(second.trips(merged) / first.trips(merged))))
-    .then_some(pace)
-}
-
 fn shares_data(first: &Subject, second: &Subject) -> bool {
     let (both, each) = (
         footprint(&[&first.streams[..], &second.streams].concat()),
@@ -146,78 +121,16 @@ fn paced(member: Member, copies: i64) -> Vec<Reference> {
 }
 
 fn verdict(chain: &[Member]) -> Verdict {
-    let mut verdict = Verdict::clear();
-    for (index, first) in chain.iter().enumerate() {
-        for second in &chain[index + 1..] {
-            let conflicts = |own: &Reference| {
-                second
-                    .subject()
-                    .streams
-                    .iter()
-                    .any(|other| (own.writes || other.writes) && own.may_overlap(other))
-            };
-            if pace(*first, *second) != Some(1.0) && first.subject().streams.iter().any(conflicts) {
-                verdict.add(Legality::Unknown, "the loops were vectorized or unrolled differently, so their iterations could not be matched".into());
-                continue;
-            }
-            // The loops may be aligned by their first iterations, by their last, or by their indices.
-            let by_ends: Vec<i64> = (0..first.levels)
-                .map(|merged| (first.trips(merged) - second.trips(merged)).round() as i64)
-                .collect();
-            let by_index = first
-                .first_index()
-                .zip(second.first_index())
-                .map(|(a, b)| [vec![0; first.levels - 1], vec![b - a]].concat());
-            let mut alignments: Vec<Vec<i64>> =
-                [vec![0; first.levels]].into_iter().chain(by_index.or(Some(by_ends))).collect();
-            alignments.dedup();
-            legality::of_fusion(first.subject(), second.subject(), &alignments, &mut verdict);
-        }
-    }
-    // Code between the loops may set the boundary of an array that they share.
-    let facts = chain[0].subject().facts;
-    let touched = |array: &(usize, u64)| {
-        chain.iter().flat_map(|member| &member.subject().streams).any(|stream| stream.array == Some(array.0))
-    };
-    let rounds = chain[0].subject().iterations
-        / chain[0].kernel().node(chain[0].kernel().innermost()).iterations as f64
-        * chain[0].kernel().node(chain[0].top()).runs as f64;
-    let in_chain = |site: usize| {
-        chain.iter().any(|member| {
-            member
-                .kernel()
-                .nest
-                .references_in(member.kernel().path()[member.top()])
-                .any(|own| own.site == site)
-        })
-    };
-    let is_between = |(index, site): &(usize, &Site)| {
-        let is_peeled = chain
-            .iter()
-            .flat_map(|member| &member.subject().streams)
-            .any(|own| site.location.is_some() && facts.sites[own.site].location == site.location);
-        let writes = site.access_type != AccessType::Load;
-        writes
-            && (0.9 * rounds..=64.0 * rounds).contains(&(site.accesses as f64))
-            && site.arrays.iter().any(touched)
-            && !in_chain(*index)
-            && !is_peeled
-            && !site.module.is_some_and(|module| facts.modules[module].path.contains(".so"))
-    };
-    if let Some((_, site)) = facts.sites.iter().enumerate().find(is_between) {
-        let place = chain[0].subject().place(site.location, site.instruction_address);
-        verdict.add(
-            Legality::Unknown,
-            format!("{place} also writes to this data, and may run between the loops"),
-        );
-    }
-    verdict
+    legality::of_fusion(&chain.iter().map(Member::subject).collect::<Vec<_>>(), chain[0].levels)
 }
 
 fn judge(chain: &[Member], run_cycles: f64) -> Option<Finding> {
     // Everything is counted per iteration of the member with the fewest.
-    let leader = *chain.iter().min_by(|a, b| a.trips(a.levels - 1).total_cmp(&b.trips(b.levels - 1)))?;
-    let paces: Vec<f64> = chain.iter().map(|member| pace(leader, *member)).collect::<Option<_>>()?;
+    let leader = *chain.iter().min_by(|a, b| a.leaf_trips().total_cmp(&b.leaf_trips()))?;
+    let paces: Vec<f64> = chain
+        .iter()
+        .map(|member| leader.kernel().pace_of(member.kernel(), leader.levels))
+        .collect::<Option<_>>()?;
     let paced_members = || chain.iter().zip(paces.iter().copied());
     let references: Vec<Reference> =
         paced_members().flat_map(|(member, pace)| paced(*member, pace as i64)).collect();
@@ -249,16 +162,16 @@ fn judge(chain: &[Member], run_cycles: f64) -> Option<Finding> {
     };
     let sufferer = last.worst(last.streams.iter().filter(earlier))?;
     let common = finding(last, Kind::Fuse, sufferer, chain[chain.len() - 1].top(), run_cycles);
-    let names = chain.iter().map(|member| member.subject().loop_names().swap_remove(member.top()));
+    let names = chain.iter().map(|member| &member.subject().loop_names()[member.top()]);
     let statements = chain.iter().filter_map(|member| {
         Some(member.subject().place_of(member.subject().worst(&member.subject().streams)?))
     });
     let lines = names
-        .map(|name| (name.file, name.line))
+        .map(|name| (name.file.clone(), name.line))
         .chain(statements.clone().map(|place| (place.file, place.line)));
     let loop_places = chain.iter().map(|member| {
         let (subject, index) = (member.subject(), member.kernel().node(member.top()).index);
-        let name = subject.loop_names().swap_remove(member.top());
+        let name = &subject.loop_names()[member.top()];
         match name.file.as_deref().zip(name.line) {
             Some((file, line)) => format!("{}:{line}", file_name(file)),
             None => format!("{:#x}", subject.code.function.loops[index].header_address),
@@ -303,7 +216,7 @@ pub(crate) fn find<'a>(experiments: &'a [Experiment<'a>], run_cycles: f64) -> Ve
             };
             (is_replayed(first) && is_replayed(second)).then_some(())?;
             let members = [first, second].map(|experiment| Member { experiment, levels });
-            pace(members[0], members[1]).map(|_| members)
+            first.subject.kernel.pace_of(second.subject.kernel, levels).map(|_| members)
         })
     };
     let links: Vec<[Member; 2]> = experiments.iter().filter_map(next).collect();

@@ -86,7 +86,7 @@ pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
         let sufferer = subject.worst(improved).or(subject.worst(&subject.streams))?.clone();
         let shown = top.min(subject.kernel.top());
         let (old, new) =
-            (listed(&names, &(shown..=leaf).collect::<Vec<_>>()), listed(&names, &trial.order[shown..]));
+            (listed(names, &(shown..=leaf).collect::<Vec<_>>()), listed(names, &trial.order[shown..]));
         let change = match innermost == leaf {
             true => format!("move {} outside {}", names[trial.order[top]], names[top]),
             false => format!("make {} the innermost loop", names[innermost]),

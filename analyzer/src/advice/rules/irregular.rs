@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 use stridescope_tracer::cache::CacheSpec;
-use stridescope_tracer::facts::{AccessType, Facts, Site};
+use stridescope_tracer::facts::{AccessType, Facts, Formula, Site};
 
-use crate::advice::code::{Code, Flow, Work};
+use crate::advice::code::{Code, Work};
 use crate::advice::cost::{self, Pattern, Traffic};
 use crate::advice::finding::{Cause, Finding, Kind, Legality};
+use crate::advice::model::Reference;
 use crate::advice::subject::place_of;
 
 /// A site matters if this share of its accesses miss the first level.
@@ -19,17 +20,15 @@ const INSTRUCTIONS_PER_ACCESS: f64 = 15.0;
 /// Sites that fitted a formula, or whose table of addresses is walked in more than one place.
 fn regular_sites(facts: &Facts) -> FxHashSet<usize> {
     let fitted = facts.functions.iter().flat_map(|function| &function.shapes).flat_map(|shape| &shape.sites);
-    let is_regular = |formula: &stridescope_tracer::facts::Formula| {
-        formula.table.is_none() || formula.coefficients.iter().any(|step| *step != 0)
-    };
+    let is_regular =
+        |formula: &Formula| formula.table.is_none() || formula.coefficients.iter().any(|step| *step != 0);
     fitted.filter(|site| site.formula.as_ref().is_some_and(is_regular)).map(|site| site.site).collect()
 }
 
 /// How the site's address comes about, and the instructions that its loop runs for each of its accesses.
 fn inspect(codes: &[Code], site: &Site) -> Option<(Option<Pattern>, f64)> {
-    let own = codes.iter().filter(|code| code.function.process == site.process);
-    let (code, at) =
-        own.into_iter().find_map(|code| Some((code, code.at_address(site.instruction_address?)?)))?;
+    let mut own = codes.iter().filter(|code| code.function.process == site.process);
+    let (code, at) = own.find_map(|code| Some((code, code.at_address(site.instruction_address?)?)))?;
     let index = code.function.instructions[at].in_loop?;
     let nest = code
         .function
@@ -37,13 +36,7 @@ fn inspect(codes: &[Code], site: &Site) -> Option<(Option<Pattern>, f64)> {
         .iter()
         .flat_map(|shape| &shape.sites)
         .filter(|fitted| fitted.lowest_address == fitted.highest_address);
-    let fixed: Vec<_> = nest.map(crate::advice::model::Reference::fixed).collect();
-    let flow = Flow::new(
-        code,
-        code.executed_in(index).collect(),
-        code.at_address(code.function.loops[index].header_address)?,
-        fixed.iter(),
-    )?;
+    let flow = code.flow_in(index, nest.map(Reference::fixed).collect::<Vec<_>>().iter())?;
     let loads: Vec<usize> =
         flow.address_origins(at).instructions().filter(|origin| flow.loads(*origin)).collect();
     let pattern = match loads.iter().any(|load| flow.address_origins(*load).has(*load)) {
@@ -60,9 +53,10 @@ fn inspect(codes: &[Code], site: &Site) -> Option<(Option<Pattern>, f64)> {
 pub(crate) fn find(facts: &Facts, cache: &CacheSpec, codes: &[Code], run_cycles: f64) -> Vec<Finding> {
     let (regular, line) = (regular_sites(facts), cost::line_bytes(cache) as f64);
     let is_scattered = |(index, site): &(usize, &Site)| {
-        let is_costly = site.misses[0] as f64 >= MIN_MISS_RATE * site.accesses as f64
-            && cost::site_cycles(site) > 0.005 * run_cycles;
-        is_costly && site.stride_bytes.is_none() && !regular.contains(index)
+        site.stride_bytes.is_none()
+            && site.misses[0] as f64 >= MIN_MISS_RATE * site.accesses as f64
+            && cost::site_cycles(site) > 0.005 * run_cycles
+            && !regular.contains(index)
     };
     // One finding for each array in each function.
     let mut groups: BTreeMap<_, Vec<&Site>> = BTreeMap::new();

@@ -62,7 +62,7 @@ pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
     let reordering = best.reordering();
     let mut details = vec![format!(
         "step over tiles of {size} iterations outside, and run {} within each tile",
-        listed(&names, tiled)
+        listed(names, tiled)
     )];
     let elements = sufferer.stride(innermost).abs() / 8;
     if !strides_in(innermost) && elements > 1 {

@@ -9,7 +9,7 @@ use crate::advice::subject::Subject;
 pub(super) fn note(subject: &Subject, flow: &Flow, run_cycles: f64) -> Option<Finding> {
     let (kernel, code, leaf) = (subject.kernel, subject.code, subject.kernel.innermost());
     let index = kernel.node(leaf).index;
-    let header = code.at_address(code.function.loops[index].header_address)?;
+    let header = code.header_of(index)?;
     let is_invariant = |at: &usize| {
         let origins = flow.origins(Source::Instruction(*at));
         origins.instructions().all(|origin| !flow.loads(origin) && !code.operations[origin].is_call())

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use stridescope_tracer::facts::{Facts, Step, Timer, Timing};
 
-use super::code::Code;
+use super::code::{Code, loops_from};
 use super::finding::{Advice, Finding, Place, TimedLoop};
 use super::loop_names::{self, LoopName};
 
@@ -27,8 +27,7 @@ struct Timed<'f> {
 impl Timed<'_> {
     /// The loops around one, outermost first, and itself.
     fn path_to(&self, index: usize) -> Vec<usize> {
-        let mut path: Vec<usize> =
-            std::iter::successors(Some(index), |index| self.code.function.loops[*index].parent).collect();
+        let mut path: Vec<usize> = loops_from(self.code.function, Some(index)).collect();
         path.reverse();
         path
     }
@@ -39,7 +38,9 @@ impl Timed<'_> {
 
     /// A loop's instructions, without those of the loops inside it.
     fn own(&self, index: usize) -> impl Iterator<Item = usize> + Clone {
-        (0..self.times.len()).filter(move |at| self.code.function.instructions[*at].in_loop == Some(index))
+        self.code
+            .executed_in(index)
+            .filter(move |at| self.code.function.instructions[*at].in_loop == Some(index))
     }
 
     fn steps(&self, at: usize) -> Option<&Steps> {
@@ -67,7 +68,7 @@ impl Timed<'_> {
         let all = &self.code.function.loops;
         let mut totals = vec![0; all.len()];
         for (instruction, (_, nanoseconds)) in self.code.function.instructions.iter().zip(&self.times) {
-            std::iter::successors(instruction.in_loop, |index| all[*index].parent)
+            loops_from(self.code.function, instruction.in_loop)
                 .for_each(|index| totals[index] += nanoseconds);
         }
         let timed = |index: usize| {
@@ -86,7 +87,7 @@ impl Timed<'_> {
             let mut strides_bytes: Vec<i64> = self.own(index).filter_map(bytes).collect();
             strides_bytes.sort_by_key(|bytes| (Reverse(bytes.unsigned_abs()), *bytes));
             strides_bytes.dedup();
-            let header = self.place(self.code.at_address(all[index].header_address)?);
+            let header = self.place(self.code.header_of(index)?);
             // The header's instruction may come from an inlined function, which the loop does not belong to.
             let on_line = self
                 .own(index)
