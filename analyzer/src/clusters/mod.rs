@@ -15,6 +15,7 @@ mod edges;
 mod fold;
 mod gather;
 mod geometry;
+mod load;
 mod log;
 mod merge;
 mod octree;
@@ -27,10 +28,9 @@ mod space;
 mod split;
 
 pub use agreement::{Agreement, Match, agreement};
+pub use load::load;
 pub use options::{Error, Filter, Method, Options};
 pub use results::{Cluster, Clustering, Overlap, SourceLine};
-
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use rayon::prelude::*;
 use stridescope_tracer::facts::{Facts, Row};
@@ -38,6 +38,7 @@ use stridescope_tracer::store::TraceFile;
 
 use assign::Outline;
 use geometry::Point;
+pub(crate) use load::load_counting;
 pub(crate) use sample::{Sample, Selection, hash};
 use space::Space;
 
@@ -45,35 +46,6 @@ use space::Space;
 pub fn find(file: &TraceFile, options: &Options) -> Result<Clustering, Error> {
     options.check()?;
     cluster(file.facts(), &load(file)?, options)
-}
-
-/// Reads all rows, in parallel. They take 40 bytes each.
-pub fn load(file: &TraceFile) -> Result<Vec<Row>, Error> {
-    load_counting(file, &AtomicU64::default())
-}
-
-pub(crate) fn load_counting(file: &TraceFile, rows_read: &AtomicU64) -> Result<Vec<Row>, Error> {
-    // Each part opens a connection, which costs as much as reading a thousand rows.
-    const PART_ROWS: u64 = 1 << 14;
-    const MAX_PARTS: u64 = 64;
-    let count = file.row_count();
-    let part_rows = count.div_ceil(MAX_PARTS).max(PART_ROWS);
-    let parts: Vec<Vec<Row>> = (0..count.div_ceil(part_rows))
-        .into_par_iter()
-        .map(|part| {
-            // The count is only the highest row id, so it is not trusted with a large allocation.
-            let mut rows = Vec::with_capacity(part_rows.min(1 << 20) as usize);
-            let start = part * part_rows;
-            file.for_each_row(start..(start + part_rows).min(count), |row| rows.push(row))?;
-            rows_read.fetch_add(rows.len() as u64, Ordering::Relaxed);
-            Ok(rows)
-        })
-        .collect::<Result<_, Error>>()?;
-    let mut rows = Vec::with_capacity(parts.iter().map(Vec::len).sum());
-    for part in parts {
-        rows.par_extend(part);
-    }
-    Ok(rows)
 }
 
 /// Clusters rows that [`load`] read from the trace of `facts`.

@@ -33,7 +33,7 @@ struct Uses<'a> {
     clusters: &'a [Cluster],
     /// Per cluster, in order of time.
     by_cluster: Vec<Vec<Use>>,
-    accesses_per_use: f64,
+    rows_per_use: f64,
 }
 
 pub(super) fn find(
@@ -69,8 +69,7 @@ pub(super) fn find(
         })
         .collect();
     let rows_per_use = sample.selected_rows as f64 / sample.positions.len() as f64;
-    let uses =
-        Uses { facts, clusters, by_cluster, accesses_per_use: rows_per_use * facts.run.every.max(1) as f64 };
+    let uses = Uses { facts, clusters, by_cluster, rows_per_use };
     let mut overlaps: Vec<Overlap> =
         shared.par_iter().filter_map(|(data, members)| uses.measure(*data, members)).collect();
     let duration =
@@ -120,6 +119,11 @@ fn shared_data(a: &Cluster, b: &Cluster) -> Option<Span> {
 }
 
 impl Uses<'_> {
+    /// The most that a sampled row stands for: a line for each access. Each rank of a merged trace has its own step.
+    fn most_bytes_per_use(&self, process: usize) -> f64 {
+        self.rows_per_use * self.facts.every_of(process).max(1) as f64 * LINE_BYTES
+    }
+
     /// `None` if the boxes share the range but their rows do not.
     fn measure(&self, data: Span, members: &[usize]) -> Option<Overlap> {
         let mut inside: Vec<Vec<Use>> = (members.iter())
@@ -146,16 +150,16 @@ impl Uses<'_> {
 
         let parts = (inside[1].len() / 4).min((data.width() / LINE_BYTES) as usize).min(MAX_PARTS);
         let parts = Bins::new(data, parts);
-        let mut handovers = handovers(&uses, parts);
+        let (process, mut handovers) = (self.clusters[members[0]].process, handovers(&uses, parts));
         let reused = handovers.len() as f64 / parts.count as f64 * data.width();
         let reused =
-            reused.min((uses.len() - inside[0].len()) as f64 * 2.0 * self.accesses_per_use * LINE_BYTES);
+            reused.min((uses.len() - inside[0].len()) as f64 * 2.0 * self.most_bytes_per_use(process));
         if handovers.is_empty() {
             handovers.extend(self.unsampled_handover(data, members, &unsampled));
         }
         handovers.sort_unstable_by_key(|window| (window.last - window.first, window.first));
         let window = *handovers.get(handovers.len() / 2)?;
-        let bytes_between = self.bytes_touched(self.clusters[members[0]].process, window);
+        let bytes_between = self.bytes_touched(process, window);
         let levels = self.facts.run.cache.iter().flat_map(|cache| cache.levels());
         let array = ranked(uses.iter().filter_map(|used| Some((used.array? as usize, 1)))).next();
         Some(Overlap {
@@ -183,12 +187,12 @@ impl Uses<'_> {
 
     /// The union of the ranges that the clusters cover in `window`, each capped at a line an access.
     fn bytes_touched(&self, process: usize, window: Span) -> u64 {
+        let most_bytes_per_use = self.most_bytes_per_use(process);
         let mut covered: Vec<(Span, f64)> = Vec::new();
         for (cluster, uses) in
             self.clusters.iter().zip(&self.by_cluster).filter(|(c, _)| c.process == process)
         {
-            let bytes_per_use =
-                (cluster.bytes as f64 / uses.len() as f64).min(self.accesses_per_use * LINE_BYTES);
+            let bytes_per_use = (cluster.bytes as f64 / uses.len() as f64).min(most_bytes_per_use);
             let uses = &uses[uses.partition_point(|used| used.time < window.first)..];
             let uses = &uses[..uses.partition_point(|used| used.time <= window.last)];
             let mut spans: FxHashMap<Option<u32>, (Span, f64)> = FxHashMap::default();
@@ -197,7 +201,7 @@ impl Uses<'_> {
                 let (span, most_bytes) = spans.entry(used.array).or_insert((Span::EMPTY, 0.0));
                 // A sampled row stands for its share of the cluster's data, not for one address.
                 *span = span.hull(Span::at(used.address).widened((bytes_per_use / 2.0) as u64));
-                *most_bytes += step as f64 * self.accesses_per_use * LINE_BYTES;
+                *most_bytes += step as f64 * most_bytes_per_use;
             }
             covered.extend(spans.into_values());
         }

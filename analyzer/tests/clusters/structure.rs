@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use stridescope_analyzer::clusters::Options;
-use stridescope_tracer::facts::{AccessType, Array, ArrayKind, Location, Module, Process};
+use stridescope_tracer::facts::{
+    AccessType, Array, ArrayKind, Launch, Location, MergedRank, Module, Process,
+};
 
 use crate::planted::{Block, Trace};
 use crate::{KB, MB, block, by_both, by_both_with, sizes, trace_of};
@@ -194,6 +196,18 @@ fn overlaps_tell_the_distance_and_which_cache_still_holds_the_data() {
         let starts = matrix.clusters.iter().map(|index| clustering.clusters[*index].time.start() / MB);
         assert_eq!(Vec::from_iter(starts), [2, 3]);
     }
+}
+
+#[test]
+fn a_merged_ranks_overlaps_follow_its_own_step() {
+    let (plain, mut merged) = (two_reuses(), two_reuses());
+    let (mut launch, mut rank) = (Launch::default(), MergedRank::default());
+    rank.every = plain.facts.run.every;
+    launch.merged.push(rank);
+    (merged.facts.run.every, merged.facts.run.launch) = (1, Some(launch));
+    merged.facts.processes[0].rank = Some(0);
+    let [plain, merged] = [plain, merged].map(|trace| by_both(&trace).map(|clustering| clustering.overlaps));
+    assert_eq!(merged, plain);
 }
 
 #[test]
