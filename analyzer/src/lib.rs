@@ -12,6 +12,14 @@ pub mod report;
 pub mod spread;
 pub mod threads;
 
+/// The tracer's facts are non-exhaustive, so a test starts from the default and sets what it needs.
+#[cfg(test)]
+fn made<T: Default>(set: impl FnOnce(&mut T)) -> T {
+    let mut value = T::default();
+    set(&mut value);
+    value
+}
+
 /// Property tests draw the same cases on every run.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

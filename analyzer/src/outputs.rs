@@ -37,7 +37,7 @@ pub struct Difference {
 
 /// What a program printed, over one or more runs.
 #[derive(Debug, Clone)]
-pub struct Expected {
+pub(crate) struct Expected {
     lines: Vec<(usize, String)>,
     /// The line's index and the token's, of the numbers that changed from run to run.
     unsteady: BTreeSet<(usize, usize)>,
@@ -45,7 +45,7 @@ pub struct Expected {
 }
 
 /// The first place where `found` disagrees with `expected`.
-pub fn first_difference(expected: &[u8], found: &[u8], tolerance: &Tolerance) -> Option<Difference> {
+pub(crate) fn first_difference(expected: &[u8], found: &[u8], tolerance: &Tolerance) -> Option<Difference> {
     Expected::new(expected, tolerance).first_difference(found)
 }
 

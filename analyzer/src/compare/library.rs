@@ -81,3 +81,66 @@ pub(super) fn takeover(own: &Side, lost: &Loop, arrays: &BTreeSet<usize>, other:
         parts: parts.into_iter().map(|(site, touched)| (site, Some(touched))).collect(),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use stridescope_tracer::facts::{Array, Formula, Function, Location, LoopRuns, Module, Shape, SiteShape};
+
+    use super::*;
+    use crate::compare::{Change, compare_labelled};
+    use crate::made;
+
+    const FIRST: u64 = 0x10000;
+    const ELEMENTS: u64 = 1000;
+
+    /// A run whose only access sweeps one array.
+    fn sweep(module: &str, function: &str, access_type: AccessType) -> Facts {
+        let mut facts = Facts::default();
+        facts.run.cache = Some("L1=1K:1:64".parse().unwrap());
+        facts.processes.push(Default::default());
+        facts.modules.push(made(|it: &mut Module| it.path = module.into()));
+        facts.locations.push(made(|it: &mut Location| it.function = Some(function.into())));
+        facts.arrays.push(made(|it: &mut Array| {
+            (it.name, it.bytes) = ("grid".into(), 8 * ELEMENTS);
+            (it.first_address, it.last_address) = (FIRST, FIRST + 8 * ELEMENTS - 1);
+        }));
+        facts.sites.push(made(|it: &mut Site| {
+            (it.module, it.location, it.access_type, it.size_bytes) =
+                (Some(0), Some(0), access_type, Some(8));
+            (it.accesses, it.misses, it.arrays) = (ELEMENTS, vec![ELEMENTS / 8], vec![(0, ELEMENTS)]);
+        }));
+        facts
+    }
+
+    fn own_loop(access_type: AccessType) -> Facts {
+        let runs = made(|it: &mut LoopRuns| {
+            it.runs = 1;
+            [it.iterations, it.fewest_iterations, it.most_iterations] = [ELEMENTS; 3];
+        });
+        let site = made(|it: &mut SiteShape| {
+            (it.accesses, it.lowest_address, it.highest_address) =
+                (ELEMENTS, FIRST, FIRST + 8 * (ELEMENTS - 1));
+            it.formula = Some(made(|it: &mut Formula| (it.base, it.coefficients) = (FIRST, vec![8])));
+        });
+        let shape = made(|it: &mut Shape| (it.invocations, it.loops, it.sites) = (1, vec![runs], vec![site]));
+        let mut facts = sweep("solver", "pass", access_type);
+        facts
+            .functions
+            .push(made(|it: &mut Function| (it.loops, it.shapes) = (vec![Default::default()], vec![shape])));
+        facts
+    }
+
+    #[test]
+    fn a_routine_that_only_reads_replaces_no_stores() {
+        use AccessType::{Load, Store};
+        let changes = |own, routine, access_type| {
+            let (old, new) = (own_loop(own), sweep("/lib/libc.so.6", routine, access_type));
+            compare_labelled(&[("old".into(), &old), ("new".into(), &new)]).nests[0].changes[1].clone()
+        };
+        let call =
+            |name: &str| Change::LibraryCall { function: name.into(), is_partial: false, is_undone: false };
+        assert_eq!(changes(Store, "__memset_avx2", Store), [call("memset")]);
+        assert_eq!(changes(Load, "__memcmp_avx2", Load), [call("memcmp")]);
+        assert_eq!(changes(Store, "__memcmp_avx2", Load), [Change::Gone]);
+    }
+}

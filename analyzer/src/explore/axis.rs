@@ -101,7 +101,7 @@ impl Axis {
     }
 
     /// Where one address lies. An address in a fold gets the end of the stretch before it.
-    pub fn span_of(&self, process: usize, address: u64) -> [f64; 2] {
+    pub(super) fn span_of(&self, process: usize, address: u64) -> [f64; 2] {
         let after = self.stretches.partition_point(|each| (each.process, each.first) <= (process, address));
         match after.checked_sub(1).map(|index| &self.stretches[index]) {
             None => [0.0, f64::from(self.is_empty())],

@@ -27,7 +27,7 @@ pub enum Colouring {
 
 impl Colouring {
     /// The category of whatever has no name of its own.
-    pub const OTHER: u8 = MAX_NAMED as u8;
+    const OTHER: u8 = MAX_NAMED as u8;
     pub const ALL: &[Self] =
         &[Self::AccessType, Self::Function, Self::Thread, Self::Misses, Self::Level, Self::Latency];
 

@@ -53,13 +53,14 @@ fn scaled(site: &Site, share: f64) -> Site {
 
 /// What the rows that pass say about each site.
 fn estimated(facts: &Facts, rows: &[Row], selection: &Selection) -> Vec<Site> {
-    let (every, levels) = (facts.run.every.max(1), facts.level_names().len());
+    let levels = facts.level_names().len();
     let mut passed = vec![0u64; facts.sites.len() * (levels + 1)];
     for row in rows.iter().filter(|row| selection.place(row).is_some()) {
         let counts = &mut passed[row.site as usize * (levels + 1)..][..=levels];
         counts.iter_mut().take(1 + usize::from(row.missed_levels.unwrap_or(0))).for_each(|rows| *rows += 1);
     }
     let estimate = |(site, passed): (&Site, &[u64])| {
+        let every = facts.every_of(site.process).max(1);
         let mut part = scaled(site, passed[0] as f64 * every as f64 / site.accesses.max(1) as f64);
         part.misses = passed[1..].iter().map(|rows| rows.saturating_mul(every)).collect();
         part
@@ -107,13 +108,10 @@ fn ranked<K: Ord>(facts: &Facts, groups: BTreeMap<K, Vec<Cow<Site>>>) -> Vec<(K,
 }
 
 impl Tables {
-    /// Whether [`Self::of`] needs the rows for this filter.
-    pub fn needs_rows(filter: &Filter) -> bool {
-        filter.time.is_some() || !filter.threads.is_empty()
-    }
-
+    /// `rows` are needed only under a filter by time or thread.
     pub fn of(facts: &Facts, filter: &Filter, rows: &[Row]) -> Self {
-        let (is_estimate, mut facts) = (Self::needs_rows(filter), Cow::Borrowed(facts));
+        let is_estimate = filter.time.is_some() || !filter.threads.is_empty();
+        let mut facts = Cow::Borrowed(facts);
         if !facts.timing.code.is_empty() && filter.access_types.is_empty() {
             let idle = idle_sites(&facts);
             facts.to_mut().sites.extend(idle);

@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
 use proptest::prelude::*;
-use stridescope_tracer::facts::{AccessType, Array, Location, Site};
+use stridescope_tracer::facts::{AccessType, Array, Launch, Location, MergedRank, Process, Site};
 
 use super::*;
 use crate::clusters::{Filter, Options};
+use crate::made;
 
 const WHOLE: [[f64; 2]; 2] = [[0.0, 1.0]; 2];
 const GRID: u64 = 0x5000_0000;
@@ -102,6 +103,16 @@ fn tables_are_exact_by_function_and_estimated_by_time() {
         (early.is_estimate, name.as_deref(), counts.accesses, counts.misses[0]),
         (true, Some("fill"), 5000, 5000)
     );
+}
+
+#[test]
+fn a_merged_rank_is_estimated_by_its_own_step() {
+    let (mut facts, rows) = two_loops();
+    facts.processes.push(made(|it: &mut Process| it.rank = Some(0)));
+    facts.run.launch =
+        Some(made(|it: &mut Launch| it.merged = vec![made(|it: &mut MergedRank| it.every = 2)]));
+    let early = Tables::of(&facts, &Filter { time: Some(0..=9_999), ..Filter::default() }, &rows);
+    assert_eq!((early.profile.totals.accesses, early.profile.totals.misses[0]), (2000, 1000));
 }
 
 #[test]

@@ -2,22 +2,22 @@
 //! can be divided, from 0 to 1.
 
 /// Amdahl's law: the speedup of a fixed problem.
-pub fn amdahl(parallel: f64, processors: f64) -> f64 {
+pub(super) fn amdahl(parallel: f64, processors: f64) -> f64 {
     1.0 / (1.0 - parallel + parallel / processors)
 }
 
 /// Amdahl's speedup on unlimited processors; infinite where nothing is serial.
-pub fn amdahl_limit(parallel: f64) -> f64 {
+pub(super) fn amdahl_limit(parallel: f64) -> f64 {
     amdahl(parallel, f64::INFINITY)
 }
 
 /// Gustafson's law: the speedup of a problem whose parallel part grows with the processors.
-pub fn gustafson(parallel: f64, processors: f64) -> f64 {
+pub(super) fn gustafson(parallel: f64, processors: f64) -> f64 {
     1.0 - parallel + parallel * processors
 }
 
 /// Karp and Flatt's metric: the serial share that would explain a measured speedup. One processor has none.
-pub fn karp_flatt(speedup: f64, processors: f64) -> Option<f64> {
+pub(super) fn karp_flatt(speedup: f64, processors: f64) -> Option<f64> {
     (processors > 1.0).then(|| (1.0 / speedup - 1.0 / processors) / (1.0 - 1.0 / processors))
 }
 
@@ -51,7 +51,7 @@ impl Straight {
 
 /// Fits `seconds = serial + divisible / processors` to `[processors, seconds]`. Noise is taken to be a share of
 /// the time, so that no single point, not even the first, anchors the fit.
-pub fn fit_parallel_fraction(points: &[[f64; 2]]) -> Option<f64> {
+pub(super) fn fit_parallel_fraction(points: &[[f64; 2]]) -> Option<f64> {
     let weighted: Vec<_> =
         points.iter().map(|&[processors, seconds]| [1.0 / processors, seconds, seconds.powi(-2)]).collect();
     let Straight { intercept: serial, slope: divisible, .. } = Straight::fit(&weighted)?;
@@ -60,8 +60,7 @@ pub fn fit_parallel_fraction(points: &[[f64; 2]]) -> Option<f64> {
 
 /// `y = factor * x ^ exponent`.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct PowerLaw {
+pub(super) struct PowerLaw {
     pub factor: f64,
     pub exponent: f64,
     pub exponent_error: Option<f64>,

@@ -6,7 +6,7 @@ pub mod baseline;
 pub mod counters;
 pub mod efficiency;
 pub mod footprint;
-pub mod laws;
+mod laws;
 pub mod memory;
 pub mod model;
 pub mod optimization;
