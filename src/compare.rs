@@ -8,7 +8,7 @@ use stridescope_analyzer::compare::{Comparison, Trial, compare, compare_variants
 use stridescope_analyzer::outputs::Tolerance;
 use stridescope_tracer::cache::CacheSpec;
 use stridescope_tracer::experiment::{Interrupted, Plan, Stage, Variant};
-use stridescope_tracer::store::{TraceFile, is_trace};
+use stridescope_tracer::store::{Replacement, TraceFile, is_trace};
 use stridescope_viewer::compare::{Presentation, gate_sentence, json, progress};
 
 pub const EXAMPLES: &str = "Examples:
@@ -175,7 +175,7 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         _ => shown.text(),
     })?;
     if let Some(path) = &args.html {
-        std::fs::write(path, shown.html()).map_err(|error| {
+        Replacement::put(path, &shown.html()).map_err(|error| {
             anyhow!("cannot write {}: {error}; choose a writable folder with free space", path.display())
         })?;
     }

@@ -6,6 +6,7 @@ mod compare;
 mod export;
 mod import;
 mod merge;
+mod out_of_memory;
 mod output;
 mod report;
 mod study;
@@ -107,6 +108,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
 fn main() -> ExitCode {
     let traces = std::env::args_os().nth(1).is_some_and(|command| command == "run" || command == "trace");
     let failure = if traces { TRACING_FAILED } else { BAD_INPUT };
+    out_of_memory::set_exit_code(failure);
     ExitCode::from(match Cli::try_parse() {
         Ok(cli) => execute(cli.command).unwrap_or_else(|error| {
             complain(&format!("stridescope: {error}\n"));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{anyhow, ensure};
 use stridescope_analyzer::report::Report;
 use stridescope_tracer::experiment::command_line;
-use stridescope_tracer::store::{TraceFile, is_trace};
+use stridescope_tracer::store::{Replacement, TraceFile, is_trace};
 use stridescope_viewer::report::{self as show, html, json};
 
 #[derive(clap::Args)]
@@ -43,7 +43,7 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         !is_trace(&path),
         "{name} is a trace or a study, so it is left alone; choose another file with -o"
     );
-    std::fs::write(&path, if is_json { as_json() } else { html(&file, &report) }).map_err(|error| {
+    Replacement::put(&path, &if is_json { as_json() } else { html(&file, &report) }).map_err(|error| {
         anyhow!("cannot write {name}: {error}; choose a writable folder with free space, using -o")
     })?;
     crate::complain(&format!("Wrote {name}\n"));

@@ -1,48 +1,35 @@
 //! However a run ends, its status comes back and its file opens.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 
-use nix::sys::signal::{SigHandler, Signal, kill, killpg, signal};
-use nix::unistd::Pid;
+use nix::sys::signal::Signal;
 use rusqlite::{Connection, OpenFlags};
 
+use crate::leftovers::Job;
 use crate::lives::{self, N, PROGRAM, calls_of_work, on_line};
 use crate::support::{BACKENDS, DB, Folder, refusal, succeed, text, wait_until};
 
-/// A run that never ends by itself, in a process group of its own as under a shell.
-struct Endless(Child);
+/// A run that never ends by itself.
+struct Endless(Job);
 
 impl Endless {
     fn start(folder: &Folder, options: &[&str]) -> Self {
         let mut command = folder.stridescope(&["run"]);
-        command.args(options).args([PROGRAM, "endless"]).process_group(0);
-        // Tests that a script runs in the background inherit an ignored SIGINT.
-        // SAFETY: the closure makes one system call, and installs no handler.
-        unsafe { command.pre_exec(|| Ok(signal(Signal::SIGINT, SigHandler::SigDfl).map(drop)?)) };
-        let mut run = Self(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        command.args(options).args([PROGRAM, "endless"]);
+        let mut job = Job::start(command.stdout(Stdio::piped()).stderr(Stdio::null()));
         let mut greeting = String::new();
-        BufReader::new(run.0.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
+        BufReader::new(job.0.stdout.as_mut().unwrap()).read_line(&mut greeting).unwrap();
         assert_eq!(greeting, "started\n");
-        run
-    }
-
-    fn pid(&self) -> Pid {
-        Pid::from_raw(self.0.id() as i32)
+        Self(job)
     }
 
     /// The tracer's exit code. The output closes only when the program has ended too.
-    fn wait(mut self) -> Option<i32> {
-        self.0.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
-        self.0.wait().unwrap().code()
-    }
-}
-
-impl Drop for Endless {
-    fn drop(&mut self) {
-        _ = self.0.kill();
-        _ = self.0.wait();
+    fn stop(self, signal: Signal) -> Option<i32> {
+        let Self(mut job) = self;
+        job.send(signal);
+        job.0.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
+        job.0.wait().unwrap().code()
     }
 }
 
@@ -109,13 +96,11 @@ fn ctrl_c_and_sigterm_stop_the_program_and_finish_the_file() {
     for backend in BACKENDS {
         let folder = lives::built();
         let run = Endless::start(&folder, &["--backend", backend]);
-        killpg(run.pid(), Signal::SIGINT).unwrap();
-        assert_eq!(run.wait(), Some(130), "{backend}");
+        assert_eq!(run.stop(Signal::SIGINT), Some(130), "{backend}");
         assert_cut_short(&folder);
 
         let run = Endless::start(&folder, &["--backend", backend]);
-        kill(run.pid(), Signal::SIGTERM).unwrap();
-        assert_eq!(run.wait(), Some(143), "{backend}");
+        assert_eq!(run.stop(Signal::SIGTERM), Some(143), "{backend}");
         assert_cut_short(&folder);
     }
 }
@@ -136,8 +121,7 @@ fn a_killed_tracer_leaves_a_file_that_opens_and_no_program() {
         wait_until("a checkpoint with the program's work", || has_work(&folder));
         let said = refusal(&mut folder.stridescope(&["trace", PROGRAM]), 125);
         assert!(said.contains("another run is writing"), "{said}");
-        kill(run.pid(), Signal::SIGKILL).unwrap();
-        assert_eq!(run.wait(), None);
+        assert_eq!(run.stop(Signal::SIGKILL), None);
         assert_cut_short(&folder);
 
         folder.trace(&[], &[PROGRAM]);
@@ -154,7 +138,7 @@ fn what_valgrind_cannot_run_is_explained_and_the_rest_is_kept() {
         assert!(said.contains("--backend native"), "{said}");
         assert_cut_short(&folder);
     }
-    let said = refusal(&mut folder.stridescope(&["run", PROGRAM, "crowd"]), 125);
+    let said = refusal(&mut folder.stridescope(&["run", PROGRAM, "crowd", "600"]), 125);
     assert!(said.contains("threads") && said.contains("fewer"), "{said}");
     assert_cut_short(&folder);
 }

@@ -43,11 +43,11 @@ pub fn refusal(command: &mut Command, code: i32) -> String {
 
 /// The deadline only turns a hang into a failure.
 #[track_caller]
-pub fn wait_until(what: &str, has_happened: impl Fn() -> bool) {
+pub fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);
     while !has_happened() {
         assert!(Instant::now() < deadline, "{what} never came");
-        std::thread::sleep(Duration::from_millis(50));
+        std::thread::sleep(Duration::from_millis(10));
     }
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,13 +41,13 @@ static void three_threads(void)
     pthread_join(threads[2], NULL);
 }
 
-static void crowd(void)
+static void crowd(int threads)
 {
     pthread_t thread;
     pthread_attr_t small;
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, 1 << 16);
-    for (int i = 0; i < 600; i++) pthread_create(&thread, &small, sleep_forever, NULL);
+    for (int i = 0; i < threads; i++) pthread_create(&thread, &small, sleep_forever, NULL);
 }
 
 __attribute__((noinline)) static void deep_stack(void)
@@ -78,6 +79,16 @@ static void leave_child(void)
     puts("survived");
 }
 
+// As a daemon does, and then in a child that does the same.
+static void wander(void)
+{
+    for (int descriptor = 0; descriptor < 1024; descriptor++) close(descriptor);
+    syscall(SYS_close_range, 0, ~0U, 0);
+    if (chdir("/") != 0) exit(1);
+    if (fork() == 0) syscall(SYS_close_range, 0, ~0U, 0);
+    else wait(NULL), work();
+}
+
 static void endless(void)
 {
     puts("started");
@@ -90,7 +101,7 @@ int main(int argc, char **argv)
 #define IS(mode) (argc > 1 && !strcmp(argv[1], mode))
     work();
     if (IS("threads")) three_threads();
-    if (IS("crowd")) crowd();
+    if (IS("crowd")) crowd(atoi(argv[2]));
     if (IS("deep-stack")) deep_stack();
     if (IS("escape") && !sigsetjmp(escape, 1)) interrupted();
     if (IS("fork") && fork() != 0) wait(NULL), work();
@@ -99,6 +110,7 @@ int main(int argc, char **argv)
         execl("/no/such/program", "", NULL);
         execl(argv[0], argv[0], NULL);
     }
+    if (IS("wander")) wander();
     if (IS("leave-child")) leave_child();
     if (IS("endless")) endless();
     if (IS("exit")) exit(atoi(argv[2]));

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::scratch::Scratch;
 use crate::sources::native;
 use crate::sources::valgrind::Valgrind;
 use crate::{Backend, TraceError, TraceOptions};
@@ -52,7 +53,7 @@ pub struct Checkup {
 }
 
 fn trial(backend: Backend) -> Result<u64, TraceError> {
-    let folder = tempfile::tempdir().map_err(TraceError::system("make a temporary folder"))?;
+    let folder = Scratch::new().map_err(TraceError::system("make a temporary folder"))?;
     // Sampling needs a program that lasts for some samples.
     let command: &[&str] = match backend {
         Backend::Native | Backend::PerfMem => {

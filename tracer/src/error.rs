@@ -26,6 +26,9 @@ pub enum TraceError {
         "no sample fell in a function matching `{0}`, so nothing was recorded; check the name, and name a function that does the work itself, since timer samples do not show callers"
     )]
     NoSampleMatches(String),
+    /// By this signal.
+    #[error("the program was stopped before it began, so nothing was recorded")]
+    StoppedEarly(i32),
     #[error("the probe's stream is garbled, perhaps by a wild write in the program; try --backend lackey")]
     Garbled,
     #[error("cannot {action}: {cause}; `stridescope doctor` checks this machine")]
@@ -37,11 +40,12 @@ impl TraceError {
         move |cause| Self::System { action, cause: cause.into() }
     }
 
-    /// 126 and 127 as in a shell; 125 for a failure of the tracing itself.
+    /// 126, 127 and 128 plus a signal as in a shell; 125 for a failure of the tracing itself.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::NoProgram(_) => 127,
             Self::NotRunnable(_) => 126,
+            Self::StoppedEarly(signal) => (128 + signal) as u8,
             _ => 125,
         }
     }

@@ -18,11 +18,14 @@ mod mpi;
 mod operands;
 mod options;
 mod pass;
+mod scratch;
 mod sources;
 mod trace;
 
 pub use error::TraceError;
 pub use options::{Backend, TraceOptions};
+#[cfg(any(test, fuzzing))]
+pub use sources::probe::fuzzing;
 pub use trace::{Progress, Traced, trace};
 
 /// Property tests draw the same cases on every run.

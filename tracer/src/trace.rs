@@ -3,10 +3,13 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use nix::libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
+
 use crate::describe::Writer;
 use crate::facts::Run;
 use crate::mpi::Wrapper;
 use crate::pass::Recorder;
+use crate::scratch::Scratch;
 use crate::sources::valgrind::{Valgrind, check_unprivileged};
 use crate::sources::{self, Log, Signals, lackey, native, perf_mem, probe};
 use crate::store::{Database, Output};
@@ -82,7 +85,10 @@ pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Resu
         (_, true) => native::trace(options, &program, progress),
         _ => under_valgrind(options, &program, progress),
     }?;
-    wrapper.map(|wrapper| wrapper.store(&traced.path)).transpose()?;
+    if let Some(wrapper) = wrapper {
+        let _until_stored = Signals::catch().map_err(TraceError::system("catch signals"))?;
+        wrapper.store(&traced.path)?;
+    }
     Ok(traced)
 }
 
@@ -138,7 +144,7 @@ fn retry_without_dwarf(
     recorder: &mut Recorder,
     mut launch: impl FnMut(&OsStr, &mut Recorder) -> Result<Log, TraceError>,
 ) -> Option<Result<Log, TraceError>> {
-    let folder = tempfile::tempdir().ok()?;
+    let folder = Scratch::new().ok()?;
     let copy = lackey::copy_without_dwarf(program, folder.path())?;
     recorder.substitute = Some((copy.clone(), program.canonicalize().ok()?));
     Some(launch(copy.as_os_str(), recorder))
@@ -165,7 +171,8 @@ fn judge(log: &Log, recorder: &Recorder, run: &mut Run) -> Result<(), TraceError
         _ if recorder.accesses > 0 => Ok(()),
         (Some(pattern), _) if recorder.has_run => Err(TraceError::NoMatch(pattern.clone())),
         (_, Some(126 | 127)) => Err(TraceError::NotRunnable("the program cannot be started; check that it runs without stridescope".into())),
-        (_, None) => failed("the program was stopped before it began, so nothing was recorded; check that it runs without stridescope".into()),
+        _ if let Some(signal @ (SIGHUP | SIGINT | SIGQUIT | SIGKILL | SIGTERM)) = run.signal => Err(TraceError::StoppedEarly(signal)),
+        (_, None) => failed("the program crashed before it began, so nothing was recorded; check that it runs without stridescope".into()),
         _ => failed("Valgrind could not start the program, for the reason above; it needs a 64-bit x86 program whose static arrays total about 1 GiB at most; --backend native has no such limit".into()),
     }
 }

@@ -2,10 +2,12 @@
 
 mod arrays;
 mod functions;
+mod losses;
 mod positions;
 mod source_text;
 mod threads;
 
+use std::collections::BTreeSet;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
@@ -100,16 +102,19 @@ fn serve(
 ) -> Result<(), WriteError> {
     let mut positions = Positions::default();
     let (born, mut last_description) = (Instant::now(), Duration::ZERO);
+    let mut losses = BTreeSet::new();
     for task in queue {
         let started = Instant::now();
         match task {
             Task::Append(samples) => database.append_rows(&samples)?,
             Task::Describe(process) => {
                 describe(&process, &mut positions, &database)?;
+                losses.extend(losses::of(&process));
                 last_description = started.elapsed();
             }
             Task::Amend(amendment) => amendment(&database)?,
-            Task::Commit(rows, run) => {
+            Task::Commit(rows, mut run) => {
+                run.warnings.extend(losses.iter().cloned());
                 if rows.jittered {
                     database.clear_rows()?;
                 }

@@ -7,6 +7,7 @@ use super::{
     Build, Interrupted, Interruption, Job, Outcome, Repeats, Series, Template, TemplateError, Value,
     interleave,
 };
+use crate::scratch::Scratch;
 
 /// Tracing is tens of times slower than a native run.
 const TRACE_TIME_FACTOR: u32 = 50;
@@ -66,7 +67,7 @@ pub struct Plan {
     variants: Vec<Variant>,
     folder: PathBuf,
     /// Removed with the plan, while signals are still caught.
-    _temporary: Option<tempfile::TempDir>,
+    _temporary: Option<Scratch>,
     interruption: Interruption,
     pub repeats: usize,
     /// For each build and each native run.
@@ -187,8 +188,7 @@ impl Plan {
                 (folder.into(), None)
             }
             None => {
-                let made = tempfile::Builder::new().prefix("stridescope-").tempdir();
-                let made = made.map_err(|error| PlanError::Folder(std::env::temp_dir(), error))?;
+                let made = Scratch::new().map_err(|error| PlanError::Folder(std::env::temp_dir(), error))?;
                 (made.path().into(), Some(made))
             }
         };

@@ -12,7 +12,7 @@ use crate::binary::Loaded;
 use crate::facts::Loop;
 
 /// Bounds the work on machine-made functions.
-const MAX_FUNCTION_BYTES: u64 = 1 << 17;
+pub(crate) const MAX_FUNCTION_BYTES: u64 = 1 << 17;
 const MAX_NESTING: usize = 16;
 
 #[derive(Default)]

@@ -9,8 +9,8 @@ mod stack;
 mod weights;
 
 pub(crate) use forest::{Forest, FunctionReport};
-pub(crate) use graph::{Loops, decode};
+pub(crate) use graph::{Loops, MAX_FUNCTION_BYTES, decode};
 pub(crate) use stack::{LoopStack, RoundAccess};
 
 /// Deeper nests are followed, but not fitted.
-const MAX_DEPTH: usize = 8;
+pub(crate) const MAX_DEPTH: usize = 8;

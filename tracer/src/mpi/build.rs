@@ -3,11 +3,11 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use object::{Object, ObjectSection};
 
 use crate::doctor::Problem;
+use crate::scratch::Scratch;
 use crate::sources::find_program;
 use crate::sources::probe::build::private_cache;
 
@@ -61,13 +61,11 @@ fn cannot_store(error: std::io::Error) -> Problem {
 }
 
 fn compile(compiler: &Path, cache: &Path, library: &Path) -> Result<(), Problem> {
-    let scratch = tempfile::Builder::new().prefix("building-").tempdir_in(cache).map_err(cannot_store)?;
+    let scratch = Scratch::inside(cache).map_err(cannot_store)?;
     for (name, text) in SOURCES {
         std::fs::write(scratch.path().join(name), text).map_err(cannot_store)?;
     }
-    let mut command = Command::new(compiler);
-    let output = command.args(ARGUMENTS.split(' ')).current_dir(scratch.path()).stdin(Stdio::null()).output();
-    let said = match output {
+    let said = match scratch.command(compiler).args(ARGUMENTS.split(' ')).output() {
         Ok(output) if output.status.success() => {
             return std::fs::rename(scratch.path().join("wrapper.so"), library).map_err(cannot_store);
         }

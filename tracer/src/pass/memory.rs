@@ -15,7 +15,7 @@ const CHAIN_CALLS: usize = 14;
 const MAX_CHAINS: usize = 20_000;
 const SHORT_CHAIN_CALLS: usize = 2;
 /// Past this many live blocks, small ones go unnamed, which bounds the tracer's memory.
-const MAX_BLOCKS: usize = 2_000_000;
+pub(crate) const MAX_BLOCKS: usize = 2_000_000;
 const SMALL_BLOCK_BYTES: u64 = 4096;
 
 /// Where an array comes from. Names are made later, off the hot thread.
@@ -103,6 +103,7 @@ pub(super) struct Memory {
     pub(super) modules: Vec<Loaded>,
     live_modules: Vec<(Range<u64>, u32)>,
     blocks: Ranges,
+    pub(super) has_unnamed_blocks: bool,
     mappings: Ranges,
     arrays: Vec<ArrayReport>,
     by_origin: FxHashMap<Origin, u32>,
@@ -173,6 +174,7 @@ impl Memory {
         if range.is_empty()
             || (self.blocks.0.len() >= MAX_BLOCKS && range.end - range.start < SMALL_BLOCK_BYTES)
         {
+            self.has_unnamed_blocks |= !range.is_empty();
             return;
         }
         let mut key = [0; CHAIN_CALLS];

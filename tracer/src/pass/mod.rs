@@ -22,7 +22,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 pub(crate) use code::{Ending, Item};
-pub(crate) use memory::{ArrayReport, Origin, Spot};
+pub(crate) use memory::{ArrayReport, MAX_BLOCKS, Origin, Spot};
 pub(crate) use process::{Process, ProcessReport};
 pub(crate) use records::EVENT_FLAG;
 pub(crate) use sampler::{Rows, Sample};

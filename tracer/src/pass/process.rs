@@ -51,6 +51,7 @@ pub(crate) struct ProcessReport {
     pub(crate) modules: Vec<Loaded>,
     pub(crate) sites: Vec<SiteReport>,
     pub(crate) arrays: Vec<ArrayReport>,
+    pub(crate) has_unnamed_blocks: bool,
     /// Their shapes name sites by stored id.
     pub(crate) functions: Vec<FunctionReport>,
     pub(crate) timer: TimerReport,
@@ -266,6 +267,7 @@ impl Process {
             modules: self.memory.modules.clone(),
             sites,
             arrays: self.memory.report(),
+            has_unnamed_blocks: self.memory.has_unnamed_blocks,
             functions,
             timer: TimerReport::default(),
             threading: self.report_threads(),

@@ -14,6 +14,8 @@ use nix::unistd::{AccessFlags, Pid, access};
 
 use crate::TraceError;
 
+const FATAL: [Signal; 4] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
+
 /// Looks for a program as a shell does.
 pub(crate) fn find_program(name: &OsStr) -> Result<PathBuf, TraceError> {
     let candidates: Vec<PathBuf> = if name.as_bytes().contains(&b'/') {
@@ -62,12 +64,21 @@ pub(crate) fn is_ignored(signal: Signal) -> bool {
     }
 }
 
+fn is_pending(signal: Signal) -> bool {
+    let mut pending = *SigSet::empty().as_ref();
+    // SAFETY: both calls get a valid set.
+    unsafe {
+        nix::libc::sigpending(&raw mut pending) == 0
+            && nix::libc::sigismember(&raw const pending, signal as i32) == 1
+    }
+}
+
 impl Signals {
     pub(crate) fn catch() -> nix::Result<Self> {
         // A blocked signal is queued even if it is ignored, as SIGHUP is under `nohup`.
-        let fatal = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
-        let caught: SigSet =
-            fatal.into_iter().filter(|signal| !is_ignored(*signal)).chain([Signal::SIGCHLD]).collect();
+        // With SIGXFSZ blocked, a write past `ulimit -f` fails as on a full disk.
+        let others = [Signal::SIGCHLD, Signal::SIGXFSZ];
+        let caught: SigSet = FATAL.into_iter().filter(|signal| !is_ignored(*signal)).chain(others).collect();
         let queue = SignalFd::with_flags(&caught, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
         Ok(Self { queue, original_mask: caught.thread_swap_mask(SigmaskHow::SIG_BLOCK)?, interrupted: false })
     }
@@ -83,7 +94,7 @@ impl Signals {
             _ = poll(&mut waits, PollTimeout::NONE);
             let [is_ready, is_signalled] = waits.map(|wait| wait.any().unwrap_or(true));
             while is_signalled && let Ok(Some(info)) = self.queue.read_signal() {
-                self.interrupted |= info.ssi_signo != Signal::SIGCHLD as u32;
+                self.interrupted |= FATAL.iter().any(|signal| *signal as u32 == info.ssi_signo);
             }
             if is_ready {
                 break;
@@ -95,7 +106,7 @@ impl Signals {
     pub(super) fn relay_to(&mut self, child: &Child) {
         while let Ok(Some(info)) = self.queue.read_signal() {
             let Ok(signal) = Signal::try_from(info.ssi_signo as i32) else { continue };
-            if signal == Signal::SIGCHLD {
+            if !FATAL.contains(&signal) {
                 continue;
             }
             self.interrupted = true;
@@ -122,14 +133,21 @@ pub(super) struct Child {
 
 impl Child {
     pub(super) fn spawn(mut command: Command, signals: &Signals) -> Result<Self, TraceError> {
-        let mask = signals.original_mask;
+        let (mask, tracer) = (signals.original_mask, Pid::this());
         let prepare = move || {
-            Ok(mask.thread_set_mask().and_then(|()| nix::sys::prctl::set_pdeathsig(Signal::SIGKILL))?)
+            mask.thread_set_mask()?;
+            nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
+            // The tracer may have died already.
+            if Pid::parent() == tracer { Ok(()) } else { Err(nix::Error::ESRCH.into()) }
         };
-        // SAFETY: the closure makes two system calls and allocates nothing.
+        // SAFETY: the closure makes three system calls and allocates nothing.
         let process = unsafe { command.pre_exec(prepare) }
             .spawn()
             .map_err(TraceError::system("start Valgrind or perf"))?;
+        // A Ctrl-C that came before the child existed has not reached it.
+        for signal in FATAL.into_iter().filter(|signal| is_pending(*signal)) {
+            _ = kill(Pid::from_raw(process.id() as i32), signal);
+        }
         Ok(Self { process, reaped: false })
     }
 

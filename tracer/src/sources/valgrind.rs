@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::{AccessFlags, access};
 
 use super::find_program;
 use crate::TraceError;
@@ -35,6 +36,19 @@ pub(crate) fn check_unprivileged(program: &Path) -> Result<(), TraceError> {
     }
 }
 
+/// Valgrind writes two small files there as each process starts.
+fn check_temporary_folder() -> Result<(), Problem> {
+    let folder = std::env::var_os("TMPDIR").filter(|folder| !folder.is_empty()).unwrap_or("/tmp".into());
+    access(&*folder, AccessFlags::W_OK | AccessFlags::X_OK).map_err(|error| Problem {
+        cause: format!(
+            "Valgrind cannot write to the temporary folder {} ({})",
+            folder.display(),
+            error.desc()
+        ),
+        cure: Some("export TMPDIR=/a/writable/folder".into()),
+    })
+}
+
 impl Valgrind {
     pub(crate) fn find() -> Result<Self, Problem> {
         if !cfg!(target_arch = "x86_64") {
@@ -54,6 +68,7 @@ impl Valgrind {
 
     /// A command that lacks only the tool's own options and the program.
     pub(crate) fn command(&self, tool: &str, log: OwnedFd) -> Result<Command, TraceError> {
+        check_temporary_folder()?;
         // Valgrind keeps the top descriptors under the hard limit from the program. A log placed there
         // survives a program that closes everything before `exec`.
         let (soft_limit, _) =

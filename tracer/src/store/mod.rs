@@ -5,6 +5,7 @@ mod output;
 mod ranks;
 mod read;
 mod read_nests;
+mod replacement;
 mod schema;
 mod study;
 mod threads;
@@ -17,6 +18,7 @@ pub use merge::{MergeError, Merged, merge};
 pub(crate) use output::Output;
 pub(crate) use ranks::add_mpi;
 pub use read::TraceFile;
+pub use replacement::Replacement;
 pub(crate) use study::{StudyWriter, timestamp};
 pub(crate) use write::{Database, Id, Position, StoredInstruction};
 
@@ -40,6 +42,11 @@ pub enum ReadError {
         "{path} has format version {found}, and this stridescope reads up to {known}; upgrade stridescope"
     )]
     Newer { path: PathBuf, found: u32, known: u32 },
+    #[error(
+        "{path} has an older format, and its converted copy cannot be written: {cause}; set TMPDIR to a writable \
+         folder with free space"
+    )]
+    NoRoomToConvert { path: PathBuf, cause: String },
     #[error("{0} is being written; try again when that trace has finished")]
     Busy(PathBuf),
     #[error("{path} is damaged ({cause}); copy it again or repeat the trace")]

@@ -11,12 +11,13 @@ use super::{ReadError, UNKNOWN_TYPE, read_nests, schema};
 use crate::facts::{
     AccessType, Array, ArrayKind, Facts, Location, Measured, Module, Process, Row, ServedBy, Site,
 };
+use crate::scratch::Scratch;
 
 /// An open trace: its facts in memory, its rows on disk.
 pub struct TraceFile {
     path: PathBuf,
     /// A migrated copy of a file in an older format; the user's file stays as it is.
-    migrated: Option<tempfile::NamedTempFile>,
+    migrated: Option<(PathBuf, Scratch)>,
     facts: Facts,
     row_count: u64,
     has_measurements: bool,
@@ -94,7 +95,7 @@ impl TraceFile {
             return Err(ReadError::Newer { path: path.into(), found: version, known: schema::VERSION });
         }
         if version < schema::VERSION {
-            file.migrated = Some(migrated_copy(path).map_err(|fault| fault.in_file(path))?);
+            file.migrated = Some(schema::migrated_copy(path)?);
         }
         file.load().map_err(|fault| fault.in_file(path))?;
         Ok(file)
@@ -145,7 +146,7 @@ impl TraceFile {
 
     /// Where the data is, in the current format.
     pub(super) fn current_path(&self) -> &Path {
-        self.migrated.as_ref().map_or(self.path.as_path(), |copy| copy.path())
+        self.migrated.as_ref().map_or(self.path.as_path(), |(copy, _)| copy)
     }
 
     fn connect(&self) -> Result<Connection, Fault> {
@@ -282,15 +283,6 @@ impl TraceFile {
             },
         )
     }
-}
-
-fn migrated_copy(path: &Path) -> Result<tempfile::NamedTempFile, Fault> {
-    let mut copy = tempfile::NamedTempFile::new().map_err(Fault::invalid)?;
-    std::fs::File::open(path)
-        .and_then(|mut file| std::io::copy(&mut file, &mut copy))
-        .map_err(Fault::invalid)?;
-    schema::migrate(&mut Connection::open(copy.path())?).map_err(Fault::invalid)?;
-    Ok(copy)
 }
 
 pub(super) fn for_each(

@@ -1,10 +1,15 @@
 //! Format versions. A released migration is never edited: a change is a new file at the end of the list.
 
+use std::error::Error;
+use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use rusqlite_migration::{M, Migrations};
+
+use super::ReadError;
+use crate::scratch::Scratch;
 
 const STEPS: &[M<'static>] = &[
     M::up(include_str!("v1.sql")),
@@ -20,9 +25,32 @@ pub(super) const VERSION: u32 = STEPS.len() as u32;
 const APPLICATION_ID: [u8; 4] = *b"strd";
 
 /// Brings an empty or older database to the current version.
-pub(super) fn migrate(connection: &mut Connection) -> Result<(), rusqlite_migration::Error> {
+pub(super) fn migrate(connection: &mut Connection) -> Result<(), Box<dyn Error>> {
     connection.pragma_update(None, "application_id", i32::from_be_bytes(APPLICATION_ID))?;
-    Migrations::from_slice(STEPS).to_latest(connection)
+    Migrations::from_slice(STEPS).to_latest(connection).map_err(|error| match error {
+        // The wrapper would quote the whole step.
+        rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
+        other => other.into(),
+    })
+}
+
+/// A copy of an older file in the current format, and the folder that holds it.
+pub(super) fn migrated_copy(path: &Path) -> Result<(PathBuf, Scratch), ReadError> {
+    let no_room =
+        |cause: &dyn ToString| ReadError::NoRoomToConvert { path: path.into(), cause: cause.to_string() };
+    let folder = Scratch::new().map_err(|error| no_room(&error))?;
+    let copy = folder.path().join("converted.db");
+    // `fs::copy` would pass on a read-only file's permissions.
+    (File::open(path).and_then(|mut file| std::io::copy(&mut file, &mut File::create(&copy)?)))
+        .map_err(|error| no_room(&error))?;
+    let mut connection = Connection::open(&copy).map_err(|error| no_room(&error))?;
+    migrate(&mut connection).map_err(|error| {
+        match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+            Some(ErrorCode::DiskFull) => no_room(&error),
+            _ => ReadError::Damaged { path: path.into(), cause: "its tables do not fit its version".into() },
+        }
+    })?;
+    Ok((copy, folder))
 }
 
 /// Whether the file's header marks it as a trace. SQLite is not asked, so a foreign file is never touched.
@@ -32,6 +60,6 @@ pub(super) fn is_trace(path: &Path) -> std::io::Result<bool> {
         return Ok(false);
     }
     let mut header = Vec::new();
-    std::fs::File::open(path)?.take(72).read_to_end(&mut header)?;
+    File::open(path)?.take(72).read_to_end(&mut header)?;
     Ok(header.starts_with(b"SQLite format 3\0") && header.get(68..72) == Some(&APPLICATION_ID))
 }

@@ -235,7 +235,10 @@ impl Plan {
 
 /// Writes a commented configuration, never over an existing file.
 pub fn write_example(path: &Path) -> Result<(), StudyError> {
-    std::fs::File::create_new(path).and_then(|mut file| file.write_all(EXAMPLE.as_bytes())).map_err(|error| {
+    let fill = |mut file: std::fs::File| {
+        file.write_all(EXAMPLE.as_bytes()).inspect_err(|_| _ = std::fs::remove_file(path))
+    };
+    std::fs::File::create_new(path).and_then(fill).map_err(|error| {
         StudyError::Configuration(match error.kind() {
             ErrorKind::AlreadyExists => {
                 format!("{} exists, so it is left alone; edit it, or name another with -c", path.display())

@@ -177,6 +177,7 @@ impl SampledProcess {
             id: self.id.unwrap_or(0),
             pid: if options.is_verbatim { 0 } else { self.pid },
             parent: self.parent,
+            has_unnamed_blocks: false,
             program: self.program.clone(),
             accesses: self.accesses,
             threads: self.threads.len() as u32,

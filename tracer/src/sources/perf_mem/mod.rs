@@ -21,6 +21,7 @@ use crate::facts::Run;
 use crate::import::Lines;
 use crate::import::perf::{Event, SCRIPT_ARGUMENTS, Session, script};
 use crate::pass::sampled::{SampleOptions, SampleRecorder};
+use crate::scratch::Scratch;
 use crate::store::{Database, Output};
 use crate::{Backend, Progress, TraceError, TraceOptions, Traced};
 use perf::Perf;
@@ -174,7 +175,7 @@ pub(crate) fn trace(
     }
     let mut perf = Perf::find(options.event.as_deref(), options.every)?;
     let mut signals = Signals::catch().map_err(TraceError::system("catch signals"))?;
-    let folder = tempfile::tempdir().map_err(TraceError::system("make a temporary folder"))?;
+    let folder = Scratch::new().map_err(TraceError::system("make a temporary folder"))?;
     let [trial, recording, script, pid_file] =
         ["trial.data", "perf.data", "launch", "pid"].map(|name| folder.path().join(name));
     perf.try_out(&trial)?;

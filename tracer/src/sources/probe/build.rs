@@ -1,13 +1,14 @@
 //! Compiles the probe against the installed Valgrind, once for each user and Valgrind.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::io::ErrorKind;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use super::TOOL;
 use crate::doctor::Problem;
+use crate::scratch::Scratch;
 use crate::sources::find_program;
 use crate::sources::valgrind::Valgrind;
 
@@ -57,12 +58,10 @@ impl Kit {
     }
 }
 
-/// A folder that only this user can write to, since what it holds is executed.
+/// A folder that only this user can enter, since what it holds is executed.
 pub(crate) fn private_cache() -> Result<PathBuf, Problem> {
     let user = nix::unistd::geteuid().as_raw();
-    let from =
-        |variable: &str, tail: &str| std::env::var_os(variable).map(|base| Path::new(&base).join(tail));
-    let temporary = std::env::temp_dir().join(format!("stridescope-{user}"));
+    let inside = |base: &Path, tail: &str| base.is_dir().then(|| base.join(tail));
     let is_usable = |folder: &PathBuf| {
         // The folder ends up in LD_PRELOAD, which splits at blanks and colons.
         folder.is_absolute()
@@ -71,16 +70,24 @@ pub(crate) fn private_cache() -> Result<PathBuf, Problem> {
             && std::fs::symlink_metadata(folder)
                 .is_ok_and(|it| it.is_dir() && it.uid() == user && it.mode() & 0o022 == 0)
             && nix::unistd::access(folder, nix::unistd::AccessFlags::W_OK).is_ok()
+            // Under a loose umask, others could change the files of a folder that they can enter.
+            && std::fs::set_permissions(folder, Permissions::from_mode(0o700)).is_ok()
     };
-    let candidates =
-        [from("XDG_CACHE_HOME", "stridescope"), from("HOME", ".cache/stridescope"), Some(temporary)];
+    let temporary = format!("stridescope-{user}");
+    let candidates = [
+        std::env::var_os("XDG_CACHE_HOME").map(|base| Path::new(&base).join("stridescope")),
+        std::env::var_os("HOME").and_then(|home| inside(home.as_ref(), ".cache/stridescope")),
+        inside(&std::env::temp_dir(), &temporary),
+        inside("/tmp".as_ref(), &temporary),
+    ];
     candidates.into_iter().flatten().find(is_usable).ok_or_else(|| Problem {
         cause: "there is no private folder to keep compiled helpers in".into(),
         cure: Some("export XDG_CACHE_HOME=$(mktemp -d -p /tmp)".into()),
     })
 }
 
-fn compile(kit: &Kit, folder: &Path, tool: &str) -> Result<(), Problem> {
+fn compile(kit: &Kit, scratch: &Scratch, tool: &str) -> Result<(), Problem> {
+    let folder = scratch.path();
     let needs_compiler = |cause: &str| Problem::needs_packages(cause, "gcc libc6-dev", "gcc glibc-devel");
     let compiler = (["gcc", "cc", "clang"].iter().find_map(|name| find_program(name.as_ref()).ok()))
         .ok_or_else(|| needs_compiler("there is no C compiler to build the probe with"))?;
@@ -90,19 +97,21 @@ fn compile(kit: &Kit, folder: &Path, tool: &str) -> Result<(), Problem> {
     std::os::unix::fs::symlink(&kit.preload, folder.join(PRELOAD)).map_err(cannot_store)?;
     let libraries = [CORE_LIBRARY, "libvex-amd64-linux.a", "libgcc-sup-amd64-linux.a"]
         .map(|name| kit.libraries.join(name));
-    let output = Command::new(std::path::absolute(compiler).map_err(cannot_store)?)
-        .current_dir(folder)
+    let output = scratch
+        .command(&std::path::absolute(compiler).map_err(cannot_store)?)
         .args(COMPILE_FLAGS.split_whitespace().chain(LINK_FLAGS.split_whitespace()))
         .args(["-s", "-o", tool, SOURCES[0].0, "-isystem"])
         .arg(&kit.headers)
         .args(libraries.iter().filter(|library| library.is_file()))
         .arg("-lgcc")
+        .env("LC_ALL", "C")
         .output()
         .map_err(|error| needs_compiler(&format!("the C compiler does not start ({error})")))?;
     let messages = String::from_utf8_lossy(&output.stderr);
     let first_error = messages.lines().find(|line| line.contains("error") || line.contains("undefined"));
     match output.status.success() {
         true => Ok(()),
+        false if messages.contains("No space left") => Err(cannot_store(ErrorKind::StorageFull.into())),
         false => Err(needs_compiler(&format!(
             "the probe does not compile ({})",
             first_error.unwrap_or("no message")
@@ -128,9 +137,8 @@ pub(crate) fn ensure_built(valgrind: &Valgrind) -> Result<PathBuf, Problem> {
     if !is_built() {
         // Runs that start together each build in a folder of their own. The first rename wins, so nobody
         // sees half a probe.
-        let scratch =
-            tempfile::Builder::new().prefix("building-").tempdir_in(&cache).map_err(cannot_store)?;
-        compile(&kit, scratch.path(), &tool)?;
+        let scratch = Scratch::inside(&cache).map_err(cannot_store)?;
+        compile(&kit, &scratch, &tool)?;
         if std::fs::rename(scratch.path(), &folder).is_err() && !is_built() {
             // A cleaner of old files left the folder without its probe.
             std::fs::rename(scratch.path().join(&tool), folder.join(&tool)).map_err(cannot_store)?;

@@ -1,6 +1,8 @@
 //! The probe source: our own Valgrind tool, with one connection for each process.
 
 pub(crate) mod build;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod protocol;
 mod ring;
 
@@ -194,6 +196,8 @@ impl Source for Probe {
         for index in (0..self.streams.len()).rev().filter(|index| ready[*index]) {
             let (ring, stream) = &mut self.streams[index];
             let (words, is_last) = ring.next();
+            #[cfg(any(test, fuzzing))]
+            fuzzing::keep(words);
             stream.read(words, &mut self.family, recorder).ok_or(TraceError::Garbled)?;
             stream.replies.push(protocol::REPLY_DONE);
             ring.answer(&std::mem::take(&mut stream.replies));

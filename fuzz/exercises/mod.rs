@@ -1,0 +1,128 @@
+//! What each fuzz target does with an input. A refusal is fine; a panic, a hang and a leftover file are finds.
+//!
+//! The end-to-end tests include this module, which keeps it linted and working.
+
+mod edits;
+
+use std::error::Error;
+use std::num::NonZeroU64;
+use std::path::Path;
+
+use stridescope_analyzer::profile::Profile;
+use stridescope_analyzer::report::Report;
+use stridescope_analyzer::threads::Threads;
+use stridescope_analyzer::{advice, clusters, compare};
+use stridescope_tracer::import::ImportOptions;
+use stridescope_tracer::store::TraceFile;
+use stridescope_viewer as viewer;
+
+type Outcome = Result<(), Box<dyn Error>>;
+
+const TRACES: [&[u8]; 5] = [
+    include_bytes!("../../tests/fixtures/format-1.db"),
+    include_bytes!("../../tests/fixtures/format-2.db"),
+    include_bytes!("../../tests/fixtures/format-2-hardware.db"),
+    include_bytes!("../../tests/fixtures/format-2-ranks.db"),
+    include_bytes!("../../tests/fixtures/format-2-study.db"),
+];
+
+/// Does what each command that reads a trace does.
+fn read_everything(path: &Path) -> Outcome {
+    let file = TraceFile::open_any(path)?;
+    let report = Report::of(&file)?;
+    _ = (viewer::report::html(&file, &report), viewer::report::json(&file, &report));
+    for format in viewer::export::format_names() {
+        _ = viewer::export::export(&file, format, &mut std::io::sink());
+    }
+    if !file.has_trace()? {
+        return Ok(());
+    }
+    let (facts, threads) = (file.facts(), Threads::of(&file)?);
+    let (profile, advice) = (Profile::of(facts), advice::advise(facts));
+    _ = (viewer::json::analysis(&file, &profile, &advice), viewer::threads::json(facts, &threads));
+    _ = [
+        viewer::summary::headline(&file, &profile),
+        viewer::advice::findings(facts, &advice, true),
+        viewer::threads::summary(facts, &threads),
+        viewer::summary::worst_lines(facts, &profile, 6),
+        viewer::timing::loops(&advice, &profile, 6),
+        viewer::ranks::tables(facts, 6),
+        viewer::advice::curves(&advice),
+    ];
+    let both = clusters::agreement(facts, &clusters::load(&file)?, &clusters::Options::default())?;
+    _ = viewer::clusters::agreement_text(facts, &both);
+    _ = viewer::clusters::text(facts, &clusters::find(&file, &clusters::Options::default())?);
+    _ = viewer::compare::json(&compare::compare(&[&file, &file]), None);
+    Ok(())
+}
+
+/// The input is another tool's file. Its length chooses the options.
+pub fn import(input: &[u8]) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let mut options = ImportOptions::new(folder.path().join("input"), folder.path().join("trace.db"));
+    options.cache = Some("L1=1K:2:64,L2=4K:4:64".parse()?);
+    (options.every, options.is_full) = (NonZeroU64::new(input.len() as u64 % 3), input.len() % 2 == 1);
+    std::fs::write(&options.input, input)?;
+    let imported = stridescope_tracer::import::import(&options);
+    let files = std::fs::read_dir(folder.path())?.count();
+    assert_eq!(files, 1 + usize::from(imported.is_ok()), "only a whole trace may be left");
+    imported?;
+    read_everything(&options.output).expect("what was imported can be read");
+    Ok(())
+}
+
+/// The first byte chooses a trace, and `damage` gets the rest.
+fn read_damaged(input: &[u8], damage: impl FnOnce(&Path, &[u8]) -> Outcome) -> Outcome {
+    let (choice, rest) = input.split_first().ok_or("no input")?;
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("trace.db");
+    std::fs::write(&path, TRACES[usize::from(*choice) % TRACES.len()])?;
+    damage(&path, rest)?;
+    read_everything(&path)
+}
+
+/// Every four bytes of input give a position in the file and the byte to put there.
+pub fn database_bytes(input: &[u8]) -> Outcome {
+    read_damaged(input, |path, patches| {
+        let mut bytes = std::fs::read(path)?;
+        for &[low, middle, high, byte] in patches.as_chunks().0 {
+            let position = u32::from_le_bytes([low, middle, high, 0]) as usize % bytes.len();
+            bytes[position] = byte;
+        }
+        Ok(std::fs::write(path, bytes)?)
+    })
+}
+
+/// Every eight bytes of input change one value by SQL, so that the file stays a sound database.
+pub fn database_values(input: &[u8]) -> Outcome {
+    read_damaged(input, |path, all| {
+        let db = rusqlite::Connection::open(path)?;
+        db.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
+        for edit in all.as_chunks().0 {
+            // An edit that breaks a constraint is passed over.
+            _ = edits::apply(&db, *edit);
+        }
+        Ok(())
+    })
+}
+
+/// The input is the words that one process's probe sends.
+#[cfg(fuzzing)]
+pub fn stream(input: &[u8]) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("trace.db");
+    stridescope_tracer::fuzzing::read_stream(input, &path)?;
+    Ok(TraceFile::open(&path).map(drop)?)
+}
+
+/// With the arguments `--record PROGRAM`, traces the program so that its stream is kept as a seed, and exits.
+#[cfg(fuzzing)]
+pub fn record_if_asked() {
+    if std::env::args().nth(1).is_some_and(|first| first == "--record") {
+        let mut options = stridescope_tracer::TraceOptions::new(std::env::args_os().skip(2).collect());
+        options.backend = stridescope_tracer::Backend::Probe;
+        let traced = stridescope_tracer::trace(&options, &mut |_| {}).expect("the probe works");
+        std::fs::remove_file(traced.path).expect("the trace is there");
+        std::process::exit(0);
+    }
+}

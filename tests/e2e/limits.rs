@@ -1,0 +1,78 @@
+//! Past a limit the counts stay exact, and the user is told what is lost. Each process's memory is capped.
+
+use serde_json::Value;
+
+use crate::leftovers::{OUT, assert_tidy, furnished};
+use crate::support::{CACHE, Folder, line_of, refusal, succeed};
+
+const SOURCE: &str = "tests/programs/limits.c";
+/// `ulimit -v` would also count what Valgrind only reserves.
+const CAPPED: &str = "ulimit -d ${CAP_KIB:-524288}\nexec \"$@\"";
+
+fn built() -> Folder {
+    let folder = Folder::new();
+    folder.build_with("gcc", SOURCE, &["-static", "-O1"]);
+    folder.script("capped", CAPPED);
+    folder
+}
+
+fn analysis(folder: &Folder, arguments: &[&str]) -> Value {
+    succeed(folder.stridescope_under("./capped", &["trace", "--cache", CACHE, "./limits"]).args(arguments));
+    folder.json("analyze", &[])
+}
+
+#[test]
+fn a_nest_too_deep_or_a_function_too_long_for_advice_is_named() {
+    let folder = built();
+    for (mode, mark, stores, warning) in [
+        ("eight", "// EIGHT", 64_000, None),
+        ("nine", "// NINE", 128_000, Some("`nine_loops` has loops nested over 8 deep")),
+        ("long", "// LONG", 100_000, Some("`long_function` has over 128 KiB of code")),
+    ] {
+        let found = analysis(&folder, &[mode]);
+        assert_eq!(line_of(&found, SOURCE, mark)["accesses"], stores);
+        let said = found["warnings"][0].as_str().map(|said| said.split(',').next().unwrap());
+        assert_eq!(said, warning);
+    }
+}
+
+#[test]
+fn too_many_live_blocks_get_a_warning() {
+    let found = analysis(&built(), &["blocks", "2000100"]);
+    assert!(found["warnings"].to_string().contains("over 2 million heap blocks"), "{}", found["warnings"]);
+}
+
+#[test]
+fn more_sites_than_memory_holds_end_the_run_with_the_cause() {
+    let folder = furnished(built());
+    // The cap would not suit the probe's compiler.
+    analysis(&folder, &[]);
+    let mut command = folder.stridescope_under("./capped", &["trace", "--cache", CACHE, "-o", OUT]);
+    let said = refusal(command.args(["./limits", "sites"]).env("CAP_KIB", "65536"), 125);
+    assert!(said.contains("out of memory"), "{said}");
+    crate::leftovers::analysis(&folder);
+    assert_tidy(&folder);
+}
+
+#[test]
+fn an_import_of_too_many_threads_loses_its_misses_and_says_so() {
+    let folder = Folder::new();
+    folder.script("capped", CAPPED);
+    for threads in [1024, 1025] {
+        let rows: String =
+            (0..threads).map(|time| format!("{time},0x401000,0x1000,load,{}\n", time + 1)).collect();
+        let header = "time,instruction_address,data_address,access_type,thread";
+        std::fs::write(folder.join("rows.csv"), format!("{header}\n{rows}")).unwrap();
+        succeed(&mut folder.stridescope_under("./capped", &["import", "rows.csv", "--cache", CACHE]));
+        let found = folder.json("analyze", &[]);
+        let is_told = found["warnings"].to_string().contains("over 1024 threads");
+        assert_eq!([is_told, found["totals"]["misses"].is_null()], [threads > 1024; 2]);
+    }
+}
+
+#[test]
+fn calls_may_nest_as_deep_as_the_stack_allows() {
+    let found = analysis(&built(), &["calls", "100000"]);
+    assert!(line_of(&found, SOURCE, "// RECURSE")["accesses"].as_u64() >= Some(200_000));
+    assert_eq!((&found["complete"], &found["warnings"][0]), (&true.into(), &Value::Null));
+}
