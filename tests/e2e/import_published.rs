@@ -23,25 +23,31 @@ fn types(folder: &Folder) -> [i64; 3] {
 
 #[test]
 fn cachelab_traces_have_their_published_misses() {
-    for (name, records, (set_bits, ways, line_bits), hits, misses) in [
-        ("yi2.trace", [9, 6, 1], (1, 1, 1), 9, 8),
-        ("yi.trace", [4, 1, 2], (4, 2, 4), 4, 5),
-        ("dave.trace", [2, 3, 0], (2, 1, 4), 2, 3),
-        ("trans.trace", [156, 42, 20], (2, 1, 3), 167, 71),
-        ("trans.trace", [156, 42, 20], (2, 2, 3), 201, 37),
-        ("trans.trace", [156, 42, 20], (2, 4, 3), 212, 26),
-        ("trans.trace", [156, 42, 20], (5, 1, 5), 231, 7),
-        ("transpose-f1.trace", [4090, 4089, 0], (5, 1, 5), 6266, 1913),
-        ("long-dataonly.trace.xz", [230_025, 37_963, 0], (5, 1, 5), 246_213, 21_775),
+    for (name, records, (set_bits, ways, line_bits), hits, misses, evictions) in [
+        ("yi2.trace", [9, 6, 1], (1, 1, 1), 9, 8, 6),
+        ("yi.trace", [4, 1, 2], (4, 2, 4), 4, 5, 2),
+        ("dave.trace", [2, 3, 0], (2, 1, 4), 2, 3, 1),
+        ("trans.trace", [156, 42, 20], (2, 1, 3), 167, 71, 67),
+        ("trans.trace", [156, 42, 20], (2, 2, 3), 201, 37, 29),
+        ("trans.trace", [156, 42, 20], (2, 4, 3), 212, 26, 10),
+        ("trans.trace", [156, 42, 20], (5, 1, 5), 231, 7, 0),
+        ("transpose-f1.trace", [4090, 4089, 0], (5, 1, 5), 6266, 1913, 1881),
+        ("long-dataonly.trace.xz", [230_025, 37_963, 0], (5, 1, 5), 246_213, 21_775, 21_743),
     ] {
         let (Some(file), folder) = (shared(&format!("cachelab-{name}")), Folder::new()) else { return };
         let cache = format!("L1={}:{ways}:{}", ways << (set_bits + line_bits), 1 << line_bits);
-        succeed(&mut folder.stridescope(&["import", &file, "--cache", &cache]));
+        succeed(&mut folder.stridescope(&["import", &file, "--cache", &cache, "--every", "1"]));
         assert_eq!(types(&folder), records, "{name}");
         let found = folder.number("SELECT sum(misses) FROM site_misses");
         // The published hits count a modify twice.
         let found_hits = folder.number("SELECT accesses FROM processes") + records[2] - found;
         assert_eq!((found_hits, found), (hits, misses), "{name} with {cache}");
+        // A miss evicts unless it fills an empty way, and the rows say how many ways were ever filled.
+        let filled = folder.number(&format!(
+            "SELECT sum(filled) FROM (SELECT min({ways}, count(DISTINCT data_address >> {line_bits})) AS filled
+             FROM accesses GROUP BY (data_address >> {line_bits}) % (1 << {set_bits}))"
+        ));
+        assert_eq!(found - filled, evictions, "{name} with {cache}");
     }
 }
 
@@ -73,7 +79,20 @@ fn lackey_pin_and_page_fault_files_have_their_records() {
         check_round_trip(&folder);
     }
     let (Some(file), folder) = (shared("local-page-faults.script.txt"), Folder::new()) else { return };
-    assert_eq!(import(&folder, &file, &[])["totals"]["rows"], 65);
+    let analysis = import(&folder, &file, &[]);
+    assert_eq!(analysis["totals"]["rows"], 65);
+    // The other 37 lines are side-band events: none is skipped, both forks are threads, and the last name holds.
+    assert!(!analysis["warnings"].to_string().contains("skipped"));
+    assert_eq!(folder.column::<String>("SELECT program || ' ' || threads FROM processes"), ["a 3"]);
+    assert_eq!(
+        folder.column::<String>("SELECT path FROM modules ORDER BY path"),
+        [
+            "/home/user/a",
+            "/usr/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2",
+            "/usr/lib/x86_64-linux-gnu/libc.so.6",
+            "kernel"
+        ]
+    );
     assert_eq!(
         folder.number("SELECT count(access_type) + count(latency_cycles) + count(served_by) FROM accesses"),
         0

@@ -128,5 +128,9 @@ fn other_people_s_listings_give_their_counted_answers() {
         );
     }
     assert!(drawn(&folder).contains(">main<"));
+    // The distinct names in the flat profile and the call graph together. A cycle is no function.
+    for (name, functions) in [("gnu1", 153), ("gnu2", 94), ("val3_gprof", 3)] {
+        assert_eq!(import(name)["functions"].as_array().unwrap().len(), functions, "{name}");
+    }
     assert_eq!(import("issue88")["status"], "unavailable");
 }
