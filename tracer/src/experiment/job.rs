@@ -146,7 +146,7 @@ impl Job {
         self.run_watched(&mut |_| {})
     }
 
-    pub fn run_watched(&self, watch: &mut dyn FnMut(Running)) -> Result<Outcome, Interrupted> {
+    pub(crate) fn run_watched(&self, watch: &mut dyn FnMut(Running)) -> Result<Outcome, Interrupted> {
         let interruption = Interruption::catch();
         interruption.check()?;
         let outcome = self.supervise(&interruption, watch).unwrap_or_else(|error| {

@@ -77,7 +77,7 @@ impl Measured {
         ServedBy::ALL.iter().copied().zip(self.served).filter(|(_, samples)| *samples > 0)
     }
 
-    pub fn add_sample(&mut self, latency_cycles: Option<u32>, served_by: Option<ServedBy>) {
+    pub(crate) fn add_sample(&mut self, latency_cycles: Option<u32>, served_by: Option<ServedBy>) {
         if let Some(cycles) = latency_cycles {
             self.timed_samples += 1;
             self.latency_cycles += u64::from(cycles);

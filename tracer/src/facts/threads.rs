@@ -26,7 +26,7 @@ pub struct ThreadCounts {
 
 impl ThreadCounts {
     /// The thread with this number also stands for all later ones.
-    pub const LAST_NUMBER: u32 = 4096;
+    pub(crate) const LAST_NUMBER: u32 = 4096;
 }
 
 /// An OpenMP region, or a function's outermost loop that threads ran while they were alive together.
