@@ -12,7 +12,8 @@ pub(super) const FORMAT: Format = Format { name: "pin", score, read };
 
 /// Pin's fuller tool adds the size and the value, and edited ones add `; TID: 7`.
 fn record(line: &[u8]) -> Option<Access> {
-    let mut words = line.split(|byte| b" \t;".contains(byte)).filter(|word| !word.is_empty());
+    // The last two bytes are the no-break space of text that was pasted from a web page.
+    let mut words = line.split(|byte| b" \t;\xc2\xa0".contains(byte)).filter(|word| !word.is_empty());
     let instruction_address = hex(words.next()?.strip_suffix(b":")?)?;
     let access_type = match words.next()? {
         b"R" | b"r" => AccessType::Load,
@@ -96,5 +97,11 @@ mod tests {
         assert_eq!(record(b"0x400810: R 0x602040; TID: 0").unwrap().thread, Some(0));
         assert_eq!(record(b"0x00400810: W 0x00602040  8 0x1f").unwrap().size_bytes, Some(8));
         assert_eq!(record(b"add: R 12 times"), None);
+    }
+
+    #[test]
+    fn no_break_spaces_separate_words() {
+        let access = record("0x400810:\u{a0}W\u{a0}0x602040".as_bytes()).unwrap();
+        assert_eq!((access.instruction_address, access.data_address), (0x40_0810, 0x60_2040));
     }
 }

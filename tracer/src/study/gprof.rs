@@ -6,16 +6,15 @@ use super::sections::profile::{Call, Function, Profile, Profiles, SECTION};
 use super::{Measured, Status, Study};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Part {
-    Prose,
+enum Table {
     Flat,
     Graph,
 }
 
-fn heading(line: &str) -> Option<Part> {
+fn heading(line: &str) -> Option<Table> {
     match line.split_whitespace().collect::<Vec<_>>()[..] {
-        ["time", "seconds", "seconds", "calls", .., "name"] => Some(Part::Flat),
-        ["index", .., "self", "children" | "descendants" | "descendents", _, "name"] => Some(Part::Graph),
+        ["time", "seconds", "seconds", "calls", .., "name"] => Some(Table::Flat),
+        ["index", .., "self", "children" | "descendants" | "descendents", _, "name"] => Some(Table::Graph),
         _ => None,
     }
 }
@@ -160,23 +159,35 @@ impl Listing {
 pub(super) fn parse(text: &str, readable: fn(&str) -> String) -> Result<Profile, String> {
     let (flat, graph, calls, above, reported) = Default::default();
     let mut listing = Listing { readable, flat, graph, calls, caller: None, above, reported };
-    let (mut part, mut has_table) = (Part::Prose, false);
-    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
-        if let Some(table) = heading(line) {
-            (part, has_table) = (table, true);
+    let (mut table, mut is_after_words, mut has_table) = (None, false, false);
+    let mut is_page_top = false;
+    for (number, whole_line) in (1..).zip(text.lines()) {
+        let line = whole_line.trim();
+        if let Some(next) = heading(line) {
+            (table, is_after_words, is_page_top, has_table) = (Some(next), false, false, true);
             continue;
         }
-        // A table ends where words begin. Blank lines prove nothing, since editors add them.
-        let is_row =
-            line.starts_with(|c: char| c.is_ascii_digit() || (part == Part::Graph && "[<-".contains(c)));
-        let read = match part {
-            Part::Flat if is_row => listing.flat_row(line),
-            Part::Graph if is_row => listing.graph_row(line),
+        is_page_top |= whole_line.contains('\x0c');
+        if line.is_empty() {
+            continue;
+        }
+        let starts_row = line
+            .starts_with(|c: char| c.is_ascii_digit() || (table == Some(Table::Graph) && "[<-".contains(c)));
+        let read = match table {
+            Some(Table::Flat) if starts_row => listing.flat_row(line),
+            Some(Table::Graph) if starts_row => listing.graph_row(line),
+            // Words are gprof's explanations or another program's output, so whole rows after them still count.
             _ => {
-                part = if line.is_empty() { part } else { Part::Prose };
-                Some(())
+                is_after_words = true;
+                // Words at the top of a page start another part of the listing.
+                table = table.filter(|_| !is_page_top);
+                continue;
             }
         };
+        is_page_top = false;
+        if is_after_words {
+            continue;
+        }
         read.ok_or_else(|| {
             format!(
                 "line {number} is not a whole row of gprof's table: `{:.80}`",
@@ -277,5 +288,14 @@ Index by function name
                 Err(message) => prop_assert!(message.starts_with("line ") || message.contains("neither")),
             }
         }
+    }
+
+    #[test]
+    fn words_inside_a_table_lose_no_rows() {
+        let text = "time seconds seconds calls s/call s/call name\n\
+            75.00 3.00 3.00 1 3.00 3.00 solve\nstep 7 done\n25.00 4.00 1.00 1 1.00 1.00 setup\n\
+            \x0c\n*** File a.c:\n1, 2, 3, annotated_source\n";
+        let profile = parse(text, str::to_owned).unwrap();
+        assert_eq!((profile.seconds, profile.functions.len()), (4.0, 2));
     }
 }

@@ -1,6 +1,6 @@
 //! The text of `perf mem report -D`: `pid tid 0xIP 0xADDR weight 0xDSRC dso:symbol`. It has no times.
 
-use super::{Event, Sample};
+use super::{Event, Sample, without_empty_columns};
 use crate::import::context::Context;
 use crate::import::lines::lines_of;
 use crate::import::words::{hex, without_0x};
@@ -9,8 +9,8 @@ use crate::store::Database;
 
 pub(in crate::import) const FORMAT: Format = Format { name: "perf-mem-report", score, read };
 
-/// What `-x` may have put between the fields.
-const SEPARATORS: [char; 5] = [' ', ',', ';', '\t', '|'];
+/// What `-x` may have put between the fields, and the no-break space of pasted text.
+const SEPARATORS: [char; 6] = [' ', ',', ';', '\t', '|', '\u{a0}'];
 
 /// A slip in one of perf's formats puts `016` before the first row's address. No other row has a leading
 /// zero, unless all addresses are padded to 16 digits.
@@ -20,7 +20,7 @@ fn data_address(word: &str, is_padded: bool) -> Option<u64> {
 }
 
 fn sample(line: &str) -> Option<Sample<'_>> {
-    let mut rest = line;
+    let mut rest = without_empty_columns(line);
     let mut word = || {
         let (word, after) = rest.trim_start_matches(SEPARATORS).split_once(SEPARATORS)?;
         rest = after;

@@ -22,6 +22,16 @@ use crate::pass::sampled::{Access, Label, Mapping, SampleRecorder};
 use crate::store::Database;
 use files::{Files, Identity};
 
+/// What a table or a spreadsheet leaves between columns.
+const COLUMN_MARKS: [char; 3] = ['|', ',', ';'];
+
+/// The line without such marks at its end. Those of C++'s `operator|` and `operator,` stay.
+fn without_empty_columns(line: &str) -> &str {
+    let kept = line.trim_end_matches(|c: char| COLUMN_MARKS.contains(&c) || c.is_whitespace());
+    let is_operators = |mark: &&str| kept.ends_with("operator") && line[kept.len()..].starts_with(mark);
+    &line[..kept.len() + ["||", "|", ","].into_iter().find(is_operators).map_or(0, str::len)]
+}
+
 const RECORD_AGAIN: &str = "record with `perf mem record -- PROGRAM` (or without a PMU, `perf record -e page-faults -c 1 -d -- PROGRAM`)";
 /// The arguments of `perf script` that print all that is read.
 pub(crate) const SCRIPT_ARGUMENTS: &str = "--ns -G -F pid,tid,time,event,addr,data_src,weight,ip --show-mmap-events --show-task-events --show-lost-events";

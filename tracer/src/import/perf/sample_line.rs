@@ -4,7 +4,7 @@
 //!
 //! The numbers after the event are bare, and right-aligned in 16 columns.
 
-use super::Sample;
+use super::{COLUMN_MARKS, Sample, without_empty_columns};
 use crate::import::words::hex;
 
 const FIELD_WIDTH: usize = 16;
@@ -46,6 +46,11 @@ impl Word<'_> {
 
     fn is_address(&self) -> bool {
         self.is_number() && (self.text.len() >= MIN_ADDRESS_DIGITS || !self.is_decimal())
+    }
+
+    /// A number with another column stuck to it, which would pass for a symbol.
+    fn is_joined_number(&self) -> bool {
+        self.text.split_once(COLUMN_MARKS).is_some_and(|(text, _)| Word { text, ..*self }.is_number())
     }
 
     fn fills_field(&self) -> bool {
@@ -146,6 +151,7 @@ pub(super) fn is_frame(line: &str) -> bool {
 }
 
 pub(super) fn parse(line: &str) -> Option<SampleLine<'_>> {
+    let line = without_empty_columns(line);
     let (words, mut parsed) = (words_of(line), SampleLine::default());
     let fields = &words[read_prefix(line, &words, &mut parsed)?..];
     let first = fields.first().filter(|word| word.is_number())?;
@@ -161,7 +167,8 @@ pub(super) fn parse(line: &str) -> Option<SampleLine<'_>> {
         None => !rest.is_empty() && (first.is_address() || first.text == "0"),
     };
     let is_anchored = source.is_some() || parsed.sample.time.is_some();
-    let has_lost_source = source.is_none() && line.contains("SNP ");
+    let has_lost_source = source.is_none() && line.contains("SNP ")
+        || fields.iter().any(|word| word.text.len() > 3 && word.text.ends_with("|OP"));
     if has_lost_source || !is_anchored && !rest.first().is_some_and(Word::fills_field) {
         return None;
     }
@@ -171,6 +178,9 @@ pub(super) fn parse(line: &str) -> Option<SampleLine<'_>> {
     sample.data_source = source.as_ref().and_then(|source| hex(fields[source.start].text)).unwrap_or(0);
     let (mut numbers, names) =
         rest.split_at(rest.iter().position(|word| !word.is_number()).unwrap_or(rest.len()));
+    if names.first().is_some_and(Word::is_joined_number) {
+        return None;
+    }
     let is_whole = |word: &&Word| word.fills_field() || word.gap == 1 || !names.is_empty();
     parsed.whole_fields = usize::from(source.is_some()) + numbers.iter().filter(is_whole).count();
     if let Some(last) = numbers.last().filter(|last| last.is_address() || !names.is_empty()) {
@@ -245,6 +255,22 @@ mod tests {
             assert_eq!((sample.data_address, sample.instruction_address), (0x7ffc_1000, 0x40_1000), "{line}");
             assert_eq!((sample.tid, sample.weight, sample.symbol), (tid, weight, symbol), "{line}");
         }
+    }
+
+    #[test]
+    fn marks_after_the_last_column_change_nothing() {
+        let start = format!("7/7 5.000001: e: {:16x}{SOURCE}{:16} {:16x}", 0x7ffc_1000, 57, 0x40_1000);
+        for symbol in ["", "main", "operator|", "a::operator||", "operator,"] {
+            for marks in ["", " |", "\t;;", " , ,"] {
+                let line = format!("{start} {symbol}{marks}");
+                let Sample { instruction_address, weight, symbol: found, .. } = parse(&line).unwrap().sample;
+                assert_eq!((instruction_address, weight, found), (0x40_1000, 57, symbol), "{line}");
+            }
+        }
+        assert_eq!(parse(&format!("{start}|")), parse(&start));
+        assert_eq!(parse(&format!("{start} main;;")).unwrap().sample.symbol, "main");
+        assert_eq!(parse(&format!("{start}|note")), None);
+        assert_eq!(parse(&start.replace(" |OP", "|OP")), None);
     }
 
     #[test]
