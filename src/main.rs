@@ -5,6 +5,7 @@ mod clusters;
 mod compare;
 mod export;
 mod import;
+mod manual;
 mod merge;
 mod out_of_memory;
 mod output;
@@ -25,9 +26,20 @@ const BAD_INPUT: u8 = 2;
 /// `run` and `trace` pass on the program's status, so their own failures need a rarer one.
 const TRACING_FAILED: u8 = 125;
 
+const EXAMPLES: &str = "Examples:
+  stridescope run -- ./matmul 512
+  stridescope view stridescope.db
+  stridescope compare before.db after.db";
+
 /// Finds the loops that waste the cache in an unmodified program.
+///
+/// Build the program with -g and your usual flags, and start with `run`. It names the loop, the change that
+/// fixes it, what the change gains, and whether anything in the run forbids it.
+///
+/// `run` and `trace` exit with the program's status, or with 125 if tracing failed. The other commands exit
+/// with 0, with 1 where a gate tripped, or with 2 for bad usage or input.
 #[derive(Parser)]
-#[command(version, after_help = "Example:\n  stridescope run -- ./matmul 512")]
+#[command(version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -85,6 +97,12 @@ enum Command {
     /// Say which sources work on this machine, and how to mend the others
     #[command(after_help = "Example:\n  stridescope doctor")]
     Doctor,
+    /// Print the script that lets a shell complete these commands
+    #[command(after_help = manual::COMPLETIONS_EXAMPLES)]
+    Completions(manual::CompletionsArgs),
+    /// Print the manual page, or write one for each command
+    #[command(after_help = manual::MAN_EXAMPLES)]
+    Man(manual::ManArgs),
 }
 
 fn execute(command: Command) -> anyhow::Result<u8> {
@@ -102,6 +120,8 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Report(args) => report::run(&args),
         Command::View(args) => view::run(args),
         Command::Doctor => print(&stridescope_viewer::doctor::text(&stridescope_tracer::doctor::check())),
+        Command::Completions(args) => manual::completions(&args),
+        Command::Man(args) => manual::man(&args),
     }
 }
 
