@@ -62,7 +62,10 @@ pub(super) fn imperfection(subject: &Subject, top: usize) -> Option<String> {
         .nest
         .references_in(kernel.path()[top])
         .filter(|reference| reference.writes && reference.moves_from(top));
-    let mut outside = outside.filter(|reference| kernel.body().all(|own| line_of(own) != line_of(reference)));
+    // A store that the compiler moved out of the loop keeps the line of the body, or takes the loop's own.
+    let loop_line = subject.loop_names()[kernel.innermost()].line;
+    let is_moved = |line| line == loop_line || kernel.body().any(|own| line_of(own) == line);
+    let mut outside = outside.filter(|reference| !is_moved(line_of(reference)));
     let site = subject.site(outside.next()?);
     let place = subject.place(site.location, site.instruction_address);
     Some(format!(
