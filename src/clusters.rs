@@ -3,11 +3,12 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use stridescope_analyzer::clusters::{self, Method, Options};
 use stridescope_tracer::facts::AccessType;
 use stridescope_tracer::store::TraceFile;
 use stridescope_viewer::clusters as show;
+
+use crate::values::{one_of, time_range};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -70,20 +71,6 @@ struct Filter {
     #[arg(long, value_name = "TYPE,...", value_delimiter = ',')]
     #[arg(value_parser = one_of(&AccessType::ALL, AccessType::name))]
     access_type: Vec<AccessType>,
-}
-
-fn one_of<T: Copy + Default + Send + Sync>(
-    all: &'static [T],
-    name: fn(T) -> &'static str,
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(all.iter().map(|value| name(*value)))
-        .map(move |text| all.iter().copied().find(|value| name(*value) == text).unwrap_or_default())
-}
-
-fn time_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
-    let end = |text: &str, open| if text.is_empty() { Some(open) } else { text.parse().ok() };
-    (text.split_once("..").and_then(|(first, last)| Some(end(first, 0)?..=end(last, u64::MAX)?)))
-        .ok_or("give whole numbers, as in 1000..2000, 1000.. or ..2000")
 }
 
 impl Args {

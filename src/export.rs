@@ -3,10 +3,11 @@
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{anyhow, bail, ensure};
 use clap::builder::PossibleValuesParser;
-use stridescope_tracer::store::{Replacement, TraceFile, is_trace};
+use stridescope_tracer::store::{Replacement, TraceFile};
 use stridescope_viewer::export::{ExportError, export, format_names};
+
+use crate::output::{spare_trace, unwritable};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,8 +25,8 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<u8> {
     // A call graph is the one format that needs no accesses.
     let open = if args.format == "dot" { TraceFile::open_any } else { TraceFile::open };
-    let (file, name) = (open(&args.file)?, args.output.display());
-    ensure!(!is_trace(&args.output), "{name} is a trace, so it is left alone; choose another file with -o");
+    let file = open(&args.file)?;
+    spare_trace(&args.output, "-o")?;
     let write =
         |out: &mut dyn Write| export(&file, &args.format, &mut BufWriter::with_capacity(1 << 16, out));
     let written = if args.output == Path::new("-") {
@@ -36,9 +37,7 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     };
     match written {
         Err(ExportError::Write(error)) if error.kind() == ErrorKind::BrokenPipe => Ok(0),
-        Err(ExportError::Write(error)) => {
-            bail!("cannot write {name}: {error}; choose a writable folder with free space")
-        }
-        done => done.map(|()| 0).map_err(|error| anyhow!(error)),
+        Err(ExportError::Write(error)) => Err(unwritable(&args.output, &error)),
+        done => Ok(done.map(|()| 0)?),
     }
 }

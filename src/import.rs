@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "PROGRAM")]
     exe: Option<PathBuf>,
     /// Store exactly every N-th access [default: all of a CSV or perf file; else a step that adapts]
-    #[arg(long, value_name = "N", value_parser = crate::trace::step)]
+    #[arg(long, value_name = "N", value_parser = crate::values::step)]
     every: Option<NonZeroU64>,
     /// The simulated caches, as NAME=SIZE:WAYS:LINE,... [default: this CPU's]
     #[arg(long, value_name = "SPEC")]

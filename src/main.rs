@@ -12,6 +12,8 @@ mod output;
 mod report;
 mod study;
 mod trace;
+mod values;
+mod variants;
 mod view;
 
 use std::process::ExitCode;

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::anyhow;
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
+
+use crate::output::unwritable;
 
 pub const COMPLETIONS_EXAMPLES: &str = "Examples:
   source <(stridescope completions bash)
@@ -38,7 +39,8 @@ fn listed_subcommands(command: &Command) -> impl Iterator<Item = Command> {
 
 pub fn completions(args: &CompletionsArgs) -> anyhow::Result<u8> {
     // The generator would offer hidden commands too.
-    let mut command = Command::new(NAME).version(VERSION).subcommands(listed_subcommands(&crate::Cli::command()));
+    let mut command =
+        Command::new(NAME).version(VERSION).subcommands(listed_subcommands(&crate::Cli::command()));
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, NAME, &mut script);
     crate::print(&String::from_utf8(script)?)
@@ -65,12 +67,11 @@ pub fn man(args: &ManArgs) -> anyhow::Result<u8> {
     let mut main = crate::Cli::command().disable_help_subcommand(true);
     main.build();
     let Some(folder) = &args.folder else { return crate::print(&page(main)?.1) };
-    let unwritable =
-        |error| anyhow!("cannot write in {}: {error}; choose a writable folder with free space", folder.display());
-    std::fs::create_dir_all(folder).map_err(unwritable)?;
+    std::fs::create_dir_all(folder).map_err(|error| unwritable(folder, &error))?;
     for command in listed_subcommands(&main).chain([main.clone()]) {
         let (name, text) = page(command)?;
-        std::fs::write(folder.join(name), text).map_err(unwritable)?;
+        let path = folder.join(name);
+        std::fs::write(&path, text).map_err(|error| unwritable(&path, &error))?;
     }
     crate::complain(&format!("Wrote the manual pages in {}\n", folder.display()));
     Ok(0)

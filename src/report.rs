@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{anyhow, ensure};
 use stridescope_analyzer::report::Report;
 use stridescope_tracer::experiment::command_line;
-use stridescope_tracer::store::{Replacement, TraceFile, is_trace};
+use stridescope_tracer::store::{Replacement, TraceFile};
 use stridescope_viewer::report::{self as show, html, json};
+
+use crate::output::{spare_trace, unwritable};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,13 +40,9 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
         None => args.file.with_extension("html"),
     };
     let (name, is_json) = (path.display(), path.extension().is_some_and(|ending| ending == "json"));
-    ensure!(
-        !is_trace(&path),
-        "{name} is a trace or a study, so it is left alone; choose another file with -o"
-    );
-    Replacement::put(&path, &if is_json { as_json() } else { html(&file, &report) }).map_err(|error| {
-        anyhow!("cannot write {name}: {error}; choose a writable folder with free space, using -o")
-    })?;
+    spare_trace(&path, "-o")?;
+    let text = if is_json { as_json() } else { html(&file, &report) };
+    Replacement::put(&path, &text).map_err(|error| unwritable(&path, &error))?;
     crate::complain(&format!("Wrote {name}\n"));
     if args.json && !is_json { crate::print(&as_json()) } else { Ok(0) }
 }

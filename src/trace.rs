@@ -4,11 +4,12 @@ use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use stridescope_tracer::cache::CacheSpec;
 use stridescope_tracer::store::TraceFile;
 use stridescope_tracer::{Backend, TraceOptions};
 use stridescope_viewer::progress::ProgressLine;
+
+use crate::values::{one_of, step};
 
 #[derive(clap::Args)]
 #[group(id = "trace")]
@@ -23,7 +24,7 @@ pub struct Args {
     #[arg(long, value_name = "GLOB")]
     function: Option<String>,
     /// Where the accesses come from
-    #[arg(long, default_value = "auto", value_parser = backend())]
+    #[arg(long, default_value = "auto", value_parser = one_of(Backend::ALL, Backend::name))]
     backend: Backend,
     /// The simulated caches, as NAME=SIZE:WAYS:LINE,... [default: this CPU's]
     #[arg(long, value_name = "SPEC")]
@@ -38,15 +39,6 @@ pub struct Args {
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
-}
-
-pub fn step(text: &str) -> Result<NonZeroU64, &'static str> {
-    text.parse().map_err(|_| "give a whole number from 1 up, such as 1009")
-}
-
-fn backend() -> impl TypedValueParser<Value = Backend> {
-    PossibleValuesParser::new(Backend::ALL.iter().map(|backend| backend.name()))
-        .map(|name| Backend::ALL.iter().copied().find(|backend| backend.name() == name).unwrap_or_default())
 }
 
 /// Traces, prints the report on standard error, and returns the program's exit code.

@@ -14,24 +14,20 @@ pub struct Args {
     #[arg(long, value_name = "FILE.png")]
     screenshot: Option<PathBuf>,
     /// The window's size
-    #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1280x720", value_parser = size)]
+    #[arg(long, value_name = "WIDTHxHEIGHT", default_value = "1280x720", value_parser = crate::values::window_size)]
     size: [u16; 2],
     /// The colours; by default the last choice, or else the desktop's
     #[arg(long, value_parser = ["light", "dark"])]
     theme: Option<String>,
 }
 
-fn size(text: &str) -> Result<[u16; 2], &'static str> {
-    let size =
-        text.split_once('x').and_then(|(width, height)| Some([width.parse().ok()?, height.parse().ok()?]));
-    size.filter(|[width, height]| (800..=8192).contains(width) && (480..=8192).contains(height))
-        .ok_or("give a size from 800x480 to 8192x8192, such as 1920x1080")
-}
-
 #[cfg(feature = "gui")]
 pub fn run(args: Args) -> anyhow::Result<u8> {
     use stridescope_viewer::gui;
 
+    if let Some(path) = &args.screenshot {
+        crate::output::spare_trace(path, "--screenshot")?;
+    }
     let mut options = gui::Options::default();
     options.tab = gui::Tab::ALL.iter().copied().find(|tab| Some(tab.name()) == args.tab.as_deref());
     options.settings = gui::default_settings().filter(|_| args.screenshot.is_none());

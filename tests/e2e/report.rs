@@ -71,7 +71,7 @@ fn a_plain_trace_has_its_findings_and_names_what_is_missing() {
     );
     succeed(&mut folder.stridescope(&["report"]));
     let page = std::fs::read_to_string(folder.join("stridescope.html")).unwrap();
-    assert!(page.contains("Miss ratio against cache size") && page.contains("which code touches which data"));
+    assert!(page.contains("Miss ratio by cache size") && page.contains("which code touches which data"));
     assert!(drawn(&folder).contains(">step<"));
     assert!(refusal(&mut folder.stridescope(&["report", DB, "-o", DB]), 2).contains("left alone"));
     assert!(

@@ -6,12 +6,16 @@ use stridescope_analyzer::advice::{Advice, Alternative, Curve, Finding, Kind, Le
 use stridescope_tracer::facts::{Facts, file_name};
 use unicode_width::UnicodeWidthStr;
 
+use crate::document::terminal::Screen;
 use crate::excerpt::Excerpt;
+use crate::report::wording::{round_bytes, share};
 use crate::table::{Align, Table};
 use crate::units::{bytes, count, printable, shortened};
 
 pub(crate) const WIDTH: usize = 110;
 const MAX_NOTES: usize = 3;
+/// A level with a smaller part of the first level's misses says nothing.
+pub(crate) const NEGLIGIBLE_BELOW_ONE_IN: u64 = 200;
 
 fn factor(value: f64) -> String {
     if value < 3.0 { format!("{value:.1}") } else { format!("{value:.0}") }
@@ -36,17 +40,7 @@ pub(crate) fn short_place(place: &Place) -> String {
 
 /// Breaks at blanks, and indents the further lines to match.
 pub(crate) fn wrapped(prefix: &str, text: &str) -> String {
-    let mut lines = vec![prefix.to_owned()];
-    for word in printable(text).split(' ') {
-        if lines
-            .last()
-            .is_some_and(|line| line.width() > prefix.width() && line.width() + word.width() >= WIDTH)
-        {
-            lines.push(" ".repeat(prefix.width()));
-        }
-        lines.last_mut().into_iter().for_each(|line| *line += &format!(" {word}"));
-    }
-    lines.join("\n") + "\n"
+    Screen::plain(WIDTH).wrapped(&format!("{prefix} "), text)
 }
 
 /// The loops and the access, with a mark under the access.
@@ -64,13 +58,15 @@ fn excerpt_text(excerpt: &Excerpt, finding: &Finding, gutter: usize) -> String {
     text
 }
 
-/// Each level's name, with its misses before and after. A level with next to no misses says nothing.
+/// Each level's name, with its misses before and after.
 pub(crate) fn changed_misses(facts: &Facts, finding: &Finding) -> Vec<(String, [u64; 2])> {
     let (before, after) = (&finding.misses_before, &finding.misses_after);
     let levels = before.levels.iter().zip(&after.levels).map(|(old, new)| [*old, *new]);
     let all = facts.level_names().into_iter().zip(levels).chain([("TLB".into(), [before.tlb, after.tlb])]);
-    all.filter(|(_, [old, new])| before != after && *old.max(new) > before.levels.first().unwrap_or(&0) / 200)
-        .collect()
+    all.filter(|(_, [old, new])| {
+        before != after && *old.max(new) > before.levels.first().unwrap_or(&0) / NEGLIGIBLE_BELOW_ONE_IN
+    })
+    .collect()
 }
 
 fn misses(facts: &Facts, finding: &Finding) -> Option<String> {
@@ -155,14 +151,22 @@ pub(crate) fn remarks(
         .map(|array| &facts.arrays[array])
         .map(|array| format!("array: {}, {}; ", array.name, bytes(array.bytes)));
     let tried: Vec<String> = finding.alternatives.iter().map(alternative).collect();
+    let unoptimised = finding.optimised_speedup.map(|speedup| {
+        format!(
+            "this loop keeps its variables in memory, as at -O0, which hides gain; optimised, expect about {}x",
+            factor(speedup)
+        )
+    });
+    let unplaced =
+        finding.place.line.is_none().then_some("building with -g would add source lines and loop names");
     ((!has_excerpt).then(|| format!("this access: {}", finding.symptom)).into_iter())
         .chain([format!("{}cause: {}", array.unwrap_or_default(), causes.join(", "))])
         .chain(finding.details.iter().cloned())
         .chain(misses)
-        .chain(finding.optimised_speedup.map(|speedup| format!("this loop keeps its variables in memory, as at -O0, which hides gain; optimised, expect about {}x", factor(speedup))))
-.chain([legality(finding)])
+        .chain(unoptimised)
+        .chain([legality(finding)])
         .chain((!tried.is_empty()).then(|| format!("also tried: {}", tried.join("; "))))
-        .chain(finding.place.line.is_none().then(|| "building with -g would add source lines and loop names".into()))
+        .chain(unplaced.map(String::from))
         .collect()
 }
 
@@ -205,17 +209,13 @@ pub fn findings(facts: &Facts, advice: &Advice, notes_in_full: bool) -> String {
 pub fn curves(advice: &Advice) -> String {
     let Some(first) = advice.curves.first() else { return String::new() };
     let shown = |curve: &Curve| -> Vec<(u64, f64)> {
-        curve.points[..1].iter().chain(curve.points[1..].iter().step_by(2)).copied().collect()
+        curve.points.iter().take(1).chain(curve.points.iter().skip(1).step_by(2)).copied().collect()
     };
-    let sizes = shown(first).into_iter().map(|(size, _)| (bytes(size).replace(".0", ""), Align::Right));
+    let sizes = shown(first).into_iter().map(|(size, _)| (round_bytes(size), Align::Right));
     let mut table = Table::new([("cache of".to_owned(), Align::Left)].into_iter().chain(sizes));
     for curve in &advice.curves {
         let name = curve.place.as_ref().map_or("whole run".into(), short_place);
-        table.push(
-            [name]
-                .into_iter()
-                .chain(shown(curve).into_iter().map(|(_, ratio)| format!("{:.1}%", 100.0 * ratio))),
-        );
+        table.push([name].into_iter().chain(shown(curve).into_iter().map(|(_, ratio)| share(ratio))));
     }
     format!("Miss ratio by cache size\n{table}")
 }

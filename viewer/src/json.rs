@@ -1,7 +1,7 @@
 //! The JSON of `analyze`. Keys may be added, but never renamed or removed.
 
 use serde_json::{Map, Value, json};
-use stridescope_analyzer::advice::{Advice, Alternative, Curve, Finding, Legality, RankSpread};
+use stridescope_analyzer::advice::{Advice, Alternative, Curve, Finding, Legality, Place, RankSpread};
 use stridescope_analyzer::profile::{Line, Profile};
 use stridescope_tracer::facts::Facts;
 use stridescope_tracer::store::TraceFile;
@@ -12,6 +12,10 @@ use crate::hardware;
 pub(crate) fn by_level(facts: &Facts, counts: &[u64]) -> Value {
     let levels = facts.level_names().into_iter().zip(counts.iter().copied().map(Value::from));
     facts.run.cache.as_ref().map(|_| Map::from_iter(levels)).into()
+}
+
+pub(crate) fn place(place: &Place) -> Value {
+    json!({ "file": place.file, "line": place.line, "function": place.function })
 }
 
 fn line(facts: &Facts, line: &Line) -> Value {

@@ -9,6 +9,7 @@ use std::time::Instant;
 use nix::libc;
 use stridescope_tracer::Progress;
 
+use crate::document::terminal::window_size;
 use crate::units::count;
 
 /// The line stays away during short runs, and while the program does little, as at a prompt.
@@ -45,15 +46,13 @@ pub(crate) fn screen_size() -> Option<(u16, u16)> {
     if !std::io::stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
         return None;
     }
-    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
-    // SAFETY: the calls only query the terminal, and `size` is the structure that the request fills.
-    let in_background = unsafe {
-        libc::ioctl(libc::STDERR_FILENO, libc::TIOCGWINSZ, &raw mut size);
-        let foreground = libc::tcgetpgrp(libc::STDERR_FILENO);
-        foreground > 0 && foreground != libc::getpgrp()
+    // SAFETY: the call takes no pointer, and only queries the terminal.
+    let foreground = unsafe { libc::tcgetpgrp(libc::STDERR_FILENO) };
+    let in_background = foreground > 0 && foreground != nix::unistd::getpgrp().as_raw();
+    let (rows, columns) = match window_size(libc::STDERR_FILENO) {
+        (0, _) => (24, 80),
+        size => size,
     };
-    // A terminal that nobody has sized reports zeros.
-    let (rows, columns) = if size.ws_row == 0 { (24, 80) } else { (size.ws_row, size.ws_col) };
     (!in_background && rows > 2).then_some((rows, columns))
 }
 

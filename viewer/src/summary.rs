@@ -59,7 +59,7 @@ pub fn headline(file: &TraceFile, profile: &Profile) -> String {
     [text].into_iter().chain(warnings).map(|line| printable(line.trim_end()) + "\n").collect()
 }
 
-pub(crate) fn place(line: &Line) -> String {
+fn place(line: &Line) -> String {
     match (&line.file, line.line) {
         (Some(file), Some(number)) => format!("{}:{number}", file_name(file)),
         (Some(file), None) => file_name(file).into(),

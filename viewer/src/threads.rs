@@ -10,8 +10,8 @@ use stridescope_tracer::facts::Facts;
 use crate::advice::short_place;
 use crate::document::terminal::Screen;
 use crate::document::{Block, Cell, Tone};
-use crate::json::by_level;
-use crate::report::wording::{aside, capitalised, cell, rough_share, table, warning};
+use crate::json::{by_level, place};
+use crate::report::wording::{aside, capitalised, cell, left_out, rough_share, table, warning};
 use crate::units::{count, shortened};
 
 /// The rows of each table, and the items of each list, in the terminal.
@@ -29,10 +29,6 @@ fn in_process(facts: &Facts, process: usize) -> String {
     } else {
         String::new()
     }
-}
-
-fn left_out(all: usize, limit: usize, what: &str) -> Option<Block> {
-    (all > limit).then(|| aside(format!("The JSON has {} more {what}.", all - limit)))
 }
 
 fn counts(facts: &Facts, threads: &[Thread], limit: usize) -> Vec<Block> {
@@ -121,8 +117,8 @@ fn dependence(facts: &Facts, found: &Dependence) -> Vec<Block> {
 
 fn true_sharing(sharing: &TrueSharing) -> Block {
     let text = format!(
-        "True sharing at {}: threads {} share the line of {}, and use each other's bytes in about {} {}updates. Padding cannot help; a reduction or \
-         a copy for each thread may.",
+        "True sharing at {}: threads {} share the line of {}, and use each other's bytes in about {} \
+         {}updates. Padding cannot help; a reduction or a copy for each thread may.",
         short_place(&sharing.place),
         numbered(sharing.threads.iter().copied()),
         sharing.data,
@@ -151,10 +147,6 @@ pub(crate) fn blocks(facts: &Facts, threads: &Threads, limit: usize) -> Vec<Bloc
 pub fn summary(facts: &Facts, threads: &Threads) -> String {
     let text = Screen::plain(crate::advice::WIDTH).blocks(&blocks(facts, threads, BRIEF_ROWS));
     if text.is_empty() { text } else { format!("Threads\n{text}") }
-}
-
-fn place(place: &Place) -> Value {
-    json!({ "file": place.file, "line": place.line, "function": place.function })
 }
 
 fn at_place(at: &Place, rest: Value) -> Value {

@@ -37,10 +37,15 @@ use side::Side;
 pub use trial::{Agreement, Entrant, Pace, Trial};
 pub use walk::Vector;
 
-use crate::advice::advise;
+use crate::advice::{Advice, advise};
 
 /// Compares stored traces, each named after its file.
 pub fn compare(files: &[&TraceFile]) -> Comparison {
+    compare_advised(files, &[])
+}
+
+/// The same, for a caller that already has the advice on the first files.
+pub fn compare_advised(files: &[&TraceFile], known: &[&Advice]) -> Comparison {
     let paths: Vec<String> = files.iter().map(|file| file.path().display().to_string()).collect();
     let label = |(index, path): (usize, &String)| {
         let namesakes = paths.iter().filter(|other| file_name(other) == file_name(path));
@@ -51,18 +56,18 @@ pub fn compare(files: &[&TraceFile]) -> Comparison {
         }
     };
     let labels = paths.iter().enumerate().map(label);
-    compare_labelled(&labels.zip(files.iter().map(|file| file.facts())).collect::<Vec<_>>())
+    compare_labelled(&labels.zip(files.iter().map(|file| file.facts())).collect::<Vec<_>>(), known)
 }
 
 /// Compares the variants of a trial. `files` has each entrant's trace, where it has one.
 pub fn compare_variants(trial: Trial, files: &[Option<TraceFile>]) -> Comparison {
     let traced = trial.entrants.iter().zip(files);
     let traces = traced.filter_map(|(entrant, file)| Some((entrant.label.clone(), file.as_ref()?.facts())));
-    let comparison = compare_labelled(&traces.collect::<Vec<_>>());
+    let comparison = compare_labelled(&traces.collect::<Vec<_>>(), &[]);
     Comparison { trial: Some(trial), ..comparison }
 }
 
-fn compare_labelled(traces: &[(String, &Facts)]) -> Comparison {
+fn compare_labelled(traces: &[(String, &Facts)], known: &[&Advice]) -> Comparison {
     if traces.is_empty() {
         return Comparison::default();
     }
@@ -76,8 +81,10 @@ fn compare_labelled(traces: &[(String, &Facts)]) -> Comparison {
             Side::new(index, facts, &basis, &sources, function_rows, &arrays)
         })
         .collect();
+    let advice_on =
+        |side: &Side| known.get(side.index).copied().cloned().unwrap_or_else(|| advise(side.facts));
     let (advice, loops): (Vec<_>, Vec<_>) =
-        sides.par_iter().map(|side| rayon::join(|| advise(side.facts), || loops::of(side))).unzip();
+        sides.par_iter().map(|side| rayon::join(|| advice_on(side), || loops::of(side))).unzip();
     sides.iter_mut().zip(&loops).for_each(|(side, loops)| side.learn_steps(loops));
 
     for side in &sides {

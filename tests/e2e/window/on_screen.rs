@@ -73,6 +73,8 @@ fn a_screenshot_shows_the_loaded_tab_and_a_bad_file_fails() {
     assert!(said.contains("cannot open absent.db") && picture(&folder, "error.png").is_some(), "{said}");
     let said = refusal(&mut screen.view(&folder, &[DB, "--screenshot", "missing/tab.png"]), 2);
     assert!(said.contains("cannot write missing/tab.png"), "{said}");
+    let said = refusal(&mut screen.view(&folder, &["--screenshot", DB]), 2);
+    assert!(said.contains("left alone") && folder.number("SELECT count(*) FROM accesses") > 0, "{said}");
 }
 
 #[test]

@@ -6,11 +6,14 @@ use stridescope_analyzer::clusters::{Agreement, Cluster, Clustering, Overlap};
 use stridescope_tracer::facts::{Facts, TimeUnit};
 
 use super::names;
+use crate::report::wording::counted;
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
 use crate::units::{bytes, count, percent};
 
 const SUMMARY_CLUSTERS: usize = 5;
+/// After its first cluster, the summary leaves out those with a smaller part of the rows.
+const SUMMARY_FROM_ONE_IN: u64 = 100;
 const SUMMARY_OVERLAPS: usize = 3;
 const LISTED_OVERLAPS: usize = 20;
 const CODE_WIDTH: usize = 38;
@@ -24,7 +27,8 @@ pub fn summary(facts: &Facts, clustering: &Clustering) -> String {
     }
     let mut shown: Vec<&Cluster> = clustering.clusters.iter().collect();
     shown.sort_by_key(|cluster| cluster.is_startup);
-    shown.truncate(SUMMARY_CLUSTERS);
+    let matters = |cluster: &&&Cluster| cluster.rows >= clustering.selected_rows / SUMMARY_FROM_ONE_IN;
+    shown.truncate(shown.iter().take_while(matters).count().clamp(1, SUMMARY_CLUSTERS));
     let columns = [("rows", Right), ("code", Left), ("data", Left), ("range", Right), ("when", Right)];
     let has_threads = has_threads(facts);
     let mut table = Table::new(columns.into_iter().chain(has_threads.then_some(("threads", Left))));
@@ -241,10 +245,6 @@ pub(crate) fn why_empty(clustering: &Clustering) -> Option<String> {
             count(rows)
         ),
     })
-}
-
-fn counted(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 fn part_of(shown: usize, all: usize) -> String {

@@ -3,8 +3,10 @@
 use stridescope_analyzer::advice::Legality;
 use stridescope_analyzer::compare::{Comparison, FindingRow, Status};
 
-use super::{listed, long_place, short_place};
+use super::{long_place, short_place};
+use crate::advice::NEGLIGIBLE_BELOW_ONE_IN;
 use crate::document::{Align, Block, Cell, Section, Table};
+use crate::report::wording::listed;
 use crate::units::count;
 
 fn fate(status: &Status, is_present: bool) -> Option<&'static str> {
@@ -58,8 +60,12 @@ fn predictions(comparison: &Comparison) -> Table {
             .filter_map(|(trace, status)| Some((trace, status.prediction()?)));
         for (trace, prediction) in known {
             for (level, level_name) in comparison.basis.levels.iter().enumerate() {
-                let counts = [&prediction.before, &prediction.predicted, &prediction.measured]
-                    .map(|misses| Cell::number(misses[level] as f64, count(misses[level])));
+                let misses =
+                    [&prediction.before, &prediction.predicted, &prediction.measured].map(|all| all[level]);
+                if misses.iter().all(|misses| *misses < prediction.before[0] / NEGLIGIBLE_BELOW_ONE_IN) {
+                    continue;
+                }
+                let counts = misses.map(|misses| Cell::number(misses as f64, count(misses)));
                 rows.push(
                     [&name, &trace.label, level_name].map(Cell::from).into_iter().chain(counts).collect(),
                 );

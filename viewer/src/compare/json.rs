@@ -1,12 +1,12 @@
 //! The JSON of `compare`. Keys may be added, but never renamed or removed.
 
 use serde_json::{Map, Value, json};
-use stridescope_analyzer::advice::Place;
 use stridescope_analyzer::compare::{
     Agreement, ArrayRow, Change, Comparison, Entrant, FindingRow, Gate, Measure, NestRow, Prediction, Trace,
 };
 
 use super::nests::described;
+use crate::json::place;
 
 /// Adds each measure as a list with one entry for each trace. Code that did not run counts as zero.
 fn with_measures(mut object: Value, comparison: &Comparison, measures: &[Option<Measure>]) -> Value {
@@ -28,10 +28,6 @@ fn with_measures(mut object: Value, comparison: &Comparison, measures: &[Option<
     object["stride"] = each(&|own| own.stride_bytes.into(), &|_| Value::Null);
     object["footprint"] = counts(&|own| own.footprint_bytes);
     object
-}
-
-fn place(place: &Place) -> Value {
-    json!({"file": place.file, "line": place.line, "function": place.function})
 }
 
 fn change(change: &Change) -> Value {

@@ -10,7 +10,6 @@ mod verdict;
 use stridescope_analyzer::advice::Place;
 use stridescope_analyzer::compare::{Comparison, Gate};
 use stridescope_tracer::experiment::Stage;
-use stridescope_tracer::facts::file_name;
 
 pub use json::json;
 pub use verdict::gate_sentence;
@@ -32,7 +31,7 @@ pub struct Presentation<'c> {
 }
 
 /// For the window.
-#[cfg_attr(not(feature = "gui"), allow(dead_code))]
+#[cfg(feature = "gui")]
 pub(crate) fn document(comparison: &Comparison) -> Document {
     Presentation { comparison, gate: None, rows: MANY_ROWS }.document()
 }
@@ -91,21 +90,12 @@ pub fn progress(stage: Stage, label: &str, is_first_run: bool) -> Option<String>
     }
 }
 
-/// `a`, `a and b`, `a, b and c`.
-fn listed<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
-    let items: Vec<String> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
-    match &items[..] {
-        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
-        _ => items.concat(),
-    }
-}
-
 /// `matmul.c:14`, or without a line the function.
 fn short_place(place: &Place) -> String {
-    match (&place.file, place.line, &place.function) {
-        (Some(file), Some(line), _) => format!("{}:{line}", file_name(file)),
-        (.., Some(function)) => format!("{function} at {:#x}", place.instruction_address.unwrap_or(0)),
-        _ => format!("{:#x}", place.instruction_address.unwrap_or(0)),
+    let short = crate::advice::short_place(place);
+    match &place.function {
+        Some(function) if place.file.is_none() || place.line.is_none() => format!("{function} at {short}"),
+        _ => short,
     }
 }
 

@@ -3,8 +3,9 @@
 use stridescope_analyzer::compare::{Change, Comparison, Match, NestRow, Step, Vector};
 
 use super::tables::{Item, with_footprints};
-use super::{listed, long_place, short_place};
-use crate::document::{Block, Section, Tone};
+use super::{long_place, short_place};
+use crate::document::{Block, Section};
+use crate::report::wording::{left_out, listed};
 use crate::units::count;
 
 fn step(step: &Step) -> String {
@@ -87,7 +88,7 @@ pub(super) fn described(change: &Change) -> String {
     }
 }
 
-pub(super) fn sentence(changes: &[Change]) -> String {
+fn sentence(changes: &[Change]) -> String {
     changes.iter().map(described).collect::<Vec<_>>().join("; ")
 }
 
@@ -117,8 +118,8 @@ fn stories(comparison: &Comparison, row: &NestRow) -> Vec<String> {
             None => stories.push((story, vec![label])),
         }
     }
-    let told = |(story, labels)| {
-        if comparison.traces.len() > 2 { format!("{}: {story}", listed::<&str>(labels)) } else { story }
+    let told = |(story, labels): (String, Vec<&str>)| {
+        if comparison.traces.len() > 2 { format!("{}: {story}", listed(labels)) } else { story }
     };
     stories.into_iter().map(told).collect()
 }
@@ -139,12 +140,7 @@ pub(super) fn section(comparison: &Comparison, limit: usize) -> Option<Section> 
     }
     let items: Vec<Item> = rows.iter().map(|(row, place)| (short_place(place), &row.measures[..])).collect();
     blocks.push(Block::Table(with_footprints(comparison, "nest", &items)));
-    if comparison.nests.len() > rows.len() {
-        blocks.push(Block::Paragraph(
-            format!("{} more are in --json.", comparison.nests.len() - rows.len()),
-            Tone::Muted,
-        ));
-    }
+    blocks.extend(left_out(comparison.nests.len(), rows.len(), "that matter less"));
     let title = "Loop nests, largest change first".into();
     (!rows.is_empty()).then(|| Section { name: "nests".into(), title, blocks, ..Section::default() })
 }

@@ -4,7 +4,8 @@ use stridescope_analyzer::compare::{Comparison, Measure, Trace};
 use stridescope_tracer::facts::file_name;
 
 use super::relative;
-use crate::document::{Align, Axis, Block, Cell, Chart, Marks, Section, Series, Table, Tone};
+use crate::document::{Align, Block, Cell, Marks, Section, Table, Tone};
+use crate::report::wording::{axis, bar, cell, chart, left_out, rows, share};
 use crate::units::{bytes, count};
 
 /// Smaller changes in misses are not coloured.
@@ -24,28 +25,15 @@ fn counted(value: Option<u64>, baseline: Option<u64>, unit: fn(u64) -> String, i
     Cell::number(value as f64, format!("{}{change}", unit(value))).toned(tone)
 }
 
-fn plain(value: Option<f64>, text: impl Fn(f64) -> String) -> Cell {
-    value.map_or(ABSENT.into(), |value| Cell::number(value, text(value)))
-}
-
 fn width_cell(measure: &Measure) -> Cell {
-    plain(measure.bytes_per_access, |width| format!("{width:.1}"))
+    cell(measure.bytes_per_access, |width| format!("{width:.1}"))
 }
 
 /// Horizontal bars, the first on top.
-pub(super) fn bars(title: String, unit: &str, values: &[(&str, f64)]) -> Block {
-    let row = |index: usize| (values.len() - 1 - index) as f64;
-    let boxes = values
-        .iter()
-        .enumerate()
-        .map(|(index, (_, value))| [[0.0, row(index) - 0.35], [*value, row(index) + 0.35]]);
-    let ticks = values.iter().enumerate().rev().map(|(index, (label, _))| (row(index), (*label).into()));
-    Block::Chart(Chart {
-        title,
-        x: Axis { label: unit.into(), ..Axis::default() },
-        y: Axis { ticks: ticks.collect(), ..Axis::default() },
-        series: vec![Series { name: String::new(), marks: Marks::Boxes(boxes.collect()) }],
-    })
+pub(super) fn bars(title: &str, unit: &str, values: &[(&str, f64)]) -> Block {
+    let boxes = values.iter().enumerate().map(|(row, (_, value))| bar(row, 0.0, *value));
+    let names = rows(values.iter().map(|(label, _)| (*label).into()));
+    chart(title, [axis(unit), names], [("", Marks::Boxes(boxes.collect()))])
 }
 
 pub(super) fn totals(comparison: &Comparison) -> Option<Section> {
@@ -74,7 +62,7 @@ pub(super) fn totals(comparison: &Comparison) -> Option<Section> {
     let chart = |(level, name): (usize, &String)| {
         let values: Vec<_> =
             traces.iter().map(|trace| (trace.label.as_str(), trace.totals.misses[level] as f64)).collect();
-        bars(format!("{name} misses"), "misses", &values)
+        bars(&format!("{name} misses"), "misses", &values)
     };
     let charts = comparison.basis.levels.iter().enumerate().map(chart);
     (!table.rows.is_empty()).then(|| Section {
@@ -89,7 +77,7 @@ pub(super) fn totals(comparison: &Comparison) -> Option<Section> {
 pub(super) type Item<'c> = (String, &'c [Option<Measure>]);
 
 /// One row for each item in each trace. `last` names and gives the last column, a size, by item and trace.
-pub(super) fn measures_table(
+fn measures_table(
     comparison: &Comparison,
     noun: &str,
     items: &[Item],
@@ -114,7 +102,7 @@ pub(super) fn measures_table(
                     true => {
                         counted(measure.accesses, baseline.and_then(|first| first.accesses), count, false)
                     }
-                    false => Cell::number(measure.share, format!("{:.1}%", 100.0 * measure.share)),
+                    false => Cell::number(measure.share, share(measure.share)),
                 });
                 for (level, misses) in measure.misses.iter().enumerate() {
                     let (before, total) = (
@@ -125,9 +113,7 @@ pub(super) fn measures_table(
                     row.push(counted(Some(*misses), before, count, matters));
                 }
                 row.push(width_cell(measure));
-                row.push(plain(measure.stride_bytes.map(|stride| stride as f64), |stride| {
-                    stride.to_string()
-                }));
+                row.push(cell(measure.stride_bytes.map(|stride| stride as f64), |stride| stride.to_string()));
                 row.push(counted(last.1(item, index), None, bytes, false));
             }
             row.resize(table.columns.len(), ABSENT.into());
@@ -147,8 +133,7 @@ fn listing<R>(
     table: impl Fn(&[&R]) -> Table,
 ) -> Option<Section> {
     let shown: Vec<&R> = rows.iter().filter(|row| comparison.is_notable(measures(row))).take(limit).collect();
-    let rest = (rows.len() > shown.len())
-        .then(|| Block::Paragraph(format!("{} more are in --json.", rows.len() - shown.len()), Tone::Muted));
+    let rest = left_out(rows.len(), shown.len(), "that matter less");
     (!shown.is_empty()).then(|| Section {
         name: name.to_lowercase(),
         title: format!("{name}, largest change first"),

@@ -4,22 +4,14 @@ use stridescope_analyzer::compare::{Agreement, Entrant, Trial};
 use stridescope_analyzer::outputs::Difference;
 use stridescope_tracer::experiment::{Failure, Stage};
 
-use super::listed;
 use super::tables::bars;
 use crate::document::{Align, Block, Cell, Section, Table, Tone};
+use crate::report::wording::{listed, time};
 use crate::units::{bytes, shortened};
 
 /// A long log is shown by its two ends.
 const LOG_END_LINES: usize = 15;
 const MAX_LINE_CHARS: usize = 300;
-
-fn duration(seconds: f64) -> String {
-    match seconds {
-        ..0.1 => format!("{:.1} ms", seconds * 1e3),
-        ..1.0 => format!("{:.0} ms", seconds * 1e3),
-        _ => format!("{seconds:.2} s"),
-    }
-}
 
 pub(super) fn conclusion(trial: &Trial) -> (String, Tone) {
     let Some((winner, reference)) = trial.winner.zip(trial.reference) else {
@@ -74,12 +66,9 @@ fn row(trial: &Trial, index: usize) -> Vec<Cell> {
         let deviation = spread.relative_deviation();
         let remark = if pace.is_beyond_noise || trial.reference == Some(index) { "" } else { " (noise)" };
         row.extend([
-            Cell::number(spread.median, duration(spread.median)),
+            Cell::number(spread.median, time(spread.median)),
             deviation.map_or("-".into(), |share| Cell::number(share, format!("{:.1}%", 100.0 * share))),
-            Cell::number(
-                spread.lowest,
-                format!("{} to {}", duration(spread.lowest), duration(spread.highest)),
-            ),
+            Cell::number(spread.lowest, format!("{} to {}", time(spread.lowest), time(spread.highest))),
             Cell::number(pace.speedup, format!("{:.2}x{remark}", pace.speedup)),
             Cell::number(peak_bytes as f64, bytes(peak_bytes)),
         ]);
@@ -135,7 +124,7 @@ pub(super) fn section(trial: &Trial) -> Section {
     let mut blocks = vec![Block::Table(Table { columns, rows })];
     let medians: Vec<_> =
         trial.entrants.iter().filter_map(|each| Some((each.label.as_str(), each.spread?.median))).collect();
-    blocks.extend((medians.len() > 1).then(|| bars("Median time".into(), "seconds", &medians)));
+    blocks.extend((medians.len() > 1).then(|| bars("Median time", "seconds", &medians)));
     let reference = trial.reference.map(|index| &trial.entrants[index]);
     for entrant in &trial.entrants {
         if let (Some(Agreement::Differs(found)), Some(reference)) = (&entrant.agreement, reference) {

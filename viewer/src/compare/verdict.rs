@@ -2,8 +2,9 @@
 
 use stridescope_analyzer::compare::{Comparison, Gate, Measure, Status, Trend};
 
-use super::{listed, relative, trial};
+use super::{relative, trial};
 use crate::document::{Block, Section, Tone};
+use crate::report::wording::listed;
 
 /// What `--fail-above` decided.
 pub fn gate_sentence(gate: &Gate) -> String {

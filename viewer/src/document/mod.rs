@@ -6,6 +6,7 @@
 pub(crate) mod html;
 pub(crate) mod markdown;
 pub(crate) mod placement;
+pub(crate) mod scale;
 pub(crate) mod terminal;
 
 #[derive(Debug, Clone, Default)]

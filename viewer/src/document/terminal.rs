@@ -15,6 +15,14 @@ const MIN_WIDTH: usize = 40;
 const MIN_NAME_WIDTH: usize = 22;
 const GAP: usize = 2;
 
+/// Rows and columns; zeros for a file, or for a terminal that nobody has sized.
+pub(crate) fn window_size(descriptor: libc::c_int) -> (u16, u16) {
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: the call only queries the terminal, and `size` is the structure that the request fills.
+    unsafe { libc::ioctl(descriptor, libc::TIOCGWINSZ, &raw mut size) };
+    (size.ws_row, size.ws_col)
+}
+
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Screen {
     width: Option<usize>,
@@ -24,11 +32,8 @@ pub(crate) struct Screen {
 impl Screen {
     /// Standard output. `COLUMNS` and `NO_COLOR` are obeyed.
     pub(crate) fn of_stdout() -> Self {
-        let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
-        // SAFETY: the call only queries the terminal, and `size` is the structure that the request fills.
-        unsafe { libc::ioctl(libc::STDOUT_FILENO, libc::TIOCGWINSZ, &raw mut size) };
         let variable = |name| std::env::var(name).unwrap_or_default();
-        let width = variable("COLUMNS").parse().unwrap_or(usize::from(size.ws_col));
+        let width = variable("COLUMNS").parse().unwrap_or(window_size(libc::STDOUT_FILENO).1.into());
         Self {
             width: (width > 0).then_some(width.max(MIN_WIDTH)),
             has_colour: std::io::stdout().is_terminal()
@@ -49,7 +54,7 @@ impl Screen {
     }
 
     /// Breaks at blanks, and indents the further lines to match.
-    fn wrapped(self, prefix: &str, text: &str) -> String {
+    pub(crate) fn wrapped(self, prefix: &str, text: &str) -> String {
         let (mut out, mut used) = (prefix.to_owned(), prefix.width());
         for (index, word) in printable(text).split(' ').enumerate() {
             if index > 0 && self.width.is_some_and(|width| used + 1 + word.width() > width) {

@@ -4,7 +4,6 @@ mod cachegrind;
 mod csv;
 mod dot;
 
-use std::fmt;
 use std::io::Write;
 
 use stridescope_tracer::store::{ReadError, TraceFile};
@@ -14,31 +13,16 @@ type Writer = fn(&TraceFile, &mut dyn Write) -> Result<(), ExportError>;
 const FORMATS: &[(&str, Writer)] =
     &[("csv", csv::write), ("cachegrind", cachegrind::write), ("dot", dot::write)];
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ExportError {
+    #[error(transparent)]
     Read(ReadError),
-    Write(std::io::Error),
+    #[error(transparent)]
+    Write(#[from] std::io::Error),
     /// The trace lacks what the format needs; the sentence has the cause and the cure.
+    #[error("{0}")]
     Unsuited(String),
-}
-
-impl fmt::Display for ExportError {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Read(error) => error.fmt(out),
-            Self::Write(error) => error.fmt(out),
-            Self::Unsuited(problem) => problem.fmt(out),
-        }
-    }
-}
-
-impl std::error::Error for ExportError {}
-
-impl From<std::io::Error> for ExportError {
-    fn from(error: std::io::Error) -> Self {
-        Self::Write(error)
-    }
 }
 
 pub fn format_names() -> impl Iterator<Item = &'static str> {

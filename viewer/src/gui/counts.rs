@@ -6,8 +6,8 @@ use stridescope_tracer::facts::Facts;
 
 use super::grid::Grid;
 use super::session::Session;
-use super::words;
 use crate::document::{Align, Cell, Tone};
+use crate::report::wording;
 use crate::units::count;
 
 pub(super) fn count_cell(value: u64) -> Cell {
@@ -80,7 +80,7 @@ pub(super) fn line_grid(title: &str, facts: &Facts, lines: &[Line]) -> Grid<Opti
         let place = line.file.clone().zip(line.line);
         let cells = vec![
             place.as_ref().map_or(Cell::from("no line").toned(Tone::Muted), |(file, number)| {
-                words::line(file, *number).into()
+                wording::place(file, *number).into()
             }),
             line.function.as_deref().unwrap_or_default().into(),
             line.array.map_or("", |array| &facts.arrays[array].name).into(),

@@ -3,10 +3,11 @@
 use std::ops::RangeInclusive;
 
 use stridescope_analyzer::explore::Subject;
-use stridescope_tracer::facts::{AccessType, Facts, Row, Site, TimeUnit, file_name};
+use stridescope_tracer::facts::{AccessType, Facts, Row, Site, TimeUnit};
 
 use super::session::Session;
 use crate::clusters::names;
+use crate::report::wording;
 use crate::units::{bytes, percent, shortened};
 
 pub(super) const NAME_WIDTH: usize = 60;
@@ -55,10 +56,6 @@ pub(super) fn time_title(facts: &Facts) -> &'static str {
     }
 }
 
-pub(super) fn line(file: &str, line: u32) -> String {
-    format!("{}:{line}", file_name(file))
-}
-
 /// The site's line, or else its function.
 pub(super) fn subject_of(facts: &Facts, site: &Site) -> Option<Subject> {
     let line = facts.location_of(site).and_then(|at| Some(Subject::Line(at.file.clone()?, at.line?)));
@@ -74,7 +71,7 @@ pub(super) fn access(facts: &Facts, row: &Row) -> Vec<String> {
         shortened(&array.name, NAME_WIDTH)
             + &offset.map_or(String::new(), |offset| format!(", byte {}", exact(offset)))
     });
-    let place = facts.location_of(site).and_then(|at| Some(line(at.file.as_ref()?, at.line?)));
+    let place = facts.location_of(site).and_then(|at| Some(wording::place(at.file.as_ref()?, at.line?)));
     let function = facts.function_of(site).map(|name| shortened(&name, NAME_WIDTH));
     let code = [function, place, site.instruction_address.map(|address| format!("at {address:#x}"))];
     let outcome = row.missed_levels.filter(|_| facts.run.cache.is_some()).map(|missed| {
@@ -127,7 +124,7 @@ pub(super) fn subject(session: &Session, subject: &Subject) -> Option<String> {
                 names::shared_data(facts, session.clusters()?.overlaps.get(*index)?, NAME_WIDTH)
             )
         }
-        Subject::Line(file, number) => format!("line {}", line(file, *number)),
+        Subject::Line(file, number) => format!("line {}", wording::place(file, *number)),
         Subject::Function(name) => format!("function {}", shortened(name, NAME_WIDTH)),
         Subject::Array(array) => format!("array {}", shortened(&facts.arrays[*array].name, NAME_WIDTH)),
         _ => return None,

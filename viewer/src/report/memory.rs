@@ -52,7 +52,7 @@ fn worst_lines(facts: &Facts, memory: &Memory) -> Block {
     table(&headings, memory.profile.worst_lines(MAX_ROWS).iter().map(row))
 }
 
-fn curves(facts: &Facts, advice: &Advice) -> Option<Block> {
+pub(crate) fn curve_chart(facts: &Facts, advice: &Advice) -> Option<Block> {
     let sizes = advice.curves.first()?.points.iter().map(|(bytes, _)| (*bytes as f64, round_bytes(*bytes)));
     let levels = facts
         .run
@@ -64,8 +64,9 @@ fn curves(facts: &Facts, advice: &Advice) -> Option<Block> {
         let points = curve.points.iter().map(|(bytes, ratio)| [*bytes as f64, 100.0 * ratio]).collect();
         (curve.place.as_ref().map_or("whole run".into(), short_place), Marks::Measured(points))
     });
-    let axes = [ticked(logarithmic("cache size"), sizes.step_by(2)), axis("percent of accesses missed")];
-    Some(chart("Miss ratio against cache size", axes, levels.chain(curves)))
+    let axes =
+        [ticked(logarithmic("cache size"), sizes.skip(1).step_by(2)), axis("percent of accesses missed")];
+    Some(chart("Miss ratio by cache size", axes, levels.chain(curves)))
 }
 
 /// One row for each piece of code, over the data that it touches.
@@ -202,7 +203,7 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
             context.at(|plan| plan.traced())
         ))
     }));
-    blocks.extend(curves(facts, advice).into_iter().chain(clusters(facts, memory)));
+    blocks.extend(curve_chart(facts, advice).into_iter().chain(clusters(facts, memory)));
     (conclusion, tone, blocks)
 }
 

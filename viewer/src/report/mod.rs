@@ -5,7 +5,7 @@ mod commands;
 mod counters;
 mod efficiency;
 mod footprint;
-mod memory;
+pub(crate) mod memory;
 mod model;
 mod optimization;
 pub(crate) mod profile;

@@ -1,4 +1,4 @@
-//! Numbers, tables and charts as the sections share them.
+//! Numbers, tables and charts as the sections, and the other views, share them.
 
 use stridescope_analyzer::report::Timing;
 use stridescope_tracer::facts::file_name;
@@ -16,7 +16,7 @@ pub(super) fn figure(value: f64) -> String {
 }
 
 /// `12.3 ms`, `1.20 s`.
-pub(super) fn time(seconds: f64) -> String {
+pub(crate) fn time(seconds: f64) -> String {
     if seconds > 0.0 && seconds < 0.9995 {
         format!("{} ms", figure(1e3 * seconds))
     } else {
@@ -25,7 +25,7 @@ pub(super) fn time(seconds: f64) -> String {
 }
 
 /// `97.2%`.
-pub(super) fn share(share: f64) -> String {
+pub(crate) fn share(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
 }
 
@@ -35,18 +35,18 @@ pub(crate) fn rough_share(share: f64) -> String {
 }
 
 /// `32 KiB`, without the `.0` of a round size.
-pub(super) fn round_bytes(value: u64) -> String {
+pub(crate) fn round_bytes(value: u64) -> String {
     bytes(value).replace(".0 ", " ")
 }
 
-pub(super) fn counted(number: impl TryInto<u64>, noun: &str) -> String {
+pub(crate) fn counted(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// `a, b and c`.
-pub(super) fn listed<S: Into<String>>(items: impl IntoIterator<Item = S>) -> String {
-    let mut items: Vec<String> = items.into_iter().map(Into::into).collect();
+pub(crate) fn listed<S: AsRef<str>>(items: impl IntoIterator<Item = S>) -> String {
+    let mut items: Vec<String> = items.into_iter().map(|item| item.as_ref().into()).collect();
     let last = items.pop().unwrap_or_default();
     if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
 }
@@ -62,7 +62,7 @@ pub(super) fn date(timestamp: &str) -> String {
 }
 
 /// `heat.c:14`.
-pub(super) fn place(file: &str, line: u32) -> String {
+pub(crate) fn place(file: &str, line: u32) -> String {
     format!("{}:{line}", file_name(file))
 }
 
@@ -122,11 +122,16 @@ pub(crate) fn aside(text: impl Into<String>) -> Block {
     Block::Paragraph(text.into(), Tone::Muted)
 }
 
+/// Where to find what a list that is cut to `limit` leaves out.
+pub(crate) fn left_out(all: usize, limit: usize, what: &str) -> Option<Block> {
+    (all > limit).then(|| aside(format!("The JSON has {} more {what}.", all - limit)))
+}
+
 pub(crate) fn warning(text: impl Into<String>) -> Block {
     Block::Paragraph(text.into(), Tone::Warning)
 }
 
-pub(super) fn axis(label: &str) -> Axis {
+pub(crate) fn axis(label: &str) -> Axis {
     Axis { label: label.into(), ..Axis::default() }
 }
 
@@ -138,7 +143,7 @@ pub(super) fn ticked(axis: Axis, ticks: impl IntoIterator<Item = (f64, String)>)
     Axis { ticks: ticks.into_iter().collect(), ..axis }
 }
 
-pub(super) fn chart<S: Into<String>>(
+pub(crate) fn chart<S: Into<String>>(
     title: &str,
     [x, y]: [Axis; 2],
     series: impl IntoIterator<Item = (S, Marks)>,
@@ -148,12 +153,12 @@ pub(super) fn chart<S: Into<String>>(
 }
 
 /// The axis of a chart with one row for each name, the first on top.
-pub(super) fn rows(names: impl IntoIterator<Item = String>) -> Axis {
+pub(crate) fn rows(names: impl IntoIterator<Item = String>) -> Axis {
     ticked(Axis::default(), names.into_iter().enumerate().map(|(row, name)| (-(row as f64), name)))
 }
 
 /// A box in one of [`rows`].
-pub(super) fn bar(row: usize, from: f64, to: f64) -> [[f64; 2]; 2] {
+pub(crate) fn bar(row: usize, from: f64, to: f64) -> [[f64; 2]; 2] {
     [[from, -(row as f64) - BAR_THICKNESS / 2.0], [to, -(row as f64) + BAR_THICKNESS / 2.0]]
 }
 

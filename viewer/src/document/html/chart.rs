@@ -5,7 +5,7 @@ use std::fmt::{self, Formatter};
 use unicode_width::UnicodeWidthStr;
 
 use super::Escaped;
-use super::scale::{Scale, label};
+use crate::document::scale::{Scale, label};
 use crate::document::{Chart, Marks, Series};
 use crate::units::shortened;
 

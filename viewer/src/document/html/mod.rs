@@ -2,7 +2,6 @@
 
 mod chart;
 mod graph;
-mod scale;
 
 use std::fmt::{self, Display, Formatter, Write};
 

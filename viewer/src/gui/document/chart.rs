@@ -5,6 +5,7 @@ use egui_plot::{
     GridInput, GridMark, HoverPosition, Line, LineStyle, MarkerShape, Plot, Points, Polygon, VLine,
 };
 
+use crate::document::scale::round_values;
 use crate::document::{Axis, Chart, Marks};
 use crate::gui::plot::legend_ui;
 use crate::gui::shell::{Request, Shell};
@@ -39,29 +40,14 @@ fn value_text(axis: &Axis, position: f64) -> String {
 
 fn grid_marks(axis: &Axis, input: GridInput) -> Vec<GridMark> {
     let (low, high) = input.bounds;
-    marks_around(axis, low, high).into_iter().filter(|mark| (low..=high).contains(&mark.value)).collect()
-}
-
-fn marks_around(axis: &Axis, low: f64, high: f64) -> Vec<GridMark> {
+    let values = match axis.ticks.is_empty() {
+        true => round_values(axis.is_logarithmic, low, high),
+        false => axis.ticks.iter().map(|(value, _)| *value).collect(),
+    };
+    let positions =
+        values.into_iter().map(|value| placed(axis, value)).filter(|at| (low..=high).contains(at));
     // A mark's step sets how strongly it is drawn, and whether there is room for its label.
-    let mark = |value: f64| GridMark { value, step_size: high - low };
-    if !axis.ticks.is_empty() {
-        return axis.ticks.iter().map(|(value, _)| mark(placed(axis, *value))).collect();
-    }
-    if axis.is_logarithmic && high - low > 0.7 {
-        let digits: &[f64] = if high - low < 3.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
-        let decades = (low.floor().max(-30.0) as i32..=high.min(30.0) as i32).map(f64::from);
-        return decades
-            .flat_map(|decade| digits.iter().map(move |digit| mark(decade + digit.log10())))
-            .collect();
-    }
-    let decade = 10f64.powf(((high - low) / 6.0).log10().floor());
-    let step = [1.0, 2.0, 5.0]
-        .into_iter()
-        .map(|digit| digit * decade)
-        .find(|step| *step >= (high - low) / 6.0)
-        .unwrap_or(10.0 * decade);
-    (0..8).map(|index| mark(((low / step).ceil() + f64::from(index)) * step)).collect()
+    positions.map(|value| GridMark { value, step_size: high - low }).collect()
 }
 
 pub(in crate::gui) fn chart_ui(ui: &mut Ui, shell: &mut Shell, chart: &Chart) {

@@ -3,7 +3,7 @@
 mod chart;
 mod graph;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub(super) use chart::chart_ui;
 use egui::{CollapsingHeader, Label, RichText, ScrollArea, Ui};
@@ -16,6 +16,7 @@ use super::shell::Shell;
 use super::words;
 use crate::document::placement::Placement;
 use crate::document::{Block, Cell, Chart, Document, Graph, Tone};
+use crate::report::wording::place;
 
 const LISTED_ROWS: usize = 18;
 /// Longer lines are hard to read.
@@ -45,12 +46,12 @@ pub(super) struct Page {
 fn subjects_by_name(facts: &Facts) -> HashMap<String, Subject> {
     let arrays =
         facts.arrays.iter().enumerate().map(|(index, array)| (array.name.clone(), Subject::Array(index)));
-    let subjects = facts
-        .sites
-        .iter()
+    let mut seen = HashSet::new();
+    let sites = facts.sites.iter().filter(|site| seen.insert((site.location, site.module)));
+    let subjects = sites
         .flat_map(|site| [words::subject_of(facts, site), facts.function_of(site).map(Subject::Function)]);
     let code = subjects.flatten().filter_map(|subject| match &subject {
-        Subject::Line(file, line) => Some((words::line(file, *line), subject)),
+        Subject::Line(file, line) => Some((place(file, *line), subject)),
         Subject::Function(name) => Some((name.clone(), subject)),
         _ => None,
     });

@@ -6,6 +6,7 @@ use stridescope_tracer::facts::Facts;
 
 use super::{Canvas, Labels};
 use crate::clusters::names::without_template_arguments;
+use crate::document::scale::round_step;
 use crate::gui::session::Session;
 use crate::gui::shell::Shell;
 use crate::gui::{theme, words};
@@ -201,13 +202,7 @@ pub(in crate::gui) fn time_ruler(
     explorer: &Explorer,
 ) {
     let [first, last] = canvas.view.0[0].map(|end| explorer.time_at(end) as f64);
-    let rough = ((last - first) * 110.0 / f64::from(rect.width())).max(1.0);
-    let decade = 10f64.powf(rough.log10().floor());
-    let step = [1.0, 2.0, 5.0]
-        .into_iter()
-        .map(|digit| digit * decade)
-        .find(|step| *step >= rough)
-        .unwrap_or(10.0 * decade);
+    let step = round_step(((last - first) * 110.0 / f64::from(rect.width())).max(1.0));
     let mut labels = Labels::new(ui.painter(), rect, Color32::TRANSPARENT);
     for time in ((first / step).ceil() as u64..=(last / step) as u64).map(|index| index as f64 * step) {
         let pixel = canvas.pixel(0, explorer.time_position(time as u64));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use egui::{ScrollArea, Ui};
-use stridescope_analyzer::compare::{Comparison, compare};
+use stridescope_analyzer::compare::{Comparison, compare_advised};
 use stridescope_analyzer::explore::{Link, Plane, Subject};
 
 use crate::gui::document::Page;
@@ -23,9 +23,11 @@ pub(super) struct Pair {
 impl Pair {
     pub fn update(&mut self, shell: &mut Shell, sessions: &[Session]) {
         let [first, second] = sessions else { return };
+        let [Some(old), Some(new)] = [first, second].map(|session| session.advice.latest()) else { return };
         let is_compared = self.comparison.want(shell, "Comparing", &(), || {
             let files = [first, second].map(|session| Arc::clone(&session.file));
-            move || compare(&[&files[0], &files[1]])
+            let advice = [old, new].map(Arc::clone);
+            move || compare_advised(&[&files[0], &files[1]], &[&advice[0], &advice[1]])
         });
         if let Some((first, second)) =
             first.explorer().zip(second.explorer()).filter(|_| is_compared && self.links.is_none())

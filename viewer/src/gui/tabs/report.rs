@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use egui::{Panel, ScrollArea, Ui};
-use stridescope_analyzer::advice::Advice;
 use stridescope_analyzer::explore::{Subject, Tables};
 use stridescope_analyzer::{clusters, report};
 use stridescope_tracer::facts::Facts;
 
 use crate::document::Align::{Left, Right};
-use crate::document::{Axis, Cell, Chart, Document, Marks, Series, Tone};
+use crate::document::{Block, Cell, Document, Tone};
 use crate::gui::counts::{self, columns};
 use crate::gui::document::{Page, chart_ui};
 use crate::gui::grid::Grid;
 use crate::gui::session::Session;
 use crate::gui::shell::Shell;
 use crate::gui::task::{Memo, Task};
+use crate::report::memory::curve_chart;
 use crate::units::bytes;
 
 const LISTED_ROWS: usize = 9;
@@ -55,26 +55,6 @@ fn profiles(facts: &Facts, tables: &Tables) -> [Grid<Option<Subject>>; 3] {
         Grid::new("By array", array_headings, arrays).with_bars(2..2 + counted.len()),
         counts::line_grid("By line", facts, &tables.profile.lines),
     ]
-}
-
-fn curve_chart(facts: &Facts, advice: &Advice) -> Option<Chart> {
-    let sizes = advice.curves.first()?.points.iter().skip(1).step_by(2);
-    let ticks = sizes.map(|(size, _)| (*size as f64, bytes(*size).replace(".0", ""))).collect();
-    let curves = advice.curves.iter().map(|curve| Series {
-        name: curve.place.as_ref().map_or("whole run".into(), crate::advice::short_place),
-        marks: Marks::Measured(
-            curve.points.iter().map(|(size, ratio)| [*size as f64, 100.0 * ratio]).collect(),
-        ),
-    });
-    let levels = facts.run.cache.iter().flat_map(|cache| cache.levels());
-    let levels = levels
-        .map(|level| Series { name: level.name.clone(), marks: Marks::Threshold(level.size_bytes as f64) });
-    Some(Chart {
-        title: "Miss ratio by cache size".into(),
-        x: Axis { label: "cache size".into(), is_logarithmic: true, ticks },
-        y: Axis { label: "accesses that miss, %".into(), ..Axis::default() },
-        series: curves.chain(levels).collect(),
-    })
 }
 
 impl Report {
@@ -153,16 +133,13 @@ impl Profiles {
         });
         ui.add_space(8.0);
         match session.advice.latest().map(|advice| curve_chart(facts, advice)) {
-            Some(Some(chart)) => chart_ui(ui, shell, &chart),
-            Some(None) if facts.run.cache.is_none() => {
-                ui.label(
-                    shell.muted(
-                        "No miss-ratio curve: it needs every access, and this trace holds only samples.",
-                    ),
-                );
-            }
-            Some(None) => {
-                _ = ui.label(shell.muted("No miss-ratio curve: the run had too few misses to draw one."))
+            Some(Some(Block::Chart(chart))) => chart_ui(ui, shell, &chart),
+            Some(_) => {
+                let reason = match facts.run.cache {
+                    None => "it needs every access, and this trace holds only samples",
+                    Some(_) => "the run had too few misses to draw one",
+                };
+                ui.label(shell.muted(format!("No miss-ratio curve: {reason}.")));
             }
             None => {}
         }

@@ -15,6 +15,7 @@ use crate::gui::shell::Shell;
 use crate::gui::task::Memo;
 use crate::gui::text::{code_job, language_of};
 use crate::gui::{counts, theme};
+use crate::report::wording::capitalised;
 use crate::units::{printable, shortened};
 
 const LISTED_LINES: usize = 12;
@@ -27,8 +28,7 @@ pub(super) struct Findings {
 }
 
 fn sentence(text: &str) -> String {
-    let mut letters = text.chars();
-    printable(&letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>())
+    printable(&capitalised(text))
 }
 
 fn verdict(finding: &Finding) -> (&'static str, Tone) {

@@ -1,12 +1,12 @@
-//! From an axis's data to its range and its ticks.
+//! From an axis's data to its range and its ticks, for any medium that draws.
 
-use crate::document::Axis;
+use super::Axis;
 
 const WANTED_TICKS: f64 = 6.0;
 /// The share of the range that is left free beyond the data.
 const MARGIN: f64 = 0.04;
 
-pub(super) struct Scale {
+pub(crate) struct Scale {
     is_logarithmic: bool,
     /// The ends, as logarithms on a logarithmic axis.
     low: f64,
@@ -34,7 +34,10 @@ impl Scale {
             span => (low - span * MARGIN, high + span * MARGIN),
         };
         let mut scale = Self { is_logarithmic, low, high, ticks: Vec::new() };
-        let mut ticks = if axis.ticks.is_empty() { scale.round_ticks() } else { axis.ticks.clone() };
+        let mut ticks = axis.ticks.clone();
+        if ticks.is_empty() {
+            ticks.extend(round_values(is_logarithmic, low, high).into_iter().map(|at| (at, label(at, 9))));
+        }
         ticks.retain(|(value, _)| (0.0..=1.0).contains(&scale.fraction(*value)));
         ticks.sort_by(|a, b| a.0.total_cmp(&b.0));
         scale.ticks = ticks;
@@ -46,36 +49,37 @@ impl Scale {
         let place = if self.is_logarithmic { value.log10() } else { value };
         (place - self.low) / (self.high - self.low)
     }
+}
 
-    fn round_ticks(&self) -> Vec<(f64, String)> {
-        let decades = self.high - self.low;
-        let values = match self.is_logarithmic {
-            false => evenly_spaced(self.low, self.high),
-            true if decades < 1.0 => evenly_spaced(10f64.powf(self.low), 10f64.powf(self.high)),
-            true => {
-                let factors: &[f64] = if decades < 3.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
-                let powers = self.low.floor() as i32..=self.high.ceil() as i32;
-                let powers = powers.step_by((decades / 8.0).ceil() as usize);
-                powers
-                    .flat_map(|power| factors.iter().map(move |factor| factor * 10f64.powi(power)))
-                    .collect()
-            }
-        };
-        values.into_iter().map(|value| (value, label(value, 9))).collect()
+/// The values for ticks, some of which may lie beyond the ends. Those are logarithms on a logarithmic axis.
+pub(crate) fn round_values(is_logarithmic: bool, low: f64, high: f64) -> Vec<f64> {
+    let decades = high - low;
+    match is_logarithmic {
+        false => evenly_spaced(low, high),
+        true if decades < 1.0 => evenly_spaced(10f64.powf(low), 10f64.powf(high)),
+        true => {
+            let factors: &[f64] = if decades < 3.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+            let powers =
+                (low.floor() as i32..=high.ceil() as i32).step_by((decades / 8.0).ceil().max(1.0) as usize);
+            powers.flat_map(|power| factors.iter().map(move |factor| factor * 10f64.powi(power))).collect()
+        }
     }
 }
 
-/// Multiples of 1, 2 or 5 times a power of ten.
-fn evenly_spaced(low: f64, high: f64) -> Vec<f64> {
-    let rough = (high - low) / (WANTED_TICKS + 1.0);
+/// The least step from `rough` up that is 1, 2 or 5 times a power of ten.
+pub(crate) fn round_step(rough: f64) -> f64 {
     let power = 10f64.powf(rough.log10().floor());
-    let step = power * [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= rough).unwrap_or(10.0);
+    power * [1.0, 2.0, 5.0].into_iter().find(|factor| factor * power >= rough).unwrap_or(10.0)
+}
+
+fn evenly_spaced(low: f64, high: f64) -> Vec<f64> {
+    let step = round_step((high - low) / (WANTED_TICKS + 1.0));
     let first = (low / step).ceil();
     (0..=WANTED_TICKS as u32 + 1).map(|index| (first + f64::from(index)) * step).collect()
 }
 
 /// At most `digits` significant digits, without trailing zeros.
-pub(super) fn label(value: f64, digits: usize) -> String {
+pub(crate) fn label(value: f64, digits: usize) -> String {
     let rounded = |value: f64| format!("{value:.*e}", digits - 1).parse().unwrap_or(value) + 0.0;
     match value.abs() {
         size if size >= 1e15 || (size > 0.0 && size < 1e-4) => format!("{:e}", rounded(value)),
