@@ -9,7 +9,7 @@ static void add_warmth(float base, float warmth[STATIONS])
 {
     for (int station = 0; station < STATIONS; station++)
         for (int day = 0; day < DAYS; day++)
-            warmth[station] += celsius[day][station] - base; // HOT
+            warmth[station] += celsius[day][station] - base;
 }
 
 int main(void)

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Folder, project_file, refusal, succeed, text};
+use crate::support::{CACHE, Folder, project_file, refusal, succeed, text};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_stridescope");
 
@@ -61,7 +61,10 @@ fn every_help_has_examples_whose_options_exist() {
         for option in ["-h", "--help"] {
             let help = printed(folder.stridescope(&[]).args(&name).arg(option));
             let examples = under("Example", &help).join("\n");
-            assert!(examples.contains(&format!("stridescope {}", name.as_deref().unwrap_or("run"))), "{help}");
+            assert!(
+                examples.contains(&format!("stridescope {}", name.as_deref().unwrap_or("run"))),
+                "{help}"
+            );
             succeed(&mut check(&examples));
         }
     }
@@ -146,10 +149,13 @@ fn the_release_archive_installs_whole() {
     let made = printed(shell(&folder, "sh", script).arg(project_file("scripts/release.sh")));
     let name = format!("stridescope-{}-{}-linux.tar.gz", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
     assert_eq!(made, format!("{name}\n{name}.sha256\n"));
-    let read = |path: &str| std::fs::read_to_string(folder.join(path)).unwrap_or_else(|_| panic!("no {path}"));
+    let read =
+        |path: &str| std::fs::read_to_string(folder.join(path)).unwrap_or_else(|_| panic!("no {path}"));
     assert!(read("arguments").starts_with("build --release --locked"));
     assert!(read("arguments").ends_with(" --no-default-features\n"));
-    assert!(printed(&mut shell(&folder, "sh", "prefix/bin/stridescope --version")).starts_with("stridescope"));
+    assert!(
+        printed(&mut shell(&folder, "sh", "prefix/bin/stridescope --version")).starts_with("stridescope")
+    );
     for (path, words) in [
         ("man/man1/stridescope-run.1", "EXAMPLES"),
         ("bash-completion/completions/stridescope", "complete -F"),
@@ -166,4 +172,26 @@ fn the_release_archive_installs_whole() {
     ] {
         assert!(read(&format!("prefix/share/{path}")).contains(words), "{path}");
     }
+}
+
+/// The page's own commands, with a fixed cache in place of this CPU's.
+#[test]
+fn the_tutorial_ends_in_a_proven_fix() {
+    let (folder, page) = (Folder::new(), std::fs::read_to_string(project_file("docs/tutorial.md")).unwrap());
+    let blocks = page.split("```sh\n").skip(1).filter_map(|rest| Some(rest.split_once("```")?.0));
+    let script =
+        blocks.collect::<String>().replace("stridescope run", &format!("stridescope run --cache {CACHE}"));
+    std::os::unix::fs::symlink(project_file("samples"), folder.join("samples")).unwrap();
+    let said = printed(&mut shell(&folder, "bash", &format!("exec 2>&1\n{script}")));
+    for words in [
+        "1. interchange: make `station` the innermost loop",
+        "no dependence seen in this run forbids it",
+        "\nsame output\n",
+        "Findings: 1 fixed.",
+        "  agrees\n",
+    ] {
+        assert!(said.contains(words) && page.contains(words.trim()), "{words}: {said}");
+    }
+    // gcc keeps the sum in a register and stores it after the inner loop, which is no statement of the user's.
+    assert!(!said.contains("statements between the loops"), "{said}");
 }
