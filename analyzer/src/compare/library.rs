@@ -135,7 +135,7 @@ mod tests {
         use AccessType::{Load, Store};
         let changes = |own, routine, access_type| {
             let (old, new) = (own_loop(own), sweep("/lib/libc.so.6", routine, access_type));
-            compare_labelled(&[("old".into(), &old), ("new".into(), &new)]).nests[0].changes[1].clone()
+            compare_labelled(&[("old".into(), &old), ("new".into(), &new)], &[]).nests[0].changes[1].clone()
         };
         let call =
             |name: &str| Change::LibraryCall { function: name.into(), is_partial: false, is_undone: false };

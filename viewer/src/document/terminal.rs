@@ -33,7 +33,7 @@ impl Screen {
     /// Standard output. `COLUMNS` and `NO_COLOR` are obeyed.
     pub(crate) fn of_stdout() -> Self {
         let variable = |name| std::env::var(name).unwrap_or_default();
-        let width = variable("COLUMNS").parse().unwrap_or(window_size(libc::STDOUT_FILENO).1.into());
+        let width: usize = variable("COLUMNS").parse().unwrap_or(window_size(libc::STDOUT_FILENO).1.into());
         Self {
             width: (width > 0).then_some(width.max(MIN_WIDTH)),
             has_colour: std::io::stdout().is_terminal()
