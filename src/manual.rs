@@ -57,7 +57,7 @@ fn page(command: Command) -> anyhow::Result<(String, String)> {
     }
     ending.control("fi", []);
 
-    let man = Man::new(command.after_help(None)).source(format!("{NAME} {VERSION}")).manual("User Commands");
+    let man = Man::new(command.after_help(None)).source(format!("{NAME} {VERSION}"));
     let mut text = Vec::new();
     man.render(&mut text)?;
     Ok((man.get_filename(), String::from_utf8(text)? + &ending.render()))
