@@ -1,6 +1,5 @@
 // Two threads and the lines that they share. Usage: sharing PATTERN
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,15 +69,10 @@ static const struct { const char *name; void (*run)(long); } patterns[] = {
     {"turns", turns}, {"apart", count},   {"same_bytes", same_bytes}, {"uneven", uneven},
 };
 static void (*chosen)(long);
-static int is_together;
 
 static void *work(void *me)
 {
-    static atomic_int ready;
     pthread_barrier_wait(&both);
-    // Under Valgrind one thread could otherwise finish before the other has left the barrier.
-    atomic_fetch_add(&ready, 1);
-    while (is_together && atomic_load(&ready) < 2) sched_yield();
     chosen((long)me);
     return NULL;
 }
@@ -90,7 +84,6 @@ int main(int argc, char **argv)
     if (!chosen) return 2;
     const int apart = !strcmp(argv[1], "apart");
     books = calloc(1, sizeof *books);
-    is_together = !apart;
     pthread_barrier_init(&both, NULL, apart ? 1 : 2);
     pthread_t threads[2];
     for (long me = 0; me < 2; me++) {

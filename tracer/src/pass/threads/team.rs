@@ -7,9 +7,9 @@ use super::{Process, Recorder, Strand};
 #[derive(Clone, Copy)]
 pub(super) struct Frame {
     border: Border,
-    /// The calls in progress, and the era, when it was entered.
+    /// The calls in progress, and the barriers that had opened, when it was entered.
     depth: usize,
-    era: u64,
+    openings: u64,
     /// Set for the function that the team runs, as opposed to a task or a nested region.
     is_body: bool,
 }
@@ -40,6 +40,8 @@ pub(super) struct Teams {
     started: u64,
     /// Calls that start a team and have not returned.
     forks: u32,
+    /// Of barriers. Eras will not do: one also ends when a thread starts while another waits for it.
+    openings: u64,
 }
 
 impl Teams {
@@ -95,7 +97,8 @@ impl Process {
         if caller != border.realm {
             let is_body = is_entry && self.join_team(address);
             self.enter(border.role, recorder);
-            self.thread.strand.frames.push(Frame { border, depth, era: self.threads.era, is_body });
+            let openings = self.threads.teams.openings;
+            self.thread.strand.frames.push(Frame { border, depth, openings, is_body });
         }
     }
 
@@ -136,7 +139,8 @@ impl Process {
 
     fn leave_runtime(&mut self, frame: Frame, resumed_at: u64, recorder: &mut Recorder) {
         // The first thread to leave a barrier ends the era. The others came to it in the era before.
-        let (teams, is_first_out) = (&mut self.threads.teams, frame.era == self.threads.era);
+        let teams = &mut self.threads.teams;
+        let is_first_out = frame.openings == teams.openings;
         match frame.border.role {
             Role::Query | Role::Dispatch => {}
             Role::Fork => {
@@ -147,17 +151,22 @@ impl Process {
             }
             Role::Barrier if teams.is_in_body(&self.thread.strand) => {
                 if is_first_out {
-                    self.end_era(recorder);
+                    self.open_barrier(recorder);
                     self.threads.meetings.begin_phase(resumed_at);
                 }
             }
-            Role::PthreadBarrier if !teams.is_open() && is_first_out => self.end_era(recorder),
+            Role::PthreadBarrier if !teams.is_open() && is_first_out => self.open_barrier(recorder),
             Role::PthreadJoin if !teams.is_open() && self.waiting.is_empty() => {
                 self.end_era(recorder);
                 self.end_wave();
             }
             _ => self.order_thread(),
         }
+    }
+
+    fn open_barrier(&mut self, recorder: &mut Recorder) {
+        self.threads.teams.openings += 1;
+        self.end_era(recorder);
     }
 
     pub(super) fn end_team(&mut self, recorder: &mut Recorder) {
