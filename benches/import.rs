@@ -67,7 +67,7 @@ fn main() -> Result<()> {
             anyhow::Ok(costs.swap_remove(REPEATS / 2))
         };
         let reading = median(&["wc", "-l", "long.log"])?;
-        let Cost { seconds, cpu_seconds, peak_bytes } =
+        let Cost { seconds, cpu_seconds, peak_bytes, .. } =
             median(&[&[STRIDESCOPE, "import", "long.log", "--cache", CACHE], options].concat())?;
         let (ratio, megabytes) = (seconds / reading.seconds, peak_bytes / 1_000_000);
         println!(

@@ -8,6 +8,8 @@
 
 #[path = "../tests/e2e/corpus.rs"]
 mod corpus;
+#[path = "support/mod.rs"]
+mod cost;
 #[path = "../tests/e2e/support.rs"]
 mod support;
 
@@ -17,11 +19,12 @@ use std::time::Instant;
 use serde_json::Value;
 
 use corpus::{Case, cases, list, top_finding};
+use cost::median;
 use support::{CACHE, Folder, succeed};
 
 const PARTS: [&str; 2] = ["overhead", "agreement"];
 const SAMPLERS: [&str; 2] = ["perf", "ptrace"];
-const REPEATS: usize = 3;
+const REPEATS: usize = 7;
 const MIN_SECONDS: f64 = 1.0;
 /// Source, flags and a size to start from: bound by memory, by arithmetic, and with two threads.
 const TIMED: [(&str, &[&str], f64); 3] = [
@@ -42,7 +45,8 @@ fn seconds(command: &mut Command) -> f64 {
     started.elapsed().as_secs_f64()
 }
 
-/// The whole of `run` counts, with its analysis. The three take turns, and each one's best time is used.
+/// The whole of `run` counts, with its analysis. Each traced run is set against the untraced ones on either side
+/// of it, since the machine's own speed drifts.
 fn overhead(samplers: &[&str]) {
     println!(
         "| Program | Untraced (s) | {} |\n|---|--:|{}",
@@ -55,16 +59,18 @@ fn overhead(samplers: &[&str]) {
         let program = folder.build(source, flags);
         let untraced = |size: &str| seconds(folder.command(&program).arg(size));
         let sizes = (0..).map(|step| format!("{:.0}", first_size * 1.15f64.powi(step)));
-        let size = sizes.into_iter().find(|size| untraced(size) > 1.1 * MIN_SECONDS).unwrap();
-        let (mut alone, mut traced) = (f64::MAX, vec![f64::MAX; samplers.len()]);
+        let size = sizes.into_iter().find(|size| (0..2).all(|_| untraced(size) > 1.2 * MIN_SECONDS)).unwrap();
+        let (mut alone, mut ratios) = (vec![untraced(&size)], vec![Vec::new(); samplers.len()]);
         for _ in 0..REPEATS {
-            alone = alone.min(untraced(&size));
-            for (best, sampler) in traced.iter_mut().zip(samplers) {
-                *best = best.min(seconds(&mut native(&folder, sampler, "run", &[&program, &size])));
+            for (ratios, sampler) in ratios.iter_mut().zip(samplers) {
+                let traced = seconds(&mut native(&folder, sampler, "run", &[&program, &size]));
+                alone.push(untraced(&size));
+                ratios.push(2.0 * traced / alone[alone.len() - 2..].iter().sum::<f64>());
             }
         }
-        worst = traced.iter().fold(worst, |worst, traced| worst.max(traced / alone));
-        let ratios: Vec<String> = traced.iter().map(|traced| format!("{:.2}x", traced / alone)).collect();
+        let (alone, ratios): (f64, Vec<f64>) = (median(alone), ratios.into_iter().map(median).collect());
+        worst = ratios.iter().copied().fold(worst, f64::max);
+        let ratios: Vec<String> = ratios.iter().map(|ratio| format!("{ratio:.2}x")).collect();
         println!("| {} {size} | {alone:.2} | {} |", &program[2..], ratios.join(" | "));
     }
     println!("\nThe worst is {worst:.2}x the untraced time; the goal is 1.3x.\n");

@@ -10,16 +10,11 @@ use std::process::Command;
 
 use anyhow::Result;
 use serde_json::Value;
-use support::{Cost, STRIDESCOPE, measure};
+use support::{Cost, STRIDESCOPE, measure, median};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const TWO_RANKS: &[&str] = &["mpirun", "-n", "2"];
 const TRACE: &[&str] = &[STRIDESCOPE, "trace", "--backend", "native", "-o", "app.%r.db"];
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
 
 fn imbalance(folder: &Path) -> Result<()> {
     measure(folder, &[TWO_RANKS, TRACE, &["--mpi", "./uneven", "1.0"]].concat())?;
@@ -76,7 +71,7 @@ fn merging(folder: &Path, most: usize) -> Result<()> {
     );
     for count in [most / 16, most / 4, most] {
         let words = [STRIDESCOPE, "merge"].into_iter().chain(names[..count].iter().map(String::as_str));
-        let Cost { seconds, cpu_seconds, peak_bytes } = measure(folder, &words.collect::<Vec<_>>())?;
+        let Cost { seconds, cpu_seconds, peak_bytes, .. } = measure(folder, &words.collect::<Vec<_>>())?;
         let (megabytes, peak) = (count as f64 * bytes as f64 / 1e6, peak_bytes / 1_000_000);
         let rate = 1e3 * cpu_seconds / megabytes;
         println!("| {count} | {megabytes:.0} | {seconds:.2} | {cpu_seconds:.2} | {rate:.1} | {peak} |");

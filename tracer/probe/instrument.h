@@ -5,7 +5,7 @@
 static struct {
     IRSB *code;
     IRExpr *record; // The cursor as the block starts.
-    UInt addresses;
+    UInt addresses, published_words;
     ULong items[SLACK_WORDS - 1];
     UInt item_count;
     IRExpr *last_loaded; // Set while the latest item is a plain load from this address.
@@ -59,9 +59,12 @@ static void add_access(ULong type, IRExpr *address, ULong bytes, IRExpr *guard)
 // Publishes the record as it stands. If this exit is not taken, a later one overwrites the header.
 static void add_exit(IRJumpKind jump)
 {
-    add_item(ITEM_EXIT, jump == Ijk_Call ? BY_CALL : jump == Ijk_Ret ? BY_RETURN : BY_JUMP);
-    store_word(block.record, constant(next_path++));
-    store_word(constant((Addr)&ring->cursor), record_word(block.addresses + 1));
+    const ULong ending = jump == Ijk_Call ? BY_CALL : jump == Ijk_Ret ? BY_RETURN : BY_JUMP;
+    add_item(ITEM_EXIT, ending);
+    store_word(block.record, constant(next_path++ << 6 | ending << 3 | VG_MIN(block.addresses, 7)));
+    if (block.published_words == block.addresses + 1) return;
+    block.published_words = block.addresses + 1;
+    store_word(constant((Addr)&ring->cursor), record_word(block.published_words));
 }
 
 static void begin_record(Addr first_instruction)
@@ -130,7 +133,7 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGue
     (void)closure, (void)layout, (void)extents, (void)host, (void)guest_word, (void)host_word;
     block.code = deepCopyIRSBExceptStmts(original);
     block.record = NULL;
-    block.addresses = block.item_count = 0;
+    block.addresses = block.published_words = block.item_count = 0;
     for (Int i = 0; i < original->stmts_used; i++) {
         IRStmt *statement = original->stmts[i];
         // What precedes the first instruction is Valgrind's own check for modified code.

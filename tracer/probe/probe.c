@@ -31,6 +31,9 @@ extern SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT length, UInt protect
 // start-up is short, and DWARF that this Valgrind cannot parse does no harm.
 ULong __wrap_vgPlain_di_notify_mmap(void) { return 0; }
 
+// Linked in place of the translator's checks of its own work, which take a sixth of its time.
+void __wrap_sanityCheckIRSB(void) {}
+
 enum { HELLO = 1, BLOCK, THREAD_START, THREAD_SWITCH, THREAD_EXIT, MAP, UNMAP, ALLOCATE, FREE, FORK, LAST_WORDS,
        SIGNAL_ENTER, SIGNAL_RETURN };
 enum { ITEM_INSTRUCTION = 1, ITEM_ACCESS, ITEM_EXIT };

@@ -4,7 +4,8 @@
 //! size they stand for (spatial sampling; Waldspurger et al., 2015). The hash also picks the set, so the
 //! curve is free of conflicts.
 
-use super::level::{Level, Scalar};
+use super::level::Level;
+use super::search::{Job, Search, run_fastest};
 
 const SAMPLING_SHIFT: u32 = 6;
 const WAYS: u32 = 16;
@@ -36,7 +37,21 @@ impl Curve {
     /// How many of the sizes miss. As in a real hierarchy, a hit spares the larger ones.
     #[inline(never)]
     pub(super) fn missed_points(&mut self, line: u64) -> usize {
-        let scattered = hash(hash(line) ^ line << 32).swap_bytes();
-        self.0.iter_mut().position(|level| !level.misses(scattered, Scalar)).unwrap_or(POINTS)
+        run_fastest((self, hash(hash(line) ^ line << 32).swap_bytes()))
+    }
+}
+
+impl Job for (&mut Curve, u64) {
+    type Output = usize;
+
+    #[inline(always)]
+    fn run(self, search: impl Search) -> usize {
+        let (Curve(levels), scattered_line) = self;
+        for (point, level) in levels.iter_mut().enumerate() {
+            if !level.misses(scattered_line, search) {
+                return point;
+            }
+        }
+        POINTS
     }
 }

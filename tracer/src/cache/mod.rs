@@ -6,19 +6,30 @@
 //! and coherence.
 
 pub(crate) mod curve;
+mod first;
 mod level;
+mod misses;
+mod search;
 mod spec;
 mod tally;
 
+use std::cell::Cell;
+
 use curve::Curve;
-pub(crate) use level::Search;
-use level::{Avx2, Level, Scalar};
+use first::FirstLevel;
+
+use level::Level;
+pub(crate) use misses::BATCH;
+use misses::{Miss, Misses};
+pub(crate) use search::{Job, Search, run_fastest};
 pub use spec::{CacheSpec, CacheSpecError, LevelSpec};
 pub use tally::Tally;
 
 /// Longer accesses, which only state-saving instructions make, are cut to this.
 pub(crate) const MAX_ACCESS_BYTES: u32 = 255;
-const RECENT_SETS: usize = 256;
+
+/// The misses of so many accesses stay in the real first-level cache.
+const SWEEP_BATCH: usize = 512;
 
 /// Accesses at evenly spaced addresses, counted in one row of a [`Tally`].
 #[derive(Debug, Clone, Copy)]
@@ -35,78 +46,20 @@ impl Stream {
     }
 }
 
-/// Work that is compiled once for each way of searching a set.
-pub(crate) trait Job {
-    type Output;
-    fn run(self, search: impl Search) -> Self::Output;
-}
-
-/// Runs a job with the fastest search that this CPU has.
-pub(crate) fn run_fastest<J: Job>(job: J) -> J::Output {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(avx2) = Avx2::detect() {
-        #[target_feature(enable = "avx2,bmi1,bmi2")]
-        fn run<J: Job>(job: J, avx2: Avx2) -> J::Output {
-            job.run(avx2)
-        }
-        // SAFETY: `detect` found those features.
-        return unsafe { run(job, avx2) };
-    }
-    job.run(Scalar)
-}
-
-/// The first level, with each set's most recent line kept apart: most accesses are settled by one compare.
-#[derive(Clone)]
-struct FirstLevel {
-    level: Level,
-    recent: [u64; RECENT_SETS],
-    /// Zero for a geometry that `recent` cannot serve, which then stays empty.
-    recent_mask: u8,
-}
-
-impl FirstLevel {
-    fn of(spec: &LevelSpec) -> Self {
-        let sets = spec.sets();
-        // An access's last line must never fall in the set of its first.
-        let is_wide =
-            (sets - 1) * u64::from(spec.line_bytes) >= MAX_ACCESS_BYTES.into() && spec.line_bytes > 1;
-        let serves = sets.is_power_of_two() && sets <= RECENT_SETS as u64 && is_wide;
-        Self {
-            level: Level::of(spec),
-            recent: [u64::MAX; RECENT_SETS],
-            recent_mask: if serves { (sets - 1) as u8 } else { 0 },
-        }
-    }
-
-    #[inline(always)]
-    fn misses(&mut self, line: u64, search: impl Search) -> bool {
-        if self.recent_mask != 0 {
-            self.recent[usize::from(line as u8 & self.recent_mask)] = line;
-        }
-        self.level.misses(line, search)
-    }
-}
-
-/// What [`Hierarchy::is_recent`] needs, copied out so that it can stay in registers.
-#[derive(Clone, Copy)]
-pub(crate) struct Shortcut {
-    line_shift: u32,
-    set_mask: u8,
-}
-
 /// The caches as one thread sees them.
 #[derive(Clone)]
 pub struct Hierarchy {
-    first: FirstLevel,
+    first: Box<FirstLevel>,
     outer: Vec<Level>,
     tlb: Level,
-    smallest_line_shift: u32,
+    smallest_line_bytes: u64,
+    misses: Box<Misses>,
     curve: Option<Curve>,
 }
 
 /// What a waiting thread keeps to itself: its TLB and every level but the last.
 pub(crate) struct PrivateCaches {
-    first: Option<FirstLevel>,
+    first: Option<Box<FirstLevel>>,
     outer: Vec<Level>,
     tlb: Level,
 }
@@ -124,13 +77,13 @@ impl PrivateCaches {
 
 impl Hierarchy {
     pub fn new(spec: &CacheSpec) -> Self {
-        let line_shifts =
-            spec.levels().iter().chain([spec.tlb()]).map(|level| level.line_bytes.trailing_zeros());
+        let line_sizes = spec.levels().iter().chain([spec.tlb()]).map(|level| u64::from(level.line_bytes));
         Self {
             first: FirstLevel::of(&spec.levels()[0]),
             outer: spec.levels()[1..].iter().map(Level::of).collect(),
             tlb: Level::of(spec.tlb()),
-            smallest_line_shift: line_shifts.min().unwrap_or(0),
+            smallest_line_bytes: line_sizes.min().unwrap_or(0),
+            misses: Misses::new(),
             curve: None,
         }
     }
@@ -146,104 +99,178 @@ impl Hierarchy {
     }
 
     /// Makes `rounds` rounds of one access from each stream, and leaves the streams at their next addresses.
-    pub fn sweep(&mut self, streams: &mut [Stream], rounds: u64, tally: &mut Tally) {
-        struct Sweep<'a>(&'a mut Hierarchy, &'a mut [Stream], u64, &'a mut Tally);
-
-        impl Job for Sweep<'_> {
-            type Output = ();
-
-            #[inline(always)]
-            fn run(self, search: impl Search) {
-                let Self(caches, streams, rounds, tally) = self;
-                let shortcut = caches.shortcut();
-                for _ in 0..rounds {
-                    for stream in &mut *streams {
-                        if !caches.is_recent(shortcut, stream.address, stream.size_bytes) {
-                            caches.access(stream.address, stream.size_bytes, stream.row, tally, search);
-                        }
-                        stream.address = stream.address.wrapping_add_signed(stream.stride_bytes);
-                    }
-                }
-            }
-        }
-
+    pub fn sweep(&mut self, streams: &mut [Stream], mut rounds: u64, tally: &mut Tally) {
         streams
             .iter_mut()
             .for_each(|stream| stream.size_bytes = stream.size_bytes.clamp(1, MAX_ACCESS_BYTES));
-        run_fastest(Sweep(self, streams, rounds, tally));
-    }
-
-    /// One access, from outside a [`Job`].
-    pub(crate) fn access_once(&mut self, stream: &Stream, tally: &mut Tally) -> u8 {
-        if self.is_recent(self.shortcut(), stream.address, stream.size_bytes) {
-            return 0;
+        let rounds_per_batch = (SWEEP_BATCH / streams.len().max(1)).max(1) as u64;
+        while rounds > 0 && !streams.is_empty() {
+            let taken = rounds.min(rounds_per_batch);
+            for streams in streams.chunks_mut(BATCH) {
+                run_fastest(Sweep { caches: self, streams, rounds: taken });
+                self.settle(tally);
+            }
+            rounds -= taken;
         }
-        self.access(stream.address, stream.size_bytes, stream.row, tally, Scalar)
-    }
-
-    pub(crate) fn shortcut(&self) -> Shortcut {
-        Shortcut { line_shift: self.first.level.line_shift, set_mask: self.first.recent_mask }
-    }
-
-    /// Whether an access would hit and change nothing. The size must be from 1 to [`MAX_ACCESS_BYTES`].
-    #[inline(always)]
-    pub(crate) fn is_recent(&self, shortcut: Shortcut, address: u64, size_bytes: u32) -> bool {
-        let last = address.wrapping_add(size_bytes.into()).wrapping_sub(1);
-        let set = address.wrapping_shr(shortcut.line_shift) as u8 & shortcut.set_mask;
-        self.first.recent[usize::from(set)] == last.wrapping_shr(shortcut.line_shift)
     }
 
     /// Returns how many levels missed.
-    #[inline(always)]
-    pub(crate) fn access(
-        &mut self,
-        address: u64,
-        size_bytes: u32,
-        row: u32,
-        tally: &mut Tally,
-        search: impl Search,
-    ) -> u8 {
-        let last = address.wrapping_add(size_bytes.into()).wrapping_sub(1);
-        let line = address.wrapping_shr(self.first.level.line_shift);
-        if (address ^ last).wrapping_shr(self.smallest_line_shift) != 0 {
-            return self.straddle(address, last.max(address), row, tally);
-        }
-        if !self.first.misses(line, search) {
+    #[inline]
+    pub(crate) fn access_once(&mut self, stream: &Stream, tally: &mut Tally) -> u8 {
+        let (mut clock, size_bytes) = (self.first.clock, stream.size_bytes.clamp(1, MAX_ACCESS_BYTES));
+        if self.first.hits_by_hint(&mut clock, stream.address, size_bytes as u8) {
+            self.first.set_clock(clock);
             return 0;
         }
-        let mut missed_levels = 1u8;
-        for level in &mut self.outer {
-            if !level.misses(address.wrapping_shr(level.line_shift), search) {
-                break;
+        run_fastest(Sweep { caches: self, streams: &mut [Stream { size_bytes, ..*stream }], rounds: 1 });
+        self.settle(tally)
+    }
+
+    /// For at most [`BATCH`] accesses, after which [`Self::settle`] must be called.
+    #[inline(always)]
+    pub(crate) fn batch(&mut self) -> Batch<'_> {
+        let plain_bytes = self.smallest_line_bytes.min(self.first.reach_bytes);
+        Batch { clock: self.first.clock, first: &mut self.first, misses: &mut self.misses, plain_bytes }
+    }
+
+    /// Takes the first level's misses through the rest. Returns the most levels that one of them missed.
+    #[inline]
+    pub(crate) fn settle(&mut self, tally: &mut Tally) -> u8 {
+        if self.misses.count == 0 { 0 } else { run_fastest(Settling { caches: self, tally }) }
+    }
+}
+
+/// Accesses on their way through the first level.
+pub(crate) struct Batch<'a> {
+    first: &'a mut FirstLevel,
+    misses: &'a mut Misses,
+    clock: u32,
+    /// An access within an aligned block of this size lies in one line of every level.
+    plain_bytes: u64,
+}
+
+impl Batch<'_> {
+    /// Takes most of the accesses that hit. The rest must go to [`Self::take`].
+    #[inline(always)]
+    pub(crate) fn hits_by_hint(&mut self, address: u64, size_bytes: u8) -> bool {
+        self.first.hits_by_hint(&mut self.clock, address, size_bytes)
+    }
+
+    #[inline(always)]
+    pub(crate) fn take(&mut self, address: u64, size_bytes: u8, row: u32, search: impl Search) {
+        if address ^ address.wrapping_add(u64::from(size_bytes) - 1) >= self.plain_bytes {
+            self.clock = take_spanning(self.first, self.misses, self.clock, address, size_bytes, row);
+        } else if self.first.misses(&mut self.clock, address, search) {
+            self.misses.push(Miss { address, row, size_bytes });
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn finish(self) {
+        self.first.set_clock(self.clock);
+    }
+}
+
+/// Returns the clock.
+#[cold]
+#[inline(never)]
+fn take_spanning(
+    first: &mut FirstLevel,
+    misses: &mut Misses,
+    mut clock: u32,
+    address: u64,
+    size_bytes: u8,
+    row: u32,
+) -> u32 {
+    struct Spanning<'a>(&'a mut FirstLevel, &'a mut u32, Miss);
+
+    impl Job for Spanning<'_> {
+        type Output = bool;
+
+        #[inline(always)]
+        fn run(self, search: impl Search) -> bool {
+            self.0.misses_any(self.1, self.2.address, self.2.last_address(), search)
+        }
+    }
+
+    let miss = Miss { address, row, size_bytes };
+    if run_fastest(Spanning(first, &mut clock, miss)) {
+        misses.push(miss);
+        misses.any_spans = true;
+    }
+    clock
+}
+
+struct Sweep<'a> {
+    caches: &'a mut Hierarchy,
+    streams: &'a mut [Stream],
+    rounds: u64,
+}
+
+impl Job for Sweep<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run(self, search: impl Search) {
+        let Self { caches, streams, rounds } = self;
+        let mut batch = caches.batch();
+        for _ in 0..rounds {
+            for stream in &mut *streams {
+                let (address, size_bytes) = (stream.address, stream.size_bytes as u8);
+                if !batch.hits_by_hint(address, size_bytes) {
+                    batch.take(address, size_bytes, stream.row, search);
+                }
+                stream.address = address.wrapping_add_signed(stream.stride_bytes);
             }
-            missed_levels = missed_levels.wrapping_add(1);
         }
-        let missed_tlb = self.tlb.misses(address.wrapping_shr(self.tlb.line_shift), search);
-        self.count(line, missed_levels, missed_tlb, row, tally)
+        batch.finish();
     }
+}
 
-    #[inline(never)]
-    fn straddle(&mut self, first: u64, last: u64, row: u32, tally: &mut Tally) -> u8 {
-        let lines = |level: &Level| first >> level.line_shift..=last >> level.line_shift;
-        if !lines(&self.first.level).fold(false, |missed, line| missed | self.first.misses(line, Scalar)) {
-            return 0;
-        }
-        let misses =
-            |level: &mut Level| lines(level).fold(false, |missed, line| missed | level.misses(line, Scalar));
-        let missed_levels = 1 + self.outer.iter_mut().map(misses).take_while(|missed| *missed).count() as u8;
-        let missed_tlb = misses(&mut self.tlb);
-        self.count(last >> self.first.level.line_shift, missed_levels, missed_tlb, row, tally)
-    }
+struct Settling<'a> {
+    caches: &'a mut Hierarchy,
+    tally: &'a mut Tally,
+}
+
+impl Job for Settling<'_> {
+    type Output = u8;
 
     #[inline(always)]
-    fn count(&mut self, line: u64, missed_levels: u8, missed_tlb: bool, row: u32, tally: &mut Tally) -> u8 {
-        tally.count(row, missed_levels, missed_tlb);
-        if Curve::samples(line)
-            && let Some(curve) = &mut self.curve
-        {
-            tally.count_on_curve(row, curve.missed_points(line));
+    fn run(self, search: impl Search) -> u8 {
+        let Self { caches: Hierarchy { first, outer, tlb, misses, curve, .. }, tally } = self;
+        let (count, any_spans) = (std::mem::take(&mut misses.count), std::mem::take(&mut misses.any_spans));
+        let mut missing = Cell::from_mut(&mut misses.all[..count]).as_slice_of_cells();
+        if let Some(curve) = curve {
+            let line_shift = first.line_shift;
+            for miss in missing.iter().map(Cell::get) {
+                let line = miss.address.wrapping_add(u64::from(miss.size_bytes) - 1).wrapping_shr(line_shift);
+                if Curve::samples(line) {
+                    tally.count_on_curve(miss.row, curve.missed_points(line));
+                }
+            }
         }
-        missed_levels
+        let (mut counter, mut tlb_misses) = (tally.counter(0), 0);
+        let counted = &mut tlb_misses;
+        tlb.sift(missing, any_spans, search, move |miss| {
+            counter(miss.row);
+            *counted += 1;
+        });
+        tally.add_to_total(0, tlb_misses);
+        let mut level = 0;
+        while !missing.is_empty() {
+            let mut counter = tally.counter(level + 1);
+            missing.iter().for_each(move |miss| counter(miss.get().row));
+            tally.add_to_total(level + 1, missing.len());
+            let mut kept = 0;
+            if let Some(next) = outer.get_mut(level) {
+                next.sift(missing, any_spans, search, |miss| {
+                    missing[kept].set(miss);
+                    kept += 1;
+                });
+            }
+            (missing, level) = (&missing[..kept], level + 1);
+        }
+        level as u8
     }
 }
 
@@ -303,30 +330,34 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(200))]
+           #![proptest_config(crate::seeded(200))]
 
-        #[test]
-        fn vector_and_scalar_code_agree_with_a_list_per_set(
-            sets in prop_oneof![1u64..7, Just(16)], ways in 1usize..26,
-            accesses in prop::collection::vec((0u64..16_000, 1u32..33), 800),
-        ) {
-            let spec = format!("L1={}:{ways}:64", sets * ways as u64 * 64).parse().unwrap();
-            let (mut fastest, mut scalar) = (Hierarchy::new(&spec), Hierarchy::new(&spec));
-            let (mut lists, mut tally, mut misses) = (vec![Vec::new(); sets as usize], Tally::new(1, 2), 0);
-            for (address, size) in accesses {
-                let mut missed = false;
-                for line in address / 64..=(address + u64::from(size) - 1) / 64 {
-                    let list = &mut lists[(line % sets) as usize];
-                    missed |= !list.contains(&line);
-                    list.retain(|other| *other != line);
-                    list.insert(0, line);
-                    list.truncate(ways);
-                }
-                misses += u64::from(missed);
-                fastest.sweep(&mut [Stream { row: 1, ..at(address, size) }], 1, &mut tally);
-                scalar.access_once(&at(address, size), &mut tally);
-                prop_assert_eq!([tally.misses(0)[0], tally.misses(1)[0]], [misses; 2]);
-            }
-        }
-    }
+           #[test]
+           fn vector_and_scalar_code_agree_with_a_list_per_set(
+               sets in prop_oneof![1u64..7, Just(16)], ways in 1usize..26, ticks_left in 0u32..800,
+               accesses in prop::collection::vec((0u64..8000, 0u64..2, 1u32..33), 800),
+           ) {
+               let spec = format!("L1={}:{ways}:64", sets * ways as u64 * 64).parse().unwrap();
+               let (mut fastest, mut scalar) = (Hierarchy::new(&spec), Hierarchy::new(&spec));
+               fastest.first.age_until(ticks_left);
+               let (mut lists, mut tally, mut misses) = (vec![Vec::new(); sets as usize], Tally::new(1, 2), 0);
+               for (offset, far, size) in accesses {
+                   // Lines that are far apart share a hint.
+                   let address = offset + (far << 20);
+                   let mut missed = false;
+                   for line in address / 64..=(address + u64::from(size) - 1) / 64 {
+                       let list = &mut lists[(line % sets) as usize];
+                       missed |= !list.contains(&line);
+                       list.retain(|other| *other != line);
+                       list.insert(0, line);
+                       list.truncate(ways);
+                   }
+                   misses += u64::from(missed);
+                   fastest.sweep(&mut [Stream { row: 1, ..at(address, size) }], 1, &mut tally);
+                   Sweep { caches: &mut scalar, streams: &mut [at(address, size)], rounds: 1 }.run(search::Scalar);
+    Settling { caches: &mut scalar, tally: &mut tally }.run(search::Scalar);
+                   prop_assert_eq!([tally.misses(0)[0], tally.misses(1)[0]], [misses; 2]);
+               }
+           }
+       }
 }

@@ -2,8 +2,8 @@
 
 use super::curve::POINTS;
 
-/// A row holds the TLB's misses; then how many accesses missed exactly 1, 2, ... levels; then how many
-/// sampled misses missed exactly 0, 1, ... points of the curve.
+/// A row holds the TLB's misses; then each level's; then how many sampled misses missed exactly 0, 1, ...
+/// points of the curve.
 #[derive(Clone)]
 pub struct Tally {
     counts: Vec<u64>,
@@ -32,15 +32,19 @@ impl Tally {
         self.totals.fill(0);
     }
 
+    /// Counts misses by row: in the TLB for level 0, and otherwise in a level, numbered from 1.
     #[inline(always)]
-    pub(super) fn count(&mut self, row: u32, missed_levels: u8, missed_tlb: bool) {
-        let start = (row as usize).wrapping_mul(self.width);
-        self.counts[start.wrapping_add(missed_levels.into())] += 1;
-        self.totals[usize::from(missed_levels)] += 1;
-        if missed_tlb {
-            self.counts[start] += 1;
-            self.totals[0] += 1;
+    pub(super) fn counter(&mut self, level: usize) -> impl FnMut(u32) {
+        let (counts, width) = (self.counts.get_mut(level..).unwrap_or_default(), self.width);
+        move |row| {
+            let count = &mut counts[(row as usize).wrapping_mul(width)];
+            *count = count.wrapping_add(1);
         }
+    }
+
+    /// Follows the counts that a `counter` has made.
+    pub(super) fn add_to_total(&mut self, level: usize, misses: usize) {
+        self.totals[level] += misses as u64;
     }
 
     pub(super) fn count_on_curve(&mut self, row: u32, missed_points: usize) {
@@ -49,12 +53,12 @@ impl Tally {
 
     /// Per level.
     pub fn misses(&self, row: usize) -> Vec<u64> {
-        at_least(&self.counts[row * self.width + 1..][..self.levels])
+        self.counts[row * self.width + 1..][..self.levels].to_vec()
     }
 
     /// All rows' misses in each level, and in the TLB.
     pub(crate) fn totals(&self) -> (Vec<u64>, u64) {
-        (at_least(&self.totals[1..]), self.totals[0])
+        (self.totals[1..].to_vec(), self.totals[0])
     }
 
     pub fn tlb_misses(&self, row: usize) -> u64 {

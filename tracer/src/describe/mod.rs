@@ -100,7 +100,7 @@ fn serve(
     queue: &Receiver<Task>,
     rests_until: &Mutex<Option<Instant>>,
 ) -> Result<(), WriteError> {
-    let mut positions = Positions::default();
+    let (mut positions, mut stored) = (Positions::default(), Vec::new());
     let (born, mut last_description) = (Instant::now(), Duration::ZERO);
     let mut losses = BTreeSet::new();
     for task in queue {
@@ -108,7 +108,7 @@ fn serve(
         match task {
             Task::Append(samples) => database.append_rows(&samples)?,
             Task::Describe(process) => {
-                describe(&process, &mut positions, &database)?;
+                describe(&process, &mut positions, &mut stored, &database)?;
                 losses.extend(losses::of(&process));
                 last_description = started.elapsed();
             }
@@ -156,9 +156,11 @@ fn modules_that_matter(process: &ProcessReport) -> Vec<bool> {
         .collect()
 }
 
+/// `stored` has, by site id, the accesses that the file holds, and whether its module's lines were read.
 fn describe(
     process: &ProcessReport,
     positions: &mut Positions,
+    stored: &mut Vec<(u64, Option<bool>)>,
     database: &Database,
 ) -> Result<(), WriteError> {
     database.put_process(process)?;
@@ -173,6 +175,12 @@ fn describe(
             .unwrap_or(Ok(Position::default()))
     };
     for site in &process.sites {
+        // Most sites run only at the start, and are the same at every checkpoint.
+        let state = (site.accesses, site.module.map(|module| matters[module as usize]));
+        stored.resize(stored.len().max(site.id as usize + 1), (0, None));
+        if std::mem::replace(&mut stored[site.id as usize], state) == state {
+            continue;
+        }
         database.put_site(
             process.id,
             site,

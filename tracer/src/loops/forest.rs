@@ -28,8 +28,6 @@ pub(super) struct Node {
     pub(super) is_divided: bool,
     /// Fitting is given up while a nest's invocations keep being short.
     pub(super) short_invocations: u32,
-    /// For an outermost loop: the site in each slot.
-    pub(super) sites: Vec<u32>,
 }
 
 #[derive(Clone)]
@@ -47,6 +45,8 @@ pub(crate) struct Forest {
     by_address: BTreeMap<u64, usize>,
     latest: Option<usize>,
     slots: FxHashMap<u32, u16>,
+    /// By outermost loop: the site in each slot.
+    pub(super) sites: FxHashMap<u32, Vec<u32>>,
     pub(super) shapes: Shapes,
 }
 
@@ -84,6 +84,7 @@ impl Default for Forest {
             by_address: BTreeMap::new(),
             latest: None,
             slots: FxHashMap::default(),
+            sites: FxHashMap::default(),
             shapes: Shapes::default(),
         }
     }
@@ -143,8 +144,8 @@ impl Forest {
             return 0;
         }
         let outermost = self.nodes[in_loop as usize].outermost;
-        let sites = &mut self.nodes[outermost as usize].sites;
         *self.slots.entry(site).or_insert_with(|| {
+            let sites = self.sites.entry(outermost).or_default();
             sites.push(site);
             // A function of the largest size that is searched for loops has fewer sites than this.
             u16::try_from(sites.len() - 1).unwrap_or(u16::MAX)

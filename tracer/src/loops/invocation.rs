@@ -91,8 +91,7 @@ impl Invocation {
             });
         let sites = self.seen.iter().map(|&(slot, in_loop)| {
             let fit = std::mem::take(&mut self.fits[slot as usize]);
-            let (site, accesses) =
-                (forest.nodes[root.outermost as usize].sites[slot as usize] as usize, fit.accesses);
+            let (site, accesses) = (forest.sites[&root.outermost][slot as usize] as usize, fit.accesses);
             let ((lowest_address, highest_address), formula) = fit.finish();
             SiteShape {
                 site,

@@ -5,7 +5,7 @@
 
 use super::MAX_DEPTH;
 use super::fit::Fit;
-use super::forest::{Forest, NO_LOOP};
+use super::forest::{Forest, NO_LOOP, Node};
 use super::invocation::Invocation;
 use super::weights::Weights;
 use crate::cache::Stream;
@@ -20,15 +20,25 @@ const LONG_ITERATION: u64 = 1 << 15;
 /// Bounds the memory of a recursion through loops.
 const MAX_OPEN_INVOCATIONS: usize = 64;
 
+/// No loop's id has this bit.
+const IS_FITTED: u32 = 1 << 29;
+
 #[derive(Clone, Copy, Default)]
 struct Open {
-    id: u32,
-    is_fitted: bool,
+    /// The loop's id, with `IS_FITTED` if it is.
+    state: u32,
+    parent: u32,
     counter: u64,
     /// Numbers this entry into the loop.
     run: u64,
     /// The iterations of the finished runs inside it.
     inner_iterations: u64,
+}
+
+impl Open {
+    fn id(&self) -> u32 {
+        self.state & !IS_FITTED
+    }
 }
 
 /// An access that the loop's own function makes in every round.
@@ -41,10 +51,14 @@ pub(crate) struct RoundAccess {
 
 #[derive(Default)]
 pub(crate) struct LoopStack {
-    /// The innermost open loop of the running function, or a stand-in for none.
+    /// The innermost open loop, of whichever function, or a stand-in for none.
     top: Open,
-    /// What lies under `top`. Each function's loops rest on a stand-in.
+    /// What lies under `top`.
     below: Vec<Open>,
+    /// The length of `below` when the running function was called. Its own loops lie beyond that.
+    base: u32,
+    /// The running function's innermost loop, or `NO_LOOP`, with `IS_FITTED` if it is.
+    state: u32,
 
     /// The innermost invocation being fitted.
     invocation: Invocation,
@@ -61,9 +75,16 @@ pub(crate) struct LoopStack {
 impl LoopStack {
     /// For the child of a fork: the same calls and loops, but nothing fitted so far.
     pub(crate) fn forked(&self) -> Self {
-        let unfitted = |open: &Open| Open { is_fitted: false, ..*open };
+        let unfitted = |open: &Open| Open { state: open.id(), ..*open };
         let (top, below) = (unfitted(&self.top), self.below.iter().map(unfitted).collect());
-        Self { top, below, runs_started: self.runs_started, ..Self::default() }
+        Self {
+            top,
+            below,
+            base: self.base,
+            state: self.id(),
+            runs_started: self.runs_started,
+            ..Self::default()
+        }
     }
 
     pub(crate) fn instructions(&self) -> u64 {
@@ -73,8 +94,8 @@ impl LoopStack {
     pub(crate) fn start_weighing(&mut self, forest: &Forest) {
         let weights = self.weights.insert(Weights::default());
         let open =
-            self.below.iter().chain([&self.top]).filter(|open| forest.nodes[open.id as usize].depth == 1);
-        open.for_each(|open| weights.open(open.id, self.instructions));
+            self.below.iter().chain([&self.top]).filter(|open| forest.nodes[open.id() as usize].depth == 1);
+        open.for_each(|open| weights.open(open.id(), self.instructions));
     }
 
     pub(crate) fn stop_weighing(&mut self) {
@@ -88,59 +109,80 @@ impl LoopStack {
 
     #[inline(always)]
     pub(crate) fn is_fitting(&self) -> bool {
-        self.top.is_fitted
+        self.state & IS_FITTED != 0
     }
 
-    /// The innermost run's number and counter.
+    /// Of the running function's innermost loop.
     #[inline(always)]
-    pub(crate) fn position(&self) -> (u64, u64) {
-        (self.top.run, self.top.counter)
+    pub(crate) fn id(&self) -> u32 {
+        self.state & !IS_FITTED
+    }
+
+    /// The number of the running function's innermost run, or 0.
+    #[inline(always)]
+    pub(crate) fn run(&self) -> u64 {
+        if self.state == NO_LOOP { 0 } else { self.top.run }
     }
 
     #[inline(always)]
-    pub(crate) fn call(&mut self) {
-        self.below.push(std::mem::take(&mut self.top));
+    fn refresh_state(&mut self) {
+        self.state = if self.below.len() > self.base as usize { self.top.state } else { NO_LOOP };
+    }
+
+    /// Returns a mark for `leave_function`.
+    #[inline(always)]
+    pub(crate) fn call(&mut self) -> u32 {
+        self.state = NO_LOOP;
+        std::mem::replace(&mut self.base, self.below.len() as u32)
     }
 
     #[inline(always)]
-    pub(crate) fn leave_function(&mut self, forest: &mut Forest) {
-        while self.top.id != NO_LOOP {
-            self.close(forest);
+    pub(crate) fn leave_function(&mut self, mark: u32, forest: &mut Forest) {
+        if self.state != NO_LOOP {
+            self.move_far(NO_LOOP, false, forest);
         }
-        self.top = self.below.pop().unwrap_or_default();
-    }
-
-    /// Ends every open loop, as at a thread's end.
-    pub(crate) fn close_all(&mut self, forest: &mut Forest) {
-        while !self.below.is_empty() {
-            self.leave_function(forest);
-        }
+        self.base = mark;
+        self.refresh_state();
     }
 
     /// Control reaches code whose innermost loop is `id`.
     #[inline(always)]
     pub(crate) fn arrive(&mut self, id: u32, at_header: bool, forest: &mut Forest) {
-        if id == self.top.id {
-            self.top.counter += u64::from(at_header);
+        if id == self.id() {
+            self.top.counter = self.top.counter.wrapping_add(at_header.into());
         } else {
-            self.move_to(id, at_header, forest);
+            self.move_far(id, at_header, forest);
+        }
+    }
+
+    /// The same, for another loop than the present one. Most moves go one level out or in.
+    #[inline(always)]
+    pub(crate) fn move_to(&mut self, id: u32, at_header: bool, forest: &mut Forest) {
+        if self.state != NO_LOOP && self.top.parent == id {
+            self.close(forest);
+            self.top.counter = self.top.counter.wrapping_add(at_header.into());
+        } else if forest.nodes[id as usize].parent == self.id() {
+            self.open(id, forest);
+        } else {
+            self.move_far(id, at_header, forest);
         }
     }
 
     #[inline(never)]
-    fn move_to(&mut self, id: u32, at_header: bool, forest: &mut Forest) {
-        let (target, current) = (&forest.nodes[id as usize], &forest.nodes[self.top.id as usize]);
-        if id == self.top.id {
-            self.top.counter += u64::from(at_header);
-        } else if current.depth >= target.depth {
+    fn move_far(&mut self, id: u32, at_header: bool, forest: &mut Forest) {
+        let Node { depth, parent, .. } = forest.nodes[id as usize];
+        // The running function's open loops are a chain from one of its outermost, so their number is a depth.
+        while self.id() != id && self.below.len() - self.base as usize >= depth as usize {
             self.close(forest);
-            self.move_to(id, at_header, forest);
-        } else {
-            if target.parent != self.top.id {
-                self.move_to(target.parent, false, forest);
-            }
-            self.open(id, forest);
         }
+        if self.id() == id {
+            self.top.counter += u64::from(at_header);
+            return;
+        }
+        if parent != self.id() {
+            self.move_far(parent, false, forest);
+        }
+        self.open(id, forest);
     }
 
     fn is_root(id: u32, forest: &Forest) -> bool {
@@ -148,26 +190,36 @@ impl LoopStack {
         !node.is_divided && (node.parent == NO_LOOP || forest.nodes[node.parent as usize].is_divided)
     }
 
+    #[inline(always)]
     fn open(&mut self, id: u32, forest: &Forest) {
         self.runs_started += 1;
-        if let Some(weights) = self.weights.as_mut().filter(|_| forest.nodes[id as usize].depth == 1) {
+        if let Some(weights) = self.weights.as_mut().filter(|_| self.state == NO_LOOP) {
             weights.open(id, self.instructions);
         }
-        let inside_fitted = self.top.is_fitted;
-        self.below.push(self.top);
-        self.top = Open { id, is_fitted: inside_fitted, run: self.runs_started, ..Open::default() };
-        if inside_fitted {
+        let fitted = self.state & IS_FITTED;
+        // Field by field: a wider load would have to wait for the latest store to the counter.
+        let Open { state, parent, counter, run, inner_iterations } = self.top;
+        self.below.push(Open { state, parent, counter, run, inner_iterations });
+        self.top = Open { state: id | fitted, parent: self.id(), run: self.runs_started, ..Open::default() };
+        self.state = id | fitted;
+        if fitted != 0 {
             self.invocation.is_spoilt |= self.below.len() - self.invocation.position >= MAX_DEPTH;
         } else if forest.nodes[id as usize].short_invocations < MAX_SHORT_INVOCATIONS
             && Self::is_root(id, forest)
             && self.outer_invocations.len() < MAX_OPEN_INVOCATIONS
         {
-            self.top.is_fitted = true;
-            let fresh = self.spare_invocations.pop().unwrap_or_default();
-            self.outer_invocations.push(std::mem::replace(&mut self.invocation, fresh));
-            (self.invocation.root, self.invocation.position) = (id, self.below.len());
-            self.invocation.first_instruction = self.instructions;
+            self.begin_invocation();
         }
+    }
+
+    #[inline(never)]
+    fn begin_invocation(&mut self) {
+        self.state |= IS_FITTED;
+        self.top.state = self.state;
+        let fresh = self.spare_invocations.pop().unwrap_or_default();
+        self.outer_invocations.push(std::mem::replace(&mut self.invocation, fresh));
+        (self.invocation.root, self.invocation.position) = (self.top.id(), self.below.len());
+        self.invocation.first_instruction = self.instructions;
     }
 
     /// The counters from the invocation's root to the innermost loop.
@@ -180,25 +232,34 @@ impl LoopStack {
         counters
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn close(&mut self, forest: &mut Forest) {
-        let closed = self.top;
-        if let Some(weights) = self.weights.as_mut().filter(|_| forest.nodes[closed.id as usize].depth == 1) {
-            weights.close(closed.id, self.instructions);
+        let (id, is_outermost) = (self.top.id(), self.below.len() == self.base as usize + 1);
+        if let Some(weights) = self.weights.as_mut().filter(|_| is_outermost) {
+            weights.close(id, self.instructions);
         }
-        let iterations = closed.counter + 1 + closed.inner_iterations;
-        let short_invocations = &mut forest.nodes[closed.id as usize].short_invocations;
+        let iterations = self.top.counter.wrapping_add(1).wrapping_add(self.top.inner_iterations);
+        let short_invocations = &mut forest.nodes[id as usize].short_invocations;
         *short_invocations =
             if iterations < MIN_LONG_ITERATIONS { short_invocations.saturating_add(1) } else { 0 };
-        if closed.is_fitted {
-            let outer = &self.below[self.invocation.position..];
-            self.invocation.count_run(closed.id, || Self::counters(outer, &closed), closed.counter + 1);
-            if outer.is_empty() {
-                self.end_invocation(iterations >= MIN_KEPT_ITERATIONS, forest);
-            }
+        if self.is_fitting() {
+            self.count_run(iterations, forest);
         }
-        self.top = self.below.pop().unwrap_or_default();
-        self.top.inner_iterations += iterations;
+        if let Some(outer) = self.below.pop() {
+            let inner_iterations =
+                outer.inner_iterations.wrapping_add(if is_outermost { 0 } else { iterations });
+            self.top = Open { inner_iterations, ..outer };
+            self.state = if is_outermost { NO_LOOP } else { outer.state };
+        }
+    }
+
+    #[inline(never)]
+    fn count_run(&mut self, iterations: u64, forest: &mut Forest) {
+        let (closed, outer) = (&self.top, &self.below[self.invocation.position..]);
+        self.invocation.count_run(closed.id(), || Self::counters(outer, closed), closed.counter + 1);
+        if outer.is_empty() {
+            self.end_invocation(iterations >= MIN_KEPT_ITERATIONS, forest);
+        }
     }
 
     fn end_invocation(&mut self, is_kept: bool, forest: &mut Forest) {
@@ -224,7 +285,7 @@ impl LoopStack {
     /// An access by the running function, this many iterations ahead of the innermost counter.
     #[inline(always)]
     pub(crate) fn fit(&mut self, slot: u16, address: u64, ahead: u64, forest: &mut Forest) {
-        let fit = self.invocation.fits.get_mut(slot as usize).filter(|_| self.top.is_fitted);
+        let fit = self.invocation.fits.get_mut(slot as usize).filter(|_| self.state & IS_FITTED != 0);
         if !fit
             .is_some_and(|fit| fit.try_quickly(address, self.top.run, self.top.counter.wrapping_add(ahead)))
         {
@@ -236,16 +297,16 @@ impl LoopStack {
 
     #[inline(never)]
     fn fit_slowly(&mut self, slot: u16, address: u64, forest: &mut Forest) {
-        let invocation = &mut self.invocation;
-        if invocation.is_spoilt || !self.top.is_fitted {
+        if self.invocation.is_spoilt || !self.is_fitting() {
             return;
         }
+        let invocation = &mut self.invocation;
         if slot as usize >= invocation.fits.len() {
             invocation.fits.resize_with(slot as usize + 1, Fit::default);
         }
         let (fit, outer) = (&mut invocation.fits[slot as usize], &self.below[invocation.position..]);
         if fit.is_unseen() {
-            invocation.seen.push((slot, self.top.id));
+            invocation.seen.push((slot, self.top.id()));
         }
         if fit.observe(address, self.top.run, &Self::counters(outer, &self.top)[..=outer.len()]) {
             return;
@@ -256,7 +317,7 @@ impl LoopStack {
         if let Some(level) = outer.iter().rposition(is_long).filter(|_| fit.accesses >= LONG_ITERATION / 4) {
             self.divide(level, forest);
             self.fit_slowly(slot, address, forest);
-        } else if invocation.is_mostly_irregular(self.top.id) {
+        } else if invocation.is_mostly_irregular(self.top.id()) {
             self.divide(outer.len(), forest);
         }
     }
@@ -266,15 +327,16 @@ impl LoopStack {
         let position = self.invocation.position + level + 1;
         for open in self.below.iter_mut().chain([&mut self.top]).take(position).skip(self.invocation.position)
         {
-            open.is_fitted = false;
-            forest.nodes[open.id as usize].is_divided = true;
+            open.state = open.id();
+            forest.nodes[open.id() as usize].is_divided = true;
         }
+        self.refresh_state();
         if position > self.below.len() {
             return self.end_invocation(false, forest);
         }
         self.invocation.reset();
         (self.invocation.root, self.invocation.position) =
-            (self.below.get(position).unwrap_or(&self.top).id, position);
+            (self.below.get(position).unwrap_or(&self.top).id(), position);
         self.invocation.first_instruction = self.instructions;
     }
 

@@ -3,71 +3,62 @@
 
 use std::ops::Range;
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Frame {
+#[derive(Clone, Copy)]
+struct Frame {
     /// Where the return address is stored.
     stack_pointer: u64,
-    pub(super) call_address: u64,
-    /// Whether a function that matches `--function` is this one or a caller.
-    pub(super) selected: bool,
+    call_address: u64,
+    /// What the loop stack needs to resume the caller.
+    loops_mark: u32,
+    /// Whether the caller was selected.
+    was_selected: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct CallStack {
-    pub(super) top: Frame,
-    callers: Vec<Frame>,
-    pub(super) signal_stack: Range<u64>,
+    frames: Vec<Frame>,
+    /// Whether a function that matches `--function` is the running one or a caller.
+    pub(super) is_selected: bool,
+    signal_stack_start: u64,
+    signal_stack_bytes: u64,
     /// The call that returned last, which is the allocator's when an allocation is reported.
     returned_from: u64,
 }
 
-impl Default for CallStack {
-    fn default() -> Self {
-        let top = Frame { stack_pointer: u64::MAX, ..Frame::default() };
-        Self { top, callers: Vec::new(), signal_stack: 0..0, returned_from: 0 }
-    }
-}
-
 impl CallStack {
+    pub(super) fn set_signal_stack(&mut self, stack: Range<u64>) {
+        (self.signal_stack_start, self.signal_stack_bytes) =
+            (stack.start, stack.end.saturating_sub(stack.start));
+    }
+
     /// Orders a signal's own stack below every other, wherever it lies.
     #[inline(always)]
-    fn depth_key(&self, stack_pointer: u64) -> u64 {
-        if self.signal_stack.contains(&stack_pointer) {
-            stack_pointer - self.signal_stack.start
-        } else {
-            stack_pointer
-        }
+    pub(super) fn depth_key(&self, stack_pointer: u64) -> u64 {
+        let offset = stack_pointer.wrapping_sub(self.signal_stack_start);
+        if offset < self.signal_stack_bytes { offset } else { stack_pointer }
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, call_address: u64, stack_pointer: u64, selected: bool) {
-        self.callers.push(self.top);
-        let selected = selected || self.top.selected;
-        self.top = Frame { stack_pointer: self.depth_key(stack_pointer), call_address, selected };
+    pub(super) fn push(&mut self, call_address: u64, depth_key: u64, loops_mark: u32) {
+        let was_selected = self.is_selected;
+        self.frames.push(Frame { stack_pointer: depth_key, call_address, loops_mark, was_selected });
     }
 
-    /// Drops the top frame if its return address is stored at or below `stack_pointer`.
+    /// Drops the top frame if its return address is stored at or below the key, and returns its mark.
     #[inline(always)]
-    pub(super) fn pop_if_below(&mut self, stack_pointer: u64) -> bool {
-        if self.top.stack_pointer > self.depth_key(stack_pointer) {
-            return false;
-        }
-        let Some(caller) = self.callers.pop() else { return false };
-        self.returned_from = std::mem::replace(&mut self.top, caller).call_address;
-        true
+    pub(super) fn pop_if_below(&mut self, depth_key: u64) -> Option<u32> {
+        let frame = self.frames.pop_if(|frame| frame.stack_pointer <= depth_key)?;
+        (self.returned_from, self.is_selected) = (frame.call_address, frame.was_selected);
+        Some(frame.loops_mark)
     }
 
     pub(super) fn depth(&self) -> usize {
-        self.callers.len()
+        self.frames.len()
     }
 
     /// The calls in progress, innermost first.
     pub(super) fn calls(&self) -> impl Iterator<Item = u64> {
-        [&self.top]
-            .into_iter()
-            .chain(self.callers.iter().rev())
-            .map(|frame| frame.call_address)
-            .take_while(|call| *call != 0)
+        self.frames.iter().rev().map(|frame| frame.call_address).take_while(|call| *call != 0)
     }
 
     /// The call that just returned, then those in progress.

@@ -7,8 +7,8 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::filter::Match;
-use super::queue::BURST;
-use super::threads::Border;
+use super::queue::Burst;
+use super::threads::{Border, Realm};
 use crate::cache::MAX_ACCESS_BYTES;
 use crate::facts::AccessType;
 use crate::loops::FunctionReport;
@@ -21,6 +21,41 @@ pub(crate) enum Ending {
     Call,
     /// The last access loads the return address.
     Return,
+}
+
+/// A record's first word. `sources/probe/protocol.rs` has its layout.
+#[derive(Clone, Copy, PartialEq, Default)]
+pub(super) struct Header(pub(super) u64);
+
+/// The most accesses that a header can count.
+pub(super) const SHORT_ACCESSES: usize = 7;
+
+impl Header {
+    pub(super) fn new(path: usize, ending: Ending, accesses: usize) -> Self {
+        Self((path << 6 | (ending as usize) << 3 | accesses.min(SHORT_ACCESSES)) as u64)
+    }
+
+    /// For an event, it is the number of no path.
+    #[inline(always)]
+    pub(super) fn path(self) -> usize {
+        (self.0 >> 6) as usize
+    }
+
+    /// Right for a short path.
+    #[inline(always)]
+    pub(super) fn accesses(self) -> usize {
+        self.0 as usize & SHORT_ACCESSES
+    }
+
+    #[inline(always)]
+    pub(super) fn is_jump(self) -> bool {
+        self.0 & 3 << 3 == 0
+    }
+
+    #[inline(always)]
+    pub(super) fn is_call(self) -> bool {
+        self.0 & (Ending::Call as u64) << 3 != 0
+    }
 }
 
 /// A block is described by its instructions, accesses and exits, in order.
@@ -60,17 +95,34 @@ pub(super) struct Segment {
     pub(super) repeats: u8,
 }
 
-/// Its first cache line holds all that a short path needs.
+/// All that most records need of their path, in one cache line.
 #[derive(Clone)]
 #[repr(C, align(64))]
-pub(super) struct Path {
-    pub(super) first_operands: [Operand; BURST],
-    pub(super) first_segment: Segment,
+pub(super) struct Brief {
+    /// Only for a short path.
+    pub(super) burst: Burst,
     pub(super) executions: Cell<u64>,
+    /// Its instructions, and in the high half the iterations that begin in it.
+    pub(super) progress: u64,
+    /// Its loop, with [`NEEDS_CARE`] and [`IS_WATCHED`] where they apply.
+    pub(super) key: Cell<u32>,
+    pub(super) accesses: u8,
     pub(super) ending: Ending,
-    /// Whether it starts an iteration of an innermost loop.
-    pub(super) starts_round: bool,
-    /// Whether it has one segment, and no operands beyond the first.
+    pub(super) at_header: bool,
+    /// Arrivals since a round that starts here was last taken.
+    pub(super) vain_arrivals: Cell<u8>,
+}
+
+/// The path is not short, or matches `--function`, or belongs to the threading runtime.
+pub(super) const NEEDS_CARE: u32 = 1 << 30;
+/// The path starts an iteration of an innermost loop, whose rounds are being looked for.
+pub(super) const IS_WATCHED: u32 = 1 << 31;
+
+#[derive(Clone)]
+#[repr(align(64))]
+pub(super) struct Path {
+    pub(super) first_segment: Segment,
+    /// Whether it has one segment, and its header counts its accesses.
     pub(super) is_short: bool,
     pub(super) border: Border,
     pub(super) last_instruction: u64,
@@ -81,6 +133,8 @@ pub(super) struct Path {
 
 #[derive(Clone, Default)]
 pub(super) struct Code {
+    /// Both by the path's number.
+    pub(super) briefs: Vec<Brief>,
     pub(super) paths: Vec<Path>,
     segments: Vec<Segment>,
     operands: Vec<Operand>,
@@ -104,14 +158,51 @@ pub(super) trait Surroundings {
     fn site_of(&mut self, key: SiteKey, context: Context) -> (u32, u16);
 }
 
+impl Brief {
+    fn new(first_segment: Segment, operands: &[Operand], ending: Ending, is_plain: bool) -> Self {
+        let Segment { context, instructions, repeats, .. } = first_segment;
+        let care = if is_plain && context.matches == Match::No { 0 } else { NEEDS_CARE };
+        let watch = if context.at_header && context.in_innermost_loop { IS_WATCHED } else { 0 };
+        Self {
+            burst: Burst::of(operands),
+            executions: Cell::new(0),
+            progress: (u64::from(repeats) + u64::from(context.at_header)) << 32 | u64::from(instructions),
+            key: Cell::new(context.in_loop | care | watch),
+            accesses: operands.len().min(SHORT_ACCESSES) as u8,
+            ending,
+            at_header: context.at_header,
+            vain_arrivals: Cell::new(0),
+        }
+    }
+}
+
 impl Code {
+    /// The paths that have run, each with the times that it did.
+    fn executed(&self) -> impl Iterator<Item = (&Path, u64)> {
+        self.paths
+            .iter()
+            .zip(self.briefs.iter().map(|brief| brief.executions.get()))
+            .filter(|(_, times)| *times > 0)
+    }
     #[inline(always)]
     pub(super) fn segments_of(&self, path: &Path) -> &[Segment] {
         &self.segments[path.segments.start as usize..path.segments.end as usize]
     }
 
+    /// `None` unless the word starts a record.
+    #[inline(always)]
+    pub(super) fn path_at(&self, word: u64) -> Option<(&Brief, &Path)> {
+        let number = Header(word).path();
+        Some((self.briefs.get(number)?, self.paths.get(number)?))
+    }
+
+    /// The header of a path's records, or 0 if there is no such path.
+    pub(super) fn header_of(&self, path: usize) -> u64 {
+        self.briefs.get(path).map_or(0, |brief| Header::new(path, brief.ending, brief.accesses.into()).0)
+    }
+
     pub(super) fn restart_counts(&self) {
-        self.paths.iter().for_each(|path| path.executions.set(0));
+        self.briefs.iter().for_each(|brief| brief.executions.set(0));
     }
 
     #[inline(always)]
@@ -167,16 +258,12 @@ impl Code {
                     let (start, operands) = (self.segments.len(), &self.operands[first_operand..]);
                     self.segments.extend(earlier.iter().chain([&segment]));
                     let first_segment = self.segments[start];
+                    let is_short = earlier.is_empty() && operands.len() <= SHORT_ACCESSES;
+                    let is_plain = is_short && border.realm != Realm::Runtime;
+                    self.briefs.push(Brief::new(first_segment, operands, ending, is_plain));
                     self.paths.push(Path {
-                        first_operands: std::array::from_fn(|index| {
-                            operands.get(index).copied().unwrap_or_default()
-                        }),
                         first_segment,
-                        executions: Cell::new(0),
-                        ending,
-                        starts_round: first_segment.context.at_header
-                            && first_segment.context.in_innermost_loop,
-                        is_short: earlier.is_empty() && operands.len() <= BURST,
+                        is_short,
                         border,
                         last_instruction: instruction_address,
                         segments: start as u32..self.segments.len() as u32,
@@ -193,22 +280,20 @@ impl Code {
     pub(super) fn instructions(&self) -> u64 {
         let length =
             |path| self.segments_of(path).iter().map(|segment| u64::from(segment.instructions)).sum::<u64>();
-        self.paths.iter().map(|path| length(path) * path.executions.get()).sum()
+        self.executed().map(|(path, times)| length(path) * times).sum()
     }
 
     /// Gives each function the stretches of it that ran, from how often each path did.
     pub(super) fn add_stretches(&self, functions: &mut [FunctionReport]) {
         functions.sort_by_key(|function| function.range.start);
-        for path in self.paths.iter().filter(|path| path.executions.get() > 0) {
+        for (path, times) in self.executed() {
             let before = functions.partition_point(|function| function.range.start <= path.last_instruction);
             if let Some(function) = functions[..before]
                 .last_mut()
                 .filter(|function| function.range.contains(&path.last_instruction))
             {
                 let own = &self.stretches[path.stretches.start as usize..path.stretches.end as usize];
-                function
-                    .stretches
-                    .extend(own.iter().map(|&(first, last)| (first, last, path.executions.get())));
+                function.stretches.extend(own.iter().map(|&(first, last)| (first, last, times)));
             }
         }
     }

@@ -4,6 +4,7 @@
 mod calls;
 mod code;
 mod filter;
+mod hurry;
 mod memory;
 mod process;
 mod queue;

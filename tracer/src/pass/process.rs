@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Recorder;
 use super::code::{Code, Context, Item, SiteKey, Surroundings};
 use super::memory::{ArrayReport, Memory, Origin};
-use super::rounds::Plan;
+use super::rounds::{Plan, Resting};
 use super::sampled::TimerReport;
 use super::sites::{SiteReport, Sites};
 use super::thread::Thread;
@@ -37,6 +37,7 @@ pub(crate) struct Process {
     pub(super) time: u64,
     pub(super) next_sample: u64,
     pub(super) plan: Plan,
+    pub(super) resting: Resting,
 }
 
 /// A process's facts so far, not yet named. A pid or a number of instructions of 0 is unknown.
@@ -95,6 +96,7 @@ impl Process {
             forest: Forest::default(),
             unselected: Tally::new(recorder.cache.levels().len(), 1),
             plan: Plan::default(),
+            resting: Resting::default(),
             sites: Sites::new(recorder.cache.levels().len()),
             memory: Memory::default(),
             caches: Hierarchy::with_curve(&recorder.cache),
@@ -117,6 +119,7 @@ impl Process {
             code: self.code.clone(),
             sites: self.sites.clone(),
             memory: self.memory.clone(),
+            resting: self.resting.clone(),
 
             forest: self.forest.clone(),
             thread: Thread {
@@ -136,18 +139,17 @@ impl Process {
         child
     }
 
-    /// Adds a block, and returns the number of its first path.
+    /// Adds a block, and returns the header of its first path's records.
     pub(crate) fn define_block(&mut self, items: &[Item], recorder: &mut Recorder) -> u64 {
         let mut code = self.code.take().unwrap_or_default();
-        let first_path = code.paths.len() as u64;
+        let first_path = code.paths.len();
         let border = match items.first() {
             Some(Item::Instruction { address }) => self.border_at(*address),
             _ => Border::default(),
         };
         code.define(items, border, &mut (&mut *self, recorder));
 
-        self.code = Some(code);
-        first_path
+        self.code.insert(code).header_of(first_path)
     }
 
     pub(crate) fn start_thread(&mut self, slot: u64, recorder: &mut Recorder) {
@@ -175,7 +177,7 @@ impl Process {
         self.switch_thread(slot);
         if self.thread.slot == slot {
             self.before_thread_ends();
-            self.hand_over(Thread::default()).loops.close_all(&mut self.forest);
+            self.hand_over(Thread::default()).end(&mut self.forest);
         }
     }
 
@@ -183,7 +185,7 @@ impl Process {
     pub(super) fn end_threads(&mut self, recorder: &mut Recorder) {
         self.before_process_ends(recorder);
         let waiting = self.waiting.values_mut().map(|(thread, _)| thread);
-        waiting.chain([&mut self.thread]).for_each(|thread| thread.loops.close_all(&mut self.forest));
+        waiting.chain([&mut self.thread]).for_each(|thread| thread.end(&mut self.forest));
     }
 
     /// Names the running thread's stack.

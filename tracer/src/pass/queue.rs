@@ -3,22 +3,46 @@
 //! Following control flow and counting accesses each need most of the CPU's registers, so they take turns:
 //! records are unpacked into a flat queue, and a tight loop empties it.
 
+use std::array::from_fn;
+use std::ops::Range;
+
 use super::code::Operand;
 use super::process::Process;
 use super::sites::Counters;
 use super::{Recorder, Sample};
-use crate::cache::{Hierarchy, Job, Search, Tally, run_fastest};
+use crate::cache::{BATCH, Hierarchy, Job, Search, Stream, run_fastest};
 
 /// Stands for the address of a masked access that did not happen.
 pub(super) const NO_ACCESS: u64 = u64::MAX;
-/// Small enough to stay in the first-level cache.
-const CAPACITY: usize = 512;
+/// Long enough for each side's tables to be reused before the other side evicts them.
+pub(super) const CAPACITY: usize = 2048;
 /// Copying this many at once is cheaper than a loop whose length cannot be predicted.
-pub(super) const BURST: usize = 4;
+pub(super) const BURST: usize = 8;
+
+const _: () = assert!(CAPACITY + BURST <= BATCH);
+
+/// The first operands of a path, as the queue holds them.
+#[derive(Clone)]
+#[repr(C)]
+pub(super) struct Burst {
+    sites: [u32; BURST],
+    sizes: [u8; BURST],
+}
+
+impl Burst {
+    pub(super) fn of(operands: &[Operand]) -> Self {
+        let operand = |index: usize| operands.get(index).copied().unwrap_or_default();
+        Self {
+            sites: from_fn(|index| operand(index).site),
+            sizes: from_fn(|index| operand(index).size_bytes),
+        }
+    }
+}
 
 pub(super) struct Queue {
-    operands: [Operand; CAPACITY + BURST],
     addresses: [u64; CAPACITY + BURST],
+    sites: [u32; CAPACITY + BURST],
+    sizes: [u8; CAPACITY + BURST],
     pub(super) length: usize,
     /// Whether the queued accesses are recorded. The others still warm and evict the caches.
     pub(super) is_selected: bool,
@@ -26,76 +50,54 @@ pub(super) struct Queue {
 
 impl Default for Queue {
     fn default() -> Self {
-        Self { operands: [Operand::default(); _], addresses: [0; _], length: 0, is_selected: true }
+        Self { addresses: [0; _], sites: [0; _], sizes: [0; _], length: 0, is_selected: true }
     }
 }
 
 impl Queue {
-    /// Adds the first `count` of each list, if there is room.
+    /// Writes a whole burst at a place below [`CAPACITY`], and leaves the length to the caller.
     #[inline(always)]
-    pub(super) fn try_push(
-        &mut self,
-        operands: &[Operand; BURST],
-        addresses: &[u64; BURST],
-        count: usize,
-    ) -> bool {
-        let at = self.length;
-        if at >= CAPACITY {
-            return false;
-        }
-        self.operands[at..at + BURST].copy_from_slice(operands);
+    pub(super) fn put(&mut self, at: usize, burst: &Burst, addresses: &[u64; BURST]) {
+        self.sites[at..at + BURST].copy_from_slice(&burst.sites);
+        self.sizes[at..at + BURST].copy_from_slice(&burst.sizes);
         self.addresses[at..at + BURST].copy_from_slice(addresses);
-        self.length = at.wrapping_add(count);
-        true
     }
 }
 
 struct Counting<'a> {
-    operands: &'a [Operand],
-    addresses: &'a [u64],
+    queue: &'a Queue,
+    places: Range<usize>,
     caches: &'a mut Hierarchy,
-    tally: &'a mut Tally,
     counters: &'a mut [Counters],
 }
 
-/// The last access that was counted.
-#[derive(Default)]
-struct Counted {
-    /// How many were taken from the queue.
-    taken: usize,
-    /// `None` if it was masked.
-    missed_levels: Option<u8>,
-    /// Set if its site is due for a review.
-    step: Option<u64>,
-}
-
 impl Job for Counting<'_> {
-    type Output = Counted;
+    /// The place of the first access that needs more, or the end. With a step, it was counted and its site is
+    /// due for a review.
+    type Output = (usize, Option<u64>);
 
-    /// Stops after the first access that needs more than counting.
     #[inline(always)]
-    fn run(self, search: impl Search) -> Counted {
-        let Self { operands, addresses, caches, tally, counters } = self;
-        let shortcut = caches.shortcut();
-        let mut last_miss = (usize::MAX, 0);
-        let counted = |index: usize, (missed_at, levels): (usize, u8), step| Counted {
-            taken: index + 1,
-            missed_levels: Some(if missed_at == index { levels } else { 0 }),
-            step,
-        };
-        for (index, (operand, &address)) in operands.iter().zip(addresses).enumerate() {
-            if !caches.is_recent(shortcut, address, operand.size_bytes.into()) {
-                if address == NO_ACCESS {
-                    return Counted { taken: index + 1, ..Counted::default() };
+    fn run(self, search: impl Search) -> Self::Output {
+        let Self { queue, places, caches, counters } = self;
+        let (mut batch, end) = (caches.batch(), places.end.min(CAPACITY + BURST));
+        let stop = 'counting: {
+            for place in places.start..end {
+                let (address, size_bytes) = (queue.addresses[place], queue.sizes[place]);
+                if !batch.hits_by_hint(address, size_bytes) {
+                    std::hint::cold_path();
+                    if address == NO_ACCESS {
+                        break 'counting (place, None);
+                    }
+                    batch.take(address, size_bytes, queue.sites[place], search);
                 }
-                last_miss =
-                    (index, caches.access(address, operand.size_bytes.into(), operand.site, tally, search));
+                if let step @ Some(_) = counters[queue.sites[place] as usize].count(address) {
+                    break 'counting (place, step);
+                }
             }
-            if let step @ Some(_) = counters[operand.site as usize].count(address) {
-                return counted(index, last_miss, step);
-            }
-        }
-        counted(operands.len() - 1, last_miss, None)
+            (end, None)
+        };
+        batch.finish();
+        stop
     }
 }
 
@@ -113,7 +115,8 @@ impl Process {
                 self.drain(queue, recorder);
             }
             let at = queue.length % CAPACITY;
-            (queue.operands[at], queue.addresses[at], queue.length) = (*operand, *address, at + 1);
+            (queue.sites[at], queue.sizes[at]) = (operand.site, operand.size_bytes);
+            (queue.addresses[at], queue.length) = (*address, at + 1);
         }
     }
 
@@ -121,42 +124,43 @@ impl Process {
     pub(super) fn drain(&mut self, queue: &mut Queue, recorder: &mut Recorder) {
         let (length, mut at) = (std::mem::take(&mut queue.length), 0);
         if !queue.is_selected {
-            for (operand, &address) in queue
-                .operands
-                .iter()
-                .zip(&queue.addresses[..length])
-                .filter(|(_, address)| **address != NO_ACCESS)
-            {
-                let stream = crate::cache::Stream {
-                    address,
-                    stride_bytes: 0,
-                    size_bytes: operand.size_bytes.into(),
-                    row: 0,
-                };
-                self.caches.access_once(&stream, &mut self.unselected);
+            for (&address, &size_bytes) in queue.addresses[..length].iter().zip(&queue.sizes) {
+                if address != NO_ACCESS {
+                    let stream = Stream { address, stride_bytes: 0, size_bytes: size_bytes.into(), row: 0 };
+                    self.caches.access_once(&stream, &mut self.unselected);
+                }
             }
             return;
         }
         while at < length {
-            let end =
-                at + (self.next_sample - self.time).saturating_add(1).min((length - at) as u64) as usize;
-            let (operands, addresses) = (&queue.operands[at..end], &queue.addresses[at..end]);
-            let (caches, tally, counters) =
-                (&mut self.caches, &mut self.sites.tally, &mut self.sites.counters[..]);
-            let Counted { taken, missed_levels, step } =
-                run_fastest(Counting { operands, addresses, caches, tally, counters });
-            let (site, address) = (operands[taken - 1].site, addresses[taken - 1]);
-            at += taken;
-            self.time += taken as u64 - 1;
-            let Some(missed_levels) = missed_levels else { continue };
-            if let Some(step) = step {
-                self.review(site, address, step, recorder);
+            let end = at + (self.next_sample - self.time).min((length - at) as u64) as usize;
+            let (caches, counters) = (&mut self.caches, &mut self.sites.counters[..]);
+            let (place, step) = run_fastest(Counting { queue, places: at..end, caches, counters });
+            self.time += (place - at) as u64;
+            at = place + 1;
+            if place == length {
+                break;
             }
-            if self.time == self.next_sample {
-                self.keep_row(site, address, missed_levels, recorder);
+            let (site, address) = (queue.sites[place], queue.addresses[place]);
+            match step {
+                Some(step) => self.review(site, address, step, recorder),
+                None if address == NO_ACCESS => continue,
+                None => self.count_row(site, address, queue.sizes[place], recorder),
             }
             self.time += 1;
         }
+        self.caches.settle(&mut self.sites.tally);
+    }
+
+    /// A row goes through the caches alone, since it says which levels it missed.
+    fn count_row(&mut self, site: u32, address: u64, size_bytes: u8, recorder: &mut Recorder) {
+        self.caches.settle(&mut self.sites.tally);
+        let stream = Stream { address, stride_bytes: 0, size_bytes: size_bytes.into(), row: site };
+        let missed_levels = self.caches.access_once(&stream, &mut self.sites.tally);
+        if let Some(step) = self.sites.counters[site as usize].count(address) {
+            self.review(site, address, step, recorder);
+        }
+        self.keep_row(site, address, missed_levels, recorder);
     }
 
     pub(super) fn review(&mut self, site: u32, address: u64, step: u64, recorder: &mut Recorder) {

@@ -1,11 +1,13 @@
 //! The hot loop: follows a process's records through calls and loops, and queues their accesses.
 
 use super::Recorder;
-use super::code::{Code, Ending, Operand, Path, Segment};
+use super::code::{Brief, Code, Ending, IS_WATCHED, NEEDS_CARE, Operand, Path, Segment};
 use super::filter::Match;
+use super::hurry::Hurrying;
 use super::process::Process;
-use super::queue::{BURST, NO_ACCESS, Queue};
+use super::queue::{BURST, CAPACITY, NO_ACCESS, Queue};
 use super::rounds::RoundFinder;
+use super::threads::Realm;
 use crate::cache::{Job, Search, run_fastest};
 
 /// Set in a word that starts anything but a record.
@@ -26,7 +28,7 @@ impl Process {
         loop {
             words = self.consume_stretch(words, recorder)?;
             let code = self.code.as_ref()?;
-            let Some(path) = words.first().and_then(|header| code.paths.get(*header as usize)) else {
+            let Some((_, path)) = words.first().and_then(|header| code.path_at(*header)) else {
                 return Some(words);
             };
             self.cross(path.border, code.first_instruction(path), recorder);
@@ -44,6 +46,7 @@ impl Process {
             None => run_fastest(Reading::<false> { process, code, words, queue, recorder }),
         };
         self.drain(&mut owned_queue, recorder);
+        self.resting.count_words(taken.unwrap_or(0), &owned_code);
         self.watch(&owned_code, words.get(..taken.unwrap_or(0)).unwrap_or_default(), recorder);
         (self.code, recorder.queue) = (Some(owned_code), Some(owned_queue));
         recorder.accesses += self.time - before;
@@ -53,15 +56,15 @@ impl Process {
 }
 
 impl<const FILTERED: bool> Reading<'_, FILTERED> {
-    /// Does all for a segment but queue its accesses, which come first in the two lists.
+    /// Does all for a segment but queue its accesses, whose addresses come first in the list.
     #[inline(always)]
-    fn follow(&mut self, segment: &Segment, operands: &[Operand], addresses: &[u64]) {
+    fn follow<'o>(&mut self, segment: &Segment, operands: impl Fn() -> &'o [Operand], addresses: &[u64]) {
         let Self { process, queue, recorder, .. } = self;
         let context = segment.context;
         if FILTERED {
-            let top = &mut process.thread.calls.top;
-            top.selected |= context.matches == Match::Function;
-            if queue.is_selected != (top.selected || context.matches == Match::Inlined) {
+            let calls = &mut process.thread.calls;
+            calls.is_selected |= context.matches == Match::Function;
+            if queue.is_selected != (calls.is_selected || context.matches == Match::Inlined) {
                 process.drain(queue, recorder);
                 queue.is_selected = !queue.is_selected;
             }
@@ -69,7 +72,7 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
         let loops = &mut process.thread.loops;
         loops.arrive(context.in_loop, context.at_header, &mut process.forest);
         if loops.is_fitting() && (!FILTERED || queue.is_selected) {
-            for (operand, &address) in operands.iter().zip(addresses).take(segment.accesses.into()) {
+            for (operand, &address) in operands().iter().zip(addresses) {
                 if address != NO_ACCESS {
                     loops.fit(operand.slot, address, operand.repeat.into(), &mut process.forest);
                 }
@@ -80,17 +83,19 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
 
     /// Takes the addresses of a record, from `at` on, and returns where they end.
     #[inline(always)]
-    fn take(&mut self, path: &Path, mut at: usize) -> Option<usize> {
+    fn take(&mut self, brief: &Brief, path: &Path, mut at: usize) -> Option<usize> {
         let (code, words) = (self.code, self.words);
         if path.is_short
             && let Some(addresses) = words.get(at..at.wrapping_add(BURST)).and_then(<[u64]>::first_chunk)
         {
-            let (operands, count) = (&path.first_operands, usize::from(path.first_segment.accesses));
-            self.follow(&path.first_segment, operands, addresses);
-            while !self.queue.try_push(operands, addresses, count) {
+            self.follow(&path.first_segment, || code.operands_of(path), addresses);
+            if self.queue.length >= CAPACITY {
                 self.process.drain(self.queue, self.recorder);
             }
-            return Some(at.wrapping_add(count));
+            let place = self.queue.length % CAPACITY;
+            self.queue.put(place, &brief.burst, addresses);
+            self.queue.length = place + usize::from(brief.accesses);
+            return Some(at.wrapping_add(brief.accesses.into()));
         }
         let mut operands = code.operands_of(path);
         for segment in code.segments_of(path) {
@@ -98,11 +103,36 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
                 operands.split_off(..usize::from(segment.accesses))?,
                 words.get(at..at + usize::from(segment.accesses))?,
             );
-            self.follow(segment, own, addresses);
+            self.follow(segment, || own, addresses);
             self.process.push(self.queue, own, addresses, self.recorder);
             at += own.len();
         }
         Some(at)
+    }
+
+    /// Takes the records from `at` on that need no care, and returns where they end.
+    #[inline(always)]
+    fn hurry(&mut self, mut at: usize) -> usize {
+        let (code, Process { thread, forest, .. }) = (self.code, &mut *self.process);
+        loop {
+            let (words, queue, was_fitting) =
+                (&self.words[at..], &mut *self.queue, thread.loops.is_fitting());
+            let is_plain =
+                |word: &u64| code.path_at(*word).is_some_and(|(brief, _)| brief.key.get() < NEEDS_CARE);
+            if !words.first().is_some_and(is_plain)
+                || FILTERED && queue.is_selected != thread.calls.is_selected
+            {
+                return at;
+            }
+            at += match was_fitting {
+                true if FILTERED && !queue.is_selected => 0,
+                true => run_fastest(Hurrying::<FILTERED, true> { code, words, queue, thread, forest }),
+                false => run_fastest(Hurrying::<FILTERED, false> { code, words, queue, thread, forest }),
+            };
+            if thread.loops.is_fitting() == was_fitting {
+                return at;
+            }
+        }
     }
 }
 
@@ -116,13 +146,14 @@ impl<const FILTERED: bool> Job for Reading<'_, FILTERED> {
         let (mut at, mut finder) = (0, RoundFinder::default());
         let far_side = self.process.thread.strand.far_side();
         while let Some(&header) = words.get(at) {
-            let Some(path) = code.paths.get(header as usize) else {
+            let Some((brief, path)) = code.path_at(header) else {
                 return (header & EVENT_FLAG != 0).then_some(at);
             };
             if path.border.realm == far_side {
                 return Some(at);
             }
-            if path.starts_round {
+            let is_watched = brief.key.get() & IS_WATCHED != 0;
+            if is_watched {
                 let queued = if !FILTERED || self.queue.is_selected { self.queue.length as u64 } else { 0 };
                 if let Some(round) =
                     finder.completed_round(header, at, self.process.time + queued, self.process)
@@ -133,22 +164,22 @@ impl<const FILTERED: bool> Job for Reading<'_, FILTERED> {
                     finder = RoundFinder::default();
                     continue;
                 }
+                self.process.resting.count_arrival(header, brief);
             }
-            path.executions.update(|times| times.wrapping_add(1));
-            at = self.take(path, at.wrapping_add(1))?;
+            brief.executions.update(|times| times.wrapping_add(1));
+            at = self.take(brief, path, at.wrapping_add(1))?;
             let Process { thread, forest, .. } = self.process;
-            match path.ending {
+            let (is_selected, last_word) = (FILTERED && self.queue.is_selected, words[at - 1]);
+            match brief.ending {
                 Ending::Jump => {}
-                Ending::Call => thread.call(
-                    path.last_instruction,
-                    words[at - 1],
-                    FILTERED && self.queue.is_selected,
-                    forest,
-                ),
-                Ending::Return => thread.unwind(words[at - 1], forest),
+                Ending::Call => thread.call(path.last_instruction, last_word, is_selected, forest),
+                Ending::Return => thread.unwind(last_word, forest),
             }
-            if path.starts_round {
+            if is_watched {
                 finder.note_runs(self.process);
+            }
+            if far_side == Realm::Runtime {
+                at = self.hurry(at);
             }
         }
         Some(at)

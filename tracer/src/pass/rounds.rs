@@ -5,7 +5,7 @@
 //! has to see each access: counts, strides and fits follow by arithmetic.
 
 use super::Recorder;
-use super::code::{Code, Ending};
+use super::code::{Brief, Code, Ending, Header, IS_WATCHED};
 use super::process::Process;
 use super::queue::NO_ACCESS;
 use crate::cache::Stream;
@@ -13,7 +13,40 @@ use crate::loops::RoundAccess;
 
 /// Fewer rounds or words do not repay the set-up.
 const MIN_ROUNDS: usize = 3;
-const MIN_WORDS: usize = 32;
+const MIN_WORDS: usize = 96;
+
+/// After this many arrivals without a round to take, a path is not watched for so many words.
+const PATIENCE: u8 = 24;
+const REST_WORDS: usize = 1 << 20;
+
+/// The paths that have stopped being watched: most loops in branchy code never repay it.
+#[derive(Clone, Default)]
+pub(super) struct Resting {
+    paths: Vec<usize>,
+    words: usize,
+}
+
+impl Resting {
+    #[inline(always)]
+    pub(super) fn count_arrival(&mut self, header: u64, brief: &Brief) {
+        brief.vain_arrivals.update(|arrivals| arrivals + 1);
+        if brief.vain_arrivals.get() >= PATIENCE {
+            brief.key.update(|key| key & !IS_WATCHED);
+            self.paths.push(Header(header).path());
+        }
+    }
+
+    pub(super) fn count_words(&mut self, words: usize, code: &Code) {
+        self.words += words;
+        if self.words >= REST_WORDS {
+            self.words = 0;
+            for brief in self.paths.drain(..).map(|path| &code.briefs[path]) {
+                brief.key.update(|key| key | IS_WATCHED);
+                brief.vain_arrivals.set(PATIENCE / 2);
+            }
+        }
+    }
+}
 
 /// Watches the arrivals at paths that start a round.
 #[derive(Default)]
@@ -33,7 +66,7 @@ pub(super) struct Round {
 }
 
 fn runs_of(process: &Process) -> (u64, u64) {
-    (process.thread.loops.runs_started, process.thread.loops.position().0)
+    (process.thread.loops.runs_started, process.thread.loops.run())
 }
 
 impl RoundFinder {
@@ -107,8 +140,8 @@ impl Plan {
         (self.iterations, self.instructions) = (0, 0);
         let (mut words, mut depth) = (earlier.iter().zip(later), 0u32);
         while let Some((&earlier_header, &header)) = words.next() {
-            let path = code.paths.get(header as usize).filter(|_| header == earlier_header)?;
-            self.paths.push(header as usize);
+            let (brief, path) = code.path_at(header).filter(|_| header == earlier_header)?;
+            self.paths.push(Header(header).path());
             let mut operands = code.operands_of(path).iter();
             for segment in code.segments_of(path) {
                 self.iterations += u64::from(segment.context.at_header);
@@ -138,7 +171,7 @@ impl Plan {
                 }
                 self.iterations += u64::from(segment.repeats);
             }
-            depth = match path.ending {
+            depth = match brief.ending {
                 Ending::Jump => depth,
                 Ending::Call => depth + 1,
                 Ending::Return => depth.checked_sub(1)?,
@@ -191,7 +224,10 @@ impl Process {
                 self.count_rounds(&plan.streams, rounds, recorder);
                 self.simulate_rounds(&mut plan.streams, rounds, recorder);
             }
-            plan.paths.iter().for_each(|path| code.paths[*path].executions.update(|times| times + rounds));
+            for brief in plan.paths.iter().map(|path| &code.briefs[*path]) {
+                brief.executions.update(|times| times + rounds);
+                brief.vain_arrivals.set(0);
+            }
             self.thread.loops.advance(0, rounds * plan.instructions);
             self.thread.loops.take_rounds(&mut plan.fitted, plan.iterations, rounds, &mut self.forest);
         }

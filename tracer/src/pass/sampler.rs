@@ -7,11 +7,8 @@ use std::num::NonZeroU32;
 
 use crate::facts::ServedBy;
 
-/// A row costs about as much to store and cluster as 200 accesses cost to trace. Until the step reaches
-/// `CHEAP_STEP`, this smaller limit keeps the rows a small part of a run's time.
-const SHORT_RUN_ROWS: usize = 1 << 17;
-const CHEAP_STEP: u64 = 1 << 10;
-const MAX_ROWS: usize = 1 << 20;
+/// Enough for the plots and the clusters. A row costs as much to store and cluster as 200 accesses to trace.
+const MAX_ROWS: usize = 1 << 17;
 const PREVIEW_ROWS: usize = 1 << 14;
 const BATCH_ROWS: usize = 1 << 15;
 
@@ -89,7 +86,7 @@ impl Sampler {
         if !rows.jittered {
             return (rows.samples.len() == BATCH_ROWS).then(|| std::mem::take(&mut rows.samples));
         }
-        if rows.samples.len() >= if rows.every < CHEAP_STEP { SHORT_RUN_ROWS } else { MAX_ROWS } {
+        if rows.samples.len() >= MAX_ROWS {
             rows.halve();
         }
         None

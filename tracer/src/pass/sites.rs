@@ -12,31 +12,44 @@ use crate::facts::{AccessType, Measured};
 
 /// Finding an address's array is too slow for every access. A site is reviewed at growing intervals, up to
 /// about half this one, and the accesses in between are credited to the array found then.
-const REVIEW_INTERVAL: u64 = 2048;
+const REVIEW_INTERVAL: u64 = 4096;
 
 /// The steps remembered for each site.
 const MAX_STRIDES: usize = 4;
 
-/// What every access updates.
+/// What every access updates. Four fit a cache line.
 #[derive(Clone, Default)]
-#[repr(align(32))]
+#[repr(align(16))]
 pub(super) struct Counters {
     last_address: u64,
     /// The step that is being counted. A review picks another if this one has become rare.
-    stride: u64,
-    /// Counts down. The site is reviewed when it falls below zero.
-    until_review: i32,
-    stride_count: u64,
+    stride: i32,
+    /// The high half counts down to the next review, which is due below zero. The low half counts the step.
+    counts: i32,
 }
+
+const ONE_ACCESS: i32 = 1 << 16;
 
 impl Counters {
     /// Returns the step from the last address if it is time for a review.
     #[inline(always)]
     pub(super) fn count(&mut self, address: u64) -> Option<u64> {
         let step = address.wrapping_sub(std::mem::replace(&mut self.last_address, address));
-        self.stride_count = self.stride_count.wrapping_add(u64::from(step == self.stride));
-        self.until_review = self.until_review.wrapping_sub(1);
-        (self.until_review < 0).then_some(step)
+        self.counts = self.counts.wrapping_add(i32::from(step == self.stride()).wrapping_sub(ONE_ACCESS));
+        (self.counts < 0).then_some(step)
+    }
+
+    #[inline(always)]
+    fn stride(&self) -> u64 {
+        i64::from(self.stride).cast_unsigned()
+    }
+
+    fn until_review(&self) -> i64 {
+        (self.counts >> 16).into()
+    }
+
+    fn stride_count(&self) -> u64 {
+        (self.counts as u16).into()
     }
 }
 
@@ -53,6 +66,8 @@ struct Details {
     /// The site's accesses when `until_review` reaches zero, and at its last review.
     review_at: u64,
     reviewed: u64,
+    /// Counts of the step since the last review that would not fit the site's counters.
+    stride_surplus: u64,
     /// The commonest steps, each with its count.
     strides: [(u64, u64); MAX_STRIDES],
 }
@@ -68,12 +83,13 @@ impl Details {
             arrays: Vec::new(),
             review_at: 0,
             reviewed: 0,
+            stride_surplus: 0,
             strides: [(0, 0); MAX_STRIDES],
         }
     }
 
     fn accesses(&self, counters: &Counters) -> u64 {
-        self.review_at.wrapping_sub(i64::from(counters.until_review).cast_unsigned())
+        self.review_at.wrapping_sub(counters.until_review().cast_unsigned())
     }
 }
 
@@ -88,7 +104,7 @@ fn add_stride(strides: &mut [(u64, u64); MAX_STRIDES], step: u64, times: u64) {
 /// A step is counted only once it has been picked, so a third of all accesses is proof enough.
 fn main_stride(counters: &Counters, details: &Details) -> Option<i64> {
     let mut strides = details.strides;
-    add_stride(&mut strides, counters.stride, counters.stride_count);
+    add_stride(&mut strides, counters.stride(), counters.stride_count() + details.stride_surplus);
     let (step, count) = strides.into_iter().max_by_key(|(_, count)| *count)?;
     (count >= 2 && 3 * count >= details.accesses(counters)).then_some(step.cast_signed())
 }
@@ -181,11 +197,15 @@ impl Sites {
     pub(super) fn count_times(&mut self, site: u32, address: u64, times: u64) {
         let counters = &mut self.counters[site as usize];
         let step = address.wrapping_sub(std::mem::replace(&mut counters.last_address, address));
-        counters.until_review -= times as i32;
-        if step == counters.stride {
-            counters.stride_count += times;
+        let (is_counted, details) = (step == counters.stride(), &mut self.details[site as usize]);
+        // The countdown stops just below zero.
+        let surplus = times.saturating_sub((counters.until_review() + 1).cast_unsigned());
+        counters.counts += (times - surplus) as i32 * (i32::from(is_counted) - ONE_ACCESS);
+        details.review_at += surplus;
+        if is_counted {
+            details.stride_surplus += surplus;
         } else {
-            add_stride(&mut self.details[site as usize].strides, step, times);
+            add_stride(&mut details.strides, step, times);
         }
     }
 
@@ -193,21 +213,23 @@ impl Sites {
     pub(super) fn move_to(&mut self, site: u32, address: u64) -> bool {
         let counters = &mut self.counters[site as usize];
         counters.last_address = address;
-        counters.until_review < 0
+        counters.counts < 0
     }
 
     /// Picks the step to count, given the latest one, and sets the time of the next review.
     pub(super) fn review(&mut self, site: u32, step: u64) {
         let (counters, details) = (&mut self.counters[site as usize], &mut self.details[site as usize]);
-        let (accesses, count) = (details.accesses(counters), std::mem::take(&mut counters.stride_count));
-        add_stride(&mut details.strides, counters.stride, count);
+        let accesses = details.accesses(counters);
+        let count = counters.stride_count() + std::mem::take(&mut details.stride_surplus);
+        add_stride(&mut details.strides, counters.stride(), count);
         if 2 * count < accesses - std::mem::replace(&mut details.reviewed, accesses) {
-            counters.stride = step;
+            // No loop steps by gigabytes.
+            counters.stride = i32::try_from(step.cast_signed()).unwrap_or(counters.stride);
         }
         // The varying part keeps the reviews from falling in step with a loop.
         let interval = accesses.min(REVIEW_INTERVAL);
         let gap = interval / 4 + (((accesses.wrapping_mul(0x9e37_79b9) >> 16 & 0xffff) * interval) >> 17);
-        (details.review_at, counters.until_review) = (accesses + gap, gap as i32);
+        (details.review_at, counters.counts) = (accesses + gap, gap as i32 * ONE_ACCESS);
     }
 
     /// Credits the accesses since the last lookup to an array, and returns the site's stored id.

@@ -28,16 +28,23 @@ impl Thread {
         forest: &mut Forest,
     ) {
         self.unwind(stack_pointer, forest);
-        self.calls.push(call_address, stack_pointer, selected);
-        self.loops.call();
+        self.calls.push(call_address, self.calls.depth_key(stack_pointer), self.loops.call());
+        self.calls.is_selected |= selected;
     }
 
     /// Leaves the functions whose return address is stored at or below `stack_pointer`.
     #[inline(always)]
     pub(super) fn unwind(&mut self, stack_pointer: u64, forest: &mut Forest) {
-        while self.calls.pop_if_below(stack_pointer) {
-            self.loops.leave_function(forest);
+        let depth_key = self.calls.depth_key(stack_pointer);
+        while let Some(mark) = self.calls.pop_if_below(depth_key) {
+            self.loops.leave_function(mark, forest);
         }
+    }
+
+    /// Ends every call and loop.
+    pub(super) fn end(&mut self, forest: &mut Forest) {
+        self.unwind(u64::MAX, forest);
+        self.loops.leave_function(0, forest);
     }
 
     pub(super) fn enter_signal(
@@ -46,7 +53,7 @@ impl Thread {
         signal_stack: Range<u64>,
         forest: &mut Forest,
     ) {
-        self.calls.signal_stack = signal_stack;
+        self.calls.set_signal_stack(signal_stack);
         self.call(0, interrupted_stack_pointer.wrapping_sub(1), false, forest);
     }
 
@@ -66,7 +73,7 @@ mod tests {
             thread.call(call, stack_pointer, call == 2, forest);
         }
         assert_eq!(thread.calls.calls().collect::<Vec<_>>(), [4, 1]);
-        assert!(!thread.calls.top.selected);
+        assert!(!thread.calls.is_selected);
         thread.unwind(800, forest);
         assert_eq!(thread.calls.calls_of_return().collect::<Vec<_>>(), [4, 1]);
     }

@@ -99,7 +99,7 @@ fn first_address(line: u64, bytes: u64) -> u64 {
 #[inline(always)]
 fn for_each_access(code: &Code, usages: &[Usage], words: &[u64], mut visit: impl FnMut(Access)) {
     let mut at = 0;
-    while let Some(path) = words.get(at).and_then(|header| code.paths.get(*header as usize)) {
+    while let Some((_, path)) = words.get(at).and_then(|header| code.path_at(*header)) {
         let operands = code.operands_of(path);
         for (operand, &address) in operands.iter().zip(&words[at + 1..]) {
             if address != NO_ACCESS {

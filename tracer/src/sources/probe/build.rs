@@ -19,7 +19,8 @@ const SOURCES: [(&str, &str); 3] = [
 ];
 const COMPILE_FLAGS: &str = include_str!("../../../probe/compile_flags.txt");
 const LINK_FLAGS: &str = "-static -no-pie -nodefaultlibs -nostartfiles -u _start -Wl,--build-id=none \
-                          -Wl,-Ttext-segment=0x58000000 -Wl,--wrap=vgPlain_di_notify_mmap";
+                          -Wl,-Ttext-segment=0x58000000 -Wl,--wrap=vgPlain_di_notify_mmap \
+                          -Wl,--wrap=sanityCheckIRSB";
 const CORE_LIBRARY: &str = "libcoregrind-amd64-linux.a";
 const PRELOAD: &str = "vgpreload_core-amd64-linux.so";
 

@@ -1,13 +1,15 @@
 //! The probe's stream, in 64-bit words. `tracer/probe/` writes it.
 //!
 //! ```text
-//! record:  [path number] [address]...            as many addresses as the path has accesses
+//! record:  [header] [address]...                 as many addresses as the path has accesses
+//! header:  [path number << 6 | ending << 3 | accesses, or 7 if more]
 //! event:   [1 << 63 | kind << 32 | length] [word]...   any text comes last, padded with zeros
 //! item:    [tag << 56 | content]                 the words of a BLOCK event
 //! reply:   [tag << 56 | address]                 from the reader, over the socket
 //! ```
 //!
-//! Paths are numbered from 0 in the order of their exit items.
+//! Paths are numbered from 0 in the order of their exit items. The rest of a header repeats what the path's items
+//! say, so that the reader can go on to the next record without waiting for its tables.
 
 use std::ffi::OsStr;
 use std::ops::Range;

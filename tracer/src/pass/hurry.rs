@@ -1,0 +1,117 @@
+//! The short way through branchy code and brief loops: takes records for as long as none needs care, none is
+//! watched for rounds, and the queue has room.
+
+use super::code::{Brief, Code, Header, NEEDS_CARE};
+use super::queue::{BURST, CAPACITY, NO_ACCESS, Queue};
+use super::thread::Thread;
+use crate::cache::{Job, Search};
+use crate::loops::Forest;
+
+/// So few that neither half of their paths' `progress` can overflow.
+const MAX_WORDS: usize = 1 << 15;
+/// The words come from another core's cache.
+const PREFETCH_WORDS: usize = 64;
+
+/// Also stops where the running loop's `is_fitting` is no longer `FITTING`.
+pub(super) struct Hurrying<'a, const FILTERED: bool, const FITTING: bool> {
+    pub(super) code: &'a Code,
+    pub(super) words: &'a [u64],
+    pub(super) queue: &'a mut Queue,
+    pub(super) thread: &'a mut Thread,
+    pub(super) forest: &'a mut Forest,
+}
+
+impl<const FILTERED: bool, const FITTING: bool> Job for Hurrying<'_, FILTERED, FITTING> {
+    /// The number of words taken.
+    type Output = usize;
+
+    #[inline(always)]
+    fn run(self, search: impl Search) -> usize {
+        let Self { code, words, queue, thread, forest } = self;
+        let (briefs, words) = (&code.briefs[..], &words[..words.len().min(MAX_WORDS)]);
+        let (mut rest, mut length) = (words, queue.length);
+        'taking: while thread.loops.is_fitting() == FITTING {
+            let (key, mut progress) = (thread.loops.id(), 0u64);
+            // Within one loop of one function, the counts stay in registers.
+            let stop = loop {
+                let Some([header, addresses @ ..]) = rest.first_chunk::<{ 1 + BURST }>() else { break None };
+                let header = Header(*header);
+                let Some(brief) = briefs.get(header.path()).filter(|_| length < CAPACITY) else { break None };
+                if brief.key.get() != key {
+                    break Some(Stop::Before(brief));
+                }
+                search.prefetch(rest.as_ptr().wrapping_add(PREFETCH_WORDS));
+                brief.executions.update(|times| times.wrapping_add(1));
+                queue.put(length, &brief.burst, addresses);
+                let record;
+                (record, rest) = rest.split_at(1 + header.accesses());
+                length += header.accesses();
+                if FITTING {
+                    fit(code, header, brief, &record[1..], thread, forest);
+                } else {
+                    progress = progress.wrapping_add(brief.progress);
+                }
+                if !header.is_jump() {
+                    break Some(Stop::After(header, record[header.accesses()]));
+                }
+                if FITTING && !thread.loops.is_fitting() {
+                    break 'taking;
+                }
+            };
+            thread.loops.advance(progress >> 32, (progress as u32).into());
+            match stop {
+                Some(Stop::Before(brief)) if brief.key.get() < NEEDS_CARE => {
+                    thread.loops.move_to(brief.key.get(), brief.at_header, forest);
+                    // Its first iteration is counted with its record.
+                    thread.loops.advance(u64::from(brief.at_header).wrapping_neg(), 0);
+                }
+                Some(Stop::After(header, stack_pointer)) => {
+                    match header.is_call() {
+                        true => thread.call(
+                            code.paths[header.path()].last_instruction,
+                            stack_pointer,
+                            false,
+                            forest,
+                        ),
+                        false => thread.unwind(stack_pointer, forest),
+                    }
+                    // A return may end what `--function` selects.
+                    if FILTERED && queue.is_selected != thread.calls.is_selected {
+                        break;
+                    }
+                }
+                _ => break,
+            }
+        }
+        queue.length = length;
+        words.len() - rest.len()
+    }
+}
+
+enum Stop<'a> {
+    /// A path that is in another loop, or needs care.
+    Before(&'a Brief),
+    /// A call or a return, with the address of its return address.
+    After(Header, u64),
+}
+
+#[inline(always)]
+fn fit(
+    code: &Code,
+    header: Header,
+    brief: &Brief,
+    addresses: &[u64],
+    thread: &mut Thread,
+    forest: &mut Forest,
+) {
+    let (loops, begun) = (&mut thread.loops, u64::from(brief.at_header));
+    loops.advance(begun, 0);
+    if !addresses.is_empty() {
+        for (operand, &address) in code.operands_of(&code.paths[header.path()]).iter().zip(addresses) {
+            if address != NO_ACCESS {
+                loops.fit(operand.slot, address, operand.repeat.into(), forest);
+            }
+        }
+    }
+    loops.advance((brief.progress >> 32) - begun, (brief.progress as u32).into());
+}
