@@ -37,13 +37,15 @@ pub fn headline(file: &TraceFile) -> anyhow::Result<String> {
 
 pub fn report(file: &TraceFile, format: &Format) -> anyhow::Result<String> {
     let (facts, profile) = (file.facts(), Profile::of(file.facts()));
-    let (advice, threads) = (advise(facts), Threads::of(file)?);
+    let threads = Threads::of(file)?;
     if format.json {
-        let mut all = json::analysis(file, &profile, &advice);
+        let mut all = json::analysis(file, &profile, &advise(facts));
         all["threads"] = stridescope_viewer::threads::json(facts, &threads);
         return Ok(format!("{all:#}\n"));
     }
-    let found = clusters::find(file, &clusters::Options::default())?;
+    let (advice, found) =
+        rayon::join(|| advise(facts), || clusters::find(file, &clusters::Options::default()));
+    let found = found?;
     let sections = [
         summary::headline(file, &profile),
         stridescope_viewer::advice::findings(facts, &advice, format.notes),

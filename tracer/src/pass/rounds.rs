@@ -13,7 +13,7 @@ use crate::loops::RoundAccess;
 
 /// Fewer rounds or words do not repay the set-up.
 const MIN_ROUNDS: usize = 3;
-const MIN_WORDS: usize = 96;
+const MIN_WORDS: usize = 64;
 
 /// After this many arrivals without a round to take, a path is not watched for so many words.
 const PATIENCE: u8 = 24;
@@ -187,7 +187,7 @@ impl Round {
     pub(super) fn continuations(self, words: &[u64], at: usize) -> Option<u64> {
         let words = &words[at.checked_sub(2 * self.words)?..];
         // Most runs that end too soon, and most irregular ones, show it at one far word.
-        let far = (MIN_WORDS >> self.words.ilog2()).max(MIN_ROUNDS) + 1;
+        let far = MIN_WORDS.div_ceil(self.words).max(MIN_ROUNDS) + 1;
         let last = |round: usize| words.get(round * self.words + self.words - 1).copied();
         let (first, step) = (last(0)?, last(1)?.wrapping_sub(last(0)?));
         if last(far)? != first.wrapping_add(step.wrapping_mul(far as u64)) {
