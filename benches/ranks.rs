@@ -42,9 +42,8 @@ fn overhead(folder: &Path, programs: &[&[&str]], rounds: usize) -> Result<()> {
                 times.push(measure(folder, &[TWO_RANKS, tracer, program].concat())?.seconds);
             }
         }
-        let added = median(
-            times[2].iter().zip(&times[1]).map(|(with, without)| 100.0 * (with / without - 1.0)).collect(),
-        );
+        let added =
+            median(times[2].iter().zip(&times[1]).map(|(with, without)| 100.0 * (with / without - 1.0)));
         let [plain, sampled, recorded] = times.map(median);
         println!("| `{}` | {plain:.2} | {sampled:.2} | {recorded:.2} | {added:+.1}% |", program.join(" "));
     }
