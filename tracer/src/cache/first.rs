@@ -7,15 +7,13 @@ use std::array::from_fn;
 
 use super::LevelSpec;
 use super::level::Level;
-use super::search::{Search, WIDE_SET};
+use super::search::{LATE, REWOUND, Search, TICK, WIDE_SET, rewind};
 
 const MAX_SETS: usize = 256;
 const SLOTS: usize = MAX_SETS * WIDE_SET;
 const HINTS: usize = 2048;
 /// A hint serves this many bytes.
 const HINT_SHIFT: u32 = 6;
-/// Leaves a stamp's low bits free for its way.
-const TICK: u32 = WIDE_SET as u32;
 
 /// The tables are of one size and in one block, so that one register reaches them all, with no bounds to check.
 #[derive(Clone)]
@@ -104,25 +102,19 @@ impl FirstLevel {
     /// Takes the clock back after a batch, and leaves it room for the next.
     #[inline(always)]
     pub(super) fn set_clock(&mut self, clock: u32) {
-        self.clock = if clock > u32::MAX / 2 { self.rewind() } else { clock };
+        self.clock = if clock > LATE { self.rewind() } else { clock };
     }
 
-    /// Replaces each stamp by its rank in its set, and returns a time after them all.
     #[cold]
     fn rewind(&mut self) -> u32 {
-        for stamps in self.stamps.as_chunks_mut::<WIDE_SET>().0 {
-            let old = *stamps;
-            for stamp in stamps.iter_mut().filter(|stamp| **stamp != u32::MAX) {
-                *stamp = TICK * old.iter().filter(|other| **other < *stamp).count() as u32;
-            }
-        }
-        TICK * WIDE_SET as u32
+        self.stamps.chunks_mut(WIDE_SET).for_each(rewind);
+        REWOUND
     }
 }
 
 #[cfg(test)]
 impl FirstLevel {
     pub(super) fn age_until(&mut self, ticks_left: u32) {
-        self.clock = (u32::MAX / 2 / TICK - ticks_left) * TICK;
+        self.clock = (LATE / TICK - ticks_left) * TICK;
     }
 }

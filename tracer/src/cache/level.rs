@@ -1,13 +1,14 @@
-//! One set-associative LRU level: a flat array of tags, each set in order of recency.
+//! One set-associative LRU level: a flat array of sets.
 
 use std::cell::Cell;
 
 use super::misses::Miss;
-use super::search::{LANES, Search, Tags, WIDE_SET};
+use super::search::{Group, LANES, LATE, REWOUND, Search, WIDE_SET, rewind};
 
 #[derive(Clone)]
 pub(super) struct Level {
-    tags: Vec<Tags>,
+    groups: Vec<Group>,
+    clock: u32,
     geometry: Geometry,
 }
 
@@ -22,7 +23,7 @@ struct Geometry {
 
 impl Geometry {
     #[inline(always)]
-    fn misses(self, tags: &mut [Tags], line: u64, search: impl Search) -> bool {
+    fn misses(self, groups: &mut [Group], clock: &mut u32, line: u64, search: impl Search) -> bool {
         // Exact for the first 2^32 lines, which hold every address under Valgrind. Higher bits are hashed in.
         let folded = line as u32 ^ ((line >> 32) as u32).wrapping_mul(0x9e37_79b1);
         let set = match self.reciprocal {
@@ -31,7 +32,7 @@ impl Geometry {
                 ((u128::from(reciprocal.wrapping_mul(folded.into())) * u128::from(self.sets)) >> 64) as u64
             }
         };
-        search.promote(tags, set as usize, self.ways, !folded)
+        search.promote(groups, set as usize, self.ways, !folded, clock)
     }
 }
 
@@ -39,7 +40,8 @@ impl Level {
     pub(super) fn new(sets: u64, ways: u32, line_bytes: u32) -> Self {
         let reciprocal = if sets.is_power_of_two() { 0 } else { u64::MAX / sets + 1 };
         Self {
-            tags: bytemuck::zeroed_vec(sets as usize * (ways as usize).div_ceil(LANES)),
+            clock: 0,
+            groups: bytemuck::zeroed_vec(sets as usize * (ways as usize).div_ceil(LANES)),
             geometry: Geometry { ways, sets, reciprocal, line_shift: line_bytes.trailing_zeros() },
         }
     }
@@ -51,7 +53,31 @@ impl Level {
     /// Makes the line its set's most recent, and says whether it was absent.
     #[inline(always)]
     pub(super) fn misses(&mut self, line: u64, search: impl Search) -> bool {
-        self.geometry.misses(&mut self.tags, line, search)
+        let missed = self.geometry.misses(&mut self.groups, &mut self.clock, line, search);
+        self.keep_time();
+        missed
+    }
+
+    #[inline(always)]
+    fn keep_time(&mut self) {
+        if self.clock > LATE {
+            self.rewind();
+        }
+    }
+
+    #[cold]
+    fn rewind(&mut self) {
+        for set in self.groups.chunks_mut((self.geometry.ways as usize).div_ceil(LANES)) {
+            let mut stamps: Vec<u32> = set.iter().flat_map(|group| group.stamps).collect();
+            rewind(&mut stamps);
+            set.iter_mut().zip(stamps.as_chunks().0).for_each(|(group, stamps)| group.stamps = *stamps);
+        }
+        self.clock = REWOUND;
+    }
+
+    #[cfg(test)]
+    pub(super) fn age_until(&mut self, ticks_left: u32) {
+        self.clock = (LATE / super::search::TICK - ticks_left) * super::search::TICK;
     }
 
     /// The same for all the lines from one address to another.
@@ -73,11 +99,12 @@ impl Level {
         search: impl Search,
         mut on_miss: impl FnMut(Miss),
     ) {
-        let (geometry, tags) = (self.geometry, &mut self.tags[..]);
+        let (geometry, groups, mut clock) = (self.geometry, &mut self.groups[..], self.clock);
         macro_rules! each {
             () => {
                 for access in accesses {
-                    if geometry.misses(tags, access.get().address.wrapping_shr(geometry.line_shift), search) {
+                    let line = access.get().address.wrapping_shr(geometry.line_shift);
+                    if geometry.misses(groups, &mut clock, line, search) {
                         on_miss(access.get());
                     }
                 }
@@ -94,7 +121,10 @@ impl Level {
                         on_miss(access);
                     }
                 }
+                return;
             }
         }
+        self.clock = clock;
+        self.keep_time();
     }
 }

@@ -5,6 +5,7 @@
 //! last-level TLB and sees the first level's misses. Left out: instruction fetch, prefetch, write-backs
 //! and coherence.
 
+mod batch;
 pub(crate) mod curve;
 mod first;
 mod level;
@@ -13,14 +14,14 @@ mod search;
 mod spec;
 mod tally;
 
-use std::cell::Cell;
-
+pub(crate) use batch::Batch;
+use batch::{Settling, Sweep};
 use curve::Curve;
 use first::FirstLevel;
 
 use level::Level;
 pub(crate) use misses::BATCH;
-use misses::{Miss, Misses};
+use misses::Misses;
 pub(crate) use search::{Job, Search, run_fastest};
 pub use spec::{CacheSpec, CacheSpecError, LevelSpec};
 pub use tally::Tally;
@@ -126,151 +127,10 @@ impl Hierarchy {
         self.settle(tally)
     }
 
-    /// For at most [`BATCH`] accesses, after which [`Self::settle`] must be called.
-    #[inline(always)]
-    pub(crate) fn batch(&mut self) -> Batch<'_> {
-        let plain_bytes = self.smallest_line_bytes.min(self.first.reach_bytes);
-        Batch { clock: self.first.clock, first: &mut self.first, misses: &mut self.misses, plain_bytes }
-    }
-
     /// Takes the first level's misses through the rest. Returns the most levels that one of them missed.
     #[inline]
     pub(crate) fn settle(&mut self, tally: &mut Tally) -> u8 {
         if self.misses.count == 0 { 0 } else { run_fastest(Settling { caches: self, tally }) }
-    }
-}
-
-/// Accesses on their way through the first level.
-pub(crate) struct Batch<'a> {
-    first: &'a mut FirstLevel,
-    misses: &'a mut Misses,
-    clock: u32,
-    /// An access within an aligned block of this size lies in one line of every level.
-    plain_bytes: u64,
-}
-
-impl Batch<'_> {
-    /// Takes most of the accesses that hit. The rest must go to [`Self::take`].
-    #[inline(always)]
-    pub(crate) fn hits_by_hint(&mut self, address: u64, size_bytes: u8) -> bool {
-        self.first.hits_by_hint(&mut self.clock, address, size_bytes)
-    }
-
-    #[inline(always)]
-    pub(crate) fn take(&mut self, address: u64, size_bytes: u8, row: u32, search: impl Search) {
-        if address ^ address.wrapping_add(u64::from(size_bytes) - 1) >= self.plain_bytes {
-            self.clock = take_spanning(self.first, self.misses, self.clock, address, size_bytes, row);
-        } else if self.first.misses(&mut self.clock, address, search) {
-            self.misses.push(Miss { address, row, size_bytes });
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn finish(self) {
-        self.first.set_clock(self.clock);
-    }
-}
-
-/// Returns the clock.
-#[cold]
-#[inline(never)]
-fn take_spanning(
-    first: &mut FirstLevel,
-    misses: &mut Misses,
-    mut clock: u32,
-    address: u64,
-    size_bytes: u8,
-    row: u32,
-) -> u32 {
-    struct Spanning<'a>(&'a mut FirstLevel, &'a mut u32, Miss);
-
-    impl Job for Spanning<'_> {
-        type Output = bool;
-
-        #[inline(always)]
-        fn run(self, search: impl Search) -> bool {
-            self.0.misses_any(self.1, self.2.address, self.2.last_address(), search)
-        }
-    }
-
-    let miss = Miss { address, row, size_bytes };
-    if run_fastest(Spanning(first, &mut clock, miss)) {
-        misses.push(miss);
-        misses.any_spans = true;
-    }
-    clock
-}
-
-struct Sweep<'a> {
-    caches: &'a mut Hierarchy,
-    streams: &'a mut [Stream],
-    rounds: u64,
-}
-
-impl Job for Sweep<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run(self, search: impl Search) {
-        let Self { caches, streams, rounds } = self;
-        let mut batch = caches.batch();
-        for _ in 0..rounds {
-            for stream in &mut *streams {
-                let (address, size_bytes) = (stream.address, stream.size_bytes as u8);
-                if !batch.hits_by_hint(address, size_bytes) {
-                    batch.take(address, size_bytes, stream.row, search);
-                }
-                stream.address = address.wrapping_add_signed(stream.stride_bytes);
-            }
-        }
-        batch.finish();
-    }
-}
-
-struct Settling<'a> {
-    caches: &'a mut Hierarchy,
-    tally: &'a mut Tally,
-}
-
-impl Job for Settling<'_> {
-    type Output = u8;
-
-    #[inline(always)]
-    fn run(self, search: impl Search) -> u8 {
-        let Self { caches: Hierarchy { first, outer, tlb, misses, curve, .. }, tally } = self;
-        let (count, any_spans) = (std::mem::take(&mut misses.count), std::mem::take(&mut misses.any_spans));
-        let mut missing = Cell::from_mut(&mut misses.all[..count]).as_slice_of_cells();
-        if let Some(curve) = curve {
-            let line_shift = first.line_shift;
-            for miss in missing.iter().map(Cell::get) {
-                let line = miss.address.wrapping_add(u64::from(miss.size_bytes) - 1).wrapping_shr(line_shift);
-                if Curve::samples(line) {
-                    tally.count_on_curve(miss.row, curve.missed_points(line));
-                }
-            }
-        }
-        let (mut counter, mut tlb_misses) = (tally.counter(0), 0);
-        let counted = &mut tlb_misses;
-        tlb.sift(missing, any_spans, search, move |miss| {
-            counter(miss.row);
-            *counted += 1;
-        });
-        tally.add_to_total(0, tlb_misses);
-        let mut level = 0;
-        while !missing.is_empty() {
-            let mut counter = tally.counter(level + 1);
-            missing.iter().for_each(move |miss| counter(miss.get().row));
-            tally.add_to_total(level + 1, missing.len());
-            let mut kept = 0;
-            if let Some(next) = outer.get_mut(level) {
-                next.sift(missing, any_spans, search, |miss| {
-                    missing[kept].set(miss);
-                    kept += 1;
-                });
-            }
-            (missing, level) = (&missing[..kept], level + 1);
-        }
-        level as u8
     }
 }
 
@@ -330,34 +190,70 @@ mod tests {
     }
 
     proptest! {
-           #![proptest_config(crate::seeded(200))]
+        #![proptest_config(crate::seeded(300))]
 
-           #[test]
-           fn vector_and_scalar_code_agree_with_a_list_per_set(
-               sets in prop_oneof![1u64..7, Just(16)], ways in 1usize..26, ticks_left in 0u32..800,
-               accesses in prop::collection::vec((0u64..8000, 0u64..2, 1u32..33), 800),
-           ) {
-               let spec = format!("L1={}:{ways}:64", sets * ways as u64 * 64).parse().unwrap();
-               let (mut fastest, mut scalar) = (Hierarchy::new(&spec), Hierarchy::new(&spec));
-               fastest.first.age_until(ticks_left);
-               let (mut lists, mut tally, mut misses) = (vec![Vec::new(); sets as usize], Tally::new(1, 2), 0);
-               for (offset, far, size) in accesses {
-                   // Lines that are far apart share a hint.
-                   let address = offset + (far << 20);
-                   let mut missed = false;
-                   for line in address / 64..=(address + u64::from(size) - 1) / 64 {
-                       let list = &mut lists[(line % sets) as usize];
-                       missed |= !list.contains(&line);
-                       list.retain(|other| *other != line);
-                       list.insert(0, line);
-                       list.truncate(ways);
-                   }
-                   misses += u64::from(missed);
-                   fastest.sweep(&mut [Stream { row: 1, ..at(address, size) }], 1, &mut tally);
-                   Sweep { caches: &mut scalar, streams: &mut [at(address, size)], rounds: 1 }.run(search::Scalar);
-    Settling { caches: &mut scalar, tally: &mut tally }.run(search::Scalar);
-                   prop_assert_eq!([tally.misses(0)[0], tally.misses(1)[0]], [misses; 2]);
-               }
-           }
-       }
+        #[test]
+        fn vector_and_scalar_code_agree_with_a_list_per_set(
+            sets in prop_oneof![1u64..7, Just(8), Just(16)], ways in [1usize..20, 1usize..20], more_sets in 0u64..9,
+            ticks_left in 0u32..400, accesses in prop::collection::vec((0u64..8000, 0u64..2, 1u32..33), 800),
+        ) {
+            let (sets, ways) = ([sets, sets + more_sets], [ways[0].min(ways[1]), ways[0].max(ways[1])]);
+            let [near, far] = [0, 1].map(|at| format!("{}:{}:64", sets[at] * ways[at] as u64 * 64, ways[at]));
+            let spec = format!("L1={near},L2={far}").parse().unwrap();
+            let (mut fastest, mut scalar) = (Hierarchy::new(&spec), Hierarchy::new(&spec));
+            fastest.first.age_until(ticks_left);
+            if ways[1] <= search::WIDE_SET && search::has_vectors() {
+                fastest.outer[0].age_until(ticks_left);
+            }
+            let mut lists = sets.map(|sets| vec![Vec::new(); sets as usize]);
+            let (mut tally, mut misses) = (Tally::new(2, 2), [0; 2]);
+            for (offset, far, size) in accesses {
+                // Lines that are far apart share a hint.
+                let address = offset + (far << 20);
+                for level in 0..2 {
+                    let mut missed = false;
+                    for line in address / 64..=(address + u64::from(size) - 1) / 64 {
+                        let list = &mut lists[level][(line % sets[level]) as usize];
+                        missed |= !list.contains(&line);
+                        list.retain(|other| *other != line);
+                        list.insert(0, line);
+                        list.truncate(ways[level]);
+                    }
+                    if !missed {
+                        break;
+                    }
+                    misses[level] += 1;
+                }
+                fastest.sweep(&mut [Stream { row: 1, ..at(address, size) }], 1, &mut tally);
+                let streams = &mut [at(address, size)];
+                Sweep { caches: &mut scalar, streams, rounds: 1 }.run(search::Scalar);
+                Settling { caches: &mut scalar, tally: &mut tally }.run(search::Scalar);
+                prop_assert_eq!([tally.misses(0), tally.misses(1)], [misses; 2]);
+            }
+        }
+
+        #[test]
+        fn a_sweep_counts_the_same_as_its_accesses_one_by_one(
+            streams in prop::collection::vec((1u64 << 24..257 << 16, -4200i64..4200, 1u32..40), 1..9),
+            rounds in 0u64..700,
+        ) {
+            let spec = "L1=4K:4:64,L2=32K:16:64,TLB=64K:4:4K".parse().unwrap();
+            let mut streams: Vec<Stream> = (streams.into_iter().zip(0..))
+                .map(|((address, stride_bytes, size_bytes), row)| Stream { address, stride_bytes, size_bytes, row })
+                .collect();
+            let [(mut single, mut expected), (mut swept, mut tally)] =
+                [(); 2].map(|()| (Hierarchy::with_curve(&spec), Tally::new(2, streams.len())));
+            for round in 0..rounds {
+                for stream in &streams {
+                    single.access_once(&Stream { address: stream.address_in_round(round), ..*stream }, &mut expected);
+                }
+            }
+            swept.sweep(&mut streams, rounds, &mut tally);
+            for row in 0..streams.len() {
+                let counts = |tally: &Tally| (tally.misses(row), tally.tlb_misses(row), tally.curve(row));
+                prop_assert_eq!(counts(&tally), counts(&expected));
+            }
+            prop_assert_eq!(tally.totals(), expected.totals());
+        }
+    }
 }

@@ -6,18 +6,37 @@ use std::{arch::x86_64::*, mem::transmute_copy};
 pub(super) const LANES: usize = 8;
 /// The most ways that are searched with vectors.
 pub(crate) const WIDE_SET: usize = 2 * LANES;
+/// A clock's step. It leaves a stamp's low bits free for its way.
+pub(super) const TICK: u32 = WIDE_SET as u32;
+/// Past this, a clock is rewound at the next chance.
+pub(super) const LATE: u32 = u32::MAX / 2;
 
-/// Eight tags: one AVX2 vector. Zero is an empty way.
+/// Eight ways: a vector of tags, where zero is an empty way, and one of the times of their last use.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(32))]
-pub(crate) struct Tags([u32; LANES]);
+#[repr(C, align(64))]
+pub(crate) struct Group {
+    tags: [u32; LANES],
+    pub(super) stamps: [u32; LANES],
+}
 
-/// A way to search and reorder a set.
+/// Replaces each of a set's stamps by its rank, and leaves those of ways that do not exist.
+pub(super) fn rewind(stamps: &mut [u32]) {
+    let old = stamps.to_vec();
+    for stamp in stamps.iter_mut().filter(|stamp| **stamp != u32::MAX) {
+        *stamp = TICK * old.iter().filter(|other| **other < *stamp).count() as u32;
+    }
+}
+
+/// A time after every stamp that has been rewound.
+pub(super) const REWOUND: u32 = TICK * WIDE_SET as u32;
+
+/// A way to search a set.
 pub(crate) trait Search: Copy {
-    /// Moves the tag to the front of its set, and says whether it was absent. Each set fills whole vectors.
-    fn promote(self, tags: &mut [Tags], set: usize, ways: u32, tag: u32) -> bool;
+    /// Makes the tag its set's most recent, and says whether it was absent. Each set fills whole groups. How it
+    /// is laid out within them is the search's own affair, so a level must always meet the same one.
+    fn promote(self, groups: &mut [Group], set: usize, ways: u32, tag: u32, clock: &mut u32) -> bool;
     fn find(self, lines: &[u64; WIDE_SET], line: u64) -> Option<usize>;
-    /// The way with the lowest stamp. Stamps are multiples of [`WIDE_SET`], or the highest number.
+    /// The way with the lowest stamp. Stamps are multiples of [`TICK`], or the highest number.
     fn oldest(self, stamps: &[u32; WIDE_SET]) -> usize;
     /// Says that a word will be read soon. It need not exist.
     fn prefetch(self, _: *const u64) {}
@@ -27,10 +46,11 @@ pub(crate) trait Search: Copy {
 pub(crate) struct Scalar;
 
 impl Search for Scalar {
+    /// Keeps a list of tags in order of recency, and needs no clock.
     #[inline(never)]
-    fn promote(self, tags: &mut [Tags], set: usize, ways: u32, tag: u32) -> bool {
+    fn promote(self, groups: &mut [Group], set: usize, ways: u32, tag: u32, _: &mut u32) -> bool {
         let (mut carried, start) = (tag, set * (ways as usize).div_ceil(LANES));
-        for way in &mut bytemuck::cast_slice_mut::<_, u32>(&mut tags[start..])[..ways as usize] {
+        for way in &mut bytemuck::cast_slice_mut::<_, u32>(&mut groups[start..])[..ways as usize] {
             std::mem::swap(way, &mut carried);
             if carried == tag {
                 return false;
@@ -67,39 +87,55 @@ impl Avx2 {
 
 #[cfg(target_arch = "x86_64")]
 impl Avx2 {
-    /// It branches only on whether the tag is there: where it is cannot be predicted.
+    /// A hit moves nothing: it only stamps its way.
     #[inline(always)]
-    fn promote_among<const VECTORS: usize>(self, set: &mut [Tags; VECTORS], ways: u32, tag: u32) -> bool {
-        // SAFETY: `Tags` has the layout of a vector, and `self` proves that the CPU has these instructions.
+    fn promote_among<const GROUPS: usize>(
+        self,
+        set: &mut [Group; GROUPS],
+        ways: u32,
+        tag: u32,
+        now: u32,
+    ) -> bool {
+        // SAFETY: each array is as large as a vector, and `self` proves that the CPU has these instructions.
         unsafe {
-            let tags = transmute_copy::<_, [__m256i; VECTORS]>(set);
-            let mut carried = _mm256_set1_epi32(tag as i32);
-            let (mut equal, mut aged) = (0, tags);
-            let wanted = carried;
-            for index in 0..VECTORS {
-                equal |= (_mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(tags[index], wanted)))
-                    as u32)
-                    << (LANES * index);
-                let rotated =
-                    _mm256_permutevar8x32_epi32(tags[index], _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
-                aged[index] = _mm256_blend_epi32::<1>(rotated, carried);
-                carried = rotated;
+            let wanted = _mm256_set1_epi32(tag as i32);
+            let mut equal = 0;
+            for (index, group) in set.iter().enumerate() {
+                let matches = _mm256_cmpeq_epi32(transmute_copy(&group.tags), wanted);
+                equal |= u64::from(_mm256_movemask_epi8(matches) as u32) << (32 * index);
             }
-            // Lanes past the last way hold evicted tags.
-            let is_absent = equal.trailing_zeros() >= ways;
-            if !is_absent {
-                let found = _mm256_set1_epi32(equal.trailing_zeros() as i32);
-                let lanes = [
-                    _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
-                    _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15),
-                ];
-                for index in 0..VECTORS {
-                    aged[index] =
-                        _mm256_blendv_epi8(aged[index], tags[index], _mm256_cmpgt_epi32(lanes[index], found));
-                }
+            if equal != 0 {
+                let way = equal.trailing_zeros() as usize / 4;
+                set[way / LANES % GROUPS].stamps[way % LANES] = now;
+                return false;
             }
-            *set = transmute_copy(&aged);
-            is_absent
+            let mut lowest = _mm256_set1_epi32(-1);
+            for (index, group) in set.iter().enumerate() {
+                let way = Self::ways_from(LANES * index);
+                let is_missing = _mm256_cmpgt_epi32(way, _mm256_set1_epi32(ways as i32 - 1));
+                let marks = _mm256_or_si256(way, is_missing);
+                lowest = _mm256_min_epu32(lowest, _mm256_or_si256(transmute_copy(&group.stamps), marks));
+            }
+            let way = self.way_of_lowest(lowest);
+            let group = &mut set[way / LANES % GROUPS];
+            (group.tags[way % LANES], group.stamps[way % LANES]) = (tag, now);
+            true
+        }
+    }
+
+    #[inline(always)]
+    fn ways_from(first: usize) -> __m256i {
+        bytemuck::cast(std::array::from_fn::<_, LANES, _>(|lane| (first + lane) as u32))
+    }
+
+    /// Each stamp carries its way in its low bits.
+    #[inline(always)]
+    fn way_of_lowest(self, eight: __m256i) -> usize {
+        // SAFETY: `self` proves that the CPU has these instructions.
+        unsafe {
+            let four = _mm_min_epu32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256::<1>(eight));
+            let two = _mm_min_epu32(four, _mm_shuffle_epi32::<0b1110>(four));
+            _mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32::<0b01>(two))) as usize % WIDE_SET
         }
     }
 }
@@ -112,11 +148,14 @@ impl Search for Avx2 {
         unsafe { _mm_prefetch::<_MM_HINT_T0>(word.cast()) }
     }
     #[inline(always)]
-    fn promote(self, tags: &mut [Tags], set: usize, ways: u32, tag: u32) -> bool {
-        match ways {
-            ..=8 => self.promote_among(std::array::from_mut(&mut tags[set]), ways, tag),
-            9..=16 => self.promote_among::<2>(&mut tags.as_chunks_mut().0[set], ways, tag),
-            _ => Scalar.promote(tags, set, ways, tag),
+    fn promote(self, groups: &mut [Group], set: usize, ways: u32, tag: u32, clock: &mut u32) -> bool {
+        if ways as usize > WIDE_SET {
+            return Scalar.promote(groups, set, ways, tag, &mut 0);
+        }
+        *clock = clock.wrapping_add(TICK);
+        match ways as usize {
+            ..=LANES => self.promote_among(std::array::from_mut(&mut groups[set]), ways, tag, *clock),
+            _ => self.promote_among::<2>(&mut groups.as_chunks_mut().0[set], ways, tag, *clock),
         }
     }
 
@@ -144,14 +183,8 @@ impl Search for Avx2 {
         // SAFETY: the array is as large as two vectors, and `self` proves that the CPU has these instructions.
         unsafe {
             let [front, back] = transmute_copy::<_, [__m256i; 2]>(stamps);
-            // Each stamp carries its way in its low bits.
-            let eight = _mm256_min_epu32(
-                _mm256_or_si256(front, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)),
-                _mm256_or_si256(back, _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15)),
-            );
-            let four = _mm_min_epu32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256::<1>(eight));
-            let two = _mm_min_epu32(four, _mm_shuffle_epi32::<0b1110>(four));
-            _mm_cvtsi128_si32(_mm_min_epu32(two, _mm_shuffle_epi32::<0b01>(two))) as usize % WIDE_SET
+            let front = _mm256_or_si256(front, Self::ways_from(0));
+            self.way_of_lowest(_mm256_min_epu32(front, _mm256_or_si256(back, Self::ways_from(LANES))))
         }
     }
 }
@@ -174,4 +207,9 @@ pub(crate) fn run_fastest<J: Job>(job: J) -> J::Output {
         return unsafe { run(job, avx2) };
     }
     job.run(Scalar)
+}
+
+#[cfg(test)]
+pub(super) fn has_vectors() -> bool {
+    Avx2::detect().is_some()
 }

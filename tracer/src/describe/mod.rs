@@ -143,8 +143,8 @@ fn modules_that_matter(process: &ProcessReport) -> Vec<bool> {
         }
     }
     let is_busy = |own: [u64; 2]| {
-        // Start-up alone can be most of a short run, and its lines are of no use.
-        const MIN_ACCESSES: u64 = 500_000;
+        // Tracing so many takes several times as long as parsing the C library's lines.
+        const MIN_ACCESSES: u64 = 50_000_000;
         own[0] >= MIN_ACCESSES
             && own.iter().zip(totals).any(|(own, total)| *own as f64 > SYSTEM_LIBRARY_SHARE * total as f64)
     };

@@ -176,7 +176,7 @@ impl LoopStack {
             self.close(forest);
         }
         if self.id() == id {
-            self.top.counter += u64::from(at_header);
+            self.top.counter = self.top.counter.wrapping_add(at_header.into());
             return;
         }
         if parent != self.id() {
@@ -256,7 +256,11 @@ impl LoopStack {
     #[inline(never)]
     fn count_run(&mut self, iterations: u64, forest: &mut Forest) {
         let (closed, outer) = (&self.top, &self.below[self.invocation.position..]);
-        self.invocation.count_run(closed.id(), || Self::counters(outer, closed), closed.counter + 1);
+        self.invocation.count_run(
+            closed.id(),
+            || Self::counters(outer, closed),
+            closed.counter.wrapping_add(1),
+        );
         if outer.is_empty() {
             self.end_invocation(iterations >= MIN_KEPT_ITERATIONS, forest);
         }
@@ -289,9 +293,9 @@ impl LoopStack {
         if !fit
             .is_some_and(|fit| fit.try_quickly(address, self.top.run, self.top.counter.wrapping_add(ahead)))
         {
-            self.top.counter += ahead;
+            self.top.counter = self.top.counter.wrapping_add(ahead);
             self.fit_slowly(slot, address, forest);
-            self.top.counter -= ahead;
+            self.top.counter = self.top.counter.wrapping_sub(ahead);
         }
     }
 

@@ -1,7 +1,7 @@
 //! The short way through branchy code and brief loops: takes records for as long as none needs care, none is
 //! watched for rounds, and the queue has room.
 
-use super::code::{Brief, Code, Header, NEEDS_CARE};
+use super::code::{Brief, Code, Header, NEEDS_CARE, Operand};
 use super::queue::{BURST, CAPACITY, NO_ACCESS, Queue};
 use super::thread::Thread;
 use crate::cache::{Job, Search};
@@ -30,7 +30,7 @@ impl<const FILTERED: bool, const FITTING: bool> Job for Hurrying<'_, FILTERED, F
         let Self { code, words, queue, thread, forest } = self;
         let (briefs, words) = (&code.briefs[..], &words[..words.len().min(MAX_WORDS)]);
         let (mut rest, mut length) = (words, queue.length);
-        'taking: while thread.loops.is_fitting() == FITTING {
+        while thread.loops.is_fitting() == FITTING {
             let (key, mut progress) = (thread.loops.id(), 0u64);
             // Within one loop of one function, the counts stay in registers.
             let stop = loop {
@@ -42,23 +42,25 @@ impl<const FILTERED: bool, const FITTING: bool> Job for Hurrying<'_, FILTERED, F
                 }
                 search.prefetch(rest.as_ptr().wrapping_add(PREFETCH_WORDS));
                 brief.executions.update(|times| times.wrapping_add(1));
-                queue.put(length, &brief.burst, addresses);
                 let record;
                 (record, rest) = rest.split_at(1 + header.accesses());
-                length += header.accesses();
-                if FITTING {
-                    fit(code, header, brief, &record[1..], thread, forest);
-                } else {
-                    progress = progress.wrapping_add(brief.progress);
+                if !FITTING || header.accesses() > 0 {
+                    queue.put(length, &brief.burst, addresses);
+                    length += header.accesses();
                 }
+                if FITTING && header.accesses() > 0 {
+                    advance(thread, std::mem::take(&mut progress));
+                    fit(code.operands_of(&code.paths[header.path()]), brief, &record[1..], thread, forest);
+                }
+                progress = progress.wrapping_add(brief.progress);
                 if !header.is_jump() {
                     break Some(Stop::After(header, record[header.accesses()]));
                 }
                 if FITTING && !thread.loops.is_fitting() {
-                    break 'taking;
+                    break None;
                 }
             };
-            thread.loops.advance(progress >> 32, (progress as u32).into());
+            advance(thread, progress);
             match stop {
                 Some(Stop::Before(brief)) if brief.key.get() < NEEDS_CARE => {
                     thread.loops.move_to(brief.key.get(), brief.at_header, forest);
@@ -96,22 +98,21 @@ enum Stop<'a> {
 }
 
 #[inline(always)]
-fn fit(
-    code: &Code,
-    header: Header,
-    brief: &Brief,
-    addresses: &[u64],
-    thread: &mut Thread,
-    forest: &mut Forest,
-) {
-    let (loops, begun) = (&mut thread.loops, u64::from(brief.at_header));
-    loops.advance(begun, 0);
-    if !addresses.is_empty() {
-        for (operand, &address) in code.operands_of(&code.paths[header.path()]).iter().zip(addresses) {
-            if address != NO_ACCESS {
-                loops.fit(operand.slot, address, operand.repeat.into(), forest);
-            }
+fn advance(thread: &mut Thread, progress: u64) {
+    thread.loops.advance(progress >> 32, (progress as u32).into());
+}
+
+/// The record's own progress has not been counted yet.
+#[inline(always)]
+fn fit(operands: &[Operand], brief: &Brief, addresses: &[u64], thread: &mut Thread, forest: &mut Forest) {
+    for (operand, &address) in operands.iter().zip(addresses) {
+        if address != NO_ACCESS {
+            thread.loops.fit(
+                operand.slot,
+                address,
+                u64::from(operand.repeat) + u64::from(brief.at_header),
+                forest,
+            );
         }
     }
-    loops.advance((brief.progress >> 32) - begun, (brief.progress as u32).into());
 }

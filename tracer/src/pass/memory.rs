@@ -67,6 +67,10 @@ impl Spot {
     }
 }
 
+fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
 /// Disjoint ranges by their start, each with its end and its array's index.
 #[derive(Clone, Default)]
 struct Ranges(BTreeMap<u64, (u64, u32)>);
@@ -109,6 +113,9 @@ pub(super) struct Memory {
     by_origin: FxHashMap<Origin, u32>,
     /// A short cut to `by_origin` for the allocator's callers.
     by_chain: FxHashMap<Box<[u64]>, u32>,
+    /// The stack that was found last, with its array, while no block or module lies in it. It settles half of
+    /// all searches.
+    bare_stack: (Range<u64>, u32),
 }
 
 impl Memory {
@@ -121,6 +128,7 @@ impl Memory {
         let range = module.range();
         let is_new = !self.live_modules.iter().any(|(live, _)| *live == range);
         if is_new {
+            self.bare_stack = Default::default();
             self.live_modules.push((range, self.modules.len() as u32));
             self.modules.push(module);
         }
@@ -129,6 +137,7 @@ impl Memory {
 
     /// Returns the ranges of the modules that this unloads.
     pub(super) fn unmap(&mut self, range: &Range<u64>) -> Vec<Range<u64>> {
+        self.bare_stack = Default::default();
         self.mappings.cut_out(range, &mut self.arrays);
         let covered = |module: &Range<u64>| range.start <= module.start && module.end <= range.end;
         let unloaded: Vec<_> = self
@@ -146,6 +155,7 @@ impl Memory {
         if range.is_empty() {
             return;
         }
+        self.bare_stack = Default::default();
         self.mappings.cut_out(&range, &mut self.arrays);
         let array = self.array_of(origin);
         self.grow(array, &range);
@@ -176,6 +186,9 @@ impl Memory {
         {
             self.has_unnamed_blocks |= !range.is_empty();
             return;
+        }
+        if overlap(&range, &self.bare_stack.0) {
+            self.bare_stack = Default::default();
         }
         let mut key = [0; CHAIN_CALLS];
         let length = key.iter_mut().zip(calls).map(|(slot, call)| *slot = call).count();
@@ -240,13 +253,24 @@ impl Memory {
         Some(array)
     }
 
+    fn mapping_at(&mut self, address: u64) -> Option<u32> {
+        let (range, array) = self.mappings.around(address)?;
+        let is_bare = || {
+            self.blocks.0.range(..range.end).next_back().is_none_or(|(_, (end, _))| *end <= range.start)
+                && !self.live_modules.iter().any(|(module, _)| overlap(module, &range))
+        };
+        if matches!(self.arrays[array as usize].origin, Origin::Stack { .. }) && is_bare() {
+            self.bare_stack = (range, array);
+        }
+        Some(array)
+    }
+
     /// The stored id of the array that holds the address now, or 0.
     pub(super) fn array_id_at(&mut self, address: u64, ids: &mut Ids) -> u32 {
-        let found = self
-            .blocks
-            .find(address)
+        let found = (self.bare_stack.0.contains(&address).then_some(self.bare_stack.1))
+            .or_else(|| self.blocks.find(address))
             .or_else(|| self.global_at(address))
-            .or_else(|| self.mappings.find(address));
+            .or_else(|| self.mapping_at(address));
         let Some(array) = found.map(|array| &mut self.arrays[array as usize]) else { return 0 };
         if array.id == 0 {
             ids.array += 1;
@@ -289,5 +313,9 @@ mod tests {
         assert_eq!(ids_at(&mut memory), [1, 2, 1, 0, 1]);
         memory.free(0x2000);
         assert_eq!(ids_at(&mut memory), [1, 1, 1, 0, 1]);
+        memory.map(0x1000..0x3000, Origin::Stack { thread: 1 });
+        assert_eq!(ids_at(&mut memory), [3, 3, 3, 0, 1]);
+        memory.allocate(0x2000..0x2010, [].into_iter());
+        assert_eq!(ids_at(&mut memory), [3, 2, 3, 0, 1]);
     }
 }

@@ -10,7 +10,7 @@ use super::code::Operand;
 use super::process::Process;
 use super::sites::Counters;
 use super::{Recorder, Sample};
-use crate::cache::{BATCH, Hierarchy, Job, Search, Stream, run_fastest};
+use crate::cache::{BATCH, Batch, Hierarchy, Job, Search, Stream, run_fastest};
 
 /// Stands for the address of a masked access that did not happen.
 pub(super) const NO_ACCESS: u64 = u64::MAX;
@@ -79,7 +79,7 @@ impl Job for Counting<'_> {
     #[inline(always)]
     fn run(self, search: impl Search) -> Self::Output {
         let Self { queue, places, caches, counters } = self;
-        let (mut batch, end) = (caches.batch(), places.end.min(CAPACITY + BURST));
+        let (mut batch, end) = (Batch::new(caches), places.end.min(CAPACITY + BURST));
         let stop = 'counting: {
             for place in places.start..end {
                 let (address, size_bytes) = (queue.addresses[place], queue.sizes[place]);

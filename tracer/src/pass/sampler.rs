@@ -7,8 +7,11 @@ use std::num::NonZeroU32;
 
 use crate::facts::ServedBy;
 
-/// Enough for the plots and the clusters. A row costs as much to store and cluster as 200 accesses to trace.
+/// Enough for the plots and the clusters. A row costs as much to store and cluster as 200 accesses to trace, so
+/// until the step reaches `CHEAP_STEP`, a smaller limit keeps the rows a small part of a run's time.
 const MAX_ROWS: usize = 1 << 17;
+const SHORT_RUN_ROWS: usize = 1 << 16;
+const CHEAP_STEP: u64 = 1 << 11;
 const PREVIEW_ROWS: usize = 1 << 14;
 const BATCH_ROWS: usize = 1 << 15;
 
@@ -86,7 +89,7 @@ impl Sampler {
         if !rows.jittered {
             return (rows.samples.len() == BATCH_ROWS).then(|| std::mem::take(&mut rows.samples));
         }
-        if rows.samples.len() >= MAX_ROWS {
+        if rows.samples.len() >= if rows.every < CHEAP_STEP { SHORT_RUN_ROWS } else { MAX_ROWS } {
             rows.halve();
         }
         None

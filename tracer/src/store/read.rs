@@ -1,5 +1,6 @@
 //! Reads a trace file, checking every reference so that the analyzer can index without fear.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -51,12 +52,21 @@ impl Fault {
 
 /// Positions in a list of facts, by stored id.
 #[derive(Default)]
-pub(super) struct Indexes(FxHashMap<i64, u32>);
+pub(super) struct Indexes {
+    /// The ids from 1 to this one are the first positions, as nearly all are.
+    unbroken: u32,
+    others: FxHashMap<i64, u32>,
+}
 
 impl Indexes {
     pub(super) fn of(&self, id: i64) -> Result<usize, Fault> {
-        let index =
-            self.0.get(&id).ok_or_else(|| Fault::Invalid(format!("a row refers to the missing id {id}")))?;
+        if (1..=self.unbroken.into()).contains(&id) {
+            return Ok(id as usize - 1);
+        }
+        let index = self
+            .others
+            .get(&id)
+            .ok_or_else(|| Fault::Invalid(format!("a row refers to the missing id {id}")))?;
         Ok(*index as usize)
     }
 
@@ -65,7 +75,11 @@ impl Indexes {
     }
 
     fn push(&mut self, id: i64) {
-        self.0.insert(id, self.0.len() as u32);
+        if self.others.is_empty() && id == i64::from(self.unbroken) + 1 {
+            self.unbroken += 1;
+        } else {
+            self.others.insert(id, self.unbroken + self.others.len() as u32);
+        }
     }
 }
 
@@ -273,15 +287,15 @@ impl TraceFile {
             Ok(())
         })?;
         self.has_measurements = facts.has_measurements();
-        for_each(
-            db,
-            "SELECT site, array, accesses FROM site_arrays ORDER BY site, accesses DESC, array",
-            |row| {
-                let site = &mut facts.sites[self.site_indexes.of(row.get(0)?)?];
-                site.arrays.push((self.array_indexes.of(row.get(1)?)?, count(row, 2)?));
-                Ok(())
-            },
-        )
+        for_each(db, "SELECT site, array, accesses FROM site_arrays", |row| {
+            let site = &mut facts.sites[self.site_indexes.of(row.get(0)?)?];
+            site.arrays.push((self.array_indexes.of(row.get(1)?)?, count(row, 2)?));
+            Ok(())
+        })?;
+        for site in &mut facts.sites {
+            site.arrays.sort_unstable_by_key(|(array, accesses)| (Reverse(*accesses), *array));
+        }
+        Ok(())
     }
 }
 

@@ -23,7 +23,7 @@ const OPENING_WORDS: u64 = 1 << 19;
 const WINDOW_WORDS: u64 = 1 << 16;
 const THINNING: u64 = 16;
 /// The openings are thinned too, by one more step after each so many words of the run.
-const THINNING_STEP_WORDS: u64 = 1 << 22;
+const THINNING_STEP_WORDS: u64 = 1 << 20;
 const FILTER_WORDS: usize = 256;
 
 /// One site of one thread on one line.
