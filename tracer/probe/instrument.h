@@ -11,6 +11,8 @@ static struct {
     IRExpr *last_loaded; // Set while the latest item is a plain load from this address.
 } block;
 
+#define BLOCKS_PER_CHUNK 256
+
 static ULong next_path;
 
 static IRExpr *constant(ULong value) { return mkIRExpr_HWord(value); }
@@ -147,5 +149,8 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGue
         call_helper(watched, allocator_returned, mkIRExprVec_1(REGISTER(RAX)));
     }
     emit_with_text(BLOCK, block.items, block.item_count, NULL);
+    // While a program starts, chunks fill slowly. The reader should not be left with all of that work at once.
+    static UInt blocks;
+    if (++blocks % BLOCKS_PER_CHUNK == 0) send_chunk();
     return block.code;
 }

@@ -76,26 +76,53 @@ fn take_spanning(
     clock
 }
 
-pub(super) struct Sweep<'a> {
+/// With `SKIPS`, no stream may step further than [`SHORT_STRIDE_BYTES`].
+pub(super) struct Sweep<'a, const SKIPS: bool> {
     pub(super) caches: &'a mut Hierarchy,
     pub(super) streams: &'a mut [Stream],
     pub(super) rounds: u64,
 }
 
-impl Job for Sweep<'_> {
+/// Streams that step no further stay on each line long enough for skipping to pay.
+pub(super) const SHORT_STRIDE_BYTES: u64 = 8;
+
+/// How many more of a stream's accesses surely lie in the line of its last one.
+#[inline(always)]
+fn repeats_of_line(stream: &Stream, line_bytes: u64) -> u64 {
+    let offset =
+        stream.address.wrapping_sub(stream.stride_bytes.cast_unsigned()) & line_bytes.wrapping_sub(1);
+    let room = match stream.stride_bytes {
+        0 => return u64::MAX,
+        ..0 => offset,
+        1.. => line_bytes.wrapping_sub(offset).wrapping_sub(stream.size_bytes.into()),
+    };
+    room >> stream.stride_bytes.unsigned_abs().next_power_of_two().trailing_zeros()
+}
+
+impl<const SKIPS: bool> Job for Sweep<'_, SKIPS> {
     type Output = ();
 
     #[inline(always)]
     fn run(self, search: impl Search) {
-        let Self { caches, streams, rounds } = self;
+        let Self { caches, streams, mut rounds } = self;
         let mut batch = Batch::new(caches);
-        for _ in 0..rounds {
+        while rounds > 0 {
+            rounds -= 1;
+            let mut have_all_hit = SKIPS;
             for stream in &mut *streams {
                 let (address, size_bytes) = (stream.address, stream.size_bytes as u8);
                 if !batch.hits_by_hint(address, size_bytes) {
                     batch.take(address, size_bytes, stream.row, search);
+                    have_all_hit = false;
                 }
                 stream.address = address.wrapping_add_signed(stream.stride_bytes);
+            }
+            // The same lines in the same order hit again, and leave each set's order as it is.
+            if have_all_hit {
+                let repeats = streams.iter().map(|stream| repeats_of_line(stream, batch.first.reach_bytes));
+                let skipped = repeats.fold(rounds, u64::min);
+                streams.iter_mut().for_each(|stream| stream.address = stream.address_in_round(skipped));
+                rounds -= skipped;
             }
         }
         batch.finish();

@@ -15,7 +15,7 @@ mod spec;
 mod tally;
 
 pub(crate) use batch::Batch;
-use batch::{Settling, Sweep};
+use batch::{SHORT_STRIDE_BYTES, Settling, Sweep};
 use curve::Curve;
 use first::FirstLevel;
 
@@ -105,10 +105,14 @@ impl Hierarchy {
             .iter_mut()
             .for_each(|stream| stream.size_bytes = stream.size_bytes.clamp(1, MAX_ACCESS_BYTES));
         let rounds_per_batch = (SWEEP_BATCH / streams.len().max(1)).max(1) as u64;
+        let skips = streams.iter().all(|stream| stream.stride_bytes.unsigned_abs() <= SHORT_STRIDE_BYTES);
         while rounds > 0 && !streams.is_empty() {
             let taken = rounds.min(rounds_per_batch);
             for streams in streams.chunks_mut(BATCH) {
-                run_fastest(Sweep { caches: self, streams, rounds: taken });
+                match skips {
+                    true => run_fastest(Sweep::<true> { caches: self, streams, rounds: taken }),
+                    false => run_fastest(Sweep::<false> { caches: self, streams, rounds: taken }),
+                }
                 self.settle(tally);
             }
             rounds -= taken;
@@ -123,7 +127,11 @@ impl Hierarchy {
             self.first.set_clock(clock);
             return 0;
         }
-        run_fastest(Sweep { caches: self, streams: &mut [Stream { size_bytes, ..*stream }], rounds: 1 });
+        run_fastest(Sweep::<false> {
+            caches: self,
+            streams: &mut [Stream { size_bytes, ..*stream }],
+            rounds: 1,
+        });
         self.settle(tally)
     }
 
@@ -226,7 +234,7 @@ mod tests {
                 }
                 fastest.sweep(&mut [Stream { row: 1, ..at(address, size) }], 1, &mut tally);
                 let streams = &mut [at(address, size)];
-                Sweep { caches: &mut scalar, streams, rounds: 1 }.run(search::Scalar);
+                Sweep::<false> { caches: &mut scalar, streams, rounds: 1 }.run(search::Scalar);
                 Settling { caches: &mut scalar, tally: &mut tally }.run(search::Scalar);
                 prop_assert_eq!([tally.misses(0), tally.misses(1)], [misses; 2]);
             }
@@ -235,10 +243,12 @@ mod tests {
         #[test]
         fn a_sweep_counts_the_same_as_its_accesses_one_by_one(
             streams in prop::collection::vec((1u64 << 24..257 << 16, -4200i64..4200, 1u32..40), 1..9),
-            rounds in 0u64..700,
+            rounds in 0u64..700, has_short_strides: bool,
         ) {
-            let spec = "L1=4K:4:64,L2=32K:16:64,TLB=64K:4:4K".parse().unwrap();
-            let mut streams: Vec<Stream> = (streams.into_iter().zip(0..))
+            let spec = "L1=2K:4:64,L2=32K:16:64,TLB=64K:4:4K".parse().unwrap();
+            let shortened = |(address, stride, size): (u64, i64, u32)| (address & !0x3c0, stride % 9, size % 9 + 1);
+            let streams = streams.into_iter().map(|each| if has_short_strides { shortened(each) } else { each });
+            let mut streams: Vec<Stream> = (streams.zip(0..))
                 .map(|((address, stride_bytes, size_bytes), row)| Stream { address, stride_bytes, size_bytes, row })
                 .collect();
             let [(mut single, mut expected), (mut swept, mut tally)] =

@@ -20,7 +20,9 @@ use crate::store::{Database, Position, WriteError};
 use positions::Positions;
 pub(crate) use source_text::SourceText;
 
-/// The first checkpoint comes this long after the start, and no two come closer.
+/// By then a program has been loaded, so the sites of its start are stored while it runs, not after it ends.
+const FIRST_CHECKPOINT: Duration = Duration::from_millis(400);
+/// No two checkpoints come closer.
 const CHECKPOINT_GAP: Duration = Duration::from_millis(1000);
 /// After a checkpoint, the thread rests this many times as long as it worked, but never longer than the run
 /// has lasted: a kill of the tracer then loses at most about half of it.
@@ -50,7 +52,7 @@ impl Writer {
     pub(crate) fn start(database: Database) -> Self {
         // A short queue: when the disk is slow the program waits, and memory stays flat.
         let (tasks, queue) = sync_channel(4);
-        let rests_until = Arc::new(Mutex::new(Some(Instant::now() + CHECKPOINT_GAP)));
+        let rests_until = Arc::new(Mutex::new(Some(Instant::now() + FIRST_CHECKPOINT)));
         let shared = Arc::clone(&rests_until);
         Self { tasks, rests_until, thread: std::thread::spawn(move || serve(database, &queue, &shared)) }
     }
