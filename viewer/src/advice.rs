@@ -38,6 +38,16 @@ pub(crate) fn short_place(place: &Place) -> String {
     }
 }
 
+/// The same, but an address comes with its function.
+pub(crate) fn named_place(place: &Place) -> String {
+    match &place.function {
+        Some(function) if place.file.is_none() || place.line.is_none() => {
+            format!("{function} at {}", short_place(place))
+        }
+        _ => short_place(place),
+    }
+}
+
 /// Breaks at blanks, and indents the further lines to match.
 pub(crate) fn wrapped(prefix: &str, text: &str) -> String {
     Screen::plain(WIDTH).wrapped(&format!("{prefix} "), text)
@@ -193,7 +203,7 @@ pub fn findings(facts: &Facts, advice: &Advice, notes_in_full: bool) -> String {
             &format!(
                 "{} at {}: {} ({}{state})",
                 note.kind.name(),
-                short_place(&note.place),
+                named_place(&note.place),
                 note.change,
                 gain(note)
             ),

@@ -25,7 +25,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use rayon::prelude::*;
 use stridescope_tracer::cache::CacheSpec;
-use stridescope_tracer::facts::Facts;
+use stridescope_tracer::facts::{Facts, Site};
 
 use code::Code;
 use experiment::Experiment;
@@ -94,18 +94,22 @@ fn advise_as_one(facts: &Facts) -> Advice {
         all.extend(rules::BY_CODE.iter().filter_map(|rule| rule(subject, flow, run_cycles)));
     }
 
-    let nest_curves = subjects
-        .iter()
-        .filter(|subject| subject.cycles >= MIN_CURVE_SHARE * run_cycles)
-        .filter_map(|subject| {
-            let place = place_of(facts, subject.site(subject.worst(subject.kernel.body())?));
-            curve::of(
-                facts,
-                cache,
-                subject.kernel.body().map(|reference| subject.site(reference)),
-                Some(place),
-            )
-        });
+    // The copies of a template or a generic function share one line, and one curve.
+    let mut busy_lines: Vec<(Place, Vec<&Site>)> = Vec::new();
+    for subject in subjects.iter().filter(|subject| subject.cycles >= MIN_CURVE_SHARE * run_cycles) {
+        let Some(worst) = subject.worst(subject.kernel.body()) else { continue };
+        let (place, sites) =
+            (place_of(facts, subject.site(worst)), subject.kernel.body().map(|each| subject.site(each)));
+        let is_same =
+            |other: &Place| place.line.is_some() && (&other.file, other.line) == (&place.file, place.line);
+        match busy_lines.iter_mut().find(|(other, _)| is_same(other)) {
+            Some((_, all)) => all.extend(sites),
+            None => busy_lines.push((place, sites.collect())),
+        }
+    }
+    let nest_curves = busy_lines
+        .into_iter()
+        .filter_map(|(place, sites)| curve::of(facts, cache, sites.iter().copied(), Some(place)));
     let curves = curve::of(facts, cache, facts.sites.iter(), None).into_iter().chain(nest_curves).collect();
     let (findings, notes) = rank::split(all);
     Advice { findings, notes, curves, limits, ..Advice::default() }

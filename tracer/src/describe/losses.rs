@@ -27,7 +27,9 @@ fn of_function(function: &FunctionReport, process: &ProcessReport) -> Option<Str
     let own = process.sites.iter().filter(|site| site.module == Some(function.module));
     let lost: u64 = own.filter(|site| is_lost(site.instruction_address)).map(|site| site.accesses).sum();
     let module = &process.modules[function.module as usize];
-    if lost as f64 <= MIN_SHARE * process.accesses as f64 || module.binary.is_system_library() {
+    // Code without debug information is somebody else's, such as an interpreter, whose jumps look like a deep nest.
+    let is_users = module.binary.dwarf_path.is_some() && !module.binary.is_system_library();
+    if lost as f64 <= MIN_SHARE * process.accesses as f64 || !is_users {
         return None;
     }
     let name = module.binary.function_name_at(module.file_address(function.range.start))?;

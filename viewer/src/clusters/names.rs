@@ -85,14 +85,29 @@ pub(crate) fn data(facts: &Facts, cluster: &Cluster, width: usize) -> String {
         .unwrap_or_else(|| format!("{:#x}", cluster.data.start()))
 }
 
-/// The loader touches a little of every mapping, so its range would mislead.
-pub(crate) fn range(cluster: &Cluster) -> String {
-    if cluster.is_startup && cluster.arrays.len() > 1 { "scattered".to_owned() } else { bytes(cluster.bytes) }
+/// A range that is mostly gaps between its arrays would be taken for their size.
+fn extent(range_bytes: u64, array_bytes: u64) -> String {
+    const MOSTLY_GAPS: u64 = 4;
+    if range_bytes / MOSTLY_GAPS > array_bytes { "scattered".to_owned() } else { bytes(range_bytes) }
+}
+
+pub(crate) fn range(facts: &Facts, cluster: &Cluster) -> String {
+    let sizes = cluster.arrays.iter().map(|(array, _)| facts.arrays[*array].bytes);
+    match cluster.arrays.len() {
+        0 | 1 => bytes(cluster.bytes),
+        // The loader touches a little of every mapping.
+        _ if cluster.is_startup => extent(cluster.bytes, 0),
+        _ => extent(cluster.bytes, sizes.fold(0, u64::saturating_add)),
+    }
 }
 
 pub(crate) fn shared_data(facts: &Facts, overlap: &Overlap, width: usize) -> String {
     match overlap.array {
-        Some(array) => shortened(&facts.arrays[array].name, width),
+        Some(array) => {
+            // The range may reach far beyond the array that names it.
+            let others = if overlap.shared_bytes / 2 > facts.arrays[array].bytes { " etc." } else { "" };
+            shortened(&facts.arrays[array].name, width.saturating_sub(others.len()).max(4)) + others
+        }
         None => format!("{:#x}", overlap.data.start()),
     }
 }

@@ -37,7 +37,7 @@ pub fn summary(facts: &Facts, clustering: &Clustering) -> String {
             percent(cluster.rows, clustering.selected_rows),
             names::code(cluster, CODE_WIDTH),
             names::data(facts, cluster, DATA_WIDTH),
-            names::range(cluster),
+            names::range(facts, cluster),
             when(facts, clustering, cluster),
         ];
         table.push(cells.into_iter().chain(has_threads.then(|| names::threads(cluster))));
@@ -155,7 +155,7 @@ fn cluster_table(facts: &Facts, clustering: &Clustering) -> Table {
         cells.extend([
             names::code(cluster, CODE_WIDTH),
             names::data(facts, cluster, DATA_WIDTH),
-            names::range(cluster),
+            names::range(facts, cluster),
             when(facts, clustering, cluster),
             count(cluster.rows),
             count(cluster.accesses),

@@ -3,7 +3,7 @@
 use stridescope_analyzer::advice::Legality;
 use stridescope_analyzer::compare::{Comparison, FindingRow, Status};
 
-use super::{long_place, short_place};
+use super::{long_place, named_place};
 use crate::advice::NEGLIGIBLE_BELOW_ONE_IN;
 use crate::document::{Align, Block, Cell, Section, Table};
 use crate::report::wording::listed;
@@ -52,7 +52,7 @@ fn predictions(comparison: &Comparison) -> Table {
     let mut rows = Vec::new();
     // A blocked change cannot be the one that was made.
     for row in comparison.findings.iter().filter(|row| row.finding.legality != Legality::Blocked) {
-        let name = format!("{} at {}", row.finding.kind.name(), short_place(&row.finding.place));
+        let name = format!("{} at {}", row.finding.kind.name(), named_place(&row.finding.place));
         let known = comparison
             .traces
             .iter()

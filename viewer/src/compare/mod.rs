@@ -14,6 +14,7 @@ use stridescope_tracer::experiment::Stage;
 pub use json::json;
 pub use verdict::gate_sentence;
 
+use crate::advice::named_place;
 use crate::document::terminal::Screen;
 use crate::document::{Document, html, markdown};
 use crate::units::printable;
@@ -90,20 +91,11 @@ pub fn progress(stage: Stage, label: &str, is_first_run: bool) -> Option<String>
     }
 }
 
-/// `matmul.c:14`, or without a line the function.
-fn short_place(place: &Place) -> String {
-    let short = crate::advice::short_place(place);
-    match &place.function {
-        Some(function) if place.file.is_none() || place.line.is_none() => format!("{function} at {short}"),
-        _ => short,
-    }
-}
-
 /// `matmul.c:14 in multiply`.
 fn long_place(place: &Place) -> String {
     match place.function.as_ref().filter(|_| place.line.is_some()) {
-        Some(function) => format!("{} in {}", short_place(place), crate::units::shortened(function, 60)),
-        None => short_place(place),
+        Some(function) => format!("{} in {}", named_place(place), crate::units::shortened(function, 60)),
+        None => named_place(place),
     }
 }
 

@@ -3,7 +3,7 @@
 use stridescope_analyzer::compare::{Change, Comparison, Match, NestRow, Step, Vector};
 
 use super::tables::{Item, with_footprints};
-use super::{long_place, short_place};
+use super::{long_place, named_place};
 use crate::document::{Block, Section};
 use crate::report::wording::{left_out, listed};
 use crate::units::count;
@@ -138,7 +138,7 @@ pub(super) fn section(comparison: &Comparison, limit: usize) -> Option<Section> 
             [Block::Heading(long_place(place)), Block::List(stories(comparison, row))]
         }));
     }
-    let items: Vec<Item> = rows.iter().map(|(row, place)| (short_place(place), &row.measures[..])).collect();
+    let items: Vec<Item> = rows.iter().map(|(row, place)| (named_place(place), &row.measures[..])).collect();
     blocks.push(Block::Table(with_footprints(comparison, "nest", &items)));
     blocks.extend(left_out(comparison.nests.len(), rows.len(), "that matter less"));
     let title = "Loop nests, largest change first".into();

@@ -142,7 +142,7 @@ pub(super) fn details(session: &Session, about: &Subject) -> Vec<String> {
             let misses = misses
                 .map(|(level, misses)| format!(", {level} {} missed", percent(*misses, cluster.accesses)));
             lines.push(format!("{} rows{}", exact(cluster.rows), misses.collect::<String>()));
-            lines.push(format!("data {}, {}", range(&cluster.data), names::range(cluster)));
+            lines.push(format!("data {}, {}", range(&cluster.data), names::range(facts, cluster)));
             lines.extend(cluster.instructions.as_ref().map(|code| format!("instructions {}", range(code))));
             lines.push(format!(
                 "from {} to {}",

@@ -113,7 +113,7 @@ fn clusters(facts: &Facts, memory: &Memory) -> Vec<Block> {
         let names = [
             names::code(cluster, NAME_WIDTH + 8),
             names::data(facts, cluster, NAME_WIDTH),
-            names::range(cluster),
+            names::range(facts, cluster),
             when(facts, clustering, cluster),
         ];
         names.map(Cell::from).into_iter().chain([percent(cluster.rows, clustering.selected_rows).into()])

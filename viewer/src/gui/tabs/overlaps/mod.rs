@@ -51,7 +51,7 @@ fn cluster_grid(facts: &Facts, clustering: &Clustering) -> Grid<Option<Subject>>
         ];
         cells.extend(cluster.misses.iter().map(|misses| share(*misses, cluster.accesses)));
         cells.extend([
-            Cell::number(cluster.bytes as f64, names::range(cluster)),
+            Cell::number(cluster.bytes as f64, names::range(facts, cluster)),
             Cell::number(*cluster.time.start() as f64, wording::when(facts, clustering, cluster)),
             Cell::number(cluster.density.round(), count(cluster.density as u64)),
         ]);
