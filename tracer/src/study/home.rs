@@ -15,11 +15,12 @@ pub(super) struct Home {
     pub scratch: PathBuf,
 }
 
-/// Studies are compared where they ran the same command at the same size and threads on the same machine.
+/// Studies are compared where they ran the same command at the same size, threads and ranks on one machine.
 fn name_ending(study: &Study) -> String {
     let (plan, point) = (&study.plan, study.plan.reference());
     let subject = serde_json::json!([plan.configuration, plan.run, point.size, point.threads, study.host]);
-    format!("-{:08x}.db", crc32fast::hash(subject.to_string().as_bytes()))
+    let ranks = point.ranks.map_or(String::new(), |count| count.to_string());
+    format!("-{:08x}.db", crc32fast::hash(format!("{subject}{ranks}").as_bytes()))
 }
 
 impl Home {
@@ -68,5 +69,21 @@ impl Home {
 impl Drop for Home {
     fn drop(&mut self) {
         _ = std::fs::remove_dir_all(&self.scratch);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_studies_with_as_many_ranks_share_a_trend() {
+        let ending = |ranks: &[u32]| {
+            let mut study = Study::default();
+            study.plan.ranks = ranks.into();
+            name_ending(&study)
+        };
+        assert_eq!(ending(&[1, 4]), ending(&[2, 4]));
+        assert_ne!(ending(&[1, 2]), ending(&[1, 4]));
     }
 }
