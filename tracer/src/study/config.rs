@@ -75,16 +75,20 @@ fn number(value: &Value) -> Option<f64> {
     value.as_float().or(value.as_integer().map(|whole| whole as f64))
 }
 
+fn positive_up_to(most: f64, value: &Value) -> Result<f64, String> {
+    match number(value).filter(|number| *number > 0.0 && number.is_finite()) {
+        Some(number) if number <= most => Ok(number),
+        Some(_) => Err(not(value, &format!("a number up to {most:e}"))),
+        None => Err(not(value, "a number above 0")),
+    }
+}
+
 fn positive(value: &Value) -> Result<f64, String> {
-    number(value)
-        .filter(|number| *number > 0.0 && *number <= 1e9)
-        .ok_or_else(|| not(value, "a number above 0"))
+    positive_up_to(1e9, value)
 }
 
 fn large(value: &Value) -> Result<f64, String> {
-    number(value)
-        .filter(|number| *number > 0.0 && *number <= 1e18)
-        .ok_or_else(|| not(value, "a number above 0"))
+    positive_up_to(1e18, value)
 }
 
 fn target(value: &Value) -> Result<Target, String> {
@@ -280,6 +284,7 @@ mod tests {
             ("build = \"cc -DN={size}\"", "add a list `sizes = [...]`"),
             ("build = \"cc\u{a0}a.c\"", "no-break space"),
             ("timeout = nan", "a number above 0"),
+            ("timeout = 1e10", "a number up to 1e9"),
             ("flags = -O2", "not valid TOML"),
             ("run = \"again\"", "not valid TOML"),
         ] {
