@@ -219,11 +219,9 @@ fn measure(lab: &mut Lab) -> Result<(), Stop> {
     let has_failed = matches!(perf, Err(Stop::Failed(_)));
     profiles.perf =
         attempt(perf)?.map_err(|reason| profiles.notes.push(format!("no profile by perf: {reason}"))).ok();
-    let gprof = match lab.job(&lab.plan().reference()) {
-        // What stops the plain program would stop this one too.
-        Err(stop) => return Err(stop),
-        Ok(_) => instrumented(lab),
-    };
+    // What stops the plain program would stop this one too.
+    lab.job(&lab.plan().reference())?;
+    let gprof = instrumented(lab);
     let has_failed = has_failed || matches!(gprof, Err(Stop::Failed(_)));
     profiles.gprof =
         attempt(gprof)?.map_err(|reason| profiles.notes.push(format!("no profile by gprof: {reason}"))).ok();
