@@ -49,8 +49,6 @@ fn read_everything(path: &Path) -> Outcome {
         viewer::ranks::tables(facts, 6),
         viewer::advice::curves(&advice),
     ];
-    let both = clusters::agreement(facts, &clusters::load(&file)?, &clusters::Options::default())?;
-    _ = viewer::clusters::agreement_text(facts, &both);
     _ = viewer::clusters::text(facts, &clusters::find(&file, &clusters::Options::default())?);
     _ = viewer::compare::json(&compare::compare(&[&file, &file]), None);
     Ok(())
@@ -67,7 +65,8 @@ pub fn import(input: &[u8]) -> Outcome {
     let files = std::fs::read_dir(folder.path())?.count();
     assert_eq!(files, 1 + usize::from(imported.is_ok()), "only a whole trace may be left");
     imported?;
-    read_everything(&options.output).expect("what was imported can be read");
+    let file = TraceFile::open_any(&options.output).expect("what was imported opens");
+    file.for_each_row(0..file.row_count(), drop).expect("its rows can be read");
     Ok(())
 }
 

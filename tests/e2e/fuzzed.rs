@@ -1,4 +1,7 @@
-//! The fuzz targets work, and what they have found stays mended.
+//! The fuzz targets work, and absurd values in a trace are refused.
+
+use crate::formats::holding;
+use crate::support::{DB, refusal};
 
 #[path = "../../fuzz/exercises/mod.rs"]
 mod exercises;
@@ -14,4 +17,15 @@ fn each_target_reads_a_sound_input_and_refuses_a_damaged_one() {
     assert!(refusal.to_string().contains("is damaged"), "{refusal}");
     exercises::import(b" L 00401000,4\n").unwrap();
     assert!(exercises::import(b"dear diary\n").is_err());
+}
+
+#[test]
+fn counts_that_no_run_can_reach_are_damage() {
+    for edit in ["UPDATE sites SET accesses = 1 << 62", "UPDATE samples SET rowid = 1 << 40 WHERE rowid = 1"]
+    {
+        let folder = holding("format-2");
+        rusqlite::Connection::open(folder.join(DB)).unwrap().execute_batch(edit).unwrap();
+        let said = refusal(&mut folder.stridescope(&["analyze", DB]), 2);
+        assert!(said.contains("is damaged"), "{edit}: {said}");
+    }
 }

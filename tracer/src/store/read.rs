@@ -190,6 +190,10 @@ impl TraceFile {
         facts.run = serde_json::from_value(run.into()).map_err(Fault::invalid)?;
         self.row_count =
             db.query_row("SELECT coalesce(max(rowid), 0) FROM samples", [], |row| unsigned(row, 0))?;
+        let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
+        if self.row_count > db.query_row(sql, [], |row| unsigned(row, 0))? {
+            return Err(Fault::invalid("it claims more rows than it can hold"));
+        }
 
         let processes = table(
             db,
@@ -334,7 +338,11 @@ pub(super) fn unsigned(row: &rusqlite::Row, column: usize) -> rusqlite::Result<u
 }
 
 pub(super) fn count(row: &rusqlite::Row, column: usize) -> Result<u64, Fault> {
-    u64::try_from(row.get::<_, i64>(column)?).map_err(|_| Fault::invalid("a count is negative"))
+    /// In nanoseconds, 52 days. Thousands of such counts can still be added up.
+    const MAX: u64 = 1 << 52;
+    Some(unsigned(row, column)?)
+        .filter(|count| *count < MAX)
+        .ok_or_else(|| Fault::invalid("a count is impossible"))
 }
 
 pub(super) fn named<T: Copy>(
