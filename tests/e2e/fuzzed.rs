@@ -29,3 +29,13 @@ fn counts_that_no_run_can_reach_are_damage() {
         assert!(said.contains("is damaged"), "{edit}: {said}");
     }
 }
+
+#[test]
+fn a_mapping_of_any_size_opens() {
+    for bytes in [1_i64 << 62, -1] {
+        let folder = holding("format-2");
+        let edit = format!("UPDATE arrays SET bytes = {bytes}");
+        rusqlite::Connection::open(folder.join(DB)).unwrap().execute_batch(&edit).unwrap();
+        stridescope_tracer::store::TraceFile::open(&folder.join(DB)).unwrap();
+    }
+}

@@ -14,6 +14,9 @@ use crate::facts::{
 };
 use crate::scratch::Scratch;
 
+/// In nanoseconds, 52 days. Thousands of such counts can still be added up.
+const MAX_COUNT: u64 = 1 << 52;
+
 /// An open trace: its facts in memory, its rows on disk.
 pub struct TraceFile {
     path: PathBuf,
@@ -232,7 +235,8 @@ impl TraceFile {
                 first_address: unsigned(row, 5)?,
                 last_address: unsigned(row, 6)?,
                 blocks: count(row, 7)?,
-                bytes: count(row, 8)?,
+                // An imported file may claim a mapping of any size.
+                bytes: unsigned(row, 8)?.min(MAX_COUNT),
             })
         })?;
         let levels = facts.level_names().len();
@@ -338,10 +342,8 @@ pub(super) fn unsigned(row: &rusqlite::Row, column: usize) -> rusqlite::Result<u
 }
 
 pub(super) fn count(row: &rusqlite::Row, column: usize) -> Result<u64, Fault> {
-    /// In nanoseconds, 52 days. Thousands of such counts can still be added up.
-    const MAX: u64 = 1 << 52;
     Some(unsigned(row, column)?)
-        .filter(|count| *count < MAX)
+        .filter(|count| *count < MAX_COUNT)
         .ok_or_else(|| Fault::invalid("a count is impossible"))
 }
 
