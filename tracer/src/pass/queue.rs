@@ -31,7 +31,9 @@ pub(super) struct Burst {
 
 impl Burst {
     pub(super) fn of(operands: &[Operand]) -> Self {
-        let operand = |index: usize| operands.get(index).copied().unwrap_or_default();
+        // A garbled header may count too many, so the spare places are harmless too.
+        let spare = Operand { size_bytes: 1, ..Operand::default() };
+        let operand = |index: usize| operands.get(index).copied().unwrap_or(spare);
         Self {
             sites: from_fn(|index| operand(index).site),
             sizes: from_fn(|index| operand(index).size_bytes),

@@ -22,7 +22,7 @@ struct Reading<'a, const FILTERED: bool> {
 }
 
 impl Process {
-    /// Takes `[path][addresses...]` records up to the first event, and returns the words from there on.
+    /// Takes `[header][addresses...]` records up to the first event, and returns the words from there on.
     /// `None` means that a record was malformed.
     pub(crate) fn consume<'w>(&mut self, mut words: &'w [u64], recorder: &mut Recorder) -> Option<&'w [u64]> {
         loop {
@@ -178,7 +178,8 @@ impl<const FILTERED: bool> Job for Reading<'_, FILTERED> {
             if is_watched {
                 finder.note_runs(self.process);
             }
-            if far_side == Realm::Runtime {
+            // The spare places of a burst name the first site.
+            if far_side == Realm::Runtime && !self.process.sites.counters.is_empty() {
                 at = self.hurry(at);
             }
         }

@@ -15,8 +15,10 @@ use crate::loops::RoundAccess;
 const MIN_ROUNDS: usize = 3;
 const MIN_WORDS: usize = 64;
 
-/// After this many arrivals without a round to take, a path is not watched for so many words.
-const PATIENCE: u8 = 24;
+/// After this many arrivals without a round to take, a path is not watched for so many words, and then gets a
+/// shorter trial. The patience outlasts a run that the end of a chunk cuts short.
+const PATIENCE: u8 = 100;
+const TRIAL: u8 = 16;
 const REST_WORDS: usize = 1 << 20;
 
 /// The paths that have stopped being watched: most loops in branchy code never repay it.
@@ -42,7 +44,7 @@ impl Resting {
             self.words = 0;
             for brief in self.paths.drain(..).map(|path| &code.briefs[path]) {
                 brief.key.update(|key| key | IS_WATCHED);
-                brief.vain_arrivals.set(PATIENCE / 2);
+                brief.vain_arrivals.set(PATIENCE - TRIAL);
             }
         }
     }
