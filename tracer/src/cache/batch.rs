@@ -145,7 +145,7 @@ impl Job for Settling<'_> {
         if let Some(curve) = curve {
             let line_shift = first.line_shift;
             for miss in missing.iter().map(Cell::get) {
-                let line = miss.address.wrapping_add(u64::from(miss.size_bytes) - 1).wrapping_shr(line_shift);
+                let line = miss.last_address().wrapping_shr(line_shift);
                 if Curve::samples(line) {
                     tally.count_on_curve(miss.row, curve.missed_points(line));
                 }

@@ -27,8 +27,9 @@ pub(super) struct FirstLevel {
     /// The hot loops keep a copy in a register.
     pub(super) clock: u32,
     pub(super) line_shift: u32,
-    /// The size of a line, and one more. Both are 0 for an unusual geometry, where no hint may succeed.
+    /// The size of a line, or 0 for an unusual geometry.
     pub(super) reach_bytes: u64,
+    /// One more than that, but 0 for an unusual geometry, where no hint may succeed.
     hit_limit: u64,
     set_mask: usize,
     /// Stands in for a geometry that the tables cannot hold.

@@ -5,7 +5,7 @@ use std::{arch::x86_64::*, mem::transmute_copy};
 
 pub(super) const LANES: usize = 8;
 /// The most ways that are searched with vectors.
-pub(crate) const WIDE_SET: usize = 2 * LANES;
+pub(super) const WIDE_SET: usize = 2 * LANES;
 /// A clock's step. It leaves a stamp's low bits free for its way.
 pub(super) const TICK: u32 = WIDE_SET as u32;
 /// Past this, a clock is rewound at the next chance.
@@ -30,7 +30,7 @@ pub(super) fn rewind(stamps: &mut [u32]) {
 /// A time after every stamp that has been rewound.
 pub(super) const REWOUND: u32 = TICK * WIDE_SET as u32;
 
-/// A way to search a set.
+/// A way to search a set, and what else depends on the kind of CPU.
 pub(crate) trait Search: Copy {
     /// Makes the tag its set's most recent, and says whether it was absent. Each set fills whole groups. How it
     /// is laid out within them is the search's own affair, so a level must always meet the same one.
@@ -43,7 +43,7 @@ pub(crate) trait Search: Copy {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Scalar;
+pub(super) struct Scalar;
 
 impl Search for Scalar {
     /// Keeps a list of tags in order of recency, and needs no clock.
@@ -104,8 +104,8 @@ impl Avx2 {
                 let matches = _mm256_cmpeq_epi32(transmute_copy(&group.tags), wanted);
                 equal |= u64::from(_mm256_movemask_epi8(matches) as u32) << (32 * index);
             }
-            if equal != 0 {
-                let way = equal.trailing_zeros() as usize / 4;
+            let way = equal.trailing_zeros() as usize / 4;
+            if way < ways as usize {
                 set[way / LANES % GROUPS].stamps[way % LANES] = now;
                 return false;
             }

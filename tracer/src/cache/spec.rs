@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// Bounds the model's memory: 4 bytes a line.
+/// Bounds the model's memory: 8 bytes a line, and 64 a set at least.
 const MAX_LINES: u64 = 1 << 25;
 const MAX_LEVELS: usize = 16;
 const TYPICAL: &str = "L1=32K:8:64,L2=1M:16:64";

@@ -158,11 +158,21 @@ fn modules_that_matter(process: &ProcessReport) -> Vec<bool> {
         .collect()
 }
 
-/// `stored` has, by site id, the accesses that the file holds, and whether its module's lines were read.
+/// While this stays the same, so does all that is stored of a site.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct SiteState {
+    accesses: u64,
+    /// A timer's samples of other instructions can change it.
+    stride_bytes: Option<i64>,
+    /// `None` without a module.
+    with_lines: Option<bool>,
+}
+
+/// `stored` has what the file holds, by site id.
 fn describe(
     process: &ProcessReport,
     positions: &mut Positions,
-    stored: &mut Vec<(u64, Option<bool>)>,
+    stored: &mut Vec<SiteState>,
     database: &Database,
 ) -> Result<(), WriteError> {
     database.put_process(process)?;
@@ -178,8 +188,9 @@ fn describe(
     };
     for site in &process.sites {
         // Most sites run only at the start, and are the same at every checkpoint.
-        let state = (site.accesses, site.module.map(|module| matters[module as usize]));
-        stored.resize(stored.len().max(site.id as usize + 1), (0, None));
+        let with_lines = site.module.map(|module| matters[module as usize]);
+        let state = SiteState { accesses: site.accesses, stride_bytes: site.stride_bytes, with_lines };
+        stored.resize(stored.len().max(site.id as usize + 1), SiteState::default());
         if std::mem::replace(&mut stored[site.id as usize], state) == state {
             continue;
         }

@@ -118,6 +118,7 @@ pub(super) const NEEDS_CARE: u32 = 1 << 30;
 /// The path starts an iteration of an innermost loop, whose rounds are being looked for.
 pub(super) const IS_WATCHED: u32 = 1 << 31;
 
+/// The rest of a path, also in one cache line.
 #[derive(Clone)]
 #[repr(align(64))]
 pub(super) struct Path {
@@ -184,6 +185,7 @@ impl Code {
             .zip(self.briefs.iter().map(|brief| brief.executions.get()))
             .filter(|(_, times)| *times > 0)
     }
+
     #[inline(always)]
     pub(super) fn segments_of(&self, path: &Path) -> &[Segment] {
         &self.segments[path.segments.start as usize..path.segments.end as usize]

@@ -64,7 +64,7 @@ impl<const FILTERED: bool, const FITTING: bool> Job for Hurrying<'_, FILTERED, F
             match stop {
                 Some(Stop::Before(brief)) if brief.key.get() < NEEDS_CARE => {
                     thread.loops.move_to(brief.key.get(), brief.at_header, forest);
-                    // Its first iteration is counted with its record.
+                    // Its first iteration is counted with its record, which comes before any use of the counter.
                     thread.loops.advance(u64::from(brief.at_header).wrapping_neg(), 0);
                 }
                 Some(Stop::After(header, stack_pointer)) => {

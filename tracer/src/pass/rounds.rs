@@ -81,7 +81,8 @@ impl RoundFinder {
         time: u64,
         process: &Process,
     ) -> Option<Round> {
-        let words = if header == self.header && self.runs == runs_of(process) { at - self.at } else { 0 };
+        let is_same_run = self.runs == runs_of(process) && self.runs.1 != 0;
+        let words = if header == self.header && is_same_run { at - self.at } else { 0 };
         let round = (words == self.round_words && words > 0)
             .then(|| Round { words, recorded_accesses: time - self.time });
         (self.header, self.at, self.time, self.round_words) = (header, at, time, words);

@@ -204,7 +204,7 @@ impl Sites {
         details.review_at += surplus;
         if is_counted {
             details.stride_surplus += surplus;
-        } else {
+        } else if i32::try_from(step.cast_signed()).is_ok() {
             add_stride(&mut details.strides, step, times);
         }
     }
@@ -223,7 +223,7 @@ impl Sites {
         let count = counters.stride_count() + std::mem::take(&mut details.stride_surplus);
         add_stride(&mut details.strides, counters.stride(), count);
         if 2 * count < accesses - std::mem::replace(&mut details.reviewed, accesses) {
-            // No loop steps by gigabytes.
+            // A step of gigabytes is a jump between arrays, not a stride.
             counters.stride = i32::try_from(step.cast_signed()).unwrap_or(counters.stride);
         }
         // The varying part keeps the reviews from falling in step with a loop.
