@@ -116,6 +116,8 @@ fn a_signal_during_the_final_write_leaves_a_whole_trace() {
         let reader = Connection::open(folder.join(OUT)).unwrap();
         wait_until("a read", || reader.execute_batch("SAVEPOINT open; SELECT count(*) FROM run").is_ok());
         job.send(SIGTERM);
+        // The write that is held up may be a checkpoint's, and the second signal must not reach the program.
+        wait_until("the program's end", || processes(&folder) == 1);
         wait_until("the write", || folder.join("out/a.db-journal").exists());
         job.send(signal);
         drop(reader);

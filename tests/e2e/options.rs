@@ -56,7 +56,7 @@ fn the_default_step_adapts_and_covers_the_run_evenly() {
     let tenths: Vec<i64> =
         folder.column(&format!("SELECT count(*) FROM accesses GROUP BY time * 10 / {accesses}"));
     let rows: i64 = tenths.iter().sum();
-    assert!(accesses > 2000 * N && (50_000..=1 << 20).contains(&rows), "{rows} of {accesses}");
+    assert!(accesses > 2000 * N && (1 << 15..=1 << 16).contains(&rows), "{rows} of {accesses}");
     assert!(tenths.iter().all(|tenth| (10 * tenth - rows).abs() < rows / 100), "{tenths:?}");
     let left = folder.number("SELECT count(*) FROM accesses JOIN arrays ON id = array WHERE name = 'left'");
     assert!((2 * left - rows).abs() < rows / 20, "both loads are seen: {left} of {rows}");
