@@ -162,6 +162,15 @@ fn a_layout_finding_names_the_fields() {
 }
 
 #[test]
+fn an_interchange_says_that_a_statement_between_the_loops_must_move() {
+    let folder = Folder::new();
+    folder.trace(&[], &[&folder.build("tests/programs/column_sums.f90", &[])]);
+    let finding = &folder.json("analyze", &[])["findings"][0];
+    assert_eq!(finding["kind"], "interchange");
+    assert!(finding["details"].to_string().contains("statements between the loops"), "{finding}");
+}
+
+#[test]
 fn the_report_leads_with_a_diagnostic_on_the_source_and_has_the_curve() {
     let folder = Folder::new();
     folder.trace(&[], &[&folder.build("samples/heat.c", &["-fopenmp"]), "1000"]);

@@ -62,10 +62,17 @@ pub(super) fn imperfection(subject: &Subject, top: usize) -> Option<String> {
         .nest
         .references_in(kernel.path()[top])
         .filter(|reference| reference.writes && reference.moves_from(top));
-    // A store that the compiler moved out of the loop keeps the line of the body, or takes the loop's own.
+    // A store that the compiler moved out of the loop keeps the line of the body, or takes the loop's own. In
+    // that case its load was moved too, unless a statement before the loop sets the first value.
     let loop_line = subject.loop_names()[kernel.innermost()].line;
-    let is_moved = |line| line == loop_line || kernel.body().any(|own| line_of(own) == line);
-    let mut outside = outside.filter(|reference| !is_moved(line_of(reference)));
+    let is_loaded = |store: &Reference| {
+        kernel.nest.references_in(store.node).any(|load| !load.writes && load.extent == store.extent)
+    };
+    let is_moved = |store: &Reference| {
+        kernel.body().any(|own| line_of(own) == line_of(store))
+            || line_of(store) == loop_line && is_loaded(store)
+    };
+    let mut outside = outside.filter(|store| !is_moved(store));
     let site = subject.site(outside.next()?);
     let place = subject.place(site.location, site.instruction_address);
     Some(format!(
