@@ -101,6 +101,10 @@ pub(crate) fn range(facts: &Facts, cluster: &Cluster) -> String {
     }
 }
 
+pub(crate) fn shared_size(facts: &Facts, overlap: &Overlap) -> String {
+    extent(overlap.shared_bytes, overlap.array.map_or(u64::MAX, |array| facts.arrays[array].bytes))
+}
+
 pub(crate) fn shared_data(facts: &Facts, overlap: &Overlap, width: usize) -> String {
     match overlap.array {
         Some(array) => {

@@ -52,7 +52,7 @@ pub fn summary(facts: &Facts, clustering: &Clustering) -> String {
         for overlap in &shown {
             table.push([
                 names::shared_data(facts, overlap, DATA_WIDTH),
-                bytes(overlap.shared_bytes),
+                names::shared_size(facts, overlap),
                 users(clustering, overlap),
                 names::still_in(facts, overlap),
             ]);
@@ -176,7 +176,7 @@ fn overlap_table(facts: &Facts, clustering: &Clustering) -> Table {
     for overlap in clustering.overlaps.iter().take(LISTED_OVERLAPS) {
         table.push([
             names::shared_data(facts, overlap, DATA_WIDTH),
-            bytes(overlap.shared_bytes),
+            names::shared_size(facts, overlap),
             bytes(overlap.reused_bytes),
             names::duration(facts, overlap.distance),
             bytes(overlap.bytes_between),

@@ -154,7 +154,7 @@ pub(super) fn details(session: &Session, about: &Subject) -> Vec<String> {
             let overlap = &all.overlaps[*index];
             lines.push(format!(
                 "{} shared by {}",
-                bytes(overlap.shared_bytes),
+                names::shared_size(facts, overlap),
                 crate::clusters::users(all, overlap)
             ));
             lines.push(format!("data {}", range(&overlap.data)));

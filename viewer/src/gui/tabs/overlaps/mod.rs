@@ -65,7 +65,7 @@ fn overlap_grid(facts: &Facts, clustering: &Clustering) -> Grid<Option<Subject>>
         let cells = vec![
             names::shared_data(facts, overlap, NAME_WIDTH).into(),
             wording::users(clustering, overlap).into(),
-            Cell::number(overlap.shared_bytes as f64, bytes(overlap.shared_bytes)),
+            Cell::number(overlap.shared_bytes as f64, names::shared_size(facts, overlap)),
             Cell::number(overlap.bytes_between as f64, bytes(overlap.bytes_between)),
             names::still_in(facts, overlap).into(),
         ];
