@@ -1,7 +1,7 @@
 ! Sums along the slowest index. The statement that clears each sum stands between the loops.
 program column_sums
   implicit none
-  integer, parameter :: n = 3000, m = 600
+  integer, parameter :: n = 2000, m = 2500
   real(8), allocatable :: field(:, :)
   real(8) :: sums(n)
   integer :: i, k
