@@ -25,8 +25,11 @@ static void *work_on_stack(void *unused)
     return unused;
 }
 
+static pthread_barrier_t all_running;
+
 static void *sleep_forever(void *unused)
 {
+    pthread_barrier_wait(&all_running);
     pause();
     return unused;
 }
@@ -41,13 +44,16 @@ static void three_threads(void)
     pthread_join(threads[2], NULL);
 }
 
+// A thread is counted once it has run, and one that is only created may never get a turn.
 static void crowd(int threads)
 {
     pthread_t thread;
     pthread_attr_t small;
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, 1 << 16);
+    pthread_barrier_init(&all_running, NULL, threads + 1);
     for (int i = 0; i < threads; i++) pthread_create(&thread, &small, sleep_forever, NULL);
+    pthread_barrier_wait(&all_running);
 }
 
 __attribute__((noinline)) static void deep_stack(void)
