@@ -2,32 +2,14 @@
 //
 // Part of probe.c: describes each block once, and adds the stores that write its records.
 
-static struct {
-    IRSB *code;
-    IRExpr *record; // The cursor as the block starts.
-    UInt addresses, published_words;
-    ULong items[SLACK_WORDS - 1];
-    UInt item_count;
-    IRExpr *last_loaded; // Set while the latest item is a plain load from this address.
-} block;
-
 #define BLOCKS_PER_CHUNK 256
 
 static ULong next_path;
 
-static IRExpr *constant(ULong value) { return mkIRExpr_HWord(value); }
-
-static IRExpr *assign(IRType type, IRExpr *value)
-{
-    const IRTemp temporary = newIRTemp(block.code->tyenv, type);
-    addStmtToIRSB(block.code, IRStmt_WrTmp(temporary, value));
-    return IRExpr_RdTmp(temporary);
-}
-
 static IRExpr *load_word(const void *from) { return assign(Ity_I64, IRExpr_Load(Iend_LE, Ity_I64, constant((Addr)from))); }
 static void store_word(IRExpr *to, IRExpr *value) { addStmtToIRSB(block.code, IRStmt_Store(Iend_LE, to, value)); }
 static IRExpr *record_word(UInt index) { return assign(Ity_I64, IRExpr_Binop(Iop_Add64, block.record, constant(8 * index))); }
-#define REGISTER(name) assign(Ity_I64, IRExpr_Get(offsetof(VexGuestAMD64State, guest_##name), Ity_I64))
+#define REGISTER(name) assign(Ity_I64, IRExpr_Get(GUEST(name), Ity_I64))
 
 static void call_helper(IRExpr *guard, void *helper, IRExpr **arguments)
 {
@@ -83,8 +65,6 @@ static void begin_record(Addr first_instruction)
     block.record = load_word(&ring->cursor);
 }
 
-static Int bytes_of(IRExpr *value) { return sizeofIRType(typeOfIRExpr(block.code->tyenv, value)); }
-
 static void observe(const IRStmt *statement)
 {
     switch (statement->tag) {
@@ -135,11 +115,13 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGue
     (void)closure, (void)layout, (void)extents, (void)host, (void)guest_word, (void)host_word;
     block.code = deepCopyIRSBExceptStmts(original);
     block.record = NULL;
+    forget_registers();
     block.addresses = block.published_words = block.item_count = 0;
     for (Int i = 0; i < original->stmts_used; i++) {
         IRStmt *statement = original->stmts[i];
         // What precedes the first instruction is Valgrind's own check for modified code.
         if (block.record || statement->tag == Ist_IMark) observe(statement);
+        polish(statement);
         addStmtToIRSB(block.code, statement);
     }
     if (!block.record) return block.code;

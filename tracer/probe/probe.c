@@ -187,6 +187,10 @@ static void open_stream(ULong fork_token)
 }
 
 #include "events.h"
+
+#include "block.h"
+#include "polish.h"
+
 #include "instrument.h"
 
 // ---- Start and end ----

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::curve::Curve;
 use super::first::FirstLevel;
-use super::misses::{Miss, Misses};
+use super::misses::{BATCH, Miss, Misses};
 use super::{Hierarchy, Job, Search, Stream, Tally, run_fastest};
 
 /// Accesses on their way through the first level.
@@ -14,15 +14,18 @@ pub(crate) struct Batch<'a> {
     clock: u32,
     /// An access within an aligned block of this size lies in one line of every level.
     plain_bytes: u64,
+    /// The bits of an address that give its place in such a block, and those past the first 2^32 blocks.
+    odd_bits: u64,
 }
 
 impl<'a> Batch<'a> {
-    /// For at most [`super::BATCH`] accesses, after which [`Hierarchy::settle`] must be called.
+    /// For at most [`BATCH`] accesses, after which [`Hierarchy::settle`] must be called.
     #[inline(always)]
     pub(crate) fn new(caches: &'a mut Hierarchy) -> Self {
         let Hierarchy { first, misses, smallest_line_bytes, .. } = caches;
         let plain_bytes = first.reach_bytes.min(*smallest_line_bytes);
-        Self { clock: first.clock, first, misses, plain_bytes }
+        let odd_bits = (plain_bytes.wrapping_sub(1) | plain_bytes.wrapping_neg() << 32) & u64::MAX >> 1;
+        Self { clock: first.clock, first, misses, plain_bytes, odd_bits }
     }
 
     /// Takes most of the accesses that hit. The rest must go to [`Self::take`].
@@ -33,8 +36,8 @@ impl<'a> Batch<'a> {
 
     #[inline(always)]
     pub(crate) fn take(&mut self, address: u64, size_bytes: u8, row: u32, search: impl Search) {
-        if address ^ address.wrapping_add(u64::from(size_bytes) - 1) >= self.plain_bytes {
-            self.clock = take_spanning(self.first, self.misses, self.clock, address, size_bytes, row);
+        if (address & self.odd_bits) + u64::from(size_bytes) > self.plain_bytes {
+            self.clock = take_odd(self.first, self.misses, self.clock, address, size_bytes, row);
         } else if self.first.misses(&mut self.clock, address, search) {
             self.misses.push(Miss { address, row, size_bytes });
         }
@@ -46,10 +49,10 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Returns the clock.
+/// Takes an access that spans lines, or has a very high address. Returns the clock.
 #[cold]
 #[inline(never)]
-fn take_spanning(
+fn take_odd(
     first: &mut FirstLevel,
     misses: &mut Misses,
     mut clock: u32,
@@ -57,9 +60,9 @@ fn take_spanning(
     size_bytes: u8,
     row: u32,
 ) -> u32 {
-    struct Spanning<'a>(&'a mut FirstLevel, &'a mut u32, Miss);
+    struct Odd<'a>(&'a mut FirstLevel, &'a mut u32, Miss);
 
-    impl Job for Spanning<'_> {
+    impl Job for Odd<'_> {
         type Output = bool;
 
         #[inline(always)]
@@ -69,9 +72,9 @@ fn take_spanning(
     }
 
     let miss = Miss { address, row, size_bytes };
-    if run_fastest(Spanning(first, &mut clock, miss)) {
+    if run_fastest(Odd(first, &mut clock, miss)) {
         misses.push(miss);
-        misses.any_spans = true;
+        misses.any_odd = true;
     }
     clock
 }
@@ -86,11 +89,10 @@ pub(super) struct Sweep<'a, const SKIPS: bool> {
 /// Streams that step no further stay on each line long enough for skipping to pay.
 pub(super) const SHORT_STRIDE_BYTES: u64 = 8;
 
-/// How many more of a stream's accesses surely lie in the line of its last one.
+/// How many more of a stream's accesses surely lie in the line of the one in this round.
 #[inline(always)]
-fn repeats_of_line(stream: &Stream, line_bytes: u64) -> u64 {
-    let offset =
-        stream.address.wrapping_sub(stream.stride_bytes.cast_unsigned()) & line_bytes.wrapping_sub(1);
+fn repeats_of_line(stream: &Stream, round: u64, line_bytes: u64) -> u64 {
+    let offset = stream.address_in_round(round) & line_bytes.wrapping_sub(1);
     let room = match stream.stride_bytes {
         0 => return u64::MAX,
         ..0 => offset,
@@ -104,31 +106,36 @@ impl<const SKIPS: bool> Job for Sweep<'_, SKIPS> {
 
     #[inline(always)]
     fn run(self, search: impl Search) {
-        let Self { caches, streams, mut rounds } = self;
-        let mut batch = Batch::new(caches);
-        while rounds > 0 {
-            rounds -= 1;
+        let Self { caches, streams, rounds } = self;
+        let (mut batch, mut round) = (Batch::new(caches), 0);
+        while round < rounds {
             let mut have_all_hit = SKIPS;
-            for stream in &mut *streams {
-                let (address, size_bytes) = (stream.address, stream.size_bytes as u8);
+            // A stored address would make its next load wait until the way of every miss before it is known.
+            for stream in &*streams {
+                let (address, size_bytes) = (stream.address_in_round(round), stream.size_bytes as u8);
                 if !batch.hits_by_hint(address, size_bytes) {
                     batch.take(address, size_bytes, stream.row, search);
                     have_all_hit = false;
                 }
-                stream.address = address.wrapping_add_signed(stream.stride_bytes);
             }
             // The same lines in the same order hit again, and leave each set's order as it is.
             if have_all_hit {
-                let repeats = streams.iter().map(|stream| repeats_of_line(stream, batch.first.reach_bytes));
-                let skipped = repeats.fold(rounds, u64::min);
-                streams.iter_mut().for_each(|stream| stream.address = stream.address_in_round(skipped));
-                rounds -= skipped;
+                let repeats = streams.iter().map(|stream| repeats_of_line(stream, round, batch.first.reach_bytes));
+                round += repeats.fold(rounds, u64::min);
             }
+            round += 1;
         }
+        streams.iter_mut().for_each(|stream| stream.address = stream.address_in_round(rounds));
         batch.finish();
     }
 }
 
+#[inline(always)]
+fn add_one(count: &Cell<u64>) {
+    count.update(|count| count.wrapping_add(1));
+}
+
+/// For at least one miss.
 pub(super) struct Settling<'a> {
     pub(super) caches: &'a mut Hierarchy,
     pub(super) tally: &'a mut Tally,
@@ -140,38 +147,48 @@ impl Job for Settling<'_> {
     #[inline(always)]
     fn run(self, search: impl Search) -> u8 {
         let Self { caches: Hierarchy { first, outer, tlb, misses, curve, .. }, tally } = self;
-        let (count, any_spans) = (std::mem::take(&mut misses.count), std::mem::take(&mut misses.any_spans));
+        let (count, are_plain) = (std::mem::take(&mut misses.count), !std::mem::take(&mut misses.any_odd));
         let mut missing = Cell::from_mut(&mut misses.all[..count]).as_slice_of_cells();
-        if let Some(curve) = curve {
-            let line_shift = first.line_shift;
-            for miss in missing.iter().map(Cell::get) {
-                let line = miss.last_address().wrapping_shr(line_shift);
-                if Curve::samples(line) {
-                    tally.count_on_curve(miss.row, curve.missed_points(line));
-                }
+        let (line_shift, mut tlb_misses) = (first.line_shift, 0);
+        let (counts, sampled, counted) = (tally.counts(0), &mut misses.sampled, &mut tlb_misses);
+        tlb.sift::<true>(missing, are_plain, search, move |miss, has_missed| {
+            let [in_tlb, in_first] = counts(miss.get().row);
+            add_one(in_first);
+            if has_missed {
+                add_one(in_tlb);
+*counted += 1;
             }
-        }
-        let (mut counter, mut tlb_misses) = (tally.counter(0), 0);
-        let counted = &mut tlb_misses;
-        tlb.sift(missing, any_spans, search, move |miss| {
-            counter(miss.row);
-            *counted += 1;
+            if Curve::samples(miss.get().address.wrapping_shr(line_shift)) {
+                std::hint::cold_path();
+                sampled.push(miss.get());
+            }
         });
         tally.add_to_total(0, tlb_misses);
-        let mut level = 0;
-        while !missing.is_empty() {
-            let mut counter = tally.counter(level + 1);
-            missing.iter().for_each(move |miss| counter(miss.get().row));
-            tally.add_to_total(level + 1, missing.len());
-            let mut kept = 0;
-            if let Some(next) = outer.get_mut(level) {
-                next.sift(missing, any_spans, search, |miss| {
-                    missing[kept].set(miss);
-                    kept += 1;
-                });
+        tally.add_to_total(1, count);
+        for miss in misses.sampled.drain(..) {
+            if let Some(curve) = curve {
+                tally.count_on_curve(miss.row, curve.missed_points(miss.address >> line_shift, search));
             }
-            (missing, level) = (&missing[..kept], level + 1);
         }
-        level as u8
+
+        let mut missed_levels = 1;
+        for level in outer {
+            let mut kept = 0;
+            let (counts, counted) = (tally.counts(missed_levels + 1), &mut kept);
+            level.sift::<false>(missing, are_plain, search, move |miss, has_missed| {
+                if has_missed {
+                    let [in_level] = counts(miss.get().row);
+                    add_one(in_level);
+                    missing[*counted].set(miss.get());
+                    *counted += 1;
+                }
+            });
+            if kept == 0 {
+                break;
+            }
+            (missing, missed_levels) = (&missing[..kept], missed_levels + 1);
+            tally.add_to_total(missed_levels, kept);
+        }
+        missed_levels as u8
     }
 }

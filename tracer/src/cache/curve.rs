@@ -4,8 +4,7 @@
 //! size they stand for (spatial sampling; Waldspurger et al., 2015). The hash also picks the set, so the
 //! curve is free of conflicts.
 
-use super::level::Level;
-use super::search::{Job, Search, run_fastest};
+use super::search::{Group, Search};
 
 const SAMPLING_SHIFT: u32 = 6;
 const WAYS: u32 = 16;
@@ -16,8 +15,9 @@ pub(crate) fn size_bytes(point: usize, line_bytes: u32) -> u64 {
     (u64::from(WAYS) * u64::from(line_bytes)) << SAMPLING_SHIFT << point
 }
 
+/// The point with `n` sets has those from `n` to `2 * n - 1`.
 #[derive(Clone)]
-pub(super) struct Curve(Vec<Level>);
+pub(super) struct Curve(Vec<[Group; 2]>);
 
 #[inline(always)]
 fn hash(line: u64) -> u64 {
@@ -26,7 +26,7 @@ fn hash(line: u64) -> u64 {
 
 impl Curve {
     pub(super) fn new() -> Self {
-        Self((0..POINTS).map(|point| Level::new(1 << point, WAYS, 1)).collect())
+        Self(bytemuck::zeroed_vec(1 << POINTS))
     }
 
     #[inline(always)]
@@ -35,20 +35,12 @@ impl Curve {
     }
 
     /// How many of the sizes miss. As in a real hierarchy, a hit spares the larger ones.
-    #[inline(never)]
-    pub(super) fn missed_points(&mut self, line: u64) -> usize {
-        run_fastest((self, hash(hash(line) ^ line << 32).swap_bytes()))
-    }
-}
-
-impl Job for (&mut Curve, u64) {
-    type Output = usize;
-
     #[inline(always)]
-    fn run(self, search: impl Search) -> usize {
-        let (Curve(levels), scattered_line) = self;
-        for (point, level) in levels.iter_mut().enumerate() {
-            if !level.misses(scattered_line, search) {
+    pub(super) fn missed_points(&mut self, line: u64, search: impl Search) -> usize {
+        let scattered = hash(hash(line) ^ line << 32).swap_bytes();
+        for point in 0..POINTS {
+            let set = (1 << point) + (scattered as usize & ((1 << point) - 1));
+            if !search.promote(&mut self.0[set], WAYS, (scattered >> 16) as u32 | 1) {
                 return point;
             }
         }

@@ -7,13 +7,15 @@ use std::array::from_fn;
 
 use super::LevelSpec;
 use super::level::Level;
-use super::search::{LATE, REWOUND, Search, TICK, WIDE_SET, rewind};
+use super::search::{Search, TICK, WIDE_SET};
 
 const MAX_SETS: usize = 256;
 const SLOTS: usize = MAX_SETS * WIDE_SET;
 const HINTS: usize = 2048;
 /// A hint serves this many bytes.
 const HINT_SHIFT: u32 = 6;
+/// Past this, the clock is rewound at the next chance.
+const LATE: u32 = u32::MAX / 2;
 
 /// The tables are of one size and in one block, so that one register reaches them all, with no bounds to check.
 #[derive(Clone)]
@@ -106,10 +108,16 @@ impl FirstLevel {
         self.clock = if clock > LATE { self.rewind() } else { clock };
     }
 
+    /// Replaces each stamp by its rank in its set, and returns a time after them all.
     #[cold]
     fn rewind(&mut self) -> u32 {
-        self.stamps.chunks_mut(WIDE_SET).for_each(rewind);
-        REWOUND
+        for set in self.stamps.as_chunks_mut::<WIDE_SET>().0 {
+            let old = *set;
+            for stamp in set.iter_mut().filter(|stamp| **stamp != u32::MAX) {
+                *stamp = TICK * old.iter().filter(|other| **other < *stamp).count() as u32;
+            }
+        }
+        TICK * WIDE_SET as u32
     }
 }
 

@@ -1,19 +1,14 @@
-//! One set-associative LRU level: a flat array of sets.
+//! One set-associative LRU level: a flat array of sets, each a list of tags with the most recent first.
 
 use std::cell::Cell;
 
+use super::LevelSpec;
 use super::misses::Miss;
-use super::search::{Group, LANES, LATE, REWOUND, Search, WIDE_SET, rewind};
+use super::search::{Group, LANES, Search, WIDE_SET, promote_one_by_one};
 
 #[derive(Clone)]
 pub(super) struct Level {
     groups: Vec<Group>,
-    clock: u32,
-    geometry: Geometry,
-}
-
-#[derive(Clone, Copy)]
-struct Geometry {
     ways: u32,
     sets: u64,
     /// For `line % sets` without a division (Lemire, Kaser and Kurz, 2019). Zero where a mask will do.
@@ -21,110 +16,88 @@ struct Geometry {
     line_shift: u32,
 }
 
-impl Geometry {
-    #[inline(always)]
-    fn misses(self, groups: &mut [Group], clock: &mut u32, line: u64, search: impl Search) -> bool {
-        // Exact for the first 2^32 lines, which hold every address under Valgrind. Higher bits are hashed in.
-        let folded = line as u32 ^ ((line >> 32) as u32).wrapping_mul(0x9e37_79b1);
-        let set = match self.reciprocal {
-            0 => line & self.sets.wrapping_sub(1),
-            reciprocal => {
-                ((u128::from(reciprocal.wrapping_mul(folded.into())) * u128::from(self.sets)) >> 64) as u64
-            }
-        };
-        search.promote(groups, set as usize, self.ways, !folded, clock)
-    }
+/// Exact for the first 2^32 lines, which hold every address under Valgrind. Higher bits are hashed in.
+#[inline(always)]
+fn fold(line: u64) -> u32 {
+    line as u32 ^ ((line >> 32) as u32).wrapping_mul(0x9e37_79b1)
+}
+
+#[inline(always)]
+fn remainder(line: u32, sets: u64, reciprocal: u64) -> usize {
+    ((u128::from(reciprocal.wrapping_mul(line.into())) * u128::from(sets)) >> 64) as usize
 }
 
 impl Level {
-    pub(super) fn new(sets: u64, ways: u32, line_bytes: u32) -> Self {
-        let reciprocal = if sets.is_power_of_two() { 0 } else { u64::MAX / sets + 1 };
+    pub(super) fn of(spec: &LevelSpec) -> Self {
+        let (sets, ways) = (spec.sets(), spec.ways);
         Self {
-            clock: 0,
             groups: bytemuck::zeroed_vec(sets as usize * (ways as usize).div_ceil(LANES)),
-            geometry: Geometry { ways, sets, reciprocal, line_shift: line_bytes.trailing_zeros() },
+            ways,
+            sets,
+            reciprocal: if sets.is_power_of_two() { 0 } else { u64::MAX / sets + 1 },
+            line_shift: spec.line_bytes.trailing_zeros(),
         }
-    }
-
-    pub(super) fn of(spec: &super::LevelSpec) -> Self {
-        Self::new(spec.sets(), spec.ways, spec.line_bytes)
     }
 
     /// Makes the line its set's most recent, and says whether it was absent.
     #[inline(always)]
-    pub(super) fn misses(&mut self, line: u64, search: impl Search) -> bool {
-        let missed = self.geometry.misses(&mut self.groups, &mut self.clock, line, search);
-        self.keep_time();
-        missed
-    }
-
-    #[inline(always)]
-    fn keep_time(&mut self) {
-        if self.clock > LATE {
-            self.rewind();
+    fn misses(&mut self, line: u64, search: impl Search) -> bool {
+        let set = match self.reciprocal {
+            0 => (line & (self.sets - 1)) as usize,
+            reciprocal => remainder(fold(line), self.sets, reciprocal),
+        };
+        let (ways, tag) = (self.ways, !fold(line));
+        match ways as usize {
+            ..=LANES => search.promote::<1>(&mut self.groups.as_chunks_mut().0[set], ways, tag),
+            ..=WIDE_SET => search.promote::<2>(&mut self.groups.as_chunks_mut().0[set], ways, tag),
+            wide => promote_one_by_one(&mut self.groups[set * wide.div_ceil(LANES)..], ways, tag),
         }
-    }
-
-    #[cold]
-    fn rewind(&mut self) {
-        for set in self.groups.chunks_mut((self.geometry.ways as usize).div_ceil(LANES)) {
-            let mut stamps: Vec<u32> = set.iter().flat_map(|group| group.stamps).collect();
-            rewind(&mut stamps);
-            set.iter_mut().zip(stamps.as_chunks().0).for_each(|(group, stamps)| group.stamps = *stamps);
-        }
-        self.clock = REWOUND;
-    }
-
-    #[cfg(test)]
-    pub(super) fn age_until(&mut self, ticks_left: u32) {
-        self.clock = (LATE / super::search::TICK - ticks_left) * super::search::TICK;
     }
 
     /// The same for all the lines from one address to another.
     #[inline(always)]
     pub(super) fn misses_any(&mut self, first: u64, last: u64, search: impl Search) -> bool {
         let mut missed = false;
-        for line in first >> self.geometry.line_shift..=last >> self.geometry.line_shift {
+        for line in first >> self.line_shift..=last >> self.line_shift {
             missed |= self.misses(line, search);
         }
         missed
     }
 
-    /// Takes the accesses in order, and tells of each that misses. Unless `any_spans`, each lies in one line.
+    /// Takes the accesses in order, and tells of each whether it missed. With `are_plain`, each lies in one line, among
+    /// the first 2^32. `MOSTLY_LATEST` says that most find their line at the front of its set.
     #[inline(always)]
-    pub(super) fn sift(
+    pub(super) fn sift<const MOSTLY_LATEST: bool>(
         &mut self,
         accesses: &[Cell<Miss>],
-        any_spans: bool,
+        are_plain: bool,
         search: impl Search,
-        mut on_miss: impl FnMut(Miss),
+        mut visit: impl FnMut(&Cell<Miss>, bool),
     ) {
-        let (geometry, groups, mut clock) = (self.geometry, &mut self.groups[..], self.clock);
+        let Self { ways, sets, reciprocal, line_shift, .. } = *self;
         macro_rules! each {
-            () => {
+            ($groups:literal, $set_of:expr) => {{
+                let all = self.groups.as_chunks_mut::<$groups>().0;
+                assert!(!all.is_empty());
                 for access in accesses {
-                    let line = access.get().address.wrapping_shr(geometry.line_shift);
-                    if geometry.misses(groups, &mut clock, line, search) {
-                        on_miss(access.get());
-                    }
+                    let line = access.get().address.wrapping_shr(line_shift) as u32;
+                    let set = &mut all[$set_of(line, all.len())];
+                    visit(access, !(MOSTLY_LATEST && set[0].0[0] == !line) && search.promote(set, ways, !line));
                 }
-            };
+            }};
         }
-        // The arms are alike, but the compiler leaves out of each loop what its pattern rules out.
-        match (any_spans, geometry.reciprocal, geometry.ways as usize) {
-            (false, 0, ..=LANES) => each!(),
-            (false, 0, ..=WIDE_SET) => each!(),
-            (false, ..) => each!(),
-            (true, ..) => {
-                for access in accesses.iter().map(Cell::get) {
-                    if self.misses_any(access.address, access.last_address(), search) {
-                        on_miss(access);
-                    }
+        let masked = |line: u32, sets: usize| line as usize & (sets - 1);
+        let divided = |line: u32, _| remainder(line, sets, reciprocal);
+        match (are_plain, reciprocal, ways as usize) {
+            (true, 0, ..=LANES) => each!(1, masked),
+            (true, 0, ..=WIDE_SET) => each!(2, masked),
+            (true, _, ..=LANES) => each!(1, divided),
+            (true, _, ..=WIDE_SET) => each!(2, divided),
+            _ => {
+                for access in accesses {
+                    visit(access, self.misses_any(access.get().address, access.get().last_address(), search));
                 }
-                return;
             }
         }
-        self.clock = clock;
-        self.keep_time();
     }
 }

@@ -22,13 +22,15 @@ impl Miss {
 pub(super) struct Misses {
     pub(super) all: [Miss; BATCH],
     pub(super) count: usize,
-    /// Whether one of them may cover several lines of some level.
-    pub(super) any_spans: bool,
+    /// Room for those that the curve sees.
+    pub(super) sampled: Vec<Miss>,
+    /// Whether one of them may cover several lines of some level, or lie past its first 2^32.
+    pub(super) any_odd: bool,
 }
 
 impl Misses {
     pub(super) fn new() -> Box<Self> {
-        Box::new(Self { all: [Miss::default(); BATCH], count: 0, any_spans: false })
+        Box::new(Self { all: [Miss::default(); BATCH], sampled: Vec::new(), count: 0, any_odd: false })
     }
 
     #[inline(always)]

@@ -210,9 +210,6 @@ mod tests {
             let spec = format!("L1={near},L2={far}").parse().unwrap();
             let (mut fastest, mut scalar) = (Hierarchy::new(&spec), Hierarchy::new(&spec));
             fastest.first.age_until(ticks_left);
-            if ways[1] <= search::WIDE_SET && search::has_vectors() {
-                fastest.outer[0].age_until(ticks_left);
-            }
             let mut lists = sets.map(|sets| vec![Vec::new(); sets as usize]);
             let (mut tally, mut misses) = (Tally::new(2, 2), [0; 2]);
             for (offset, far, size) in accesses {
@@ -235,7 +232,9 @@ mod tests {
                 fastest.sweep(&mut [Stream { row: 1, ..at(address, size) }], 1, &mut tally);
                 let streams = &mut [at(address, size)];
                 Sweep::<false> { caches: &mut scalar, streams, rounds: 1 }.run(search::Scalar);
-                Settling { caches: &mut scalar, tally: &mut tally }.run(search::Scalar);
+                if scalar.misses.count > 0 {
+                    Settling { caches: &mut scalar, tally: &mut tally }.run(search::Scalar);
+                }
                 prop_assert_eq!([tally.misses(0), tally.misses(1)], [misses; 2]);
             }
         }

@@ -8,33 +8,17 @@ pub(super) const LANES: usize = 8;
 pub(super) const WIDE_SET: usize = 2 * LANES;
 /// A clock's step. It leaves a stamp's low bits free for its way.
 pub(super) const TICK: u32 = WIDE_SET as u32;
-/// Past this, a clock is rewound at the next chance.
-pub(super) const LATE: u32 = u32::MAX / 2;
 
-/// Eight ways: a vector of tags, where zero is an empty way, and one of the times of their last use.
+/// The tags of eight ways. Zero is an empty way.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(64))]
-pub(crate) struct Group {
-    tags: [u32; LANES],
-    pub(super) stamps: [u32; LANES],
-}
-
-/// Replaces each of a set's stamps by its rank, and leaves those of ways that do not exist.
-pub(super) fn rewind(stamps: &mut [u32]) {
-    let old = stamps.to_vec();
-    for stamp in stamps.iter_mut().filter(|stamp| **stamp != u32::MAX) {
-        *stamp = TICK * old.iter().filter(|other| **other < *stamp).count() as u32;
-    }
-}
-
-/// A time after every stamp that has been rewound.
-pub(super) const REWOUND: u32 = TICK * WIDE_SET as u32;
+#[repr(C, align(32))]
+pub(crate) struct Group(pub(super) [u32; LANES]);
 
 /// A way to search a set, and what else depends on the kind of CPU.
 pub(crate) trait Search: Copy {
-    /// Makes the tag its set's most recent, and says whether it was absent. Each set fills whole groups. How it
-    /// is laid out within them is the search's own affair, so a level must always meet the same one.
-    fn promote(self, groups: &mut [Group], set: usize, ways: u32, tag: u32, clock: &mut u32) -> bool;
+    /// Moves the tag to the front of a list of one or two groups, and says whether it was absent. What lies past
+    /// the list's `ways` means nothing.
+    fn promote<const GROUPS: usize>(self, set: &mut [Group; GROUPS], ways: u32, tag: u32) -> bool;
     fn find(self, lines: &[u64; WIDE_SET], line: u64) -> Option<usize>;
     /// The way with the lowest stamp. Stamps are multiples of [`TICK`], or the highest number.
     fn oldest(self, stamps: &[u32; WIDE_SET]) -> usize;
@@ -42,21 +26,25 @@ pub(crate) trait Search: Copy {
     fn prefetch(self, _: *const u64) {}
 }
 
+/// [`Search::promote`] for a list of any length.
+#[inline(never)]
+pub(super) fn promote_one_by_one(set: &mut [Group], ways: u32, tag: u32) -> bool {
+    let mut carried = tag;
+    for way in &mut bytemuck::cast_slice_mut::<_, u32>(set)[..ways as usize] {
+        std::mem::swap(way, &mut carried);
+        if carried == tag {
+            return false;
+        }
+    }
+    true
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Scalar;
 
 impl Search for Scalar {
-    /// Keeps a list of tags in order of recency, and needs no clock.
-    #[inline(never)]
-    fn promote(self, groups: &mut [Group], set: usize, ways: u32, tag: u32, _: &mut u32) -> bool {
-        let (mut carried, start) = (tag, set * (ways as usize).div_ceil(LANES));
-        for way in &mut bytemuck::cast_slice_mut::<_, u32>(&mut groups[start..])[..ways as usize] {
-            std::mem::swap(way, &mut carried);
-            if carried == tag {
-                return false;
-            }
-        }
-        true
+    fn promote<const GROUPS: usize>(self, set: &mut [Group; GROUPS], ways: u32, tag: u32) -> bool {
+        promote_one_by_one(set, ways, tag)
     }
 
     fn find(self, lines: &[u64; WIDE_SET], line: u64) -> Option<usize> {
@@ -87,42 +75,6 @@ impl Avx2 {
 
 #[cfg(target_arch = "x86_64")]
 impl Avx2 {
-    /// A hit moves nothing: it only stamps its way.
-    #[inline(always)]
-    fn promote_among<const GROUPS: usize>(
-        self,
-        set: &mut [Group; GROUPS],
-        ways: u32,
-        tag: u32,
-        now: u32,
-    ) -> bool {
-        // SAFETY: each array is as large as a vector, and `self` proves that the CPU has these instructions.
-        unsafe {
-            let wanted = _mm256_set1_epi32(tag as i32);
-            let mut equal = 0;
-            for (index, group) in set.iter().enumerate() {
-                let matches = _mm256_cmpeq_epi32(transmute_copy(&group.tags), wanted);
-                equal |= u64::from(_mm256_movemask_epi8(matches) as u32) << (32 * index);
-            }
-            let way = equal.trailing_zeros() as usize / 4;
-            if way < ways as usize {
-                set[way / LANES % GROUPS].stamps[way % LANES] = now;
-                return false;
-            }
-            let mut lowest = _mm256_set1_epi32(-1);
-            for (index, group) in set.iter().enumerate() {
-                let way = Self::ways_from(LANES * index);
-                let is_missing = _mm256_cmpgt_epi32(way, _mm256_set1_epi32(ways as i32 - 1));
-                let marks = _mm256_or_si256(way, is_missing);
-                lowest = _mm256_min_epu32(lowest, _mm256_or_si256(transmute_copy(&group.stamps), marks));
-            }
-            let way = self.way_of_lowest(lowest);
-            let group = &mut set[way / LANES % GROUPS];
-            (group.tags[way % LANES], group.stamps[way % LANES]) = (tag, now);
-            true
-        }
-    }
-
     #[inline(always)]
     fn ways_from(first: usize) -> __m256i {
         bytemuck::cast(std::array::from_fn::<_, LANES, _>(|lane| (first + lane) as u32))
@@ -147,15 +99,40 @@ impl Search for Avx2 {
         // SAFETY: a prefetch reads nothing, and cannot fault.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(word.cast()) }
     }
+
     #[inline(always)]
-    fn promote(self, groups: &mut [Group], set: usize, ways: u32, tag: u32, clock: &mut u32) -> bool {
-        if ways as usize > WIDE_SET {
-            return Scalar.promote(groups, set, ways, tag, &mut 0);
-        }
-        *clock = clock.wrapping_add(TICK);
-        match ways as usize {
-            ..=LANES => self.promote_among(std::array::from_mut(&mut groups[set]), ways, tag, *clock),
-            _ => self.promote_among::<2>(&mut groups.as_chunks_mut().0[set], ways, tag, *clock),
+    fn promote<const GROUPS: usize>(self, set: &mut [Group; GROUPS], ways: u32, tag: u32) -> bool {
+        /// From `WIDE_SET - 1 - way` on, it marks the ways behind `way`.
+        static BEHIND: [[i32; WIDE_SET]; 2] = [[0; WIDE_SET], [-1; WIDE_SET]];
+        let eight = |lanes: &[i32], from: usize| -> __m256i {
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(&lanes[from..from + LANES]))
+        };
+        // SAFETY: a group is as large as a vector, and `self` proves that the CPU has these instructions.
+        unsafe {
+            let old: [__m256i; GROUPS] = transmute_copy(set);
+            let (wanted, mut moved, mut equal) = (_mm256_set1_epi32(tag as i32), old, 0);
+            for index in 0..GROUPS {
+                let matches = _mm256_movemask_epi8(_mm256_cmpeq_epi32(old[index], wanted));
+                equal |= u64::from(matches as u32) << (32 * index);
+                moved[index] = match index {
+                    0 => {
+                        let turned = _mm256_permutevar8x32_epi32(old[0], _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
+                        _mm256_blend_epi32::<1>(turned, wanted)
+                    }
+                    _ => eight(bytemuck::cast_slice(set), LANES * index - 1),
+                };
+            }
+            let way = equal.trailing_zeros() as usize / 4;
+            if way >= WIDE_SET.min(ways as usize) {
+                *set = transmute_copy(&moved);
+                return true;
+            }
+            for index in 0..GROUPS {
+                let stays = eight(BEHIND.as_flattened(), WIDE_SET - 1 - way + LANES * index);
+                moved[index] = _mm256_blendv_epi8(moved[index], old[index], stays);
+            }
+            *set = transmute_copy(&moved);
+            false
         }
     }
 
@@ -207,9 +184,4 @@ pub(crate) fn run_fastest<J: Job>(job: J) -> J::Output {
         return unsafe { run(job, avx2) };
     }
     job.run(Scalar)
-}
-
-#[cfg(test)]
-pub(super) fn has_vectors() -> bool {
-    Avx2::detect().is_some()
 }

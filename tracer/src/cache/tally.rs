@@ -1,5 +1,7 @@
 //! Miss counts, in one row for each site or replayed reference.
 
+use std::cell::Cell;
+
 use super::curve::POINTS;
 
 /// A row holds the TLB's misses; then each level's; then how many sampled misses missed exactly 0, 1, ...
@@ -32,17 +34,15 @@ impl Tally {
         self.totals.fill(0);
     }
 
-    /// Counts misses by row: in the TLB for level 0, and otherwise in a level, numbered from 1.
+    /// Gives a row's counts from one level on, where 0 is the TLB and the others are numbered from 1.
     #[inline(always)]
-    pub(super) fn counter(&mut self, level: usize) -> impl FnMut(u32) {
-        let (counts, width) = (self.counts.get_mut(level..).unwrap_or_default(), self.width);
-        move |row| {
-            let count = &mut counts[(row as usize).wrapping_mul(width)];
-            *count = count.wrapping_add(1);
-        }
+    pub(super) fn counts<'t, const LEVELS: usize>(&'t mut self, level: usize) -> impl Fn(u32) -> &'t [Cell<u64>; LEVELS] {
+        let counts = Cell::from_mut(self.counts.get_mut(level..).unwrap_or_default()).as_slice_of_cells();
+        let width = self.width;
+        move |row| counts.array_windows().nth((row as usize).wrapping_mul(width)).expect("a row for each site")
     }
 
-    /// Follows the counts that a `counter` has made.
+    /// Follows what was added through `counts`.
     pub(super) fn add_to_total(&mut self, level: usize, misses: usize) {
         self.totals[level] += misses as u64;
     }

@@ -13,6 +13,16 @@ use crate::facts::{Loop, Shape};
 
 /// Loop 0 stands for code outside any loop.
 pub(super) const NO_LOOP: u32 = 0;
+/// After this many short invocations in a row, a nest is fitted again only after a long one.
+pub(super) const MAX_SHORT_INVOCATIONS: u32 = 16;
+/// Invocations with fewer iterations, over all their loops, are short.
+const MIN_LONG_ITERATIONS: u64 = 2048;
+
+/// Entering and leaving loops is most of the work in branchy code. One that is not fitted anyway falls *asleep*
+/// once enough of its runs were tiny: it is not followed until it is woken for a trial of some more runs.
+const TINY_ITERATIONS: u64 = 32;
+const SLEEPY_RUNS: u32 = 256;
+const TRIAL_RUNS: u32 = 8;
 
 #[derive(Clone, Default)]
 pub(super) struct Node {
@@ -28,6 +38,10 @@ pub(super) struct Node {
     pub(super) is_divided: bool,
     /// Fitting is given up while a nest's invocations keep being short.
     pub(super) short_invocations: u32,
+    /// Rises with each run and falls with its iterations, so it is high if the runs keep being tiny.
+    drowsiness: u32,
+    /// The loop that its code counts for: itself, or while it is asleep the nearest around it that is not.
+    stand_in: u32,
 }
 
 #[derive(Clone)]
@@ -48,6 +62,8 @@ pub(crate) struct Forest {
     /// By outermost loop: the site in each slot.
     pub(super) sites: FxHashMap<u32, Vec<u32>>,
     pub(super) shapes: Shapes,
+    allows_sleep: bool,
+    asleep: Vec<u32>,
 }
 
 /// A function that has run. Sites are still the process's own indexes.
@@ -86,6 +102,8 @@ impl Default for Forest {
             slots: FxHashMap::default(),
             sites: FxHashMap::default(),
             shapes: Shapes::default(),
+            allows_sleep: false,
+            asleep: Vec::new(),
         }
     }
 }
@@ -106,6 +124,7 @@ impl Forest {
                 outermost,
                 first_of_function: first_loop,
                 is_innermost: true,
+ stand_in: id,
                 ..Node::default()
             });
         }
@@ -136,6 +155,60 @@ impl Forest {
 
     pub(crate) fn is_innermost(&self, id: u32) -> bool {
         self.nodes[id as usize].is_innermost
+    }
+
+    #[inline(always)]
+    pub(crate) fn stand_in(&self, id: u32) -> u32 {
+        self.nodes[id as usize].stand_in
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_awake(&self, id: u32) -> bool {
+        self.stand_in(id) == id
+    }
+
+    /// Whether the loop is outside every nest that may be fitted.
+    pub(super) fn is_unnested(&self, id: u32) -> bool {
+        let parent = self.nodes[id as usize].parent;
+        parent == NO_LOOP || self.nodes[parent as usize].is_divided
+    }
+
+    /// Notes that a run has ended after this many iterations, with those of the loops inside.
+    #[inline(always)]
+    pub(super) fn note_run(&mut self, id: u32, iterations: u64) {
+        let node = &mut self.nodes[id as usize];
+        node.short_invocations =
+            if iterations < MIN_LONG_ITERATIONS { node.short_invocations.saturating_add(1) } else { 0 };
+        let drowsiness = u64::from(node.drowsiness + 1).saturating_sub(iterations / TINY_ITERATIONS);
+        node.drowsiness = drowsiness as u32;
+        if node.drowsiness >= SLEEPY_RUNS {
+            self.offer_sleep(id);
+        }
+    }
+
+    #[cold]
+    fn offer_sleep(&mut self, id: u32) {
+        let Node { parent, depth, is_divided, short_invocations, .. } = self.nodes[id as usize];
+        let is_unfitted = self.is_unnested(id) && (is_divided || short_invocations >= MAX_SHORT_INVOCATIONS);
+        if !(self.allows_sleep && is_unfitted) {
+            self.nodes[id as usize].drowsiness = SLEEPY_RUNS / 2;
+            return;
+        }
+        self.nodes[id as usize].drowsiness = SLEEPY_RUNS - TRIAL_RUNS;
+        let stand_in = self.stand_in(parent);
+        for (each, node) in (id..).zip(&mut self.nodes[id as usize..]) {
+            if each > id && node.depth <= depth {
+                break;
+            }
+            node.stand_in = stand_in;
+            self.asleep.push(each);
+        }
+    }
+
+    /// Wakes every loop, and says whether they may fall asleep from now on.
+    pub(crate) fn wake(&mut self, allows_sleep: bool) {
+        self.asleep.drain(..).for_each(|id| self.nodes[id as usize].stand_in = id);
+        self.allows_sleep = allows_sleep;
     }
 
     /// A site's place among those of its outermost loop.

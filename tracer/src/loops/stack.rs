@@ -5,16 +5,13 @@
 
 use super::MAX_DEPTH;
 use super::fit::Fit;
-use super::forest::{Forest, NO_LOOP, Node};
+use super::forest::{Forest, MAX_SHORT_INVOCATIONS, NO_LOOP, Node};
 use super::invocation::Invocation;
 use super::weights::Weights;
 use crate::cache::Stream;
 
-/// Invocations with fewer iterations, over all their loops, are not kept; or count as short.
+/// Invocations with fewer iterations, over all their loops, are not kept.
 const MIN_KEPT_ITERATIONS: u64 = 128;
-const MIN_LONG_ITERATIONS: u64 = 2048;
-/// After this many short invocations in a row, a nest is fitted again only after a long one.
-const MAX_SHORT_INVOCATIONS: u32 = 16;
 /// A loop may be divided if each of its iterations holds this many inner ones.
 const LONG_ITERATION: u64 = 1 << 15;
 /// Bounds the memory of a recursion through loops.
@@ -151,7 +148,7 @@ impl LoopStack {
         if id == self.id() {
             self.top.counter = self.top.counter.wrapping_add(at_header.into());
         } else {
-            self.move_far(id, at_header, forest);
+            self.move_to(id, at_header, forest);
         }
     }
 
@@ -186,8 +183,7 @@ impl LoopStack {
     }
 
     fn is_root(id: u32, forest: &Forest) -> bool {
-        let node = &forest.nodes[id as usize];
-        !node.is_divided && (node.parent == NO_LOOP || forest.nodes[node.parent as usize].is_divided)
+        !forest.nodes[id as usize].is_divided && forest.is_unnested(id)
     }
 
     #[inline(always)]
@@ -239,9 +235,7 @@ impl LoopStack {
             weights.close(id, self.instructions);
         }
         let iterations = self.top.counter.wrapping_add(1).wrapping_add(self.top.inner_iterations);
-        let short_invocations = &mut forest.nodes[id as usize].short_invocations;
-        *short_invocations =
-            if iterations < MIN_LONG_ITERATIONS { short_invocations.saturating_add(1) } else { 0 };
+        forest.note_run(id, iterations);
         if self.is_fitting() {
             self.count_run(iterations, forest);
         }
@@ -286,16 +280,21 @@ impl LoopStack {
         self.instructions = self.instructions.wrapping_add(instructions);
     }
 
-    /// An access by the running function, this many iterations ahead of the innermost counter.
+    /// Accesses by the running function: each a slot, an address, and its iterations ahead of the innermost counter.
     #[inline(always)]
-    pub(crate) fn fit(&mut self, slot: u16, address: u64, ahead: u64, forest: &mut Forest) {
-        let fit = self.invocation.fits.get_mut(slot as usize).filter(|_| self.state & IS_FITTED != 0);
-        if !fit
-            .is_some_and(|fit| fit.try_quickly(address, self.top.run, self.top.counter.wrapping_add(ahead)))
-        {
-            self.top.counter = self.top.counter.wrapping_add(ahead);
+    pub(crate) fn fit(&mut self, mut accesses: impl Iterator<Item = (u16, u64, u64)>, forest: &mut Forest) {
+        while self.is_fitting() {
+            let (fits, Open { run, counter, .. }) = (&mut self.invocation.fits[..], self.top);
+            let (slot, address, ahead) = loop {
+                let Some(access @ (slot, address, ahead)) = accesses.next() else { return };
+                let fit = fits.get_mut(usize::from(slot));
+                if !fit.is_some_and(|fit| fit.try_quickly(address, run, counter.wrapping_add(ahead))) {
+                    break access;
+                }
+            };
+            self.top.counter = counter.wrapping_add(ahead);
             self.fit_slowly(slot, address, forest);
-            self.top.counter = self.top.counter.wrapping_sub(ahead);
+            self.top.counter = counter;
         }
     }
 
@@ -364,14 +363,10 @@ impl LoopStack {
                 !fit.is_some_and(|fit| fit.try_extend(address, self.top.run, counter, rounds))
             });
             for round in 0..if accesses.is_empty() { 0 } else { rounds } {
-                for access in &*accesses {
-                    self.fit(
-                        access.slot,
-                        access.stream.address_in_round(round),
-                        counter(access, round) - before,
-                        forest,
-                    );
-                }
+                let in_round = |access: &RoundAccess| {
+                    (access.slot, access.stream.address_in_round(round), counter(access, round) - before)
+                };
+                self.fit(accesses.iter().map(in_round), forest);
             }
         }
         self.top.counter = before + rounds * iterations;

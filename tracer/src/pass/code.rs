@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::filter::Match;
-use super::queue::Burst;
+use super::queue::{BURST, Burst};
 use super::threads::{Border, Realm};
 use crate::cache::MAX_ACCESS_BYTES;
 use crate::facts::AccessType;
@@ -41,7 +41,7 @@ impl Header {
         (self.0 >> 6) as usize
     }
 
-    /// Right for a short path.
+    /// Right for a path of up to [`SHORT_ACCESSES`].
     #[inline(always)]
     pub(super) fn accesses(self) -> usize {
         self.0 as usize & SHORT_ACCESSES
@@ -96,24 +96,26 @@ pub(super) struct Segment {
 }
 
 /// All that most records need of their path, in one cache line.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 #[repr(C, align(64))]
 pub(super) struct Brief {
-    /// Only for a short path.
+    /// Its first operands.
     pub(super) burst: Burst,
     pub(super) executions: Cell<u64>,
     /// Its instructions, and in the high half the iterations that begin in it.
-    pub(super) progress: u64,
+    pub(super) progress: Cell<u64>,
     /// Its loop, with [`NEEDS_CARE`] and [`IS_WATCHED`] where they apply.
     pub(super) key: Cell<u32>,
-    pub(super) accesses: u8,
-    pub(super) ending: Ending,
-    pub(super) at_header: bool,
+    /// Whether an iteration begins with its first instruction.
+    pub(super) at_header: Cell<bool>,
+    /// Whether it has been told that one of its loops is asleep.
+    pub(super) is_lulled: Cell<bool>,
     /// Arrivals since a round that starts here was last taken.
     pub(super) vain_arrivals: Cell<u8>,
 }
 
-/// The path is not short, or matches `--function`, or belongs to the threading runtime.
+/// The path spans loops, or has more accesses than its header counts, or matches `--function`, or belongs to the
+/// threading runtime.
 pub(super) const NEEDS_CARE: u32 = 1 << 30;
 /// The path starts an iteration of an innermost loop, whose rounds are being looked for.
 pub(super) const IS_WATCHED: u32 = 1 << 31;
@@ -122,13 +124,12 @@ pub(super) const IS_WATCHED: u32 = 1 << 31;
 #[derive(Clone)]
 #[repr(align(64))]
 pub(super) struct Path {
-    pub(super) first_segment: Segment,
-    /// Whether it has one segment, and its header counts its accesses.
-    pub(super) is_short: bool,
+    pub(super) ending: Ending,
     pub(super) border: Border,
     pub(super) last_instruction: u64,
     segments: Range<u32>,
     operands: Range<u32>,
+    first_burst: u32,
     stretches: Range<u32>,
 }
 
@@ -139,6 +140,8 @@ pub(super) struct Code {
     pub(super) paths: Vec<Path>,
     segments: Vec<Segment>,
     operands: Vec<Operand>,
+    /// The operands of the blocks that have too many for one burst.
+    bursts: Vec<Burst>,
     /// Straight pieces of code, by first and last instruction.
     stretches: Vec<(u64, u64)>,
 }
@@ -159,21 +162,24 @@ pub(super) trait Surroundings {
     fn site_of(&mut self, key: SiteKey, context: Context) -> (u32, u16);
 }
 
-impl Brief {
-    fn new(first_segment: Segment, operands: &[Operand], ending: Ending, is_plain: bool) -> Self {
-        let Segment { context, instructions, repeats, .. } = first_segment;
-        let care = if is_plain && context.matches == Match::No { 0 } else { NEEDS_CARE };
-        let watch = if context.at_header && context.in_innermost_loop { IS_WATCHED } else { 0 };
-        Self {
-            burst: Burst::of(operands),
-            executions: Cell::new(0),
-            progress: (u64::from(repeats) + u64::from(context.at_header)) << 32 | u64::from(instructions),
-            key: Cell::new(context.in_loop | care | watch),
-            accesses: operands.len().min(SHORT_ACCESSES) as u8,
-            ending,
-            at_header: context.at_header,
-            vain_arrivals: Cell::new(0),
+impl Segment {
+    /// The iterations of a loop that is asleep count for nothing.
+    #[inline(always)]
+    pub(super) fn counted_for(self, stand_in: impl Fn(u32) -> u32) -> Self {
+        match stand_in(self.context.in_loop) {
+            in_loop if in_loop == self.context.in_loop => self,
+            in_loop => Self { context: Context { in_loop, at_header: false, ..self.context }, repeats: 0, ..self },
         }
+    }
+}
+
+impl Brief {
+    /// That of its first instruction.
+    pub(super) fn in_loop(&self) -> u32 {
+        self.key.get() & !(NEEDS_CARE | IS_WATCHED)
+    }
+    fn of(operands: &[Operand]) -> Self {
+        Self { burst: Burst::of(operands), ..Self::default() }
     }
 }
 
@@ -191,6 +197,33 @@ impl Code {
         &self.segments[path.segments.start as usize..path.segments.end as usize]
     }
 
+    /// All of a path's operands, and perhaps more.
+    #[inline(always)]
+    pub(super) fn bursts_of<'c>(&'c self, brief: &'c Brief, path: &Path) -> &'c [Burst] {
+        match path.operands.len() {
+            ..=BURST => std::slice::from_ref(&brief.burst),
+            _ => &self.bursts[path.first_burst as usize..],
+        }
+    }
+
+    /// Tells a path's brief where its code stands. `stand_in` gives the loop that a loop's code counts for.
+    pub(super) fn brief(&self, number: usize, stand_in: impl Fn(u32) -> u32) {
+        let (brief, path) = (&self.briefs[number], &self.paths[number]);
+        let segments = self.segments_of(path).iter().map(|segment| segment.counted_for(&stand_in));
+        let first = segments.clone().next().unwrap_or_default().context;
+        let is_plain = path.operands.len() <= SHORT_ACCESSES
+            && path.border.realm != Realm::Runtime
+            && segments.clone().all(|each| each.context.in_loop == first.in_loop && each.repeats < u8::MAX && each.context.matches == Match::No);
+        let care = if is_plain { 0 } else { NEEDS_CARE };
+        let watch = if first.at_header && first.in_innermost_loop { IS_WATCHED } else { 0 };
+        let progress = |Segment { context, instructions, repeats, .. }| {
+            (u64::from(repeats) + u64::from(context.at_header)) << 32 | u64::from(instructions)
+        };
+        brief.progress.set(segments.map(progress).sum());
+        brief.key.set(first.in_loop | care | watch);
+        brief.at_header.set(first.at_header);
+    }
+
     /// `None` unless the word starts a record.
     #[inline(always)]
     pub(super) fn path_at(&self, word: u64) -> Option<(&Brief, &Path)> {
@@ -199,8 +232,8 @@ impl Code {
     }
 
     /// The header of a path's records, or 0 if there is no such path.
-    pub(super) fn header_of(&self, path: usize) -> u64 {
-        self.briefs.get(path).map_or(0, |brief| Header::new(path, brief.ending, brief.accesses.into()).0)
+    pub(super) fn header_of(&self, number: usize) -> u64 {
+        self.paths.get(number).map_or(0, |path| Header::new(number, path.ending, path.operands.len()).0)
     }
 
     pub(super) fn restart_counts(&self) {
@@ -259,22 +292,24 @@ impl Code {
                 Item::Exit(ending) => {
                     let (start, operands) = (self.segments.len(), &self.operands[first_operand..]);
                     self.segments.extend(earlier.iter().chain([&segment]));
-                    let first_segment = self.segments[start];
-                    let is_short = earlier.is_empty() && operands.len() <= SHORT_ACCESSES;
-                    let is_plain = is_short && border.realm != Realm::Runtime;
-                    self.briefs.push(Brief::new(first_segment, operands, ending, is_plain));
+                    self.briefs.push(Brief::of(operands));
                     self.paths.push(Path {
-                        first_segment,
-                        is_short,
+                        ending,
+                        first_burst: self.bursts.len() as u32,
                         border,
                         last_instruction: instruction_address,
                         segments: start as u32..self.segments.len() as u32,
                         operands: first_operand as u32..self.operands.len() as u32,
                         stretches: first_stretch as u32..self.stretches.len() as u32,
                     });
+                    self.brief(self.paths.len() - 1, |id| id);
                     extends_stretch = false;
                 }
             }
+        }
+        let operands = &self.operands[first_operand..];
+ if operands.len() > BURST {
+            self.bursts.extend(operands.chunks(BURST).map(Burst::of));
         }
     }
 

@@ -5,7 +5,7 @@ use super::code::{Brief, Code, Header, NEEDS_CARE, Operand};
 use super::queue::{BURST, CAPACITY, NO_ACCESS, Queue};
 use super::thread::Thread;
 use crate::cache::{Job, Search};
-use crate::loops::Forest;
+use crate::loops::{Forest, LoopStack};
 
 /// So few that neither half of their paths' `progress` can overflow.
 const MAX_WORDS: usize = 1 << 15;
@@ -50,9 +50,10 @@ impl<const FILTERED: bool, const FITTING: bool> Job for Hurrying<'_, FILTERED, F
                 }
                 if FITTING && header.accesses() > 0 {
                     advance(thread, std::mem::take(&mut progress));
-                    fit(code.operands_of(&code.paths[header.path()]), brief, &record[1..], thread, forest);
+                    let operands = code.operands_of(&code.paths[header.path()]);
+fit(operands, &record[1..], brief.at_header.get(), &mut thread.loops, forest);
                 }
-                progress = progress.wrapping_add(brief.progress);
+                progress = progress.wrapping_add(brief.progress.get());
                 if !header.is_jump() {
                     break Some(Stop::After(header, record[header.accesses()]));
                 }
@@ -62,10 +63,14 @@ impl<const FILTERED: bool, const FITTING: bool> Job for Hurrying<'_, FILTERED, F
             };
             advance(thread, progress);
             match stop {
-                Some(Stop::Before(brief)) if brief.key.get() < NEEDS_CARE => {
-                    thread.loops.move_to(brief.key.get(), brief.at_header, forest);
+                Some(Stop::Before(brief)) => {
+                    let (id, at_header) = (brief.key.get(), brief.at_header.get());
+                    if id >= NEEDS_CARE || !forest.is_awake(id) {
+                        break;
+                    }
+                    thread.loops.move_to(id, at_header, forest);
                     // Its first iteration is counted with its record, which comes before any use of the counter.
-                    thread.loops.advance(u64::from(brief.at_header).wrapping_neg(), 0);
+                    thread.loops.advance(u64::from(at_header).wrapping_neg(), 0);
                 }
                 Some(Stop::After(header, stack_pointer)) => {
                     match header.is_call() {
@@ -82,7 +87,7 @@ impl<const FILTERED: bool, const FITTING: bool> Job for Hurrying<'_, FILTERED, F
                         break;
                     }
                 }
-                _ => break,
+                None => break,
             }
         }
         queue.length = length;
@@ -102,17 +107,16 @@ fn advance(thread: &mut Thread, progress: u64) {
     thread.loops.advance(progress >> 32, (progress as u32).into());
 }
 
-/// The record's own progress has not been counted yet.
+/// The iterations that begin in the accesses' segment have not been counted yet, or only its first.
 #[inline(always)]
-fn fit(operands: &[Operand], brief: &Brief, addresses: &[u64], thread: &mut Thread, forest: &mut Forest) {
-    for (operand, &address) in operands.iter().zip(addresses) {
-        if address != NO_ACCESS {
-            thread.loops.fit(
-                operand.slot,
-                address,
-                u64::from(operand.repeat) + u64::from(brief.at_header),
-                forest,
-            );
-        }
-    }
+pub(super) fn fit(
+    operands: &[Operand],
+    addresses: &[u64],
+    lacks_first: bool,
+    loops: &mut LoopStack,
+    forest: &mut Forest,
+) {
+    let made = operands.iter().zip(addresses).filter(|(_, address)| **address != NO_ACCESS);
+    let ahead = |operand: &Operand| u64::from(operand.repeat) + u64::from(lacks_first);
+    loops.fit(made.map(|(operand, address)| (operand.slot, *address, ahead(operand))), forest);
 }

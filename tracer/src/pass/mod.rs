@@ -9,6 +9,7 @@ mod memory;
 mod process;
 mod queue;
 mod records;
+mod resting;
 mod rounds;
 pub(crate) mod sampled;
 mod sampler;

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::Recorder;
 use super::code::{Code, Context, Item, SiteKey, Surroundings};
 use super::memory::{ArrayReport, Memory, Origin};
-use super::rounds::{Plan, Resting};
+use super::resting::Resting;
+use super::rounds::Plan;
 use super::sampled::TimerReport;
 use super::sites::{SiteReport, Sites};
 use super::thread::Thread;
@@ -158,6 +159,7 @@ impl Process {
         self.threads_started += 1;
         let mut thread = Thread { slot, number: self.threads_started, ..Thread::default() };
         if thread.number > 1 {
+            self.code.iter().for_each(|code| self.resting.wake(code, &mut self.forest, false));
             thread.loops.start_weighing(&self.forest);
         }
         self.waiting.insert(slot, (thread, PrivateCaches::new(&recorder.cache)));

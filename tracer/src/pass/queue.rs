@@ -21,8 +21,8 @@ pub(super) const BURST: usize = 8;
 
 const _: () = assert!(CAPACITY + BURST <= BATCH);
 
-/// The first operands of a path, as the queue holds them.
-#[derive(Clone)]
+/// Some operands of a path, as the queue holds them.
+#[derive(Clone, Default)]
 #[repr(C)]
 pub(super) struct Burst {
     sites: [u32; BURST],
@@ -104,7 +104,29 @@ impl Job for Counting<'_> {
 }
 
 impl Process {
+    /// Queues the first `count` addresses, which at least a burst of other words must follow.
     #[inline(always)]
+    pub(super) fn push_bursts(
+        &mut self,
+        queue: &mut Queue,
+        bursts: &[Burst],
+        addresses: &[u64],
+        mut count: usize,
+        recorder: &mut Recorder,
+    ) {
+        for (burst, addresses) in bursts.iter().zip(addresses.as_chunks().0) {
+            if queue.length >= CAPACITY {
+                self.drain(queue, recorder);
+            }
+            let (at, taken) = (queue.length % CAPACITY, count.min(BURST));
+            queue.put(at, burst, addresses);
+            (queue.length, count) = (at + taken, count - taken);
+            if count == 0 {
+                break;
+            }
+        }
+    }
+
     pub(super) fn push(
         &mut self,
         queue: &mut Queue,

@@ -1,11 +1,11 @@
 //! The hot loop: follows a process's records through calls and loops, and queues their accesses.
 
 use super::Recorder;
-use super::code::{Brief, Code, Ending, IS_WATCHED, NEEDS_CARE, Operand, Path, Segment};
+use super::code::{Brief, Code, Ending, Header, IS_WATCHED, NEEDS_CARE, Operand, Path, Segment};
 use super::filter::Match;
-use super::hurry::Hurrying;
+use super::hurry::{Hurrying, fit};
 use super::process::Process;
-use super::queue::{BURST, CAPACITY, NO_ACCESS, Queue};
+use super::queue::{BURST, Queue};
 use super::rounds::RoundFinder;
 use super::threads::Realm;
 use crate::cache::{Job, Search, run_fastest};
@@ -46,7 +46,9 @@ impl Process {
             None => run_fastest(Reading::<false> { process, code, words, queue, recorder }),
         };
         self.drain(&mut owned_queue, recorder);
-        self.resting.count_words(taken.unwrap_or(0), &owned_code);
+        if self.resting.is_over_after(taken.unwrap_or(0)) {
+            self.resting.wake(&owned_code, &mut self.forest, self.threads_started < 2);
+        }
         self.watch(&owned_code, words.get(..taken.unwrap_or(0)).unwrap_or_default(), recorder);
         (self.code, recorder.queue) = (Some(owned_code), Some(owned_queue));
         recorder.accesses += self.time - before;
@@ -56,9 +58,9 @@ impl Process {
 }
 
 impl<const FILTERED: bool> Reading<'_, FILTERED> {
-    /// Does all for a segment but queue its accesses, whose addresses come first in the list.
+    /// Does all for a segment but queue its accesses.
     #[inline(always)]
-    fn follow<'o>(&mut self, segment: &Segment, operands: impl Fn() -> &'o [Operand], addresses: &[u64]) {
+    fn follow(&mut self, segment: Segment, operands: &[Operand], addresses: &[u64]) {
         let Self { process, queue, recorder, .. } = self;
         let context = segment.context;
         if FILTERED {
@@ -72,42 +74,36 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
         let loops = &mut process.thread.loops;
         loops.arrive(context.in_loop, context.at_header, &mut process.forest);
         if loops.is_fitting() && (!FILTERED || queue.is_selected) {
-            for (operand, &address) in operands().iter().zip(addresses) {
-                if address != NO_ACCESS {
-                    loops.fit(operand.slot, address, operand.repeat.into(), &mut process.forest);
-                }
-            }
+            fit(operands, addresses, false, loops, &mut process.forest);
         }
         loops.advance(segment.repeats.into(), segment.instructions.into());
     }
 
     /// Takes the addresses of a record, from `at` on, and returns where they end.
     #[inline(always)]
-    fn take(&mut self, brief: &Brief, path: &Path, mut at: usize) -> Option<usize> {
-        let (code, words) = (self.code, self.words);
-        if path.is_short
-            && let Some(addresses) = words.get(at..at.wrapping_add(BURST)).and_then(<[u64]>::first_chunk)
-        {
-            self.follow(&path.first_segment, || code.operands_of(path), addresses);
-            if self.queue.length >= CAPACITY {
-                self.process.drain(self.queue, self.recorder);
-            }
-            let place = self.queue.length % CAPACITY;
-            self.queue.put(place, &brief.burst, addresses);
-            self.queue.length = place + usize::from(brief.accesses);
-            return Some(at.wrapping_add(brief.accesses.into()));
-        }
-        let mut operands = code.operands_of(path);
+    fn take(&mut self, header: Header, brief: &Brief, path: &Path, at: usize) -> Option<usize> {
+        let (code, mut operands) = (self.code, self.code.operands_of(path));
+        let (words, count) = (self.words.get(at..)?, operands.len());
+        let (mut addresses, is_in_bursts) = (words.get(..count)?, !FILTERED && words.len() >= count + BURST);
+        let mut is_asleep = false;
         for segment in code.segments_of(path) {
-            let (own, addresses) = (
-                operands.split_off(..usize::from(segment.accesses))?,
-                words.get(at..at + usize::from(segment.accesses))?,
-            );
-            self.follow(segment, || own, addresses);
-            self.process.push(self.queue, own, addresses, self.recorder);
-            at += own.len();
+            let own = ..usize::from(segment.accesses);
+            let (operands, addresses) = (operands.split_off(own)?, addresses.split_off(own)?);
+            let counted = segment.counted_for(|id| self.process.forest.stand_in(id));
+            is_asleep |= counted.context.in_loop != segment.context.in_loop;
+            self.follow(counted, operands, addresses);
+            if !is_in_bursts {
+                self.process.push(self.queue, operands, addresses, self.recorder);
+            }
         }
-        Some(at)
+        if is_in_bursts {
+            self.process.push_bursts(self.queue, code.bursts_of(brief, path), words, count, self.recorder);
+        }
+        // A loop around it may have fallen asleep since it was lulled.
+        if is_asleep && (!brief.is_lulled.get() || !self.process.forest.is_awake(brief.in_loop())) {
+            self.process.resting.lull(header.path(), code, &self.process.forest);
+        }
+        Some(at + count)
     }
 
     /// Takes the records from `at` on that need no care, and returns where they end.
@@ -167,10 +163,10 @@ impl<const FILTERED: bool> Job for Reading<'_, FILTERED> {
                 self.process.resting.count_arrival(header, brief);
             }
             brief.executions.update(|times| times.wrapping_add(1));
-            at = self.take(brief, path, at.wrapping_add(1))?;
+            at = self.take(Header(header), brief, path, at.wrapping_add(1))?;
             let Process { thread, forest, .. } = self.process;
             let (is_selected, last_word) = (FILTERED && self.queue.is_selected, words[at - 1]);
-            match brief.ending {
+            match path.ending {
                 Ending::Jump => {}
                 Ending::Call => thread.call(path.last_instruction, last_word, is_selected, forest),
                 Ending::Return => thread.unwind(last_word, forest),

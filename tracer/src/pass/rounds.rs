@@ -5,7 +5,7 @@
 //! has to see each access: counts, strides and fits follow by arithmetic.
 
 use super::Recorder;
-use super::code::{Brief, Code, Ending, Header, IS_WATCHED};
+use super::code::{Code, Ending, Header};
 use super::process::Process;
 use super::queue::NO_ACCESS;
 use crate::cache::Stream;
@@ -14,41 +14,6 @@ use crate::loops::RoundAccess;
 /// Fewer rounds or words do not repay the set-up.
 const MIN_ROUNDS: usize = 3;
 const MIN_WORDS: usize = 64;
-
-/// After this many arrivals without a round to take, a path is not watched for so many words, and then gets a
-/// shorter trial. The patience outlasts a run that the end of a chunk cuts short.
-const PATIENCE: u8 = 100;
-const TRIAL: u8 = 16;
-const REST_WORDS: usize = 1 << 20;
-
-/// The paths that have stopped being watched: most loops in branchy code never repay it.
-#[derive(Clone, Default)]
-pub(super) struct Resting {
-    paths: Vec<usize>,
-    words: usize,
-}
-
-impl Resting {
-    #[inline(always)]
-    pub(super) fn count_arrival(&mut self, header: u64, brief: &Brief) {
-        brief.vain_arrivals.update(|arrivals| arrivals + 1);
-        if brief.vain_arrivals.get() >= PATIENCE {
-            brief.key.update(|key| key & !IS_WATCHED);
-            self.paths.push(Header(header).path());
-        }
-    }
-
-    pub(super) fn count_words(&mut self, words: usize, code: &Code) {
-        self.words += words;
-        if self.words >= REST_WORDS {
-            self.words = 0;
-            for brief in self.paths.drain(..).map(|path| &code.briefs[path]) {
-                brief.key.update(|key| key | IS_WATCHED);
-                brief.vain_arrivals.set(PATIENCE - TRIAL);
-            }
-        }
-    }
-}
 
 /// Watches the arrivals at paths that start a round.
 #[derive(Default)]
@@ -143,11 +108,12 @@ impl Plan {
         (self.iterations, self.instructions) = (0, 0);
         let (mut words, mut depth) = (earlier.iter().zip(later), 0u32);
         while let Some((&earlier_header, &header)) = words.next() {
-            let (brief, path) = code.path_at(header).filter(|_| header == earlier_header)?;
+            let (_, path) = code.path_at(header).filter(|_| header == earlier_header)?;
             self.paths.push(Header(header).path());
             let mut operands = code.operands_of(path).iter();
             for segment in code.segments_of(path) {
-                self.iterations += u64::from(segment.context.at_header);
+                // A callee may run loops that are asleep.
+                self.iterations += u64::from(segment.context.at_header && depth == 0);
                 self.instructions += u64::from(segment.instructions);
                 for operand in operands.by_ref().take(segment.accesses as usize) {
                     let (&before, &address) = words
@@ -172,9 +138,9 @@ impl Plan {
                         }
                     }
                 }
-                self.iterations += u64::from(segment.repeats);
+                self.iterations += if depth == 0 { segment.repeats.into() } else { 0 };
             }
-            depth = match brief.ending {
+            depth = match path.ending {
                 Ending::Jump => depth,
                 Ending::Call => depth + 1,
                 Ending::Return => depth.checked_sub(1)?,
@@ -197,7 +163,7 @@ impl Round {
             return None;
         }
         let linear = linear_words(words, self.words);
-        (linear >= MIN_ROUNDS * self.words).then(|| (linear / self.words) as u64)
+        (linear >= (far - 1) * self.words).then(|| (linear / self.words) as u64)
     }
 }
 

@@ -12,9 +12,11 @@ use crate::scratch::Scratch;
 use crate::sources::find_program;
 use crate::sources::valgrind::Valgrind;
 
-const SOURCES: [(&str, &str); 3] = [
+const SOURCES: [(&str, &str); 5] = [
     ("probe.c", include_str!("../../../probe/probe.c")),
     ("events.h", include_str!("../../../probe/events.h")),
+    ("block.h", include_str!("../../../probe/block.h")),
+    ("polish.h", include_str!("../../../probe/polish.h")),
     ("instrument.h", include_str!("../../../probe/instrument.h")),
 ];
 const COMPILE_FLAGS: &str = include_str!("../../../probe/compile_flags.txt");
