@@ -28,6 +28,7 @@ mod processes;
 mod ranks;
 mod report;
 mod setup;
+mod shortcuts;
 mod study;
 mod study_failures;
 mod support;

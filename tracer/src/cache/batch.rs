@@ -1,11 +1,8 @@
-//! The hot loops: a batch of accesses goes through the first level, and then its misses through the rest.
+//! A batch of accesses goes through the first level, which collects its misses.
 
-use std::cell::Cell;
-
-use super::curve::Curve;
 use super::first::FirstLevel;
-use super::misses::{BATCH, Miss, Misses};
-use super::{Hierarchy, Job, Search, Stream, Tally, run_fastest};
+use super::misses::{Miss, Misses};
+use super::{Hierarchy, Job, Search, Stream, run_fastest};
 
 /// Accesses on their way through the first level.
 pub(crate) struct Batch<'a> {
@@ -19,7 +16,7 @@ pub(crate) struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// For at most [`BATCH`] accesses, after which [`Hierarchy::settle`] must be called.
+    /// For at most [`super::BATCH`] accesses, after which [`Hierarchy::settle`] must be called.
     #[inline(always)]
     pub(crate) fn new(caches: &'a mut Hierarchy) -> Self {
         let Hierarchy { first, misses, smallest_line_bytes, .. } = caches;
@@ -87,7 +84,7 @@ pub(super) struct Sweep<'a, const SKIPS: bool> {
 }
 
 /// Streams that step no further stay on each line long enough for skipping to pay.
-pub(super) const SHORT_STRIDE_BYTES: u64 = 8;
+pub(super) const SHORT_STRIDE_BYTES: u64 = 16;
 
 /// How many more of a stream's accesses surely lie in the line of the one in this round.
 #[inline(always)]
@@ -120,75 +117,13 @@ impl<const SKIPS: bool> Job for Sweep<'_, SKIPS> {
             }
             // The same lines in the same order hit again, and leave each set's order as it is.
             if have_all_hit {
-                let repeats = streams.iter().map(|stream| repeats_of_line(stream, round, batch.first.reach_bytes));
+                let repeats =
+                    streams.iter().map(|stream| repeats_of_line(stream, round, batch.first.reach_bytes));
                 round += repeats.fold(rounds, u64::min);
             }
             round += 1;
         }
         streams.iter_mut().for_each(|stream| stream.address = stream.address_in_round(rounds));
         batch.finish();
-    }
-}
-
-#[inline(always)]
-fn add_one(count: &Cell<u64>) {
-    count.update(|count| count.wrapping_add(1));
-}
-
-/// For at least one miss.
-pub(super) struct Settling<'a> {
-    pub(super) caches: &'a mut Hierarchy,
-    pub(super) tally: &'a mut Tally,
-}
-
-impl Job for Settling<'_> {
-    type Output = u8;
-
-    #[inline(always)]
-    fn run(self, search: impl Search) -> u8 {
-        let Self { caches: Hierarchy { first, outer, tlb, misses, curve, .. }, tally } = self;
-        let (count, are_plain) = (std::mem::take(&mut misses.count), !std::mem::take(&mut misses.any_odd));
-        let mut missing = Cell::from_mut(&mut misses.all[..count]).as_slice_of_cells();
-        let (line_shift, mut tlb_misses) = (first.line_shift, 0);
-        let (counts, sampled, counted) = (tally.counts(0), &mut misses.sampled, &mut tlb_misses);
-        tlb.sift::<true>(missing, are_plain, search, move |miss, has_missed| {
-            let [in_tlb, in_first] = counts(miss.get().row);
-            add_one(in_first);
-            if has_missed {
-                add_one(in_tlb);
-*counted += 1;
-            }
-            if Curve::samples(miss.get().address.wrapping_shr(line_shift)) {
-                std::hint::cold_path();
-                sampled.push(miss.get());
-            }
-        });
-        tally.add_to_total(0, tlb_misses);
-        tally.add_to_total(1, count);
-        for miss in misses.sampled.drain(..) {
-            if let Some(curve) = curve {
-                tally.count_on_curve(miss.row, curve.missed_points(miss.address >> line_shift, search));
-            }
-        }
-
-        let mut missed_levels = 1;
-        for level in outer {
-            let mut kept = 0;
-            let (counts, counted) = (tally.counts(missed_levels + 1), &mut kept);
-            level.sift::<false>(missing, are_plain, search, move |miss, has_missed| {
-                if has_missed {
-                    let [in_level] = counts(miss.get().row);
-                    add_one(in_level);
-                    missing[*counted].set(miss.get());
-                    *counted += 1;
-                }
-            });
-            if kept == 0 {
-                break;
-            }
-            (missing, missed_levels) = (&missing[..kept], missed_levels + 1);
-            tally.add_to_total(missed_levels, kept);
-        }
-        missed_levels as u8
     }
 }

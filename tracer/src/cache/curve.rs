@@ -4,7 +4,7 @@
 //! size they stand for (spatial sampling; Waldspurger et al., 2015). The hash also picks the set, so the
 //! curve is free of conflicts.
 
-use super::search::{Group, Search};
+use super::search::{Pair, Search};
 
 const SAMPLING_SHIFT: u32 = 6;
 const WAYS: u32 = 16;
@@ -17,7 +17,7 @@ pub(crate) fn size_bytes(point: usize, line_bytes: u32) -> u64 {
 
 /// The point with `n` sets has those from `n` to `2 * n - 1`.
 #[derive(Clone)]
-pub(super) struct Curve(Vec<[Group; 2]>);
+pub(super) struct Curve(Vec<Pair>);
 
 #[inline(always)]
 fn hash(line: u64) -> u64 {
@@ -40,7 +40,7 @@ impl Curve {
         let scattered = hash(hash(line) ^ line << 32).swap_bytes();
         for point in 0..POINTS {
             let set = (1 << point) + (scattered as usize & ((1 << point) - 1));
-            if !search.promote(&mut self.0[set], WAYS, (scattered >> 16) as u32 | 1) {
+            if !search.promote(&mut self.0[set].0, WAYS, (scattered >> 16) as u32 | 1) {
                 return point;
             }
         }

@@ -4,11 +4,11 @@ use std::cell::Cell;
 
 use super::LevelSpec;
 use super::misses::Miss;
-use super::search::{Group, LANES, Search, WIDE_SET, promote_one_by_one};
+use super::search::{Group, LANES, Pair, Search, WIDE_SET, promote_one_by_one};
 
 #[derive(Clone)]
 pub(super) struct Level {
-    groups: Vec<Group>,
+    pairs: Vec<Pair>,
     ways: u32,
     sets: u64,
     /// For `line % sets` without a division (Lemire, Kaser and Kurz, 2019). Zero where a mask will do.
@@ -27,11 +27,16 @@ fn remainder(line: u32, sets: u64, reciprocal: u64) -> usize {
     ((u128::from(reciprocal.wrapping_mul(line.into())) * u128::from(sets)) >> 64) as usize
 }
 
+#[inline(always)]
+fn groups_of(pairs: &mut [Pair]) -> &mut [Group] {
+    bytemuck::cast_slice_mut(pairs)
+}
+
 impl Level {
     pub(super) fn of(spec: &LevelSpec) -> Self {
         let (sets, ways) = (spec.sets(), spec.ways);
         Self {
-            groups: bytemuck::zeroed_vec(sets as usize * (ways as usize).div_ceil(LANES)),
+            pairs: bytemuck::zeroed_vec((sets as usize * (ways as usize).div_ceil(LANES)).div_ceil(2)),
             ways,
             sets,
             reciprocal: if sets.is_power_of_two() { 0 } else { u64::MAX / sets + 1 },
@@ -46,11 +51,11 @@ impl Level {
             0 => (line & (self.sets - 1)) as usize,
             reciprocal => remainder(fold(line), self.sets, reciprocal),
         };
-        let (ways, tag) = (self.ways, !fold(line));
+        let (groups, ways, tag) = (groups_of(&mut self.pairs), self.ways, !fold(line));
         match ways as usize {
-            ..=LANES => search.promote::<1>(&mut self.groups.as_chunks_mut().0[set], ways, tag),
-            ..=WIDE_SET => search.promote::<2>(&mut self.groups.as_chunks_mut().0[set], ways, tag),
-            wide => promote_one_by_one(&mut self.groups[set * wide.div_ceil(LANES)..], ways, tag),
+            ..=LANES => search.promote::<1>(&mut groups.as_chunks_mut().0[set], ways, tag),
+            ..=WIDE_SET => search.promote::<2>(&mut groups.as_chunks_mut().0[set], ways, tag),
+            wide => promote_one_by_one(&mut groups[set * wide.div_ceil(LANES)..], ways, tag),
         }
     }
 
@@ -77,12 +82,15 @@ impl Level {
         let Self { ways, sets, reciprocal, line_shift, .. } = *self;
         macro_rules! each {
             ($groups:literal, $set_of:expr) => {{
-                let all = self.groups.as_chunks_mut::<$groups>().0;
-                assert!(!all.is_empty());
+                let all = groups_of(&mut self.pairs).as_chunks_mut::<$groups>().0;
+                let Some(all @ [_, ..]) = all.get_mut(..sets as usize) else { return };
                 for access in accesses {
                     let line = access.get().address.wrapping_shr(line_shift) as u32;
                     let set = &mut all[$set_of(line, all.len())];
-                    visit(access, !(MOSTLY_LATEST && set[0].0[0] == !line) && search.promote(set, ways, !line));
+                    visit(
+                        access,
+                        !(MOSTLY_LATEST && set[0].0[0] == !line) && search.promote(set, ways, !line),
+                    );
                 }
             }};
         }

@@ -11,18 +11,19 @@ mod first;
 mod level;
 mod misses;
 mod search;
+mod settle;
 mod spec;
 mod tally;
 
 pub(crate) use batch::Batch;
-use batch::{SHORT_STRIDE_BYTES, Settling, Sweep};
+use batch::{SHORT_STRIDE_BYTES, Sweep};
 use curve::Curve;
 use first::FirstLevel;
-
 use level::Level;
 pub(crate) use misses::BATCH;
 use misses::Misses;
 pub(crate) use search::{Job, Search, run_fastest};
+use settle::Settling;
 pub use spec::{CacheSpec, CacheSpecError, LevelSpec};
 pub use tally::Tally;
 
@@ -245,7 +246,7 @@ mod tests {
             rounds in 0u64..700, has_short_strides: bool,
         ) {
             let spec = "L1=2K:4:64,L2=32K:16:64,TLB=64K:4:4K".parse().unwrap();
-            let shortened = |(address, stride, size): (u64, i64, u32)| (address & !0x3c0, stride % 9, size % 9 + 1);
+            let shortened = |(address, stride, size): (u64, i64, u32)| (address & !0x3c0, stride % 17, size % 17 + 1);
             let streams = streams.into_iter().map(|each| if has_short_strides { shortened(each) } else { each });
             let mut streams: Vec<Stream> = (streams.zip(0..))
                 .map(|((address, stride_bytes, size_bytes), row)| Stream { address, stride_bytes, size_bytes, row })

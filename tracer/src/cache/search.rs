@@ -14,6 +14,11 @@ pub(super) const TICK: u32 = WIDE_SET as u32;
 #[repr(C, align(32))]
 pub(crate) struct Group(pub(super) [u32; LANES]);
 
+/// Two groups in one line of the real cache.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub(super) struct Pair(pub(super) [Group; 2]);
+
 /// A way to search a set, and what else depends on the kind of CPU.
 pub(crate) trait Search: Copy {
     /// Moves the tag to the front of a list of one or two groups, and says whether it was absent. What lies past
@@ -22,6 +27,8 @@ pub(crate) trait Search: Copy {
     fn find(self, lines: &[u64; WIDE_SET], line: u64) -> Option<usize>;
     /// The way with the lowest stamp. Stamps are multiples of [`TICK`], or the highest number.
     fn oldest(self, stamps: &[u32; WIDE_SET]) -> usize;
+    /// Runs a job in a function of its own, where it has all the registers.
+    fn run_apart<J: Job>(self, job: J) -> J::Output;
     /// Says that a word will be read soon. It need not exist.
     fn prefetch(self, _: *const u64) {}
 }
@@ -43,6 +50,11 @@ pub(super) fn promote_one_by_one(set: &mut [Group], ways: u32, tag: u32) -> bool
 pub(super) struct Scalar;
 
 impl Search for Scalar {
+    #[inline(never)]
+    fn run_apart<J: Job>(self, job: J) -> J::Output {
+        job.run(self)
+    }
+
     fn promote<const GROUPS: usize>(self, set: &mut [Group; GROUPS], ways: u32, tag: u32) -> bool {
         promote_one_by_one(set, ways, tag)
     }
@@ -95,6 +107,17 @@ impl Avx2 {
 #[cfg(target_arch = "x86_64")]
 impl Search for Avx2 {
     #[inline(always)]
+    fn run_apart<J: Job>(self, job: J) -> J::Output {
+        #[target_feature(enable = "avx2,bmi1,bmi2")]
+        #[inline(never)]
+        fn run<J: Job>(job: J, avx2: Avx2) -> J::Output {
+            job.run(avx2)
+        }
+        // SAFETY: `self` proves that the CPU has those features.
+        unsafe { run(job, self) }
+    }
+
+    #[inline(always)]
     fn prefetch(self, word: *const u64) {
         // SAFETY: a prefetch reads nothing, and cannot fault.
         unsafe { _mm_prefetch::<_MM_HINT_T0>(word.cast()) }
@@ -116,7 +139,8 @@ impl Search for Avx2 {
                 equal |= u64::from(matches as u32) << (32 * index);
                 moved[index] = match index {
                     0 => {
-                        let turned = _mm256_permutevar8x32_epi32(old[0], _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
+                        let turned =
+                            _mm256_permutevar8x32_epi32(old[0], _mm256_setr_epi32(7, 0, 1, 2, 3, 4, 5, 6));
                         _mm256_blend_epi32::<1>(turned, wanted)
                     }
                     _ => eight(bytemuck::cast_slice(set), LANES * index - 1),
@@ -176,12 +200,7 @@ pub(crate) trait Job {
 pub(crate) fn run_fastest<J: Job>(job: J) -> J::Output {
     #[cfg(target_arch = "x86_64")]
     if let Some(avx2) = Avx2::detect() {
-        #[target_feature(enable = "avx2,bmi1,bmi2")]
-        fn run<J: Job>(job: J, avx2: Avx2) -> J::Output {
-            job.run(avx2)
-        }
-        // SAFETY: `detect` found those features.
-        return unsafe { run(job, avx2) };
+        return avx2.run_apart(job);
     }
-    job.run(Scalar)
+    Scalar.run_apart(job)
 }

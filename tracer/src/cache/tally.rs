@@ -1,5 +1,6 @@
 //! Miss counts, in one row for each site or replayed reference.
 
+use std::array::from_fn;
 use std::cell::Cell;
 
 use super::curve::POINTS;
@@ -36,10 +37,13 @@ impl Tally {
 
     /// Gives a row's counts from one level on, where 0 is the TLB and the others are numbered from 1.
     #[inline(always)]
-    pub(super) fn counts<'t, const LEVELS: usize>(&'t mut self, level: usize) -> impl Fn(u32) -> &'t [Cell<u64>; LEVELS] {
+    pub(super) fn counts<'t, const LEVELS: usize>(
+        &'t mut self,
+        level: usize,
+    ) -> impl Fn(u32) -> [&'t Cell<u64>; LEVELS] {
         let counts = Cell::from_mut(self.counts.get_mut(level..).unwrap_or_default()).as_slice_of_cells();
         let width = self.width;
-        move |row| counts.array_windows().nth((row as usize).wrapping_mul(width)).expect("a row for each site")
+        move |row| from_fn(|level| &counts[(row as usize).wrapping_mul(width).wrapping_add(level)])
     }
 
     /// Follows what was added through `counts`.

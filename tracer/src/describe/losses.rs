@@ -14,6 +14,11 @@ fn is_too_deep(function: &FunctionReport, index: usize) -> bool {
 }
 
 fn of_function(function: &FunctionReport, process: &ProcessReport) -> Option<String> {
+    let module = &process.modules[function.module as usize];
+    // Code without debug information is somebody else's, such as an interpreter, whose jumps look like a deep nest.
+    if module.binary.dwarf_path.is_none() || module.binary.is_system_library() {
+        return None;
+    }
     let is_too_large = function.range.end.wrapping_sub(function.range.start) > MAX_FUNCTION_BYTES;
     let deep: Vec<usize> =
         (0..function.loops().len()).filter(|index| is_too_deep(function, *index)).collect();
@@ -26,10 +31,7 @@ fn of_function(function: &FunctionReport, process: &ProcessReport) -> Option<Str
     };
     let own = process.sites.iter().filter(|site| site.module == Some(function.module));
     let lost: u64 = own.filter(|site| is_lost(site.instruction_address)).map(|site| site.accesses).sum();
-    let module = &process.modules[function.module as usize];
-    // Code without debug information is somebody else's, such as an interpreter, whose jumps look like a deep nest.
-    let is_users = module.binary.dwarf_path.is_some() && !module.binary.is_system_library();
-    if lost as f64 <= MIN_SHARE * process.accesses as f64 || !is_users {
+    if lost as f64 <= MIN_SHARE * process.accesses as f64 {
         return None;
     }
     let name = module.binary.function_name_at(module.file_address(function.range.start))?;

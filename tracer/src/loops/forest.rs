@@ -124,7 +124,7 @@ impl Forest {
                 outermost,
                 first_of_function: first_loop,
                 is_innermost: true,
- stand_in: id,
+                stand_in: id,
                 ..Node::default()
             });
         }

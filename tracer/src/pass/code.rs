@@ -168,7 +168,9 @@ impl Segment {
     pub(super) fn counted_for(self, stand_in: impl Fn(u32) -> u32) -> Self {
         match stand_in(self.context.in_loop) {
             in_loop if in_loop == self.context.in_loop => self,
-            in_loop => Self { context: Context { in_loop, at_header: false, ..self.context }, repeats: 0, ..self },
+            in_loop => {
+                Self { context: Context { in_loop, at_header: false, ..self.context }, repeats: 0, ..self }
+            }
         }
     }
 }
@@ -213,7 +215,11 @@ impl Code {
         let first = segments.clone().next().unwrap_or_default().context;
         let is_plain = path.operands.len() <= SHORT_ACCESSES
             && path.border.realm != Realm::Runtime
-            && segments.clone().all(|each| each.context.in_loop == first.in_loop && each.repeats < u8::MAX && each.context.matches == Match::No);
+            && segments.clone().all(|each| {
+                each.context.in_loop == first.in_loop
+                    && each.repeats < u8::MAX
+                    && each.context.matches == Match::No
+            });
         let care = if is_plain { 0 } else { NEEDS_CARE };
         let watch = if first.at_header && first.in_innermost_loop { IS_WATCHED } else { 0 };
         let progress = |Segment { context, instructions, repeats, .. }| {
@@ -308,7 +314,7 @@ impl Code {
             }
         }
         let operands = &self.operands[first_operand..];
- if operands.len() > BURST {
+        if operands.len() > BURST {
             self.bursts.extend(operands.chunks(BURST).map(Burst::of));
         }
     }

@@ -51,7 +51,7 @@ impl<const FILTERED: bool, const FITTING: bool> Job for Hurrying<'_, FILTERED, F
                 if FITTING && header.accesses() > 0 {
                     advance(thread, std::mem::take(&mut progress));
                     let operands = code.operands_of(&code.paths[header.path()]);
-fit(operands, &record[1..], brief.at_header.get(), &mut thread.loops, forest);
+                    fit(operands, &record[1..], brief.at_header.get(), &mut thread.loops, forest);
                 }
                 progress = progress.wrapping_add(brief.progress.get());
                 if !header.is_jump() {

@@ -137,7 +137,7 @@ impl<const FILTERED: bool> Job for Reading<'_, FILTERED> {
     type Output = Option<usize>;
 
     #[inline(always)]
-    fn run(mut self, _: impl Search) -> Option<usize> {
+    fn run(mut self, search: impl Search) -> Option<usize> {
         let (code, words) = (self.code, self.words);
         let (mut at, mut finder) = (0, RoundFinder::default());
         let far_side = self.process.thread.strand.far_side();
@@ -153,7 +153,7 @@ impl<const FILTERED: bool> Job for Reading<'_, FILTERED> {
                 let queued = if !FILTERED || self.queue.is_selected { self.queue.length as u64 } else { 0 };
                 if let Some(round) =
                     finder.completed_round(header, at, self.process.time + queued, self.process)
-                    && let Some(rounds) = round.continuations(words, at)
+                    && let Some(rounds) = round.continuations(words, at, search)
                 {
                     self.process.drain(self.queue, self.recorder);
                     at += self.process.take_rounds(code, &words[..at], round, rounds, self.recorder);

@@ -8,12 +8,14 @@ use super::Recorder;
 use super::code::{Code, Ending, Header};
 use super::process::Process;
 use super::queue::NO_ACCESS;
-use crate::cache::Stream;
+use crate::cache::{Search, Stream};
 use crate::loops::RoundAccess;
 
 /// Fewer rounds or words do not repay the set-up.
 const MIN_ROUNDS: usize = 3;
 const MIN_WORDS: usize = 64;
+/// The words come from another core's cache.
+const PREFETCH_WORDS: usize = 256;
 
 /// Watches the arrivals at paths that start a round.
 #[derive(Default)]
@@ -72,7 +74,7 @@ pub(super) struct Plan {
 
 /// How many words from `2 * period` on lie on the lines through the first two periods.
 #[inline(always)]
-fn linear_words(words: &[u64], period: usize) -> usize {
+fn linear_words(words: &[u64], period: usize, prefetch: impl Fn(*const u64)) -> usize {
     const BLOCK: usize = 16;
     let length = words.len() - 2 * period;
     let (first, second, third) = (&words[..length], &words[period..][..length], &words[2 * period..]);
@@ -87,6 +89,9 @@ fn linear_words(words: &[u64], period: usize) -> usize {
         .zip(third.as_chunks::<BLOCK>().0);
     let mut straight = 0;
     for ((a, b), c) in blocks {
+        for line in 0..BLOCK / 8 {
+            prefetch(c.as_ptr().wrapping_add(PREFETCH_WORDS + 8 * line));
+        }
         let mut bends = 0;
         for i in 0..BLOCK {
             bends |= c[i].wrapping_sub(b[i]) ^ b[i].wrapping_sub(a[i]);
@@ -97,6 +102,27 @@ fn linear_words(words: &[u64], period: usize) -> usize {
         straight += BLOCK;
     }
     (straight..length).find(|index| bend(*index) != 0).unwrap_or(length)
+}
+
+/// Where a round is several evenly spaced copies of a shorter one, as Valgrind's unrolling makes it, leaves only
+/// the first. Returns the number of copies.
+fn roll_up(streams: &mut Vec<Stream>) -> u64 {
+    let Some(length) = (1..streams.len()).find(|at| streams[*at].row == streams[0].row) else { return 1 };
+    let copies = (streams.len() / length) as i64;
+    let carries_on = |(earlier, later): (&Stream, &Stream)| {
+        let step = later.address.wrapping_sub(earlier.address).cast_signed();
+        (earlier.row, earlier.stride_bytes) == (later.row, later.stride_bytes)
+            && step.checked_mul(copies) == Some(earlier.stride_bytes)
+    };
+    if !streams.len().is_multiple_of(length) || !streams.iter().zip(&streams[length..]).all(carries_on) {
+        return 1;
+    }
+    for at in 0..length {
+        streams[at].stride_bytes =
+            streams[at + length].address.wrapping_sub(streams[at].address).cast_signed();
+    }
+    streams.truncate(length);
+    copies as u64
 }
 
 impl Plan {
@@ -153,7 +179,7 @@ impl Plan {
 impl Round {
     /// How many whole rounds from `at` on carry on the two before, if they are worth taking at once.
     #[inline(always)]
-    pub(super) fn continuations(self, words: &[u64], at: usize) -> Option<u64> {
+    pub(super) fn continuations(self, words: &[u64], at: usize, search: impl Search) -> Option<u64> {
         let words = &words[at.checked_sub(2 * self.words)?..];
         // Most runs that end too soon, and most irregular ones, show it at one far word.
         let far = MIN_WORDS.div_ceil(self.words).max(MIN_ROUNDS) + 1;
@@ -162,7 +188,7 @@ impl Round {
         if last(far)? != first.wrapping_add(step.wrapping_mul(far as u64)) {
             return None;
         }
-        let linear = linear_words(words, self.words);
+        let linear = linear_words(words, self.words, |word| search.prefetch(word));
         (linear >= (far - 1) * self.words).then(|| (linear / self.words) as u64)
     }
 }
@@ -191,7 +217,8 @@ impl Process {
                 self.caches.sweep(&mut plan.streams, rounds, &mut self.unselected);
             } else {
                 self.count_rounds(&plan.streams, rounds, recorder);
-                self.simulate_rounds(&mut plan.streams, rounds, recorder);
+                let copies = roll_up(&mut plan.streams);
+                self.simulate_rounds(&mut plan.streams, copies * rounds, recorder);
             }
             for brief in plan.paths.iter().map(|path| &code.briefs[*path]) {
                 brief.executions.update(|times| times + rounds);
@@ -243,13 +270,26 @@ mod tests {
     use super::*;
 
     #[test]
+    fn only_evenly_spaced_copies_are_rolled_up() {
+        let stream = |(row, address, stride_bytes)| Stream { address, stride_bytes, size_bytes: 8, row };
+        let rolled = |round: &[(u32, u64, i64)]| {
+            let mut streams = round.iter().copied().map(stream).collect();
+            (roll_up(&mut streams), streams.iter().map(|stream| stream.stride_bytes).collect::<Vec<_>>())
+        };
+        assert_eq!(rolled(&[(1, 100, 16), (2, 900, -128), (1, 108, 16), (2, 836, -128)]), (2, vec![8, -64]));
+        assert_eq!(rolled(&[(1, 100, 64), (1, 108, 64)]), (1, vec![64, 64]));
+        assert_eq!(rolled(&[(1, 100, 16), (2, 900, 0), (1, 108, 16)]), (1, vec![16, 0, 16]));
+        assert_eq!(rolled(&[(1, 100, 0), (2, 900, 0), (1, 100, 0), (3, 900, 0)]).0, 1);
+    }
+
+    #[test]
     fn the_scan_stops_at_the_first_word_off_its_line() {
         let mut words: Vec<u64> =
             (0..40).flat_map(|round| [7, 1000 + 8 * round, 9000 - 64 * round]).collect();
-        assert_eq!(linear_words(&words, 3), 114);
+        assert_eq!(linear_words(&words, 3, |_| ()), 114);
         for bent in [6, 21, 22, 119] {
             words[bent] += 1;
-            assert_eq!(linear_words(&words, 3), bent - 6);
+            assert_eq!(linear_words(&words, 3, |_| ()), bent - 6);
             words[bent] -= 1;
         }
     }

@@ -1,7 +1,7 @@
 //! Writes a trace. Everything between two commits is one transaction, so the file is always whole.
 
 use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, params, params_from_iter};
+use rusqlite::{Connection, params};
 
 use super::{Output, UNKNOWN_TYPE, WriteError, schema};
 use crate::facts::{ArrayKind, Record, Run};
@@ -225,7 +225,12 @@ impl Database {
         let columns = &COLUMNS[..if samples.iter().any(is_measured) { 8 } else { 6 }];
         let insert = |rows: usize| {
             let row = format!("({})", vec!["?"; columns.len()].join(","));
-            format!("INSERT INTO samples ({}) VALUES {}", columns.join(","), vec![row; rows].join(","))
+            // A failure ends the trace, so SQLite need not keep a journal to undo one statement.
+            format!(
+                "INSERT OR FAIL INTO samples ({}) VALUES {}",
+                columns.join(","),
+                vec![row; rows].join(",")
+            )
         };
         let values = |sample: &Sample| {
             let number =
@@ -242,12 +247,18 @@ impl Database {
             ];
             all.into_iter().take(columns.len()).map(ToSqlOutput::Borrowed)
         };
-        let (batches, rest) = samples.as_chunks::<ROWS_PER_INSERT>();
-        let (many, one) = (insert(ROWS_PER_INSERT), insert(1));
-        for batch in batches {
-            self.execute(&many, params_from_iter(batch.iter().flat_map(values)))?;
-        }
-        rest.iter().try_for_each(|sample| self.execute(&one, params_from_iter(values(sample))).map(drop))
+        let (whole, rest) = samples.split_at(samples.len() - samples.len() % ROWS_PER_INSERT);
+        let store = |samples: &[Sample], rows: usize| -> rusqlite::Result<()> {
+            let mut statement = self.connection.prepare_cached(&insert(rows))?;
+            for batch in samples.chunks(rows) {
+                for (value, place) in batch.iter().flat_map(values).zip(1usize..) {
+                    statement.raw_bind_parameter(place, value)?;
+                }
+                statement.raw_execute()?;
+            }
+            Ok(())
+        };
+        store(whole, ROWS_PER_INSERT).and_then(|()| store(rest, 1)).map_err(|error| self.failed(error))
     }
 
     /// Puts the rows in order of time, and moves them so that no time is negative.

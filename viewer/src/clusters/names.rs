@@ -85,10 +85,15 @@ pub(crate) fn data(facts: &Facts, cluster: &Cluster, width: usize) -> String {
         .unwrap_or_else(|| format!("{:#x}", cluster.data.start()))
 }
 
-/// A range that is mostly gaps between its arrays would be taken for their size.
+/// Whether a range is mostly other arrays, or the gaps between them.
+fn reaches_beyond(range_bytes: u64, array_bytes: u64) -> bool {
+    const FAR: u64 = 4;
+    range_bytes / FAR > array_bytes
+}
+
+/// A range that reaches far beyond its arrays would be taken for their size.
 fn extent(range_bytes: u64, array_bytes: u64) -> String {
-    const MOSTLY_GAPS: u64 = 4;
-    if range_bytes / MOSTLY_GAPS > array_bytes { "scattered".to_owned() } else { bytes(range_bytes) }
+    if reaches_beyond(range_bytes, array_bytes) { "scattered".to_owned() } else { bytes(range_bytes) }
 }
 
 pub(crate) fn range(facts: &Facts, cluster: &Cluster) -> String {
@@ -108,9 +113,9 @@ pub(crate) fn shared_size(facts: &Facts, overlap: &Overlap) -> String {
 pub(crate) fn shared_data(facts: &Facts, overlap: &Overlap, width: usize) -> String {
     match overlap.array {
         Some(array) => {
-            // The range may reach far beyond the array that names it.
-            let others = if overlap.shared_bytes / 2 > facts.arrays[array].bytes { " etc." } else { "" };
-            shortened(&facts.arrays[array].name, width.saturating_sub(others.len()).max(4)) + others
+            let array = &facts.arrays[array];
+            let others = if reaches_beyond(overlap.shared_bytes, array.bytes) { " etc." } else { "" };
+            shortened(&array.name, width.saturating_sub(others.len()).max(4)) + others
         }
         None => format!("{:#x}", overlap.data.start()),
     }
@@ -161,6 +166,14 @@ mod tests {
         ] {
             assert_eq!(without_template_arguments(name), short);
         }
+    }
+
+    #[test]
+    fn a_range_far_wider_than_its_array_has_no_size() {
+        assert_eq!(
+            [3 << 10, 5 << 10].map(|range| extent(range, 1 << 10)),
+            [bytes(3 << 10), "scattered".into()]
+        );
     }
 
     #[test]

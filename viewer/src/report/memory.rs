@@ -126,7 +126,7 @@ fn clusters(facts: &Facts, memory: &Memory) -> Vec<Block> {
         ];
         [
             data.into(),
-            bytes_cell(overlap.shared_bytes),
+            Cell::number(overlap.shared_bytes as f64, names::shared_size(facts, overlap)),
             by.into(),
             bytes_cell(overlap.bytes_between),
             level.into(),
