@@ -71,6 +71,23 @@ fn an_import_of_too_many_threads_loses_its_misses_and_says_so() {
 }
 
 #[test]
+fn past_the_limit_on_rows_the_step_grows() {
+    let folder = built();
+    let totals = &analysis(&folder, &["blocks", "1000000"])["totals"];
+    assert!(totals["accesses"].as_u64() > Some(1_000_000), "{totals}");
+    assert!((30_000..=131_072).contains(&folder.number("SELECT count(*) FROM accesses")), "{totals}");
+}
+
+#[test]
+fn a_line_longer_than_memory_is_refused() {
+    const ENDLESS_LINE: &str = "{ echo ' L 00401000,4'; tr '\\0' x </dev/zero 2>/dev/null; }";
+    let folder = Folder::new();
+    folder.script("capped", &format!("ulimit -d 131072\n{ENDLESS_LINE} | \"$@\""));
+    let said = refusal(&mut folder.stridescope_under("./capped", &["import", "-"]), 2);
+    assert!(said.contains("line 2: it is longer than 1 MiB"), "{said}");
+}
+
+#[test]
 fn calls_may_nest_as_deep_as_the_stack_allows() {
     let found = analysis(&built(), &["calls", "100000"]);
     assert!(line_of(&found, SOURCE, "// RECURSE")["accesses"].as_u64() >= Some(200_000));

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::LevelSpec;
 use super::misses::Miss;
-use super::search::{Group, LANES, Pair, Search, WIDE_SET, promote_one_by_one};
+use super::search::{Group, LANES, Pair, Search, promote_one_by_one};
 
 #[derive(Clone)]
 pub(super) struct Level {
@@ -52,10 +52,10 @@ impl Level {
             reciprocal => remainder(fold(line), self.sets, reciprocal),
         };
         let (groups, ways, tag) = (groups_of(&mut self.pairs), self.ways, !fold(line));
-        match ways as usize {
-            ..=LANES => search.promote::<1>(&mut groups.as_chunks_mut().0[set], ways, tag),
-            ..=WIDE_SET => search.promote::<2>(&mut groups.as_chunks_mut().0[set], ways, tag),
-            wide => promote_one_by_one(&mut groups[set * wide.div_ceil(LANES)..], ways, tag),
+        match (ways as usize).div_ceil(LANES) {
+            1 => search.promote::<1>(&mut groups.as_chunks_mut().0[set], ways, tag),
+            2 => search.promote::<2>(&mut groups.as_chunks_mut().0[set], ways, tag),
+            each => promote_one_by_one(&mut groups[set * each..], ways, tag),
         }
     }
 
@@ -96,11 +96,11 @@ impl Level {
         }
         let masked = |line: u32, sets: usize| line as usize & (sets - 1);
         let divided = |line: u32, _| remainder(line, sets, reciprocal);
-        match (are_plain, reciprocal, ways as usize) {
-            (true, 0, ..=LANES) => each!(1, masked),
-            (true, 0, ..=WIDE_SET) => each!(2, masked),
-            (true, _, ..=LANES) => each!(1, divided),
-            (true, _, ..=WIDE_SET) => each!(2, divided),
+        match (are_plain, reciprocal, (ways as usize).div_ceil(LANES)) {
+            (true, 0, 1) => each!(1, masked),
+            (true, 0, 2) => each!(2, masked),
+            (true, _, 1) => each!(1, divided),
+            (true, _, 2) => each!(2, divided),
             _ => {
                 for access in accesses {
                     visit(access, self.misses_any(access.get().address, access.get().last_address(), search));

@@ -214,8 +214,8 @@ mod tests {
             let mut lists = sets.map(|sets| vec![Vec::new(); sets as usize]);
             let (mut tally, mut misses) = (Tally::new(2, 2), [0; 2]);
             for (offset, far, size) in accesses {
-                // Lines that are far apart share a hint.
-                let address = offset + (far << 20);
+                // Lines that are far apart share a hint. Past 2^32 lines, a set that no mask gives comes from a hash.
+                let address = offset + (far << if sets.iter().all(|sets| sets.is_power_of_two()) { 46 } else { 20 });
                 for level in 0..2 {
                     let mut missed = false;
                     for line in address / 64..=(address + u64::from(size) - 1) / 64 {
