@@ -10,7 +10,7 @@ use crate::support::{Folder, project_file, refusal, succeed, text};
 fn shared(name: &str) -> Option<String> {
     let path = project_file("../shared/formats").join(name);
     if !path.exists() {
-        eprintln!("skipped: there is no {}", path.display());
+        crate::support::say_skipped(&format!("there is no {}", path.display()));
     }
     path.exists().then(|| path.display().to_string())
 }

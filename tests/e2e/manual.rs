@@ -36,7 +36,7 @@ fn shell(folder: &Folder, program: &str, script: &str) -> Command {
 fn is_missing(program: &str) -> bool {
     let is_missing = Command::new(program).arg("--version").output().is_err();
     if is_missing {
-        eprintln!("skipped: {program} is not installed; tests/run.sh installs it");
+        crate::support::say_skipped(&format!("{program} is not installed; tests/run.sh installs it"));
     }
     is_missing
 }

@@ -118,7 +118,9 @@ fn a_signal_during_the_final_write_leaves_a_whole_trace() {
         job.send(SIGTERM);
         // The write that is held up may be a checkpoint's, and the second signal must not reach the program.
         wait_until("the program's end", || processes(&folder) == 1);
-        wait_until("the write", || folder.join("out/a.db-journal").exists());
+        wait_until("the write", || {
+            folder.join("out/a.db-journal").metadata().is_ok_and(|file| file.len() > 0)
+        });
         job.send(signal);
         drop(reader);
         let (status, found) = (job.wait(), analysis(&folder));

@@ -142,7 +142,7 @@ fn openmp_threads_get_the_same_split() {
 #[test]
 fn a_study_sweeps_ranks_through_its_launcher() {
     if std::thread::available_parallelism().unwrap().get() < 2 {
-        return eprintln!("skipped: the model needs two cores");
+        return crate::support::say_skipped("the model needs two cores");
     }
     let folder = Folder::new();
     std::fs::copy(project_file(JACOBI), folder.join("jacobi.c")).unwrap();

@@ -26,7 +26,7 @@ pub fn native(folder: &Folder, sampler: &str, arguments: &[&str]) -> Command {
 pub fn samplers() -> Vec<&'static str> {
     let said = text(&native(&Folder::new(), "perf", &["true"]).output().unwrap().stderr);
     if said.contains("asks for perf events") {
-        eprintln!("skipped for perf events: {said}");
+        crate::support::say_skipped(&format!("for perf events: {said}"));
         return vec!["ptrace"];
     }
     vec!["perf", "ptrace"]
@@ -154,7 +154,7 @@ fn function_and_every_narrow_what_is_stored() {
 fn auto_goes_native_for_avx512_and_runs_the_program_once() {
     const WIDE: &str = "tests/programs/wide.c";
     if !std::fs::read_to_string("/proc/cpuinfo").unwrap().contains("avx512f") {
-        return eprintln!("skipped: this CPU lacks AVX-512");
+        return crate::support::say_skipped("this CPU lacks AVX-512");
     }
     let folder = Folder::new();
     for linking in ["-pie", "-static"] {

@@ -24,7 +24,7 @@ fn prepared() -> Option<Folder> {
         .args(["record", "-BN", "-e", "page-faults", "-o", "/dev/null", "true"])
         .output();
     if !trial.as_ref().is_ok_and(|trial| trial.status.success()) {
-        eprintln!("skipped: perf cannot record page faults here: {trial:?}");
+        crate::support::say_skipped(&format!("perf cannot record page faults here: {trial:?}"));
         return None;
     }
     folder.build(SOURCE, &[]);
@@ -84,7 +84,7 @@ fn perf_mem_record_runs_the_program_with_its_own_arguments() {
         .output()
         .unwrap();
     if !text(&listing.stderr).contains("ldlat-loads") {
-        return eprintln!("skipped: this perf does not take the made-up PMU for Intel's");
+        return crate::support::say_skipped("this perf does not take the made-up PMU for Intel's");
     }
     let mut command =
         folder.stridescope(&["trace", "--backend", "perf-mem", "--every", "1", "./faults", "-v", "-e", "-K"]);
@@ -130,7 +130,7 @@ fn a_recording_reads_alike_in_all_its_forms() {
     }
     for options in [
         "-z -g -o other.data ./faults",
-        "--call-graph dwarf,512 -e major-faults -W -o - ./faults > other.data",
+        "--call-graph dwarf,64 -e major-faults -W -o - ./faults > other.data",
     ] {
         perf(&format!("{record} {options}"));
         let analysis = import(&folder, "other.data", &[]);

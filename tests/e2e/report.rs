@@ -20,7 +20,7 @@ const CHROMIUM_FLAGS: [&str; 8] = [
 pub fn check_in_browser(folder: &Folder, sections: &[&str]) {
     succeed(&mut folder.stridescope(&["report", DB, "-o", "page.html"]));
     if folder.command("chromium").arg("--version").output().is_err() {
-        return eprintln!("skipped in part: chromium is not installed");
+        return crate::support::say_skipped("in part: chromium is not installed");
     }
     let browse = |action: &str| {
         let mut command = folder.command("chromium");
@@ -107,7 +107,7 @@ fn gprof_s_own_listing_is_imported_and_names_stay_text() {
 fn other_people_s_listings_give_their_counted_answers() {
     let formats = project_file("../shared/formats");
     if !formats.exists() {
-        return eprintln!("skipped: there is no {}", formats.display());
+        return crate::support::say_skipped(&format!("there is no {}", formats.display()));
     }
     let folder = Folder::new();
     let import = |name: &str| {

@@ -1,6 +1,5 @@
 //! Finding Valgrind, building the probe, falling back to lackey, and `doctor`.
 
-use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -102,10 +101,9 @@ fn the_users_valgrind_options_are_ignored() {
 #[test]
 fn both_sources_work_with_a_second_valgrind() {
     let Some(valgrind) = std::env::var_os(OTHER_VALGRIND).map(PathBuf::from) else {
-        // Written past the test harness, which hides what a passing test prints.
         let reason =
             format!("{OTHER_VALGRIND} names no second Valgrind; tests/run.sh sets it if it has micromamba");
-        return writeln!(std::io::stderr(), "skipped: {reason}").unwrap();
+        return crate::support::say_skipped(&reason);
     };
     let folder = lives::built();
     let data = folder.build("tests/programs/data.c", &[]);

@@ -66,6 +66,14 @@ fn random_code_computes_the_same_when_it_is_traced() {
 }
 
 #[test]
+fn generated_code_resumes_after_a_fault_with_its_registers() {
+    let folder = Folder::new();
+    let program = folder.build("tests/programs/resumed.c", &[]);
+    let traced = succeed(&mut folder.stridescope(&["trace", "--backend", "probe", &program]));
+    assert_eq!(traced.stdout, b"3.5\n");
+}
+
+#[test]
 fn a_nest_that_was_tiny_for_long_is_counted_exactly_and_gets_advice_once_it_is_large() {
     const SOURCE: &str = "tests/programs/tiny_then_large.c";
     let folder = Folder::new();

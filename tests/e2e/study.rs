@@ -65,7 +65,7 @@ fn has_perf(folder: &Folder) -> bool {
         .output()
         .is_ok_and(|run| run.status.success());
     if !works {
-        eprintln!("skipped in part: perf is missing, or may not watch programs");
+        crate::support::say_skipped("in part: perf is missing, or may not watch programs");
     }
     works
 }
@@ -137,7 +137,7 @@ fn a_full_study_fills_every_section_and_a_browser_shows_them() {
     if folder.command("sh").args(["-c", "command -v hpcc"]).output().unwrap().status.success() {
         assert!(number(&report["baseline"]["hpcc"]["HPL_Tflops"]) > 0.0);
     } else {
-        eprintln!("skipped in part: hpcc is not installed");
+        crate::support::say_skipped("in part: hpcc is not installed");
     }
 
     // The same file serves the commands that read a trace.

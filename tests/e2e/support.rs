@@ -1,5 +1,6 @@
 //! Builds programs and runs stridescope, each test in a folder of its own.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -39,6 +40,11 @@ pub fn refusal(command: &mut Command, code: i32) -> String {
     let own: Vec<&str> = said.lines().filter(|line| !line.starts_with("valgrind: ")).collect();
     assert!(own.len() == 1 && own[0].starts_with("stridescope: "), "{command:?}: {said}");
     said
+}
+
+/// Says why a test cannot run. It is written past the test harness, which hides what a passing test prints.
+pub fn say_skipped(reason: &str) {
+    _ = writeln!(std::io::stderr(), "skipped: {reason}");
 }
 
 /// The deadline only turns a hang into a failure.

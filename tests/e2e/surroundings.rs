@@ -1,6 +1,5 @@
 //! Full and read-only disks, missing folders, closed outputs and odd names.
 
-use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::process::Command;
 
@@ -23,8 +22,7 @@ fn with_small_disk() -> Option<Folder> {
     folder.script("disk", "exec unshare --map-root-user --mount ./inside \"$@\"");
     let trial = folder.command("./disk").args([":", "true"]).output().unwrap();
     if !trial.status.success() {
-        // Written past the test harness, which hides what a passing test prints.
-        _ = writeln!(std::io::stderr(), "skipped: no disk can be mounted here: {}", text(&trial.stderr));
+        crate::support::say_skipped(&format!("no disk can be mounted here: {}", text(&trial.stderr)));
     }
     trial.status.success().then_some(folder)
 }

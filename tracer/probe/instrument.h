@@ -112,7 +112,10 @@ static void observe(const IRStmt *statement)
 static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGuestLayout *layout,
                         const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word, IRType host_word)
 {
-    (void)closure, (void)layout, (void)extents, (void)host, (void)guest_word, (void)host_word;
+    (void)closure, (void)layout, (void)host, (void)guest_word, (void)host_word;
+    // Code that was generated at run time may resume after a fault, and then needs all its stores.
+    const NSegment *segment = VG_(am_find_nsegment)(extents->base[0]);
+    const Bool is_from_file = segment && segment->kind == SkFileC;
     block.code = deepCopyIRSBExceptStmts(original);
     block.record = NULL;
     forget_registers();
@@ -121,7 +124,7 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGue
         IRStmt *statement = original->stmts[i];
         // What precedes the first instruction is Valgrind's own check for modified code.
         if (block.record || statement->tag == Ist_IMark) observe(statement);
-        polish(statement);
+        if (is_from_file) polish(statement);
         addStmtToIRSB(block.code, statement);
     }
     if (!block.record) return block.code;

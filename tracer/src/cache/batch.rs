@@ -12,6 +12,7 @@ pub(crate) struct Batch<'a> {
     /// An access within an aligned block of this size lies in one line of every level.
     plain_bytes: u64,
     /// The bits of an address that give its place in such a block, and those past the first 2^32 blocks.
+    /// The top bit is left out, so that adding a size cannot overflow.
     odd_bits: u64,
 }
 

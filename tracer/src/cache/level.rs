@@ -16,7 +16,7 @@ pub(super) struct Level {
     line_shift: u32,
 }
 
-/// Exact for the first 2^32 lines, which hold every address under Valgrind. Higher bits are hashed in.
+/// Exact below line 2^32 - 1, as every address under Valgrind is. Higher bits are hashed in.
 #[inline(always)]
 fn fold(line: u64) -> u32 {
     line as u32 ^ ((line >> 32) as u32).wrapping_mul(0x9e37_79b1)

@@ -167,6 +167,11 @@ impl Forest {
         self.stand_in(id) == id
     }
 
+    /// Whether a recursion may have put part of a nest to sleep while a caller was fitting it.
+    pub(super) fn may_have_dozed(&self, root: u32) -> bool {
+        !self.is_awake(root) || self.allows_sleep && self.nodes[root as usize].is_divided
+    }
+
     /// Whether the loop is outside every nest that may be fitted.
     pub(super) fn is_unnested(&self, id: u32) -> bool {
         let parent = self.nodes[id as usize].parent;
@@ -207,7 +212,11 @@ impl Forest {
 
     /// Wakes every loop, and says whether they may fall asleep from now on.
     pub(crate) fn wake(&mut self, allows_sleep: bool) {
-        self.asleep.drain(..).for_each(|id| self.nodes[id as usize].stand_in = id);
+        for id in self.asleep.drain(..) {
+            let node = &mut self.nodes[id as usize];
+            // It may wake in the middle of a run, which must not be fitted.
+            (node.stand_in, node.short_invocations) = (id, node.short_invocations.max(MAX_SHORT_INVOCATIONS));
+        }
         self.allows_sleep = allows_sleep;
     }
 

@@ -1,6 +1,6 @@
 //! One thread's open loops, with their counters.
 //!
-//! The stack follows whatever code runs next, so recursion, `longjmp`, exceptions and signal handlers can
+//! The stack follows whatever code runs next, so recursion, `longjmp`, exceptions, signal handlers and sleep can
 //! end a loop early but cannot corrupt it.
 
 use super::MAX_DEPTH;
@@ -263,7 +263,7 @@ impl LoopStack {
     fn end_invocation(&mut self, is_kept: bool, forest: &mut Forest) {
         let mut ended =
             std::mem::replace(&mut self.invocation, self.outer_invocations.pop().unwrap_or_default());
-        if is_kept && !ended.is_spoilt && !ended.seen.is_empty() {
+        if is_kept && !ended.is_spoilt && !forest.may_have_dozed(ended.root) && !ended.seen.is_empty() {
             let shape = ended.take_shape(forest, self.instructions - ended.first_instruction);
             let previous =
                 self.previous.and_then(|(id, end)| Some((id, ended.first_instruction.checked_sub(end)?)));

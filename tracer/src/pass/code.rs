@@ -104,7 +104,7 @@ pub(super) struct Brief {
     pub(super) executions: Cell<u64>,
     /// Its instructions, and in the high half the iterations that begin in it.
     pub(super) progress: Cell<u64>,
-    /// Its loop, with [`NEEDS_CARE`] and [`IS_WATCHED`] where they apply.
+    /// The loop that it counts for, with [`NEEDS_CARE`] and [`IS_WATCHED`] where they apply.
     pub(super) key: Cell<u32>,
     /// Whether an iteration begins with its first instruction.
     pub(super) at_header: Cell<bool>,

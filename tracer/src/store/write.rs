@@ -49,7 +49,9 @@ fn connect(output: &Output) -> Result<Connection, Box<dyn std::error::Error>> {
     connection.execute_batch(&format!("PRAGMA journal_mode = {journal}; PRAGMA synchronous = OFF"))?;
     connection.set_prepared_statement_cache_capacity(32);
     connection.busy_timeout(std::time::Duration::from_secs(60))?;
-    schema::migrate(&mut connection)?;
+    if !output.is_published() {
+        schema::migrate(&mut connection)?;
+    }
     connection.execute_batch("BEGIN")?;
     Ok(connection)
 }

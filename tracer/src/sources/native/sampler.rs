@@ -1,6 +1,7 @@
 //! Starts the program under one of the two samplers, each of which has a thread of its own.
 
 use std::io::{self, Read, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
@@ -94,13 +95,17 @@ fn interrupt(
     shared: Arc<Shared>,
 ) -> io::Result<JoinHandle<io::Result<()>>> {
     let (mut ours, mut theirs) = UnixStream::pair()?;
+    let our_end = ours.as_raw_fd();
     let wait_to_be_seized = move || {
+        // With its own copy open, the child would wait for ever if this process were killed now.
+        // SAFETY: the thread keeps the descriptor open until it has read what follows, so this is that copy.
+        unsafe { nix::libc::close(our_end) };
         let mut is_seized = [0];
         theirs.write_all(&std::process::id().to_ne_bytes())?;
         theirs.read_exact(&mut is_seized)?;
         if is_seized == [1] { Ok(()) } else { Err(io::ErrorKind::PermissionDenied.into()) }
     };
-    // SAFETY: the closure makes three system calls and allocates nothing.
+    // SAFETY: the closure makes four system calls and allocates nothing.
     unsafe { command.pre_exec(wait_to_be_seized) };
     Ok(std::thread::spawn(move || {
         let mut pid = [0; 4];
