@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::support::{DB, Folder, line_of, marked_line, succeed};
+use crate::support::{DB, Folder, line_of, succeed};
 
 /// Scalar loads, partial writes, whole reads and flags, which the probe spares some stores. `A` and `B` stand for
 /// vector registers, and `N` for a place in the data.
@@ -74,13 +74,15 @@ fn generated_code_resumes_after_a_fault_with_its_registers() {
 }
 
 #[test]
-fn a_nest_that_was_tiny_for_long_is_counted_exactly_and_gets_advice_once_it_is_large() {
+fn a_nest_that_was_tiny_for_long_is_counted_exactly_and_is_fitted_once_it_is_large() {
     const SOURCE: &str = "tests/programs/tiny_then_large.c";
     let folder = Folder::new();
     folder.trace(&[], &[&folder.build(SOURCE, &["-O1"])]);
     let analysis = folder.json("analyze", &[]);
     assert_eq!(line_of(&analysis, SOURCE, "// WALK")["accesses"], 2 * (4_000_000 * 2 * 2 + 12 * 1500 * 1500));
-    let finding = &analysis["findings"][0];
-    assert_eq!(finding["kind"], "interchange", "{:#}", analysis["findings"]);
-    assert_eq!(finding["line"], marked_line(SOURCE, "// WALK"));
+    let large = "SELECT sum(shape.value ->> 'invocations') FROM functions, json_each(shapes) AS shape
+                 WHERE shape.value -> '$.sites[0].formula.coefficients' = '[8,12000]'
+                   AND shape.value ->> '$.sites[0].accesses' = 1500 * 1500";
+    // The first large run only shows that fitting pays again.
+    assert_eq!(folder.number(large), 11);
 }

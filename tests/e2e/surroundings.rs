@@ -1,5 +1,6 @@
 //! Full and read-only disks, missing folders, closed outputs and odd names.
 
+use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::process::Command;
 

@@ -7,7 +7,7 @@ __attribute__((noinline, noipa)) void scale(long n, double *matrix)
 {
     for (long column = 0; column < n; column++)
         for (long row = 0; row < n; row++)
-            matrix[row * n + column] *= 0.5; // WALK
+            matrix[row * n + column] += matrix[row * n + column]; // WALK
 }
 
 int main(void)
