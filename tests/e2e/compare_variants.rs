@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 
 use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::unistd::Pid;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{CACHE, Folder, project_file, refusal, succeed, text, wait_until};
+use crate::support::{CACHE, Folder, each, json_of, project_file, refusal, succeed, text, wait_until};
 
 const BUILD: &str = "gcc -g {flags} source.c -o {exe}";
 
@@ -31,14 +31,6 @@ fn is_tidy(folder: &Folder) -> bool {
     std::fs::read_dir(folder.join("it's 100%p $tmp")).unwrap().next().is_none()
 }
 
-fn verdict(command: &mut Command) -> Value {
-    serde_json::from_slice(&succeed(command.arg("--json")).stdout).unwrap()
-}
-
-fn each(list: &Value, pointer: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| item.pointer(pointer).cloned()).collect()
-}
-
 #[test]
 fn compilers_and_flags_are_built_apart_timed_in_turn_and_traced() {
     let folder = project("tests/programs/rewrites.c");
@@ -47,10 +39,10 @@ fn compilers_and_flags_are_built_apart_timed_in_turn_and_traced() {
     // clang would take the `%` in that folder's name for a pattern.
     command.env_remove("TMPDIR");
     command.args(["--compiler", "gcc", "--variant", "clang -O2", "--keep", "kept"]);
-    let found = verdict(command.args(["--run", "echo {dir} >> order; {exe} 20000"]));
+    let found = json_of(command.args(["--run", "echo {dir} >> order; {exe} 20000"]));
     let names = json!(["gcc -O0", "gcc -O2 -DQUALIFIER=restrict", "clang -O2"]);
-    assert_eq!((each(&found["variants"], "/name"), each(&found["traces"], "/name")), (names.clone(), names));
-    assert_eq!(each(&found["variants"], "/output"), json!(["reference", "agrees", "agrees"]));
+    assert_eq!((each(&found["variants"], "name"), each(&found["traces"], "name")), (names.clone(), names));
+    assert_eq!(each(&found["variants"], "output"), json!(["reference", "agrees", "agrees"]));
     assert_eq!(found["variants"][2]["seconds"].as_array().unwrap().len(), 3);
     assert!(
         found["totals"]["accesses"][1].as_u64().unwrap()
@@ -72,10 +64,10 @@ fn compilers_and_flags_are_built_apart_timed_in_turn_and_traced() {
 fn wrong_and_failing_variants_are_shown_and_the_others_go_on() {
     let folder = project("tests/programs/verdicts.c");
     let flag_sets = ["", "-DBROKEN", "-DCRASH", "-DERROR=1e-3", "-DERROR=1e-9"];
-    let found = verdict(&mut compare(&folder, BUILD, &flag_sets));
+    let found = json_of(&mut compare(&folder, BUILD, &flag_sets));
     let variants = &found["variants"];
-    assert_eq!(each(variants, "/failure/stage"), json!([null, "build", "run", null, null]));
-    assert_eq!(each(variants, "/output"), json!(["reference", null, null, "differs", "agrees"]));
+    assert_eq!(each(variants, "failure/stage"), json!([null, "build", "run", null, null]));
+    assert_eq!(each(variants, "output"), json!(["reference", null, null, "differs", "agrees"]));
     assert_eq!(
         (&variants[3]["difference"]["line"], &variants[3]["difference"]["found"]),
         (&json!(2), &json!("result 2.502500000000"))
@@ -95,7 +87,7 @@ fn wrong_and_failing_variants_are_shown_and_the_others_go_on() {
     }
     assert_eq!(gated.status.code(), Some(1));
     for option in [["--tolerance", "0.01"], ["--ignore", "result"]] {
-        let lenient = verdict(compare(&folder, BUILD, &["", "-DERROR=1e-3"]).args(option));
+        let lenient = json_of(compare(&folder, BUILD, &["", "-DERROR=1e-3"]).args(option));
         assert_eq!(lenient["variants"][1]["output"], "agrees");
     }
     let alone = compare(&folder, BUILD, &["", "-DBROKEN"]).output().unwrap();

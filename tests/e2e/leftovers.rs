@@ -10,7 +10,7 @@ use nix::sys::signal::{SigHandler, Signal, kill, killpg, signal};
 use nix::unistd::Pid;
 use serde_json::Value;
 
-use crate::support::{Folder, project_file, succeed, wait_until};
+use crate::support::{Folder, json_of, project_file, wait_until};
 
 pub const OUT: &str = "out/a.db";
 pub const SOURCES: [&str; 2] = ["probe", "native"];
@@ -42,7 +42,7 @@ pub fn watched(folder: &Folder, arguments: &[&str]) -> Command {
 
 #[track_caller]
 pub fn analysis(folder: &Folder) -> Value {
-    serde_json::from_slice(&succeed(&mut watched(folder, &["analyze", OUT, "--json"])).stdout).unwrap()
+    json_of(&mut watched(folder, &["analyze", OUT]))
 }
 
 pub fn names_in(folder: &Folder, name: &str) -> Vec<String> {

@@ -29,7 +29,6 @@ fn shell(folder: &Folder, program: &str, script: &str) -> Command {
     let path = format!("{}:{}", BINARY.rsplit_once('/').unwrap().0, std::env::var("PATH").unwrap());
     let mut command = folder.command(program);
     command.args(["-ec", script]).env("PATH", path).env("HOME", folder.join(""));
-    command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
     command
 }
 

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{CACHE, DB, Folder, marked_line, refusal, succeed, text};
+use crate::support::{CACHE, DB, Folder, json_of, marked_line, refusal, succeed, text};
 
 pub const JACOBI: &str = "samples/mpi/jacobi.c";
 
@@ -21,7 +21,7 @@ pub fn two_ranks(folder: &Folder, options: &[&str], program: &[&str]) -> Command
         "-o",
         "app.%r.db",
     ]);
-    command.args(options).arg("--").args(program).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+    command.args(options).arg("--").args(program);
     command
 }
 
@@ -32,7 +32,7 @@ pub fn merge(folder: &Folder, files: &[&str]) -> String {
 }
 
 fn analysis(folder: &Folder, file: &str) -> Value {
-    serde_json::from_slice(&succeed(&mut folder.stridescope(&["analyze", file, "--json"])).stdout).unwrap()
+    json_of(&mut folder.stridescope(&["analyze", file]))
 }
 
 /// Traces a command as one of four tasks of a Slurm job.
@@ -101,7 +101,7 @@ fn ranks_given_one_name_keep_apart_and_two_launches_do_not_mix() {
     for name in ["a.db", "b.db"] {
         let mut command = folder.command("mpirun");
         command.args(["-n", "2", env!("CARGO_BIN_EXE_stridescope"), "trace", "-o", name, "--", "true"]);
-        succeed(command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")));
+        succeed(&mut command);
     }
     assert!(!folder.join("a.db").exists());
     assert!(merge(&folder, &["a.0.db", "a.1.db"]).starts_with("ranks 0, 1 "));

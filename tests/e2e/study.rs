@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::support::{CACHE, Folder, marked_line, project_file, succeed, text};
+use crate::support::{CACHE, Folder, each, marked_line, project_file, succeed, text};
 
 const PARTICLES: &str = "tests/programs/particles.c";
 pub const SECTIONS: [&str; 14] = [
@@ -33,15 +33,6 @@ pub fn configure(folder: &Folder, settings: &str) {
 pub fn study(folder: &Folder, arguments: &[&str]) -> Value {
     succeed(folder.stridescope(&["study"]).args(arguments));
     folder.json("report", &[])["sections"].take()
-}
-
-/// One field of each object in a list.
-pub fn each(list: &Value, key: &str) -> Value {
-    list.as_array()
-        .unwrap_or_else(|| panic!("{list} is no list"))
-        .iter()
-        .map(|item| item[key].clone())
-        .collect()
 }
 
 #[track_caller]

@@ -6,8 +6,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use crate::study::{configure, each, study};
-use crate::support::{DB, Folder, refusal, succeed, text, wait_until};
+use crate::study::{configure, study};
+use crate::support::{DB, Folder, each, refusal, succeed, text, wait_until};
 
 #[track_caller]
 fn check(section: &Value, status: &str, words: &str) {

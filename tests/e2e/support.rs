@@ -70,6 +70,19 @@ pub fn marked_line(source: &str, mark: &str) -> u64 {
     line
 }
 
+/// What the command prints when `--json` is added.
+#[track_caller]
+pub fn json_of(command: &mut Command) -> Value {
+    serde_json::from_slice(&succeed(command.arg("--json")).stdout).unwrap()
+}
+
+/// The same member of every item. A `/` in `key` leads into a member's own.
+#[track_caller]
+pub fn each(list: &Value, key: &str) -> Value {
+    let items = list.as_array().unwrap_or_else(|| panic!("{list} is no list"));
+    items.iter().map(|item| item.pointer(&format!("/{key}")).cloned()).collect()
+}
+
 /// The entry of an analysis for the line that holds `mark`.
 #[track_caller]
 pub fn line_of<'a>(analysis: &'a Value, source: &str, mark: &str) -> &'a Value {
@@ -94,6 +107,7 @@ impl Folder {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).stdin(Stdio::null());
         command.env("OMP_NUM_THREADS", "2").env("OMP_WAIT_POLICY", "passive");
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command
     }
 
@@ -122,7 +136,7 @@ impl Folder {
 
     pub fn stridescope(&self, args: &[&str]) -> Command {
         let mut command = self.command(env!("CARGO_BIN_EXE_stridescope"));
-        command.args(args).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command.args(args);
         command
     }
 
@@ -130,7 +144,6 @@ impl Folder {
     pub fn stridescope_under(&self, launcher: &str, args: &[&str]) -> Command {
         let mut command = self.command(launcher);
         command.arg(env!("CARGO_BIN_EXE_stridescope")).args(args);
-        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command
     }
 
@@ -153,8 +166,7 @@ impl Folder {
     /// The output of `COMMAND DB --json OPTIONS...`.
     #[track_caller]
     pub fn json(&self, command: &str, options: &[&str]) -> Value {
-        serde_json::from_slice(&succeed(self.stridescope(&[command, DB, "--json"]).args(options)).stdout)
-            .unwrap()
+        json_of(self.stridescope(&[command, DB]).args(options))
     }
 
     /// The first column of a query on [`DB`].

@@ -31,7 +31,7 @@ fn with_small_disk() -> Option<Folder> {
 fn on_disk(folder: &Folder, setup: &str, arguments: &str) -> Command {
     let mut command = folder.command("./disk");
     command.args([setup, env!("CARGO_BIN_EXE_stridescope")]).args(arguments.split(' '));
-    command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).env("TMPDIR", folder.join("tmp"));
+    command.env("TMPDIR", folder.join("tmp"));
     command
 }
 
@@ -163,6 +163,8 @@ fn a_missing_folder_is_named() {
     assert_tidy(&folder);
 }
 
+const WITHOUT_STREAMS: &str = "exec \"$@\" >&- 2>&- <&-";
+
 fn closed_pipe() -> std::io::PipeWriter {
     let (_, mut writer) = std::io::pipe().unwrap();
     // Another test's child may hold the reading end for a moment.
@@ -173,7 +175,7 @@ fn closed_pipe() -> std::io::PipeWriter {
 #[test]
 fn a_closed_output_ends_a_command_quietly_and_a_full_one_is_an_error() {
     let folder = furnished(Folder::new());
-    folder.script("closed", "exec \"$@\" >&- 2>&- <&-");
+    folder.script("closed", WITHOUT_STREAMS);
     for arguments in [
         "analyze out/a.db",
         "clusters out/a.db --json",
@@ -203,7 +205,7 @@ fn a_closed_output_ends_a_command_quietly_and_a_full_one_is_an_error() {
 #[test]
 fn closed_outputs_do_not_harm_a_trace() {
     let folder = furnished(lives::built());
-    folder.script("closed", "exec \"$@\" >&- 2>&- <&-");
+    folder.script("closed", WITHOUT_STREAMS);
     std::fs::write(folder.join("log"), " L 00401000,4\n").unwrap();
     for (arguments, status) in [
         ("run -o out/a.db --backend probe ./lives endless", 141),

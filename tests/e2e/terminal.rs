@@ -10,7 +10,7 @@ impl Terminal<'_> {
     fn tmux(&self, arguments: &[&str]) -> String {
         let mut command = self.0.command("tmux");
         command.args(["-S", "./tmux", "-f", "/dev/null"]).args(arguments);
-        text(&succeed(command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))).stdout)
+        text(&succeed(&mut command).stdout)
     }
 
     /// With the lines that have scrolled away.

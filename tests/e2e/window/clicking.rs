@@ -3,6 +3,7 @@
 use stridescope_viewer::gui::egui::{Key, Modifiers, PointerButton, Vec2, vec2};
 
 use super::driver::{Driver, MATMUL, adam, matmul};
+use crate::ranks::two_ranks;
 use crate::support::{DB, Folder, marked_line, succeed};
 
 fn rows_in(caption: &str) -> Option<f64> {
@@ -289,19 +290,7 @@ fn a_study_shows_its_sections_and_says_where_it_has_no_trace() {
 fn a_merged_trace_shows_the_chosen_rank_alone() {
     let folder = Folder::new();
     let program = folder.build(MATMUL, &[]);
-    let mut launch = folder.command("mpirun");
-    launch.args([
-        "-n",
-        "2",
-        env!("CARGO_BIN_EXE_stridescope"),
-        "trace",
-        "-o",
-        "app.%r.db",
-        "--",
-        &program,
-        "20",
-    ]);
-    succeed(launch.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")));
+    succeed(&mut two_ranks(&folder, &[], &[&program, "20"]));
     let mut window = Driver::open(&folder, &["app.1.db"]);
     window.click(&["Timeline"]);
     let alone = rows_in_sight(&window);

@@ -104,21 +104,32 @@ fn latency(bytes: usize) -> f64 {
     (0..CHASE_TRIALS).map(trial).fold(f64::MAX, f64::min)
 }
 
-fn peak(threads: u32) -> Peak {
+/// `CHAINS` sums that do not wait for one another.
+macro_rules! multiply_adds {
+    ($splat:expr, $multiply_add:expr) => {{
+        let (factor, term) = ($splat(black_box(0.999)), $splat(black_box(0.001)));
+        let mut sums = black_box([$splat(1.5); CHAINS]);
+        for _ in 0..ARITHMETIC_ROUNDS {
+            for sum in &mut sums {
+                *sum = $multiply_add(*sum, factor, term);
+            }
+        }
+        // A copy, so that the loop's own sums need no place in memory.
+        black_box({ sums });
+    }};
+}
+
+/// The name of the instructions, their lanes, and a loop of them.
+type Arithmetic = (&'static str, usize, fn(&mut ()));
+
+#[cfg(target_arch = "x86_64")]
+fn widest_arithmetic() -> Arithmetic {
     use std::arch::x86_64::*;
     macro_rules! kernel {
         ($name:ident, $feature:literal, $splat:ident, $multiply_add:expr) => {
             #[target_feature(enable = $feature)]
             fn $name() {
-                let (factor, term) = ($splat(black_box(0.999)), $splat(black_box(0.001)));
-                let mut sums = black_box([$splat(1.5); CHAINS]);
-                for _ in 0..ARITHMETIC_ROUNDS {
-                    for sum in &mut sums {
-                        *sum = $multiply_add(*sum, factor, term);
-                    }
-                }
-                // A copy, so that the loop's own sums need no place in memory.
-                black_box({ sums });
+                multiply_adds!($splat, $multiply_add)
             }
         };
     }
@@ -126,11 +137,23 @@ fn peak(threads: u32) -> Peak {
     kernel!(avx, "fma", _mm256_set1_pd, _mm256_fmadd_pd);
     kernel!(sse, "sse2", _mm_set1_pd, |sum, factor, term| _mm_add_pd(_mm_mul_pd(sum, factor), term));
     // SAFETY: each kernel is chosen only where the processor has its instructions; all have SSE2.
-    let (instructions, lanes, kernel): (_, usize, fn(&mut ())) = match () {
+    match () {
         () if is_x86_feature_detected!("avx512f") => ("AVX-512", 8, |()| unsafe { avx512() }),
         () if is_x86_feature_detected!("fma") => ("AVX with FMA", 4, |()| unsafe { avx() }),
         () => ("SSE2", 2, |()| unsafe { sse() }),
-    };
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn widest_arithmetic() -> Arithmetic {
+    fn multiply_add(sum: [f64; 2], factor: [f64; 2], term: [f64; 2]) -> [f64; 2] {
+        [0, 1].map(|lane| sum[lane].mul_add(factor[lane], term[lane]))
+    }
+    ("128-bit FMA", 2, |()| multiply_adds!(|value: f64| [value; 2], multiply_add))
+}
+
+fn peak(threads: u32) -> Peak {
+    let (instructions, lanes, kernel) = widest_arithmetic();
     let [seconds] = best_seconds(threads, || (), [kernel]);
     let operations = (2 * lanes * CHAINS * ARITHMETIC_ROUNDS) as f64 * f64::from(threads);
     Peak { threads, instructions: instructions.into(), flops: operations / seconds }
