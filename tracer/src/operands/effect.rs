@@ -153,6 +153,11 @@ fn arithmetic(instruction: &Instruction) -> Option<Arithmetic> {
 }
 
 impl Effect {
+    /// Whether it only copies, adds or compares registers.
+    pub(super) fn is_quick(&self) -> bool {
+        self.accesses.is_empty() && self.arithmetic.is_some_and(|it| it.operator != Operator::Multiply)
+    }
+
     pub(super) fn of(instruction: &Instruction) -> Self {
         let mut factory = InstructionInfoFactory::new();
         let info = factory.info(instruction);

@@ -10,6 +10,8 @@ use super::{Code, Registers};
 
 /// Instructions on each side. More would only repeat the picture of an unrolled loop.
 const REACH: usize = 8;
+/// So many quick instructions may finish together with a slow one before them.
+const SKID: usize = 4;
 
 /// An access that a sample saw.
 #[derive(Debug, PartialEq)]
@@ -91,14 +93,18 @@ impl Code {
     }
 
     /// The instruction that a sample's time belongs to. The CPU takes the interrupt once the instruction that
-    /// held it up has finished, so that is the one before, unless it can be interrupted half-way.
+    /// held it up has finished, so that is the one before, unless it can be interrupted half-way. Stepping and
+    /// comparing registers holds nothing up, so their time goes to an access just before them.
     pub(crate) fn culprit(&self, next: usize) -> usize {
         if self.instructions[next].is_string_instruction() && self.instructions[next].has_rep_prefix() {
             return next;
         }
         let loops_back =
             self.jumps_to.get(&next).copied().filter(|from| self.in_loop[*from] == self.in_loop[next]);
-        self.predecessor(next).or(loops_back).unwrap_or(next)
+        let Some(previous) = self.predecessor(next) else { return loops_back.unwrap_or(next) };
+        let mut earlier = std::iter::successors(Some(previous), |at| self.predecessor(*at)).take(1 + SKID);
+        let slow = earlier.find(|at| !self.effect(*at).is_quick());
+        slow.filter(|at| !self.accesses(*at).is_empty()).unwrap_or(previous)
     }
 
     /// In the order of execution. `next` is the instruction that the sample stopped before.

@@ -95,6 +95,21 @@ fn an_overwritten_register_a_gather_and_thread_local_data_hide_their_addresses()
     assert_eq!((code.culprit(1), code.accesses(1)[0].size_bytes), (0, Some(64)));
 }
 
+#[test]
+fn the_time_of_a_loops_stepping_goes_to_the_access_before_it() {
+    let code: [&[u8]; 7] = [
+        &[0x48, 0x89, 0x11],       // mov [rcx], rdx
+        &[0x48, 0x01, 0xf1],       // add rcx, rsi
+        &[0x48, 0x39, 0xf9],       // cmp rcx, rdi
+        &[0x75, 0xf5],             // jne to the start
+        &[0x48, 0x0f, 0xaf, 0xd1], // imul rdx, rcx
+        &[0x48, 0x01, 0xf1],       // add rcx, rsi
+        &[0xc3],                   // ret
+    ];
+    let code = code_of(&code.concat());
+    assert_eq!(Vec::from_iter((0..7).map(|next| code.culprit(next))), [3, 0, 0, 0, 3, 4, 5]);
+}
+
 /// Runs one instruction of a few kinds on the first four registers. Returns its bytes and any address it uses.
 fn run((kind, to, from): (u8, usize, usize), registers: &mut Registers) -> (Vec<u8>, Option<u64>) {
     let (operands, old, other) = ((to << 3 | from) as u8, registers[to], registers[from]);
