@@ -67,6 +67,7 @@ fn advise_as_one(facts: &Facts) -> Advice {
         .map(|function| function.shapes.iter().map(|shape| Nest::new(facts, function, shape)).collect())
         .collect();
     let (mut subjects, run_cycles) = subjects(facts, cache, &codes, &nests);
+    let (irregular, run_cycles) = rules::irregular::find(facts, cache, &codes, run_cycles);
     subjects.retain(|subject| subject.cycles >= MIN_KERNEL_SHARE * run_cycles);
     subjects.truncate(MAX_KERNELS);
 
@@ -88,7 +89,7 @@ fn advise_as_one(facts: &Facts) -> Advice {
     let mut all: Vec<Finding> = experiments.par_iter().filter(worth_changing).flat_map(by_replay).collect();
     all.extend(rules::fuse::find(&experiments, run_cycles));
     all.extend(rules::false_sharing::find(facts, run_cycles));
-    all.extend(rules::irregular::find(facts, cache, &codes, run_cycles));
+    all.extend(irregular);
     for subject in &subjects {
         let Some(flow) = subject.flow(subject.kernel.innermost()) else { continue };
         all.extend(rules::BY_CODE.iter().filter_map(|rule| rule(subject, flow, run_cycles)));

@@ -50,7 +50,8 @@ fn inspect(codes: &[Code], site: &Site) -> Option<(Option<Pattern>, f64)> {
     ))
 }
 
-pub(crate) fn find(facts: &Facts, cache: &CacheSpec, codes: &[Code], run_cycles: f64) -> Vec<Finding> {
+/// Also returns the run's cycles anew, since `run_cycles` prices a chased miss as merely scattered.
+pub(crate) fn find(facts: &Facts, cache: &CacheSpec, codes: &[Code], run_cycles: f64) -> (Vec<Finding>, f64) {
     let (regular, line) = (regular_sites(facts), cost::line_bytes(cache) as f64);
     let is_scattered = |(index, site): &(usize, &Site)| {
         site.stride_bytes.is_none()
@@ -103,7 +104,8 @@ pub(crate) fn find(facts: &Facts, cache: &CacheSpec, codes: &[Code], run_cycles:
             array.is_some_and(|array| before.levels[0] * line <= 1.2 * facts.arrays[array].bytes as f64);
         let mut causes = vec![Cause::UnusedBytes, if is_first_use { Cause::Cold } else { Cause::Capacity }];
         causes.extend((before.tlb > 0.2 * before.levels[0]).then_some(Cause::Tlb));
-        Some(Finding {
+        let surplus = cycles - cost::overlapped(compute, before.cycles(Pattern::Scattered, false));
+        let finding = Finding {
             kind: Kind::Irregular,
             change: change.into(),
             details: vec![
@@ -121,16 +123,18 @@ pub(crate) fn find(facts: &Facts, cache: &CacheSpec, codes: &[Code], run_cycles:
             optimised_speedup: None,
             sketch: None,
             speedup: cycles / cost::overlapped(compute, after.cycles(Pattern::of_stream(0, 1e9), writes)),
-            // The run's estimate prices these misses as scattered, so it grows by the difference.
-            share_of_run: (cycles
-                / (run_cycles
-                    + (cycles - cost::overlapped(compute, before.cycles(Pattern::Scattered, false)))
-                        .max(0.0)))
-            .min(1.0),
+            share_of_run: 0.0,
             misses_before: before.rounded(),
             misses_after: after.rounded(),
             alternatives: Vec::new(),
-        })
+        };
+        Some((finding, (cycles, surplus.max(0.0))))
     };
-    groups.into_iter().filter_map(finding).collect()
+    let (mut findings, (cycles, surpluses)): (Vec<Finding>, (Vec<f64>, Vec<f64>)) =
+        groups.into_iter().filter_map(finding).collect();
+    let run_cycles = (run_cycles + surpluses.iter().sum::<f64>()).max(cycles.iter().sum());
+    for (finding, cycles) in findings.iter_mut().zip(cycles) {
+        finding.share_of_run = cycles / run_cycles;
+    }
+    (findings, run_cycles)
 }
