@@ -107,7 +107,11 @@ fn call_graph(profile: &Profile) -> Vec<Block> {
     if graph.edges.is_empty() {
         return Vec::new();
     }
-    let legend = "From blue to red by a function's share with what it calls. `stridescope export --format dot` writes the whole graph.";
+    let has_totals = profile.functions.iter().any(|function| function.total_share.is_some());
+    let measure = if has_totals { "share with what it calls" } else { "own share" };
+    let legend = format!(
+        "From blue to red by a function's {measure}. `stridescope export --format dot` writes the whole graph."
+    );
     vec![Block::Heading("Call graph".into()), Block::Graph(graph), aside(legend)]
 }
 

@@ -24,6 +24,7 @@ const ROW_HEIGHT: f64 = 26.0;
 const TOP: f64 = 20.0;
 const RIGHT: f64 = WIDTH - 24.0;
 const CHARACTER_WIDTH: f64 = 6.8;
+const LINE_HEIGHT: f64 = 13.0;
 const MAX_TICK_CHARACTERS: usize = 36;
 /// A box is never so thin that it vanishes.
 const MIN_BOX: f64 = 1.0;
@@ -113,8 +114,9 @@ struct Plot {
     y: Scale,
     left: f64,
     bottom: f64,
-    /// The names of bars must all be shown, so they are slanted where they do not fit side by side.
-    slants_names: bool,
+    /// The names of bars that do not fit side by side are slanted, the steeper the closer they stand. This is
+    /// the angle's sine.
+    slant: Option<f64>,
 }
 
 impl Plot {
@@ -127,12 +129,15 @@ impl Plot {
         let has_rows = has_boxes && !chart.y.ticks.is_empty() && !chart.y.is_logarithmic;
         let height = if has_rows { ROW_HEIGHT * (y.ticks.len() as f64 + 1.0) } else { PLOT_HEIGHT };
         let left = 34.0 + y.ticks.iter().map(|(_, name)| text_width(name)).fold(30.0, f64::max);
-        let mut plot = Self { x, y, left, bottom: TOP + height, slants_names: false };
+        let mut plot = Self { x, y, left, bottom: TOP + height, slant: None };
         let collide = |pair: &[(f64, String)]| {
             plot.x_at(pair[1].0) - plot.x_at(pair[0].0)
                 < (text_width(&pair[0].1) + text_width(&pair[1].1)) / 2.0
         };
-        plot.slants_names = has_boxes && !chart.x.ticks.is_empty() && plot.x.ticks.windows(2).any(collide);
+        if has_boxes && !chart.x.ticks.is_empty() && plot.x.ticks.windows(2).any(collide) {
+            let gaps = plot.x.ticks.windows(2).map(|pair| plot.x_at(pair[1].0) - plot.x_at(pair[0].0));
+            plot.slant = Some((LINE_HEIGHT / gaps.fold(WIDTH, f64::min)).clamp(0.5, 0.94));
+        }
         plot
     }
 
@@ -150,7 +155,7 @@ impl Plot {
 
     fn height(&self) -> f64 {
         let widest = self.x.ticks.iter().map(|(_, name)| text_width(name)).fold(0.0, f64::max);
-        self.bottom + 44.0 + if self.slants_names { widest / 2.0 } else { 0.0 }
+        self.bottom + 44.0 + widest * self.slant.unwrap_or(0.0)
     }
 
     fn axes(&self, out: &mut Formatter<'_>, chart: &Chart) -> fmt::Result {
@@ -169,11 +174,16 @@ impl Plot {
             let (x, half) = (self.x_at(*value), text_width(name) / 2.0);
             let (grid, at) =
                 (format!("M{x:.1} {TOP}V{bottom}"), format!("translate({x:.1} {})", bottom + 17.0));
-            if self.slants_names {
-                tick(out, grid, at + " rotate(-30)", "end", name)?;
-            } else if x - half >= free_from {
-                tick(out, grid, at, "middle", name)?;
-                free_from = x + half + 4.0;
+            match self.slant {
+                Some(sine) if x >= free_from => {
+                    tick(out, grid, format!("{at} rotate(-{:.0})", sine.asin().to_degrees()), "end", name)?;
+                    free_from = x + LINE_HEIGHT / sine - 1.0;
+                }
+                None if x - half >= free_from => {
+                    tick(out, grid, at, "middle", name)?;
+                    free_from = x + half + 4.0;
+                }
+                _ => {}
             }
         }
         let mut free_below = f64::MAX;
@@ -182,7 +192,7 @@ impl Plot {
             if y <= free_below {
                 let at = format!("translate({:.1} {:.1})", left - 7.0, y + 4.0);
                 tick(out, format!("M{left:.1} {y:.1}H{RIGHT}"), at, "end", name)?;
-                free_below = y - 13.0;
+                free_below = y - LINE_HEIGHT;
             }
         }
         writeln!(

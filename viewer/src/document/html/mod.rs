@@ -184,6 +184,28 @@ mod tests {
     }
 
     #[test]
+    fn close_names_stand_steeper_and_those_with_no_room_are_left_out() {
+        let angles_of = |count: u32| {
+            let ticks = (0..count).map(|at| (at.into(), "a name too long to lie flat".into())).collect();
+            let marks = Marks::Boxes(vec![[[0.0, 0.0], [count.into(), 1.0]]]);
+            let (x, series) =
+                (Axis { ticks, ..Axis::default() }, vec![Series { name: String::new(), marks }]);
+            let html = page_of(
+                "",
+                vec![Block::Chart(Chart { title: String::new(), x, y: Axis::default(), series })],
+            );
+            let html = html.split("</svg>").find(|part| part.contains("rotate")).unwrap();
+            let angles = html.split("rotate(-").skip(1).map(|rest| rest[..2].parse::<u32>().unwrap());
+            // The name of the other axis stands upright.
+            angles.filter(|angle| *angle < 90).collect::<Vec<_>>()
+        };
+        assert_eq!(angles_of(10), [30; 10]);
+        let (close, crowded) = (angles_of(40), angles_of(200));
+        assert!(close.len() == 40 && close[0] > 45, "{close:?}");
+        assert!((35..60).contains(&crowded.len()), "{crowded:?}");
+    }
+
+    #[test]
     fn odd_numbers_and_empty_pictures_leave_no_trace() {
         let odd = vec![[0.0, f64::NAN], [-1.0, 2.0], [3.0, f64::INFINITY], [5.0, 5.0]];
         for is_logarithmic in [false, true] {
