@@ -231,14 +231,14 @@ fn wild_control_flow_leaves_the_loop_stack_whole() {
 #[test]
 fn the_shares_of_separate_loops_add_up_to_the_run_at_most() {
     let folder = Folder::new();
-    folder.trace(&[], &[&folder.build("tests/programs/two_chases.c", &["-fno-tree-vectorize"])]);
+    folder.trace(&[], &[&folder.build("tests/programs/four_stalls.c", &["-fno-tree-vectorize"])]);
     let analysis = folder.json("analyze", &[]);
     let all: Vec<&Value> = list(&analysis, "findings").iter().chain(list(&analysis, "notes")).collect();
     let share_in = |function: &str| {
         let finding = all.iter().find(|finding| finding["function"] == function);
         finding.unwrap_or_else(|| panic!("nothing on {function}: {all:#?}"))["share_of_run"].as_f64().unwrap()
     };
-    let shares = ["walk_first", "walk_second", "scale"].map(share_in);
+    let shares = ["walk_first", "walk_second", "scale", "count"].map(share_in);
     assert!((0.8..=1.0).contains(&shares.iter().sum::<f64>()), "{shares:?}");
     assert!((shares[0] - shares[1]).abs() < 0.02, "{shares:?}");
 }

@@ -67,7 +67,10 @@ fn advise_as_one(facts: &Facts) -> Advice {
         .map(|function| function.shapes.iter().map(|shape| Nest::new(facts, function, shape)).collect())
         .collect();
     let (mut subjects, run_cycles) = subjects(facts, cache, &codes, &nests);
-    let (irregular, run_cycles) = rules::irregular::find(facts, cache, &codes, run_cycles);
+    // These two find waiting that the estimate lacks, and every share must be of the same whole.
+    let (mut irregular, with_chasing) = rules::irregular::find(facts, cache, &codes, run_cycles);
+    let (false_sharing, run_cycles) = rules::false_sharing::find(facts, with_chasing);
+    irregular.iter_mut().for_each(|finding| finding.share_of_run *= with_chasing / run_cycles);
     subjects.retain(|subject| subject.cycles >= MIN_KERNEL_SHARE * run_cycles);
     subjects.truncate(MAX_KERNELS);
 
@@ -88,8 +91,7 @@ fn advise_as_one(facts: &Facts) -> Advice {
     };
     let mut all: Vec<Finding> = experiments.par_iter().filter(worth_changing).flat_map(by_replay).collect();
     all.extend(rules::fuse::find(&experiments, run_cycles));
-    all.extend(rules::false_sharing::find(facts, run_cycles));
-    all.extend(irregular);
+    all.extend(false_sharing.into_iter().chain(irregular));
     for subject in &subjects {
         let Some(flow) = subject.flow(subject.kernel.innermost()) else { continue };
         all.extend(rules::BY_CODE.iter().filter_map(|rule| rule(subject, flow, run_cycles)));

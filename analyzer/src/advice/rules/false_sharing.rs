@@ -167,9 +167,10 @@ fn finding(facts: &Facts, priced: &Priced, run_cycles: f64) -> Finding {
     }
 }
 
-pub(crate) fn find(facts: &Facts, run_cycles: f64) -> Vec<Finding> {
+/// Also returns the run's cycles with the cost of the sharing.
+pub(crate) fn find(facts: &Facts, run_cycles: f64) -> (Vec<Finding>, f64) {
     let all: Vec<Priced> =
         Group::all(facts, false).into_iter().filter_map(|group| priced(facts, group)).collect();
     let run_cycles = run_cycles + all.iter().map(|priced| priced.shared - priced.counted).sum::<f64>();
-    all.iter().map(|priced| finding(facts, priced, run_cycles)).collect()
+    (all.iter().map(|priced| finding(facts, priced, run_cycles)).collect(), run_cycles)
 }

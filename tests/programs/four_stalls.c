@@ -1,4 +1,5 @@
-// Two walks along scattered rings that cost the same, and a walk down the columns of a matrix.
+// Two walks along scattered rings that cost the same, a walk down the columns of a matrix, and false sharing.
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -28,8 +29,19 @@ KERNEL static void scale(void)
         for (long row = 0; row < SIDE; row++) matrix[row][column] = 2 * matrix[row][column] + 1;
 }
 
+static void *count(void *counter)
+{
+    for (long step = 0; step < STEPS / 2; step++) __atomic_fetch_add((long *)counter, 1, __ATOMIC_RELAXED);
+    return NULL;
+}
+
 int main(void)
 {
+    static _Alignas(64) long counters[2];
+    pthread_t threads[2];
+    for (int each = 0; each < 2; each++) pthread_create(&threads[each], NULL, count, &counters[each]);
+    for (int each = 0; each < 2; each++) pthread_join(threads[each], NULL);
+
     for (long node = 0; node < NODES; node++) first[node] = second[node] = (node * 1664525 + 1013904223) % NODES;
     for (int round = 0; round < 4; round++) scale();
     printf("%ld %ld %g\n", walk_first(), walk_second(), matrix[3][4]);
