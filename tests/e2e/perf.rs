@@ -129,8 +129,8 @@ fn a_recording_reads_alike_in_all_its_forms() {
         }
     }
     for options in [
-        "-z -g -o other.data ./faults",
-        "--call-graph dwarf,64 -e major-faults -W -o - ./faults > other.data",
+        "-z -g --user-callchains -o other.data ./faults",
+        "--call-graph dwarf,64 --user-callchains -e major-faults -W -o - ./faults > other.data",
     ] {
         perf(&format!("{record} {options}"));
         let analysis = import(&folder, "other.data", &[]);
@@ -138,7 +138,9 @@ fn a_recording_reads_alike_in_all_its_forms() {
         check_faults(&analysis);
     }
 
-    perf("record -N -e page-faults -c 1 -g -o bare.data ./faults; perf script -i bare.data > bare.txt");
+    perf(
+        "record -N -e page-faults -c 1 -g --user-callchains -o bare.data ./faults; perf script -i bare.data > bare.txt",
+    );
     for file in ["bare.data", "bare.txt"] {
         let said = refusal(&mut folder.stridescope(&["import", file]), 2);
         assert!(said.contains("`perf mem record -- PROGRAM`"), "{said}");

@@ -69,6 +69,21 @@ fn particles(compiler: &str, settings: &str) -> Folder {
 }
 
 #[test]
+fn a_user_who_may_not_watch_the_kernel_gets_a_profile() {
+    let folder = particles("gcc", "run = '{exe} 160000'");
+    // In a namespace of users, even root has only an ordinary user's rights.
+    folder.script("ordinary", "exec unshare --map-root-user \"$@\"");
+    let trial =
+        folder.command("./ordinary").args(["perf", "stat", "-e", "task-clock", "true"]).output().unwrap();
+    if !trial.status.success() {
+        return crate::support::say_skipped(&format!("no perf for ordinary users: {}", text(&trial.stderr)));
+    }
+    succeed(&mut folder.stridescope_under("./ordinary", &["study", "--only", "profile"]));
+    let profile = &folder.json("report", &[])["sections"]["profile"];
+    assert_eq!(profile["lines"][0]["line"], marked_line(PARTICLES, "HOT"), "{profile}");
+}
+
+#[test]
 fn a_full_study_fills_every_section_and_a_browser_shows_them() {
     let settings = "run = '{exe} {size}'\nflags = ['-O0', '-O3']\nsizes = [20000, 80000, 160000]\nthreads = [2, 1]\n\
                     repeats = 3\nsweep_repeats = 2\ntrace_size = 20000";

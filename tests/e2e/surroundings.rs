@@ -35,7 +35,7 @@ fn on_disk(folder: &Folder, setup: &str, arguments: &str) -> Command {
     command
 }
 
-const READ_ONLY: &str = "mount -o remount,ro out";
+const READ_ONLY: &str = "mount -o remount,bind,ro out";
 
 #[test]
 fn a_full_or_read_only_disk_is_explained_and_every_earlier_file_is_kept() {

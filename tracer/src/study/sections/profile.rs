@@ -119,22 +119,12 @@ fn sample(lab: &mut Lab) -> Result<Profile, Stop> {
     let rate =
         ((WANTED_SAMPLES / cpu_seconds).clamp(*SAMPLES_A_SECOND.start(), *SAMPLES_A_SECOND.end()) as u32 | 1)
             .to_string();
-    let record = [
-        "perf",
-        "record",
-        "-q",
-        "-N",
-        "-B",
-        "-e",
-        "cpu-clock",
-        "-F",
-        &rate,
-        "--call-graph",
-        "dwarf",
-        "-o",
-        &data,
-        "--",
-    ];
+    let mut record = vec!["perf", "record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", &rate, "-o", &data];
+    // Some kernels refuse a user who may not watch them the whole recording if it asks for their stacks.
+    let watches_kernel =
+        attempt(lab.ask(&["perf", "stat", "-x;", "-e", "task-clock:k", "--", "true"]))?.is_ok();
+    record.extend((!watches_kernel).then_some("--user-callchains"));
+    record.extend(["--call-graph", "dwarf", "--"]);
     let job = lab.job(&point)?.under(record);
     lab.run_tool("the run under perf", &job, &point)?;
     let script = lab.ask(&[
