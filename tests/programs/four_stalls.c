@@ -29,8 +29,12 @@ KERNEL static void scale(void)
         for (long row = 0; row < SIDE; row++) matrix[row][column] = 2 * matrix[row][column] + 1;
 }
 
+static pthread_barrier_t both;
+
 static void *count(void *counter)
 {
+    // Under Valgrind, the first could otherwise finish before the second is created.
+    pthread_barrier_wait(&both);
     for (long step = 0; step < STEPS / 2; step++) __atomic_fetch_add((long *)counter, 1, __ATOMIC_RELAXED);
     return NULL;
 }
@@ -39,6 +43,7 @@ int main(void)
 {
     static _Alignas(64) long counters[2];
     pthread_t threads[2];
+    pthread_barrier_init(&both, NULL, 2);
     for (int each = 0; each < 2; each++) pthread_create(&threads[each], NULL, count, &counters[each]);
     for (int each = 0; each < 2; each++) pthread_join(threads[each], NULL);
 
