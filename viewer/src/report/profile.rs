@@ -65,19 +65,22 @@ pub(crate) fn graph(profile: &Profile, functions: &[usize], width: usize) -> Gra
     }
 }
 
+fn has_totals(profile: &Profile) -> bool {
+    profile.functions.iter().any(|function| function.total_share.is_some())
+}
+
 fn flat(profile: &Profile) -> Block {
     let shown = profile
         .functions
         .iter()
         .filter(|function| function.weight() >= MIN_SHARE || function.calls.is_some())
         .take(MAX_ROWS);
-    let has = |value: fn(&Function) -> bool| profile.functions.iter().any(value);
     let is_known = [
         true,
         true,
-        has(|each| each.total_share.is_some()),
+        has_totals(profile),
         profile.seconds.is_some(),
-        has(|each| each.calls.is_some()),
+        profile.functions.iter().any(|each| each.calls.is_some()),
     ];
     let row = |function: &Function| {
         let calls = cell(function.calls.map(|calls| calls as f64), |calls| calls.to_string());
@@ -107,8 +110,7 @@ fn call_graph(profile: &Profile) -> Vec<Block> {
     if graph.edges.is_empty() {
         return Vec::new();
     }
-    let has_totals = profile.functions.iter().any(|function| function.total_share.is_some());
-    let measure = if has_totals { "share with what it calls" } else { "own share" };
+    let measure = if has_totals(profile) { "share with what it calls" } else { "own share" };
     let legend = format!(
         "From blue to red by a function's {measure}. `stridescope export --format dot` writes the whole graph."
     );
