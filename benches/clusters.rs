@@ -11,7 +11,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use stridescope_analyzer::clusters::{self, Method, Options};
-use stridescope_store::TraceFile;
+use stridescope_store::facts::{Process, Row, Run, Site};
+use stridescope_store::{Database, NewRow, Output, TraceFile};
 
 use planted::{Planted, Trace};
 
@@ -123,28 +124,20 @@ fn peak_resident_bytes() -> Result<usize> {
     Ok(peak.trim_end_matches("kB").trim().parse::<usize>()? * 1024)
 }
 
-/// Writes a version 1 trace file.
 fn store(trace: &Trace, path: &Path) -> Result<()> {
-    let mut db = rusqlite::Connection::open(path)?;
-    db.pragma_update(None, "application_id", i32::from_be_bytes(*b"strd"))?;
-    db.pragma_update(None, "user_version", 1)?;
-    db.execute_batch(include_str!("../store/src/v1.sql"))?;
-    let db = db.transaction()?;
-    db.execute("INSERT INTO processes (id, program, accesses, threads) VALUES (0, 'planted', 0, 1)", [])?;
-    let mut insert = db.prepare(
-        "INSERT INTO sites (id, process, instruction_address, access_type, accesses, tlb_misses)
-         VALUES (?, 0, ?, 'load', 0, 0)",
-    )?;
-    for (id, site) in (0i64..).zip(&trace.facts.sites) {
-        insert.execute((id, site.instruction_address.map(u64::cast_signed)))?;
+    let mut db = Database::create(Output::claim(path)?)?;
+    db.put_process(&Process { program: "planted".into(), threads: 1, ..Process::default() }, None, None)?;
+    for (id, site) in (1..).zip(&trace.facts.sites) {
+        db.put_site(id, &Site { instruction_address: site.instruction_address, ..Site::default() }, None)?;
     }
-    drop(insert);
-    let mut insert = db.prepare(
-        "INSERT INTO samples (time, data_address, site, thread, missed_levels) VALUES (?, ?, ?, 1, 0)",
-    )?;
-    for row in &trace.rows {
-        insert.execute((row.time.cast_signed(), row.data_address.cast_signed(), row.site))?;
-    }
-    drop(insert);
-    Ok(db.commit()?)
+    let stored = |row: &Row| NewRow {
+        time: row.time,
+        address: row.data_address,
+        site: row.site + 1,
+        thread: 1,
+        missed_levels: Some(0),
+        ..NewRow::default()
+    };
+    db.append_rows(&trace.rows.iter().map(stored).collect::<Vec<_>>())?;
+    Ok(db.commit(&Run::default())?)
 }

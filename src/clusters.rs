@@ -53,7 +53,7 @@ struct Parameters {
     limit: usize,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 struct Filter {
     /// Only rows with these times, both included; either may be left out
     #[arg(long, value_name = "FIRST..LAST", value_parser = time_range)]
@@ -75,17 +75,11 @@ struct Filter {
 
 impl Args {
     fn options(&self) -> Options {
-        let mut options = Options::default();
-        (options.method, options.all) = (self.method, self.all);
         let Parameters { scale, min_density, min_percent, depth, limit } = self.parameters;
-        (options.scale, options.min_density, options.min_percent) = (scale, min_density, min_percent);
-        (options.depth, options.limit) = (depth, limit);
-        options.filter.time.clone_from(&self.filter.time);
-        options.filter.threads.clone_from(&self.filter.thread);
-        options.filter.ranks.clone_from(&self.filter.rank);
-        options.filter.function.clone_from(&self.filter.function);
-        options.filter.access_types.clone_from(&self.filter.access_type);
-        options
+        let Filter { time, thread: threads, rank: ranks, function, access_type: access_types } =
+            self.filter.clone();
+        let filter = clusters::Filter { time, threads, ranks, function, access_types };
+        Options { method: self.method, scale, min_density, min_percent, depth, limit, all: self.all, filter }
     }
 }
 

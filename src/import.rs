@@ -34,9 +34,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let mut options = ImportOptions::new(args.input, crate::output::chosen(args.output, Content::Trace)?);
-    (options.format, options.executable, options.every) = (args.format, args.exe, args.every);
-    (options.cache, options.is_full) = (args.cache, args.full);
+    let Args { input, output, format, exe: executable, every, cache, full: is_full } = args;
+    let output = crate::output::chosen(output, Content::Trace)?;
+    let options = ImportOptions { input, output, format, executable, every, cache, is_full };
     import(&options)?;
     let file = TraceFile::open_any(&options.output)?;
     crate::complain(&if file.has_trace()? {

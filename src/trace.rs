@@ -55,6 +55,6 @@ pub fn run(args: Args, report: impl FnOnce(&TraceFile) -> anyhow::Result<String>
     let mut line = ProgressLine::default();
     let traced = stridescope_tracer::trace(&options, &mut |progress| line.show(progress))?;
     drop(line);
-    crate::complain(&report(&TraceFile::open(&traced.path)?)?);
+    crate::complain(&report(&TraceFile::open(&path)?)?);
     Ok(traced.exit_code)
 }

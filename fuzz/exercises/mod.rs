@@ -162,8 +162,8 @@ pub fn record_if_asked() {
     if std::env::args().nth(1).is_some_and(|first| first == "--record") {
         let mut options = stridescope_tracer::TraceOptions::new(std::env::args_os().skip(2).collect());
         options.backend = stridescope_tracer::Backend::Probe;
-        let traced = stridescope_tracer::trace(&options, &mut |_| {}).expect("the probe works");
-        std::fs::remove_file(traced.path).expect("the trace is there");
+        stridescope_tracer::trace(&options, &mut |_| {}).expect("the probe works");
+        std::fs::remove_file(&options.output).expect("the trace is there");
         std::process::exit(0);
     }
 }

@@ -2,10 +2,13 @@
 
 use std::path::Path;
 
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, Row};
 use rustc_hash::FxHashMap;
+use serde::de::DeserializeOwned;
 
 use super::ReadError;
+use crate::facts::Named;
 
 /// In nanoseconds, 52 days. Thousands of such counts can still be added up.
 pub(super) const MAX_COUNT: u64 = 1 << 52;
@@ -66,8 +69,13 @@ impl Indexes {
         Ok(*index as usize)
     }
 
-    pub(super) fn of_optional(&self, id: Option<i64>) -> Result<Option<usize>, Fault> {
-        id.map(|id| self.of(id)).transpose()
+    /// The position of the fact whose id a column holds.
+    pub(super) fn at(&self, row: &Row, column: usize) -> Result<usize, Fault> {
+        self.of(row.get(column)?)
+    }
+
+    pub(super) fn optional_at(&self, row: &Row, column: usize) -> Result<Option<usize>, Fault> {
+        optional(row, column, |row, column| self.at(row, column))
     }
 
     pub(super) fn push(&mut self, id: i64) {
@@ -82,7 +90,7 @@ impl Indexes {
 pub(super) fn for_each(
     db: &Connection,
     sql: &str,
-    mut visit: impl FnMut(&rusqlite::Row) -> Result<(), Fault>,
+    mut visit: impl FnMut(&Row) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
     let mut query = db.prepare(sql)?;
     let mut rows = query.query([])?;
@@ -97,7 +105,7 @@ pub(super) fn table<T>(
     db: &Connection,
     columns_from: &str,
     into: &mut Vec<T>,
-    mut convert: impl FnMut(&rusqlite::Row, &Indexes) -> Result<T, Fault>,
+    mut convert: impl FnMut(&Row, &Indexes) -> Result<T, Fault>,
 ) -> Result<Indexes, Fault> {
     let mut indexes = Indexes::default();
     for_each(db, &format!("SELECT id, {columns_from} ORDER BY id"), |row| {
@@ -108,26 +116,38 @@ pub(super) fn table<T>(
     Ok(indexes)
 }
 
-/// A 64-bit pattern stored in SQLite's signed integer.
-pub(super) fn unsigned(row: &rusqlite::Row, column: usize) -> rusqlite::Result<u64> {
-    row.get(column).map(i64::cast_unsigned)
+pub(super) fn rows<T>(
+    db: &Connection,
+    sql: &str,
+    convert: impl FnMut(&Row) -> Result<T, Fault>,
+) -> Result<Vec<T>, Fault> {
+    db.prepare(sql)?.query_and_then([], convert)?.collect()
 }
 
-pub(super) fn count(row: &rusqlite::Row, column: usize) -> Result<u64, Fault> {
-    Some(unsigned(row, column)?)
-        .filter(|count| *count < MAX_COUNT)
-        .ok_or_else(|| Fault::invalid("a count is impossible"))
-}
-
-pub(super) fn named<T: Copy>(
-    row: &rusqlite::Row,
+/// Reads a column that may be null.
+pub(super) fn optional<T>(
+    row: &Row,
     column: usize,
-    all: &[T],
-    name: fn(T) -> &'static str,
-) -> Result<T, Fault> {
+    read: impl FnOnce(&Row, usize) -> Result<T, Fault>,
+) -> Result<Option<T>, Fault> {
+    (row.get_ref(column)? != ValueRef::Null).then(|| read(row, column)).transpose()
+}
+
+/// A 64-bit pattern stored in SQLite's signed integer.
+pub(super) fn unsigned(row: &Row, column: usize) -> Result<u64, Fault> {
+    Ok(row.get(column).map(i64::cast_unsigned)?)
+}
+
+pub(super) fn count(row: &Row, column: usize) -> Result<u64, Fault> {
+    let count = unsigned(row, column)?;
+    if count < MAX_COUNT { Ok(count) } else { Err(Fault::invalid("a count is impossible")) }
+}
+
+pub(super) fn named<T: Named>(row: &Row, column: usize) -> Result<T, Fault> {
     let text = row.get_ref(column)?.as_str().map_err(Fault::invalid)?;
-    all.iter()
-        .copied()
-        .find(|value| name(*value) == text)
-        .ok_or_else(|| Fault::Invalid(format!("unknown kind `{text}`")))
+    T::from_name(text).ok_or_else(|| Fault::Invalid(format!("unknown kind `{text}`")))
+}
+
+pub(super) fn json<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T, Fault> {
+    serde_json::from_str(row.get_ref(column)?.as_str().map_err(Fault::invalid)?).map_err(Fault::invalid)
 }

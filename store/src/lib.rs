@@ -7,6 +7,7 @@ pub mod study;
 
 mod columns;
 mod connect;
+mod insert;
 mod lock;
 mod merge;
 mod output;
@@ -27,7 +28,7 @@ pub use output::Output;
 pub use ranks::add_mpi;
 pub use read::TraceFile;
 pub use replacement::Replacement;
-pub use write::{Database, Id, Sample, StoredInstruction, known};
+pub use write::{Database, Id, NewRow, StoredInstruction, known};
 
 /// The `access_type` of a site whose source does not tell loads from stores.
 const UNKNOWN_TYPE: &str = "unknown";
@@ -68,6 +69,8 @@ pub enum ReadError {
         "{path} has format version {found}, and this stridescope reads up to {known}; upgrade stridescope"
     )]
     Newer { path: PathBuf, found: u32, known: u32 },
+    #[error("{path} has format version {found}, which this stridescope does not read; repeat the trace")]
+    Older { path: PathBuf, found: u32 },
     #[error(
         "{path} is unfinished or has an older format, and the copy to read it from cannot be written: {cause}; \
          set TMPDIR to a writable folder with free space"

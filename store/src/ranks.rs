@@ -2,48 +2,39 @@
 
 use std::path::Path;
 
-use rusqlite::{Connection, params};
+use rusqlite::Connection;
 
-use super::columns::{Fault, Indexes, count, for_each, named, unsigned};
+use super::columns::{Fault, Indexes, count, for_each, named, optional, rows, unsigned};
+use super::insert::{Column, insert};
 use super::{WriteError, connect, lock};
-use crate::facts::{Facts, MpiEvent, MpiInterval, MpiRank, MpiRole, MpiSite};
+use crate::facts::{Facts, MpiEvent, MpiInterval, MpiRank, MpiSite};
 
 fn add_rank(db: &Connection, pid: u32, own: &MpiRank) -> rusqlite::Result<()> {
-    let (rank, time) = (own.rank, |nanoseconds: u64| own.nanoseconds.map(|_| nanoseconds as i64));
-    db.execute("REPLACE INTO process_ranks SELECT id, ? FROM processes WHERE pid = ?", [rank, pid])?;
-    let values = params![rank, own.size, own.host, own.nanoseconds.and_then(time), own.is_finalized];
-    db.execute("INSERT INTO mpi_ranks VALUES (?, ?, ?, ?, ?)", values)?;
-    let mut insert = db.prepare("INSERT INTO mpi_calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-    for (index, site) in (0..).zip(&own.sites) {
-        let MpiSite { function, caller, file, line, .. } = site;
-        let [intervals, calls, sent, received] =
-            [site.intervals, site.calls, site.sent_bytes, site.received_bytes].map(u64::cast_signed);
-        let [all, polling, unlogged, overlap] =
-            [site.nanoseconds, site.polling_nanoseconds, site.unlogged_nanoseconds, site.overlap_nanoseconds]
-                .map(time);
-        insert.execute(params![
-            rank, index, function, caller, file, line, intervals, calls, sent, received, all, polling,
-            unlogged, overlap
-        ])?;
+    let (rank, time) = (&own.rank, |nanoseconds: u64| own.nanoseconds.and(Some(nanoseconds)));
+    db.execute("REPLACE INTO process_ranks SELECT id, ? FROM processes WHERE pid = ?", [*rank, pid])?;
+    insert(db, "INSERT INTO mpi_ranks", &[rank, &own.size, &own.host, &own.nanoseconds, &own.is_finalized])?;
+    for (index, site) in own.sites.iter().enumerate() {
+        let MpiSite { function, caller, file, line, intervals, calls, sent_bytes, received_bytes, .. } = site;
+        let place: &[&dyn Column] = &[rank, &index, function, caller, file, line, intervals];
+        let [all, polling, unlogged, overlap] = &[
+            site.nanoseconds,
+            site.polling_nanoseconds,
+            site.unlogged_nanoseconds,
+            site.overlap_nanoseconds,
+        ]
+        .map(time);
+        let counts: &[&dyn Column] = &[calls, sent_bytes, received_bytes, all, polling, unlogged, overlap];
+        insert(db, "INSERT INTO mpi_calls", &[place, counts].concat())?;
     }
-    for (bit, each) in (0..).zip(&own.intervals) {
-        let values =
-            params![rank, bit, each.number, each.site as i64, each.entries as i64, time(each.nanoseconds)];
-        db.execute("INSERT INTO mpi_intervals VALUES (?, ?, ?, ?, ?, ?)", values)?;
+    for (bit, MpiInterval { number, site, entries, nanoseconds }) in own.intervals.iter().enumerate() {
+        insert(db, "INSERT INTO mpi_intervals", &[rank, &bit, number, site, entries, &time(*nanoseconds)])?;
     }
-    let mut insert = db.prepare("INSERT INTO mpi_events VALUES (?, ?, ?, ?, ?, ?, ?)")?;
-    for event in &own.events {
-        let [channel, posted, entered, returned] =
-            [event.channel, event.posted, event.entered, event.returned].map(u64::cast_signed);
-        insert.execute(params![
-            rank,
-            event.site as i64,
-            event.role.name(),
-            channel,
-            posted,
-            entered,
-            returned
-        ])?;
+    for MpiEvent { site, role, channel, posted, entered, returned } in &own.events {
+        insert(
+            db,
+            "INSERT INTO mpi_events",
+            &[rank, site, &role.name(), channel, posted, entered, returned],
+        )?;
     }
     Ok(())
 }
@@ -59,11 +50,9 @@ pub fn add_mpi(
         let db = connect::to_write(path, has_locks)?;
         db.execute_batch("PRAGMA synchronous = OFF; BEGIN")?;
         ranks.iter().try_for_each(|(pid, rank)| add_rank(&db, *pid, rank))?;
+        let sql = "UPDATE run SET value = json_insert(value, '$[#]', ?) WHERE key = 'warnings'";
         for warning in warnings {
-            db.execute(
-                "UPDATE run SET value = json_insert(value, '$[#]', ?) WHERE key = 'warnings'",
-                [warning],
-            )?;
+            db.execute(sql, [warning])?;
         }
         db.execute_batch("COMMIT")
     };
@@ -86,20 +75,17 @@ pub(super) fn load(db: &Connection, facts: &mut Facts, processes: &Indexes) -> R
     let rank = facts.run.launch.as_ref().and_then(|launch| launch.rank);
     facts.processes.iter_mut().for_each(|process| process.rank = rank);
     for_each(db, "SELECT process, rank FROM process_ranks", |row| {
-        facts.processes[processes.of(row.get(0)?)?].rank = Some(row.get(1)?);
+        facts.processes[processes.at(row, 0)?].rank = Some(row.get(1)?);
         Ok(())
     })?;
-    let ranks = &mut facts.mpi;
-    let time = |row: &rusqlite::Row, column| match row.get::<_, Option<i64>>(column)? {
-        Some(_) => count(row, column),
-        None => Ok(0),
-    };
-    for_each(db, "SELECT rank, size, host, nanoseconds, is_finalized FROM mpi_ranks ORDER BY rank", |row| {
+    let time = |row: &rusqlite::Row, column| optional(row, column, count).map(Option::unwrap_or_default);
+    let sql = "SELECT rank, size, host, nanoseconds, is_finalized FROM mpi_ranks ORDER BY rank";
+    facts.mpi = rows(db, sql, |row| {
         let (rank, size, host, is_finalized) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(4)?);
         let nanoseconds = Some(time(row, 3)?).filter(|nanoseconds| *nanoseconds > 0);
-        ranks.push(MpiRank { rank, size, host, nanoseconds, is_finalized, ..MpiRank::default() });
-        Ok(())
+        Ok(MpiRank { rank, size, host, nanoseconds, is_finalized, ..MpiRank::default() })
     })?;
+    let ranks = &mut facts.mpi;
     let sql = "SELECT rank, function, caller, file, line, intervals, calls, sent_bytes, received_bytes, nanoseconds,
                polling_nanoseconds, unlogged_nanoseconds, overlap_nanoseconds FROM mpi_calls ORDER BY rank, call_site";
     for_each(db, sql, |row| {
@@ -119,21 +105,18 @@ pub(super) fn load(db: &Connection, facts: &mut Facts, processes: &Indexes) -> R
         });
         Ok(())
     })?;
-    for_each(
-        db,
-        "SELECT rank, call_site, number, entries, nanoseconds FROM mpi_intervals ORDER BY rank, bit",
-        |row| {
-            let rank = rank_of(ranks, row)?;
-            let (site, number, entries) = (site_of(rank, row)?, row.get(2)?, count(row, 3)?);
-            rank.intervals.push(MpiInterval { number, site, entries, nanoseconds: time(row, 4)? });
-            Ok(())
-        },
-    )?;
+    let sql = "SELECT rank, call_site, number, entries, nanoseconds FROM mpi_intervals ORDER BY rank, bit";
+    for_each(db, sql, |row| {
+        let rank = rank_of(ranks, row)?;
+        let (site, number, entries) = (site_of(rank, row)?, row.get(2)?, count(row, 3)?);
+        rank.intervals.push(MpiInterval { number, site, entries, nanoseconds: time(row, 4)? });
+        Ok(())
+    })?;
     for_each(db, "SELECT rank, call_site, role, channel, posted, entered, returned FROM mpi_events", |row| {
         let rank = rank_of(ranks, row)?;
         rank.events.push(MpiEvent {
             site: site_of(rank, row)?,
-            role: named(row, 2, &MpiRole::ALL, MpiRole::name)?,
+            role: named(row, 2)?,
             channel: unsigned(row, 3)?,
             posted: unsigned(row, 4)?,
             entered: unsigned(row, 5)?,

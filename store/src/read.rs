@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rusqlite::Connection;
-use rusqlite::types::ValueRef;
+use serde_json::Value;
 
-use super::columns::{Fault, Indexes, MAX_COUNT, count, for_each, named, table, unsigned};
+use super::columns::{
+    Fault, Indexes, MAX_COUNT, count, for_each, json, named, optional, rows, table, unsigned,
+};
 use super::snapshot::Snapshot;
 use super::{ReadError, UNKNOWN_TYPE, read_nests};
-use crate::facts::{
-    AccessType, Array, ArrayKind, Facts, Location, Measured, Module, Process, Row, ServedBy, Site, SiteRole,
-};
+use crate::facts::{AccessType, Array, Facts, Location, Module, Process, Row, Run, ServedBy, Site};
 
 /// An open trace: its facts in memory, its rows on disk.
 pub struct TraceFile {
@@ -78,15 +78,14 @@ impl TraceFile {
             let mut rows = query.query([positions.start as i64, positions.end as i64])?;
             while let Some(row) = rows.next()? {
                 let (latency_cycles, served_by) = match self.has_measurements {
-                    true if row.get_ref(7)? == ValueRef::Null => (row.get(6)?, None),
-                    true => (row.get(6)?, Some(named(row, 7, ServedBy::ALL, ServedBy::name)?)),
+                    true => (row.get(6)?, optional(row, 7, named)?),
                     false => (None, None),
                 };
                 visit(Row {
                     time: unsigned(row, 0)?,
                     data_address: unsigned(row, 1)?,
-                    site: self.site_indexes.of(row.get(2)?)? as u32,
-                    array: self.array_indexes.of_optional(row.get(3)?)?.map(|index| index as u32),
+                    site: self.site_indexes.at(row, 2)? as u32,
+                    array: self.array_indexes.optional_at(row, 3)?.map(|index| index as u32),
                     thread: row.get(4)?,
                     missed_levels: row.get(5)?,
                     latency_cycles,
@@ -106,39 +105,25 @@ impl TraceFile {
 
     fn load(&mut self, db: &Connection) -> Result<(), Fault> {
         let facts = &mut self.facts;
-        let mut run = serde_json::Map::new();
-        for_each(db, "SELECT key, value FROM run", |row| {
-            run.insert(row.get(0)?, serde_json::from_str(&row.get::<_, String>(1)?).map_err(Fault::invalid)?);
-            Ok(())
+        let run = rows(db, "SELECT key, value FROM run", |row| {
+            Ok((row.get::<_, String>(0)?, json::<Value>(row, 1)?))
         })?;
         // Earlier versions stored the secrets.
-        facts.run =
-            serde_json::from_value(run.into()).map(crate::facts::Run::masked).map_err(Fault::invalid)?;
+        facts.run = serde_json::from_value(Value::from_iter(run)).map(Run::masked).map_err(Fault::invalid)?;
         self.row_count =
-            db.query_row("SELECT coalesce(max(rowid), 0) FROM samples", [], |row| unsigned(row, 0))?;
+            db.query_row_and_then("SELECT coalesce(max(rowid), 0) FROM samples", [], |row| unsigned(row, 0))?;
         let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
-        if self.row_count > db.query_row(sql, [], |row| unsigned(row, 0))? {
+        if self.row_count > db.query_row_and_then(sql, [], |row| unsigned(row, 0))? {
             return Err(Fault::invalid("it claims more rows than it can hold"));
         }
 
-        let processes = table(
-            db,
-            "pid, program, accesses, threads, instructions FROM processes",
-            &mut facts.processes,
-            |row, _| {
-                let (id, pid, program) = (row.get(0)?, row.get(1)?, row.get(2)?);
-                let instructions = row.get::<_, Option<i64>>(5)?.map(i64::cast_unsigned);
-                Ok(Process {
-                    id,
-                    pid,
-                    rank: None,
-                    program,
-                    accesses: count(row, 3)?,
-                    threads: row.get(4)?,
-                    instructions,
-                })
-            },
-        )?;
+        let columns = "pid, program, accesses, threads, instructions FROM processes";
+        let processes = table(db, columns, &mut facts.processes, |row, _| {
+            let (id, pid, program) = (row.get(0)?, row.get(1)?, row.get(2)?);
+            let (accesses, threads, instructions) =
+                (count(row, 3)?, row.get(4)?, optional(row, 5, unsigned)?);
+            Ok(Process { id, pid, rank: None, program, accesses, threads, instructions })
+        })?;
         sum_processes(db, &mut facts.processes, &processes)?;
         let modules = table(db, "path, is_loader FROM modules", &mut facts.modules, |row, _| {
             Ok(Module { path: row.get(1)?, is_loader: row.get(2)? })
@@ -147,15 +132,15 @@ impl TraceFile {
         let columns = "function, file, line, column, inlined_at FROM locations";
         let locations = table(db, columns, &mut facts.locations, |row, earlier| {
             let (function, file, line, column) = (row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?);
-            Ok(Location { function, file, line, column, inlined_at: earlier.of_optional(row.get(5)?)? })
+            Ok(Location { function, file, line, column, inlined_at: earlier.optional_at(row, 5)? })
         })?;
         let columns = "process, kind, name, location, first_address, last_address, blocks, bytes FROM arrays";
         self.array_indexes = table(db, columns, &mut facts.arrays, |row, _| {
             Ok(Array {
-                process: processes.of(row.get(1)?)?,
-                kind: named(row, 2, &ArrayKind::ALL, ArrayKind::name)?,
+                process: processes.at(row, 1)?,
+                kind: named(row, 2)?,
                 name: row.get(3)?,
-                location: locations.of_optional(row.get(4)?)?,
+                location: locations.optional_at(row, 4)?,
                 first_address: unsigned(row, 5)?,
                 last_address: unsigned(row, 6)?,
                 blocks: count(row, 7)?,
@@ -170,32 +155,21 @@ impl TraceFile {
         self.site_indexes = table(db, columns, &mut facts.sites, |row, _| {
             let lacks_type = row.get_ref(3)? == UNKNOWN_TYPE.into();
             Ok(Site {
-                process: processes.of(row.get(1)?)?,
-                instruction_address: row.get::<_, Option<i64>>(2)?.map(i64::cast_unsigned),
-                access_type: match lacks_type {
-                    true => AccessType::default(),
-                    false => named(row, 3, &AccessType::ALL, AccessType::name)?,
-                },
+                process: processes.at(row, 1)?,
+                instruction_address: optional(row, 2, unsigned)?,
+                access_type: if lacks_type { AccessType::default() } else { named(row, 3)? },
                 lacks_type,
                 size_bytes: row.get(4)?,
-                role: (row.get_ref(12)? != ValueRef::Null)
-                    .then(|| named(row, 12, &SiteRole::ALL, SiteRole::name))
-                    .transpose()?,
-                module: modules.of_optional(row.get(5)?)?,
-                location: locations.of_optional(row.get(6)?)?,
+                role: optional(row, 12, named)?,
+                module: modules.optional_at(row, 5)?,
+                location: locations.optional_at(row, 6)?,
                 accesses: count(row, 7)?,
                 misses: vec![0; levels],
                 tlb_misses: count(row, 8)?,
-                curve: if row.get_ref(11)? == ValueRef::Null {
-                    Vec::new()
-                } else {
-                    read_nests::json(row, 11)?
-                },
+                curve: optional(row, 11, json)?.unwrap_or_default(),
                 stride_bytes: row.get(9)?,
-                rows: row.get::<_, Option<i64>>(10)?.map(i64::cast_unsigned),
-                arrays: Vec::new(),
-                measured: Measured::default(),
-                nanoseconds: 0,
+                rows: optional(row, 10, unsigned)?,
+                ..Site::default()
             })
         })?;
         super::ranks::load(db, facts, &processes)?;
@@ -203,28 +177,26 @@ impl TraceFile {
         read_nests::load(db, facts, [&processes, &locations, &self.site_indexes])?;
         super::threads::load(db, facts, [&processes, &locations, &self.site_indexes, &self.array_indexes])?;
         for_each(db, "SELECT site, level, misses FROM site_misses", |row| {
-            let site = &mut facts.sites[self.site_indexes.of(row.get(0)?)?];
+            let site = &mut facts.sites[self.site_indexes.at(row, 0)?];
             let level = (row.get::<_, u32>(1)? as usize).wrapping_sub(1);
-            *site
-                .misses
-                .get_mut(level)
-                .ok_or_else(|| Fault::invalid("misses in an unknown cache level"))? = count(row, 2)?;
+            let misses = site.misses.get_mut(level);
+            *misses.ok_or_else(|| Fault::invalid("misses in an unknown cache level"))? = count(row, 2)?;
             Ok(())
         })?;
         for_each(db, "SELECT site, samples, cycles FROM site_latencies", |row| {
-            let measured = &mut facts.sites[self.site_indexes.of(row.get(0)?)?].measured;
+            let measured = &mut facts.sites[self.site_indexes.at(row, 0)?].measured;
             (measured.timed_samples, measured.latency_cycles) = (count(row, 1)?, count(row, 2)?);
             Ok(())
         })?;
         for_each(db, "SELECT site, served_by, samples FROM site_levels", |row| {
-            let measured = &mut facts.sites[self.site_indexes.of(row.get(0)?)?].measured;
-            measured.served[named(row, 1, ServedBy::ALL, ServedBy::name)? as usize] = count(row, 2)?;
+            let measured = &mut facts.sites[self.site_indexes.at(row, 0)?].measured;
+            measured.served[named::<ServedBy>(row, 1)? as usize] = count(row, 2)?;
             Ok(())
         })?;
         self.has_measurements = facts.has_measurements();
         for_each(db, "SELECT site, array, accesses FROM site_arrays", |row| {
-            let site = &mut facts.sites[self.site_indexes.of(row.get(0)?)?];
-            site.arrays.push((self.array_indexes.of(row.get(1)?)?, count(row, 2)?));
+            let site = &mut facts.sites[self.site_indexes.at(row, 0)?];
+            site.arrays.push((self.array_indexes.at(row, 1)?, count(row, 2)?));
             Ok(())
         })?;
         for site in &mut facts.sites {
@@ -237,7 +209,7 @@ impl TraceFile {
 /// Moves the counts of summed processes to the one that has their sites.
 fn sum_processes(db: &Connection, processes: &mut [Process], indexes: &Indexes) -> Result<(), Fault> {
     for_each(db, "SELECT id, counted_in FROM processes WHERE counted_in != id", |row| {
-        let both = [indexes.of(row.get(0)?)?, indexes.of(row.get(1)?)?];
+        let both = [indexes.at(row, 0)?, indexes.at(row, 1)?];
         let [own, sum] = processes.get_disjoint_mut(both).map_err(Fault::invalid)?;
         sum.accesses = (sum.accesses + std::mem::take(&mut own.accesses)).min(MAX_COUNT);
         sum.threads = sum.threads.max(own.threads);

@@ -1,14 +1,9 @@
 //! Reads the hot functions, and checks that their loops and shapes fit together.
 
 use rusqlite::Connection;
-use serde::de::DeserializeOwned;
 
-use super::columns::{Fault, Indexes, count, for_each, table, unsigned};
+use super::columns::{Fault, Indexes, count, for_each, json, table, unsigned};
 use crate::facts::{Facts, Function, Instruction, Loop, Shape};
-
-pub(super) fn json<T: DeserializeOwned>(row: &rusqlite::Row, column: usize) -> Result<T, Fault> {
-    serde_json::from_str(row.get_ref(column)?.as_str().map_err(Fault::invalid)?).map_err(Fault::invalid)
-}
 
 pub(super) fn load(
     db: &Connection,
@@ -28,31 +23,19 @@ pub(super) fn load(
                     site.site = sites.of(site.site as i64)?;
                 }
             }
-            Ok(Function {
-                process: processes.of(row.get(1)?)?,
-                instructions: Vec::new(),
-                loops,
-                records: json(row, 4)?,
-                shapes,
-            })
+            let (process, records) = (processes.at(row, 1)?, json(row, 4)?);
+            Ok(Function { process, instructions: Vec::new(), loops, records, shapes })
         })?;
     let sql = "SELECT function, address, bytes, location, in_loop, executions, callee FROM instructions ORDER BY 1, 2";
     for_each(db, sql, |row| {
-        let function = &mut facts.functions[functions.of(row.get(0)?)?];
+        let function = &mut facts.functions[functions.at(row, 0)?];
         let in_loop = row.get::<_, Option<u32>>(4)?.map(|index| index as usize);
         if in_loop >= Some(function.loops.len()) {
             return Err(contradiction());
         }
-        let (address, bytes, location) =
-            (unsigned(row, 1)?, row.get(2)?, locations.of_optional(row.get(3)?)?);
-        function.instructions.push(Instruction {
-            address,
-            bytes,
-            location,
-            in_loop,
-            executions: count(row, 5)?,
-            callee: row.get(6)?,
-        });
+        let (address, bytes, location) = (unsigned(row, 1)?, row.get(2)?, locations.optional_at(row, 3)?);
+        let (executions, callee) = (count(row, 5)?, row.get(6)?);
+        function.instructions.push(Instruction { address, bytes, location, in_loop, executions, callee });
         Ok(())
     })?;
     for_each(db, "SELECT file, line, text FROM source_lines", |row| {

@@ -4,7 +4,6 @@
 //! with its journal, and rolled back to its last commit there. A reader thus never holds a run up, and needs
 //! neither locks nor the right to write.
 
-use std::error::Error;
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
@@ -14,10 +13,11 @@ use std::time::{Duration, SystemTime};
 
 use rusqlite::{Connection, ErrorCode};
 
+use super::ReadError;
 use super::columns::Fault;
 use super::connect::{self, head, is_named, journal_of};
 use super::lock::{self, Lock};
-use super::{ReadError, schema};
+use super::schema::{self, version};
 use crate::scratch::Scratch;
 
 /// Each try is spoilt only by a commit, and those come ever more rarely.
@@ -46,10 +46,6 @@ fn has_journal(path: &Path) -> bool {
     head(&journal_of(path), 8) == schema::JOURNAL_MAGIC
 }
 
-fn version(db: &Connection) -> rusqlite::Result<u32> {
-    db.pragma_query_value(None, "user_version", |row| row.get(0))
-}
-
 /// Tells transactions apart: the file's header counts the commits, and a journal's has a random number.
 fn transaction(path: &Path) -> (Option<u64>, Vec<u8>, Vec<u8>) {
     (path.metadata().ok().map(|file| file.ino()), head(path, 100), head(&journal_of(path), 28))
@@ -75,10 +71,10 @@ fn copy_with_journal(path: &Path, copy: &Path) -> io::Result<bool> {
 }
 
 /// Rolls the copy back to its last commit, and brings it to the current format.
-fn prepare_copy(copy: &Path) -> Result<(), Box<dyn Error>> {
+fn prepare_copy(copy: &Path) -> rusqlite::Result<()> {
     let mut db = connect::to_write(copy, false)?;
     db.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF")?;
-    if version(&db)? < schema::VERSION { schema::migrate(&mut db) } else { Ok(()) }
+    schema::migrate(&mut db)
 }
 
 /// Asks a file of any version one question, and copies it only if it is half written.
@@ -117,6 +113,7 @@ impl Snapshot {
         }?;
         match snapshot.version()? {
             schema::VERSION => Ok(snapshot),
+            found if found < schema::FIRST_VERSION => Err(ReadError::Older { path: name.into(), found }),
             found => Err(ReadError::Newer { path: name.into(), found, known: schema::VERSION }),
         }
     }
@@ -140,11 +137,9 @@ impl Snapshot {
             tries += 1;
             std::thread::sleep(Duration::from_millis(20));
         }
-        prepare_copy(&copy).map_err(|error| match error.downcast().map(|error| Fault::Sql(*error)) {
-            Ok(fault) if !fault.blames_file() => no_room(&fault),
-            Ok(Fault::Sql(error)) if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => {
-                Fault::Sql(error).in_file(name)
-            }
+        prepare_copy(&copy).map_err(|error| match (error.sqlite_error_code(), Fault::Sql(error)) {
+            (_, fault) if !fault.blames_file() => no_room(&fault),
+            (Some(ErrorCode::DatabaseCorrupt), fault) => fault.in_file(name),
             _ => Fault::invalid("its tables do not fit its version").in_file(name),
         })?;
         Self::at(name, &copy, File::open(&copy).map_err(|error| no_room(&error))?, Some(folder))

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rusqlite::{Connection, params};
+use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
-use super::columns::{Fault, Indexes, count, for_each, unsigned};
-use super::write::stored;
+use super::columns::{Fault, Indexes, count, for_each, rows, unsigned};
+use super::insert::Column;
 use super::{Database, WriteError};
 use crate::facts::{CodeTime, Facts, Step};
 
@@ -22,24 +22,18 @@ impl Database {
         steps: &BTreeMap<(u64, usize), Step>,
         iterations: &[(u64, u64)],
     ) -> Result<(), WriteError> {
-        for table in ["code_times", "steps", "loop_lengths"] {
-            self.execute(&format!("DELETE FROM {table} WHERE process = ?"), [process])?;
+        self.clear(&["code_times", "steps", "loop_lengths"], process)?;
+        for CodeTime { thread, instruction_address, module, location, samples, nanoseconds, .. } in times {
+            let row: &[&dyn Column] =
+                &[&process, thread, instruction_address, module, location, samples, nanoseconds];
+            self.insert("INSERT INTO code_times", row)?;
         }
-        for time in times {
-            let [module, location] = [time.module, time.location].map(|id| id.map(stored));
-            let [address, samples, nanoseconds] =
-                [time.instruction_address, time.samples, time.nanoseconds].map(u64::cast_signed);
-            let values = params![process, time.thread, address, module, location, samples, nanoseconds];
-            self.execute("INSERT INTO code_times VALUES (?, ?, ?, ?, ?, ?, ?)", values)?;
-        }
-        for (&(address, level), step) in steps {
+        for ((address, level), step) in steps {
             let bytes = if let Step::Bytes(bytes) = step { Some(*bytes) } else { None };
-            let values = params![process, address.cast_signed(), level as i64, bytes];
-            self.execute("REPLACE INTO steps VALUES (?, ?, ?, ?)", values)?;
+            self.insert("REPLACE INTO steps", &[&process, address, level, &bytes])?;
         }
         for (header, iterations) in iterations {
-            let values = params![process, header.cast_signed(), iterations.cast_signed()];
-            self.execute("REPLACE INTO loop_lengths VALUES (?, ?, ?)", values)?;
+            self.insert("REPLACE INTO loop_lengths", &[&process, header, iterations])?;
         }
         Ok(())
     }
@@ -50,12 +44,12 @@ pub(super) fn load(
     facts: &mut Facts,
     [processes, modules, locations]: [&Indexes; 3],
 ) -> Result<(), Fault> {
-    let key = |row: &rusqlite::Row| Ok::<_, Fault>((processes.of(row.get(0)?)?, unsigned(row, 1)?));
+    let key = |row: &rusqlite::Row| Ok::<_, Fault>((processes.at(row, 0)?, unsigned(row, 1)?));
     let (timing, mut total) = (&mut facts.timing, 0);
     let mut by_instruction: FxHashMap<_, u64> = FxHashMap::default();
     let sql =
         "SELECT process, instruction_address, thread, module, location, samples, nanoseconds FROM code_times";
-    for_each(db, sql, |row| {
+    timing.code = rows(db, sql, |row| {
         let ((process, instruction_address), samples, nanoseconds) =
             (key(row)?, count(row, 5)?, count(row, 6)?);
         total += nanoseconds.max(samples);
@@ -63,18 +57,9 @@ pub(super) fn load(
             return Err(Fault::invalid("its times are impossibly long"));
         }
         *by_instruction.entry((process, Some(instruction_address))).or_default() += nanoseconds;
-        let (module, location) = (modules.of_optional(row.get(3)?)?, locations.of_optional(row.get(4)?)?);
+        let (module, location) = (modules.optional_at(row, 3)?, locations.optional_at(row, 4)?);
         let thread = row.get(2)?;
-        timing.code.push(CodeTime {
-            process,
-            thread,
-            instruction_address,
-            module,
-            location,
-            samples,
-            nanoseconds,
-        });
-        Ok(())
+        Ok(CodeTime { process, thread, instruction_address, module, location, samples, nanoseconds })
     })?;
     for_each(db, "SELECT process, instruction_address, level, bytes FROM steps", |row| {
         let step = timing.steps.entry(key(row)?).or_default().get_mut(row.get::<_, u32>(2)? as usize);

@@ -2,13 +2,15 @@
 //!
 //! The facts that it is given name each other by their stored ids, and not by indexes.
 
+use std::error::Error;
 use std::num::NonZeroU32;
 
+use rusqlite::Connection;
 use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, params};
 
+use super::insert::{Column, NEW_ID, insert};
 use super::{Output, UNKNOWN_TYPE, WriteError, schema};
-use crate::facts::{Array, Function, Location, Process, Run, ServedBy, Site, SiteRole};
+use crate::facts::{Array, Function, Location, Measured, Process, Run, ServedBy, Site, SiteRole};
 
 /// Rows per INSERT: SQLite's cost per statement is several times that per row.
 const ROWS_PER_INSERT: usize = 100;
@@ -18,7 +20,7 @@ pub type Id = usize;
 
 /// A row, with stored ids. Array 0 is none.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Sample {
+pub struct NewRow {
     /// The running process that may yet join a sum, or 0.
     pub process: u32,
     pub time: u64,
@@ -31,7 +33,7 @@ pub struct Sample {
     pub served_by: Option<ServedBy>,
 }
 
-impl Sample {
+impl NewRow {
     pub const NO_THREAD: u32 = u32::MAX;
 }
 
@@ -55,11 +57,16 @@ pub fn known<T: Default + PartialEq>(value: T) -> Option<T> {
     (value != T::default()).then_some(value)
 }
 
-pub(super) fn stored(id: Id) -> i64 {
-    id as i64
+/// Stores each field of the run under its name.
+pub(super) fn put_run(db: &Connection, run: &Run) -> Result<(), Box<dyn Error>> {
+    for (key, value) in serde_json::to_value(run)?.as_object().into_iter().flatten() {
+        insert(db, "REPLACE INTO run", &[key, &value.to_string()])?;
+    }
+    Ok(())
 }
 
-fn connect(output: &Output) -> Result<Connection, Box<dyn std::error::Error>> {
+/// To an unpublished file, it also gives the tables.
+pub(super) fn connect(output: &Output) -> Result<Connection, Box<dyn Error>> {
     let mut connection = output.connect()?;
     // Nothing is lost if an unpublished file is torn. Syncing guards only against a power cut.
     let journal = if output.is_published() { "DELETE" } else { "OFF" };
@@ -68,13 +75,17 @@ fn connect(output: &Output) -> Result<Connection, Box<dyn std::error::Error>> {
     if !output.is_published() {
         schema::migrate(&mut connection)?;
     }
-    connection.execute_batch("BEGIN")?;
     Ok(connection)
+}
+
+fn begin(output: &Output) -> Result<Connection, WriteError> {
+    let begun = connect(output).and_then(|db| Ok(db.execute_batch("BEGIN").map(|()| db)?));
+    begun.map_err(|error| WriteError::failed(&output.path, error))
 }
 
 impl Database {
     pub fn create(output: Output) -> Result<Self, WriteError> {
-        let connection = connect(&output).map_err(|error| WriteError::failed(&output.path, error))?;
+        let connection = begin(&output)?;
         Ok(Self { connection, output })
     }
 
@@ -87,20 +98,29 @@ impl Database {
         WriteError::failed(&self.output.path, cause)
     }
 
-    /// Returns the new row's id.
-    pub(super) fn execute(&self, sql: &str, values: impl rusqlite::Params) -> Result<Id, WriteError> {
+    pub(super) fn insert(&self, into: &str, row: &[&dyn Column]) -> Result<Id, WriteError> {
+        insert(&self.connection, into, row).map_err(|error| self.failed(error))
+    }
+
+    fn execute(&self, sql: &str, values: impl rusqlite::Params) -> Result<(), WriteError> {
         let done = self.connection.prepare_cached(sql).and_then(|mut statement| statement.execute(values));
-        done.map(|_| self.connection.last_insert_rowid() as Id).map_err(|error| self.failed(error))
+        done.map(drop).map_err(|error| self.failed(error))
+    }
+
+    /// Forgets what a checkpoint has stored for a process.
+    pub(super) fn clear(&self, tables: &[&str], process: u32) -> Result<(), WriteError> {
+        tables
+            .iter()
+            .try_for_each(|table| self.execute(&format!("DELETE FROM {table} WHERE process = ?"), [process]))
     }
 
     pub fn add_module(&self, path: &str, is_loader: bool) -> Result<Id, WriteError> {
-        self.execute("INSERT INTO modules VALUES (NULL, ?, ?)", params![path, is_loader])
+        self.insert("INSERT INTO modules", &[NEW_ID, &path, &is_loader])
     }
 
     pub fn add_location(&self, location: &Location) -> Result<Id, WriteError> {
         let Location { function, file, line, column, inlined_at } = location;
-        let values = params![function, file, line, column, inlined_at.map(stored)];
-        self.execute("INSERT INTO locations VALUES (NULL, ?, ?, ?, ?, ?)", values)
+        self.insert("INSERT INTO locations", &[NEW_ID, function, file, line, column, inlined_at])
     }
 
     pub fn put_process(
@@ -110,58 +130,48 @@ impl Database {
         counted_in: Option<u32>,
     ) -> Result<(), WriteError> {
         let Process { id, pid, program, accesses, threads, instructions, .. } = process;
-        let instructions = instructions.map(u64::cast_signed);
-        let values = params![id, pid, parent, program, *accesses as i64, threads, instructions, counted_in];
-        self.execute("REPLACE INTO processes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+        let row: &[&dyn Column] = &[id, pid, &parent, program, accesses, threads, instructions, &counted_in];
+        self.insert("REPLACE INTO processes", row).map(drop)
     }
 
     pub fn put_site(&self, id: u32, site: &Site, innermost_location: Option<Id>) -> Result<(), WriteError> {
-        let values = params![
-            id,
-            stored(site.process),
-            site.instruction_address.map(u64::cast_signed),
-            if site.lacks_type { UNKNOWN_TYPE } else { site.access_type.name() },
-            site.size_bytes,
-            site.module.map(stored),
-            site.location.map(stored),
-            innermost_location.map(stored),
-            site.accesses as i64,
-            site.tlb_misses as i64,
-            site.stride_bytes,
-            site.rows.map(u64::cast_signed),
-            (!site.curve.is_empty()).then(|| self.json(&site.curve)).transpose()?,
-            site.role.map(SiteRole::name),
+        let row: &[&dyn Column] = &[
+            &id,
+            &site.process,
+            &site.instruction_address,
+            &if site.lacks_type { UNKNOWN_TYPE } else { site.access_type.name() },
+            &site.size_bytes,
+            &site.module,
+            &site.location,
+            &innermost_location,
+            &site.accesses,
+            &site.tlb_misses,
+            &site.stride_bytes,
+            &site.rows,
+            &(!site.curve.is_empty()).then(|| self.json(&site.curve)).transpose()?,
+            &site.role.map(SiteRole::name),
         ];
-        self.execute("REPLACE INTO sites VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
-        for (level, misses) in (1..).zip(&site.misses).filter(|(_, misses)| **misses > 0) {
-            self.execute("REPLACE INTO site_misses VALUES (?, ?, ?)", params![id, level, *misses as i64])?;
+        self.insert("REPLACE INTO sites", row)?;
+        for (level, misses) in (1u32..).zip(&site.misses).filter(|(_, misses)| **misses > 0) {
+            self.insert("REPLACE INTO site_misses", &[&id, &level, misses])?;
         }
-        if site.measured.timed_samples > 0 {
-            let values = params![id, site.measured.timed_samples as i64, site.measured.latency_cycles as i64];
-            self.execute("REPLACE INTO site_latencies VALUES (?, ?, ?)", values)?;
+        if let Measured { timed_samples: samples @ 1.., latency_cycles, .. } = &site.measured {
+            self.insert("REPLACE INTO site_latencies", &[&id, samples, latency_cycles])?;
         }
         for (level, samples) in site.measured.levels() {
-            self.execute(
-                "REPLACE INTO site_levels VALUES (?, ?, ?)",
-                params![id, level.name(), samples as i64],
-            )?;
+            self.insert("REPLACE INTO site_levels", &[&id, &level.name(), &samples])?;
         }
         for (array, accesses) in &site.arrays {
-            self.execute(
-                "REPLACE INTO site_arrays VALUES (?, ?, ?)",
-                params![id, stored(*array), *accesses as i64],
-            )?;
+            self.insert("REPLACE INTO site_arrays", &[&id, array, accesses])?;
         }
         Ok(())
     }
 
     pub fn put_array(&self, id: u32, array: &Array) -> Result<(), WriteError> {
-        let [first, last, blocks, bytes] =
-            [array.first_address, array.last_address, array.blocks, array.bytes].map(u64::cast_signed);
-        let (process, location) = (stored(array.process), array.location.map(stored));
-        let values =
-            params![id, process, array.kind.name(), array.name, location, first, last, blocks, bytes];
-        self.execute("REPLACE INTO arrays VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+        let Array { process, kind, name, location, first_address: first, last_address: last, blocks, bytes } =
+            array;
+        let row: &[&dyn Column] = &[&id, process, &kind.name(), name, location, first, last, blocks, bytes];
+        self.insert("REPLACE INTO arrays", row).map(drop)
     }
 
     pub(super) fn json(&self, value: &(impl serde::Serialize + ?Sized)) -> Result<String, WriteError> {
@@ -169,67 +179,43 @@ impl Database {
     }
 
     pub fn clear_functions(&self, process: u32) -> Result<(), WriteError> {
-        self.execute(
-            "DELETE FROM instructions WHERE function IN (SELECT id FROM functions WHERE process = ?)",
-            [process],
-        )?;
-        self.execute("DELETE FROM functions WHERE process = ?", [process]).map(drop)
+        let sql = "DELETE FROM instructions WHERE function IN (SELECT id FROM functions WHERE process = ?)";
+        self.execute(sql, [process])?;
+        self.clear(&["functions"], process)
     }
 
     /// Without its instructions.
     pub fn add_function(&self, function: &Function) -> Result<Id, WriteError> {
         let Function { process, loops, shapes, records, .. } = function;
-        let values = params![stored(*process), self.json(loops)?, self.json(shapes)?, self.json(records)?];
-        self.execute("INSERT INTO functions VALUES (NULL, ?, ?, ?, ?)", values)
+        let (loops, shapes, records) = (self.json(loops)?, self.json(shapes)?, self.json(records)?);
+        self.insert("INSERT INTO functions", &[NEW_ID, process, &loops, &shapes, &records])
     }
 
     pub fn add_instruction(&self, function: Id, instruction: &StoredInstruction) -> Result<(), WriteError> {
         let StoredInstruction { address, bytes, text, location, in_loop, executions, callee } = instruction;
-        let [in_loop, location] = [in_loop, location].map(|index| index.map(stored));
-        let values = params![
-            stored(function),
-            address.cast_signed(),
-            bytes,
-            text,
-            location,
-            in_loop,
-            *executions as i64,
-            callee
-        ];
-        self.execute("INSERT INTO instructions VALUES (?, ?, ?, ?, ?, ?, ?, ?)", values).map(drop)
+        let row: &[&dyn Column] = &[&function, address, bytes, text, location, in_loop, executions, callee];
+        self.insert("INSERT INTO instructions", row).map(drop)
     }
 
     pub fn put_source_line(&self, file: &str, line: u32, text: &str) -> Result<(), WriteError> {
-        self.execute("REPLACE INTO source_lines VALUES (?, ?, ?)", params![file, line, text]).map(drop)
+        self.insert("REPLACE INTO source_lines", &[&file, &line, &text]).map(drop)
     }
 
     pub fn clear_rows(&self) -> Result<(), WriteError> {
-        self.execute("DELETE FROM samples", []).map(drop)
+        self.execute("DELETE FROM samples", [])
     }
 
-    pub fn append_rows(&self, samples: &[Sample]) -> Result<(), WriteError> {
-        const COLUMNS: [&str; 8] = [
-            "time",
-            "data_address",
-            "site",
-            "array",
-            "thread",
-            "missed_levels",
-            "latency_cycles",
-            "served_by",
-        ];
-        let is_measured = |sample: &Sample| sample.latency_cycles.is_some() || sample.served_by.is_some();
-        let columns = &COLUMNS[..if samples.iter().any(is_measured) { 8 } else { 6 }];
+    pub fn append_rows(&self, samples: &[NewRow]) -> Result<(), WriteError> {
+        const PLAIN: &str = "time, data_address, site, array, thread, missed_levels";
+        let is_measured = |sample: &NewRow| sample.latency_cycles.is_some() || sample.served_by.is_some();
+        let (measured, columns) =
+            if samples.iter().any(is_measured) { (", latency_cycles, served_by", 8) } else { ("", 6) };
         let insert = |rows: usize| {
-            let row = format!("({})", vec!["?"; columns.len()].join(","));
+            let row = format!("({})", vec!["?"; columns].join(","));
             // A failure ends the trace, so SQLite need not keep a journal to undo one statement.
-            format!(
-                "INSERT OR FAIL INTO samples ({}) VALUES {}",
-                columns.join(","),
-                vec![row; rows].join(",")
-            )
+            format!("INSERT OR FAIL INTO samples ({PLAIN}{measured}) VALUES {}", vec![row; rows].join(","))
         };
-        let values = |sample: &Sample| {
+        let values = |sample: &NewRow| {
             let number =
                 |value: Option<u32>| value.map_or(ValueRef::Null, |value| ValueRef::Integer(value.into()));
             let all = [
@@ -237,15 +223,15 @@ impl Database {
                 ValueRef::Integer(sample.address.cast_signed()),
                 number(known(sample.site)),
                 number(known(sample.array)),
-                number(Some(sample.thread).filter(|thread| *thread != Sample::NO_THREAD)),
+                number(Some(sample.thread).filter(|thread| *thread != NewRow::NO_THREAD)),
                 number(sample.missed_levels.map(u32::from)),
                 number(sample.latency_cycles.map(u32::from)),
                 sample.served_by.map_or(ValueRef::Null, |level| level.name().into()),
             ];
-            all.into_iter().take(columns.len()).map(ToSqlOutput::Borrowed)
+            all.into_iter().take(columns).map(ToSqlOutput::Borrowed)
         };
         let (whole, rest) = samples.split_at(samples.len() - samples.len() % ROWS_PER_INSERT);
-        let store = |samples: &[Sample], rows: usize| -> rusqlite::Result<()> {
+        let store = |samples: &[NewRow], rows: usize| -> rusqlite::Result<()> {
             let mut statement = self.connection.prepare_cached(&insert(rows))?;
             for batch in samples.chunks(rows) {
                 for (value, place) in batch.iter().flat_map(values).zip(1usize..) {
@@ -269,20 +255,17 @@ impl Database {
     }
 
     pub fn clear_missed_levels(&self) -> Result<(), WriteError> {
-        self.execute("UPDATE samples SET missed_levels = NULL WHERE missed_levels NOT NULL", []).map(drop)
+        self.execute("UPDATE samples SET missed_levels = NULL WHERE missed_levels NOT NULL", [])
     }
 
     /// The first commit also puts the file in place of any earlier trace.
     pub fn commit(&mut self, run: &Run) -> Result<(), WriteError> {
-        let fields = serde_json::to_value(run.clone().masked()).map_err(|error| self.failed(error))?;
-        for (key, value) in fields.as_object().into_iter().flatten() {
-            self.execute("REPLACE INTO run VALUES (?, ?)", params![key, value.to_string()])?;
-        }
+        put_run(&self.connection, &run.clone().masked()).map_err(|error| self.failed(error))?;
         self.connection.execute_batch("COMMIT; BEGIN").map_err(|error| self.failed(error))?;
         if !self.output.is_published() {
             self.output.publish()?;
             // The journal's name follows the name that the file was opened under.
-            self.connection = connect(&self.output).map_err(|error| self.failed(error))?;
+            self.connection = begin(&self.output)?;
         }
         Ok(())
     }

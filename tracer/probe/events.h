@@ -69,7 +69,7 @@ static void before_syscall(ThreadId slot, UInt number, UWord *arguments, UInt co
     (void)count;
     if (is_futex_wait(number, arguments)) awaited[slot] = arguments[0];
     if (has_threads && wakes_thread(number, arguments)) EMIT(HANDOVER, slot, number == __NR_futex);
-    if (number == __NR_execve || number == __NR_execveat) EMIT(LAST_WORDS, True);
+    if (number == __NR_execve || number == __NR_execveat) EMIT(END_MARKER, True);
     if (number == __NR_exit_group && (UChar)arguments[0])
         VG_(umsg)("Process exiting with status %u\n", (UChar)arguments[0]);
 }
@@ -80,6 +80,7 @@ static void after_syscall(ThreadId slot, UInt number, UWord *arguments, UInt cou
     log_refusal(number, arguments, result);
     note_stack_limit(slot, number, arguments, result);
     awaited[slot] = 0;
+    if (number == __NR_clone && arguments[0] & VKI_CLONE_THREAD && !sr_isError(result)) EMIT(CLONED, slot);
     if (has_threads && has_slept(number, result)) EMIT(HANDOVER, slot, False);
 }
 

@@ -35,8 +35,8 @@ ULong __wrap_vgPlain_di_notify_mmap(void) { return 0; }
 // Linked in place of the translator's checks of its own work, which take a sixth of its time.
 void __wrap_sanityCheckIRSB(void) {}
 
-enum { HELLO = 1, BLOCK, THREAD_START, THREAD_SWITCH, THREAD_EXIT, MAP, UNMAP, ALLOCATE, FREE, FORK, LAST_WORDS,
-       SIGNAL_ENTER, SIGNAL_RETURN, BULK, HANDOVER };
+enum { HELLO = 1, BLOCK, THREAD_START, THREAD_SWITCH, THREAD_EXIT, MAP, UNMAP, ALLOCATE, FREE, FORK, END_MARKER,
+       SIGNAL_ENTER, SIGNAL_RETURN, BULK, HANDOVER, CLONED };
 enum { ITEM_INSTRUCTION = 1, ITEM_ACCESS, ITEM_EXIT };
 enum { LOAD, STORE, MODIFY };
 enum { BY_JUMP, BY_CALL, BY_RETURN };
@@ -222,7 +222,7 @@ static void start(void)
 static void finish(Int exit_code)
 {
     (void)exit_code;
-    EMIT(LAST_WORDS, False);
+    EMIT(END_MARKER, False);
 }
 
 static void describe_tool(void)

@@ -10,8 +10,8 @@ pub enum TraceError {
     NoProgram(String),
     #[error("{0}")]
     NotRunnable(String),
-    #[error("{0}")]
-    Unavailable(Problem),
+    #[error(transparent)]
+    Unavailable(#[from] Problem),
     #[error(transparent)]
     Write(#[from] WriteError),
     /// Valgrind could not run the program, or stopped part-way.
@@ -40,6 +40,10 @@ impl TraceError {
         move |cause| Self::System { action, cause: cause.into() }
     }
 
+    pub(crate) fn cannot_start() -> Self {
+        Self::NotRunnable("the program cannot be started; check that it runs without stridescope".into())
+    }
+
     /// 126, 127 and 128 plus a signal as in a shell; 125 for a failure of the tracing itself.
     pub fn exit_code(&self) -> u8 {
         match self {
@@ -48,11 +52,5 @@ impl TraceError {
             Self::StoppedEarly(signal) => (128 + signal) as u8,
             _ => 125,
         }
-    }
-}
-
-impl From<Problem> for TraceError {
-    fn from(problem: Problem) -> Self {
-        Self::Unavailable(problem)
     }
 }

@@ -4,8 +4,10 @@
 //! the nearest ancestor whose own variables differ from this process's.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use procfs::process::Process;
 use stridescope_store::facts::{Launch, file_name};
 
 type Environment = HashMap<String, String>;
@@ -42,24 +44,19 @@ struct Ancestor {
     environment: Option<Environment>,
 }
 
-fn words_in(pid: u32, file: &str) -> Option<Vec<String>> {
-    let bytes = std::fs::read(format!("/proc/{pid}/{file}")).ok()?;
-    Some(String::from_utf8_lossy(&bytes).split('\0').map(String::from).collect())
-}
-
-fn environment_of<'w>(words: impl Iterator<Item = &'w str>) -> Environment {
-    words.filter_map(|word| word.split_once('=')).map(|(name, value)| (name.into(), value.into())).collect()
+fn environment(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Environment {
+    let text = |word: OsString| word.to_string_lossy().into_owned();
+    variables.into_iter().map(|(name, value)| (text(name), text(value))).collect()
 }
 
 /// The nearest first.
 fn ancestors() -> impl Iterator<Item = Ancestor> {
-    let parent_of = |pid: &u32| {
-        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
-    };
-    std::iter::successors(parent_of(&std::process::id()), parent_of).take(MAX_ANCESTORS).map(|pid| Ancestor {
-        command: words_in(pid, "cmdline").unwrap_or_default(),
-        environment: words_in(pid, "environ").map(|words| environment_of(words.iter().map(String::as_str))),
+    let parent_of = |child: &Process| Process::new(child.stat().ok()?.ppid).ok();
+    std::iter::successors(Process::myself().ok(), parent_of).skip(1).take(MAX_ANCESTORS).map(|process| {
+        Ancestor {
+            command: process.cmdline().unwrap_or_default(),
+            environment: process.environ().ok().map(environment),
+        }
     })
 }
 
@@ -120,8 +117,7 @@ fn likeliest<'l>(launchers: impl Iterator<Item = &'l Launcher>, own: &Environmen
 
 /// `None` outside a launcher.
 pub(crate) fn of_this_process() -> Option<Launch> {
-    let text = |word: std::ffi::OsString| word.to_string_lossy().into_owned();
-    of(&std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect(), ancestors())
+    of(&environment(std::env::vars_os()), ancestors())
 }
 
 fn of(own: &Environment, mut ancestors: impl Iterator<Item = Ancestor>) -> Option<Launch> {
@@ -136,7 +132,7 @@ pub(crate) fn has_company(launch: &Launch) -> bool {
 
 /// `app.db` becomes `app.3.db`.
 pub(crate) fn with_rank(path: &Path, rank: &str) -> PathBuf {
-    let mut ending = std::ffi::OsString::from(rank);
+    let mut ending = OsString::from(rank);
     ending.extend(path.extension().into_iter().flat_map(|extension| [".".as_ref(), extension]));
     path.with_extension(ending)
 }
@@ -144,6 +140,12 @@ pub(crate) fn with_rank(path: &Path, rank: &str) -> PathBuf {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn environment_of<'w>(words: impl Iterator<Item = &'w str>) -> Environment {
+        environment(
+            words.filter_map(|word| word.split_once('=')).map(|(name, value)| (name.into(), value.into())),
+        )
+    }
 
     fn launch(variables: &str, ancestors: Vec<Ancestor>) -> (u32, Option<u32>, Option<String>) {
         let launch = of(&environment_of(variables.split(' ')), ancestors.into_iter()).unwrap();

@@ -1,8 +1,7 @@
 //! Why a source cannot run, and the command that mends it on this distribution.
 
-use std::fmt;
-
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{cause}{}", cure.as_ref().map_or(String::new(), |cure| format!("; run `{cure}`")))]
 pub struct Problem {
     pub cause: String,
     /// A shell command.
@@ -67,13 +66,6 @@ impl Problem {
 
     pub(crate) fn needs_valgrind_for_tools(cause: &str) -> Self {
         Self { cause: cause.into(), cure: Some(Distribution::of_this_machine().install_valgrind_for_tools()) }
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.cause)?;
-        self.cure.iter().try_for_each(|cure| write!(out, "; run `{cure}`"))
     }
 }
 

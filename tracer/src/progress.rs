@@ -1,6 +1,6 @@
 //! What a trace says while it runs, and when it has ended.
 
-use std::path::PathBuf;
+use stridescope_store::facts::Run;
 
 /// Reported about ten times a second while the program runs.
 #[derive(Debug, Clone, Copy)]
@@ -12,8 +12,16 @@ pub enum Progress<'a> {
 
 #[derive(Debug)]
 pub struct Traced {
-    pub path: PathBuf,
     pub accesses: u64,
     /// The program's own, or 128 plus its signal.
     pub exit_code: u8,
+}
+
+impl Traced {
+    pub(crate) fn new(run: &Run, accesses: u64) -> Self {
+        Self {
+            accesses,
+            exit_code: run.exit_code.or(run.signal.map(|signal| 128 + signal)).unwrap_or(0) as u8,
+        }
+    }
 }

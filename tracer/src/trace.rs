@@ -4,15 +4,16 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use stridescope_program::valgrind_support::obstacle_to_valgrind;
+use stridescope_store::{Database, Output};
 
 use crate::mpi::Wrapper;
-use crate::signals::Signals;
+use crate::signals::Interruption;
 use crate::sources::native::Native;
 use crate::sources::perf_mem::PerfMem;
 use crate::sources::under_valgrind::UnderValgrind;
 use crate::sources::valgrind::{Valgrind, check_unprivileged};
 use crate::sources::{Source, probe};
-use crate::{Backend, Progress, TraceError, TraceOptions, Traced, sources};
+use crate::{Backend, Progress, TraceError, TraceOptions, Traced, sources, symbolize};
 
 /// The compiled probe's folder, or `None` for lackey.
 fn choose_probe(
@@ -39,14 +40,10 @@ fn takes_native(backend: Backend, program: &Path, progress: &mut dyn FnMut(Progr
         return backend == Backend::Native;
     }
     let missing = || Valgrind::find().err().map(|problem| problem.to_string());
-    let reason = obstacle_to_valgrind(program).or_else(missing);
-    reason
-        .inspect(|reason| {
-            progress(Progress::Notice(&format!(
-                "using --backend native, which gives times and strides but no miss counts, because {reason}"
-            )));
-        })
-        .is_some()
+    let Some(reason) = obstacle_to_valgrind(program).or_else(missing) else { return false };
+    let notice = "using --backend native, which gives times and strides but no miss counts";
+    progress(Progress::Notice(&format!("{notice}, because {reason}")));
+    true
 }
 
 fn choose(
@@ -55,7 +52,7 @@ fn choose(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Box<dyn Source>, TraceError> {
     if options.backend == Backend::PerfMem || options.event.is_some() {
-        return Ok(Box::new(PerfMem));
+        return Ok(Box::new(PerfMem::prepare(options, progress)?));
     }
     check_unprivileged(program)?;
     if takes_native(options.backend, program, progress) {
@@ -74,10 +71,9 @@ pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Resu
     let wrapper = options.mpi.then(|| Wrapper::prepare(&options.command)).transpose()?;
     let environment = wrapper.iter().flat_map(|wrapper| wrapper.environment(source.keeps_native_speed()));
     let options = &TraceOptions { environment: environment.collect(), ..options.clone() };
-    let traced = source.record(options, &program, progress)?;
-    if let Some(wrapper) = wrapper {
-        let _until_stored = Signals::catch().map_err(TraceError::system("catch signals"))?;
-        wrapper.store(&traced.path)?;
-    }
+    let (_until_stored, path) = (Interruption::catch(), options.expanded_output());
+    let writer = symbolize::start(Database::create(Output::claim(&path)?)?);
+    let traced = source.record(options, &program, writer, progress)?;
+    wrapper.map(|wrapper| wrapper.store(&path)).transpose()?;
     Ok(traced)
 }

@@ -1,53 +1,26 @@
 //! What a CPU measures about the accesses that it samples.
 
-/// Where the CPU found an access's data, nearest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum ServedBy {
-    /// The smaller cache that some cores have in front of their L1.
-    L0,
-    L1,
-    /// The line was already on its way into the first level.
-    FillBuffer,
-    L2,
-    L3,
-    /// Another socket's or core complex's cache.
-    RemoteCache,
-    Memory,
-    RemoteMemory,
-    /// It missed the first level, and the CPU does not say where it went then.
-    BeyondL1,
-    /// A fourth level, a device, or uncached or persistent memory.
-    Other,
-}
+use super::named_enum;
 
-impl ServedBy {
-    /// `level as usize` is a level's position here.
-    pub const ALL: &[Self] = &[
-        Self::L0,
-        Self::L1,
-        Self::FillBuffer,
-        Self::L2,
-        Self::L3,
-        Self::RemoteCache,
-        Self::Memory,
-        Self::RemoteMemory,
-        Self::BeyondL1,
-        Self::Other,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::L0 => "L0",
-            Self::L1 => "L1",
-            Self::FillBuffer => "LFB",
-            Self::L2 => "L2",
-            Self::L3 => "L3",
-            Self::RemoteCache => "remote-cache",
-            Self::Memory => "RAM",
-            Self::RemoteMemory => "remote-RAM",
-            Self::BeyondL1 => "beyond-L1",
-            Self::Other => "other",
-        }
+named_enum! {
+    /// Where the CPU found an access's data, nearest first.
+    #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+    pub enum ServedBy {
+        /// The smaller cache that some cores have in front of their L1.
+        L0 = "L0",
+        L1 = "L1",
+        /// The line was already on its way into the first level.
+        FillBuffer = "LFB",
+        L2 = "L2",
+        L3 = "L3",
+        /// Another socket's or core complex's cache.
+        RemoteCache = "remote-cache",
+        Memory = "RAM",
+        RemoteMemory = "remote-RAM",
+        /// It missed the first level, and the CPU does not say where it went then.
+        BeyondL1 = "beyond-L1",
+        /// A fourth level, a device, or uncached or persistent memory.
+        Other = "other",
     }
 }
 
@@ -76,7 +49,7 @@ impl Measured {
 
     /// The levels that served any sample, nearest first, each with its number of samples.
     pub fn levels(&self) -> impl Iterator<Item = (ServedBy, u64)> + use<> {
-        ServedBy::ALL.iter().copied().zip(self.served).filter(|(_, samples)| *samples > 0)
+        ServedBy::ALL.into_iter().zip(self.served).filter(|(_, samples)| *samples > 0)
     }
 
     pub fn add_sample(&mut self, latency_cycles: Option<u32>, served_by: Option<ServedBy>) {

@@ -3,6 +3,7 @@
 
 mod failures;
 mod hardware;
+mod named;
 mod nests;
 mod ranks;
 mod threads;
@@ -12,6 +13,8 @@ use std::collections::BTreeMap;
 
 pub use failures::{FailedProcess, ended_by};
 pub use hardware::{Measured, ServedBy};
+pub(crate) use named::Named;
+use named::named_enum;
 pub use nests::{
     Field, Formula, Function, Instruction, Loop, LoopRuns, Predecessor, Record, Shape, SiteShape,
 };
@@ -149,47 +152,31 @@ pub struct Location {
     pub inlined_at: Option<usize>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum AccessType {
-    #[default]
-    Load,
-    Store,
-    /// A load and a store of the same bytes by one instruction; one access.
-    Modify,
-}
-
-impl AccessType {
-    pub const ALL: [Self; 3] = [Self::Load, Self::Store, Self::Modify];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Load => "load",
-            Self::Store => "store",
-            Self::Modify => "modify",
-        }
+named_enum! {
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+    pub enum AccessType {
+        #[default]
+        Load = "load",
+        Store = "store",
+        /// A load and a store of the same bytes by one instruction; one access.
+        Modify = "modify",
     }
 }
 
-/// Why a site's accesses are no measure of the program's work.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SiteRole {
-    /// `rep movs` or `rep stos`: an access for each element, though the CPU moves whole lines.
-    Block,
-    /// In a spin-wait loop, or in the OpenMP or MPI runtime.
-    Waiting,
+named_enum! {
+    /// Why a site's accesses are no measure of the program's work.
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub enum SiteRole {
+        /// `rep movs` or `rep stos`: an access for each element, though the CPU moves whole lines.
+        Block = "block",
+        /// In a spin-wait loop, or in the OpenMP or MPI runtime.
+        Waiting = "waiting",
+    }
 }
 
 impl SiteRole {
-    pub const ALL: [Self; 2] = [Self::Block, Self::Waiting];
     /// A block operation does as much work as a loop with one instruction for each so many bytes.
     pub(crate) const BLOCK_BYTES: u64 = 32;
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Block => "block",
-            Self::Waiting => "waiting",
-        }
-    }
 
     /// The ordinary accesses that take as long as these.
     pub fn work_of(role: Option<Self>, accesses: u64, size_bytes: u32) -> u64 {
@@ -233,25 +220,14 @@ pub struct Site {
     pub nanoseconds: u64,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub enum ArrayKind {
-    Global,
-    #[default]
-    Heap,
-    Stack,
-    Mapping,
-}
-
-impl ArrayKind {
-    pub const ALL: [Self; 4] = [Self::Global, Self::Heap, Self::Stack, Self::Mapping];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Global => "global",
-            Self::Heap => "heap",
-            Self::Stack => "stack",
-            Self::Mapping => "mapping",
-        }
+named_enum! {
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+    pub enum ArrayKind {
+        Global = "global",
+        #[default]
+        Heap = "heap",
+        Stack = "stack",
+        Mapping = "mapping",
     }
 }
 

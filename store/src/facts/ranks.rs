@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Facts, Process, Site, file_name};
+use super::{Facts, Process, Site, file_name, named_enum};
 
 /// What the launcher said about the run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -107,28 +107,17 @@ pub struct MpiSite {
     pub overlap_nanoseconds: u64,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum MpiRole {
-    #[default]
-    Send,
-    Receive,
-    Collective,
-    /// A collective that no rank leaves before all have entered it.
-    Lockstep,
-}
-
-impl MpiRole {
+named_enum! {
     /// In the order of the wrapper's numbers.
-    pub const ALL: [Self; 4] = [Self::Send, Self::Receive, Self::Collective, Self::Lockstep];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Send => "send",
-            Self::Receive => "receive",
-            Self::Collective => "collective",
-            Self::Lockstep => "lockstep",
-        }
+    #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+    #[serde(rename_all = "lowercase")]
+    pub enum MpiRole {
+        #[default]
+        Send = "send",
+        Receive = "receive",
+        Collective = "collective",
+        /// A collective that no rank leaves before all have entered it.
+        Lockstep = "lockstep",
     }
 }
 

@@ -7,9 +7,8 @@ use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rusqlite::Connection;
-
-use super::{Output, ReadError, TraceFile, WriteError, schema};
+use super::write::{connect, put_run};
+use super::{Output, ReadError, TraceFile, WriteError};
 use crate::facts::Run;
 use runs::Runs;
 
@@ -56,7 +55,7 @@ pub fn merge(
     }
     let mut claimed = Output::claim(output)?;
     let failed = |error: Box<dyn std::error::Error>| WriteError::failed(output, error);
-    let db = create(&claimed).map_err(failed)?;
+    let db = connect(&claimed).map_err(failed)?;
     let (mut runs, mut skipped) = (Runs::default(), Vec::new());
     for input in inputs {
         check()?;
@@ -78,19 +77,4 @@ pub fn merge(
     drop(db);
     claimed.publish()?;
     Ok(Merged { run, rows, skipped })
-}
-
-fn create(output: &Output) -> Result<Connection, Box<dyn std::error::Error>> {
-    let mut db = output.connect()?;
-    // Nothing is lost if an unpublished file is torn.
-    db.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
-    schema::migrate(&mut db)?;
-    Ok(db)
-}
-
-fn put_run(db: &Connection, run: &Run) -> Result<(), Box<dyn std::error::Error>> {
-    for (key, value) in serde_json::to_value(run)?.as_object().into_iter().flatten() {
-        db.execute("INSERT INTO run VALUES (?, ?)", [key, &value.to_string()])?;
-    }
-    Ok(())
 }

@@ -56,17 +56,11 @@ impl<'o> Context<'o> {
         read: impl FnOnce(&mut Self, &mut SampleRecorder) -> Result<(), ImportError>,
     ) -> Result<(), ImportError> {
         let mut recorder = SampleRecorder::new(crate::symbolize::start(database), options);
-        match read(self, &mut recorder).and_then(|()| self.name_code(&mut recorder)) {
-            Ok(()) => {
-                let unfound = self.executable.as_ref().filter(|_| !self.has_found_executable);
-                self.run.warnings.extend(unfound.map(Executable::not_found));
-                Ok(recorder.finish(self.run.clone())?)
-            }
-            Err(error) => {
-                recorder.abandon();
-                Err(error)
-            }
-        }
+        read(self, &mut recorder)?;
+        self.name_code(&mut recorder)?;
+        let unfound = self.executable.as_ref().filter(|_| !self.has_found_executable);
+        self.run.warnings.extend(unfound.map(Executable::not_found));
+        Ok(recorder.finish(self.run.clone())?)
     }
 
     /// Finds the program among the instruction addresses, where the file does not say where it was loaded.

@@ -7,17 +7,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::lines::{Lines, MAX_LINE_BYTES, overlong};
 use super::{ImportError, format_names};
-use crate::signals::Signals;
+use crate::signals::{self, Interruption};
 
 /// What detection may look at. It is longer than any line.
 const HEAD_BYTES: usize = MAX_LINE_BYTES + 1;
 
-type Stream = Box<dyn Read + Send>;
+type Bytes = Box<dyn Read + Send>;
 
 pub(super) struct Input {
     pub(super) name: String,
@@ -25,21 +26,24 @@ pub(super) struct Input {
     pub(super) path: Option<PathBuf>,
     /// The file itself, if it can be read at any position.
     pub(super) plain_file: Option<File>,
-    stream: Chain<Cursor<Vec<u8>>, Stream>,
+    stream: Chain<Cursor<Vec<u8>>, Bytes>,
     was_cut: Arc<AtomicBool>,
 }
 
 /// Ends, as if cut short, when a signal asks the process to stop.
 struct Interruptible {
     file: File,
-    signals: Signals,
+    interruption: Interruption,
     was_cut: Arc<AtomicBool>,
 }
 
 impl Read for Interruptible {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        if self.signals.wait_for(self.file.as_fd()) {
-            return self.file.read(buffer);
+        while self.interruption.check().is_ok() {
+            let (ready, _) = signals::wait(&[self.file.as_fd()], Duration::from_secs(1));
+            if ready[0] && self.interruption.check().is_ok() {
+                return self.file.read(buffer);
+            }
         }
         self.was_cut.store(true, Relaxed);
         Ok(0)
@@ -48,7 +52,7 @@ impl Read for Interruptible {
 
 /// Turns the abrupt end of a compressed stream into a plain end.
 struct Unpacked {
-    stream: Stream,
+    stream: Bytes,
     was_cut: Arc<AtomicBool>,
 }
 
@@ -65,7 +69,7 @@ impl Read for Unpacked {
 }
 
 /// The stream's first bytes, followed by the rest of it.
-fn peek(mut stream: Stream, bytes: usize) -> std::io::Result<Chain<Cursor<Vec<u8>>, Stream>> {
+fn peek(mut stream: Bytes, bytes: usize) -> std::io::Result<Chain<Cursor<Vec<u8>>, Bytes>> {
     let mut head = Vec::new();
     stream.by_ref().take(bytes as u64).read_to_end(&mut head)?;
     Ok(Cursor::new(head).chain(stream))
@@ -95,9 +99,9 @@ impl Input {
     fn of(file: File, name: String) -> std::io::Result<Self> {
         let was_cut = Arc::new(AtomicBool::new(false));
         let mut plain_file = file.metadata()?.is_file().then(|| file.try_clone()).transpose()?;
-        let raw =
-            peek(Box::new(Interruptible { file, signals: Signals::catch()?, was_cut: was_cut.clone() }), 6)?;
-        let mut unpacked = |stream: Stream| -> Stream {
+        let interruption = Interruption::catch();
+        let raw = peek(Box::new(Interruptible { file, interruption, was_cut: was_cut.clone() }), 6)?;
+        let mut unpacked = |stream: Bytes| -> Bytes {
             plain_file = None;
             Box::new(Unpacked { stream, was_cut: was_cut.clone() })
         };
@@ -111,6 +115,7 @@ impl Input {
             }
             _ => Box::new(raw),
         };
+        // This only follows a byte order mark, so perf.data passes through as it is.
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(stream);
         Ok(Self { name, path: None, plain_file, stream: peek(Box::new(decoded), HEAD_BYTES)?, was_cut })
     }

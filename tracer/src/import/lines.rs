@@ -29,7 +29,7 @@ pub(crate) struct Lines {
     first_skipped: u64,
 }
 
-pub(crate) struct Line<'l> {
+pub(crate) struct TextLine<'l> {
     /// Never empty, and without white space at its end.
     pub(crate) text: &'l [u8],
     /// Set for a last line without a newline, which may be only part of a record.
@@ -103,7 +103,7 @@ impl Lines {
     }
 
     /// The next line that is not blank.
-    pub(crate) fn next(&mut self) -> Result<Option<Line<'_>>, ImportError> {
+    pub(crate) fn next(&mut self) -> Result<Option<TextLine<'_>>, ImportError> {
         loop {
             let length = match memchr::memchr(self.newline, self.buffered()) {
                 Some(newline) => newline + 1,
@@ -115,7 +115,7 @@ impl Lines {
             self.advance(1, length);
             self.lacks_newline = ![self.newline, b'\r'].contains(&self.buffer[line.end - 1]);
             if !self.buffer[line.clone()].trim_ascii_end().is_empty() {
-                return Ok(Some(Line {
+                return Ok(Some(TextLine {
                     text: self.buffer[line].trim_ascii_end(),
                     may_be_cut: self.lacks_newline,
                 }));

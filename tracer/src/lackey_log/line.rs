@@ -40,12 +40,17 @@ pub(crate) enum Message<'l> {
 pub(crate) fn record(line: &str) -> Option<Record> {
     let (kind, operands) = line.trim().split_once(' ')?;
     let (address, size) = operands.trim_start().split_once(',')?;
-    let (address, size_bytes) = (u64::from_str_radix(address, 16).ok()?, size.parse::<u16>().ok()?.into());
-    let access_type = match kind {
-        "I" => return Some(Record::Instruction { address }),
-        "L" => AccessType::Load,
-        "S" => AccessType::Store,
-        "M" => AccessType::Modify,
+    let &[letter] = kind.as_bytes() else { return None };
+    record_of(letter, u64::from_str_radix(address, 16).ok()?, size.parse::<u16>().ok()?.into())
+}
+
+#[inline(always)]
+pub(crate) fn record_of(letter: u8, address: u64, size_bytes: u32) -> Option<Record> {
+    let access_type = match letter {
+        b'I' => return Some(Record::Instruction { address }),
+        b'L' => AccessType::Load,
+        b'S' => AccessType::Store,
+        b'M' => AccessType::Modify,
         _ => return None,
     };
     Some(Record::Access { access_type, address, size_bytes })

@@ -36,7 +36,7 @@ struct Known {
     successor: usize,
 }
 
-pub(crate) struct Stream {
+pub(crate) struct LogReader {
     pub(crate) process: Process,
     pub(crate) ended: bool,
     /// The instruction being read, with its accesses so far.
@@ -60,7 +60,7 @@ pub(crate) struct Stream {
     block: Option<BlockOperation>,
 }
 
-impl Stream {
+impl LogReader {
     pub(crate) fn new(process: Process) -> Self {
         Self {
             process,

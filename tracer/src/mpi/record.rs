@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
@@ -11,6 +10,8 @@ use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 use stridescope_program::binary::{Binary, Frame, Lines};
 use stridescope_store::facts::{Launch, MpiEvent, MpiInterval, MpiRank, MpiRole, MpiSite};
+
+use crate::c_string::until_nul;
 
 const SLOT_BYTES: u64 = 8 << 20;
 const MAX_RECORDS: u64 = 1024;
@@ -48,10 +49,6 @@ impl Cursor<'_> {
         self.offset += room * size_of::<T>() as u64;
         Ok(items)
     }
-}
-
-fn until_nul(bytes: &[u8]) -> &OsStr {
-    OsStr::from_bytes(bytes.split(|byte| *byte == 0).next().unwrap_or_default())
 }
 
 /// Keeps a number within SQLite's.

@@ -176,7 +176,7 @@ pub(super) struct Code {
 }
 
 /// One memory operand of one instruction. The ordinal tells apart operands that are otherwise alike.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Default)]
 pub(super) struct SiteKey {
     pub(super) instruction_address: u64,
     pub(super) access_type: AccessType,

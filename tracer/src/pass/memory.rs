@@ -236,15 +236,8 @@ impl Memory {
 
     fn array_of(&mut self, origin: Origin) -> u32 {
         *self.by_origin.entry(origin).or_insert_with_key(|origin| {
-            let origin = origin.clone();
-            self.arrays.push(ArrayReport {
-                id: 0,
-                origin,
-                span: 0..0,
-                blocks: 0,
-                peak_bytes: 0,
-                live_bytes: 0,
-            });
+            let (origin, span) = (origin.clone(), 0..0);
+            self.arrays.push(ArrayReport { id: 0, origin, span, blocks: 0, peak_bytes: 0, live_bytes: 0 });
             self.arrays.len() as u32 - 1
         })
     }

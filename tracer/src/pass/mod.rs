@@ -38,11 +38,11 @@ pub(crate) use records::EVENT_FLAG;
 pub(crate) use sampler::Rows;
 pub(crate) use sites::SiteReport;
 pub(crate) use times::{Label, TimeReport, TimerReport};
-pub(crate) use writer::{Rest, Task, Writer};
+pub(crate) use writer::{Cooldown, Task, Writer};
 
 use stridescope_cache::CacheSpec;
-use stridescope_program::binary::Binary;
-use stridescope_store::Sample;
+use stridescope_program::binary::{Binary, Loaded};
+use stridescope_store::NewRow;
 use stridescope_store::facts::Run;
 
 use filter::FunctionFilter;
@@ -73,6 +73,8 @@ pub(crate) struct Recorder {
     pub(crate) accesses: u64,
     /// Whether any process has run, recorded or not.
     pub(crate) has_run: bool,
+    /// Whether the source tells of each thread as it is created, and not only once it runs.
+    pub(crate) sees_clones: bool,
     /// Whether a file is made even without an access.
     keeps_empty: bool,
 }
@@ -91,6 +93,7 @@ impl Recorder {
             substitute: None,
             accesses: 0,
             has_run: false,
+            sees_clones: false,
             keeps_empty: false,
         }
     }
@@ -110,10 +113,16 @@ impl Recorder {
         self.binaries.entry(key).or_insert_with(|| Binary::open(path).map(Arc::new)).clone()
     }
 
-    fn keep(&mut self, sample: Sample) {
+    /// The file that a mapping of code comes from, where it is loaded.
+    pub(crate) fn module(&mut self, path: &Path, start: u64, file_offset: u64) -> Option<Loaded> {
+        let binary = self.binary(path)?;
+        Some(Loaded { bias: binary.bias_of_code_mapping(start, file_offset)?, binary })
+    }
+
+    fn keep(&mut self, sample: NewRow) {
         if let Some(batch) = self.sampler.keep(sample) {
             batch.iter().for_each(|sample| self.sums.keep_apart(sample.process));
-            self.writer.append(batch);
+            self.writer.send(Task::Append(batch));
         }
     }
 
@@ -124,7 +133,10 @@ impl Recorder {
         match self.sums.add(&mut report) {
             Some(renaming) => {
                 self.sampler.rename(report.id, &renaming);
-                self.writer.count_in(renaming.sum, report);
+                self.writer.send(Task::List(Box::new(report.row()), Some(renaming.sum)));
+            }
+            None if report.accesses == 0 && self.filter.is_some() => {
+                self.writer.send(Task::Note(Box::new(report)))
             }
             None => self.writer.describe(report),
         }
@@ -143,24 +155,19 @@ impl Recorder {
                 withheld.insert(process.id());
             }
         }
-        self.sums.changed().for_each(|sum| self.writer.describe_sum(sum));
+        self.sums.changed().for_each(|sum| self.writer.send(Task::Describe(Box::new(sum))));
         let rows = self.sampler.preview(&withheld);
         self.writer.commit(rows, run.clone());
     }
 
     /// Whether a checkpoint now would have to wait for the last one, or take more than its share of time.
-    pub(crate) fn is_resting(&self) -> bool {
-        self.writer.is_resting()
-    }
-
-    /// Stores nothing more, and waits until an unpublished file has been removed.
-    pub(crate) fn abandon(self) {
-        _ = self.writer.close();
+    pub(crate) fn is_cooling_down(&self) -> bool {
+        self.writer.is_cooling_down()
     }
 
     /// Every process must have been retired.
     pub(crate) fn finish(mut self, run: Run) -> Result<(), stridescope_store::WriteError> {
-        self.sums.changed().for_each(|sum| self.writer.describe_sum(sum));
+        self.sums.changed().for_each(|sum| self.writer.send(Task::Describe(Box::new(sum))));
         if self.accesses > 0 || self.keeps_empty {
             self.writer.commit(self.sampler.finish(), run);
         }

@@ -68,17 +68,8 @@ impl ProcessReport {
     /// Without its sites, arrays, functions and threads.
     pub(crate) fn row(&self) -> Self {
         let Self { id, pid, parent, accesses, threads, instructions, .. } = *self;
-        Self {
-            id,
-            pid,
-            parent,
-            accesses,
-            threads,
-            instructions,
-            program: self.program.clone(),
-            modules: self.modules.clone(),
-            ..Self::default()
-        }
+        let (program, modules) = (self.program.clone(), self.modules.clone());
+        Self { id, pid, parent, program, accesses, threads, instructions, modules, ..Self::default() }
     }
 }
 
@@ -140,21 +131,17 @@ impl Process {
     #[inline]
     pub(super) fn watcher(&mut self) -> Watcher<'_> {
         let Self { threads, thread, waiting, threads_started, memory, sites, forest, time, .. } = self;
-        Watcher {
-            threads,
-            thread,
-            waiting,
-            threads_started: *threads_started,
-            memory,
-            sites,
-            forest,
-            time: *time,
-        }
+        let (threads_started, time) = (*threads_started, *time);
+        Watcher { threads, thread, waiting, threads_started, memory, sites, forest, time }
     }
 
     /// A thread has slept, or is about to wake another.
     pub(crate) fn note_handover(&mut self, slot: u64, has_waiter: bool, recorder: &mut Recorder) {
         self.watcher().note_handover(slot, has_waiter, recorder);
+    }
+
+    pub(crate) fn note_clone(&mut self, slot: u64) {
+        self.waiting.get_mut(&slot).map_or(&mut self.thread, |(thread, _)| thread).sync.has_cloned = true;
     }
 
     pub(crate) fn id(&self) -> u32 {

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use stridescope_cache::{BATCH, Batch, Hierarchy, Job, Search, Stream, run_fastest};
-use stridescope_store::Sample;
+use stridescope_store::NewRow;
 
 use super::Recorder;
 use super::code::{BURST, Burst, NO_ACCESS, Operand};
@@ -173,15 +173,15 @@ impl Process {
     pub(super) fn keep_row(&mut self, site: u32, address: u64, missed_levels: u8, recorder: &mut Recorder) {
         let array = self.memory.array_id_at(address, &mut recorder.ids);
         let site = self.sites.credit(site, array, true, &mut recorder.ids);
-        recorder.keep(Sample {
+        recorder.keep(NewRow {
             process: self.id(),
             time: self.time,
             address,
             site,
             array,
-            thread: if self.thread.number == 0 { Sample::NO_THREAD } else { self.thread.number },
+            thread: if self.thread.number == 0 { NewRow::NO_THREAD } else { self.thread.number },
             missed_levels: Some(missed_levels),
-            ..Sample::default()
+            ..NewRow::default()
         });
         self.next_sample = recorder.sampler.next_from(self.time + 1);
     }

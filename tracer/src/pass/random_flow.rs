@@ -261,7 +261,6 @@ pub fn follow(input: &[u8]) -> usize {
     let Feeder { mut process, mut recorder, accesses, .. } = feeder;
     process.end_threads(&mut recorder);
     let report = process.report(&recorder);
-    recorder.abandon();
     assert_eq!(report.sites.iter().map(|site| site.accesses).sum::<u64>(), accesses);
     let mut checked = 0;
     for fitted in report.functions.iter().flat_map(|function| &function.shapes).flat_map(|shape| &shape.sites)

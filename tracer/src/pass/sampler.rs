@@ -4,7 +4,7 @@
 //! rows fill up, the step doubles and one row of each two stays, so they always cover the whole run evenly.
 
 use rustc_hash::FxHashSet;
-use stridescope_store::Sample;
+use stridescope_store::NewRow;
 
 use super::sums::Renaming;
 
@@ -18,7 +18,7 @@ const BATCH_ROWS: usize = 1 << 15;
 
 /// Rows to commit. Jittered rows replace the stored ones; the others follow them.
 pub(crate) struct Rows {
-    pub(crate) samples: Vec<Sample>,
+    pub(crate) samples: Vec<NewRow>,
     pub(crate) every: u64,
     pub(crate) jittered: bool,
 }
@@ -67,7 +67,7 @@ impl Sampler {
     }
 
     /// Returns a batch to store where the step is fixed, since nothing bounds the rows then.
-    pub(super) fn keep(&mut self, sample: Sample) -> Option<Vec<Sample>> {
+    pub(super) fn keep(&mut self, sample: NewRow) -> Option<Vec<NewRow>> {
         let rows = &mut self.0;
         rows.samples.push(sample);
         if !rows.jittered {
@@ -82,21 +82,21 @@ impl Sampler {
     /// Makes a process's rows the latest of the sum that it has joined.
     pub(super) fn rename(&mut self, process: u32, renaming: &Renaming) {
         let rows = &mut self.0.samples;
-        let renamed = |row: Sample| Sample {
+        let renamed = |row: NewRow| NewRow {
             process: 0,
             time: renaming.start_time + row.time,
             site: renaming.sites.get(&row.site).copied().unwrap_or(0),
             array: renaming.arrays.get(&row.array).copied().unwrap_or(0),
             ..row
         };
-        let own: Vec<Sample> = rows.extract_if(.., |row| row.process == process).map(renamed).collect();
+        let own: Vec<NewRow> = rows.extract_if(.., |row| row.process == process).map(renamed).collect();
         rows.extend(own);
     }
 
     /// Rows for a checkpoint: those not yet stored, or a coarse version of the adaptive ones. The rows of the
     /// `withheld` processes wait.
     pub(super) fn preview(&mut self, withheld: &FxHashSet<u32>) -> Rows {
-        let is_due = |row: &Sample| !withheld.contains(&row.process);
+        let is_due = |row: &NewRow| !withheld.contains(&row.process);
         if self.is_fixed() {
             return Rows { samples: self.0.samples.extract_if(.., |row| is_due(row)).collect(), ..self.0 };
         }
@@ -120,7 +120,7 @@ mod tests {
         let mut sampler = Sampler::new(every);
         let mut time = sampler.next_from(0);
         while time < accesses {
-            assert!(sampler.keep(Sample { time, ..Sample::default() }).is_none());
+            assert!(sampler.keep(NewRow { time, ..NewRow::default() }).is_none());
             time = sampler.next_from(time + 1);
         }
         sampler.finish()

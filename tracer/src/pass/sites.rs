@@ -54,7 +54,7 @@ impl Counters {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Details {
     key: SiteKey,
     module: Option<u32>,
@@ -76,19 +76,7 @@ struct Details {
 
 impl Details {
     fn new(key: SiteKey, module: Option<u32>) -> Self {
-        Self {
-            key,
-            module,
-            role: None,
-            id: 0,
-            rows: 0,
-            credited: 0,
-            arrays: Vec::new(),
-            review_at: 0,
-            reviewed: 0,
-            stride_surplus: 0,
-            strides: [(0, 0); MAX_STRIDES],
-        }
+        Self { key, module, ..Self::default() }
     }
 
     fn accesses(&self, counters: &Counters) -> u64 {
@@ -113,7 +101,7 @@ fn main_stride(counters: &Counters, details: &Details) -> Option<i64> {
 }
 
 /// An instruction address or a size of 0 is unknown.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct SiteReport {
     pub(crate) id: u32,
     pub(crate) instruction_address: u64,
@@ -162,12 +150,19 @@ impl SiteReport {
     }
 }
 
+/// The default has no cache levels.
 #[derive(Clone)]
 pub(super) struct Sites {
     pub(super) counters: Vec<Counters>,
     details: Vec<Details>,
     pub(super) tally: Tally,
     by_key: FxHashMap<SiteKey, u32>,
+}
+
+impl Default for Sites {
+    fn default() -> Self {
+        Self::new(0)
+    }
 }
 
 impl Sites {
@@ -317,9 +312,7 @@ impl Sites {
                     stride_bytes: main_stride(counters, details),
                     rows: with_rows.then_some(details.rows),
                     arrays,
-                    lacks_type: false,
-                    label: None,
-                    measured: Measured::default(),
+                    ..SiteReport::default()
                 }
             })
             .collect()

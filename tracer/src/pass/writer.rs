@@ -6,7 +6,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use stridescope_store::facts::Run;
-use stridescope_store::{Database, Sample, WriteError};
+use stridescope_store::{Database, NewRow, WriteError};
 
 use super::{ProcessReport, Rows};
 
@@ -17,39 +17,48 @@ const FIRST_CHECKPOINT: Duration = Duration::from_millis(400);
 type Amendment = fn(&Database) -> Result<(), WriteError>;
 
 pub(crate) enum Task {
-    Append(Vec<Sample>),
+    Append(Vec<NewRow>),
     /// A process's own row, with the id of the sum that it is counted in.
     List(Box<ProcessReport>, Option<u32>),
     Describe(Box<ProcessReport>),
+    /// A process that `--function` left without any access. It is not stored, but its ending still counts.
+    Note(Box<ProcessReport>),
     Amend(Amendment),
     Commit(Rows, Box<Run>),
 }
 
+/// Dropping it stores nothing more, and waits until an unpublished file has been removed.
 pub(crate) struct Writer {
+    /// First, so that the queue has closed when the thread is waited for.
     tasks: SyncSender<Task>,
-    rests_until: Arc<Rest>,
-    thread: JoinHandle<Result<(), WriteError>>,
+    cooldown: Arc<Cooldown>,
+    thread: Joined,
+}
+
+struct Joined(Option<JoinHandle<Result<(), WriteError>>>);
+
+impl Drop for Joined {
+    fn drop(&mut self) {
+        _ = self.0.take().map(JoinHandle::join);
+    }
 }
 
 impl Writer {
     /// `serve` runs on the writing thread until the tasks end.
     pub(crate) fn start(
-        serve: impl FnOnce(&Receiver<Task>, &Rest) -> Result<(), WriteError> + Send + 'static,
+        serve: impl FnOnce(&Receiver<Task>, &Cooldown) -> Result<(), WriteError> + Send + 'static,
     ) -> Self {
         // A short queue: when the disk is slow the program waits, and memory stays flat.
         let (tasks, queue) = sync_channel(4);
-        let rests_until = Arc::new(Rest(Mutex::new(Some(Instant::now() + FIRST_CHECKPOINT))));
-        let shared = Arc::clone(&rests_until);
-        Self { tasks, rests_until, thread: std::thread::spawn(move || serve(&queue, &shared)) }
+        let cooldown = Arc::new(Cooldown(Mutex::new(Some(Instant::now() + FIRST_CHECKPOINT))));
+        let shared = Arc::clone(&cooldown);
+        let thread = Joined(Some(std::thread::spawn(move || serve(&queue, &shared))));
+        Self { tasks, cooldown, thread }
     }
 
     /// After a failure the tasks go nowhere, the program runs to its end, and `close` reports the cause.
-    fn send(&self, task: Task) {
+    pub(super) fn send(&self, task: Task) {
         _ = self.tasks.send(task);
-    }
-
-    pub(crate) fn append(&self, samples: Vec<Sample>) {
-        self.send(Task::Append(samples));
     }
 
     pub(crate) fn describe(&self, process: ProcessReport) {
@@ -59,38 +68,26 @@ impl Writer {
         }
     }
 
-    /// A process whose facts are part of a sum.
-    pub(crate) fn count_in(&self, sum: u32, process: ProcessReport) {
-        self.send(Task::List(Box::new(process.row()), Some(sum)));
-    }
-
-    pub(crate) fn describe_sum(&self, sum: ProcessReport) {
-        self.send(Task::Describe(Box::new(sum)));
-    }
-
-    pub(crate) fn amend(&self, amendment: Amendment) {
-        self.send(Task::Amend(amendment));
-    }
-
     pub(crate) fn commit(&self, rows: Rows, run: Run) {
-        self.rests_until.set(None);
+        self.cooldown.set(None);
         self.send(Task::Commit(rows, Box::new(run)));
     }
 
-    pub(crate) fn is_resting(&self) -> bool {
-        self.rests_until.0.lock().is_ok_and(|until| until.is_none_or(|until| Instant::now() < until))
+    pub(crate) fn is_cooling_down(&self) -> bool {
+        self.cooldown.0.lock().is_ok_and(|until| until.is_none_or(|until| Instant::now() < until))
     }
 
-    pub(crate) fn close(self) -> Result<(), WriteError> {
+    pub(crate) fn close(mut self) -> Result<(), WriteError> {
         drop(self.tasks);
-        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let result = self.thread.0.take().map_or(Ok(Ok(())), JoinHandle::join);
+        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }
 
 /// When the next checkpoint may start; `None` while one is under way.
-pub(crate) struct Rest(Mutex<Option<Instant>>);
+pub(crate) struct Cooldown(Mutex<Option<Instant>>);
 
-impl Rest {
+impl Cooldown {
     pub(crate) fn set(&self, value: Option<Instant>) {
         if let Ok(mut until) = self.0.lock() {
             *until = value;

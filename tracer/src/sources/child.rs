@@ -6,11 +6,10 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::signal::Signal;
 use nix::unistd::{AccessFlags, Pid, access};
 
-use crate::TraceError;
-use crate::signals::{FATAL, Signals};
+use crate::{TraceError, signals};
 
 /// Looks for a program as a shell does.
 pub fn find_program(name: &OsStr) -> Result<PathBuf, TraceError> {
@@ -43,15 +42,6 @@ pub fn find_program(name: &OsStr) -> Result<PathBuf, TraceError> {
     })
 }
 
-fn is_pending(signal: Signal) -> bool {
-    let mut pending = *SigSet::empty().as_ref();
-    // SAFETY: both calls get a valid set.
-    unsafe {
-        nix::libc::sigpending(&raw mut pending) == 0
-            && nix::libc::sigismember(&raw const pending, signal as i32) == 1
-    }
-}
-
 /// Killed when dropped, and when the tracer dies.
 pub(super) struct Child {
     process: std::process::Child,
@@ -59,27 +49,24 @@ pub(super) struct Child {
 }
 
 impl Child {
-    /// `None` once it has been waited for.
-    pub(super) fn live_pid(&self) -> Option<Pid> {
-        (!self.reaped).then(|| Pid::from_raw(self.process.id() as i32))
+    pub(super) fn relay_signals(&self) {
+        signals::relay_to((!self.reaped).then(|| Pid::from_raw(self.process.id() as i32)), false);
     }
 
-    pub(super) fn spawn(mut command: Command, signals: &Signals) -> Result<Self, TraceError> {
-        let (mask, tracer) = (signals.original_mask, Pid::this());
+    /// Its end wakes [`signals::wait`].
+    pub(super) fn spawn(mut command: Command) -> Result<Self, TraceError> {
+        signals::handle(Signal::SIGCHLD);
+        let tracer = Pid::this();
         let prepare = move || {
-            mask.thread_set_mask()?;
             nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
             // The tracer may have died already.
             if Pid::parent() == tracer { Ok(()) } else { Err(nix::Error::ESRCH.into()) }
         };
-        // SAFETY: the closure makes three system calls and allocates nothing.
+        // SAFETY: the closure makes two system calls and allocates nothing.
         let process = unsafe { command.pre_exec(prepare) }
             .spawn()
             .map_err(TraceError::system("start Valgrind or perf"))?;
-        // A Ctrl-C that came before the child existed has not reached it.
-        for signal in FATAL.into_iter().filter(|signal| is_pending(*signal)) {
-            _ = kill(Pid::from_raw(process.id() as i32), signal);
-        }
+        signals::relay_to(Some(Pid::from_raw(process.id() as i32)), true);
         Ok(Self { process, reaped: false })
     }
 

@@ -4,18 +4,16 @@ use std::os::fd::BorrowedFd;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use nix::poll::{PollFd, PollFlags, poll};
 use stridescope_store::facts::Run;
 
 use super::child::Child;
 use super::valgrind_log::Log;
 use crate::pass::{Process, Recorder};
-use crate::signals::Signals;
-use crate::{Progress, TraceError};
+use crate::{Progress, TraceError, signals};
 
 /// How long processes that outlive the program are still followed.
 pub(super) const GRACE: Duration = Duration::from_secs(2);
-pub(super) const TICK_MS: u8 = 100;
+pub(super) const TICK: Duration = Duration::from_millis(100);
 
 /// The reading side of one of Valgrind's tools.
 pub(crate) trait Reader {
@@ -61,17 +59,14 @@ impl Gap {
 pub(crate) fn follow(
     command: Command,
     mut source: Box<dyn Reader>,
-    signals: &mut Signals,
     recorder: &mut Recorder,
     run: &mut Run,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Log, TraceError> {
-    let status = watch(command, &mut *source, signals, recorder, run, progress);
+    let status = watch(command, &mut *source, recorder, run, progress);
     // Also after a failure, since the rows so far refer to the processes' sites.
     let mut ended = source.finish(recorder);
-    let status = status?;
-    (run.exit_code, run.signal) = (status.code(), std::os::unix::process::ExitStatusExt::signal(&status));
-    run.complete = ended.gap.is_none() && run.signal.is_none() && !signals.interrupted;
+    super::note_ending(run, status?, ended.gap.is_none());
     // The program's own death is reported by its signal.
     let gap = ended.gap.filter(|gap| recorder.has_run && (*gap != Gap::Killed || run.signal.is_none()));
     ended.log.has_lost_process = gap == Some(Gap::Killed);
@@ -83,24 +78,17 @@ pub(crate) fn follow(
 fn watch(
     command: Command,
     source: &mut dyn Reader,
-    signals: &mut Signals,
     recorder: &mut Recorder,
     run: &Run,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<ExitStatus, TraceError> {
-    let mut child = Child::spawn(command, signals)?;
+    let mut child = Child::spawn(command)?;
     let mut exited: Option<(ExitStatus, Instant)> = None;
     let mut next_tick = Instant::now();
     loop {
-        let descriptors = source.descriptors().into_iter().chain([signals.descriptor()]);
-        let mut waits: Vec<PollFd> = descriptors.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
-        _ = poll(&mut waits, TICK_MS);
-        let mut ready: Vec<bool> = waits.iter().map(|wait| wait.any().unwrap_or(true)).collect();
-        let signalled = ready.pop() == Some(true);
+        let (ready, signalled) = signals::wait(&source.descriptors(), TICK);
         let busy = source.read(&ready, recorder)?;
-        if signalled {
-            signals.relay_to(child.live_pid());
-        }
+        child.relay_signals();
         let now = Instant::now();
         if exited.is_none() && (signalled || !busy) {
             exited = child.try_wait()?.map(|status| (status, now));
@@ -111,9 +99,9 @@ fn watch(
             return Ok(status);
         }
         if now >= next_tick {
-            next_tick = now + Duration::from_millis(TICK_MS.into());
+            next_tick = now + TICK;
             progress(Progress::Accesses(recorder.accesses));
-            if !recorder.is_resting() {
+            if !recorder.is_cooling_down() {
                 recorder.checkpoint(source.running().into_iter(), run);
             }
         }

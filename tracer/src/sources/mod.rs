@@ -12,11 +12,16 @@ pub(crate) mod valgrind;
 mod valgrind_limits;
 mod valgrind_log;
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
 
 pub use child::find_program;
 
-use crate::{Progress, TraceError, TraceOptions, Traced};
+use stridescope_store::facts::Run;
+
+use crate::pass::Writer;
+use crate::{Progress, TraceError, TraceOptions, Traced, signals};
 
 /// A way to run a program and record its accesses.
 pub(crate) trait Source {
@@ -30,6 +35,13 @@ pub(crate) trait Source {
         &self,
         options: &TraceOptions,
         program: &Path,
+        writer: Writer,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Traced, TraceError>;
+}
+
+/// `is_whole` says whether every process was recorded to its own end.
+fn note_ending(run: &mut Run, status: ExitStatus, is_whole: bool) {
+    (run.exit_code, run.signal) = (status.code(), status.signal());
+    run.complete = is_whole && run.signal.is_none() && !signals::is_interrupted();
 }

@@ -6,15 +6,13 @@ use std::path::{Path, PathBuf};
 use nix::libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
 use stridescope_store::facts::Run;
 use stridescope_store::scratch::Scratch;
-use stridescope_store::{Database, Output};
 
 use super::follow::follow;
 use super::valgrind::Valgrind;
 use super::valgrind_log::Log;
 use super::{Source, lackey, probe};
-use crate::pass::Recorder;
-use crate::signals::Signals;
-use crate::{Backend, Progress, TraceError, TraceOptions, Traced, symbolize};
+use crate::pass::{Recorder, Writer};
+use crate::{Backend, Progress, TraceError, TraceOptions, Traced};
 
 pub(crate) struct UnderValgrind {
     pub(crate) valgrind: Valgrind,
@@ -31,56 +29,39 @@ impl Source for UnderValgrind {
         &self,
         options: &TraceOptions,
         program: &Path,
+        writer: Writer,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Traced, TraceError> {
-        record(&self.valgrind, self.probe_folder.as_deref(), options, program, progress)
-    }
-}
+        let Self { valgrind, probe_folder } = self;
+        let mut run = options.run(if probe_folder.is_some() { Backend::Probe } else { Backend::Lackey });
+        let cache = run.choose_cache(options.cache.clone());
+        let mut recorder =
+            Recorder::new(cache, options.every.map(Into::into), options.function.as_deref(), writer);
 
-fn record(
-    valgrind: &Valgrind,
-    probe_folder: Option<&Path>,
-    options: &TraceOptions,
-    program: &Path,
-    progress: &mut dyn FnMut(Progress),
-) -> Result<Traced, TraceError> {
-    let name = options.command[0].as_os_str();
-    let mut signals = Signals::catch().map_err(TraceError::system("catch signals"))?;
-    let path = options.expanded_output();
-    let database = Database::create(Output::claim(&path)?)?;
-
-    let mut run = options.run(if probe_folder.is_some() { Backend::Probe } else { Backend::Lackey });
-    let cache = run.choose_cache(options.cache.clone());
-    let mut recorder = Recorder::new(
-        cache,
-        options.every.map(Into::into),
-        options.function.as_deref(),
-        symbolize::start(database),
-    );
-
-    let mut launch = |program: &OsStr, recorder: &mut Recorder| {
-        let (mut command, reader) = match probe_folder {
-            Some(folder) => probe::prepare(valgrind, folder)?,
-            None => lackey::prepare(valgrind)?,
+        let mut launch = |program: &OsStr, recorder: &mut Recorder| {
+            let (mut command, reader) = match probe_folder {
+                Some(folder) => probe::prepare(valgrind, folder)?,
+                None => lackey::prepare(valgrind)?,
+            };
+            command.arg("--").arg(program).args(&options.command[1..]).envs(options.environment.clone());
+            follow(command, reader, recorder, &mut run, progress)
         };
-        command.arg("--").arg(program).args(&options.command[1..]).envs(options.environment.clone());
-        follow(command, reader, &mut signals, recorder, &mut run, progress)
-    };
-    let log =
-        launch(name, &mut recorder).and_then(|log| match log.rejected_debug_info && !recorder.has_run {
-            true => retry_without_dwarf(program, &mut recorder, launch).unwrap_or(Ok(log)),
-            false => Ok(log),
-        });
+        let log = match launch(&options.command[0], &mut recorder) {
+            Ok(log) if log.rejected_debug_info && !recorder.has_run => {
+                retry_without_dwarf(program, &mut recorder, launch).unwrap_or(Ok(log))
+            }
+            first => first,
+        };
 
-    let failure = log.and_then(|log| judge(&log, &recorder, &mut run));
-    let (accesses, exit_code) =
-        (recorder.accesses, run.exit_code.or(run.signal.map(|signal| 128 + signal)).unwrap_or(0) as u8);
-    if let Err(error) = &failure {
-        run.complete = false;
-        run.warnings.push(error.to_string());
+        let failure = log.and_then(|log| judge(&log, &recorder, &mut run));
+        let traced = Traced::new(&run, recorder.accesses);
+        if let Err(error) = &failure {
+            run.complete = false;
+            run.warnings.push(error.to_string());
+        }
+        recorder.finish(run)?;
+        failure.map(|()| traced)
     }
-    recorder.finish(run)?;
-    failure.map(|()| Traced { path, accesses, exit_code })
 }
 
 /// Older Valgrinds give up on clang's DWARF 5 before the program starts, so a second start does no harm.
@@ -116,7 +97,7 @@ fn judge(log: &Log, recorder: &Recorder, run: &mut Run) -> Result<(), TraceError
     match (&run.function, run.exit_code) {
         _ if recorder.accesses > 0 => Ok(()),
         (Some(pattern), _) if recorder.has_run => Err(TraceError::NoMatch(pattern.clone())),
-        (_, Some(126 | 127)) => Err(TraceError::NotRunnable("the program cannot be started; check that it runs without stridescope".into())),
+        (_, Some(126 | 127)) => Err(TraceError::cannot_start()),
         _ if let Some(signal @ (SIGHUP | SIGINT | SIGQUIT | SIGKILL | SIGTERM)) = run.signal => Err(TraceError::StoppedEarly(signal)),
         (_, None) => failed("the program crashed before it began, so nothing was recorded; check that it runs without stridescope".into()),
         _ => failed("Valgrind could not start the program, for the reason above; it needs a 64-bit x86 program whose static arrays total about 1 GiB at most; --backend native has no such limit".into()),

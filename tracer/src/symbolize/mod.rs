@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use stridescope_store::facts::Run;
 use stridescope_store::{Database, WriteError};
 
-use crate::pass::{Label, ProcessReport, Rest, Task, TimerReport, Writer};
+use crate::pass::{Cooldown, Label, ProcessReport, Task, TimerReport, Writer};
 use positions::{Position, Positions};
 
 /// No two checkpoints come closer.
@@ -29,10 +29,10 @@ const REST_PER_WORK: u32 = 30;
 const SYSTEM_LIBRARY_SHARE: f64 = 0.2;
 
 pub(crate) fn start(database: Database) -> Writer {
-    Writer::start(move |queue, rests_until| serve(database, queue, rests_until))
+    Writer::start(move |queue, cooldown| serve(database, queue, cooldown))
 }
 
-fn serve(mut database: Database, queue: &Receiver<Task>, rests_until: &Rest) -> Result<(), WriteError> {
+fn serve(mut database: Database, queue: &Receiver<Task>, cooldown: &Cooldown) -> Result<(), WriteError> {
     let (mut positions, mut stored) = (Positions::default(), FxHashMap::default());
     let (born, mut last_description) = (Instant::now(), Duration::ZERO);
     let mut losses = BTreeSet::new();
@@ -50,6 +50,7 @@ fn serve(mut database: Database, queue: &Receiver<Task>, rests_until: &Rest) -> 
                 losses.extend(losses::of(&process));
                 last_description = started.elapsed();
             }
+            Task::Note(process) => processes.note(&process),
             Task::Amend(amendment) => amendment(&database)?,
             Task::Commit(rows, mut run) => {
                 // The source's own warnings are the graver ones, and the last is read first.
@@ -61,7 +62,7 @@ fn serve(mut database: Database, queue: &Receiver<Task>, rests_until: &Rest) -> 
                 database.append_rows(&rows.samples)?;
                 database.commit(&Run { every: rows.every, jittered: rows.jittered, ..*run })?;
                 let rest = (REST_PER_WORK * (last_description + started.elapsed())).min(born.elapsed());
-                rests_until.set(Some(Instant::now() + rest.max(CHECKPOINT_GAP)));
+                cooldown.set(Some(Instant::now() + rest.max(CHECKPOINT_GAP)));
             }
         }
     }

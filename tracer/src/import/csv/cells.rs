@@ -1,5 +1,8 @@
 //! The columns of a CSV file, and the values in its cells.
 
+use std::ops::Range;
+
+use csv_core::{ReadFieldResult, ReaderBuilder, Terminator};
 use stridescope_store::facts::{AccessType, ServedBy};
 
 use crate::import::words::{decimal, hex, without_0x};
@@ -51,24 +54,57 @@ pub(super) fn is_same_name(cell: &[u8], name: &str) -> bool {
     letters(cell).eq(letters(name.as_bytes()))
 }
 
-/// The cells without their quotes and padding. No value that is read can hold a quote, so inner ones stay.
-pub(super) fn split(line: &[u8], delimiter: u8) -> impl Iterator<Item = &[u8]> {
-    let mut is_quoted = false;
-    let cells = line.split(move |byte| {
-        is_quoted ^= *byte == b'"';
-        *byte == delimiter && !is_quoted
-    });
-    cells.map(|cell| {
-        let cell = str::from_utf8(cell).map_or(cell.trim_ascii(), |text| text.trim().as_bytes());
-        match cell {
-            // The last two are how spreadsheets are told to leave a number alone.
-            [b'"', inner @ .., b'"']
-            | [b'\'', inner @ .., b'\'']
-            | [b'=', b'"', inner @ .., b'"']
-            | [b'\'', inner @ ..] => inner.trim_ascii(),
-            plain => plain,
+/// The cells of one line. A file is split line by line, since titles and a program's output may have stray quotes.
+pub(super) struct Cells {
+    parser: csv_core::Reader,
+    delimiter: u8,
+    unquoted: Vec<u8>,
+    places: Vec<Range<usize>>,
+}
+
+impl Cells {
+    pub(super) fn new(delimiter: u8) -> Self {
+        let parser = ReaderBuilder::new().delimiter(delimiter).terminator(Terminator::Any(b'\n')).build();
+        Self { parser, delimiter, unquoted: Vec::new(), places: Vec::new() }
+    }
+
+    pub(super) fn split(&mut self, line: &[u8]) -> &Self {
+        let text = String::from_utf8_lossy(line);
+        let mut line = &*text;
+        self.parser.reset();
+        self.places.clear();
+        self.unquoted.resize(line.len() + 1, 0);
+        loop {
+            // The parser sees a quote only at the very start of a cell.
+            line = line.trim_start_matches(|c: char| c.is_whitespace() && c != char::from(self.delimiter));
+            let (cell, start) = (line.as_bytes(), self.places.last().map_or(0, |last| last.end));
+            let output = &mut self.unquoted[start..];
+            let (result, read, mut length) = self.parser.read_field(cell, output);
+            let is_last = cell.is_empty() || result != ReadFieldResult::Field { record_end: false };
+            // A quote that is never closed stays, so that a cut cell is no value.
+            if is_last && self.parser.read_field(b"\n", &mut [0]).2 > 0 {
+                length = cell.len();
+                output[..length].copy_from_slice(cell);
+            }
+            self.places.push(start..start + length);
+            if is_last {
+                return self;
+            }
+            line = &line[read..];
         }
-    })
+    }
+
+    /// Without their padding.
+    pub(super) fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        let cells = self.places.iter().map(|place| str::from_utf8(&self.unquoted[place.clone()]));
+        cells.map(|cell| match cell.unwrap_or_default().trim().as_bytes() {
+            // The last two are how spreadsheets are told to leave a number alone.
+            [b'\'', inner @ .., b'\''] | [b'=', b'"', inner @ .., b'"'] | [b'\'', inner @ ..] => {
+                inner.trim_ascii()
+            }
+            plain => plain,
+        })
+    }
 }
 
 pub(super) fn is_blank(cell: &[u8]) -> bool {
@@ -121,5 +157,5 @@ pub(super) fn access_type(cell: &[u8]) -> Option<AccessType> {
 }
 
 pub(super) fn served_by(cell: &[u8]) -> Option<ServedBy> {
-    ServedBy::ALL.iter().copied().find(|level| is_same_name(cell, level.name()))
+    ServedBy::ALL.into_iter().find(|level| is_same_name(cell, level.name()))
 }

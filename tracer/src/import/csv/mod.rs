@@ -14,6 +14,7 @@ use super::context::Context;
 use super::lines::lines_of;
 use super::{Format, ImportError, Input, Lines};
 use crate::pass::sampled::{Access, SampleOptions, SampleRecorder};
+use cells::Cells;
 use overflow::Overflow;
 use table::{Rejected, Table};
 
@@ -30,8 +31,9 @@ fn best_header(head: &[u8]) -> Option<(Table, impl Iterator<Item = &[u8]>)> {
 
 /// A pasted `perf script -F time,ip,addr` looks like a header too, but has no rows below it.
 fn score(head: &[u8]) -> usize {
-    let is_row = |table: &Table, line| !matches!(table.row(line), Err(Rejected::Foreign));
-    best_header(head).map_or(0, |(table, below)| 1 + below.filter(|line| is_row(&table, line)).count())
+    let Some((table, below)) = best_header(head) else { return 0 };
+    let mut cells = Cells::new(table.delimiter);
+    1 + below.filter(|line| !matches!(table.row(cells.split(line)), Err(Rejected::Foreign))).count()
 }
 
 /// Tells from the times whether accesses are missing.
@@ -86,8 +88,9 @@ fn read_rows(
     recorder: &mut SampleRecorder,
 ) -> Result<(), ImportError> {
     let (mut clock, mut overflow, mut shortest) = (Clock::default(), Overflow::default(), None);
+    let mut cells = Cells::new(table.delimiter);
     while let Some(line) = lines.next()? {
-        match table.row(line.text) {
+        match table.row(cells.split(line.text)) {
             Ok(mut row) if !line.may_be_cut || row.extent >= shortest.unwrap_or(0) => {
                 shortest = Some(row.extent.min(shortest.unwrap_or(usize::MAX)));
                 if row.is_in_nanoseconds {
@@ -99,7 +102,7 @@ fn read_rows(
                 }
                 overflow.add(row.access, context, recorder)?;
             }
-            Err(Rejected::Invalid(problem)) if !line.may_be_cut || !table.fails_only_at_end(line.text) => {
+            Err(Rejected::Invalid(problem)) if !line.may_be_cut || !table.fails_only_at_end(&cells) => {
                 return Err(lines.refuse(problem));
             }
             Err(Rejected::Blank) => {}
@@ -114,7 +117,8 @@ fn read(input: Input, database: Database, context: &mut Context) -> Result<(), I
     let no_header =
         || input.unusable("has no header; start it with time,instruction_address,data_address,access_type");
     let (mut table, mut below) = best_header(input.head()).ok_or_else(no_header)?;
-    table.is_bare_hex = below.any(|line| table.shows_bare_hex(line));
+    let mut cells = Cells::new(table.delimiter);
+    table.is_bare_hex = below.any(|line| table.shows_bare_hex(cells.split(line)));
     drop(below);
     let mut lines = input.into_lines();
     while let Some(line) = lines.next()? {
@@ -250,6 +254,24 @@ mod tests {
                 "{text}"
             );
             assert!(run.warnings.concat().contains(warning), "{run:?}");
+        }
+    }
+
+    #[test]
+    fn padding_and_quotes_leave_the_cells_in_their_columns() {
+        for row in [
+            &b"\"a, \"\"b\"\"\",0x20,R"[..],
+            b"  \"a, b\" , \"0x20\" , R",
+            b"5\" disk,=\"0x20\",'R'",
+            b"caf\xe9,0x20,R,,",
+            "\u{a0}\"a, b\",\u{a0}0x20\u{2009},R\u{a0}".as_bytes(),
+        ] {
+            let (run, rows) = imported(&[b"note,addr,op\n", row, b"\n"].concat()).unwrap();
+            assert!(
+                run.complete && rows.len() == 1 && rows[0].data_address == 0x20,
+                "{}",
+                row.escape_ascii()
+            );
         }
     }
 

@@ -1,13 +1,14 @@
 //! A CSV file's header, and its rows as accesses.
 
-use super::cells::{self, COLUMNS, Column, MAIN_COLUMNS, is_same_name, split};
+use super::cells::{self, COLUMNS, Cells, Column, MAIN_COLUMNS, is_same_name};
 use crate::import::words::hex;
 use crate::pass::sampled::Access;
 
 const DELIMITERS: &[u8] = b",;\t|";
 
+#[derive(Default)]
 pub(super) struct Table {
-    delimiter: u8,
+    pub(super) delimiter: u8,
     /// What each position holds.
     columns: Vec<Option<Column>>,
     main_columns: usize,
@@ -51,24 +52,15 @@ impl Table {
     }
 
     fn with_delimiter(line: &[u8], delimiter: u8) -> Self {
-        let cells: Vec<&[u8]> = split(line, delimiter).collect();
-        let mut table = Self {
-            delimiter,
-            columns: vec![None; cells.len()],
-            main_columns: 0,
-            repeated: None,
-            unknown: None,
-            is_bare_hex: false,
-        };
+        let mut header = Cells::new(delimiter);
+        let cells: Vec<&[u8]> = header.split(line).iter().collect();
+        let mut table = Self { delimiter, columns: vec![None; cells.len()], ..Self::default() };
         for (column, names) in COLUMNS.iter().filter(|_| cells.len() > 1) {
             let positions =
                 |name| (0..cells.len()).filter(|at| is_same_name(cells[*at], name)).collect::<Vec<_>>();
-            match names.iter().copied().map(positions).find(|found| !found.is_empty()).as_deref() {
-                Some([position]) => table.columns[*position] = Some(*column),
-                Some([position, ..]) => {
-                    (table.columns[*position], table.repeated) = (Some(*column), Some(*column))
-                }
-                _ => {}
+            if let Some(found) = names.iter().copied().map(positions).find(|found| !found.is_empty()) {
+                table.columns[found[0]] = Some(*column);
+                table.repeated = (found.len() > 1).then_some(*column).or(table.repeated);
             }
         }
         let mut unknown =
@@ -105,9 +97,9 @@ impl Table {
         ))
     }
 
-    pub(super) fn shows_bare_hex(&self, line: &[u8]) -> bool {
+    pub(super) fn shows_bare_hex(&self, line: &Cells) -> bool {
         let is_address = |column| matches!(column, Some(Column::InstructionAddress | Column::DataAddress));
-        let cells = || split(line, self.delimiter).zip(self.columns.iter().copied());
+        let cells = || line.iter().zip(self.columns.iter().copied());
         let fits = |(cell, column): (&[u8], _)| match column {
             Some(Column::Time) => cells::whole::<i64>(cell).is_some(),
             Some(Column::DataAddress) => hex(cell).is_some(),
@@ -159,8 +151,8 @@ impl Table {
     }
 
     /// Whether a row's only fault could be that its last cell was cut short.
-    pub(super) fn fails_only_at_end(&self, line: &[u8]) -> bool {
-        let cells: Vec<&[u8]> = split(line, self.delimiter).collect();
+    pub(super) fn fails_only_at_end(&self, line: &Cells) -> bool {
+        let cells: Vec<&[u8]> = line.iter().collect();
         let Some((last, earlier)) = cells.split_last() else { return false };
         let is_sound = |(cell, column): (&&[u8], &Option<Column>)| {
             cells::is_blank(cell)
@@ -171,10 +163,10 @@ impl Table {
             && earlier.iter().zip(&self.columns).all(is_sound)
     }
 
-    pub(super) fn row(&self, line: &[u8]) -> Result<Row, Rejected> {
+    pub(super) fn row(&self, line: &Cells) -> Result<Row, Rejected> {
         let mut row = Row { access: Access { pid: 1, ..Access::default() }, ..Row::default() };
         let (mut main, mut valid, mut problem) = (0, 0, None);
-        for (position, cell) in split(line, self.delimiter).enumerate() {
+        for (position, cell) in line.iter().enumerate() {
             if !cell.is_empty() {
                 row.extent = position + 1;
             }

@@ -11,12 +11,12 @@ use crate::import::context::Context;
 use crate::import::executable::{Accessors, EntryWatch, Executable};
 use crate::import::{ImportError, Input};
 use crate::lackey_log::line::{Message, Record, message};
-use crate::lackey_log::stream::Stream;
+use crate::lackey_log::stream::LogReader;
 use crate::pass::{Process, Recorder};
 use crate::symbolize;
 
 struct Follower<'e> {
-    stream: Stream,
+    stream: LogReader,
     recorder: Recorder,
     executable: Option<&'e Executable>,
     /// Set until the program has been found.
@@ -98,7 +98,7 @@ pub(super) fn read(input: Input, database: Database, context: &mut Context) -> R
     let mut recorder =
         Recorder::new(cache, context.options.every.map(Into::into), None, symbolize::start(database));
     let program = context.run.command.first().cloned().unwrap_or_default();
-    let stream = Stream::of_file(Process::new(0, None, program, &mut recorder));
+    let stream = LogReader::of_file(Process::new(0, None, program, &mut recorder));
     let executable = context.executable.as_ref();
     let entry_watch = executable.map(Executable::entry_watch);
     let mut follower = Follower { stream, recorder, executable, entry_watch, file_being_loaded: None };
@@ -114,18 +114,13 @@ pub(super) fn read(input: Input, database: Database, context: &mut Context) -> R
         }
         scanner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
-    let checked = scanned.and_then(|()| {
-        follower.stream.flush(&mut follower.recorder);
-        if follower.recorder.accesses == 0 { Err(lines.unusable(NO_ACCESSES)) } else { follower.check_code() }
-    });
-    let Follower { stream, mut recorder, .. } = follower;
-    match checked {
-        Ok(warnings) => context.run.warnings.extend(warnings),
-        Err(error) => {
-            recorder.abandon();
-            return Err(error);
-        }
+    scanned?;
+    follower.stream.flush(&mut follower.recorder);
+    if follower.recorder.accesses == 0 {
+        return Err(lines.unusable(NO_ACCESSES));
     }
+    context.run.warnings.extend(follower.check_code()?);
+    let Follower { stream, mut recorder, .. } = follower;
     lines.report_to(&mut context.run);
     recorder.retire(stream.process);
     Ok(recorder.finish(context.run.clone())?)

@@ -4,12 +4,10 @@ mod follow;
 
 use std::sync::mpsc::SyncSender;
 
-use stridescope_store::facts::AccessType;
-
 use super::lines::lines_of;
 use super::words::{decimal, eight_hex_digits, hex, leading_hex};
 use super::{Format, ImportError, Lines};
-use crate::lackey_log::line::{Record, message};
+use crate::lackey_log::line::{Record, message, record_of};
 
 pub(super) const FORMAT: Format = Format { name: "lackey", score, read: follow::read };
 
@@ -17,18 +15,6 @@ const BATCH_RECORDS: usize = 4096;
 const BANNER: &str = "Lackey, an example Valgrind tool";
 const NO_ACCESSES: &str =
     "has no accesses; make a log with `valgrind --tool=lackey --trace-mem=yes --log-file=lackey.log PROGRAM`";
-
-#[inline(always)]
-fn record_of(letter: u8, address: u64, size_bytes: u32) -> Option<Record> {
-    let access_type = match letter {
-        b'I' => return Some(Record::Instruction { address }),
-        b'L' => AccessType::Load,
-        b'S' => AccessType::Store,
-        b'M' => AccessType::Modify,
-        _ => return None,
-    };
-    Some(Record::Access { access_type, address, size_bytes })
-}
 
 /// A line exactly as lackey writes most, and what follows it.
 #[inline(always)]

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use stridescope_program::binary::Loaded;
 use stridescope_store::facts::file_name;
 
-use super::Sample;
+use super::MemorySample;
 use super::sample_line::is_frame;
 use crate::import::{ImportError, Lines};
 use crate::pass::sampled::SampleRecorder;
@@ -54,7 +54,7 @@ impl Offsets {
     /// The instruction's address, or else its offset and the number of its file.
     pub(super) fn place(
         &mut self,
-        sample: &Sample,
+        sample: &MemorySample,
         pid: u32,
         recorder: &mut SampleRecorder,
     ) -> (u64, Option<u32>) {

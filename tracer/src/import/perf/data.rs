@@ -1,7 +1,8 @@
 //! perf.data, as a file, from `perf record -o -`, or as the folder of `perf record --threads`.
 //!
-//! It is read strictly from front to back, so that it can be compressed, piped or cut short. Readers that seek to
-//! the tables at its end can do none of that.
+//! It is read strictly from front to back, so that it can be compressed, piped or cut short. That rules out the
+//! crate `linux-perf-data`: it seeks to the tables at a file's end before it gives any record, does not join the
+//! files of a folder, and its samples leave out the weight and the data source.
 
 use std::fs::File;
 use std::io::{BufReader, Read};

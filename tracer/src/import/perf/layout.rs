@@ -1,38 +1,26 @@
 //! The records of a perf.data file, as `perf_event_open(2)` lays them out.
 
+use perf_event_open_sys::bindings::{
+    self as sys, PERF_RECORD_COMM as COMM, PERF_RECORD_EXIT as EXIT, PERF_RECORD_FORK as FORK,
+    PERF_RECORD_LOST as LOST, PERF_RECORD_MMAP as MMAP, PERF_RECORD_MMAP2 as MMAP2,
+    PERF_RECORD_SAMPLE as SAMPLE,
+};
 use rustc_hash::FxHashMap;
 
 use super::files::Identity;
-use super::{Event, Map, Sample};
-
-const MMAP: u32 = 1;
-const LOST: u32 = 2;
-const COMM: u32 = 3;
-const EXIT: u32 = 4;
-const FORK: u32 = 7;
-const SAMPLE: u32 = 9;
-const MMAP2: u32 = 10;
+use super::{Event, Map, MemorySample};
 
 /// The bits of `sample_type`.
 mod has {
-    pub(super) const IP: u64 = 1;
-    pub(super) const TID: u64 = 1 << 1;
-    pub(super) const TIME: u64 = 1 << 2;
-    pub(super) const ADDR: u64 = 1 << 3;
-    pub(super) const READ: u64 = 1 << 4;
-    pub(super) const CALLCHAIN: u64 = 1 << 5;
-    pub(super) const ID: u64 = 1 << 6;
-    pub(super) const CPU: u64 = 1 << 7;
-    pub(super) const PERIOD: u64 = 1 << 8;
-    pub(super) const STREAM_ID: u64 = 1 << 9;
-    pub(super) const RAW: u64 = 1 << 10;
-    pub(super) const BRANCH_STACK: u64 = 1 << 11;
-    pub(super) const REGS_USER: u64 = 1 << 12;
-    pub(super) const STACK_USER: u64 = 1 << 13;
-    /// As one number, or as a struct that starts with it.
-    pub(super) const WEIGHT: u64 = 1 << 14 | 1 << 24;
-    pub(super) const DATA_SRC: u64 = 1 << 15;
-    pub(super) const IDENTIFIER: u64 = 1 << 16;
+    pub(super) use perf_event_open_sys::bindings::{
+        PERF_SAMPLE_ADDR as ADDR, PERF_SAMPLE_BRANCH_STACK as BRANCH_STACK,
+        PERF_SAMPLE_CALLCHAIN as CALLCHAIN, PERF_SAMPLE_CPU as CPU, PERF_SAMPLE_DATA_SRC as DATA_SRC,
+        PERF_SAMPLE_ID as ID, PERF_SAMPLE_IDENTIFIER as IDENTIFIER, PERF_SAMPLE_IP as IP,
+        PERF_SAMPLE_PERIOD as PERIOD, PERF_SAMPLE_RAW as RAW, PERF_SAMPLE_READ as READ,
+        PERF_SAMPLE_REGS_USER as REGS_USER, PERF_SAMPLE_STACK_USER as STACK_USER,
+        PERF_SAMPLE_STREAM_ID as STREAM_ID, PERF_SAMPLE_TID as TID, PERF_SAMPLE_TIME as TIME,
+        PERF_SAMPLE_WEIGHT as WEIGHT, PERF_SAMPLE_WEIGHT_STRUCT as WEIGHT_STRUCT,
+    };
 }
 
 /// Little-endian fields, read from the front.
@@ -86,17 +74,19 @@ struct Layout {
 }
 
 impl Layout {
-    fn count(&self, fields: u64) -> u64 {
-        (self.sample_type & fields).count_ones().into()
+    fn count(&self, fields: u32) -> u64 {
+        (self.sample_type & u64::from(fields)).count_ones().into()
     }
 
     /// Passes over the fields between the period and the weight.
     fn skip_payload(&self, fields: &mut Fields) -> Option<()> {
-        let bits = |value: u64, mask: u64| u64::from((value & mask).count_ones());
+        let bits = |value: u64, mask: u32| u64::from((value & u64::from(mask)).count_ones());
         if self.count(has::READ) > 0 {
-            let members = if self.read_format & 8 != 0 { fields.u64()? } else { 1 };
-            fields.skip_words(bits(self.read_format, 1 | 2))?;
-            fields.skip_words(members.checked_mul(1 + bits(self.read_format, 4 | 16))?)?;
+            let members = if bits(self.read_format, sys::PERF_FORMAT_GROUP) > 0 { fields.u64()? } else { 1 };
+            let times = sys::PERF_FORMAT_TOTAL_TIME_ENABLED | sys::PERF_FORMAT_TOTAL_TIME_RUNNING;
+            let member_words = 1 + bits(self.read_format, sys::PERF_FORMAT_ID | sys::PERF_FORMAT_LOST);
+            fields.skip_words(bits(self.read_format, times))?;
+            fields.skip_words(members.checked_mul(member_words)?)?;
         }
         if self.count(has::CALLCHAIN) > 0 {
             let frames = fields.u64()?;
@@ -108,11 +98,12 @@ impl Layout {
         }
         if self.count(has::BRANCH_STACK) > 0 {
             let branches = fields.u64()?;
-            fields.skip_words(bits(self.branch_type, 1 << 17))?;
-            fields.skip_words(branches.checked_mul(3 + bits(self.branch_type, 1 << 19))?)?;
+            fields.skip_words(bits(self.branch_type, sys::PERF_SAMPLE_BRANCH_HW_INDEX))?;
+            let branch_words = 3 + bits(self.branch_type, sys::PERF_SAMPLE_BRANCH_COUNTERS);
+            fields.skip_words(branches.checked_mul(branch_words)?)?;
         }
         if self.count(has::REGS_USER) > 0 && fields.u64()? != 0 {
-            fields.skip_words(bits(self.user_registers, u64::MAX))?;
+            fields.skip_words(self.user_registers.count_ones().into())?;
         }
         if self.count(has::STACK_USER) > 0 {
             let length = fields.u64()?;
@@ -122,7 +113,7 @@ impl Layout {
         Some(())
     }
 
-    fn sample(&self, mut fields: Fields) -> Option<Sample<'static>> {
+    fn sample(&self, mut fields: Fields) -> Option<MemorySample<'static>> {
         let take = |fields: &mut Fields, field| {
             if self.count(field) > 0 { fields.u64().map(Some) } else { Some(None) }
         };
@@ -131,15 +122,15 @@ impl Layout {
         let (time, address) = (take(&mut fields, has::TIME)?, take(&mut fields, has::ADDR)?);
         fields.skip_words(self.count(has::ID | has::STREAM_ID | has::CPU | has::PERIOD))?;
         self.skip_payload(&mut fields)?;
-        Some(Sample {
+        Some(MemorySample {
             pid: ids.map(|ids| ids as u32),
             tid: ids.map(|ids| (ids >> 32) as u32),
             time: time.map(|time| time % (1 << 62)),
             instruction_address: ip.unwrap_or(0),
             data_address: address.unwrap_or(0),
-            weight: take(&mut fields, has::WEIGHT)?.unwrap_or(0),
+            weight: take(&mut fields, has::WEIGHT | has::WEIGHT_STRUCT)?.unwrap_or(0),
             data_source: take(&mut fields, has::DATA_SRC)?.unwrap_or(0),
-            ..Sample::default()
+            ..MemorySample::default()
         })
     }
 }
@@ -190,12 +181,8 @@ impl Layouts {
             SAMPLE => Some(layout.count(has::IDENTIFIER | has::IP | has::TID)),
             _ => (record.body.len() as u64 / 8).checked_sub(from_end).filter(|_| layout.has_trailer),
         };
-        Some(
-            index
-                .filter(|_| layout.count(has::TIME) > 0)
-                .and_then(|at| Fields(&record.body).word_at(at))
-                .unwrap_or(0),
-        )
+        let index = index.filter(|_| layout.count(has::TIME) > 0);
+        Some(index.and_then(|at| Fields(&record.body).word_at(at)).unwrap_or(0))
     }
 
     /// `None` if the record is too short for its fields.

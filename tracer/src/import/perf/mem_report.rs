@@ -2,7 +2,7 @@
 
 use stridescope_store::Database;
 
-use super::{Event, Sample, without_empty_columns};
+use super::{Event, MemorySample, without_empty_columns};
 use crate::import::context::Context;
 use crate::import::lines::lines_of;
 use crate::import::words::{hex, without_0x};
@@ -20,7 +20,7 @@ fn data_address(word: &str, is_padded: bool) -> Option<u64> {
     hex(digits.strip_prefix(b"016").filter(|_| !is_padded || digits.len() != 16).unwrap_or(digits))
 }
 
-fn sample(line: &str) -> Option<Sample<'_>> {
+fn sample(line: &str) -> Option<MemorySample<'_>> {
     let mut rest = without_empty_columns(line);
     let mut word = || {
         let (word, after) = rest.trim_start_matches(SEPARATORS).split_once(SEPARATORS)?;
@@ -34,7 +34,7 @@ fn sample(line: &str) -> Option<Sample<'_>> {
     let weight = std::iter::from_fn(&mut word).take(3).find_map(|word| word.parse().ok())?;
     let data_source = hex(without_0x(word()?.as_bytes())?)?;
     let (module, symbol) = rest.trim().split_once(':')?;
-    Some(Sample {
+    Some(MemorySample {
         pid,
         tid,
         instruction_address: hex(instruction)?,
@@ -43,7 +43,7 @@ fn sample(line: &str) -> Option<Sample<'_>> {
         weight,
         symbol,
         module,
-        ..Sample::default()
+        ..MemorySample::default()
     })
 }
 

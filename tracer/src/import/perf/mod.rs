@@ -42,7 +42,7 @@ const RECORD_AGAIN: &str = "record with `perf mem record -- PROGRAM` (or without
 pub(crate) const SCRIPT_ARGUMENTS: &str = "--ns -G -F pid,tid,time,event,addr,data_src,weight,ip --show-mmap-events --show-task-events --show-lost-events";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) struct Sample<'s> {
+pub(crate) struct MemorySample<'s> {
     pub(crate) pid: Option<u32>,
     tid: Option<u32>,
     time: Option<u64>,
@@ -70,7 +70,7 @@ pub(crate) struct Map<'m> {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Event<'e> {
-    Sample(Sample<'e>),
+    Sample(MemorySample<'e>),
     Map(Map<'e>),
     /// A new thread, or a new process if the pids differ.
     Fork {
@@ -103,7 +103,7 @@ pub(crate) struct Session {
     lost: u64,
 }
 
-impl Sample<'_> {
+impl MemorySample<'_> {
     fn label(&self) -> Option<Label> {
         let known = |name: &&str| !["", "[unknown]", "???"].contains(name);
         let function =
@@ -124,7 +124,7 @@ impl Session {
         Self { files: Files::all_local(), ..Self::default() }
     }
 
-    fn sample(&mut self, sample: &Sample, recorder: &mut SampleRecorder) {
+    fn sample(&mut self, sample: &MemorySample, recorder: &mut SampleRecorder) {
         let access_type = data_source::access_type(sample.data_source);
         // AMD samples operations of every kind, and most touch no memory.
         if sample.data_address == 0 && access_type.is_none() {

@@ -6,7 +6,7 @@
 //! The numbers after the event are bare, and right-aligned in 16 columns. Only `ip` has a space before those.
 
 use super::columns::{FIELD_WIDTH, Word, without_details, words_of};
-use super::{Sample, without_empty_columns};
+use super::{MemorySample, without_empty_columns};
 use crate::import::words::hex;
 
 /// The bits that a physical address shares with its virtual one.
@@ -14,7 +14,7 @@ const IN_PAGE: u64 = 0xfff;
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct SampleLine<'l> {
-    pub(super) sample: Sample<'l>,
+    pub(super) sample: MemorySample<'l>,
     pub(super) event: &'l str,
     pub(super) has_address: bool,
     /// A last number that is either, which only the other lines can tell.
@@ -308,7 +308,8 @@ mod tests {
         for symbol in ["", "main", "operator|", "a::operator||", "operator,"] {
             for marks in ["", " |", "\t;;", " , ,"] {
                 let line = format!("{start} {symbol}{marks}");
-                let Sample { instruction_address, weight, symbol: found, .. } = parse(&line).unwrap().sample;
+                let MemorySample { instruction_address, weight, symbol: found, .. } =
+                    parse(&line).unwrap().sample;
                 assert_eq!((instruction_address, weight, found), (0x40_1000, 57, symbol), "{line}");
             }
         }

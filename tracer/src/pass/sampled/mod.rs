@@ -21,7 +21,7 @@ use stridescope_store::facts::{AccessType, Run, ServedBy};
 use stridescope_store::{Database, WriteError};
 
 use super::filter::FunctionFilter;
-use super::{Label, Recorder, Writer};
+use super::{Label, ProcessReport, Recorder, Task, Writer};
 use caches::WaitingThreads;
 use process::SampledProcess;
 use timer::Taken;
@@ -125,6 +125,15 @@ impl SampleRecorder {
         self.recorder.writer.describe(process.report(&self.options));
     }
 
+    fn retire(&self, process: &SampledProcess) {
+        if process.id.is_some() || self.recorder.filter.is_none() {
+            return self.describe(process);
+        }
+        // It has no stored id, and comes after the programs that its pid ran before.
+        let report = ProcessReport { id: u32::MAX - process.pid, ..process.report(&self.options) };
+        self.recorder.writer.send(Task::Note(Box::new(report)));
+    }
+
     /// A new process, with a copy of its parent's mappings.
     pub(crate) fn fork(&mut self, parent_pid: u32, pid: u32) {
         let parent = self.processes.get(&parent_pid);
@@ -192,34 +201,30 @@ impl SampleRecorder {
 
     /// Makes the file whole as of now, so that it survives a kill of the tracer. Cheap to call often.
     pub(crate) fn checkpoint(&mut self, run: &Run) {
-        if (self.accesses() > 0 || self.recorder.keeps_empty) && !self.recorder.is_resting() {
+        if (self.accesses() > 0 || self.recorder.keeps_empty) && !self.recorder.is_cooling_down() {
             self.processes.values().for_each(|process| self.describe(process));
             self.recorder.checkpoint([].into_iter(), run);
         }
     }
 
-    pub(crate) fn abandon(self) {
-        self.recorder.abandon();
-    }
-
     /// Without any access, no file is made.
     pub(crate) fn finish(mut self, mut run: Run) -> Result<(), WriteError> {
         run.warnings.extend(self.waiting.warning(self.options.cache.is_some()));
-        self.processes.values().for_each(|process| self.describe(process));
+        self.processes.values().for_each(|process| self.retire(process));
         if self.recorder.sampler.is_fixed() {
-            self.recorder.writer.append(self.recorder.sampler.preview(&Default::default()).samples);
+            self.recorder
+                .writer
+                .send(Task::Append(self.recorder.sampler.preview(&Default::default()).samples));
         }
         if self.needs_sorting {
-            self.recorder.writer.amend(Database::sort_rows);
+            self.recorder.writer.send(Task::Amend(Database::sort_rows));
         }
         if self.has_stale_misses {
-            self.recorder.writer.amend(Database::clear_missed_levels);
+            self.recorder.writer.send(Task::Amend(Database::clear_missed_levels));
         }
         self.recorder.finish(Run { cache: self.options.cache, ..run })
     }
-}
 
-impl SampleRecorder {
     /// For a source of ticks. Its file is made even if the program ends before the first.
     pub(crate) fn timed(mut self, function: Option<&str>) -> Self {
         (self.recorder.filter, self.recorder.keeps_empty) = (function.map(FunctionFilter::new), true);
@@ -243,6 +248,6 @@ impl SampleRecorder {
 
     /// Stores a process that has ended, and frees its memory.
     pub(crate) fn exit(&mut self, pid: u32) {
-        self.processes.remove(&pid).iter().for_each(|process| self.describe(process));
+        self.processes.remove(&pid).iter().for_each(|process| self.retire(process));
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use stridescope_cache::{CacheSpec, MAX_ACCESS_BYTES, Stream};
-use stridescope_store::Sample;
+use stridescope_store::NewRow;
 use stridescope_store::facts::Measured;
 
 use super::caches::{Caches, WaitingThreads};
@@ -11,7 +11,7 @@ use super::timer::Ticks;
 use super::{Access, SampleOptions};
 use crate::pass::code::SiteKey;
 use crate::pass::sites::Sites;
-use crate::pass::{Label, ProcessReport, Recorder, TimerReport};
+use crate::pass::{Label, ProcessReport, Recorder};
 
 /// What [`Sites`] does not keep about a site.
 pub(super) struct Extra {
@@ -22,6 +22,7 @@ pub(super) struct Extra {
     measured: Measured,
 }
 
+#[derive(Default)]
 pub(crate) struct SampledProcess {
     /// The stored id, given at the first access.
     pub(super) id: Option<u32>,
@@ -41,21 +42,7 @@ pub(crate) struct SampledProcess {
 
 impl SampledProcess {
     pub(super) fn new(pid: u32) -> Self {
-        Self {
-            id: None,
-            pid,
-            parent: None,
-            program: String::new(),
-            last_time: 0,
-            space: Space::default(),
-            ticks: Ticks::default(),
-            sites: Sites::new(0),
-            extras: Vec::new(),
-            caches: None,
-            threads: FxHashSet::default(),
-            accesses: 0,
-            next_row: 0,
-        }
+        Self { pid, ..Self::default() }
     }
 
     pub(super) fn fork(&self, pid: u32) -> Self {
@@ -111,12 +98,8 @@ impl SampledProcess {
         self.sites.find(&key).unwrap_or_else(|| {
             let module = self.space.memory.module_at(address).filter(|_| file.is_none());
             let label = module.is_none().then(|| label().or_else(|| self.space.label_at(address))).flatten();
-            self.extras.push(Extra {
-                lacks_type,
-                is_offset: file.is_some(),
-                label,
-                measured: Measured::default(),
-            });
+            let is_offset = file.is_some();
+            self.extras.push(Extra { lacks_type, is_offset, label, measured: Measured::default() });
             self.sites.index_of(key, module)
         })
     }
@@ -144,13 +127,13 @@ impl SampledProcess {
             let stored_site = self.sites.credit(site, array, is_row, &mut recorder.ids);
             step.into_iter().for_each(|step| self.sites.review(site, step));
             if is_row {
-                recorder.keep(Sample {
+                recorder.keep(NewRow {
                     process: 0,
                     time: access.time.unwrap_or(self.accesses),
                     address,
                     site: stored_site,
                     array,
-                    thread: access.thread.unwrap_or(Sample::NO_THREAD),
+                    thread: access.thread.unwrap_or(NewRow::NO_THREAD),
                     missed_levels,
                     latency_cycles: access.latency_cycles.and_then(std::num::NonZero::new),
                     served_by: access.served_by,
@@ -177,17 +160,13 @@ impl SampledProcess {
             id: self.id.unwrap_or(0),
             pid: if options.is_verbatim { 0 } else { self.pid },
             parent: self.parent,
-            has_unnamed_blocks: false,
             program: self.program.clone(),
             accesses: self.accesses,
             threads: self.threads.len() as u32,
-            instructions: 0,
             modules: self.space.memory.modules.clone(),
             sites,
             arrays: self.space.memory.report(),
-            functions: Vec::new(),
-            timer: TimerReport::default(),
-            threading: Default::default(),
+            ..ProcessReport::default()
         };
         self.ticks.complete(&mut report);
         report

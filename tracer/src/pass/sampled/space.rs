@@ -59,10 +59,8 @@ impl Space {
             path => Origin::File(path.into()),
         };
         if mapping.is_code {
-            let binary = mapping.file.and_then(|file| recorder.binary(file));
-            let module = binary.and_then(|binary| {
-                Some(Loaded { bias: binary.bias_of_code_mapping(range.start, mapping.file_offset)?, binary })
-            });
+            let module =
+                mapping.file.and_then(|file| recorder.module(file, range.start, mapping.file_offset));
             // Unmapping is not reported, so new code is the only sign that a library has gone.
             if let Some(old) = self.memory.module_at(range.start) {
                 let old = self.memory.modules[old as usize].clone();

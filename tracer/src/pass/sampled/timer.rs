@@ -40,7 +40,7 @@ pub(crate) struct Taken {
     pub(crate) unknown_addresses: u64,
 }
 
-struct Function {
+struct SampledFunction {
     range: Range<u64>,
     code: Code,
     evidence: Evidence,
@@ -53,13 +53,13 @@ pub(super) struct Ticks {
     /// By thread, module and instruction address.
     times: BTreeMap<(u32, Option<u32>, u64), TimeReport>,
     /// By module and first address.
-    functions: FxHashMap<(u32, u64), Function>,
+    functions: FxHashMap<(u32, u64), SampledFunction>,
     instructions: usize,
     nanoseconds: u64,
 }
 
 impl Ticks {
-    fn function_at(&mut self, address: u64, index: u32, module: &Loaded) -> Option<&mut Function> {
+    fn function_at(&mut self, address: u64, index: u32, module: &Loaded) -> Option<&mut SampledFunction> {
         let range = module.function_range_at(address)?;
         if self.instructions > MAX_INSTRUCTIONS {
             self.functions.retain(|_, function| function.nanoseconds > self.nanoseconds / KEPT_FROM_ONE_IN);
@@ -69,7 +69,7 @@ impl Ticks {
             let instructions: Vec<_> = module.instructions(&range).collect();
             self.instructions += instructions.len();
             let code = Code::new(&instructions, Loops::of_function(module, &range));
-            Function { range, code, evidence: Evidence::default(), nanoseconds: 0 }
+            SampledFunction { range, code, evidence: Evidence::default(), nanoseconds: 0 }
         }))
     }
 
@@ -138,7 +138,7 @@ impl Ticks {
     pub(super) fn complete(&self, report: &mut ProcessReport) {
         let timer = &mut report.timer;
         timer.times = self.times.values().cloned().collect();
-        for (&(module, _), Function { range, code, evidence, nanoseconds }) in &self.functions {
+        for (&(module, _), SampledFunction { range, code, evidence, nanoseconds }) in &self.functions {
             let stored = |step| match step {
                 operands::Step::Bytes(bytes) => Step::Bytes(bytes),
                 operands::Step::NextPointer => Step::NextPointer,

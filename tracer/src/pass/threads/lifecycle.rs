@@ -89,6 +89,15 @@ impl Watcher<'_> {
     pub(super) fn before_thread_is_created(&mut self) {
         self.threads.lifecycle.creation_clock = self.cut_interval().clock;
         self.threads.lifecycle.unstarted += 1;
+        self.thread.sync.has_cloned = false;
+    }
+
+    /// A call that failed leaves no thread to wait for.
+    pub(super) fn after_pthread_create(&mut self, recorder: &Recorder) {
+        if recorder.sees_clones && !self.thread.sync.has_cloned {
+            self.threads.lifecycle.unstarted = self.threads.lifecycle.unstarted.saturating_sub(1);
+        }
+        self.order_thread();
     }
 
     /// Which thread was joined is not seen, so the running one goes on after all that have ended.

@@ -54,6 +54,8 @@ pub(super) struct SyncState {
     progress: contention::Progress,
     /// Whether its last stretch ended in a spin-wait.
     was_spinning: bool,
+    /// Whether its latest `pthread_create` has made a thread.
+    pub(super) has_cloned: bool,
     stack_end: u64,
     check: races::Check,
 }

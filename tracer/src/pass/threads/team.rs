@@ -40,7 +40,7 @@ pub(super) struct Teams {
     started: u64,
     /// Calls that start a team and have not returned.
     forks: u32,
-    /// Of barriers. Eras will not do: one also ends when a thread starts while another waits for it.
+    /// Of barriers. Epochs will not do: one also ends when a thread starts while another waits for it.
     openings: u64,
 }
 
@@ -158,6 +158,7 @@ impl Watcher<'_> {
             }
             Role::PthreadBarrier if !teams.is_open() && is_first_out => self.open_barrier(recorder),
             Role::PthreadJoin if !teams.is_open() => self.after_join(recorder),
+            Role::PthreadCreate => self.after_pthread_create(recorder),
             _ => self.order_thread(),
         }
     }

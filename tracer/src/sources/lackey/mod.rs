@@ -23,7 +23,7 @@ use super::valgrind::Valgrind;
 use super::valgrind_log::Log;
 use crate::TraceError;
 use crate::lackey_log::line;
-use crate::lackey_log::stream::Stream;
+use crate::lackey_log::stream::LogReader;
 use crate::pass::{Process, Recorder};
 
 const BUFFER_BYTES: usize = 1 << 16;
@@ -36,7 +36,7 @@ struct Lackey {
     socket: UnixStream,
     buffer: Vec<u8>,
     /// Each with its unfinished line, the most recently heard last.
-    streams: Vec<(Stream, Vec<u8>)>,
+    streams: Vec<(LogReader, Vec<u8>)>,
     tethers: FxHashMap<u32, Tether>,
     closed: bool,
     log: Log,
@@ -81,11 +81,10 @@ pub(crate) fn copy_without_dwarf(program: &Path, folder: &Path) -> Option<PathBu
 }
 
 fn parent_pid(pid: u32) -> Option<u32> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
+    Some(procfs::process::Process::new(pid as i32).ok()?.stat().ok()?.ppid as u32)
 }
 
-fn read_line(text: &str, stream: &mut Stream, log: &mut Log, recorder: &mut Recorder) {
+fn read_line(text: &str, stream: &mut LogReader, log: &mut Log, recorder: &mut Recorder) {
     if let Some(record) = line::record(text) {
         stream.take(record, recorder);
         let (process, addresses) = stream.new_instructions();
@@ -121,7 +120,7 @@ impl Lackey {
     }
 
     /// A writer not heard before is the first process, or a fork.
-    fn take_stream(&mut self, pid: u32, recorder: &mut Recorder) -> (Stream, Vec<u8>) {
+    fn take_stream(&mut self, pid: u32, recorder: &mut Recorder) -> (LogReader, Vec<u8>) {
         let position = |pid| self.streams.iter().position(|(stream, _)| stream.process.pid == pid);
         if let Some(index) = position(pid) {
             return self.streams.remove(index);
@@ -130,7 +129,7 @@ impl Lackey {
         let parent = parent_pid(pid).and_then(position).or(self.streams.len().checked_sub(1));
         let stream = match parent {
             Some(parent) => self.streams[parent].0.fork(pid, recorder),
-            None => Stream::new(Process::new(pid, None, String::new(), recorder)),
+            None => LogReader::new(Process::new(pid, None, String::new(), recorder)),
         };
         (stream, Vec::new())
     }

@@ -15,14 +15,13 @@ const FORMATS: [&[u8]; 4] = [b"I  %08lx,", b" L %08lx,", b" S %08lx,", b" M %08l
 const OPTIONS: [&[u8]; 3] =
     [b"\0--trace-mem=yes\0", b"\0--trace-children=yes\0", b"\0--trace-syscalls=yes\0"];
 const NO: &[u8] = b"no\0\0";
-/// The places of `arg_start` and `arg_end` in `stat`, counted from the state.
-const ARGUMENTS_FIELD: usize = 45;
 
 /// `None` where the process has ended, or the kernel does not allow it.
 pub(super) fn silence(pid: u32) -> Option<()> {
+    let process = procfs::process::Process::new(pid as i32).ok()?;
     let file = |name: &str| std::path::PathBuf::from(format!("/proc/{pid}/{name}"));
     let memory = File::options().read(true).write(true).open(file("mem")).ok()?;
-    std::fs::read_link(file("exe")).ok()?.file_name()?.to_str()?.starts_with("lackey-").then_some(())?;
+    process.exe().ok()?.file_name()?.to_str()?.starts_with("lackey-").then_some(())?;
     let tool = map_file(&file("exe"))?;
     let tool = object::File::parse(&*tool).ok()?;
     let constants = tool.section_by_name(".rodata")?;
@@ -31,9 +30,8 @@ pub(super) fn silence(pid: u32) -> Option<()> {
         memory.write_all_at(&[0], constants.address() + offset as u64).ok()?;
     }
 
-    let stat = std::fs::read_to_string(file("stat")).ok()?;
-    let mut bounds = stat.rsplit(") ").next()?.split(' ').skip(ARGUMENTS_FIELD).map(str::parse::<u64>);
-    let (start, end) = (bounds.next()?.ok()?, bounds.next()?.ok()?);
+    let stat = process.stat().ok()?;
+    let (start, end) = stat.arg_start.zip(stat.arg_end)?;
     let mut arguments = vec![0; end.checked_sub(start)? as usize];
     memory.read_exact_at(&mut arguments, start).ok()?;
     // Valgrind's own options come before the program's.

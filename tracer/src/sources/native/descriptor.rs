@@ -16,6 +16,17 @@ pub(super) struct Descriptor {
     file: Metadata,
 }
 
+/// A result that is not negative must be an open descriptor without an owner.
+unsafe fn owned(result: libc::c_long) -> Option<OwnedFd> {
+    (result >= 0).then(|| unsafe { OwnedFd::from_raw_fd(result as i32) })
+}
+
+/// Its pidfd.
+pub(super) fn open_process(pid: u32) -> Option<OwnedFd> {
+    // SAFETY: the call takes no pointer, and a descriptor that it returns has no other owner.
+    unsafe { owned(libc::syscall(libc::SYS_pidfd_open, pid, 0)) }
+}
+
 impl Descriptor {
     pub(super) fn of(pid: u32, tid: u32, argument: u64) -> Option<Self> {
         let number = argument as u32;
@@ -42,12 +53,9 @@ impl Descriptor {
 
     /// Needs Linux 5.6, and some containers forbid it.
     fn duplicate(&self) -> Option<OwnedFd> {
-        // SAFETY: the calls take no pointer, and a descriptor that they return has no other owner.
-        unsafe {
-            let owned = |fd: libc::c_long| (fd >= 0).then(|| OwnedFd::from_raw_fd(fd as i32));
-            let process = owned(libc::syscall(libc::SYS_pidfd_open, self.pid, 0))?;
-            owned(libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), self.number, 0))
-        }
+        let process = open_process(self.pid)?;
+        // SAFETY: the call takes no pointer, and a descriptor that it returns has no other owner.
+        unsafe { owned(libc::syscall(libc::SYS_pidfd_getfd, process.as_raw_fd(), self.number, 0)) }
     }
 
     fn option<O: GetSockOpt>(&self, option: O) -> Option<O::Val> {

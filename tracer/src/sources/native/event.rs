@@ -24,7 +24,7 @@ pub(super) struct Event {
 }
 
 pub(super) enum Kind {
-    Sample(Box<Sample>),
+    Sample(Box<TimerSample>),
     Map(Mapping),
     /// A new process, not a thread.
     Fork {
@@ -50,7 +50,7 @@ pub(super) enum Kind {
     },
 }
 
-pub(super) struct Sample {
+pub(super) struct TimerSample {
     pub(super) tid: u32,
     /// The next instruction to run.
     pub(super) instruction_address: u64,

@@ -2,8 +2,8 @@
 
 mod descriptor;
 mod event;
+mod inspect;
 mod perf;
-mod procfs;
 mod ptrace;
 mod redirect;
 mod restart;
@@ -22,13 +22,12 @@ use std::time::{Duration, Instant};
 use rustc_hash::{FxHashMap, FxHashSet};
 use stridescope_cache::CacheSpec;
 use stridescope_store::facts::{FailedProcess, Run, TimeUnit, Timer};
-use stridescope_store::{Database, Output};
 
 use super::Source;
 use super::follow::{GRACE, Gap};
 use super::tether::Tether;
+use crate::pass::Writer;
 use crate::pass::sampled::{Mapping, SampleOptions, SampleRecorder, Tick};
-use crate::signals::Signals;
 use crate::{Backend, Progress, TraceError, TraceOptions, Traced};
 use event::{Event, Kind};
 use sampler::{Method, Sampler};
@@ -41,8 +40,8 @@ const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 const FEW_SAMPLES: u64 = 100;
 
 /// Turns events into what is stored.
+#[derive(Default)]
 struct Recording {
-    recorder: SampleRecorder,
     run: Run,
     timer: Timer,
     /// By process.
@@ -57,7 +56,7 @@ struct Recording {
 }
 
 impl Recording {
-    fn take(&mut self, Event { time, pid, kind }: Event) {
+    fn take(&mut self, Event { time, pid, kind }: Event, recorder: &mut SampleRecorder) {
         // A status is learnt late.
         if !matches!(kind, Kind::Status(_)) {
             self.latest = time;
@@ -68,28 +67,23 @@ impl Recording {
                 let (thread, instruction_address) = (sample.tid, sample.instruction_address);
                 let nanoseconds = sample.nanoseconds + self.throttling.take_missed_nanoseconds(thread);
                 let tick = Tick { time, pid, thread, instruction_address, nanoseconds };
-                let taken = self.recorder.tick(tick, SampledProgram::of(&sample).as_mut());
+                let taken = recorder.tick(tick, SampledProgram::of(&sample).as_mut());
                 self.samples += u64::from(taken.is_selected);
                 self.timer.unknown_addresses += taken.unknown_addresses;
             }
-            Kind::Map(mapping) => self.recorder.map(
-                pid,
-                &Mapping {
-                    range: mapping.range,
-                    file_offset: mapping.file_offset,
-                    is_code: mapping.is_executable,
-                    name: &mapping.name.to_string_lossy(),
-                    file: Some(&*mapping.name).filter(|name| name.is_absolute()),
-                },
-            ),
+            Kind::Map(event::Mapping { range, file_offset, is_executable: is_code, name }) => {
+                let file = Some(&*name).filter(|name| name.is_absolute());
+                recorder
+                    .map(pid, &Mapping { range, file_offset, is_code, name: &name.to_string_lossy(), file });
+            }
             Kind::Fork { parent } => {
                 self.live_threads.insert(pid, [pid].into_iter().collect());
                 self.tethers.insert(pid, Tether::to(pid));
-                self.recorder.fork(parent, pid);
+                recorder.fork(parent, pid);
             }
             Kind::Exec { name } => {
                 self.live_threads.insert(pid, [pid].into_iter().collect());
-                self.recorder.exec(pid, &name);
+                recorder.exec(pid, &name);
             }
             Kind::Thread { tid } => _ = self.live_threads.entry(pid).or_default().insert(tid),
             Kind::Exit { tid } => {
@@ -98,7 +92,7 @@ impl Recording {
                 if self.live_threads.get_mut(&pid).is_some_and(is_last) && self.lost_records == 0 {
                     self.live_threads.remove(&pid);
                     self.tethers.remove(&pid);
-                    self.recorder.exit(pid);
+                    recorder.exit(pid);
                 }
             }
             Kind::Status(status) => {
@@ -111,7 +105,7 @@ impl Recording {
     }
 
     fn has_live_processes(&self) -> bool {
-        self.live_threads.keys().any(|pid| Path::new(&format!("/proc/{pid}")).exists())
+        self.live_threads.keys().any(|pid| procfs::process::Process::new(*pid as i32).is_ok())
     }
 
     /// The last events come a moment after the program's end, and may tell of a child that lives on.
@@ -129,29 +123,28 @@ impl Recording {
     fn follow(
         &mut self,
         sampler: &mut Sampler,
-        signals: &mut Signals,
+        recorder: &mut SampleRecorder,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<ExitStatus, TraceError> {
         let (mut ended, mut next_report) = (None, Instant::now());
         loop {
-            sampler.wait(signals);
-            signals.relay_to(sampler.child.live_pid());
+            sampler.wait();
             let now = Instant::now();
             let batches = sampler.events.try_iter().collect::<Vec<_>>();
-            batches.into_iter().flatten().for_each(|event| self.take(event));
+            batches.into_iter().flatten().for_each(|event| self.take(event, recorder));
             match ended {
                 None => ended = sampler.ending()?.map(|status| (status, now)),
                 Some((status, at)) if self.is_over(now - at) => {
                     sampler.stop();
-                    sampler.events.iter().flatten().for_each(|event| self.take(event));
+                    sampler.events.iter().flatten().for_each(|event| self.take(event, recorder));
                     return Ok(status);
                 }
                 Some(_) => {}
             }
             if now >= next_report && self.samples > 0 {
                 next_report = now + PROGRESS_EVERY;
-                progress(Progress::Accesses(self.recorder.accesses()));
-                self.recorder.checkpoint(&self.run());
+                progress(Progress::Accesses(recorder.accesses()));
+                recorder.checkpoint(&self.run());
             }
         }
     }
@@ -182,7 +175,6 @@ pub(crate) fn method_name() -> Option<&'static str> {
     Method::choose().ok().map(|method| method.describe().0)
 }
 
-/// `program` is where the command's first word was found.
 pub(crate) struct Native;
 
 impl Source for Native {
@@ -190,57 +182,35 @@ impl Source for Native {
         &self,
         options: &TraceOptions,
         program: &Path,
+        writer: Writer,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Traced, TraceError> {
-        let mut signals = Signals::catch().map_err(TraceError::system("catch signals"))?;
-        let path = options.expanded_output();
-        let database = Database::create(Output::claim(&path)?)?;
-        let sample_options =
-            SampleOptions { every: options.every.map(Into::into), ..SampleOptions::default() };
-        let recorder = SampleRecorder::new(crate::symbolize::start(database), sample_options)
-            .timed(options.function.as_deref());
         let mut command = Command::new(program);
         command.arg0(&options.command[0]).args(&options.command[1..]).envs(options.environment.clone());
-        let started = Method::choose().map_err(TraceError::from).and_then(|method| {
-            let described = method.describe();
-            Ok((described, Sampler::start(method, command, &signals)?))
-        });
-        let ((name, period_nanoseconds), mut sampler) = match started {
-            Ok(started) => started,
-            Err(error) => {
-                recorder.abandon();
-                return Err(error);
-            }
-        };
+        let method = Method::choose()?;
+        let (name, period_nanoseconds) = method.describe();
+        let mut sampler = Sampler::start(method, command)?;
 
+        let sampling = SampleOptions { every: options.every.map(Into::into), ..SampleOptions::default() };
+        let mut recorder = SampleRecorder::new(writer, sampling).timed(options.function.as_deref());
         let cache = options.cache.clone().or_else(CacheSpec::of_host);
         let mut recording = Recording {
-            recorder,
             run: Run { time_unit: TimeUnit::Nanoseconds, ..options.run(Backend::Native) },
             timer: Timer { sampler: name.into(), period_nanoseconds, cache, ..Timer::default() },
-            live_threads: FxHashMap::default(),
-            tethers: FxHashMap::default(),
-            throttling: Throttling::default(),
-            started: None,
-            latest: 0,
-            samples: 0,
-            lost_records: 0,
-            failed_processes: Vec::new(),
+            ..Recording::default()
         };
-        let status = recording.follow(&mut sampler, &mut signals, progress);
+        let status = recording.follow(&mut sampler, &mut recorder, progress);
         if let (Some(pattern), 0) = (&options.function, recording.samples) {
-            recording.recorder.abandon();
             return Err(TraceError::NoSampleMatches(pattern.clone()));
         }
         let mut run = recording.run();
-        (run.exit_code, run.signal) =
-            status.as_ref().map_or((None, None), |status| (status.code(), status.signal()));
-        run.complete = run.exit_code.is_some() && !signals.interrupted && !recording.has_live_processes();
+        if let Ok(status) = status {
+            super::note_ending(&mut run, status, !recording.has_live_processes());
+        }
         run.warnings.extend(recording.warnings());
         run.failed_processes = recording.failed_processes;
-        let accesses = recording.recorder.accesses();
-        let exit_code = run.exit_code.or(run.signal.map(|signal| 128 + signal)).unwrap_or(0) as u8;
-        recording.recorder.finish(run)?;
-        status.map(|_| Traced { path, accesses, exit_code })
+        let traced = Traced::new(&run, recorder.accesses());
+        recorder.finish(run)?;
+        status.map(|_| traced)
     }
 }

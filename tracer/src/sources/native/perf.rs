@@ -1,19 +1,21 @@
 //! Samples from the kernel's `cpu-clock` timer, which needs no PMU. The layouts are those of
 //! perf_event_open(2).
 
-use std::ffi::OsStr;
 use std::io;
+use std::mem::offset_of;
 use std::os::fd::{FromRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
 use memmap2::{MmapOptions, MmapRaw};
 use nix::libc;
+use perf_event_open_sys::bindings::{self as sys, perf_event_attr, perf_event_mmap_page};
+use perf_event_open_sys::perf_event_open;
 
-use super::event::{Event, Kind, Mapping, Sample, now};
+use super::event::{Event, Kind, Mapping, TimerSample, now};
 use super::statuses::Statuses;
+use crate::c_string::until_nul;
 
 /// A prime, so that it keeps no step with the kernel's tick or the program's own timers.
 pub(super) const PERIOD_NANOSECONDS: u64 = 500_009;
@@ -25,51 +27,38 @@ const READ_EVERY: Duration = Duration::from_millis(8);
 /// A record gets its time just before it is written, so the newest ones may still lack predecessors.
 const SETTLING_NANOSECONDS: u64 = 1_000_000;
 
-/// `perf_event_attr`, as far as version 3.
-#[repr(C)]
-#[derive(Default)]
-struct Attributes {
-    kind: u32,
-    size: u32,
-    config: u64,
-    sample_period: u64,
-    sample_type: u64,
-    read_format: u64,
-    flags: u64,
-    unused: [u64; 4],
-    user_registers: u64,
-    user_stack_bytes: u32,
-    clock: i32,
-}
-
-fn bits(numbers: &[u32]) -> u64 {
-    numbers.iter().map(|number| 1 << number).sum()
-}
-
 fn open_event(cpu: usize) -> io::Result<OwnedFd> {
-    let [disabled, inherit, no_kernel, no_hypervisor, mmap, comm, enable_on_exec] = [0, 1, 5, 6, 8, 9, 12];
-    let [task, mmap_data, timed_side_band, mmap2, comm_exec, use_clock] = [13, 17, 18, 23, 24, 25];
-    let [tid, time, registers, stack] = [1, 2, 12, 13];
-    let attributes = Attributes {
-        // A software event, of which 0 is `cpu-clock`.
-        kind: 1,
-        size: size_of::<Attributes>() as u32,
-        sample_period: PERIOD_NANOSECONDS,
-        sample_type: bits(&[tid, time, registers, stack]),
-        flags: bits(&[disabled, inherit, no_kernel, no_hypervisor, mmap, comm, enable_on_exec])
-            | bits(&[task, mmap_data, timed_side_band, mmap2, comm_exec, use_clock]),
+    let fields = sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME | sys::PERF_SAMPLE_REGS_USER;
+    let mut attributes = perf_event_attr {
+        type_: sys::PERF_TYPE_SOFTWARE,
+        size: size_of::<perf_event_attr>() as u32,
+        config: sys::PERF_COUNT_SW_CPU_CLOCK.into(),
+        sample_type: (fields | sys::PERF_SAMPLE_STACK_USER).into(),
         // From ax to ip, and r8 to r15.
-        user_registers: 0xff_01ff,
-        user_stack_bytes: STACK_BYTES,
-        clock: libc::CLOCK_MONOTONIC,
-        ..Attributes::default()
+        sample_regs_user: 0xff_01ff,
+        sample_stack_user: STACK_BYTES,
+        clockid: libc::CLOCK_MONOTONIC,
+        ..perf_event_attr::default()
     };
-    const CLOSE_ON_EXEC: libc::c_ulong = 8;
-    // SAFETY: the kernel only reads `attributes`, and the descriptor that it returns has no other owner.
+    attributes.sample_period = PERIOD_NANOSECONDS;
+    attributes.set_disabled(1);
+    attributes.set_enable_on_exec(1);
+    attributes.set_inherit(1);
+    attributes.set_exclude_kernel(1);
+    attributes.set_exclude_hv(1);
+    attributes.set_use_clockid(1);
+    attributes.set_sample_id_all(1);
+    attributes.set_task(1);
+    attributes.set_comm(1);
+    attributes.set_comm_exec(1);
+    attributes.set_mmap(1);
+    attributes.set_mmap2(1);
+    attributes.set_mmap_data(1);
+    // SAFETY: `attributes` outlives the call, and the descriptor that it returns has no other owner.
     unsafe {
-        match libc::syscall(libc::SYS_perf_event_open, &raw const attributes, 0, cpu, -1, CLOSE_ON_EXEC) {
+        match perf_event_open(&raw mut attributes, 0, cpu as i32, -1, sys::PERF_FLAG_FD_CLOEXEC.into()) {
             -1 => Err(io::Error::last_os_error()),
-            descriptor => Ok(OwnedFd::from_raw_fd(descriptor as i32)),
+            descriptor => Ok(OwnedFd::from_raw_fd(descriptor)),
         }
     }
 }
@@ -78,9 +67,6 @@ fn open_event(cpu: usize) -> io::Result<OwnedFd> {
 struct Ring(MmapRaw);
 
 impl Ring {
-    const HEAD_OFFSET: usize = 1024;
-    const TAIL_OFFSET: usize = 1032;
-
     fn cursor(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: both cursors are aligned words of the first page, which lives as long as `self`.
         unsafe { AtomicU64::from_ptr(self.0.as_mut_ptr().add(offset).cast()) }
@@ -88,7 +74,8 @@ impl Ring {
 
     /// Whole records, as words.
     fn take(&self) -> Vec<u64> {
-        let (head, tail) = (self.cursor(Self::HEAD_OFFSET), self.cursor(Self::TAIL_OFFSET));
+        let head = self.cursor(offset_of!(perf_event_mmap_page, data_head));
+        let tail = self.cursor(offset_of!(perf_event_mmap_page, data_tail));
         let (end, data_bytes) = (head.load(Ordering::Acquire), self.0.len() - PAGE_BYTES);
         // SAFETY: the word is aligned and mapped, and the kernel leaves it alone until the tail has passed it.
         let word = |at: u64| unsafe {
@@ -151,59 +138,49 @@ fn halves(word: u64) -> (u32, u32) {
     (word as u32, (word >> 32) as u32)
 }
 
-fn text(words: &[u64]) -> &OsStr {
-    let bytes: &[u8] = bytemuck::cast_slice(words);
-    OsStr::from_bytes(bytes.split(|byte| *byte == 0).next().unwrap_or_default())
-}
-
 fn decode(record: &[u64]) -> Option<Event> {
-    const LOST: u32 = 2;
-    const COMM: u32 = 3;
-    const EXIT: u32 = 4;
-    const THROTTLE: u32 = 5;
-    const UNTHROTTLE: u32 = 6;
-    const FORK: u32 = 7;
-    const SAMPLE: u32 = 9;
-    const MMAP2: u32 = 10;
-    const COMM_OF_EXEC: u64 = 1 << 45;
-    const ABI_64: u64 = 2;
-
     let [header, ids, body @ .., last] = record else { return None };
     let ((pid, second_id), mut time) = (halves(*ids), *last);
     let kind = match (*header as u32, body) {
-        (SAMPLE, &[at, abi, ax, bx, cx, dx, si, di, bp, sp, ip, ref rest @ ..]) => {
+        (sys::PERF_RECORD_SAMPLE, &[at, abi, ax, bx, cx, dx, si, di, bp, sp, ip, ref rest @ ..]) => {
             time = at;
             let (&[r8, r9, r10, r11, r12, r13, r14, r15], rest) = rest.split_first_chunk()?;
             let registers = [ax, cx, dx, bx, sp, bp, si, di, r8, r9, r10, r11, r12, r13, r14, r15];
             // The room for the stack, the stack, and last how much of it could be copied.
             let stack: &[u8] = bytemuck::cast_slice(rest.get(1..).unwrap_or_default());
-            Kind::Sample(Box::new(Sample {
+            Kind::Sample(Box::new(TimerSample {
                 tid: second_id,
                 instruction_address: ip,
                 nanoseconds: PERIOD_NANOSECONDS,
-                registers: (abi == ABI_64).then_some(registers),
+                registers: (abi as u32 == sys::PERF_SAMPLE_REGS_ABI_64).then_some(registers),
                 stack_address: sp,
                 stack: stack.get(..*last as usize)?.to_vec(),
             }))
         }
-        (MMAP2, &[start, length, file_offset, _, _, _, protection, ref name @ ..]) => Kind::Map(Mapping {
-            range: start..start.saturating_add(length),
-            file_offset,
-            is_executable: protection & libc::PROT_EXEC as u64 != 0,
-            name: text(name).into(),
-        }),
-        (COMM, name) if header & COMM_OF_EXEC != 0 => {
-            Kind::Exec { name: text(name).to_string_lossy().into() }
+        (sys::PERF_RECORD_MMAP2, &[start, length, file_offset, _, _, _, protection, ref name @ ..]) => {
+            Kind::Map(Mapping {
+                range: start..start.saturating_add(length),
+                file_offset,
+                is_executable: protection & libc::PROT_EXEC as u64 != 0,
+                name: until_nul(name).into(),
+            })
         }
-        (FORK, [tids, ..]) if pid == second_id => Kind::Thread { tid: halves(*tids).0 },
-        (FORK, _) => Kind::Fork { parent: second_id },
-        (EXIT, [tids, ..]) => Kind::Exit { tid: halves(*tids).0 },
+        (sys::PERF_RECORD_COMM, name) if halves(*header).1 & sys::PERF_RECORD_MISC_COMM_EXEC != 0 => {
+            Kind::Exec { name: until_nul(name).to_string_lossy().into() }
+        }
+        (sys::PERF_RECORD_FORK, [tids, ..]) if pid == second_id => Kind::Thread { tid: halves(*tids).0 },
+        (sys::PERF_RECORD_FORK, _) => Kind::Fork { parent: second_id },
+        (sys::PERF_RECORD_EXIT, [tids, ..]) => Kind::Exit { tid: halves(*tids).0 },
         // These begin with a time, so the thread is only in the trailer.
-        (kind @ (THROTTLE | UNTHROTTLE), [.., ids]) => {
+        (kind @ (sys::PERF_RECORD_THROTTLE | sys::PERF_RECORD_UNTHROTTLE), [.., ids]) => {
             let (pid, tid) = halves(*ids);
-            return Some(Event { time, pid, kind: Kind::Throttle { tid, is_over: kind == UNTHROTTLE } });
+            return Some(Event {
+                time,
+                pid,
+                kind: Kind::Throttle { tid, is_over: kind == sys::PERF_RECORD_UNTHROTTLE },
+            });
         }
-        (LOST, [count, ..]) => Kind::Lost(*count),
+        (sys::PERF_RECORD_LOST, [count, ..]) => Kind::Lost(*count),
         _ => return None,
     };
     Some(Event { time, pid, kind })

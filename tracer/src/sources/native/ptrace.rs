@@ -9,6 +9,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::SyncSender;
+use std::time::Duration;
 
 use nix::libc::{self, c_int};
 use nix::sys::ptrace::{self, Options};
@@ -17,11 +18,12 @@ use nix::sys::wait::{Id, WaitPidFlag as Flags, WaitStatus, waitid};
 use nix::unistd::Pid;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::event::{Event, Kind, Mapping, Sample, Shared, now};
-use super::procfs::{self, Status};
+use super::event::{Event, Kind, Mapping, Shared, TimerSample, now};
+use super::inspect::{self, Status};
 use super::redirect::Redirections;
 use super::restart::Calls;
 use super::tracee::{Registers, request};
+use crate::signals;
 
 /// A stop can cost its thread a millisecond in a virtual machine, with the caches that it loses. So the gaps start
 /// short, for a brief run to get enough samples, and grow as this part of the time that has passed.
@@ -77,7 +79,7 @@ impl Thread {
 }
 
 fn is_repeated(tid: u32, address: u64) -> bool {
-    stridescope_program::x86::Instruction::at(&procfs::memory(tid, address, 4), address)
+    stridescope_program::x86::Instruction::at(&inspect::memory(tid, address, 4), address)
         .is_string_instruction()
 }
 
@@ -98,11 +100,7 @@ fn next_status(may_reap: bool) -> Option<(u32, c_int)> {
 
 /// Returns early when a traced thread stops.
 fn rest(nanoseconds: u64) {
-    let limit = nix::sys::time::TimeSpec::from(std::time::Duration::from_nanos(nanoseconds));
-    // SAFETY: the call only reads the set and the limit.
-    unsafe {
-        libc::sigtimedwait(SigSet::from(Signal::SIGCHLD).as_ref(), std::ptr::null_mut(), limit.as_ref())
-    };
+    signals::wait(&[], Duration::from_nanos(nanoseconds));
 }
 
 impl Interrupter {
@@ -117,6 +115,8 @@ impl Interrupter {
 
     /// Sends the events until told to stop. The tracer is the one who learns how the program ends.
     pub(super) fn serve(mut self, events: &SyncSender<Vec<Event>>, shared: &Shared) {
+        // It may have been blocked when this process started.
+        _ = SigSet::from(Signal::SIGCHLD).thread_unblock();
         let (began, mut next_round, mut next_send, mut work) = (now(), 0, 0, 0);
         while !shared.stop.load(Ordering::Acquire) {
             let started = now();
@@ -170,7 +170,7 @@ impl Interrupter {
     /// Threads that outlive the trace go on by themselves, so none may be left in the middle of our doing.
     fn leave(&mut self, shared: &Shared) {
         let began = now();
-        let is_engaged = |thread: &Thread| thread.is_interrupted || thread.calls.is_on_detour();
+        let is_engaged = |thread: &Thread| thread.is_interrupted || thread.calls.is_in_injected_call();
         // Calls get half of the time to finish, and then return what they have done.
         while self.threads.values().any(is_engaged) && now() < began + LEAVING_NANOSECONDS {
             self.is_leaving = now() > began + LEAVING_NANOSECONDS / 2;
@@ -194,7 +194,7 @@ impl Interrupter {
             if thread.is_interrupted || !thread.calls.may_interrupt() {
                 continue;
             }
-            match procfs::kernel_nanoseconds_if_running(thread.pid, *tid) {
+            match inspect::kernel_nanoseconds_if_running(thread.pid, *tid) {
                 Some(time) => {
                     thread.kernel_nanoseconds = time;
                     thread.interrupt(*tid);
@@ -204,8 +204,8 @@ impl Interrupter {
         }
     }
 
-    fn welcome(&mut self, tid: u32) {
-        let Some((pid, parent)) = procfs::family(tid) else { return };
+    fn add_thread(&mut self, tid: u32) {
+        let Some((pid, parent)) = inspect::family(tid) else { return };
         self.threads.insert(tid, Thread { pid, calls: Calls::new(pid, tid), ..Thread::default() });
         if tid != self.program {
             self.report(pid, if tid == pid { Kind::Fork { parent } } else { Kind::Thread { tid } });
@@ -222,7 +222,7 @@ impl Interrupter {
     fn resume(&mut self, tid: u32, status: c_int) {
         if !self.threads.contains_key(&tid) {
             self.early.insert(tid);
-            self.welcome(tid);
+            self.add_thread(tid);
         }
         // Any stop answers an interruption.
         let was_interrupted =
@@ -249,22 +249,20 @@ impl Interrupter {
                 // Another thread may have taken over the id.
                 self.threads.entry(tid).and_modify(|thread| thread.calls = Calls::new(tid, tid));
                 self.maps.remove(&tid);
-                self.report(tid, Kind::Exec { name: procfs::name(tid) });
+                self.report(tid, Kind::Exec { name: inspect::name(tid) });
                 self.read_maps(tid, tid);
             }
             // A birth, which must be told before the parent's end.
             _ => {
                 let born = ptrace::getevent(Pid::from_raw(tid as i32)).ok().map(|born| born as u32);
-                born.filter(|born| !self.early.remove(born)).into_iter().for_each(|born| self.welcome(born));
+                born.filter(|born| !self.early.remove(born))
+                    .into_iter()
+                    .for_each(|born| self.add_thread(born));
             }
         }
         let is_watched = self.threads.get_mut(&tid).is_some_and(|thread| thread.calls.goes_on_watched());
-        request(
-            if is_watched { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT } as _,
-            tid,
-            0,
-            delivered as usize,
-        );
+        let go_on = if is_watched { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT };
+        request(go_on as _, tid, 0, delivered as usize);
     }
 
     /// Returns the signal that the thread goes on with, or 0.
@@ -301,7 +299,7 @@ impl Interrupter {
         let Some(thread) = self.threads.get_mut(&tid).filter(|_| !is_in_kernel) else { return };
         // On a busy machine threads wait their turn in system calls, so a sample there passes its user time on.
         let pid = thread.pid;
-        let nanoseconds = procfs::cpu_nanoseconds(pid, tid).map_or(PERIOD_NANOSECONDS, |total| {
+        let nanoseconds = inspect::cpu_nanoseconds(pid, tid).map_or(PERIOD_NANOSECONDS, |total| {
             total.saturating_sub(thread.kernel_nanoseconds + thread.sampled_nanoseconds)
         });
         thread.sampled_nanoseconds += nanoseconds;
@@ -313,19 +311,19 @@ impl Interrupter {
         }
         let registers = [ax, cx, dx, bx, sp, bp, si, di, r8, r9, r10, r11, r12, r13, r14, r15];
         let stack_address = sp.wrapping_sub(RED_ZONE_BYTES);
-        let sample = Sample {
+        let sample = TimerSample {
             tid,
             instruction_address: ip,
             nanoseconds,
             registers: (cs == CODE_SEGMENT_64).then_some(registers),
             stack_address,
-            stack: procfs::memory(tid, stack_address, STACK_BYTES),
+            stack: inspect::memory(tid, stack_address, STACK_BYTES),
         };
         self.report(pid, Kind::Sample(Box::new(sample)));
     }
 
     fn read_maps(&mut self, pid: u32, tid: u32) {
-        let (all, old) = (procfs::mappings(pid, tid), self.maps.remove(&pid).unwrap_or_default());
+        let (all, old) = (inspect::mappings(pid, tid), self.maps.remove(&pid).unwrap_or_default());
         for mapping in all.iter().filter(|mapping| !old.known.contains(mapping)) {
             self.report(pid, Kind::Map(mapping.clone()));
         }

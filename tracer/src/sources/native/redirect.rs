@@ -8,7 +8,7 @@ use nix::sys::ptrace::{getsiginfo, setsiginfo};
 use nix::unistd::Pid;
 use rustc_hash::FxHashMap;
 
-use super::procfs::Status;
+use super::inspect::Status;
 
 /// From `kill`, a terminal or an alarm, these are always for the whole process.
 const FOR_THE_PROCESS: [c_int; 8] = [

@@ -8,7 +8,7 @@
 use nix::libc;
 
 use super::event::now;
-use super::procfs::Status;
+use super::inspect::Status;
 use super::syscalls::{GETPID, Rest, Returned, Timeout, is_restart};
 use super::tracee::Registers;
 
@@ -18,9 +18,9 @@ const INTERVAL_NANOSECONDS: u64 = 5_000_000;
 const ALERT_NANOSECONDS: u64 = 200_000_000;
 
 /// A call that the thread is making, or about to make, in place of its own.
-enum Detour {
+enum Injected {
     /// An interruption arrived as the call began, and would cut it short. A harmless call takes it instead.
-    Decoy(Registers),
+    NoOp(Registers),
     /// With the registers that the thread's own call returns with, if nothing more is done.
     Rest { returned: Registers, count: u64, deadline: Option<u64> },
 }
@@ -34,7 +34,7 @@ pub(super) struct Calls {
     is_in_call: bool,
     /// When the thread's own call began to wait, or a little later.
     began: u64,
-    /// When the latest call, its own or a detour, began.
+    /// When the latest call, its own or an injected one, began.
     entered: u64,
     /// Until when the watched calls have used up the intervals.
     spent_until: u64,
@@ -42,7 +42,7 @@ pub(super) struct Calls {
     alert_until: u64,
     /// Of a thread that is not watched: its count of sleeps, and when it was first seen in the latest.
     sleep: Option<(u64, u64)>,
-    detour: Option<Detour>,
+    injected: Option<Injected>,
 }
 
 impl Calls {
@@ -51,32 +51,32 @@ impl Calls {
     }
 
     pub(super) fn may_interrupt(&self) -> bool {
-        !self.is_in_call && self.detour.is_none()
+        !self.is_in_call && self.injected.is_none()
     }
 
     /// Whether the thread's registers are not its own, so that it must not be let go.
-    pub(super) fn is_on_detour(&self) -> bool {
-        self.detour.is_some()
+    pub(super) fn is_in_injected_call(&self) -> bool {
+        self.injected.is_some()
     }
 
     /// When the thread has to be interrupted, for its call to time out.
     pub(super) fn deadline(&self) -> Option<u64> {
-        match self.detour {
-            Some(Detour::Rest { deadline, .. }) if self.is_in_call => deadline,
+        match self.injected {
+            Some(Injected::Rest { deadline, .. }) if self.is_in_call => deadline,
             _ => None,
         }
     }
 
     /// Gives the thread its own registers, as the sampler leaves. Says whether it first has to be interrupted.
     pub(super) fn needs_stop_to_leave(&mut self) -> bool {
-        if let Some(Detour::Rest { returned, deadline, .. }) = &mut self.detour {
+        if let Some(Injected::Rest { returned, deadline, .. }) = &mut self.injected {
             *deadline = None;
             // A call that is only repeated can go on by itself.
             if returned.result() <= 0 {
-                self.detour = None;
+                self.injected = None;
             }
         }
-        self.is_in_call && matches!(self.detour, Some(Detour::Rest { .. }))
+        self.is_in_call && matches!(self.injected, Some(Injected::Rest { .. }))
     }
 
     pub(super) fn note_sleep(&mut self) {
@@ -126,9 +126,9 @@ impl Calls {
                 status.has_ignored_signal() || status.threads > 1 && was_woken(entered)
             }
         };
-        match self.detour.take() {
-            Some(Detour::Decoy(own)) => own.about_to(own.call()).store(tid),
-            Some(Detour::Rest { returned, count, .. }) => {
+        match self.injected.take() {
+            Some(Injected::NoOp(own)) => own.about_to(own.call()).store(tid),
+            Some(Injected::Rest { returned, count, .. }) => {
                 let (before, result) = (returned.result(), registers.result());
                 let total = if before > 0 { before + result.max(0) } else { result };
                 let returned = returned.with_result(total);
@@ -148,7 +148,7 @@ impl Calls {
 
     fn enter(&mut self, registers: Registers, was_interrupted: bool) {
         (self.is_in_call, self.entered) = (true, now());
-        if self.detour.is_some() {
+        if self.injected.is_some() {
             return;
         }
         self.began = self.entered;
@@ -157,7 +157,7 @@ impl Calls {
         }
         if was_interrupted && registers.is_after_syscall_instruction(self.tid) {
             registers.with_number(GETPID).store(self.tid);
-            self.detour = Some(Detour::Decoy(registers));
+            self.injected = Some(Injected::NoOp(registers));
         }
     }
 
@@ -178,7 +178,7 @@ impl Calls {
 
     /// The thread has stopped for a signal that would have ended its call anyway.
     pub(super) fn at_real_signal(&mut self) {
-        if let Some(Detour::Rest { returned, .. }) = self.detour.take() {
+        if let Some(Injected::Rest { returned, .. }) = self.injected.take() {
             returned.store(self.tid);
         }
     }
@@ -206,7 +206,7 @@ impl Calls {
             }
             _ => {
                 registers.about_to(call).store(self.tid);
-                self.detour = Some(Detour::Rest { returned: registers, count, deadline });
+                self.injected = Some(Injected::Rest { returned: registers, count, deadline });
             }
         }
     }

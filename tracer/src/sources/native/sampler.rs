@@ -9,17 +9,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::JoinHandle;
-
-use nix::poll::{PollFd, PollFlags, poll};
+use std::time::Duration;
 
 use super::event::{Event, Shared};
 use super::perf::{self, Timers};
 use super::ptrace::{self, Interrupter};
-use crate::signals::Signals;
 use crate::sources::child::Child;
-use crate::{Problem, TraceError};
+use crate::{Problem, TraceError, signals};
 
-const WAIT_MS: u8 = 8;
+const WAIT: Duration = Duration::from_millis(8);
 const CHOICE_VARIABLE: &str = "STRIDESCOPE_SAMPLER";
 /// Several seconds' worth, which covers the reading of a large program's symbols.
 const QUEUED_BATCHES: usize = 2048;
@@ -56,7 +54,7 @@ impl Method {
 }
 
 pub(super) struct Sampler {
-    pub(super) child: Child,
+    child: Child,
     /// Closed once the sampler has stopped.
     pub(super) events: Receiver<Vec<Event>>,
     shared: Arc<Shared>,
@@ -124,20 +122,20 @@ fn both_forbidden(perf: Option<io::Error>, ptrace: &io::Error) -> TraceError {
 }
 
 impl Sampler {
-    pub(super) fn start(method: Method, mut command: Command, signals: &Signals) -> Result<Self, TraceError> {
+    pub(super) fn start(method: Method, mut command: Command) -> Result<Self, TraceError> {
         let ((sender, events), shared) = (sync_channel(QUEUED_BATCHES), Arc::<Shared>::default());
         let (theirs, explain) = (Arc::clone(&shared), cannot_start(&command));
         let is_tracing = matches!(method, Method::Ptrace(_));
         let child = match method {
             Method::Perf(timers) => {
-                let child = Child::spawn(command, signals).map_err(explain)?;
+                let child = Child::spawn(command).map_err(explain)?;
                 std::thread::spawn(move || timers.serve(&sender, &theirs.stop));
                 child
             }
             Method::Ptrace(refusal) => {
                 let thread =
                     interrupt(&mut command, sender, theirs).map_err(TraceError::system("make a socket"))?;
-                Child::spawn(command, signals).map_err(|error| {
+                Child::spawn(command).map_err(|error| {
                     shared.stop.store(true, Ordering::Release);
                     match thread.join() {
                         Ok(Err(cause)) => both_forbidden(refusal, &cause),
@@ -152,9 +150,13 @@ impl Sampler {
 
     /// For a moment, or until a signal comes. Under ptrace each sample raises SIGCHLD, which is for the
     /// sampler's thread.
-    pub(super) fn wait(&self, signals: &Signals) {
-        let mut waits = [PollFd::new(signals.descriptor(), PollFlags::POLLIN)];
-        _ = poll(&mut waits[..usize::from(!self.is_tracing)], WAIT_MS);
+    pub(super) fn wait(&self) {
+        if self.is_tracing {
+            std::thread::sleep(WAIT)
+        } else {
+            _ = signals::wait(&[], WAIT)
+        }
+        self.child.relay_signals();
     }
 
     pub(super) fn ending(&mut self) -> Result<Option<ExitStatus>, TraceError> {

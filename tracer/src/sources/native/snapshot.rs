@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use stridescope_program::operands::{FRAME_POINTER, Registers, STACK_POINTER, Snapshot};
 
-use super::event::Sample;
-use super::procfs;
+use super::event::TimerSample;
+use super::inspect;
 
 /// Addresses this near the stack pointer are taken to be on the stack.
 const STACK_REACH: u64 = 1 << 20;
@@ -12,7 +12,7 @@ const STACK_REACH: u64 = 1 << 20;
 /// What the sample's copy of the stack lacks is read from the running program, a few milliseconds late. Such
 /// values serve only for steps and lengths, on which many samples have to agree, and never for an address.
 pub(super) struct SampledProgram<'s> {
-    sample: &'s Sample,
+    sample: &'s TimerSample,
     registers: Registers,
     is_same_call: Option<bool>,
     late: FxHashMap<(u64, u32), Option<u64>>,
@@ -23,7 +23,7 @@ fn integer(bytes: &[u8], size_bytes: u32) -> Option<u64> {
 }
 
 impl<'s> SampledProgram<'s> {
-    pub(super) fn of(sample: &'s Sample) -> Option<Self> {
+    pub(super) fn of(sample: &'s TimerSample) -> Option<Self> {
         Some(Self { sample, registers: sample.registers?, is_same_call: None, late: FxHashMap::default() })
     }
 
@@ -35,7 +35,7 @@ impl<'s> SampledProgram<'s> {
     fn is_same_call(&self) -> Option<bool> {
         let [stack, frame] = [STACK_POINTER, FRAME_POINTER].map(|number| self.registers[number]);
         let length = if stack == frame { 16 } else { 56 };
-        Some(procfs::memory(self.sample.tid, stack, length) == self.copied(stack)?.get(..length)?)
+        Some(inspect::memory(self.sample.tid, stack, length) == self.copied(stack)?.get(..length)?)
     }
 }
 
@@ -52,7 +52,7 @@ impl Snapshot for SampledProgram<'_> {
             self.is_same_call = self.is_same_call.or_else(|| self.is_same_call());
             self.is_same_call?.then_some(())?;
         }
-        let read = || integer(&procfs::memory(self.sample.tid, address, size_bytes as usize), size_bytes);
+        let read = || integer(&inspect::memory(self.sample.tid, address, size_bytes as usize), size_bytes);
         *self.late.entry((address, size_bytes)).or_insert_with(read)
     }
 }

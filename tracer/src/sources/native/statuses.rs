@@ -1,10 +1,9 @@
 //! How the program's descendants ended, which perf events do not say. Since Linux 6.15 a pidfd does, once its
 //! process has been reaped.
 
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 
-use nix::libc;
-
+use super::descriptor::open_process;
 use super::event::{Event, Kind, now};
 
 /// Leaves descriptors for the rest of the work.
@@ -23,14 +22,6 @@ struct Info {
 
 nix::ioctl_readwrite!(pidfd_get_info, 0xff, 11, Info);
 
-fn open(pid: u32) -> Option<OwnedFd> {
-    // SAFETY: the call takes no pointer, and the descriptor that it returns has no other owner.
-    unsafe {
-        let descriptor = libc::syscall(libc::SYS_pidfd_open, pid, 0);
-        (descriptor >= 0).then(|| OwnedFd::from_raw_fd(descriptor as i32))
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Statuses(Vec<(u32, OwnedFd)>);
 
@@ -39,17 +30,14 @@ impl Statuses {
     pub(super) fn follow(&mut self, events: &mut Vec<Event>) {
         let born = events.iter().filter(|event| matches!(event.kind, Kind::Fork { .. }));
         let room = MAX_WATCHED - self.0.len();
-        self.0.extend(born.filter_map(|event| Some((event.pid, open(event.pid)?))).take(room));
+        self.0.extend(born.filter_map(|event| Some((event.pid, open_process(event.pid)?))).take(room));
         self.0.retain(|(pid, descriptor)| {
             let mut info = Info { mask: INFO_EXIT, ..Info::default() };
             // SAFETY: the kernel only fills in `info`, whose size the request carries.
             let is_known = unsafe { pidfd_get_info(descriptor.as_raw_fd(), &raw mut info) }.is_ok();
             let has_ended = is_known && info.mask & INFO_EXIT != 0;
-            events.extend(has_ended.then(|| Event {
-                time: now(),
-                pid: *pid,
-                kind: Kind::Status(info.wait_status),
-            }));
+            let kind = Kind::Status(info.wait_status);
+            events.extend(has_ended.then(|| Event { time: now(), pid: *pid, kind }));
             is_known && !has_ended
         });
     }

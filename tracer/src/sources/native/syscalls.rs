@@ -1,9 +1,10 @@
 //! The system calls that a signal cuts short: what is left of one, and how long it may wait.
 
 use nix::libc;
+use procfs::KernelVersion;
 
 use super::descriptor::Descriptor;
-use super::procfs;
+use super::inspect;
 use super::tracee::Call;
 
 // x86-64's numbers, whatever this is compiled for.
@@ -70,8 +71,7 @@ pub(super) fn is_restart(result: i64) -> bool {
 
 /// Since Linux 5.12, `sendfile` returns when a pipe is full.
 fn sendfile_waits_for_pipes() -> bool {
-    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
-    release.split(['.', '-']).map_while(|part| part.parse::<u32>().ok()).lt([5, 12])
+    KernelVersion::current().is_ok_and(|version| version < KernelVersion::new(5, 12, 0))
 }
 
 /// A call that carries on with the work, and what it returns if it does all that it is asked.
@@ -117,18 +117,15 @@ impl Returned {
     }
 
     fn words<const N: usize>(&self, address: u64) -> Option<[u64; N]> {
-        bytemuck::pod_collect_to_vec(&procfs::memory(self.tid, address, 8 * N)).try_into().ok()
+        bytemuck::pod_collect_to_vec(&inspect::memory(self.tid, address, 8 * N)).try_into().ok()
     }
 
     /// The first stretch of the call's buffers that is not done, up to `wanted` bytes in all.
     fn next_buffer(&self, wanted: u64) -> Option<(u64, u64)> {
         let [_, address, length, ..] = self.call.arguments;
         let vectors = |address, count: u64| -> Vec<u64> {
-            bytemuck::pod_collect_to_vec(&procfs::memory(
-                self.tid,
-                address,
-                16 * count.min(MAX_VECTORS) as usize,
-            ))
+            let length = 16 * count.min(MAX_VECTORS) as usize;
+            bytemuck::pod_collect_to_vec(&inspect::memory(self.tid, address, length))
         };
         let buffers = match self.call.number {
             READV | WRITEV | PREADV | PREADV2 | PWRITEV2 => vectors(address, length),

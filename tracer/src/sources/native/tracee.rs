@@ -52,7 +52,7 @@ impl Registers {
 
     /// `int 0x80` has other numbers.
     pub(super) fn is_after_syscall_instruction(&self, tid: u32) -> bool {
-        super::procfs::memory(tid, self.0[Self::RIP].wrapping_sub(2), 2) == Self::SYSCALL
+        super::inspect::memory(tid, self.0[Self::RIP].wrapping_sub(2), 2) == Self::SYSCALL
     }
 
     pub(super) fn with_result(mut self, result: i64) -> Self {

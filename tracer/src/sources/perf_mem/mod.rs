@@ -5,26 +5,24 @@
 
 mod perf;
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 
-use nix::poll::{PollFd, PollFlags, poll};
 use rustc_hash::FxHashSet;
 use stridescope_store::facts::Run;
 use stridescope_store::scratch::Scratch;
-use stridescope_store::{Database, Output};
 
 use super::Source;
 use super::child::Child;
-use super::follow::TICK_MS;
+use super::follow::TICK;
 use crate::import::Lines;
 use crate::import::perf::{Event, SCRIPT_ARGUMENTS, Session, script};
+use crate::pass::Writer;
 use crate::pass::sampled::{SampleOptions, SampleRecorder};
-use crate::signals::Signals;
-use crate::{Backend, Problem, Progress, TraceError, TraceOptions, Traced};
+use crate::{Backend, Problem, Progress, TraceError, TraceOptions, Traced, signals};
 use perf::Perf;
 
 fn unavailable(cause: impl Into<String>) -> TraceError {
@@ -34,32 +32,28 @@ fn unavailable(cause: impl Into<String>) -> TraceError {
 /// Leaves its pid in a file, takes perf's changes out of the environment, and becomes the program.
 fn launch_script(options: &TraceOptions, pid_file: &Path) -> Vec<u8> {
     let quoter = shlex::bytes::Quoter::new().allow_nul(true);
-    let quoted = |word: &std::ffi::OsStr| quoter.quote(word.as_bytes()).unwrap_or_default().into_owned();
+    let quoted = |word: &OsStr| quoter.quote(word.as_bytes()).unwrap_or_default().into_owned();
+    let export = |name: &str, value: &OsStr| [format!("export {name}=").into_bytes(), quoted(value)].concat();
     let mut lines = vec![[b"echo $$ >", &quoted(pid_file.as_os_str())[..]].concat()];
     for name in ["PATH", "PERF_CONFIG", "PERF_BUILDID_DIR", "DEBUGINFOD_URLS", "PREFIX"] {
-        lines.push(match std::env::var_os(name) {
-            Some(value) => [format!("export {name}=").into_bytes(), quoted(&value)].concat(),
-            None => format!("unset {name}").into_bytes(),
-        });
+        let value = std::env::var_os(name);
+        lines.push(value.map_or_else(|| format!("unset {name}").into_bytes(), |value| export(name, &value)));
     }
-    let export = |(name, value): &(&str, std::ffi::OsString)| {
-        [format!("export {name}=").into_bytes(), quoted(value)].concat()
-    };
-    lines.extend(options.environment.iter().map(export));
+    lines.extend(options.environment.iter().map(|(name, value)| export(name, value)));
     let words = options.command.iter().map(|word| quoted(word));
     lines.push([b"exec".to_vec()].into_iter().chain(words).collect::<Vec<_>>().join(&b' '));
     lines.join(&b'\n')
 }
 
 /// The program and its descendants, without the shell that starts it or the machine's other processes.
-struct Family {
+struct Descendants {
     root: u32,
     /// The root's first is the shell's.
     execs: u32,
     members: FxHashSet<u32>,
 }
 
-impl Family {
+impl Descendants {
     fn admits(&mut self, event: &Event) -> bool {
         match *event {
             Event::Name { pid, is_exec: true, .. } if pid == self.root && self.execs < 2 => {
@@ -82,14 +76,14 @@ impl Family {
     }
 }
 
-fn wait(mut child: Child, signals: &mut Signals) -> Result<ExitStatus, TraceError> {
+fn run_to_end(mut child: Child) -> Result<ExitStatus, TraceError> {
     loop {
-        if let Some(status) = child.try_wait()? {
-            signals.relay_to(child.live_pid());
-            return Ok(status);
-        }
-        _ = poll(&mut [PollFd::new(signals.descriptor(), PollFlags::POLLIN)], TICK_MS);
-        signals.relay_to(child.live_pid());
+        let status = child.try_wait()?;
+        child.relay_signals();
+        match status {
+            Some(status) => return Ok(status),
+            None => signals::wait(&[], TICK),
+        };
     }
 }
 
@@ -98,7 +92,6 @@ fn print_recording(
     perf: &Perf,
     recording: &Path,
     arguments: &str,
-    signals: &mut Signals,
     take: impl FnMut(Event),
 ) -> Result<Option<String>, TraceError> {
     let failed = TraceError::system::<std::io::Error>("read perf's recording");
@@ -108,10 +101,10 @@ fn print_recording(
     command.args(["script", "--itrace=M", "-i"]).arg(recording).args(arguments.split(' '));
     command.env("PERF_CONFIG", "/dev/null").env("DEBUGINFOD_URLS", "").stdin(Stdio::null()).stdout(writer);
     command.stderr(std::fs::File::create(&complaints).map_err(&failed)?);
-    let child = Child::spawn(command, signals)?;
+    let child = Child::spawn(command)?;
     let mut lines = Lines::new("perf's output".into(), Box::new(reader), b'\n', Arc::default());
     script::for_each_event(&mut lines, take).map_err(|error| unavailable(error.to_string()))?;
-    let has_failed = !wait(child, signals)?.success();
+    let has_failed = !run_to_end(child)?.success();
     Ok(has_failed.then(|| std::fs::read_to_string(complaints).unwrap_or_default()))
 }
 
@@ -119,59 +112,53 @@ fn store(
     perf: &Perf,
     recording: &Path,
     root: u32,
-    signals: &mut Signals,
     recorder: &mut SampleRecorder,
     run: &mut Run,
 ) -> Result<(), TraceError> {
-    let (mut session, mut family) =
-        (Session::of_this_machine(), Family { root, execs: 0, members: FxHashSet::default() });
+    let (mut session, mut descendants) =
+        (Session::of_this_machine(), Descendants { root, execs: 0, members: FxHashSet::default() });
     let mut take = |event: Event| {
-        if family.admits(&event) {
+        if descendants.admits(&event) {
             session.take(event, recorder);
         }
     };
-    let mut failure = print_recording(perf, recording, SCRIPT_ARGUMENTS, signals, &mut take)?;
+    let mut failure = print_recording(perf, recording, SCRIPT_ARGUMENTS, &mut take)?;
     // Older perfs give SPE's samples no weight, and then print nothing.
     if failure.as_ref().is_some_and(|said| said.contains("WEIGHT")) {
-        failure =
-            print_recording(perf, recording, &SCRIPT_ARGUMENTS.replace(",weight", ""), signals, &mut take)?;
+        failure = print_recording(perf, recording, &SCRIPT_ARGUMENTS.replace(",weight", ""), &mut take)?;
     }
     session.report_to(run);
     let failure = failure.map(|said| {
         format!("perf cannot print its whole recording (\"{}\")", said.lines().last().unwrap_or("").trim())
     });
     run.complete &= failure.is_none();
-    match failure {
-        _ if session.has_address() => run.warnings.extend(failure),
-        Some(failure) => {
-            return Err(unavailable(format!(
-                "{failure}; check the space in {}",
-                std::env::temp_dir().display()
-            )));
-        }
-        None if family.execs < 2 && matches!(run.exit_code, Some(126 | 127)) => {
-            return Err(TraceError::NotRunnable(
-                "the program cannot be started; check that it runs without stridescope".into(),
-            ));
-        }
-        None => {
-            return Err(unavailable(
-                "perf took no sample with a data address; use a longer run, a smaller --every, or an event that has addresses, such as page-faults",
-            ));
-        }
+    if session.has_address() {
+        run.warnings.extend(failure);
+        return Ok(());
     }
-    Ok(())
+    Err(match failure {
+        Some(failure) => {
+            unavailable(format!("{failure}; check the space in {}", std::env::temp_dir().display()))
+        }
+        None if descendants.execs < 2 && matches!(run.exit_code, Some(126 | 127)) => {
+            TraceError::cannot_start()
+        }
+        None => unavailable(
+            "perf took no sample with a data address; use a longer run, a smaller --every, or an event that has addresses, such as page-faults",
+        ),
+    })
 }
 
-pub(crate) struct PerfMem;
+pub(crate) struct PerfMem {
+    perf: Perf,
+    folder: Scratch,
+}
 
-impl Source for PerfMem {
-    fn record(
-        &self,
+impl PerfMem {
+    pub(crate) fn prepare(
         options: &TraceOptions,
-        _: &Path,
         progress: &mut dyn FnMut(Progress),
-    ) -> Result<Traced, TraceError> {
+    ) -> Result<Self, TraceError> {
         if ![Backend::Auto, Backend::PerfMem].contains(&options.backend) {
             return Err(unavailable("--event is for perf; leave it out, or use --backend perf-mem"));
         } else if options.function.is_some() {
@@ -180,44 +167,43 @@ impl Source for PerfMem {
             ));
         }
         let mut perf = Perf::find(options.event.as_deref(), options.every)?;
-        let mut signals = Signals::catch().map_err(TraceError::system("catch signals"))?;
         let folder = Scratch::new().map_err(TraceError::system("make a temporary folder"))?;
-        let [trial, recording, script, pid_file] =
-            ["trial.data", "perf.data", "launch", "pid"].map(|name| folder.path().join(name));
-        perf.try_out(&trial)?;
+        perf.try_out(&folder.path().join("trial.data"))?;
         if options.cache.is_some() {
             progress(Progress::Notice("--cache is unused: perf-mem samples the real caches"));
         }
-        let path = options.expanded_output();
-        let database = Database::create(Output::claim(&path)?)?;
+        Ok(Self { perf, folder })
+    }
+}
+
+impl Source for PerfMem {
+    fn record(
+        &self,
+        options: &TraceOptions,
+        _: &Path,
+        writer: Writer,
+        _: &mut dyn FnMut(Progress),
+    ) -> Result<Traced, TraceError> {
+        let Self { perf, folder } = self;
+        let [recording, script, pid_file] =
+            ["perf.data", "launch", "pid"].map(|name| folder.path().join(name));
         std::fs::write(&script, launch_script(options, &pid_file))
             .map_err(TraceError::system("write a temporary file"))?;
 
         // perf ends as the program did.
-        let status = wait(Child::spawn(perf.record(&recording, &script), &signals)?, &mut signals)?;
+        let status = run_to_end(Child::spawn(perf.record(&recording, &script))?)?;
         let root = std::fs::read_to_string(&pid_file).ok().and_then(|text| text.trim().parse().ok());
         let root = root.ok_or_else(|| {
             unavailable("perf stopped before the program began; `stridescope doctor` checks this machine")
         })?;
-        let mut run = Run {
-            complete: status.signal().is_none() && !signals.interrupted,
-            exit_code: status.code(),
-            signal: status.signal(),
-            event: options.event.clone(),
-            period: perf.period,
-            ..options.run(Backend::PerfMem)
-        };
-        let mut recorder = SampleRecorder::new(
-            crate::symbolize::start(database),
-            SampleOptions { every: Some(1), ..SampleOptions::default() },
-        );
-        if let Err(error) = store(&perf, &recording, root, &mut signals, &mut recorder, &mut run) {
-            recorder.abandon();
-            return Err(error);
-        }
-        let (accesses, exit_code) =
-            (recorder.accesses(), status.code().or(run.signal.map(|signal| 128 + signal)).unwrap_or(0) as u8);
+        let mut run =
+            Run { event: options.event.clone(), period: perf.period, ..options.run(Backend::PerfMem) };
+        super::note_ending(&mut run, status, true);
+        let mut recorder =
+            SampleRecorder::new(writer, SampleOptions { every: Some(1), ..Default::default() });
+        store(perf, &recording, root, &mut recorder, &mut run)?;
+        let traced = Traced::new(&run, recorder.accesses());
         recorder.finish(run)?;
-        Ok(Traced { path, accesses, exit_code })
+        Ok(traced)
     }
 }

@@ -34,13 +34,13 @@ const PRELOAD: &str = "vgpreload_core-amd64-linux.so";
 
 /// The parts of a Valgrind installation that a tool is built from.
 #[derive(Hash)]
-struct Kit {
+struct ToolFiles {
     headers: PathBuf,
     libraries: PathBuf,
     preload: PathBuf,
 }
 
-impl Kit {
+impl ToolFiles {
     /// Looks beside the program itself: `pkg-config` may describe another installation.
     fn of(valgrind: &Valgrind) -> Option<Self> {
         let prefix = valgrind.program.parent()?.parent()?;
@@ -106,7 +106,7 @@ pub(crate) fn private_cache() -> Result<PathBuf, Problem> {
     })
 }
 
-fn compile(kit: &Kit, scratch: &Scratch, tool: &str) -> Result<(), Problem> {
+fn compile(files: &ToolFiles, scratch: &Scratch, tool: &str) -> Result<(), Problem> {
     let folder = scratch.path();
     let needs_compiler = |cause: &str| Problem::needs_packages(cause, "gcc libc6-dev", "gcc glibc-devel");
     let compiler = (["gcc", "cc", "clang"].iter().find_map(|name| find_program(name.as_ref()).ok()))
@@ -114,14 +114,14 @@ fn compile(kit: &Kit, scratch: &Scratch, tool: &str) -> Result<(), Problem> {
     for (name, text) in SOURCES {
         std::fs::write(folder.join(name), text).map_err(cannot_store)?;
     }
-    std::os::unix::fs::symlink(&kit.preload, folder.join(PRELOAD)).map_err(cannot_store)?;
+    std::os::unix::fs::symlink(&files.preload, folder.join(PRELOAD)).map_err(cannot_store)?;
     let libraries = [CORE_LIBRARY, "libvex-amd64-linux.a", "libgcc-sup-amd64-linux.a"]
-        .map(|name| kit.libraries.join(name));
+        .map(|name| files.libraries.join(name));
     let output = scratch
         .command(&std::path::absolute(compiler).map_err(cannot_store)?)
         .args(COMPILE_FLAGS.split_whitespace().chain(LINK_FLAGS.split_whitespace()))
         .args(["-s", "-o", tool, SOURCES[0].0, "-isystem"])
-        .arg(&kit.headers)
+        .arg(&files.headers)
         .args(libraries.iter().filter(|library| library.is_file()))
         .arg("-lgcc")
         .env("LC_ALL", "C")
@@ -146,16 +146,16 @@ fn cannot_store(error: std::io::Error) -> Problem {
 
 /// The folder that holds the compiled probe. `notify` is told of a long wait.
 pub fn ensure_built(valgrind: &Valgrind, notify: &mut dyn FnMut(&str)) -> Result<PathBuf, Problem> {
-    let kit = Kit::of(valgrind).ok_or_else(|| {
+    let files = ToolFiles::of(valgrind).ok_or_else(|| {
         let cause =
             format!("{} comes without the headers and libraries for tools", valgrind.program.display());
         Problem::needs_valgrind_for_tools(&cause)
     })?;
     let cache = private_cache()?;
-    let (folder, tool) = (cache.join(kit.cache_name()), format!("{TOOL}-amd64-linux"));
+    let (folder, tool) = (cache.join(files.cache_name()), format!("{TOOL}-amd64-linux"));
     let is_built = || folder.join(&tool).is_file();
     if !is_built() {
-        if kit.uses_link_time_optimization() {
+        if files.uses_link_time_optimization() {
             notify(
                 "the probe is compiled once for this Valgrind, whose link-time optimization makes that take a minute or so",
             );
@@ -163,7 +163,7 @@ pub fn ensure_built(valgrind: &Valgrind, notify: &mut dyn FnMut(&str)) -> Result
         // Runs that start together each build in a folder of their own. The first rename wins, so nobody
         // sees half a probe.
         let scratch = Scratch::inside(&cache).map_err(cannot_store)?;
-        compile(&kit, &scratch, &tool)?;
+        compile(&files, &scratch, &tool)?;
         if std::fs::rename(scratch.path(), &folder).is_err() && !is_built() {
             // A cleaner of old files left the folder without its probe.
             std::fs::rename(scratch.path().join(&tool), folder.join(&tool)).map_err(cannot_store)?;

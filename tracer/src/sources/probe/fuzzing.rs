@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use super::{Family, Stream};
+use super::{Connection, ProcessTree};
 use crate::TraceError;
 pub use crate::pass::random_flow::follow as follow_random_flow;
 use stridescope_store::facts::Run;
@@ -28,8 +28,8 @@ pub fn read_stream(bytes: &[u8], output: &Path) -> Result<(), TraceError> {
     let cache = run.choose_cache("L1=1K:2:64,L2=4K:4:64".parse().ok());
     let mut recorder =
         Recorder::new(cache, None, None, symbolize::start(Database::create(Output::claim(output)?)?));
-    let mut stream = Stream::default();
-    let read = stream.read(&words, &mut Family::default(), &mut recorder);
+    let mut stream = Connection::default();
+    let read = stream.read(&words, &mut ProcessTree::default(), &mut recorder);
     if let Some(process) = stream.process {
         recorder.retire(process);
     }

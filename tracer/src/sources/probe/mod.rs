@@ -19,7 +19,6 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::socket::getsockopt;
 use nix::sys::socket::sockopt::PeerCredentials;
 use rustc_hash::FxHashMap;
-use stridescope_program::binary::Loaded;
 use stridescope_program::valgrind_support::Features;
 
 use super::follow::{Ended, Gap, Reader};
@@ -34,19 +33,19 @@ const TOOL: &str = "stridescope";
 
 /// What is known of one connection.
 #[derive(Default)]
-struct Stream {
-    /// `None` until its greeting.
+struct Connection {
+    /// `None` until its first event.
     process: Option<Process>,
-    /// `Some(is_exec)` while the latest words are last words.
-    last_words: Option<bool>,
+    /// `Some(is_exec)` while the latest event is the end marker.
+    end_marker: Option<bool>,
     replies: Vec<u64>,
 }
 
 /// How processes descend from each other.
 #[derive(Default)]
-struct Family {
+struct ProcessTree {
     /// Children of forks, by token, until they connect.
-    unborn: FxHashMap<u64, Process>,
+    pending_forks: FxHashMap<u64, Process>,
     latest_by_pid: FxHashMap<u32, u32>,
     /// Programs that `exec` is starting. A new one may connect before the old one is read to its end.
     execs_pending: i64,
@@ -56,8 +55,8 @@ struct Family {
 
 struct Probe {
     listener: UnixListener,
-    streams: Vec<(Ring, Stream)>,
-    family: Family,
+    connections: Vec<(Ring, Connection)>,
+    tree: ProcessTree,
     any_killed: bool,
     log: File,
 }
@@ -76,14 +75,13 @@ pub(crate) fn prepare(valgrind: &Valgrind, folder: &Path) -> Result<(Command, Bo
     let mut command =
         valgrind.command(TOOL, log.try_clone().map_err(TraceError::system("open a log"))?.into())?;
     command.env("VALGRIND_LIB", folder).args(["-q", &format!("--socket={name}")]);
-    Ok((
-        command,
-        Box::new(Probe { listener, streams: Vec::new(), family: Family::default(), any_killed: false, log }),
-    ))
+    let probe =
+        Probe { listener, connections: Vec::new(), tree: ProcessTree::default(), any_killed: false, log };
+    Ok((command, Box::new(probe)))
 }
 
-impl Family {
-    fn greet(
+impl ProcessTree {
+    fn register(
         &mut self,
         pid: u32,
         fork_token: u64,
@@ -91,38 +89,39 @@ impl Family {
         recorder: &mut Recorder,
     ) -> Option<Process> {
         let mut process = if fork_token != 0 {
-            self.unborn.remove(&fork_token)?
+            self.pending_forks.remove(&fork_token)?
         } else {
             self.execs_pending -= i64::from(!self.latest_by_pid.is_empty());
             Process::new(pid, self.latest_by_pid.get(&pid).copied(), program, recorder)
         };
-        process.pid = pid;
+        (process.pid, recorder.sees_clones) = (pid, true);
         self.latest_by_pid.insert(pid, process.id());
         Some(process)
     }
 }
 
-impl Stream {
+impl Connection {
     /// `None` if the words are malformed.
-    fn read(&mut self, mut words: &[u64], family: &mut Family, recorder: &mut Recorder) -> Option<()> {
+    fn read(&mut self, mut words: &[u64], tree: &mut ProcessTree, recorder: &mut Recorder) -> Option<()> {
         while !words.is_empty() {
-            self.last_words = None;
+            self.end_marker = None;
             if let Some(process) = &mut self.process {
                 words = process.consume(words, recorder)?;
             }
             if !words.is_empty() {
                 let event;
                 (event, words) = protocol::split_event(words)?;
-                self.apply(event, family, recorder)?;
+                self.apply(event, tree, recorder)?;
             }
         }
         Some(())
     }
 
-    fn apply(&mut self, event: Event, family: &mut Family, recorder: &mut Recorder) -> Option<()> {
+    fn apply(&mut self, event: Event, tree: &mut ProcessTree, recorder: &mut Recorder) -> Option<()> {
         let Some(process) = &mut self.process else {
             let Event::Hello { pid, fork_token, program } = event else { return None };
-            self.process = Some(family.greet(pid, fork_token, program.to_string_lossy().into(), recorder)?);
+            self.process =
+                Some(tree.register(pid, fork_token, program.to_string_lossy().into(), recorder)?);
             return Some(());
         };
         match event {
@@ -133,7 +132,7 @@ impl Stream {
                     _ => None,
                 });
                 if let Some(module) = addresses.clone().next().and_then(|first| process.module_at(first)) {
-                    family.features.see(&process.program, module, addresses);
+                    tree.features.see(&process.program, module, addresses);
                 }
                 process.define_block(&items, recorder);
             }
@@ -147,11 +146,9 @@ impl Stream {
             Event::Map { range, usage: MapUse::Stack, .. } => process.map(range, Origin::Stack { thread: 1 }),
             Event::Map { range, path, .. } if path.is_empty() => process.map_anonymous(range),
             Event::Map { range, usage, file_offset, path } => {
-                let binary = (usage == MapUse::Code).then(|| recorder.binary(path.as_ref())).flatten();
-                let module = binary.and_then(|binary| {
-                    Some(Loaded { bias: binary.bias_of_code_mapping(range.start, file_offset)?, binary })
-                });
-                match module {
+                let module =
+                    (usage == MapUse::Code).then(|| recorder.module(path.as_ref(), range.start, file_offset));
+                match module.flatten() {
                     Some(module) if process.load(module.clone()) => {
                         self.replies.extend((module.binary.allocators.iter()).map(|(allocator, address)| {
                             protocol::watch_reply(*allocator, address.wrapping_add(module.bias))
@@ -164,13 +161,14 @@ impl Stream {
             Event::Unmap(range) => process.unmap(range),
             Event::Allocate(range) => process.allocate(range),
             Event::Free(address) => process.free(address),
-            Event::Fork { token } => drop(family.unborn.insert(token, process.fork(recorder))),
-            Event::LastWords { is_exec } => self.last_words = Some(is_exec),
+            Event::Fork { token } => drop(tree.pending_forks.insert(token, process.fork(recorder))),
+            Event::EndMarker { is_exec } => self.end_marker = Some(is_exec),
             Event::SignalEnter { stack_pointer, signal_stack } => {
                 process.enter_signal(stack_pointer, signal_stack)
             }
             Event::SignalReturn { stack_pointer } => process.leave_signal(stack_pointer),
             Event::Bulk(operation) => process.take_block(operation, recorder),
+            Event::Cloned { slot } => process.note_clone(slot),
             Event::Handover { slot, has_waiter } => process.note_handover(slot, has_waiter, recorder),
         }
         Some(())
@@ -190,15 +188,15 @@ impl Probe {
             if me.is_root()
                 || getsockopt(&socket, PeerCredentials).is_ok_and(|peer| peer.uid() == me.as_raw())
             {
-                self.streams.extend(Ring::receive(socket).map(|ring| (ring, Stream::default())));
+                self.connections.extend(Ring::receive(socket).map(|ring| (ring, Connection::default())));
             }
         }
     }
 
-    fn close(&mut self, stream: Stream, recorder: &mut Recorder) {
-        self.any_killed |= stream.last_words.is_none();
-        self.family.execs_pending += i64::from(stream.last_words == Some(true));
-        if let Some(process) = stream.process {
+    fn close(&mut self, connection: Connection, recorder: &mut Recorder) {
+        self.any_killed |= connection.end_marker.is_none();
+        self.tree.execs_pending += i64::from(connection.end_marker == Some(true));
+        if let Some(process) = connection.process {
             recorder.retire(process);
         }
     }
@@ -206,21 +204,21 @@ impl Probe {
 
 impl Reader for Probe {
     fn descriptors(&self) -> Vec<BorrowedFd<'_>> {
-        self.streams.iter().map(|(ring, _)| ring.descriptor()).chain([self.listener.as_fd()]).collect()
+        self.connections.iter().map(|(ring, _)| ring.descriptor()).chain([self.listener.as_fd()]).collect()
     }
 
     fn read(&mut self, ready: &[bool], recorder: &mut Recorder) -> Result<bool, TraceError> {
-        for index in (0..self.streams.len()).rev().filter(|index| ready[*index]) {
-            let (ring, stream) = &mut self.streams[index];
+        for index in (0..self.connections.len()).rev().filter(|index| ready[*index]) {
+            let (ring, connection) = &mut self.connections[index];
             let (words, is_last) = ring.next();
             #[cfg(any(test, fuzzing))]
             fuzzing::keep(words);
-            stream.read(words, &mut self.family, recorder).ok_or(TraceError::Garbled)?;
-            stream.replies.push(protocol::REPLY_DONE);
-            ring.answer(&std::mem::take(&mut stream.replies));
+            connection.read(words, &mut self.tree, recorder).ok_or(TraceError::Garbled)?;
+            connection.replies.push(protocol::REPLY_DONE);
+            ring.answer(&std::mem::take(&mut connection.replies));
             if is_last {
-                let (_, stream) = self.streams.remove(index);
-                self.close(stream, recorder);
+                let (_, connection) = self.connections.remove(index);
+                self.close(connection, recorder);
             }
         }
         if ready.last() == Some(&true) {
@@ -230,25 +228,25 @@ impl Reader for Probe {
     }
 
     fn is_drained(&self) -> bool {
-        self.streams.is_empty() && self.family.unborn.is_empty() && self.family.execs_pending <= 0
+        self.connections.is_empty() && self.tree.pending_forks.is_empty() && self.tree.execs_pending <= 0
     }
 
     fn running(&self) -> Vec<&Process> {
-        self.streams.iter().filter_map(|(_, stream)| stream.process.as_ref()).collect()
+        self.connections.iter().filter_map(|(_, connection)| connection.process.as_ref()).collect()
     }
 
     fn finish(mut self: Box<Self>, recorder: &mut Recorder) -> Ended {
-        let gap = match (self.streams.is_empty(), self.is_drained()) {
+        let gap = match (self.connections.is_empty(), self.is_drained()) {
             (false, _) => Some(Gap::StillRunning),
             (true, false) => Some(Gap::NeverStarted),
             (true, true) => self.any_killed.then_some(Gap::Killed),
         };
-        for (ring, stream) in std::mem::take(&mut self.streams) {
+        for (ring, connection) in std::mem::take(&mut self.connections) {
             ring.answer(&[protocol::REPLY_DETACH]);
-            self.close(stream, recorder);
+            self.close(connection, recorder);
         }
         let mut log = Log::default();
-        log.features = self.family.features;
+        log.features = self.tree.features;
         _ = self.log.rewind();
         for line in BufReader::new(&self.log).split(b'\n').map_while(Result::ok) {
             log.read_line(&String::from_utf8_lossy(&line));

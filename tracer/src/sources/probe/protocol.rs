@@ -13,11 +13,11 @@
 
 use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 
 use stridescope_program::binary::Allocator;
 use stridescope_store::facts::AccessType;
 
+use crate::c_string::until_nul;
 use crate::pass::{BlockOperation, EVENT_FLAG, Ending, Item};
 
 const TAG_SHIFT: u32 = 56;
@@ -65,7 +65,7 @@ pub(super) enum Event<'w> {
         token: u64,
     },
     /// If nothing follows, the process was recorded to its end.
-    LastWords {
+    EndMarker {
         is_exec: bool,
     },
     SignalEnter {
@@ -82,12 +82,10 @@ pub(super) enum Event<'w> {
         /// The other thread is known to be waiting already.
         has_waiter: bool,
     },
-}
-
-fn text(words: &[u64]) -> &OsStr {
-    OsStr::from_bytes(
-        bytemuck::cast_slice::<_, u8>(words).split(|byte| *byte == 0).next().unwrap_or_default(),
-    )
+    /// The thread has created another, which may not run for a while.
+    Cloned {
+        slot: u64,
+    },
 }
 
 fn span(start: u64, bytes: u64) -> Range<u64> {
@@ -112,7 +110,7 @@ pub(super) fn split_event(words: &[u64]) -> Option<(Event<'_>, &[u64])> {
     let (body, rest) = rest.split_at_checked(*header as u32 as usize)?;
     let event = match ((header ^ EVENT_FLAG) >> 32, body) {
         (1, &[pid, fork_token, ref program @ ..]) => {
-            Event::Hello { pid: pid as u32, fork_token, program: text(program) }
+            Event::Hello { pid: pid as u32, fork_token, program: until_nul(program) }
         }
         (2, items) => Event::Block(items.iter().copied().map(item).collect::<Option<_>>()?),
         (3, &[slot, top, bytes]) => {
@@ -124,13 +122,13 @@ pub(super) fn split_event(words: &[u64]) -> Option<(Event<'_>, &[u64])> {
         (6, &[start, bytes, usage, file_offset, ref path @ ..]) => {
             let usage =
                 [MapUse::Data, MapUse::Code, MapUse::Heap, MapUse::Stack].into_iter().nth(usage as usize)?;
-            Event::Map { range: span(start, bytes), usage, file_offset, path: text(path) }
+            Event::Map { range: span(start, bytes), usage, file_offset, path: until_nul(path) }
         }
         (7, &[start, bytes]) => Event::Unmap(span(start, bytes)),
         (8, &[start, bytes]) => Event::Allocate(span(start, bytes)),
         (9, &[address]) => Event::Free(address),
         (10, &[token]) => Event::Fork { token },
-        (11, &[is_exec]) => Event::LastWords { is_exec: is_exec != 0 },
+        (11, &[is_exec]) => Event::EndMarker { is_exec: is_exec != 0 },
         (12, &[stack_pointer, start, bytes]) => {
             Event::SignalEnter { stack_pointer, signal_stack: span(start, bytes) }
         }
@@ -141,6 +139,7 @@ pub(super) fn split_event(words: &[u64]) -> Option<(Event<'_>, &[u64])> {
             Event::Bulk(BlockOperation { instruction_address, source, destination, element_bytes, elements })
         }
         (15, &[slot, has_waiter]) => Event::Handover { slot, has_waiter: has_waiter != 0 },
+        (16, &[slot]) => Event::Cloned { slot },
         _ => return None,
     };
     Some((event, rest))

@@ -7,38 +7,40 @@ use std::os::unix::ffi::OsStrExt;
 use nix::libc::{SIGCHLD, SIGCONT, SIGURG, SIGWINCH};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
+use procfs::FromRead;
+use procfs::process::{Schedstat, Stat};
+use stridescope_store::known;
 
 use super::event::Mapping;
 
-fn read(pid: u32, tid: u32, name: &str) -> Option<Vec<u8>> {
-    std::fs::read(format!("/proc/{pid}/task/{tid}/{name}")).ok()
+fn path(pid: u32, tid: u32, name: &str) -> String {
+    format!("/proc/{pid}/task/{tid}/{name}")
 }
 
-/// If the thread is running or ready to, the time that it has spent in the kernel, in steps of 10 ms.
+/// The parser takes only UTF-8, and the kernel may cut a thread's name in the middle of a character.
+fn status(pid: u32, tid: u32) -> Option<procfs::process::Status> {
+    let bytes = std::fs::read(path(pid, tid, "status")).ok()?;
+    FromRead::from_read(String::from_utf8_lossy(&bytes).as_bytes()).ok()
+}
+
+/// If the thread is running or ready to, the time that it has spent in the kernel, in whole clock ticks.
 pub(super) fn kernel_nanoseconds_if_running(pid: u32, tid: u32) -> Option<u64> {
-    const TICK_NANOSECONDS: u64 = 10_000_000;
-    let line = read(pid, tid, "stat")?;
-    // The fields follow the name, which may hold any character.
-    let fields = str::from_utf8(line.rsplit(|byte| *byte == b')').next()?).ok()?.strip_prefix(" R ")?;
-    Some(TICK_NANOSECONDS * fields.split(' ').nth(11)?.parse::<u64>().ok()?)
+    let stat = Stat::from_file(path(pid, tid, "stat")).ok()?;
+    (stat.state == 'R').then(|| stat.stime * (1_000_000_000 / procfs::ticks_per_second()))
 }
 
 /// Exact only while the thread is stopped. `None` where the kernel does not count it.
 pub(super) fn cpu_nanoseconds(pid: u32, tid: u32) -> Option<u64> {
-    let line = String::from_utf8(read(pid, tid, "schedstat")?).ok()?;
-    line.split(' ').next()?.parse().ok().filter(|time| *time > 0)
+    known(Schedstat::from_file(path(pid, tid, "schedstat")).ok()?.sum_exec_runtime)
 }
 
 pub(super) fn name(pid: u32) -> String {
-    String::from_utf8_lossy(&read(pid, pid, "comm").unwrap_or_default()).trim_end().into()
+    Stat::from_file(path(pid, pid, "stat")).map(|stat| stat.comm).unwrap_or_default()
 }
 
 /// A thread's process, and that process's parent.
 pub(super) fn family(tid: u32) -> Option<(u32, u32)> {
-    let status = read(tid, tid, "status")?;
-    let status = String::from_utf8_lossy(&status);
-    let field = |name: &str| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
-    field("Tgid:").zip(field("PPid:"))
+    status(tid, tid).map(|status| (status.tgid as u32, status.ppid as u32))
 }
 
 /// What a thread's `status` says of its sleeps and signals. All zero if it has ended.
@@ -55,20 +57,14 @@ pub(super) struct Status {
 
 impl Status {
     pub(super) fn of(pid: u32, tid: u32) -> Self {
-        let Some(text) = read(pid, tid, "status") else { return Self::default() };
-        let text = String::from_utf8_lossy(&text);
-        let field = |name: &str, radix| {
-            let value = text.lines().find_map(|line| line.strip_prefix(name));
-            value.and_then(|value| u64::from_str_radix(value.trim(), radix).ok()).unwrap_or(0)
-        };
         let harmless: u64 = [SIGCHLD, SIGCONT, SIGURG, SIGWINCH].map(signal_bit).iter().sum();
-        Self {
-            sleeps: field("voluntary_ctxt_switches:", 10),
-            threads: field("Threads:", 10),
-            pending: field("SigPnd:", 16) | field("ShdPnd:", 16),
-            unblocked: if text.contains("\nState:\tZ") { 0 } else { !field("SigBlk:", 16) },
-            ignored: field("SigIgn:", 16) | harmless & !field("SigCgt:", 16),
-        }
+        status(pid, tid).map_or_else(Self::default, |status| Self {
+            sleeps: status.voluntary_ctxt_switches.unwrap_or(0),
+            threads: status.threads,
+            pending: status.sigpnd | status.shdpnd,
+            unblocked: if status.state.starts_with('Z') { 0 } else { !status.sigblk },
+            ignored: status.sigign | harmless & !status.sigcgt,
+        })
     }
 
     pub(super) fn ignores(&self, signal: i32) -> bool {
@@ -89,8 +85,10 @@ fn signal_bit(signal: i32) -> u64 {
     1 << (signal - 1)
 }
 
+/// `procfs` would fail on the whole list if one path is not UTF-8, and the files are opened by these paths.
 pub(super) fn mappings(pid: u32, tid: u32) -> Vec<Mapping> {
-    read(pid, tid, "maps").unwrap_or_default().split(|byte| *byte == b'\n').filter_map(mapping).collect()
+    let lines = std::fs::read(path(pid, tid, "maps")).unwrap_or_default();
+    lines.split(|byte| *byte == b'\n').filter_map(mapping).collect()
 }
 
 fn mapping(line: &[u8]) -> Option<Mapping> {
