@@ -1,7 +1,7 @@
-//! The native source as Markdown tables: its time beside the untraced run's, and its worst line and advice
-//! beside the probe's.
+//! The native source as Markdown tables: its time beside the untraced run's, the times that it finds beside
+//! known ones, and its worst line and advice beside the probe's.
 //!
-//! `cargo bench --bench native [-- [overhead] [agreement] [NAME...]]`. NAMEs choose among the samples.
+//! `cargo bench --bench native [-- [overhead] [times] [agreement] [NAME...]]`. NAMEs choose among the samples.
 
 // The tests use the rest of these modules.
 #![expect(dead_code)]
@@ -20,9 +20,9 @@ use serde_json::Value;
 
 use corpus::{Case, cases, list, top_finding};
 use cost::median;
-use support::{CACHE, Folder, succeed};
+use support::{CACHE, Folder, line_of, succeed};
 
-const PARTS: [&str; 2] = ["overhead", "agreement"];
+const PARTS: [&str; 3] = ["overhead", "times", "agreement"];
 const SAMPLERS: [&str; 2] = ["perf", "ptrace"];
 const REPEATS: usize = 7;
 const MIN_SECONDS: f64 = 1.0;
@@ -73,7 +73,33 @@ fn overhead(samplers: &[&str]) {
         let ratios: Vec<String> = ratios.iter().map(|ratio| format!("{ratio:.2}x")).collect();
         println!("| {} {size} | {alone:.2} | {} |", &program[2..], ratios.join(" | "));
     }
-    println!("\nThe worst is {worst:.2}x the untraced time; the goal is 1.3x.\n");
+    println!("\nThe worst is {worst:.2}x the untraced time.\n");
+}
+
+/// The program spends set amounts of CPU time.
+fn times(samplers: &[&str]) {
+    const SOURCE: &str = "tests/programs/timed.c";
+    const SPINNERS: &str =
+        "SELECT sum(nanoseconds) / 1e9 FROM code_times JOIN locations ON locations.id = location
+                            WHERE function = 'spin' GROUP BY process, thread";
+    let folder = Folder::new();
+    let program = folder.build(SOURCE, &[]);
+    println!("| Sampler | Code | Spent (s) | Found (s) |\n|---|---|--:|--:|");
+    for sampler in samplers {
+        let row =
+            |code: &str, spent: f64, found: f64| println!("| {sampler} | {code} | {spent:.2} | {found:.2} |");
+        for (mode, mark, spent) in
+            [("split", "SPIN", 0.45), ("split", "CHASE", 0.15), ("columns", "COLUMNS", 0.3)]
+        {
+            succeed(&mut native(&folder, sampler, "trace", &[&program, mode]));
+            let found =
+                line_of(&folder.json("analyze", &[]), SOURCE, &format!("// {mark}"))["seconds"].as_f64();
+            row(&mark.to_lowercase(), spent, found.unwrap());
+        }
+        succeed(&mut native(&folder, sampler, "trace", &[&program, "family"]));
+        folder.column(SPINNERS).into_iter().for_each(|found| row("one of four threads", 0.15, found));
+    }
+    println!();
 }
 
 fn worst_line(analysis: &Value) -> (&Value, &Value) {
@@ -110,10 +136,7 @@ fn agreement(cases: &[Case], sampler: &str) {
         println!("| {} | {} | {lines} | {kinds} |", case.name(), case.kind);
     }
     let share = 100.0 * agreed as f64 / cases.len() as f64;
-    println!(
-        "\nWith {sampler}, the worst line is the probe's on {agreed} of {} ({share:.0}%); the goal is 80%.",
-        cases.len()
-    );
+    println!("\nWith {sampler}, the worst line is the probe's on {agreed} of {} ({share:.0}%).", cases.len());
     println!(
         "Interchanges found: {found} of {interchanges}. Findings on healthy programs and fixed twins: {alarms}."
     );
@@ -131,6 +154,9 @@ fn main() {
     assert!(!samplers.is_empty(), "the native source does not work here; `stridescope doctor` says why");
     if wants("overhead") && names.is_empty() {
         overhead(&samplers);
+    }
+    if wants("times") && names.is_empty() {
+        times(&samplers);
     }
     if wants("agreement") {
         let mut cases = cases();

@@ -14,6 +14,20 @@ install_packages xvfb xdotool libx11-6 libx11-xcb1 libxcursor1 libxi6 libxkbcomm
 # Ubuntu has Chromium only as a snap. Without it, the test of the page says that it skipped.
 command -v chromium >/dev/null || install_packages chromium || true
 
+# Installing hpcc would make Open MPI the system's `mpirun`, so it is only unpacked, and runs without a launcher.
+hpcc=$(realpath -m "${CARGO_TARGET_DIR:-target}/hpcc")
+unpack_hpcc() {
+    apt-cache show hpcc >/dev/null 2>&1 || return
+    # shellcheck disable=SC2046 # The list is split on purpose.
+    install_packages $(apt-cache depends hpcc | awk '/Depends: lib/ { print $NF }') || return
+    mkdir -p "$hpcc" && (cd "$hpcc" && apt-get download -qq hpcc && dpkg-deb -x hpcc_*.deb .) || return
+    # shellcheck disable=SC2016 # The new script expands these.
+    printf '%s\n' '#!/bin/sh' 'OMPI_MCA_ess_singleton_isolated=1 exec "${0%/*}/usr/bin/hpcc" "$@"' >"$hpcc/hpcc"
+    chmod +x "$hpcc/hpcc"
+}
+PATH=$PATH:$hpcc
+command -v hpcc >/dev/null || unpack_hpcc >&2 || true
+
 # Valgrind's tool interface changes between releases, so some tests run against a second, newer one.
 if [ -z "${STRIDESCOPE_TEST_VALGRIND:-}" ] && command -v micromamba >/dev/null; then
     prefix=$(realpath -m "${CARGO_TARGET_DIR:-target}/conda-valgrind")

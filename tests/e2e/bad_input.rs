@@ -109,7 +109,7 @@ fn the_output_name_takes_the_rank() {
 }
 
 #[test]
-fn a_missing_damaged_or_newer_trace_is_explained() {
+fn a_missing_damaged_older_or_newer_trace_is_explained() {
     let folder = lives::built();
     let analyze = || refusal(&mut folder.stridescope(&["analyze", DB]), 2);
     assert!(analyze().contains("cannot open"));
@@ -117,6 +117,8 @@ fn a_missing_damaged_or_newer_trace_is_explained() {
     let whole = std::fs::read(folder.join(DB)).unwrap();
     rusqlite::Connection::open(folder.join(DB)).unwrap().pragma_update(None, "user_version", 999).unwrap();
     assert!(analyze().contains("upgrade stridescope"));
+    rusqlite::Connection::open(folder.join(DB)).unwrap().pragma_update(None, "user_version", 1).unwrap();
+    assert!(analyze().contains("has format version 1, which this stridescope does not read"));
     std::fs::write(folder.join(DB), &whole[..whole.len() / 2]).unwrap();
     assert!(analyze().contains("is damaged"));
 }

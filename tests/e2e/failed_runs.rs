@@ -90,6 +90,29 @@ fn the_gate_refuses_a_crashed_or_failed_run_and_gives_no_verdict() {
 }
 
 #[test]
+fn a_failure_outside_the_chosen_function_still_stops_the_gate() {
+    let folder = lives::built();
+    folder.build("tests/programs/timed.c", &[]);
+    folder.build("tests/programs/brood.c", &[]);
+    for (backend, function, first) in
+        [("native", "by_columns", "./timed columns"), ("probe", "work", "./lives")]
+    {
+        let mut trace = folder.stridescope(&["trace", "--backend", backend, "--function", function]);
+        succeed(
+            trace.args(["sh", "-c", &format!("{first}; ./brood; :")]).env("STRIDESCOPE_SAMPLER", "ptrace"),
+        );
+        assert_eq!(folder.number("SELECT count(*) FROM processes"), 1, "{backend}");
+        assert_eq!(
+            each(&folder.json("analyze", &[])["failed_processes"], "exit_code"),
+            json!([2]),
+            "{backend}"
+        );
+    }
+    let said = text(&folder.stridescope(&["compare", DB, DB, "--fail-above", "5"]).output().unwrap().stderr);
+    assert!(said.contains("(brood) exited with status 2"), "{said}");
+}
+
+#[test]
 fn a_merged_trace_names_the_ranks_that_crashed_or_failed() {
     let folder = lives::built();
     for (rank, script) in ["./lives", "./lives crash | :", "./lives exit 3"].into_iter().enumerate() {

@@ -1,11 +1,12 @@
 //! A file of each format version opens whole.
 //!
 //! A stridescope that wrote the version made each `tests/fixtures/format-*.db`, and printed the JSON beside it.
-//! Neither is ever made again. The latencies in `format-2-hardware.db` are made up.
-
-use std::collections::BTreeSet;
+//! Neither is ever made again. The JSON holds no advice, which may change from release to release.
+//! The latencies in `format-2-hardware.db` are made up.
 
 use serde_json::Value;
+use stridescope_store::TraceFile;
+use stridescope_store::facts::Function;
 
 use crate::support::{DB, Folder, project_file, succeed, text};
 
@@ -42,8 +43,32 @@ fn assert_keeps(now: &Value, then: &Value, place: &str) {
     }
 }
 
+/// All that advice is made from is read.
+#[track_caller]
+fn assert_keeps_its_loops(folder: &Folder) {
+    let file = TraceFile::open(&folder.join(DB)).unwrap();
+    let check = |stored: &str, length: fn(&Function) -> usize| {
+        let read: usize = file.facts().functions.iter().map(length).sum();
+        assert_eq!(read as i64, folder.number(&format!("SELECT count(*) FROM {stored}")), "{stored}");
+    };
+    check("instructions", |function| function.instructions.len());
+    check("functions, json_each(loops)", |function| function.loops.len());
+    check("functions, json_each(shapes)", |function| function.shapes.len());
+    check("functions, json_each(records)", |function| function.records.len());
+}
+
+#[track_caller]
+fn assert_has_the_keys_of_advice(analysis: &Value, name: &str) {
+    let findings = analysis["findings"].as_array().unwrap();
+    // Each program walks down columns, which only hardware samples do not show.
+    assert_eq!(findings.is_empty(), name == "format-2-hardware", "{name}");
+    for key in ["kind", "line", "array", "legality", "misses_before"] {
+        assert!(findings.iter().all(|finding| finding.get(key).is_some()), "{name}: {key}");
+    }
+}
+
 #[test]
-fn each_trace_keeps_its_rows_totals_and_findings_and_is_not_changed() {
+fn each_trace_keeps_its_rows_totals_and_loops_and_is_not_changed() {
     for (name, version) in TRACES {
         let folder = holding(name);
         assert_eq!(folder.number("PRAGMA user_version"), version);
@@ -56,15 +81,8 @@ fn each_trace_keeps_its_rows_totals_and_findings_and_is_not_changed() {
         for key in ["threads", "ranks", "mpi", "timer"].into_iter().filter(|key| then.get(key).is_some()) {
             assert_keeps(&now[key], &then[key], &format!("{name}/{key}"));
         }
-        // Predicted gains may improve from release to release, and with them the order.
-        let findings = |analysis: &Value| {
-            let kept = |finding: &Value| {
-                ["kind", "line", "array", "legality", "misses_before"].map(|key| finding[key].to_string())
-            };
-            analysis["findings"].as_array().unwrap().iter().map(kept).collect::<BTreeSet<_>>()
-        };
-        assert_eq!(findings(&now), findings(&then), "{name}");
-        assert_eq!(findings(&then).is_empty(), name == "format-2-hardware");
+        assert_keeps_its_loops(&folder);
+        assert_has_the_keys_of_advice(&now, name);
 
         let exported = text(&succeed(&mut folder.stridescope(&["export", DB, "--format", "csv"])).stdout);
         let stored: Vec<String> = folder.column(

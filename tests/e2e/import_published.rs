@@ -1,18 +1,15 @@
 //! Other people's files, against their published or independently counted answers.
 //!
-//! Their licences keep them out of the project. Without `../shared/formats`, each test says that it skipped.
+//! Their licences keep them out of the project. A test says that it skipped unless
+//! `STRIDESCOPE_TEST_FORMATS` names a folder that has its file.
 
 use serde_json::{Value, json};
 
 use crate::import::{check_round_trip, import};
-use crate::support::{Folder, project_file, refusal, succeed, text};
+use crate::support::{Folder, published_file, refusal, succeed, text};
 
-fn shared(name: &str) -> Option<String> {
-    let path = project_file("../shared/formats").join(name);
-    if !path.exists() {
-        crate::support::say_skipped(&format!("there is no {}", path.display()));
-    }
-    path.exists().then(|| path.display().to_string())
+fn published(name: &str) -> Option<String> {
+    published_file(name).map(|path| path.display().to_string())
 }
 
 /// Loads, stores and modifies.
@@ -34,7 +31,7 @@ fn cachelab_traces_have_their_published_misses() {
         ("transpose-f1.trace", [4090, 4089, 0], (5, 1, 5), 6266, 1913, 1881),
         ("long-dataonly.trace.xz", [230_025, 37_963, 0], (5, 1, 5), 246_213, 21_775, 21_743),
     ] {
-        let (Some(file), folder) = (shared(&format!("cachelab-{name}")), Folder::new()) else { return };
+        let (Some(file), folder) = (published(&format!("cachelab-{name}")), Folder::new()) else { return };
         let cache = format!("L1={}:{ways}:{}", ways << (set_bits + line_bits), 1 << line_bits);
         succeed(&mut folder.stridescope(&["import", &file, "--cache", &cache, "--every", "1"]));
         assert_eq!(types(&folder), records, "{name}");
@@ -62,7 +59,7 @@ fn text_traces_and_page_fault_files_have_their_records() {
         ("cc1.din", [1571, 829, 0], 0, true),
         ("intel-perf7-mem-record.txt", [2, 3, 0], 1, true),
     ] {
-        let (Some(file), folder) = (shared(name), Folder::new()) else { return };
+        let (Some(file), folder) = (published(name), Folder::new()) else { return };
         let analysis = import(&folder, &file, &[]);
         assert_eq!((types(&folder), &analysis["complete"]), (records, &is_complete.into()), "{name}");
         assert_eq!(folder.number("SELECT count(DISTINCT thread) FROM accesses"), threads, "{name}");
@@ -80,7 +77,7 @@ fn text_traces_and_page_fault_files_have_their_records() {
         }
         check_round_trip(&folder);
     }
-    let (Some(file), folder) = (shared("local-page-faults.script.txt"), Folder::new()) else { return };
+    let (Some(file), folder) = (published("local-page-faults.script.txt"), Folder::new()) else { return };
     let analysis = import(&folder, &file, &[]);
     assert_eq!(analysis["totals"]["rows"], 65);
     // The other 37 lines are side-band events: none is skipped, both forks are threads, and the last name holds.
@@ -105,7 +102,8 @@ fn text_traces_and_page_fault_files_have_their_records() {
 fn the_pebs_recording_reads_alike_in_its_four_forms() {
     let mut first: Option<Vec<String>> = None;
     for form in ["perf.data.gz", "script.txt", "script-default.txt", "mem-D.txt"] {
-        let (Some(file), folder) = (shared(&format!("intel-skylake-loadlat.{form}")), Folder::new()) else {
+        let (Some(file), folder) = (published(&format!("intel-skylake-loadlat.{form}")), Folder::new())
+        else {
             return;
         };
         let analysis = import(&folder, &file, &[]);
@@ -139,7 +137,7 @@ fn listings_without_addresses_are_refused_with_the_perf_command() {
     for name in
         ["intel-data_src-weight", "amd-ibs-data_src", "arm-spe-before-op-field", "arm-spe-with-op-field"]
     {
-        let Some(file) = shared(&format!("{name}.txt")) else { return };
+        let Some(file) = published(&format!("{name}.txt")) else { return };
         let said = refusal(&mut Folder::new().stridescope(&["import", &file]), 2);
         assert!(
             said.contains("no sample with a data address")

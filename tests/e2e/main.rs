@@ -16,6 +16,7 @@ mod fuzzed;
 mod import;
 mod import_published;
 mod interface;
+mod layers;
 mod leftovers;
 mod limits;
 mod lives;

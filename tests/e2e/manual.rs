@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{CACHE, Folder, project_file, refusal, succeed, text};
+use crate::support::{CACHE, Folder, lacks, project_file, refusal, succeed, text};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_stridescope");
 
@@ -30,14 +30,6 @@ fn shell(folder: &Folder, program: &str, script: &str) -> Command {
     let mut command = folder.command(program);
     command.args(["-ec", script]).env("PATH", path).env("HOME", folder.join(""));
     command
-}
-
-fn is_missing(program: &str, package: &str) -> bool {
-    let is_missing = Command::new(program).arg("--version").output().is_err();
-    if is_missing {
-        crate::support::say_uninstalled(package);
-    }
-    is_missing
 }
 
 #[test]
@@ -90,7 +82,7 @@ fn bash_completes_commands_options_and_values() {
 
 #[test]
 fn zsh_accepts_its_script() {
-    if is_missing("zsh", "zsh") {
+    if lacks("zsh", "zsh") {
         return;
     }
     let load = "autoload -U compinit; compinit -uD; source <(stridescope completions zsh); echo $_comps[stridescope]";
@@ -109,7 +101,7 @@ fn man_renders_a_page_for_every_command() {
     assert!(said.contains("choose a writable folder"), "{said}");
 
     // Images for containers replace `man` by a script that only says so.
-    if is_missing("groff", "groff-base") || is_missing("mandb", "man-db") {
+    if lacks("groff", "groff-base") || lacks("mandb", "man-db") {
         return;
     }
     for name in names.into_iter().map(Some).chain([None]) {

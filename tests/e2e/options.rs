@@ -41,7 +41,7 @@ fn the_accesses_view_holds_the_programs_own_addresses() {
         assert_eq!(folder.number(&as_written), N, "{backend}");
         assert_eq!(folder.number("SELECT count(*) FROM accesses"), N, "{backend}");
     }
-    assert!(folder.number("PRAGMA user_version") >= 1);
+    assert!(folder.number("PRAGMA user_version") >= 2);
 }
 
 #[test]

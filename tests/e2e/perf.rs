@@ -18,6 +18,9 @@ const ROWS: &str =
 
 /// A folder with the program, if perf may record here.
 fn prepared() -> Option<Folder> {
+    if crate::support::lacks("perf", "linux-perf") {
+        return None;
+    }
     let folder = Folder::new();
     let trial = folder
         .command("perf")

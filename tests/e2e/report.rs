@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::study::{SECTIONS, find};
-use crate::support::{DB, Folder, project_file, refusal, succeed, text};
+use crate::support::{DB, Folder, refusal, succeed, text};
 
 const CHROMIUM_FLAGS: [&str; 8] = [
     "--headless",
@@ -130,10 +130,7 @@ fn gprof_s_listing_of_ten_thousand_functions_is_read_and_few_samples_are_named()
 
 #[test]
 fn other_people_s_listings_give_their_counted_answers() {
-    let formats = project_file("../shared/formats");
-    if !formats.exists() {
-        return crate::support::say_skipped(&format!("there is no {}", formats.display()));
-    }
+    let Some(formats) = crate::support::published_file(".") else { return };
     let folder = Folder::new();
     let import = |name: &str| {
         succeed(folder.stridescope(&["import"]).arg(formats.join(format!("gprof-{name}.txt"))));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::lives::{self, PROGRAM, calls_of_work};
-use crate::support::{BACKENDS, Folder, line_of, refusal, succeed, text};
+use crate::support::{BACKENDS, Folder, has_program, line_of, refusal, say_absent, succeed, text};
 
 const OTHER_VALGRIND: &str = "STRIDESCOPE_TEST_VALGRIND";
 
@@ -128,9 +128,8 @@ fn the_users_valgrind_options_are_ignored() {
 #[test]
 fn both_sources_work_with_a_second_valgrind() {
     let Some(valgrind) = std::env::var_os(OTHER_VALGRIND).map(PathBuf::from) else {
-        let reason =
-            format!("{OTHER_VALGRIND} names no second Valgrind; tests/run.sh sets it if it has micromamba");
-        return crate::support::say_skipped(&reason);
+        // Debian has only one, and no package of micromamba.
+        return say_absent(&format!("a second Valgrind ({OTHER_VALGRIND})"), || has_program("micromamba"));
     };
     let folder = lives::built();
     let data = folder.build("tests/programs/data.c", &[]);

@@ -50,13 +50,16 @@ fn number(value: &Value) -> f64 {
 }
 
 fn has_perf(folder: &Folder) -> bool {
+    if crate::support::lacks("perf", "linux-perf") {
+        return false;
+    }
     let works = folder
         .command("perf")
         .args(["stat", "-e", "task-clock", "true"])
         .output()
         .is_ok_and(|run| run.status.success());
     if !works {
-        crate::support::say_skipped("in part: perf is missing, or may not watch programs");
+        crate::support::say_skipped("in part: perf may not watch programs");
     }
     works
 }
@@ -70,6 +73,9 @@ fn particles(compiler: &str, settings: &str) -> Folder {
 
 #[test]
 fn a_user_who_may_not_watch_the_kernel_gets_a_profile() {
+    if crate::support::lacks("perf", "linux-perf") {
+        return;
+    }
     let folder = particles("gcc", "run = '{exe} 160000'");
     // In a namespace of users, even root has only an ordinary user's rights.
     folder.script("ordinary", "exec unshare --map-root-user \"$@\"");
@@ -140,10 +146,8 @@ fn a_full_study_fills_every_section_and_a_browser_shows_them() {
     assert!(
         number(&report["baseline"]["peak_flops"]) > 0.0 && report["baseline"]["latency"][0]["bytes"] == 4096
     );
-    if folder.command("sh").args(["-c", "command -v hpcc"]).output().unwrap().status.success() {
+    if !crate::support::lacks("hpcc", "hpcc") {
         assert!(number(&report["baseline"]["hpcc"]["HPL_Tflops"]) > 0.0);
-    } else {
-        crate::support::say_skipped("in part: hpcc is not installed");
     }
 
     // The same file serves the commands that read a trace.

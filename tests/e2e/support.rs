@@ -47,15 +47,45 @@ pub fn say_skipped(reason: &str) {
     _ = writeln!(std::io::stderr(), "skipped: {reason}");
 }
 
-/// Skips for want of a Debian package. Under `.ci/run` that is a failure, if the package can be had.
+pub fn has_program(name: &str) -> bool {
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&folders).any(|folder| folder.join(name).is_file())
+}
+
+/// Skips for want of something that `tests/run.sh` installs. Under `.ci/run` that is a failure, if it can be had.
+pub fn say_absent(what: &str, can_be_had: impl FnOnce() -> bool) {
+    let is_strict = std::env::var_os("STRIDESCOPE_TEST_STRICT").is_some();
+    assert!(!(is_strict && can_be_had()), "tests/run.sh must install {what}");
+    say_skipped(&format!("{what} is not installed; tests/run.sh installs it where it can"));
+}
+
+/// The same, for a Debian package.
 pub fn say_uninstalled(package: &str) {
-    let exists =
-        || Command::new("apt-cache").args(["show", package]).output().is_ok_and(|out| !out.stdout.is_empty());
-    assert!(
-        std::env::var_os("STRIDESCOPE_TEST_STRICT").is_none() || !exists(),
-        "tests/run.sh must install {package}"
-    );
-    say_skipped(&format!("{package} is not installed; tests/run.sh installs it"));
+    say_absent(package, || {
+        let entry = Command::new("apt-cache").args(["show", package]).output();
+        let is_offered = entry.is_ok_and(|entry| text(&entry.stdout).contains("\nFilename: "));
+        is_offered && (nix::unistd::geteuid().is_root() || has_program("sudo"))
+    });
+}
+
+/// Whether a program is missing, which is then reported with its Debian package.
+pub fn lacks(program: &str, package: &str) -> bool {
+    let is_missing = !has_program(program);
+    if is_missing {
+        say_uninstalled(package);
+    }
+    is_missing
+}
+
+/// A file or folder of other people's, whose licence keeps it out of the project.
+pub fn published_file(name: &str) -> Option<PathBuf> {
+    const FOLDER: &str = "STRIDESCOPE_TEST_FORMATS";
+    let path =
+        std::env::var_os(FOLDER).map(|folder| Path::new(&folder).join(name)).filter(|path| path.exists());
+    if path.is_none() {
+        say_skipped(&format!("{FOLDER} names no folder of other tools' files that has `{name}`"));
+    }
+    path
 }
 
 /// The deadline only turns a hang into a failure.

@@ -84,7 +84,7 @@ fn threads_that_take_turns_share_nothing_and_brief_ones_that_start_together_do()
     let is_found = |program: &[&str]| !false_sharing(&analysis(&folder, program)).is_empty();
     let program = folder.build("tests/programs/turns.c", &[]);
     for [turns, updates] in [["1", "20000"], ["1", "1000000"], ["20", "20000"]] {
-        for how in ["mutex", "spin_lock", "pipe", "flag", "sleep", "joined", "around"] {
+        for how in ["mutex", "spin_lock", "pipe", "futex", "flag", "sleep", "joined", "around"] {
             assert!(!is_found(&[&program, how, turns, updates]), "{how} {turns} {updates}");
         }
         for how in ["together", "brief_lock"] {
