@@ -5,6 +5,7 @@ pub mod doctor;
 pub mod import;
 pub mod signals;
 
+mod build_cache;
 mod c_string;
 mod error;
 mod lackey_log;

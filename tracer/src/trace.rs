@@ -12,7 +12,7 @@ use crate::sources::native::Native;
 use crate::sources::perf_mem::PerfMem;
 use crate::sources::under_valgrind::UnderValgrind;
 use crate::sources::valgrind::{Valgrind, check_unprivileged};
-use crate::sources::{Source, probe};
+use crate::sources::{Request, Source, probe};
 use crate::{Backend, Progress, TraceError, TraceOptions, Traced, sources, symbolize};
 
 /// The compiled probe's folder, or `None` for lackey.
@@ -73,7 +73,7 @@ pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Resu
     let options = &TraceOptions { environment: environment.collect(), ..options.clone() };
     let (_until_stored, path) = (Interruption::catch(), options.expanded_output());
     let writer = symbolize::start(Database::create(Output::claim(&path)?)?);
-    let traced = source.record(options, &program, writer, progress)?;
+    let traced = source.record(Request { options, program: &program, writer, progress })?;
     wrapper.map(|wrapper| wrapper.store(&path)).transpose()?;
     Ok(traced)
 }

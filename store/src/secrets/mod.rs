@@ -35,7 +35,7 @@ fn replaced(text: &str, values: &[Word], mask_of: impl Fn(&Word) -> Option<Strin
 }
 
 /// A program and its arguments, with each secret value as `***`.
-pub fn masked_words(words: &[String]) -> Vec<String> {
+pub(crate) fn masked_words(words: &[String]) -> Vec<String> {
     let mut end = 0;
     let spelt = |word: &String| {
         end += word.len() + 1;

@@ -1,16 +1,11 @@
 //! Compiles the wrapper with the user's `mpicc`, once for each user and MPI library.
 
 use std::ffi::OsString;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use stridescope_store::scratch::Scratch;
-
 use super::libraries;
-use crate::Problem;
 use crate::sources::find_program;
-use crate::sources::probe::build::private_cache;
+use crate::{Problem, build_cache};
 
 const SOURCES: [(&str, &str); 4] = [
     ("wrapper.c", include_str!("../../mpi/wrapper.c")),
@@ -19,31 +14,24 @@ const SOURCES: [(&str, &str); 4] = [
     ("collectives.h", include_str!("../../mpi/collectives.h")),
 ];
 const ARGUMENTS: &str = "-std=gnu11 -O1 -shared -fPIC -pthread wrapper.c -o wrapper.so -ldl";
-const CHOOSE: &str = "export MPICC=/path/to/the/mpicc/that/built/the/program";
+
+fn wrong_compiler(cause: String) -> Problem {
+    Problem { cause, cure: Some("export MPICC=/path/to/the/mpicc/that/built/the/program".into()) }
+}
 
 /// `$MPICC`, or `mpicc`. Its links are not followed, since Open MPI's tools go by the name they are called by.
 pub fn compiler() -> Result<PathBuf, Problem> {
     let chosen = std::env::var_os("MPICC").filter(|name| !name.is_empty());
     let found = find_program(chosen.as_deref().unwrap_or("mpicc".as_ref()));
-    found.ok().and_then(|path| std::path::absolute(path).ok()).ok_or_else(|| Problem {
-        cause: match chosen {
-            Some(name) => format!("MPICC is `{}`, which is not a program", name.display()),
-            None => "there is no mpicc on the PATH, and recording MPI calls needs it".into(),
-        },
-        cure: Some(CHOOSE.into()),
+    found.ok().and_then(|path| std::path::absolute(path).ok()).ok_or_else(|| match chosen {
+        Some(name) => wrong_compiler(format!("MPICC is `{}`, which is not a program", name.display())),
+        None => wrong_compiler("there is no mpicc on the PATH, and recording MPI calls needs it".into()),
     })
 }
 
-fn cannot_store(error: std::io::Error) -> Problem {
-    let cure = "export XDG_CACHE_HOME=/a/folder/with/free/space";
-    Problem { cause: format!("the MPI wrapper cannot be stored ({error})"), cure: Some(cure.into()) }
-}
-
 fn compile(compiler: &Path, cache: &Path, library: &Path) -> Result<(), Problem> {
-    let scratch = Scratch::inside(cache).map_err(cannot_store)?;
-    for (name, text) in SOURCES {
-        std::fs::write(scratch.path().join(name), text).map_err(cannot_store)?;
-    }
+    let cannot_store = |error| build_cache::cannot_store("the MPI wrapper", error);
+    let scratch = build_cache::unpack(cache, &SOURCES).map_err(cannot_store)?;
     let said = match scratch.command(compiler).args(ARGUMENTS.split(' ')).output() {
         Ok(output) if output.status.success() => {
             return std::fs::rename(scratch.path().join("wrapper.so"), library).map_err(cannot_store);
@@ -53,23 +41,15 @@ fn compile(compiler: &Path, cache: &Path, library: &Path) -> Result<(), Problem>
     };
     let reason =
         said.lines().find(|line| line.contains("error")).or(said.lines().find(|line| line.contains(' ')));
-    Err(Problem {
-        cause: format!(
-            "{} cannot compile the MPI wrapper ({})",
-            compiler.display(),
-            reason.unwrap_or("no message")
-        ),
-        cure: Some(CHOOSE.into()),
-    })
+    let (compiler, reason) = (compiler.display(), reason.unwrap_or("no message"));
+    Err(wrong_compiler(format!("{compiler} cannot compile the MPI wrapper ({reason})")))
 }
 
 /// The compiled wrapper's path.
 pub(super) fn wrapper_for(command: &[OsString]) -> Result<PathBuf, Problem> {
-    let (compiler, cache) = (compiler()?, private_cache()?);
-    let file = std::fs::metadata(&compiler).ok().map(|file| (file.len(), file.mtime()));
-    let mut hasher = DefaultHasher::new();
-    (&compiler, compiler.canonicalize().ok(), file, SOURCES, ARGUMENTS).hash(&mut hasher);
-    let library = cache.join(format!("mpi-{:016x}.so", hasher.finish()));
+    let (compiler, cache) = (compiler()?, build_cache::private_cache()?);
+    let key = build_cache::key((&compiler, compiler.canonicalize().ok(), SOURCES, ARGUMENTS), &compiler);
+    let library = cache.join(format!("mpi-{key}.so"));
     if !library.is_file() {
         // All ranks get here at once, and one compiles for the rest. Without locks each does, which is safe too.
         let _turn = std::fs::File::open(&cache).inspect(|folder| _ = folder.lock());
@@ -77,8 +57,5 @@ pub(super) fn wrapper_for(command: &[OsString]) -> Result<PathBuf, Problem> {
             compile(&compiler, &cache, &library)?;
         }
     }
-    match libraries::mismatch(command, &library) {
-        Some(cause) => Err(Problem { cause, cure: Some(CHOOSE.into()) }),
-        None => Ok(library),
-    }
+    libraries::mismatch(command, &library).map(wrong_compiler).map_or(Ok(library), Err)
 }

@@ -49,13 +49,12 @@ impl Wrapper {
         ranks.dedup_by_key(|(_, rank)| rank.rank);
         let unfinished: Vec<u32> =
             ranks.iter().filter(|(_, rank)| !rank.is_finalized).map(|(_, rank)| rank.rank).collect();
+        let no_init =
+            "--mpi saw no MPI_Init; the program must call it, and be linked to a shared MPI library";
+        let several_jobs = "the command ran several MPI jobs, and only each rank's first is kept";
         let warnings = [
-            (recorded == 0).then(|| {
-                "--mpi saw no MPI_Init; the program must call it, and be linked to a shared MPI library"
-                    .to_owned()
-            }),
-            (recorded > ranks.len())
-                .then(|| "the command ran several MPI jobs, and only each rank's first is kept".to_owned()),
+            (recorded == 0).then(|| no_init.into()),
+            (recorded > ranks.len()).then(|| several_jobs.into()),
             (!unfinished.is_empty())
                 .then(|| format!("{} did not reach MPI_Finalize", named_ranks(&unfinished))),
         ];

@@ -209,9 +209,6 @@ impl PathSummary {
     pub(super) fn in_loop(&self) -> u32 {
         self.key.get() & !(NEEDS_SLOW_PATH | IS_WATCHED)
     }
-    fn of(operands: &[Operand]) -> Self {
-        Self { burst: Burst::of(operands), ..Self::default() }
-    }
 }
 
 impl Code {
@@ -249,13 +246,13 @@ impl Code {
                     && each.repeats < u8::MAX
                     && each.context.matches == Match::No
             });
-        let care = if is_plain { 0 } else { NEEDS_SLOW_PATH };
+        let slow = if is_plain { 0 } else { NEEDS_SLOW_PATH };
         let watch = if first.at_header && first.in_innermost_loop { IS_WATCHED } else { 0 };
         let progress = |Segment { context, instructions, repeats, .. }| {
             (u64::from(repeats) + u64::from(context.at_header)) << 32 | u64::from(instructions)
         };
         summary.progress.set(segments.map(progress).sum());
-        summary.key.set(first.in_loop | care | watch);
+        summary.key.set(first.in_loop | slow | watch);
         summary.at_header.set(first.at_header);
     }
 
@@ -333,7 +330,7 @@ impl Code {
                 Item::Exit(ending) => {
                     let (start, operands) = (self.segments.len(), &self.operands[first_operand..]);
                     self.segments.extend(earlier.iter().chain([&segment]));
-                    self.summaries.push(PathSummary::of(operands));
+                    self.summaries.push(PathSummary { burst: Burst::of(operands), ..PathSummary::default() });
                     self.paths.push(Path {
                         ending,
                         first_burst: self.bursts.len() as u32,

@@ -30,14 +30,16 @@ pub(crate) trait Source {
         true
     }
 
-    /// Runs the program to its end, and stores its trace. `program` is where the command's first word leads.
-    fn record(
-        &self,
-        options: &TraceOptions,
-        program: &Path,
-        writer: Writer,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<Traced, TraceError>;
+    /// Runs the program to its end, and stores its trace.
+    fn record(&self, request: Request) -> Result<Traced, TraceError>;
+}
+
+pub(crate) struct Request<'r> {
+    pub(crate) options: &'r TraceOptions,
+    /// Where the command's first word leads.
+    pub(crate) program: &'r Path,
+    pub(crate) writer: Writer,
+    pub(crate) progress: &'r mut dyn FnMut(Progress),
 }
 
 /// `is_whole` says whether every process was recorded to its own end.

@@ -10,9 +10,9 @@ use stridescope_store::scratch::Scratch;
 use super::follow::follow;
 use super::valgrind::Valgrind;
 use super::valgrind_log::Log;
-use super::{Source, lackey, probe};
-use crate::pass::{Recorder, Writer};
-use crate::{Backend, Progress, TraceError, TraceOptions, Traced};
+use super::{Request, Source, lackey, probe};
+use crate::pass::Recorder;
+use crate::{Backend, TraceError, Traced};
 
 pub(crate) struct UnderValgrind {
     pub(crate) valgrind: Valgrind,
@@ -25,13 +25,8 @@ impl Source for UnderValgrind {
         false
     }
 
-    fn record(
-        &self,
-        options: &TraceOptions,
-        program: &Path,
-        writer: Writer,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<Traced, TraceError> {
+    fn record(&self, request: Request) -> Result<Traced, TraceError> {
+        let Request { options, program, writer, progress } = request;
         let Self { valgrind, probe_folder } = self;
         let mut run = options.run(if probe_folder.is_some() { Backend::Probe } else { Backend::Lackey });
         let cache = run.choose_cache(options.cache.clone());

@@ -34,7 +34,7 @@ pub(super) struct Check {
 }
 
 #[derive(Default)]
-struct Line {
+struct LineUsers {
     writer: u32,
     toucher: u32,
     published: u64,
@@ -56,7 +56,7 @@ pub(crate) struct Race {
 #[derive(Default)]
 pub(super) struct Races {
     is_reading: bool,
-    lines: FxHashMap<u64, Line>,
+    lines: FxHashMap<u64, LineUsers>,
     /// The bytes, by line, thread and site.
     touches: FxHashMap<(u64, u32, u32), u64>,
     published_lines: usize,
@@ -164,7 +164,7 @@ impl Races {
         (self.is_reading, self.phase_words, self.published_lines) = (false, 0, 0);
         let (lines, touches) = (std::mem::take(&mut self.lines), std::mem::take(&mut self.touches));
         let Some(region_address) = region else { return };
-        let is_shared = |line: &Line| line.writer != NOBODY && line.toucher == SEVERAL;
+        let is_shared = |line: &LineUsers| line.writer != NOBODY && line.toucher == SEVERAL;
         let mut shared: Vec<_> =
             touches.into_iter().filter(|((line, ..), _)| is_shared(&lines[line])).collect();
         shared.sort_unstable();

@@ -15,7 +15,6 @@ mod throttling;
 mod tracee;
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -23,12 +22,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stridescope_cache::CacheSpec;
 use stridescope_store::facts::{FailedProcess, Run, TimeUnit, Timer};
 
-use super::Source;
 use super::follow::{GRACE, Gap};
 use super::tether::Tether;
-use crate::pass::Writer;
+use super::{Request, Source};
 use crate::pass::sampled::{Mapping, SampleOptions, SampleRecorder, Tick};
-use crate::{Backend, Progress, TraceError, TraceOptions, Traced};
+use crate::{Backend, Progress, TraceError, Traced};
 use event::{Event, Kind};
 use sampler::{Method, Sampler};
 use snapshot::SampledProgram;
@@ -178,13 +176,8 @@ pub(crate) fn method_name() -> Option<&'static str> {
 pub(crate) struct Native;
 
 impl Source for Native {
-    fn record(
-        &self,
-        options: &TraceOptions,
-        program: &Path,
-        writer: Writer,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<Traced, TraceError> {
+    fn record(&self, request: Request) -> Result<Traced, TraceError> {
+        let Request { options, program, writer, progress } = request;
         let mut command = Command::new(program);
         command.arg0(&options.command[0]).args(&options.command[1..]).envs(options.environment.clone());
         let method = Method::choose()?;

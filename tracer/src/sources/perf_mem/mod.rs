@@ -15,12 +15,11 @@ use rustc_hash::FxHashSet;
 use stridescope_store::facts::Run;
 use stridescope_store::scratch::Scratch;
 
-use super::Source;
 use super::child::Child;
 use super::follow::TICK;
+use super::{Request, Source};
 use crate::import::Lines;
 use crate::import::perf::{Event, SCRIPT_ARGUMENTS, Session, script};
-use crate::pass::Writer;
 use crate::pass::sampled::{SampleOptions, SampleRecorder};
 use crate::{Backend, Problem, Progress, TraceError, TraceOptions, Traced, signals};
 use perf::Perf;
@@ -177,13 +176,8 @@ impl PerfMem {
 }
 
 impl Source for PerfMem {
-    fn record(
-        &self,
-        options: &TraceOptions,
-        _: &Path,
-        writer: Writer,
-        _: &mut dyn FnMut(Progress),
-    ) -> Result<Traced, TraceError> {
+    fn record(&self, request: Request) -> Result<Traced, TraceError> {
+        let Request { options, writer, .. } = request;
         let Self { perf, folder } = self;
         let [recording, script, pid_file] =
             ["perf.data", "launch", "pid"].map(|name| folder.path().join(name));

@@ -1,18 +1,15 @@
 //! Compiles the probe against the installed Valgrind, once for each user and Valgrind.
 
-use std::fs::{DirBuilder, Permissions};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::ErrorKind;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use stridescope_program::binary::map_file;
 use stridescope_store::scratch::Scratch;
 
 use super::TOOL;
-use crate::Problem;
 use crate::sources::find_program;
 use crate::sources::valgrind::Valgrind;
+use crate::{Problem, build_cache};
 
 const SOURCES: &[(&str, &str)] = &[
     ("probe.c", include_str!("../../../probe/probe.c")),
@@ -68,42 +65,6 @@ impl ToolFiles {
         map_file(&self.libraries.join(CORE_LIBRARY))
             .is_some_and(|library| memchr::memmem::find(&library, b"__gnu_lto_slim").is_some())
     }
-
-    fn cache_name(&self) -> String {
-        let core =
-            std::fs::metadata(self.libraries.join(CORE_LIBRARY)).ok().map(|file| (file.len(), file.mtime()));
-        let mut hasher = DefaultHasher::new();
-        (self, core, SOURCES, COMPILE_FLAGS, LINK_FLAGS).hash(&mut hasher);
-        format!("probe-{:016x}", hasher.finish())
-    }
-}
-
-/// A folder that only this user can enter, since what it holds is executed.
-pub(crate) fn private_cache() -> Result<PathBuf, Problem> {
-    let user = nix::unistd::geteuid().as_raw();
-    let inside = |base: &Path, tail: &str| base.is_dir().then(|| base.join(tail));
-    let is_usable = |folder: &PathBuf| {
-        // The folder ends up in LD_PRELOAD, which splits at blanks and colons.
-        folder.is_absolute()
-            && !folder.to_string_lossy().contains([' ', ':'])
-            && DirBuilder::new().recursive(true).mode(0o700).create(folder).is_ok()
-            && std::fs::symlink_metadata(folder)
-                .is_ok_and(|it| it.is_dir() && it.uid() == user && it.mode() & 0o022 == 0)
-            && nix::unistd::access(folder, nix::unistd::AccessFlags::W_OK).is_ok()
-            // Under a loose umask, others could change the files of a folder that they can enter.
-            && std::fs::set_permissions(folder, Permissions::from_mode(0o700)).is_ok()
-    };
-    let temporary = format!("stridescope-{user}");
-    let candidates = [
-        std::env::var_os("XDG_CACHE_HOME").map(|base| Path::new(&base).join("stridescope")),
-        std::env::var_os("HOME").and_then(|home| inside(home.as_ref(), ".cache/stridescope")),
-        inside(&std::env::temp_dir(), &temporary),
-        inside("/tmp".as_ref(), &temporary),
-    ];
-    candidates.into_iter().flatten().find(is_usable).ok_or_else(|| Problem {
-        cause: "there is no private folder to keep compiled helpers in".into(),
-        cure: Some("export XDG_CACHE_HOME=$(mktemp -d -p /tmp)".into()),
-    })
 }
 
 fn compile(files: &ToolFiles, scratch: &Scratch, tool: &str) -> Result<(), Problem> {
@@ -111,9 +72,6 @@ fn compile(files: &ToolFiles, scratch: &Scratch, tool: &str) -> Result<(), Probl
     let needs_compiler = |cause: &str| Problem::needs_packages(cause, "gcc libc6-dev", "gcc glibc-devel");
     let compiler = (["gcc", "cc", "clang"].iter().find_map(|name| find_program(name.as_ref()).ok()))
         .ok_or_else(|| needs_compiler("there is no C compiler to build the probe with"))?;
-    for (name, text) in SOURCES {
-        std::fs::write(folder.join(name), text).map_err(cannot_store)?;
-    }
     std::os::unix::fs::symlink(&files.preload, folder.join(PRELOAD)).map_err(cannot_store)?;
     let libraries = [CORE_LIBRARY, "libvex-amd64-linux.a", "libgcc-sup-amd64-linux.a"]
         .map(|name| files.libraries.join(name));
@@ -140,8 +98,7 @@ fn compile(files: &ToolFiles, scratch: &Scratch, tool: &str) -> Result<(), Probl
 }
 
 fn cannot_store(error: std::io::Error) -> Problem {
-    let cure = "export XDG_CACHE_HOME=/a/folder/with/free/space";
-    Problem { cause: format!("the compiled probe cannot be stored ({error})"), cure: Some(cure.into()) }
+    build_cache::cannot_store("the compiled probe", error)
 }
 
 /// The folder that holds the compiled probe. `notify` is told of a long wait.
@@ -151,8 +108,10 @@ pub fn ensure_built(valgrind: &Valgrind, notify: &mut dyn FnMut(&str)) -> Result
             format!("{} comes without the headers and libraries for tools", valgrind.program.display());
         Problem::needs_valgrind_for_tools(&cause)
     })?;
-    let cache = private_cache()?;
-    let (folder, tool) = (cache.join(files.cache_name()), format!("{TOOL}-amd64-linux"));
+    let cache = build_cache::private_cache()?;
+    let key =
+        build_cache::key((&files, SOURCES, COMPILE_FLAGS, LINK_FLAGS), &files.libraries.join(CORE_LIBRARY));
+    let (folder, tool) = (cache.join(format!("probe-{key}")), format!("{TOOL}-amd64-linux"));
     let is_built = || folder.join(&tool).is_file();
     if !is_built() {
         if files.uses_link_time_optimization() {
@@ -162,7 +121,7 @@ pub fn ensure_built(valgrind: &Valgrind, notify: &mut dyn FnMut(&str)) -> Result
         }
         // Runs that start together each build in a folder of their own. The first rename wins, so nobody
         // sees half a probe.
-        let scratch = Scratch::inside(&cache).map_err(cannot_store)?;
+        let scratch = build_cache::unpack(&cache, SOURCES).map_err(cannot_store)?;
         compile(&files, &scratch, &tool)?;
         if std::fs::rename(scratch.path(), &folder).is_err() && !is_built() {
             // A cleaner of old files left the folder without its probe.

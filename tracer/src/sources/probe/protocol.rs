@@ -173,7 +173,7 @@ mod tests {
         ) {
             let words = [&[EVENT_FLAG | kind << 32 | length], &body[..]].concat();
             if let Some((_, rest)) = split_event(&words) {
-                prop_assert!((1..=15).contains(&kind));
+                prop_assert!((1..=16).contains(&kind));
                 prop_assert_eq!(rest, &body[length as usize..]);
             }
         }
