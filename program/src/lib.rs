@@ -1,6 +1,7 @@
 //! What is known of a program without running it: its symbols, debug information, loops and source.
 
 pub mod binary;
+pub mod code;
 pub mod loops;
 pub mod operands;
 pub mod source_text;

@@ -134,12 +134,14 @@ impl TraceFile {
             let (function, file, line, column) = (row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?);
             Ok(Location { function, file, line, column, inlined_at: earlier.optional_at(row, 5)? })
         })?;
-        let columns = "process, kind, name, location, first_address, last_address, blocks, bytes FROM arrays";
+        let columns =
+            "process, kind, name, location, first_address, last_address, blocks, bytes, variable FROM arrays";
         self.array_indexes = table(db, columns, &mut facts.arrays, |row, _| {
             Ok(Array {
                 process: processes.at(row, 1)?,
                 kind: named(row, 2)?,
                 name: row.get(3)?,
+                variable: row.get(9)?,
                 location: locations.optional_at(row, 4)?,
                 first_address: unsigned(row, 5)?,
                 last_address: unsigned(row, 6)?,

@@ -168,9 +168,10 @@ impl Database {
     }
 
     pub fn put_array(&self, id: u32, array: &Array) -> Result<(), WriteError> {
-        let Array { process, kind, name, location, first_address: first, last_address: last, blocks, bytes } =
-            array;
-        let row: &[&dyn Column] = &[&id, process, &kind.name(), name, location, first, last, blocks, bytes];
+        let Array { process, kind, name, variable, location, blocks, bytes, .. } = array;
+        let (first, last) = (&array.first_address, &array.last_address);
+        let row: &[&dyn Column] =
+            &[&id, process, &kind.name(), name, location, first, last, blocks, bytes, variable];
         self.insert("REPLACE INTO arrays", row).map(drop)
     }
 

@@ -17,6 +17,7 @@ struct Clues<'c> {
     name: Option<&'c str>,
     /// The name without its source positions.
     stem: Option<&'c str>,
+    variable: Option<&'c str>,
     function: Option<&'c str>,
     position: Option<Position>,
     bytes: Option<u64>,
@@ -36,7 +37,7 @@ const RULES: [Rule; 8] = [
     |all| Some(Clues { position: Some(all.position?), ..kind(all) }),
     |all| Some(Clues { name: all.name, ..kind(all) }),
     |all| Some(Clues { function: Some(all.function?), bytes: all.bytes, ..kind(all) }),
-    |all| Some(Clues { stem: Some(all.stem.filter(|stem| !stem.starts_with("heap"))?), ..kind(all) }),
+    |all| Some(Clues { variable: Some(all.variable?), ..kind(all) }),
     |all| Some(Clues { bytes: Some(all.bytes.filter(|bytes| *bytes >= MIN_TELLING_BYTES)?), ..kind(all) }),
 ];
 
@@ -72,6 +73,7 @@ pub(super) fn identify(all: &[&Facts], sources: &Sources) -> Vec<ArrayRow> {
             kind: facts.arrays[index].kind,
             name: Some(&facts.arrays[index].name),
             stem: Some(&texts[trace][index].0),
+            variable: facts.arrays[index].variable.as_deref(),
             function: texts[trace][index].1.as_deref(),
             position: location(index).and_then(|at| sources.position(trace, at.file.as_deref(), at.line)),
             bytes: Some(facts.arrays[index].bytes),

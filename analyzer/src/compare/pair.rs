@@ -174,7 +174,8 @@ impl Pair<'_> {
         for (array, writes) in fixed(self.walks()[from]).difference(&fixed(self.walks()[to])) {
             // A compiler's constants are not the programmer's data, and what the other build lacks was not moved.
             let Some(row) = array.map(|array| &self.arrays[array]) else { continue };
-            if !row.name.starts_with("data of ") && row.indexes[self.sides[to].index].is_some() {
+            let own = row.indexes[self.sides[from].index].map(|index| &self.sides[from].facts.arrays[index]);
+            if own.is_some_and(|own| !own.is_constant_pool()) && row.indexes[self.sides[to].index].is_some() {
                 if *writes { &mut stores } else { &mut loads }.push(
                     if row.kind == ArrayKind::Stack { "a variable on the stack" } else { &row.name }
                         .to_owned(),

@@ -65,13 +65,17 @@ pub(crate) fn name_of(facts: &Facts, datum: &Datum) -> String {
     let Some(array) = datum.array.map(|array| &facts.arrays[array]) else {
         return format!("the data at {:#x}", datum.address);
     };
-    let variable = match array.kind {
-        ArrayKind::Stack => return format!("a variable on the {}", array.name),
-        ArrayKind::Global => Some(&*array.name),
-        _ => array.name.split_once(" (").map(|(variable, _)| variable),
+    if array.kind == ArrayKind::Stack {
+        return format!("a variable on the {}", array.name);
+    }
+    let allocation = array.location.map(|at| &facts.locations[at]).filter(|_| array.kind == ArrayKind::Heap);
+    let block = match allocation.and_then(|at| at.file.as_deref().zip(at.line)) {
+        Some((file, line)) => {
+            format!("block allocated at {}:{line}", stridescope_store::facts::file_name(file))
+        }
+        None => array.name.clone(),
     };
-    let block = array.name.replacen("heap at ", "block allocated at ", 1);
-    match (variable, &datum.field) {
+    match (&array.variable, &datum.field) {
         (Some(variable), Some(field)) => format!("`{variable}{field}`"),
         (None, Some(field)) => format!("`{field}` of the {block}"),
         (Some(variable), None) => format!("byte {} of `{variable}`", datum.offset_bytes),

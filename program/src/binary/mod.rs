@@ -243,17 +243,17 @@ impl Binary {
 
     /// The function that the call at `address` reaches, directly or through the linkage table.
     pub fn callee_at(&self, address: u64) -> Option<String> {
-        let mut jump = self.instruction_at(address)?.0;
-        if !jump.is_ip_rel_memory_operand() {
-            let target = jump.near_branch_target();
+        let mut jump = self.instruction_at(address)?;
+        if jump.static_address().is_none() {
+            let target = jump.branch_target()?;
             if let Some(symbol) = self.function_at(target) {
                 return Some(names::readable(&symbol.name));
             }
-            let stub = x86::decode(self.bytes_at(target).filter(|_| target != 0)?, target);
-            jump = stub.map(|each| each.0).take(2).find(|instruction| instruction.is_jmp_near_indirect())?;
+            let stub = x86::decode(self.bytes_at(target)?, target);
+            jump = stub.take(2).find(|instruction| instruction.flow() == x86::Flow::IndirectJump)?;
         }
         let imports = self.imports.get_or_init(|| self.read_imports().unwrap_or_default());
-        imports.get(&jump.ip_rel_memory_address()).map(|name| names::readable(name))
+        imports.get(&jump.static_address()?).map(|name| names::readable(name))
     }
 
     fn read_imports(&self) -> Option<FxHashMap<u64, String>> {

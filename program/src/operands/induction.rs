@@ -5,13 +5,13 @@
 
 use std::rc::Rc;
 
-use iced_x86::{ConditionCode, FlowControl};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::polynomial::{Polynomial, Symbol};
 use super::state::State;
-use super::{Code, Snapshot, Step};
-use crate::x86::effect::{Arithmetic, Operand};
+use super::{Snapshot, Step};
+use crate::code::Code;
+use crate::x86::{Condition, Flow, Operand, Operator};
 
 /// Leaving an inner loop costs as much as its length, so the work is quadratic at worst.
 const MAX_INSTRUCTIONS: usize = 4000;
@@ -83,18 +83,19 @@ impl Code {
 
     /// The state on going from one instruction to another, which may leave loops inside `index`.
     fn on_edge(&self, mut state: State, (from, to): (usize, usize), index: usize) -> State {
-        let left =
-            self.loops_around(from).take_while(|inner| *inner != index && !self.is_in(to, *inner)).last();
+        let left = self
+            .loops_from(self.in_loop[from])
+            .take_while(|inner| *inner != index && !self.is_in(to, *inner))
+            .last();
         let Some(left) = left else { return state };
-        state.forget(self.members(left).map(|at| self.effect(at)));
+        state.forget(self.members(left).map(|at| self.operation(at)));
         // Compilers go on from the value that ended the inner loop.
-        let on_equality = if to == from + 1 { ConditionCode::ne } else { ConditionCode::e };
-        if let Some((
-            Arithmetic { target: None, left: Operand::Register(a), right: Operand::Register(b), .. },
-            _,
-        )) = state.tested
-            && self.instructions[from].condition_code() == on_equality
-            && from.checked_sub(1).is_some_and(|test| self.instructions[test].rflags_modified() != 0)
+        let on_equality = if to == from + 1 { Condition::NotEqual } else { Condition::Equal };
+        if let Some(test) = from.checked_sub(1).map(|test| self.operation(test))
+            && let (Operator::Compare, [Operand::Register(a), Operand::Register(b)]) =
+                (test.operator, &test.inputs[..])
+            && let Some((a, b)) = a.number().zip(b.number())
+            && self.instructions[from].condition() == Some(on_equality)
         {
             let value = state.registers[a].clone().or(state.registers[b].clone());
             (state.registers[a], state.registers[b]) = (value.clone(), value);
@@ -119,12 +120,12 @@ impl Iteration {
         let (mut addresses, mut tests) = (Vec::new(), Vec::new());
         for at in code.in_running_order(index, header) {
             let Some(mut state) = arriving.remove(&at) else { continue };
-            let address = code.accesses(at).first().and_then(|access| state.address(access.address?));
+            let address = code.operation(at).accesses.first().and_then(|access| state.accessed(access));
             addresses.extend(address.map(|address| (at, address)));
-            state.run(code.effect(at), code.instructions[at].rflags_modified() != 0);
+            state.run(code.operation(at));
             for to in code.successors(at) {
                 if !code.is_in(to, index) {
-                    tests.extend(state.tested.clone().and_then(|(_, value)| value));
+                    tests.extend(state.tested.clone());
                 } else if to == header || !code.is_back_edge(at, to) {
                     let state = code.on_edge(state.clone(), (at, to), index);
                     arriving.entry(to).and_modify(|known| known.merge(&state, &are_alike)).or_insert(state);
@@ -138,14 +139,14 @@ impl Iteration {
 impl Induction {
     pub(super) fn of(code: &Code, index: usize) -> Option<Self> {
         // The cases of a jump table are out of sight, and may change any register.
-        let jumps_blindly = |at: usize| code.instructions[at].flow_control() == FlowControl::IndirectBranch;
+        let jumps_blindly = |at: usize| code.instructions[at].flow() == Flow::IndirectJump;
         if code.members(index).count() > MAX_INSTRUCTIONS || code.members(index).any(jumps_blindly) {
             return None;
         }
         let Iteration { mut addresses, tests, end } = Iteration::of(code, index, |_, _| false)?;
         // An unrolled inner loop starts after a varying remainder, at one of several places that all move alike.
         let is_inner = |(at, _): &(usize, _)| code.in_loop[*at] != Some(index);
-        if code.loops.loops.iter().any(|each| each.parent == Some(index)) {
+        if code.loops.iter().any(|each| each.parent == Some(index)) {
             let move_alike = |a: &Polynomial, b: &Polynomial| {
                 step_of(a, &end).is_some_and(|step| Some(step) == step_of(b, &end))
             };
@@ -159,7 +160,9 @@ impl Induction {
                 .collect(),
             exits: tests.into_iter().filter_map(with_step).collect(),
             writers: std::array::from_fn(|number| {
-                code.members(index).filter(|at| code.effect(*at).writes(number)).count()
+                code.members(index)
+                    .filter(|at| code.operation(*at).written.iter().any(|each| each.number() == Some(number)))
+                    .count()
             }),
             narrow: end.narrow,
         })

@@ -11,14 +11,13 @@ mod tests;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use iced_x86::{FlowControl, Instruction};
 use rustc_hash::FxHashMap;
 
+use crate::code::Code;
 use crate::loops::Loops;
-use crate::x86;
-pub use crate::x86::effect::Access;
-use crate::x86::effect::Effect;
+use crate::x86::{Access, Flow, Instruction};
 use induction::Induction;
 use stride_estimate::StrideEstimate;
 
@@ -35,7 +34,7 @@ pub enum Step {
 
 /// In the order of their encoding: rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, and r8 to r15.
 pub type Registers = [u64; 16];
-pub const STACK_POINTER: usize = crate::x86::effect::STACK_POINTER;
+pub const STACK_POINTER: usize = 4;
 pub const FRAME_POINTER: usize = 5;
 
 /// A loop is studied from its second sample on, since a large program has many with only one. After a while,
@@ -50,16 +49,13 @@ pub trait Snapshot {
     fn read(&mut self, address: u64, size_bytes: u32) -> Option<u64>;
 }
 
-/// One function, at its place in a process. Instructions are named by their index.
-pub struct Code {
-    instructions: Vec<Instruction>,
-    /// Worked out on demand, since most of a large program's functions get a single sample.
-    effects: Vec<OnceCell<Box<Effect>>>,
-    in_loop: Vec<Option<usize>>,
+/// One function, at its place in a process.
+pub struct SampledCode {
+    pub code: Code,
     /// For each target of a jump, the last jump to it.
     jumps_to: FxHashMap<usize, usize>,
     has_jump_table: bool,
-    pub loops: std::sync::Arc<Loops>,
+    pub loops: Arc<Loops>,
     inductions: Vec<OnceCell<Option<Induction>>>,
 }
 
@@ -67,94 +63,48 @@ pub struct Code {
 #[derive(Default)]
 pub struct Evidence(BTreeMap<usize, StrideEstimate>);
 
-impl Code {
-    pub fn new(instructions: &[x86::Instruction], loops: Loops) -> Self {
-        let instructions: Vec<Instruction> = instructions.iter().map(|each| each.0).collect();
-        let mut code = Self {
-            effects: instructions.iter().map(|_| OnceCell::new()).collect(),
-            in_loop: instructions.iter().map(|instruction| loops.innermost_at(instruction.ip())).collect(),
-            jumps_to: FxHashMap::default(),
-            has_jump_table: instructions.iter().any(|instruction| {
-                instruction.flow_control() == FlowControl::IndirectBranch
-                    && !instruction.is_ip_rel_memory_operand()
-            }),
+impl SampledCode {
+    pub fn new(instructions: &[Instruction], loops: Loops) -> Self {
+        let placed = instructions.iter().map(|each| (*each, loops.innermost_at(each.address())));
+        let code = Code::new(placed, loops.loops.clone());
+        Self {
+            jumps_to: (0..instructions.len()).filter_map(|at| Some((code.target(at)?, at))).collect(),
+            has_jump_table: instructions
+                .iter()
+                .any(|each| each.flow() == Flow::IndirectJump && each.static_address().is_none()),
             inductions: loops.loops.iter().map(|_| OnceCell::new()).collect(),
             loops: loops.into(),
-            instructions,
-        };
-        code.jumps_to = (0..code.instructions.len()).filter_map(|at| Some((code.target(at)?, at))).collect();
-        code
-    }
-
-    pub fn index_of(&self, address: u64) -> Option<usize> {
-        self.instructions.binary_search_by_key(&address, Instruction::ip).ok()
+            code,
+        }
     }
 
     pub fn address_of(&self, instruction: usize) -> u64 {
-        self.instructions[instruction].ip()
+        self.code.instructions[instruction].address()
     }
 
     pub fn accesses(&self, instruction: usize) -> &[Access] {
-        &self.effect(instruction).accesses
-    }
-
-    fn effect(&self, at: usize) -> &Effect {
-        self.effects[at].get_or_init(|| Effect::of(&self.instructions[at]).into())
-    }
-
-    fn target(&self, at: usize) -> Option<usize> {
-        let instruction = &self.instructions[at];
-        matches!(
-            instruction.flow_control(),
-            FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch
-        )
-        .then(|| self.index_of(instruction.near_branch_target()))?
-    }
-
-    fn successors(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
-        use FlowControl::{Exception, IndirectBranch, Return, UnconditionalBranch};
-        let stops = matches!(
-            self.instructions[at].flow_control(),
-            UnconditionalBranch | IndirectBranch | Return | Exception
-        );
-        (!stops && at + 1 < self.instructions.len()).then_some(at + 1).into_iter().chain(self.target(at))
-    }
-
-    /// Innermost first.
-    fn loops_around(&self, at: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(self.in_loop[at], |index| self.loops.loops[*index].parent)
-    }
-
-    fn is_in(&self, at: usize, index: usize) -> bool {
-        self.loops_around(at).any(|around| around == index)
-    }
-
-    fn members(&self, index: usize) -> impl Iterator<Item = usize> {
-        (0..self.instructions.len()).filter(move |at| self.is_in(*at, index))
-    }
-
-    fn header(&self, index: usize) -> Option<usize> {
-        self.index_of(self.loops.loops[index].header_address)
+        &self.code.operation(instruction).accesses
     }
 
     /// Learns from a sample that stopped before the instruction `next`.
     pub fn study(&self, next: usize, snapshot: &mut impl Snapshot, evidence: &mut Evidence) {
-        let Some(own) = self.in_loop[next] else { return };
-        let votes = evidence.0.entry(own).or_default();
-        votes.samples += 1;
-        if !STUDIED_SAMPLES.contains(&votes.samples) && !votes.samples.is_multiple_of(LATER_ONE_IN) {
+        let Some(own) = self.code.in_loop[next] else { return };
+        let estimate = evidence.0.entry(own).or_default();
+        estimate.samples += 1;
+        if !STUDIED_SAMPLES.contains(&estimate.samples) && !estimate.samples.is_multiple_of(LATER_ONE_IN) {
             return;
         }
-        let accessing: Vec<usize> = (0..self.in_loop.len())
-            .filter(|at| self.in_loop[*at] == Some(own) && !self.accesses(*at).is_empty())
+        let accessing: Vec<usize> = (0..self.code.in_loop.len())
+            .filter(|at| self.code.in_loop[*at] == Some(own) && !self.accesses(*at).is_empty())
             .collect();
-        for (level, index) in self.loops_around(next).take(LEVELS).enumerate() {
-            let Some(induction) = self.inductions[index].get_or_init(|| Induction::of(self, index)) else {
+        for (level, index) in self.code.loops_from(Some(own)).take(LEVELS).enumerate() {
+            let Some(induction) = self.inductions[index].get_or_init(|| Induction::of(&self.code, index))
+            else {
                 break;
             };
-            let votes = evidence.0.entry(own).or_default();
+            let estimate = evidence.0.entry(own).or_default();
             for &at in &accessing {
-                induction.step(at, snapshot).into_iter().for_each(|step| votes.add_step(at, level, step));
+                induction.step(at, snapshot).into_iter().for_each(|step| estimate.add_step(at, level, step));
             }
             if let Some(left) = induction.iterations_left(snapshot) {
                 evidence.0.entry(index).or_default().add_iterations_left(left);
@@ -171,6 +121,6 @@ impl Evidence {
 
     /// The loop, and the iterations of one of its runs.
     pub fn iterations(&self) -> impl Iterator<Item = (usize, u64)> {
-        self.0.iter().filter_map(|(index, votes)| Some((*index, votes.iterations()?)))
+        self.0.iter().filter_map(|(index, estimate)| Some((*index, estimate.iterations()?)))
     }
 }

@@ -3,10 +3,8 @@
 //! The registers are carried forward through the instructions that are sure to follow, and backward through
 //! those that are sure to have run. A register that cannot be worked out becomes unknown, with its addresses.
 
-use iced_x86::FlowControl;
-
-use super::{Code, Registers};
-use crate::x86::effect::{Address, Arithmetic, Effect, Operand, Operator};
+use super::{Registers, STACK_POINTER, SampledCode};
+use crate::x86::{Address, Flow, Operand, Operation, Operator, Register};
 
 /// Instructions on each side. More would only repeat the picture of an unrolled loop.
 const REACH: usize = 8;
@@ -27,51 +25,62 @@ struct Known([Option<u64>; 16]);
 
 impl Known {
     fn address(&self, address: Address) -> Option<u64> {
-        let value = |register: Option<usize>| register.map_or(Some(0), |number| self.0[number]);
+        let value =
+            |register: Option<Register>| register.map_or(Some(0), |register| self.0[register.number()?]);
         let scaled = value(address.index)?.wrapping_mul(address.scale);
         Some(value(address.base)?.wrapping_add(scaled).wrapping_add(address.displacement))
     }
 
-    fn value(&self, operand: Operand) -> Option<u64> {
-        match operand {
-            Operand::Register(number) => self.0[number],
+    fn result(&self, operation: &Operation) -> Option<u64> {
+        let value = |input: &Operand| match *input {
+            Operand::Register(register) => self.0[register.number()?],
             Operand::Constant(value) => Some(value),
             Operand::Address(address) => self.address(address),
             Operand::Memory => None,
+        };
+        let values: Vec<u64> = operation.inputs.iter().map(value).collect::<Option<_>>()?;
+        match (operation.operator, &values[..]) {
+            _ if operation.width_bytes < 8 => None,
+            (Operator::Copy | Operator::Add, [only]) => Some(*only),
+            (Operator::Add, [left, right]) => Some(left.wrapping_add(*right)),
+            (Operator::Subtract, [left, right]) => Some(left.wrapping_sub(*right)),
+            (Operator::Multiply, [left, right]) => Some(left.wrapping_mul(*right)),
+            (Operator::ShiftLeft, [left, right]) => Some(left << (right % 64)),
+            _ => None,
         }
     }
 
-    fn result(&self, arithmetic: Arithmetic) -> Option<u64> {
-        let (left, right) = (self.value(arithmetic.left)?, self.value(arithmetic.right)?);
-        arithmetic.is_wide.then_some(match arithmetic.operator {
-            Operator::Add => left.wrapping_add(right),
-            Operator::Subtract => left.wrapping_sub(right),
-            Operator::Multiply => left.wrapping_mul(right),
-        })
-    }
-
-    /// Forgets what the instruction writes, and gives the target of its arithmetic the value from `solve`.
-    fn across(self, effect: &Effect, solve: impl Fn(Arithmetic, usize) -> Option<u64>) -> Self {
-        let mut known = Self(std::array::from_fn(|number| self.0[number].filter(|_| !effect.writes(number))));
-        if let Some(arithmetic @ Arithmetic { target: Some(Operand::Register(target)), .. }) =
-            effect.arithmetic
+    /// Forgets what the instruction writes, but for its target's value from `solve`, and a step of the stack.
+    fn across(self, operation: &Operation, direction: i64, solve: impl Fn(usize) -> Option<u64>) -> Self {
+        let mut known = self;
+        operation
+            .written
+            .iter()
+            .filter_map(|register| register.number())
+            .for_each(|number| known.0[number] = None);
+        if let Some(Operand::Register(target)) = operation.target
+            && let Some(number) = target.number()
         {
-            known.0[target] = solve(arithmetic, target);
+            known.0[number] = solve(number);
+        }
+        if operation.stack_step_bytes != 0 {
+            let step = direction * operation.stack_step_bytes;
+            known.0[STACK_POINTER] = self.0[STACK_POINTER].map(|pointer| pointer.wrapping_add_signed(step));
         }
         known
     }
 
-    fn after(self, effect: &Effect) -> Self {
-        self.across(effect, |arithmetic, _| self.result(arithmetic))
+    fn after(self, operation: &Operation) -> Self {
+        self.across(operation, 1, |_| self.result(operation))
     }
 
     /// Only a step, which adds to a register something that does not depend on it, can be undone.
-    fn before(self, effect: &Effect) -> Self {
-        self.across(effect, |arithmetic, target| {
+    fn before(self, operation: &Operation) -> Self {
+        self.across(operation, -1, |target| {
             let result_from = |value: u64| {
                 let mut known = self;
                 known.0[target] = Some(value);
-                known.result(arithmetic)
+                known.result(operation).filter(|_| operation.operator != Operator::ShiftLeft)
             };
             // Wrapping arithmetic of these kinds is a polynomial of at most the second degree.
             let [step, one, two] = [result_from(0)?, result_from(1)?, result_from(2)?];
@@ -81,29 +90,37 @@ impl Known {
     }
 }
 
-impl Code {
+/// Whether it only copies, adds or compares general-purpose registers.
+fn is_quick(operation: &Operation) -> bool {
+    matches!(operation.operator, Operator::Copy | Operator::Add | Operator::Subtract | Operator::Compare)
+        && operation.accesses.is_empty()
+        && operation.width_bytes >= 4
+        && operation.read().all(|register| register.number().is_some())
+}
+
+impl SampledCode {
     /// The instruction that is sure to have run just before this one.
     fn predecessor(&self, at: usize) -> Option<usize> {
         let previous = at.checked_sub(1).filter(|_| !self.jumps_to.contains_key(&at))?;
-        matches!(
-            self.instructions[previous].flow_control(),
-            FlowControl::Next | FlowControl::ConditionalBranch
-        )
-        .then_some(previous)
+        matches!(self.code.instructions[previous].flow(), Flow::Next | Flow::ConditionalJump)
+            .then_some(previous)
     }
 
     /// The instruction that a sample's time belongs to. The CPU takes the interrupt once the instruction that
     /// held it up has finished, so that is the one before, unless it can be interrupted half-way. Stepping and
     /// comparing registers holds nothing up, so their time goes to an access just before them.
     pub fn culprit(&self, next: usize) -> usize {
-        if self.instructions[next].is_string_instruction() && self.instructions[next].has_rep_prefix() {
+        if self.code.instructions[next].repeats() {
             return next;
         }
-        let loops_back =
-            self.jumps_to.get(&next).copied().filter(|from| self.in_loop[*from] == self.in_loop[next]);
+        let loops_back = self
+            .jumps_to
+            .get(&next)
+            .copied()
+            .filter(|from| self.code.in_loop[*from] == self.code.in_loop[next]);
         let Some(previous) = self.predecessor(next) else { return loops_back.unwrap_or(next) };
         let mut earlier = std::iter::successors(Some(previous), |at| self.predecessor(*at)).take(1 + SKID);
-        let slow = earlier.find(|at| !self.effect(*at).is_quick());
+        let slow = earlier.find(|at| !is_quick(self.code.operation(*at)));
         slow.filter(|at| !self.accesses(*at).is_empty()).unwrap_or(previous)
     }
 
@@ -114,15 +131,16 @@ impl Code {
         let mut known = now;
         for at in std::iter::successors(self.predecessor(next), |at| self.predecessor(*at)).take(REACH) {
             // Any instruction might be the target of a jump table.
-            known = if self.has_jump_table { Known([None; 16]) } else { known.before(self.effect(at)) };
+            known =
+                if self.has_jump_table { Known([None; 16]) } else { known.before(self.code.operation(at)) };
             states.push((at, known));
         }
         states.reverse();
         known = now;
-        for at in (next..self.instructions.len()).take(REACH) {
+        for at in (next..self.code.instructions.len()).take(REACH) {
             states.push((at, known));
-            known = known.after(self.effect(at));
-            if self.instructions[at].flow_control() != FlowControl::Next {
+            known = known.after(self.code.operation(at));
+            if self.code.instructions[at].flow() != Flow::Next {
                 break;
             }
         }
@@ -131,7 +149,7 @@ impl Code {
             self.accesses(instruction).iter().enumerate().map(move |(operand, access)| Sighting {
                 instruction,
                 operand,
-                address: access.address.and_then(|address| known.address(address)),
+                address: known.address(access.address).filter(|_| access.is_plain),
             })
         };
         let is_sure = |sighting: &Sighting| !self.has_jump_table || sighting.instruction >= next.min(culprit);

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::STACK_POINTER;
 use super::polynomial::{Polynomial, Symbol};
-use crate::x86::AccessType;
-use crate::x86::effect::{Access, Address, Arithmetic, Effect, Operand, Operator};
+use crate::x86::{Access, AccessType, Address, Operand, Operation, Operator, Register};
 
 /// `None` is unknown.
 pub(super) type Value = Option<Rc<Polynomial>>;
@@ -16,7 +16,7 @@ pub(super) struct State {
     /// What has been stored, by address. Addresses that are written differently are taken to differ.
     stored: BTreeMap<Rc<Polynomial>, Value>,
     /// The last subtraction or addition, while the flags still describe it.
-    pub(super) tested: Option<(Arithmetic, Value)>,
+    pub(super) tested: Value,
     /// A bit for each register whose first value was read as 32 bits.
     pub(super) narrow: u16,
 }
@@ -30,8 +30,8 @@ impl State {
     pub(super) fn address(&self, address: Address) -> Value {
         let mut sum = Polynomial::constant(address.displacement);
         for (register, factor) in [(address.base, 1), (address.index, address.scale)] {
-            if let Some(number) = register {
-                sum = sum.plus(factor, self.registers[number].as_ref()?)?;
+            if let Some(register) = register {
+                sum = sum.plus(factor, self.registers[register.number()?].as_ref()?)?;
             }
         }
         Some(Rc::new(sum))
@@ -44,56 +44,72 @@ impl State {
             .unwrap_or_else(|| Some(Rc::new(Symbol::Memory(address, size_bytes).into())))
     }
 
+    pub(super) fn accessed(&self, access: &Access) -> Value {
+        self.address(access.address).filter(|_| access.is_plain)
+    }
+
     fn value(&self, operand: Operand, access: Option<&Access>) -> Value {
         match operand {
-            Operand::Register(number) => self.registers[number].clone(),
+            Operand::Register(register) => self.registers[register.number()?].clone(),
             Operand::Constant(value) => Some(Rc::new(Polynomial::constant(value))),
             Operand::Address(address) => self.address(address),
-            Operand::Memory => self.load(self.address(access?.address?)?, access?.size_bytes?),
+            Operand::Memory => self.load(self.accessed(access?)?, access?.size_bytes?),
         }
     }
 
-    fn result(&mut self, arithmetic: Arithmetic, access: Option<&Access>) -> Value {
-        let (left, right) = (self.value(arithmetic.left, access)?, self.value(arithmetic.right, access)?);
-        for symbol in left.plain_addends().chain(right.plain_addends()).filter(|_| !arithmetic.is_wide) {
+    fn result(&mut self, operation: &Operation) -> Value {
+        let values = operation.inputs.iter().map(|input| self.value(*input, operation.accesses.first()));
+        let values: Vec<_> = values.collect::<Option<_>>().filter(|_| operation.width_bytes >= 4)?;
+        for symbol in
+            values.iter().flat_map(|value| value.plain_addends()).filter(|_| operation.width_bytes < 8)
+        {
             if let Symbol::Register(number) = symbol {
                 self.narrow |= 1 << number;
             }
         }
-        let result = match arithmetic.operator {
-            Operator::Add => left.plus(1, &right),
-            Operator::Subtract => left.minus(&right),
-            Operator::Multiply => left.times(&right),
+        let result = match (operation.operator, &values[..], operation.inputs.last()?) {
+            (Operator::Copy | Operator::Add, [only], _) => return Some(only.clone()),
+            (Operator::Add, [left, right], _) => left.plus(1, right),
+            (Operator::Subtract | Operator::Compare, [left, right], _) => left.minus(right),
+            (Operator::Multiply, [left, right], _) => left.times(right),
+            (Operator::ShiftLeft, [left, _], Operand::Constant(bits)) => {
+                left.times(&Polynomial::constant(1 << (bits % 64)))
+            }
+            _ => None,
         };
         result.map(Rc::new)
     }
 
     /// Makes unknown all that the instructions write.
-    pub(super) fn forget<'e>(&mut self, effects: impl Iterator<Item = &'e Effect>) {
-        let mut written = 0u16;
-        for effect in effects {
-            written |= effect.written;
-            for access in effect.accesses.iter().filter(|access| access.access_type != AccessType::Load) {
-                let address = access.address.and_then(|address| self.address(address));
-                self.stored.extend(address.map(|address| (address, None)));
+    pub(super) fn forget<'e>(&mut self, operations: impl Iterator<Item = &'e Operation>) {
+        let mut written = Vec::new();
+        for operation in operations {
+            written.extend(operation.written.iter().filter_map(|register| register.number()));
+            for access in operation.accesses.iter().filter(|access| access.access_type != AccessType::Load) {
+                self.stored.extend(self.accessed(access).map(|address| (address, None)));
             }
         }
-        (0..16).filter(|number| written & 1 << number != 0).for_each(|number| self.registers[number] = None);
+        written.into_iter().for_each(|number| self.registers[number] = None);
     }
 
-    pub(super) fn run(&mut self, effect: &Effect, sets_flags: bool) {
-        let access = effect.accesses.first();
-        let address = access.and_then(|access| self.address(access.address?));
-        let result = effect.arithmetic.and_then(|arithmetic| self.result(arithmetic, access));
-        self.forget([effect].into_iter());
-        match (effect.arithmetic.and_then(|arithmetic| arithmetic.target), address) {
-            (Some(Operand::Register(number)), _) => self.registers[number].clone_from(&result),
+    pub(super) fn run(&mut self, operation: &Operation) {
+        let address = operation.accesses.first().and_then(|access| self.accessed(access));
+        let (result, stack) = (self.result(operation), self.registers[STACK_POINTER].clone());
+        self.forget([operation].into_iter());
+        match (operation.target, address) {
+            (Some(Operand::Register(register)), _) => {
+                register.number().into_iter().for_each(|number| self.registers[number].clone_from(&result));
+            }
             (Some(Operand::Memory), Some(address)) => drop(self.stored.insert(address, result.clone())),
             _ => {}
         }
-        if sets_flags {
-            let sum = effect.arithmetic.filter(|arithmetic| arithmetic.operator != Operator::Multiply);
-            self.tested = sum.map(|arithmetic| (arithmetic, result));
+        if let Some(pointer) = stack.filter(|_| operation.stack_step_bytes != 0) {
+            let step = Polynomial::constant(operation.stack_step_bytes.cast_unsigned());
+            self.registers[STACK_POINTER] = pointer.plus(1, &step).map(Rc::new);
+        }
+        if operation.written.contains(&Register::FLAGS) {
+            self.tested =
+                result.filter(|_| !matches!(operation.operator, Operator::Multiply | Operator::ShiftLeft));
         }
     }
 

@@ -7,9 +7,12 @@ const RAX: usize = 0;
 const RCX: usize = 1;
 const RDX: usize = 2;
 
-fn code_of(bytes: &[u8]) -> Code {
+fn code_of(bytes: &[u8]) -> SampledCode {
     let decode = || crate::x86::decode(bytes, START);
-    Code::new(&decode().collect::<Vec<_>>(), Loops::of_code(decode(), &(START..START + bytes.len() as u64)))
+    SampledCode::new(
+        &decode().collect::<Vec<_>>(),
+        Loops::of_code(decode(), &(START..START + bytes.len() as u64)),
+    )
 }
 
 /// Every integer in memory is 700.
@@ -149,7 +152,7 @@ proptest! {
     #[test]
     fn any_bytes_can_be_studied(bytes in prop::collection::vec(prop_oneof![0u8.., 0x70u8..0x80, 0xe0u8.., Just(0x48), Just(0x8b), Just(0x01)], 1..80), registers: Registers) {
         let (code, mut evidence) = (code_of(&bytes), Evidence::default());
-        for next in (0..code.instructions.len()).cycle().take(3 * code.instructions.len()) {
+        for next in (0..code.code.instructions.len()).cycle().take(3 * code.code.instructions.len()) {
             code.study(next, &mut Fixed(registers), &mut evidence);
             prop_assert!(code.sightings(next, &registers).is_sorted_by_key(|seen| seen.instruction));
         }

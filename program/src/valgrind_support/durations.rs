@@ -1,9 +1,8 @@
 //! `std::chrono`'s literals with a point, such as `0.5s`, are `long double`. No duration needs its 64 bits.
 
-use iced_x86::{Instruction, MemorySize, Mnemonic};
-
-use super::instructions::x87_constant;
 use crate::binary::{Binary, Frame};
+use crate::x86::floating_point::{ConstantUse, converts_integer, x87_constant};
+use crate::x86::{Flow, Instruction};
 
 const FILES: [&str; 4] = ["/bits/chrono", "/chrono", "/__chrono/", "/bits/this_thread_sleep.h"];
 /// As mangled inside `std`.
@@ -17,18 +16,18 @@ fn is_in_namespace(symbol: &str) -> bool {
 
 /// Whether the last instruction converts a count, or changes its unit, soon after a clock is read.
 fn follows_clock(binary: &Binary, code: &[Instruction]) -> bool {
-    let is_unit =
-        |it: &Instruction| x87_constant(binary, it).is_some_and(|value| value > 0.0 && value % 100.0 == 0.0);
+    let unit = |it: &Instruction| {
+        let constant = x87_constant(it, |address| binary.bytes_at(address));
+        constant.filter(|(_, value)| *value > 0.0 && value % 100.0 == 0.0).map(|(how, _)| how)
+    };
     let scales = match code {
-        [.., last] if last.memory_size() == MemorySize::Int64 => true,
-        [.., load, last] if load.mnemonic() == Mnemonic::Fld && !last.is_ip_rel_memory_operand() => {
-            is_unit(load)
-        }
-        [.., last] => is_unit(last),
+        [.., last] if converts_integer(last) => true,
+        [.., load, last] if last.static_address().is_none() => unit(load) == Some(ConstantUse::Load),
+        [.., last] => unit(last).is_some(),
         [] => false,
     };
     let mut callees =
-        code.iter().filter(|it| it.mnemonic() == Mnemonic::Call).filter_map(|it| binary.callee_at(it.ip()));
+        code.iter().filter(|it| it.flow() == Flow::Call).filter_map(|it| binary.callee_at(it.address()));
     scales && callees.any(|name| name.contains("chrono::") && name.contains("::now"))
 }
 

@@ -7,12 +7,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use iced_x86::Instruction;
 use rustc_hash::FxHashMap;
 
-use super::instructions::{self, Feature, decode};
+use super::instructions::{self, Feature};
 use super::own_code::{self, OwnCode};
 use crate::binary::{Binary, Lines, Loaded, key_of};
+use crate::x86::Instruction;
 
 /// The features found so far, each with the first function that uses it.
 #[derive(Default)]
@@ -29,12 +29,12 @@ impl Features {
         else {
             return;
         };
-        for instruction in instructions.filter(|instruction| own_code.may_hold(instruction.ip())) {
+        for instruction in instructions.filter(|instruction| own_code.may_hold(instruction.address())) {
             if let Some(feature) = instructions::feature_of(binary, &instruction)
                 && !self.found.contains_key(&feature)
                 && own_code.asks_for(feature, binary, &instruction, &mut self.lines)
             {
-                let name = binary.function_name_at(instruction.ip());
+                let name = binary.function_name_at(instruction.address());
                 self.found.insert(feature, name.unwrap_or_else(|| binary.file_name()));
             }
         }
@@ -51,7 +51,7 @@ impl Features {
         {
             self.found.entry(Feature::ExtendedInput).or_insert_with(|| "strtold".into());
         }
-        let decode = |address| Some(module.binary.instruction_at(module.file_address(address))?.0);
+        let decode = |address| module.binary.instruction_at(module.file_address(address));
         self.inspect(&module.binary, addresses.filter_map(decode));
     }
 
@@ -69,7 +69,7 @@ impl Features {
         let mut features = Self::default();
         if !own_code::is_installed(&binary.path) {
             for function in binary.unwind_ranges() {
-                features.inspect(binary, decode(binary, function.start, function.end));
+                features.inspect(binary, binary.instructions(function.start..function.end));
             }
         }
         features

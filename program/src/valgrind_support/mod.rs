@@ -10,7 +10,6 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use iced_x86::{EncodingKind, Instruction, Mnemonic, OpKind};
 use rustc_hash::FxHashSet;
 
 use crate::binary::Binary;
@@ -33,21 +32,13 @@ struct Survey {
     mentions: Vec<u64>,
 }
 
-fn mention(instruction: &Instruction) -> u64 {
-    match instruction.op1_kind() {
-        OpKind::Immediate32 | OpKind::Immediate32to64 => instruction.immediate(1),
-        _ if instruction.is_ip_rel_memory_operand() => instruction.ip_rel_memory_address(),
-        _ => instruction.near_branch_target(),
-    }
-}
-
 fn survey(binary: &Binary, function: &Range<u64>) -> Survey {
     let (mut survey, mut evex, mut vex) = (Survey::default(), 0, 0);
-    for instruction in instructions::decode(binary, function.start, function.end) {
-        evex += usize::from(instruction.encoding() == EncodingKind::EVEX);
-        vex += usize::from(instruction.encoding() == EncodingKind::VEX);
-        survey.asks_the_cpu |= instruction.mnemonic() == Mnemonic::Cpuid;
-        survey.mentions.extend(Some(mention(&instruction)).filter(|at| *at != 0 && !function.contains(at)));
+    for instruction in binary.instructions(function.start..function.end) {
+        evex += usize::from(instruction.is_evex());
+        vex += usize::from(instruction.is_vex());
+        survey.asks_the_cpu |= instruction.identifies_cpu();
+        survey.mentions.extend(instruction.mentioned_address().filter(|at| !function.contains(at)));
     }
     survey.is_built_for_avx512 = evex > 0 && evex + vex >= MIN_VECTOR_INSTRUCTIONS;
     survey

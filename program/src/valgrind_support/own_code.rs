@@ -5,12 +5,15 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use iced_x86::{Instruction, MemorySize, Mnemonic, Register};
 use object::{Object, ObjectSection};
 
 use super::durations::is_duration_code;
-use super::instructions::{Feature, Mode, decode, mode_of_call, mode_of_load, tests_flags, x87_constant};
+use super::instructions::Feature;
 use crate::binary::{Binary, Lines, map_file};
+use crate::x86::floating_point::{
+    ConstantUse, Mode, Role, mode_of_call, mode_of_load, role, tests_flags, x87_constant,
+};
+use crate::x86::{Flow, Instruction, start_up};
 
 const RUNTIMES: &str = "ld- libc.so libc-2 libm.so libm-2 libmvec libgcc_s libstdc++ libc++ libgfortran \
                         libquadmath libgomp libomp libiomp libasan libtsan libubsan vgpreload";
@@ -42,36 +45,24 @@ pub(super) struct OwnCode {
     stubs: Vec<Range<u64>>,
 }
 
-/// `main`, and `__libc_start_main` if it is linked in, as `_start` names them.
-fn read_start(binary: &Binary, entry: u64) -> Option<(u64, Option<u64>)> {
-    let mut code = decode(binary, entry, entry.saturating_add(START_BYTES));
-    code.by_ref()
-        .take(2)
-        .find(|first| first.mnemonic() == Mnemonic::Xor && first.op0_register() == Register::EBP)?;
-    let load = code.find(|instruction| instruction.op0_register().full_register() == Register::RDI)?;
-    let main = load.try_immediate(1).unwrap_or(load.ip_rel_memory_address());
-    let call = code.next().filter(|next| next.mnemonic() == Mnemonic::Call)?;
-    Some((main, Some(call.near_branch_target()).filter(|target| *target > entry)))
-}
-
 fn libraries_start(binary: &Binary, elf: &object::File) -> Option<u64> {
-    let (main, c_library) = read_start(binary, elf.entry())?;
+    let first_of = |function: u64| binary.instructions(function..function.saturating_add(START_BYTES));
+    let (main, c_library) = start_up::main_and_its_caller(first_of(elf.entry()))?;
     // gfortran's `main` calls `_gfortran_set_args` and then this, which comes first in its library.
     let stripped_fortran = || {
         let constants = elf.section_by_name(".rodata")?.data().ok()?;
         memchr::memmem::find(constants, b"GFORTRAN_UNBUFFERED_ALL")?;
-        let calls = decode(binary, main, main.saturating_add(START_BYTES)).filter(Instruction::is_call_near);
-        calls.map(|call| call.near_branch_target()).nth(1)
+        first_of(main).filter(|each| each.flow() == Flow::Call).filter_map(|call| call.branch_target()).nth(1)
     };
     let fortran = binary.function_named("_gfortran_set_options").map(|function| function.start);
-    fortran.or_else(stripped_fortran).or(c_library)
+    fortran.or_else(stripped_fortran).or(c_library.filter(|target| *target > elf.entry()))
 }
 
 /// The instructions that lead up to an address in its function.
 fn before(binary: &Binary, address: u64) -> Vec<Instruction> {
     let start = binary.function_range_at(address).map_or(address, |function| function.start);
     let mut last = VecDeque::with_capacity(CONTEXT);
-    for instruction in decode(binary, start, address) {
+    for instruction in binary.instructions(start..address) {
         if last.len() == CONTEXT {
             last.pop_front();
         }
@@ -82,16 +73,12 @@ fn before(binary: &Binary, address: u64) -> Vec<Instruction> {
 
 /// Whether the code scales by an engine's range, or passes one to `logl`.
 fn is_generate_canonical(binary: &Binary, code: &[Instruction]) -> bool {
-    let is_argument = |index: usize| {
-        code.get(index + 1).is_some_and(|next| {
-            next.memory_size() == MemorySize::Float80 && next.mnemonic() == Mnemonic::Fstp
-        })
-    };
+    let is_argument = |index: usize| code.get(index + 1).and_then(role) == Some(Role::StoresExtended);
     let has_range = code.iter().enumerate().any(|(index, instruction)| {
-        instruction.mnemonic() != Mnemonic::Fdiv
-            && x87_constant(binary, instruction).is_some_and(|value| {
-                ENGINE_RANGES.contains(&value) || value == RANGE_OF_64_BITS && is_argument(index)
-            })
+        x87_constant(instruction, |address| binary.bytes_at(address)).is_some_and(|(how, value)| {
+            how != ConstantUse::Divisor
+                && (ENGINE_RANGES.contains(&value) || value == RANGE_OF_64_BITS && is_argument(index))
+        })
     });
     has_range
         && map_file(&binary.path).is_some_and(|bytes| {
@@ -135,7 +122,7 @@ impl OwnCode {
         instruction: &Instruction,
         lines: &mut Lines,
     ) -> bool {
-        let address = instruction.ip();
+        let address = instruction.address();
         let symbol = binary.function_at(address).map_or("", |symbol| &symbol.name);
         // The math library and the rarely run parts of the others come before `libraries_start`.
         let is_reserved = symbol.starts_with("__") && !symbol.contains("_MOD_")
@@ -152,24 +139,24 @@ impl OwnCode {
         let has_source = frames.iter().any(|frame| frame.is_users());
         let may_be_library = self.libraries_start.is_some() && !has_source;
         let mut code = before(binary, address);
-        match (feature, instruction.mnemonic()) {
+        match (feature, role(instruction)) {
             (Feature::ExtendedPrecision, _) => {
                 code.push(*instruction);
                 !is_duration_code(binary, symbol, &frames[0], &code)
                     && (frames[0].is_users() || !is_generate_canonical(binary, &code))
             }
-            (Feature::RoundingMode, Mnemonic::Call | Mnemonic::Jmp) => mode_of_call(&code) != Mode::Default,
+            (Feature::RoundingMode, None) => mode_of_call(&code) != Mode::Default,
             (Feature::RoundingMode, _) => match mode_of_load(&code) {
                 // The math library restores a mode that it saved. Only `fesetround` also sets the x87's.
                 Mode::Variable if may_be_library => {
-                    code.iter().any(|earlier| earlier.mnemonic() == Mnemonic::Fldcw)
+                    code.iter().any(|earlier| role(earlier) == Some(Role::SetsX87Control))
                 }
                 mode => mode != Mode::Default,
             },
             // The math library tests flags too, but only `fetestexcept` also reads the x87's.
-            (Feature::ExceptionFlags, Mnemonic::Stmxcsr | Mnemonic::Vstmxcsr) => {
-                (!may_be_library || code.last().is_some_and(|last| last.mnemonic() == Mnemonic::Fnstsw))
-                    && tests_flags(decode(binary, address, address.saturating_add(USE_BYTES)))
+            (Feature::ExceptionFlags, Some(_)) => {
+                (!may_be_library || code.last().and_then(role) == Some(Role::ReadsX87Status))
+                    && tests_flags(binary.instructions(address..address.saturating_add(USE_BYTES)))
             }
             _ => true,
         }

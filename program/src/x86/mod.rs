@@ -1,16 +1,20 @@
 //! One x86-64 instruction, as every other crate sees it.
 
-pub(crate) mod effect;
+pub(crate) mod floating_point;
 mod operation;
+mod operator;
+mod register;
+pub(crate) mod start_up;
 mod vectors;
 
 use iced_x86::{
-    Decoder, EncodingKind, FlowControl, Formatter, InstructionInfoFactory, IntelFormatter, Mnemonic, OpKind,
-    Register,
+    ConditionCode, Decoder, EncodingKind, FlowControl, Formatter, InstructionInfoFactory, IntelFormatter,
+    Mnemonic, OpKind,
 };
 
-pub use effect::AccessType;
-pub use operation::{Arithmetic, Operation, Variable, is_pure_call};
+pub use operation::{Access, AccessType, Address, Operand, Operation};
+pub use operator::Operator;
+pub use register::Register;
 pub use vectors::packed_arithmetic;
 
 /// Where control goes from an instruction.
@@ -35,8 +39,17 @@ impl Flow {
     }
 }
 
+/// How the first input of a comparison must relate to the second. Equal inputs may or may not count as less.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Condition {
+    Equal,
+    NotEqual,
+    Less,
+    Greater,
+}
+
 #[derive(Clone, Copy)]
-pub struct Instruction(pub(crate) iced_x86::Instruction);
+pub struct Instruction(iced_x86::Instruction);
 
 /// The instructions of some code that starts at `address`.
 pub fn decode(code: &[u8], address: u64) -> impl Iterator<Item = Instruction> {
@@ -98,6 +111,37 @@ impl Instruction {
         matches!(self.flow(), Flow::Jump | Flow::ConditionalJump).then(|| self.0.near_branch_target())
     }
 
+    /// Of a conditional jump or move, if it tests a comparison.
+    pub fn condition(&self) -> Option<Condition> {
+        use ConditionCode::{a, ae, b, be, e, g, ge, l, le, ne};
+        match self.0.condition_code() {
+            code if code == e => Some(Condition::Equal),
+            code if code == ne => Some(Condition::NotEqual),
+            code if [b, be, l, le].contains(&code) => Some(Condition::Less),
+            code => [a, ae, g, ge].contains(&code).then_some(Condition::Greater),
+        }
+    }
+
+    /// Of a direct call or jump.
+    pub(crate) fn branch_target(&self) -> Option<u64> {
+        Some(self.0.near_branch_target()).filter(|target| *target != 0)
+    }
+
+    /// The address of its memory operand, if that lies at a fixed distance from the code.
+    pub fn static_address(&self) -> Option<u64> {
+        self.0.is_ip_rel_memory_operand().then(|| self.0.ip_rel_memory_address())
+    }
+
+    /// The address that it calls, jumps to or takes.
+    pub(crate) fn mentioned_address(&self) -> Option<u64> {
+        let is_constant = matches!(self.0.op1_kind(), OpKind::Immediate32 | OpKind::Immediate32to64);
+        is_constant.then(|| self.0.immediate(1)).or(self.static_address()).or(self.branch_target())
+    }
+
+    pub(crate) fn identifies_cpu(&self) -> bool {
+        self.0.mnemonic() == Mnemonic::Cpuid
+    }
+
     pub(crate) fn is_padding(&self) -> bool {
         matches!(self.0.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
     }
@@ -121,6 +165,11 @@ impl Instruction {
         self.0.is_string_instruction()
     }
 
+    /// Whether it can be interrupted half-way.
+    pub(crate) fn repeats(&self) -> bool {
+        self.0.is_string_instruction() && self.0.has_rep_prefix()
+    }
+
     /// `rep movs` or `rep stos`.
     pub fn is_block_operation(&self) -> bool {
         self.0.has_rep_prefix()
@@ -128,18 +177,26 @@ impl Instruction {
             && matches!(self.0.op1_kind(), OpKind::MemorySegRSI | OpKind::Register)
     }
 
+    pub(crate) fn is_vex(&self) -> bool {
+        self.0.encoding() == EncodingKind::VEX
+    }
+
+    pub(crate) fn is_evex(&self) -> bool {
+        self.0.encoding() == EncodingKind::EVEX
+    }
+
     pub fn is_avx512(&self) -> bool {
-        self.0.encoding() == EncodingKind::EVEX || self.name().starts_with('k')
+        self.is_evex() || self.name().starts_with('k')
     }
 
     /// Whether its memory operand is addressed from the stack pointer or the frame pointer.
     pub fn addresses_frame(&self) -> bool {
-        matches!(self.0.memory_base(), Register::RSP | Register::RBP)
+        matches!(self.0.memory_base(), iced_x86::Register::RSP | iced_x86::Register::RBP)
     }
 
     /// Whether another register is the base of its memory operand.
     pub fn addresses_by_pointer(&self) -> bool {
-        !self.addresses_frame() && self.0.memory_base() != Register::None
+        !self.addresses_frame() && self.0.memory_base() != iced_x86::Register::None
     }
 
     /// Whether one register is both of its inputs, as in adding it to itself.
@@ -147,7 +204,7 @@ impl Instruction {
         let own = &self.0;
         own.mnemonic() == Mnemonic::Lea && own.memory_base() == own.memory_index()
             || own.op_count() == 2
-                && own.op1_register() != Register::None
+                && own.op1_register() != iced_x86::Register::None
                 && own.op0_register() == own.op1_register()
     }
 }

@@ -1,207 +1,272 @@
-//! What one x86-64 instruction does to registers, as far as advice needs to know.
+//! What one instruction reads, computes and writes.
 
-use iced_x86::{InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
+use iced_x86::{CodeSize, InstructionInfo, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, UsedMemory};
 
-use super::{Flow, Instruction};
+use super::{Flow, Instruction, Operator, Register};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Variable {
-    Register(Register),
-    Flags,
-    /// Four bytes of memory whose address does not change in the loop, by a hash of that address.
-    Slot(u64),
-}
+/// These keep the rest of their first input, which compiled code does not go on to use.
+const PARTIAL: [&str; 8] =
+    ["cvtsi2s", "cvtss2sd", "cvtsd2ss", "sqrts", "rounds", "rcpss", "rsqrtss", "movhlps"];
 
-impl Variable {
-    /// Whether a function may return its result in it.
-    pub fn may_hold_result(self) -> bool {
-        matches!(self, Self::Register(Register::RAX | Register::RDX | Register::ZMM0))
-    }
-}
-
-/// What an instruction computes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Arithmetic {
-    /// Copies, widens or shuffles.
-    Move,
-    IntegerAdd,
-    FloatAdd,
-    Multiply,
-    Extremum,
-    Bitwise,
-    Compare,
-    Divide,
-    Other,
+pub enum AccessType {
+    Load,
+    Store,
+    Modify,
+}
+
+/// `base + index * scale + displacement`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Address {
+    pub base: Option<Register>,
+    pub index: Option<Register>,
+    pub scale: u64,
+    pub displacement: u64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Access {
+    pub access_type: AccessType,
+    pub size_bytes: Option<u32>,
+    pub address: Address,
+    /// False for a gather or thread-local data, whose address the general-purpose registers do not give.
+    pub is_plain: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operand {
+    Register(Register),
+    /// The contents of the instruction's first access.
+    Memory,
+    Constant(u64),
+    Address(Address),
 }
 
 pub struct Operation {
     pub instruction: Instruction,
-    pub arithmetic: Arithmetic,
-    pub reads: Vec<Variable>,
-    /// The registers that form its memory operand's address.
-    pub address_reads: Vec<Variable>,
-    pub writes: Vec<Variable>,
-    pub loads: bool,
-    pub stores: bool,
-    /// In a subtraction or a fused multiply-add, the one operand that may be a running sum; `None` inside if
-    /// that operand is in memory.
-    pub addend: Option<Option<Variable>>,
+    pub operator: Operator,
+    /// Without the registers that only form the address of an access.
+    pub inputs: Vec<Operand>,
+    /// Where the result goes.
+    pub target: Option<Operand>,
+    /// Every register that has another value by the next instruction.
+    pub written: Vec<Register>,
+    pub accesses: Vec<Access>,
+    /// Of its narrowest integer operand.
+    pub width_bytes: usize,
+    /// What `push` and `pop` add to the stack pointer.
+    pub stack_step_bytes: i64,
 }
 
-const BINARY_MATH: [&str; 7] = ["pow", "atan2", "hypot", "fmod", "fmin", "fmax", "copysign"];
-const UNARY_MATH: [&str; 27] = [
-    "sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "asin",
-    "acos", "atan", "sinh", "cosh", "tanh", "erf", "erfc", "fabs", "floor", "ceil", "round", "trunc", "rint",
-    "lround",
-];
-
-fn is_among(names: &[&str], callee: &str) -> bool {
-    names.contains(&callee) || callee.strip_suffix('f').is_some_and(|double| names.contains(&double))
+fn is_read(access: OpAccess) -> bool {
+    !matches!(access, OpAccess::None | OpAccess::Write | OpAccess::NoMemAccess)
 }
 
-/// Whether a function is known to write no memory, and to read none that a kernel writes.
-pub fn is_pure_call(callee: &str) -> bool {
-    let is_accessor = ["::operator[]", "::at", "::size", "::data"].iter().any(|name| callee.ends_with(name));
-    let is_container = ["std::vector<", "std::array<", "std::span<", "std::valarray<"]
-        .iter()
-        .any(|name| callee.starts_with(name));
-    is_among(&UNARY_MATH, callee) || is_among(&BINARY_MATH, callee) || is_accessor && is_container
+fn is_written(access: OpAccess) -> bool {
+    matches!(access, OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite)
 }
 
-fn arithmetic_of(name: &str) -> Arithmetic {
-    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    match name {
-        "add" | "sub" | "inc" | "dec" | "lea" => Arithmetic::IntegerAdd,
-        _ if starts(&["padd", "psub"]) && !starts(&["padds", "paddus", "psubs", "psubus"]) => {
-            Arithmetic::IntegerAdd
-        }
-        _ if starts(&["adds", "addp", "subs", "subp", "hadd", "fmadd", "fnmadd"]) => Arithmetic::FloatAdd,
-        _ if starts(&["mul", "imul", "pmul"]) => Arithmetic::Multiply,
-        _ if starts(&["min", "max", "pmin", "pmax"]) => Arithmetic::Extremum,
-        "and" | "or" | "xor" | "pand" | "por" | "pxor" => Arithmetic::Bitwise,
-        _ if starts(&["cmp", "test", "comis", "ucomis", "j", "cmov"]) => Arithmetic::Compare,
-        _ if starts(&["div", "idiv", "sqrt", "fdiv", "fsqrt"]) => Arithmetic::Divide,
-        _ if starts(&[
-            "mov", "cdqe", "unpck", "punpck", "shuf", "pshuf", "psrldq", "extract", "perm", "xchg", "nop",
-        ]) =>
-        {
-            Arithmetic::Move
-        }
-        _ => Arithmetic::Other,
+impl Address {
+    pub fn registers(&self) -> impl Iterator<Item = Register> + Clone + use<> {
+        self.base.into_iter().chain(self.index)
     }
 }
 
-fn variable(register: Register) -> Option<Variable> {
-    let is_tracked = !matches!(register, Register::None | Register::RIP | Register::RSP)
-        && !register.is_segment_register();
-    // The x87 registers form a stack, so their names say nothing. They count as one.
-    is_tracked
-        .then(|| Variable::Register(if register.is_st() { Register::ST0 } else { register.full_register() }))
+impl Access {
+    fn of(decoded: &iced_x86::Instruction, memory: &UsedMemory) -> Option<Self> {
+        let access_type = match memory.access() {
+            OpAccess::Read | OpAccess::CondRead => AccessType::Load,
+            OpAccess::Write | OpAccess::CondWrite => AccessType::Store,
+            OpAccess::ReadWrite | OpAccess::ReadCondWrite => AccessType::Modify,
+            _ => return None,
+        };
+        let is_plain = !matches!(memory.segment(), iced_x86::Register::FS | iced_x86::Register::GS)
+            && memory.vsib_size() == 0
+            && memory.address_size() == CodeSize::Code64
+            && (memory.index() == iced_x86::Register::None || memory.index().is_gpr64());
+        let address = Address {
+            base: Register::of(memory.base()),
+            index: Register::of(memory.index()),
+            scale: memory.scale().into(),
+            displacement: memory.displacement(),
+        };
+        // A repeated string instruction has no size as a whole.
+        let size = [memory.memory_size(), decoded.memory_size()].into_iter().find(|size| size.size() > 0);
+        Some(Self { access_type, size_bytes: size.map(|size| size.size() as u32), address, is_plain })
+    }
+}
+
+fn operand(decoded: &iced_x86::Instruction, index: u32) -> Option<Operand> {
+    match decoded.op_kind(index) {
+        OpKind::Register => Register::of(decoded.op_register(index)).map(Operand::Register),
+        OpKind::Memory if decoded.mnemonic() == Mnemonic::Lea => Some(Operand::Address(Address {
+            base: Register::of(decoded.memory_base()),
+            index: Register::of(decoded.memory_index()),
+            scale: decoded.memory_index_scale().into(),
+            displacement: decoded.memory_displacement64(),
+        })),
+        OpKind::Immediate32 => Some(Operand::Constant(i64::from(decoded.immediate32() as i32) as u64)),
+        OpKind::NearBranch64 => None,
+        _ => Some(decoded.try_immediate(index).map_or(Operand::Memory, Operand::Constant)),
+    }
+}
+
+/// The operands that are read, in their order, and then what is read without being named.
+fn inputs(decoded: &iced_x86::Instruction, info: &InstructionInfo, accesses: &[Access]) -> Vec<Operand> {
+    let read = |index: u32| {
+        let found = operand(decoded, index)?;
+        let is_masked_store = found == Operand::Memory && info.op_access(index) == OpAccess::CondWrite;
+        let is_value = matches!(found, Operand::Address(_) | Operand::Constant(_));
+        (is_value || is_read(info.op_access(index)) && !is_masked_store).then_some(found)
+    };
+    let mut inputs: Vec<Operand> = (0..decoded.op_count()).filter_map(read).collect();
+    let mut named: Vec<Register> = accesses.iter().flat_map(|access| access.address.registers()).collect();
+    for index in 0..decoded.op_count() {
+        match operand(decoded, index) {
+            Some(Operand::Register(register)) if is_read(info.op_access(index)) => named.push(register),
+            Some(Operand::Address(address)) => named.extend(address.registers()),
+            _ => {}
+        }
+    }
+    let used = info.used_registers().iter().filter(|used| is_read(used.access()));
+    let implied = used.filter_map(|used| Register::of(used.register())).filter(|used| !named.contains(used));
+    inputs.extend(
+        implied.chain((decoded.rflags_read() != 0).then_some(Register::FLAGS)).map(Operand::Register),
+    );
+    if !inputs.contains(&Operand::Memory) && accesses.iter().any(|each| each.access_type != AccessType::Store)
+    {
+        inputs.push(Operand::Memory);
+    }
+    inputs
+}
+
+fn width_bytes(decoded: &iced_x86::Instruction) -> usize {
+    let of_register = |register: iced_x86::Register| if register.is_gpr() { register.size() } else { 8 };
+    let is_shift = matches!(decoded.mnemonic(), Mnemonic::Shl | Mnemonic::Sal);
+    let width = |index| match decoded.op_kind(index) {
+        OpKind::Register if !(is_shift && index == 1) => of_register(decoded.op_register(index)),
+        OpKind::Memory if decoded.mnemonic() == Mnemonic::Lea => {
+            of_register(decoded.memory_base()).min(of_register(decoded.memory_index()))
+        }
+        OpKind::Memory => decoded.memory_size().size(),
+        _ => 8,
+    };
+    let implied = match decoded.mnemonic() {
+        Mnemonic::Cdqe => 4,
+        Mnemonic::Cwde => 2,
+        _ => 8,
+    };
+    (0..decoded.op_count()).map(width).fold(implied, usize::min)
 }
 
 impl Operation {
-    /// `callee` is the function that a call reaches, where that is known.
-    pub fn new(instruction: Instruction, callee: Option<&str>) -> Self {
-        let (decoded, full_name) = (instruction.0, instruction.name());
-        let name = full_name.strip_prefix('v').unwrap_or(&full_name);
-        let operand = |index: u32| {
-            (decoded.op_kind(index) == OpKind::Register)
-                .then(|| variable(decoded.op_register(index)))
-                .flatten()
-        };
-        let is_read = |access| {
-            matches!(
-                access,
-                OpAccess::Read
-                    | OpAccess::CondRead
-                    | OpAccess::ReadWrite
-                    | OpAccess::ReadCondWrite
-                    | OpAccess::CondWrite
-            )
-        };
-        let is_written = |access| {
-            matches!(
-                access,
-                OpAccess::Write | OpAccess::CondWrite | OpAccess::ReadWrite | OpAccess::ReadCondWrite
-            )
-        };
+    pub fn of(instruction: Instruction) -> Self {
+        let decoded = &instruction.0;
         let mut factory = InstructionInfoFactory::new();
-        let info = factory.info(&decoded);
-        let used = |test: &dyn Fn(OpAccess) -> bool| -> Vec<Variable> {
-            info.used_registers()
-                .iter()
-                .filter(|used| test(used.access()))
-                .filter_map(|used| variable(used.register()))
-                .collect()
-        };
-        let (mut reads, mut writes) = (used(&is_read), used(&is_written));
-        let remove_one = |reads: &mut Vec<Variable>, unwanted| {
-            reads.iter().position(|read| Some(*read) == unwanted).map(|at| reads.remove(at))
-        };
-        let address_registers = info.used_memory().iter().flat_map(|memory| [memory.base(), memory.index()]);
-        let address_reads =
-            address_registers.filter_map(|register| remove_one(&mut reads, variable(register))).collect();
-
-        // These keep the rest of their destination, which compiled code does not go on to use.
-        let is_partial = [
-            "cvtsi2s", "cvtss2sd", "cvtsd2ss", "sqrts", "rounds", "rcpss", "rsqrtss", "set", "movhlps",
-            "movlp",
-        ]
-        .iter()
-        .any(|prefix| name.starts_with(prefix))
-            || matches!(decoded.mnemonic(), Mnemonic::Mov | Mnemonic::Movsd | Mnemonic::Movss);
-        let first_source = u32::from(name != full_name);
-        if is_partial
-            && decoded.op0_kind() == OpKind::Register
-            && decoded.mnemonic() != Mnemonic::Mov
-            && !name.starts_with("set")
-        {
-            remove_one(&mut reads, operand(first_source));
-        }
-        reads.extend((decoded.rflags_read() != 0).then_some(Variable::Flags));
-        writes.extend((decoded.rflags_modified() != 0).then_some(Variable::Flags));
-        if instruction.flow() == Flow::Call {
-            use Register::{R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, ZMM0, ZMM1};
-            let arguments: &[Register] = match callee {
-                Some(callee) if is_among(&BINARY_MATH, callee) => &[ZMM0, ZMM1],
-                Some(callee) if is_among(&UNARY_MATH, callee) => &[ZMM0],
-                _ => &[],
-            };
-            reads = arguments.iter().copied().map(Variable::Register).collect();
-            let clobbered = [RAX, RCX, RDX, RSI, RDI, R8, R9, R10, R11]
-                .into_iter()
-                .chain(Register::values().filter(|register| register.is_zmm()));
-            writes = clobbered.map(Variable::Register).chain([Variable::Flags]).collect();
-        }
-        let addend = match name {
-            _ if name.contains("madd231") => Some(operand(0)),
-            _ if name.contains("madd132") => Some(operand(1)),
-            _ if name.contains("madd213") => Some(operand(2)),
-            _ if name.starts_with("sub") || name.starts_with("psub") => Some(operand(first_source)),
-            _ => None,
-        };
-        let touches = |test: &dyn Fn(OpAccess) -> bool| {
-            info.used_memory().iter().any(|memory| test(memory.access())) && !decoded.is_stack_instruction()
-        };
-        let (loads, stores) =
-            (touches(&|access| is_read(access) && access != OpAccess::CondWrite), touches(&is_written));
-        Self {
+        let info = factory.info(decoded);
+        let accesses: Vec<Access> =
+            info.used_memory().iter().filter_map(|memory| Access::of(decoded, memory)).collect();
+        let written = info.used_registers().iter().filter(|used| is_written(used.access()));
+        let written = written.filter_map(|used| Register::of(used.register()));
+        let mut operation = Self {
             instruction,
-            arithmetic: arithmetic_of(name),
-            reads,
-            address_reads,
-            writes,
-            loads,
-            stores,
-            addend,
+            operator: Operator::Other,
+            inputs: inputs(decoded, info, &accesses),
+            target: (decoded.op_count() > 0 && is_written(info.op0_access()))
+                .then(|| operand(decoded, 0))
+                .flatten(),
+            written: written.chain((decoded.rflags_modified() != 0).then_some(Register::FLAGS)).collect(),
+            accesses,
+            width_bytes: width_bytes(decoded),
+            stack_step_bytes: 0,
+        };
+        if instruction.flow() == Flow::Call || decoded.flow_control() == iced_x86::FlowControl::Interrupt {
+            operation.written = Register::caller_saved().collect();
+        } else if !decoded.is_string_instruction() {
+            operation.interpret();
+        }
+        operation
+    }
+
+    /// Names the operator, and puts the inputs in the form that it expects.
+    fn interpret(&mut self) {
+        let (decoded, full_name) = (self.instruction.0, self.instruction.name());
+        let (name, inputs) = (full_name.strip_prefix('v').unwrap_or(&full_name), &mut self.inputs);
+        let is_twice = matches!(inputs[..], [a @ Operand::Register(_), b, ..] if a == b);
+        self.operator = Operator::named(name);
+        match (name, self.operator) {
+            ("zeroupper", _) => (self.inputs, self.written) = (Vec::new(), Vec::new()),
+            ("inc" | "dec", _) => inputs.push(Operand::Constant(1)),
+            ("neg", _) => inputs.insert(0, Operand::Constant(0)),
+            ("cdqe" | "cwde", _) => self.target = inputs.first().copied(),
+            ("push" | "pop", _) if decoded.op0_register() != iced_x86::Register::RSP => {
+                self.stack_step_bytes = decoded.stack_pointer_increment().into();
+                self.target = self.target.or(Some(Operand::Memory));
+            }
+            ("imul", _) if decoded.op_count() == 1 => self.operator = Operator::Other,
+            ("test", _) if is_twice => (self.operator, inputs[1]) = (Operator::Compare, Operand::Constant(0)),
+            // Idioms whose result does not depend on their operands.
+            (_, Operator::Xor | Operator::Subtract) if inputs.is_empty() => {
+                (self.operator, self.inputs) = (Operator::Copy, vec![Operand::Constant(0)]);
+            }
+            _ if is_twice && (name == "sbb" || name.starts_with("pcmpeq")) => {
+                inputs[..2].fill(Operand::Constant(0));
+            }
+            _ if inputs.len() > 1 && PARTIAL.iter().any(|start| name.starts_with(start)) => {
+                _ = inputs.remove(0)
+            }
+            (_, Operator::Copy) if inputs.len() != 1 => self.operator = Operator::Shuffle,
+            // The digits of a fused multiply-add give the places of the factors, and then of the addend.
+            (_, Operator::MultiplyAdd) => match name.bytes().rfind(u8::is_ascii_digit) {
+                Some(digit @ b'1'..=b'3') if inputs.len() == 3 => inputs.swap(0, usize::from(digit - b'1')),
+                _ => self.operator = Operator::Other,
+            },
+            _ => {}
         }
     }
 
-    pub fn is_call(&self) -> bool {
-        self.instruction.flow() == Flow::Call
+    pub fn loads(&self) -> bool {
+        self.accesses.iter().any(|access| access.access_type != AccessType::Store)
     }
 
-    pub fn is_conditional_jump(&self) -> bool {
-        self.instruction.flow() == Flow::ConditionalJump
+    pub fn stores(&self) -> bool {
+        self.accesses.iter().any(|access| access.access_type != AccessType::Load)
+    }
+
+    /// The registers that it reads, for a value or for an address.
+    pub fn read(&self) -> impl Iterator<Item = Register> {
+        let of_input = |input: &Operand| match input {
+            Operand::Register(register) => [Some(*register), None],
+            Operand::Address(address) => [address.base, address.index],
+            _ => [None; 2],
+        };
+        let addresses = self.accesses.iter().flat_map(|access| access.address.registers());
+        self.inputs.iter().flat_map(of_input).flatten().chain(addresses)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inputs_come_in_the_order_of_their_operator() {
+        let [rax, _, xmm0, xmm1] = Register::RESULTS.map(Operand::Register);
+        let (xmm2, flags) =
+            (Operand::Register(Register::FLOAT_ARGUMENTS[2]), Operand::Register(Register::FLAGS));
+        let zero = Operand::Constant(0);
+        for (code, operator, inputs) in [
+            (&[0x48, 0xf7, 0xd8][..], Operator::Subtract, vec![zero, rax]), // neg rax
+            (&[0x31, 0xc0], Operator::Copy, vec![zero]),                    // xor eax, eax
+            (&[0x19, 0xc0], Operator::Subtract, vec![zero, zero, flags]),   // sbb eax, eax
+            (&[0x48, 0x03, 0x00], Operator::Add, vec![rax, Operand::Memory]), // add rax, [rax]
+            (&[0x0f, 0x4f, 0x01], Operator::Select, vec![rax, Operand::Memory, flags]), // cmovg eax, [rcx]
+            (&[0xf2, 0x0f, 0x2a, 0xc0], Operator::Other, vec![rax]),        // cvtsi2sd xmm0, eax
+            (&[0xf2, 0x0f, 0x10, 0xc1], Operator::Shuffle, vec![xmm0, xmm1]), // movsd xmm0, xmm1
+            (&[0xc4, 0xe2, 0xf1, 0xa9, 0xc2], Operator::MultiplyAdd, vec![xmm2, xmm1, xmm0]), // vfmadd213sd
+        ] {
+            let operation = Operation::of(Instruction::at(code, 0));
+            assert_eq!((operation.operator, operation.inputs), (operator, inputs), "{code:x?}");
+        }
     }
 }

@@ -238,6 +238,8 @@ pub struct Array {
     pub kind: ArrayKind,
     /// Ready for display, such as `grid`, `heap at heat.c:27` or `stack of thread 2`.
     pub name: String,
+    /// A global's symbol, or the variable that received the block.
+    pub variable: Option<String>,
     /// Where the user's code allocated it.
     pub location: Option<usize>,
     pub first_address: u64,
@@ -245,6 +247,13 @@ pub struct Array {
     pub blocks: u64,
     /// The most bytes that were live at once.
     pub bytes: u64,
+}
+
+impl Array {
+    /// Whether it is a module's data without symbols, where a compiler keeps its constants.
+    pub fn is_constant_pool(&self) -> bool {
+        self.kind == ArrayKind::Global && self.variable.is_none()
+    }
 }
 
 /// One stored access.

@@ -12,9 +12,9 @@ use stridescope_store::facts::{Facts, Function};
 
 pub(super) use flow::Flow;
 use operation::Operations;
+pub(super) use operation::{Arithmetic, Variable, is_pure_call};
 pub(super) use reaching::Source;
 pub(super) use speed::Work;
-pub(super) use stridescope_program::x86::{Arithmetic, Variable, is_pure_call};
 
 use super::model::{Nest, Reference};
 
@@ -93,7 +93,8 @@ impl<'f> Code<'f> {
 
     /// Whether a register's value on leaving a loop can be used, or returned.
     pub(super) fn is_read_after(&self, loop_index: usize, register: Variable) -> bool {
-        let is_result = register.may_hold_result();
+        let is_result =
+            x86::Register::RESULTS[..3].iter().any(|result| register == Variable::Register(*result));
         let exits = self
             .executed_in(loop_index)
             .flat_map(|each| self.successors(each))

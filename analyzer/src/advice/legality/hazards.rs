@@ -66,7 +66,7 @@ fn keeps_last_match(code: &Code, instruction: usize, loop_index: usize, flow: &F
         return false;
     }
     let is_kept = |variable: Variable| {
-        variable != Variable::Flags
+        variable != Variable::Register(x86::Register::FLAGS)
             && !flow.carried.contains(&variable)
             && own().all(|each| {
                 is_conditional(each) || flow.written_by(code, each).all(|other| other != variable)

@@ -14,7 +14,7 @@ pub(super) fn note(hot_loop: &HotLoop, _: &Flow, run_cycles: f64) -> Option<Find
         let decoded = code.instruction_of(reference).map(|at| &code.operations[at].instruction);
         let is_spill = decoded.is_none_or(|decoded| reference.on_stack && decoded.addresses_frame());
         let is_constant =
-            reference.array.is_some_and(|array| hot_loop.facts.arrays[array].name.starts_with("data of "));
+            reference.array.is_some_and(|array| hot_loop.facts.arrays[array].is_constant_pool());
         !is_spill && !is_constant
     };
     let is_fixed = |reference: &&Reference| {

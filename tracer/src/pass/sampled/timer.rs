@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use stridescope_program::binary::Loaded;
 use stridescope_program::loops::Loops;
-use stridescope_program::operands::{self, Code, Evidence, Snapshot};
+use stridescope_program::operands::{self, Evidence, SampledCode, Snapshot};
 use stridescope_program::x86;
 use stridescope_store::facts::{AccessType, Step, Timing};
 
@@ -42,7 +42,7 @@ pub(crate) struct Taken {
 
 struct SampledFunction {
     range: Range<u64>,
-    code: Code,
+    code: SampledCode,
     evidence: Evidence,
     nanoseconds: u64,
 }
@@ -68,7 +68,7 @@ impl Ticks {
         Some(self.functions.entry((index, range.start)).or_insert_with(|| {
             let instructions: Vec<_> = module.instructions(&range).collect();
             self.instructions += instructions.len();
-            let code = Code::new(&instructions, Loops::of_function(module, &range));
+            let code = SampledCode::new(&instructions, Loops::of_function(module, &range));
             SampledFunction { range, code, evidence: Evidence::default(), nanoseconds: 0 }
         }))
     }
@@ -87,7 +87,7 @@ impl Ticks {
         let module = index.map(|index| (index, &space.memory.modules[index as usize]));
         let decodable = module.filter(|_| snapshot.is_some());
         let function = decodable.and_then(|(index, module)| self.function_at(address, index, module));
-        let next = function.and_then(|function| Some((function.code.index_of(address)?, function)));
+        let next = function.and_then(|function| Some((function.code.code.index_of(address)?, function)));
         if let Some((next, function)) = &next {
             address = function.code.address_of(function.code.culprit(*next));
         }

@@ -16,6 +16,7 @@ const MAX_CALLERS: usize = 2;
 struct Name {
     kind: ArrayKind,
     text: String,
+    variable: Option<String>,
     frame: Option<Frame>,
     /// The next frames outward, or a global's module, for when the text alone is ambiguous.
     callers: Vec<String>,
@@ -61,7 +62,7 @@ fn name_allocate_lists(names: &mut [Name], positions: &mut Positions) {
         let listed = line.and_then(variables::allocate_list).filter(|listed| listed.len() == group.len());
         let Some((listed, place)) = listed.zip(place(&frame)) else { continue };
         for (name, variable) in group.into_iter().zip(listed) {
-            name.text = format!("{variable} ({place})");
+            (name.text, name.variable) = (format!("{variable} ({place})"), Some(variable.into()));
         }
     }
 }
@@ -87,16 +88,14 @@ fn skip_helpers(chains: &mut [Vec<Frame>]) {
 
 /// `frames` are those of an allocation's calls.
 fn name_of(origin: &Origin, frames: &[Frame], modules: &[Loaded], positions: &mut Positions) -> Name {
-    let plain = |kind, text| Name { kind, text, frame: None, callers: Vec::new() };
+    let plain = |kind, text| Name { kind, text, variable: None, frame: None, callers: Vec::new() };
     let (kind, noun) = match origin {
         Origin::Global { module, symbol_address } => {
             let binary = &modules[*module as usize].binary;
             let symbol = symbol_address.and_then(|address| binary.object_at(address));
-            let text = symbol.map_or_else(
-                || format!("data of {}", binary.file_name()),
-                |symbol| names::readable(&symbol.name),
-            );
-            return Name { callers: vec![binary.file_name()], ..plain(ArrayKind::Global, text) };
+            let variable = symbol.map(|symbol| names::readable(&symbol.name));
+            let text = variable.clone().unwrap_or_else(|| format!("data of {}", binary.file_name()));
+            return Name { variable, callers: vec![binary.file_name()], ..plain(ArrayKind::Global, text) };
         }
         Origin::File(path) => return plain(ArrayKind::Mapping, format!("file {}", file_name(path))),
         Origin::Anonymous { start } => return plain(ArrayKind::Mapping, format!("memory at {start:#x}")),
@@ -109,12 +108,13 @@ fn name_of(origin: &Origin, frames: &[Frame], modules: &[Loaded], positions: &mu
 
     let mut places = frames.iter().filter_map(place);
     let (Some(frame), Some(place)) = (frames.first(), places.next()) else { return plain(kind, noun.into()) };
-    let text = match variable_at(frame, positions) {
+    let variable = variable_at(frame, positions);
+    let text = match &variable {
         Some(variable) => format!("{variable} ({place})"),
         None if frame.line.is_some() => format!("{noun} at {place}"),
         None => format!("{noun} from {place}"),
     };
-    Name { kind, text, frame: Some(frame.clone()), callers: places.collect() }
+    Name { kind, text, variable, frame: Some(frame.clone()), callers: places.collect() }
 }
 
 /// Adds callers where they differ, and then numbers, until no two names are the same.
@@ -166,6 +166,7 @@ pub(super) fn store(
             process: process.id as usize,
             kind: name.kind,
             name: name.text,
+            variable: name.variable,
             location,
             first_address: array.span.start,
             last_address: array.span.end.wrapping_sub(1),

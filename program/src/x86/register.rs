@@ -1,0 +1,43 @@
+//! Registers, each at its full width, and the calling convention.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Register(u8);
+
+const GENERAL: u8 = 16;
+const FIRST_MASK: u8 = GENERAL + 32;
+
+impl Register {
+    pub const STACK_POINTER: Self = Self(4);
+    pub const FRAME_POINTER: Self = Self(5);
+    pub const FLAGS: Self = Self(FIRST_MASK + 8);
+    /// The x87 registers form a stack, so their names say nothing. They count as one.
+    const X87: Self = Self(Self::FLAGS.0 + 1);
+
+    /// rdi, rsi, rdx, rcx, r8 and r9.
+    pub const INTEGER_ARGUMENTS: [Self; 6] = [Self(7), Self(6), Self(2), Self(1), Self(8), Self(9)];
+    pub const FLOAT_ARGUMENTS: [Self; 8] =
+        [Self(16), Self(17), Self(18), Self(19), Self(20), Self(21), Self(22), Self(23)];
+    /// rax, rdx, xmm0 and xmm1.
+    pub const RESULTS: [Self; 4] = [Self(0), Self(2), Self(16), Self(17)];
+
+    pub(super) fn of(register: iced_x86::Register) -> Option<Self> {
+        let number = || register.full_register().number() as u8;
+        match register {
+            _ if register.is_gpr() => Some(Self(number())),
+            _ if register.is_vector_register() => Some(Self(GENERAL + number())),
+            _ if register.is_k() => Some(Self(FIRST_MASK + number())),
+            _ => (register.is_st() || register.is_mm()).then_some(Self::X87),
+        }
+    }
+
+    /// Those that a call may change: all but rbx, rsp, rbp and r12 to r15.
+    pub(super) fn caller_saved() -> impl Iterator<Item = Self> {
+        (0..=Self::X87.0).filter(|number| !matches!(number, 3..=5 | 12..=15)).map(Self)
+    }
+
+    /// Of a general-purpose register, in the order of their encoding: rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, and
+    /// r8 to r15.
+    pub fn number(self) -> Option<usize> {
+        (self.0 < GENERAL).then_some(self.0.into())
+    }
+}
