@@ -60,17 +60,15 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
             "warning: the runs get no standard input; write -- sh -c 'PROGRAM < FILE' to give each a file\n",
         );
     }
-    let mut machine_only = Plan::default();
-    machine_only.only.clone_from(&args.only);
+    let machine_only = Plan { only: args.only.clone(), ..Plan::default() };
     let mut plan = match () {
-        () if !args.command.is_empty() => stridescope_lab::study::plan_for_program(&args.command),
+        () if !args.command.is_empty() => study::plan_for_program(&args.command),
         () if args.config.is_none() && !path.exists() && !study::needs_program(&machine_only) => machine_only,
-        () => stridescope_lab::study::read_plan(&path)?,
+        () => study::read_plan(&path)?,
     };
     (plan.only, plan.memcheck) = (args.only, plan.memcheck || args.memcheck);
     let output = crate::output::chosen(args.output, Content::Study)?;
-    let mut options = StudyOptions::new(plan, output, std::env::current_exe()?);
-    options.restart = args.restart;
+    let options = StudyOptions { plan, output, restart: args.restart, stridescope: std::env::current_exe()? };
     let mut line = StudyLine::default();
     let studied = study::study(&options, &mut |progress| line.show(progress));
     drop(line);

@@ -2,6 +2,8 @@
 
 pub mod experiment;
 pub mod report;
+mod runner;
+pub mod sections;
 pub mod study;
 
 /// Property tests draw the same cases on every run.

@@ -1,6 +1,6 @@
 //! Numbers, tables and charts as the sections, and the other views, share them.
 
-use stridescope_lab::report::Timing;
+use stridescope_lab::sections::Timing;
 use stridescope_store::facts::file_name;
 
 use crate::document::{Align, Axis, Block, Cell, Chart, Marks, Series, Table, Tone};

@@ -23,6 +23,7 @@ pub(crate) use diagnostics::without_source;
 pub(crate) use job::Running;
 pub use job::{Ending, Job, Outcome};
 pub(crate) use products::{Guard, guard_products};
+pub(crate) use repeat::take_turns;
 pub use repeat::{Repeats, Series, interleave};
 pub(crate) use template::{Template, Value};
 pub use template::{TemplateError, command_line};

@@ -33,6 +33,24 @@ impl Series {
     }
 }
 
+/// The order of all repeated timing: calls `run` with a job's index and the round, as often as `runs` says for that
+/// job, or until it returns false. A job with fewer runs joins later.
+pub(crate) fn take_turns<E>(
+    mut runs: Vec<usize>,
+    mut run: impl FnMut(usize, usize) -> Result<bool, E>,
+) -> Result<(), E> {
+    let (jobs, rounds) = (runs.len(), runs.iter().copied().max().unwrap_or(0));
+    for round in 0..rounds {
+        // Each round starts one job later, so that none always comes first.
+        for index in (0..jobs).map(|turn| (turn + round) % jobs) {
+            if runs[index] >= rounds - round && !run(index, round)? {
+                runs[index] = 0;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// One series for each job. Before each run, `progress` gets the job's index and the round's, both from 0;
 /// warm-ups count as rounds.
 pub fn interleave(
@@ -42,25 +60,19 @@ pub fn interleave(
 ) -> Result<Vec<Series>, Interrupted> {
     let _between_runs = Interruption::catch();
     let mut all = vec![Series::default(); jobs.len()];
-    for round in 0..repeats.warm_ups + repeats.timed {
-        // Each round starts one job later, so that none always comes first.
-        for index in (0..jobs.len()).map(|turn| (turn + round) % jobs.len()) {
-            let series = &mut all[index];
-            if series.failed.is_some() {
-                continue;
+    take_turns(vec![repeats.warm_ups + repeats.timed; jobs.len()], |index, round| {
+        progress(index, round);
+        let (series, mut outcome) = (&mut all[index], jobs[index].run()?);
+        if !outcome.succeeded() {
+            series.failed = Some(outcome);
+        } else if round >= repeats.warm_ups {
+            if series.runs.len() >= RUNS_WITH_OUTPUT {
+                (outcome.stdout, outcome.stderr) = Default::default();
             }
-            progress(index, round);
-            let mut outcome = jobs[index].run()?;
-            if !outcome.succeeded() {
-                series.failed = Some(outcome);
-            } else if round >= repeats.warm_ups {
-                if series.runs.len() >= RUNS_WITH_OUTPUT {
-                    (outcome.stdout, outcome.stderr) = Default::default();
-                }
-                series.runs.push(outcome);
-            }
+            series.runs.push(outcome);
         }
-    }
+        Ok(series.failed.is_none())
+    })?;
     Ok(all)
 }
 

@@ -1,12 +1,15 @@
 //! What to do first: wrong results and faults, then the largest savings, then what is worth a look.
 
+use std::collections::HashSet;
+
 use stridescope_analyzer::advice::Legality;
 use stridescope_analyzer::outputs::Difference;
 use stridescope_store::study::Point;
 
-use super::model::WrongPoint;
-use super::stability::Verdict;
-use super::{Report, Section};
+use super::Report;
+use crate::sections::Reported;
+use crate::sections::model::{WrongPoint, wrong_points};
+use crate::sections::stability::Verdict;
 
 const MAX_ACTIONS: usize = 5;
 /// Shares of the run's time.
@@ -56,39 +59,35 @@ pub enum Action {
     Steady(Verdict),
 }
 
-fn wrong_results(report: &Report, in_model: Vec<WrongPoint>) -> Vec<Action> {
+fn wrong_results(report: &Report) -> Vec<Action> {
     let action = |section, reference, wrong: Vec<(Point, &Difference)>| {
         let difference = wrong.first()?.1.clone();
         let points = wrong.into_iter().map(|(point, _)| point).collect();
         Some(Action::WrongResults { section, points, reference, difference })
     };
-    let point = |flags: Option<&String>, threads, ranks| {
-        let mut point = Point::default();
-        (point.flags, point.threads, point.ranks) = (flags.cloned(), threads, ranks);
-        point
+    let count = |p, is_ranks: bool| Point {
+        threads: (!is_ranks).then_some(p),
+        ranks: is_ranks.then_some(p),
+        ..Point::default()
     };
     let mut actions = Vec::from_iter(report.optimization.result.as_ref().and_then(|all| {
-        let with = |flags| point(Some(flags), None, None);
+        let with = |flags: &String| Point { flags: Some(flags.clone()), ..Point::default() };
         let wrong = all.points.iter().filter_map(|set| Some((with(&set.flags), set.agreement.difference()?)));
-        action("optimization", with(&all.points[all.reference].flags), wrong.collect())
+        action(report.optimization.name, with(&all.points[all.reference].flags), wrong.collect())
     }));
     let before_counts = actions.len();
     for (section, is_ranks) in [(&report.threads, false), (&report.ranks, true)] {
-        let at = |p| point(None, (!is_ranks).then_some(p), is_ranks.then_some(p));
+        let at = |p| count(p, is_ranks);
         let counts = section.result.iter().flat_map(|all| &all.points);
         let wrong = counts.filter_map(|count| Some((at(count.p), count.agreement.difference()?)));
         actions.extend(action(section.name, at(1), wrong.collect()));
     }
+    let in_model = report.study.as_ref().map(wrong_points).unwrap_or_default();
     if let Some(WrongPoint { point: first, p, difference }) =
         in_model.first().filter(|_| actions.len() == before_counts)
     {
-        let at = |count| {
-            let has_ranks = first.ranks == Some(*p);
-            let mut point = point(None, (!has_ranks).then_some(count), has_ranks.then_some(count));
-            point.size.clone_from(&first.size);
-            point
-        };
-        actions.extend(action("model", at(1), vec![(at(*p), difference)]));
+        let at = |workers| Point { size: first.size.clone(), ..count(workers, first.ranks == Some(*p)) };
+        actions.extend(action(report.model.name, at(1), vec![(at(*p), difference)]));
     }
     actions
 }
@@ -97,13 +96,8 @@ fn wrong_results(report: &Report, in_model: Vec<WrongPoint>) -> Vec<Action> {
 fn repairs(report: &Report) -> Vec<Action> {
     let cannot_run = report.sanity.result.as_ref().is_some_and(|sanity| sanity.runs != Some(true));
     let mut failures = report.failures();
-    let mut seen = Vec::new();
-    failures.retain(|(_, reason)| {
-        let cause = reason.rsplit(": ").next().unwrap_or(reason).to_owned();
-        let is_new = !seen.contains(&cause);
-        seen.push(cause);
-        is_new
-    });
+    let mut seen = HashSet::new();
+    failures.retain(|(_, reason)| seen.insert(reason.rsplit(": ").next().unwrap_or(reason).to_owned()));
     let failures = failures.into_iter().take(if cannot_run { 1 } else { 2 });
     failures.map(|(section, reason)| Action::Repair { section, reason }).collect()
 }
@@ -124,13 +118,11 @@ fn savings(report: &Report) -> Vec<Action> {
         Some((saving, Action::Flags(optimization.fastest, saving)))
     });
     let count = report.threads.result.as_ref().and_then(|threads| {
-        let (used, best) = (
-            threads
-                .points
-                .iter()
-                .find(|count| Some(count.p) == reference.threads && count.speedup.is_some())?,
-            &threads.points[threads.best],
-        );
+        let used = threads
+            .points
+            .iter()
+            .find(|count| Some(count.p) == reference.threads && count.speedup.is_some())?;
+        let best = &threads.points[threads.best];
         let saving = 1.0 - best.timing.seconds / used.timing.seconds;
         best.timing.differs_from(&used.timing).then_some((saving, Action::ThreadCount(threads.best, saving)))
     });
@@ -141,26 +133,16 @@ fn savings(report: &Report) -> Vec<Action> {
 
 /// Changes whose gain has not been measured or predicted.
 fn leads(report: &Report, is_trusted: bool) -> impl Iterator<Item = Action> {
-    let waiting = report
-        .resources
-        .result
-        .as_ref()
-        .filter(|used| used.mean_busy_cores < MIN_BUSY_CORES && used.total.seconds > MIN_WAITING_SECONDS);
+    let resources = report.resources.result.as_ref().filter(|used| used.total.seconds > MIN_WAITING_SECONDS);
+    let waiting = resources.filter(|used| used.mean_busy_cores < MIN_BUSY_CORES);
     let serial = report.threads.result.as_ref().and_then(|threads| threads.parallel_fraction);
     let has_finding = report.memory.result.as_ref().is_some_and(|memory| !memory.advice.findings.is_empty());
+    let is_hot = |share: Option<f64>| share >= Some(MIN_HOT_SHARE);
     // A loop that waits for memory gains nothing from vectors, and mending that often vectorizes it too.
-    let scalar = report.vectorization.result.as_ref().filter(|_| !has_finding).and_then(|all| {
-        all.loops
-            .iter()
-            .position(|each| !each.vectorized && each.share.is_some_and(|share| share >= MIN_HOT_SHARE))
-    });
-    let loose = report.footprint.result.as_ref().and_then(|footprint| {
-        footprint.structs.as_ref()?.iter().position(|each| {
-            !each.better_order.is_empty()
-                && each.has_many_instances == Some(true)
-                && each.share.is_some_and(|share| share >= MIN_HOT_SHARE)
-        })
-    });
+    let mut loops = report.vectorization.result.iter().filter(|_| !has_finding).flat_map(|all| &all.loops);
+    let scalar = loops.position(|each| !each.vectorized && is_hot(each.share));
+    let mut structs = report.footprint.result.iter().flat_map(|footprint| &footprint.structs).flatten();
+    let loose = structs.position(|each| each.is_worth_reordering() && is_hot(each.share));
     let ranks = report.efficiency.result.as_ref().filter(|efficiency| {
         is_trusted && efficiency.mpi.is_some() && !report.prints_other_results(efficiency)
     });
@@ -177,29 +159,21 @@ fn leads(report: &Report, is_trusted: bool) -> impl Iterator<Item = Action> {
     leads.into_iter().flatten()
 }
 
-pub(super) fn section(report: &Report, wrong_in_model: Vec<WrongPoint>) -> Section<Summary> {
-    let doubt = report
-        .stability
-        .result
-        .as_ref()
-        .map(|stability| stability.verdict)
-        .filter(|verdict| *verdict != Verdict::Steady);
+pub(super) fn report(report: &Report) -> Reported<Summary> {
+    let verdict = report.stability.result.as_ref().map(|stability| stability.verdict);
+    let doubt = verdict.filter(|verdict| *verdict != Verdict::Steady);
     // On a busy machine, threads and CPU use say more about the neighbours than about the program.
     let is_trusted = doubt.is_none() && report.system.result.as_ref().is_some_and(|system| !system.is_busy);
     let latest = report.trend.result.as_ref().and_then(|trend| trend.points.last());
     let regression = latest
         .filter(|now| now.is_changed && !now.is_same_program)
         .and_then(|now| now.ratio.filter(|ratio| *ratio > 1.0));
-    let mut actions = wrong_results(report, wrong_in_model);
+    let mut actions = wrong_results(report);
     actions.extend(repairs(report));
-    actions.extend(
-        regression
-            .map(Action::Regression)
-            .into_iter()
-            .chain(savings(report))
-            .chain(leads(report, is_trusted)),
-    );
+    actions.extend(regression.map(Action::Regression));
+    actions.extend(savings(report));
+    actions.extend(leads(report, is_trusted));
     actions.truncate(MAX_ACTIONS - usize::from(doubt.is_some()));
     actions.extend(doubt.map(Action::Steady));
-    Section::ok("summary", Summary { actions })
+    Reported::ok("summary", Summary { actions })
 }

@@ -7,9 +7,8 @@ use std::path::Path;
 use stridescope_store::study::{Plan, Target};
 use toml::{Spanned, Value};
 
-use super::StudyError;
-use super::placeholders::PLACEHOLDERS;
 use crate::experiment::{self, Template};
+use crate::runner::{PLACEHOLDERS, StudyError};
 
 const EXAMPLE: &str = include_str!("example.toml");
 const MAX_COUNT: i64 = 100_000;

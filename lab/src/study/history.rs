@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use stridescope_store::study::{Past, Study, StudyWriter};
 use stridescope_store::{Output, TraceFile, WriteError};
 
-use super::StudyError;
+use crate::runner::StudyError;
 
 const NAME: &str = ".stridescope";
 const MAX_PAST_STUDIES: usize = 50;

@@ -2,7 +2,7 @@
 
 use gimli::{AttributeValue, UnitRef};
 
-use super::records::{Entry, Reader};
+use super::dwarf::{Entry, Reader};
 
 /// The compilers of other languages do not give the column of the name.
 const LANGUAGES: [&str; 2] = ["GNU C", "clang"];

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use gimli::{DebugInfoOffset, Section, UnitRef};
 use rustc_hash::FxHashMap;
 
-use super::records::{Reader, with_dwarf};
+use super::dwarf::{Reader, with_dwarf};
 use super::{Binary, declarations, names, object_file};
 
 /// Reproducible builds date their files to 1970 or 1980, which says nothing.

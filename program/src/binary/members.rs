@@ -1,31 +1,22 @@
 //! Which element and member of a global variable lies at an offset, from DWARF.
 
-use gimli::{AttributeValue, Operation, UnitRef};
+use gimli::Operation;
 
 use super::Binary;
-use super::records::{Entry, Reader, name_of, with_dwarf};
+use super::dwarf::{Entry, Unit, find_in_units, is_struct, number};
 
 /// Bounds the walk through damaged DWARF.
 const MAX_STEPS: usize = 32;
 
 struct Types<'u, 'd> {
-    unit: UnitRef<'u, Reader<'d>>,
+    unit: Unit<'u, 'd>,
     is_fortran: bool,
 }
 
-fn number(entry: &Entry, name: gimli::DwAt) -> Option<u64> {
-    entry.attr_value(name)?.udata_value()
-}
-
 impl<'d> Types<'_, 'd> {
-    fn follow(&self, entry: &Entry<'d>, name: gimli::DwAt) -> Option<Entry<'d>> {
-        let AttributeValue::UnitRef(target) = entry.attr_value(name)? else { return None };
-        self.unit.entry(target).ok()
-    }
-
     /// Without typedefs and qualifiers.
     fn type_of(&self, entry: &Entry<'d>) -> Option<Entry<'d>> {
-        let next = |entry: &Entry<'d>| self.follow(entry, gimli::DW_AT_type);
+        let next = |entry: &Entry<'d>| self.unit.follow(entry, gimli::DW_AT_type);
         std::iter::successors(next(entry), next).take(MAX_STEPS).find(|each| {
             each.tag() == gimli::DW_TAG_array_type
                 || each.attr_value(gimli::DW_AT_byte_size).is_some()
@@ -33,19 +24,10 @@ impl<'d> Types<'_, 'd> {
         })
     }
 
-    fn children(&self, entry: &Entry<'d>) -> Option<Vec<Entry<'d>>> {
-        let (mut tree, mut found) = (self.unit.entries_tree(Some(entry.offset())).ok()?, Vec::new());
-        let mut children = tree.root().ok()?.children();
-        while let Some(child) = children.next().ok()? {
-            found.push(child.entry().clone());
-        }
-        Some(found)
-    }
-
     /// The subscripts of the element at `offset`, which becomes an offset in that element.
     fn subscripts(&self, array: &Entry<'d>, element: &Entry<'d>, offset: &mut u64) -> Option<String> {
         let size = number(element, gimli::DW_AT_byte_size).filter(|size| *size > 0)?;
-        let (mut index, mut ranges) = (*offset / size, self.children(array)?);
+        let (mut index, mut ranges) = (*offset / size, self.unit.children(array)?);
         *offset %= size;
         // The fastest subscript first.
         if !self.is_fortran {
@@ -73,12 +55,12 @@ impl<'d> Types<'_, 'd> {
             *path += &self.subscripts(outer, &element, offset)?;
             return Some(element);
         }
-        [gimli::DW_TAG_structure_type, gimli::DW_TAG_class_type].contains(&outer.tag()).then_some(())?;
+        is_struct(outer).then_some(())?;
         let placed = |member: Entry<'d>| Some((number(&member, gimli::DW_AT_data_member_location)?, member));
-        let members = self.children(outer)?.into_iter().filter_map(placed);
+        let members = self.unit.children(outer)?.into_iter().filter_map(placed);
         let (start, member) = members.filter(|(start, _)| start <= offset).max_by_key(|(start, _)| *start)?;
         // The members of a library's type, such as `std::atomic`, mean nothing to its user.
-        if let Some(name) = name_of(self.unit, &member).filter(|name| !name.starts_with('_')) {
+        if let Some(name) = self.unit.name(&member).filter(|name| !name.starts_with('_')) {
             *path += &format!("{}{name}", if self.is_fortran { '%' } else { '.' });
         }
         *offset -= start;
@@ -86,7 +68,7 @@ impl<'d> Types<'_, 'd> {
     }
 
     fn path(&self, variable: &Entry<'d>, mut offset: u64) -> String {
-        let declared = || self.type_of(&self.follow(variable, gimli::DW_AT_specification)?);
+        let declared = || self.type_of(&self.unit.follow(variable, gimli::DW_AT_specification)?);
         let (mut path, mut inside) = (String::new(), self.type_of(variable).or_else(declared));
         for _ in 0..MAX_STEPS {
             inside = inside.and_then(|outer| self.step(&outer, &mut offset, &mut path));
@@ -96,9 +78,9 @@ impl<'d> Types<'_, 'd> {
 
     fn address_of(&self, variable: &Entry<'d>) -> Option<u64> {
         let expression = variable.attr_value(gimli::DW_AT_location)?.exprloc_value()?;
-        match expression.operations(self.unit.encoding()).next().ok()?? {
+        match expression.operations(self.unit.0.encoding()).next().ok()?? {
             Operation::Address { address } => Some(address),
-            Operation::AddressIndex { index } => self.unit.address(index).ok(),
+            Operation::AddressIndex { index } => self.unit.0.address(index).ok(),
             _ => None,
         }
     }
@@ -113,19 +95,12 @@ pub fn members_at(binary: &Binary, address: u64, offsets: &[u64]) -> Option<Vec<
         gimli::DW_LANG_Fortran03,
         gimli::DW_LANG_Fortran08,
     ];
-    with_dwarf(binary, |dwarf| {
-        let mut headers = dwarf.units();
-        while let Some(header) = headers.next().ok()? {
-            let unit = dwarf.unit(header).ok()?;
-            let (mut types, mut entries) =
-                (Types { unit: unit.unit_ref(dwarf), is_fortran: false }, unit.entries());
-            while let Some(entry) = entries.next_dfs().ok()? {
-                if let Some(AttributeValue::Language(language)) = entry.attr_value(gimli::DW_AT_language) {
-                    types.is_fortran = FORTRAN.contains(&language);
-                }
-                if entry.tag() == gimli::DW_TAG_variable && types.address_of(entry) == Some(address) {
-                    return Some(offsets.iter().map(|offset| types.path(entry, *offset)).collect());
-                }
+    find_in_units(binary, |unit| {
+        let is_fortran = unit.language().is_some_and(|language| FORTRAN.contains(&language));
+        let (types, mut entries) = (Types { unit, is_fortran }, unit.0.entries());
+        while let Some(entry) = entries.next_dfs().ok()? {
+            if entry.tag() == gimli::DW_TAG_variable && types.address_of(entry) == Some(address) {
+                return Some(offsets.iter().map(|offset| types.path(entry, *offset)).collect());
             }
         }
         None

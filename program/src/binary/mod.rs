@@ -1,8 +1,11 @@
 //! Executables and shared libraries on disk. All addresses here are the file's own, before loading.
 
+pub mod contents;
 mod debug_file;
 mod declarations;
+mod dwarf;
 mod freshness;
+pub mod layouts;
 mod lines;
 mod members;
 pub mod names;

@@ -1,11 +1,9 @@
 //! Struct layouts from DWARF.
 
-use std::borrow::Cow;
+use gimli::AttributeValue;
 
-use gimli::{AttributeValue, EndianSlice, LittleEndian, UnitRef};
-use object::{Object, ObjectSection};
-
-use super::{Binary, map_file};
+use super::Binary;
+use super::dwarf::{Unit, find_in_units, is_struct, number};
 
 /// A struct or class.
 #[derive(Debug, Clone, PartialEq)]
@@ -16,78 +14,39 @@ pub struct Record {
     pub fields: Vec<(String, u64)>,
 }
 
-pub(super) type Reader<'d> = EndianSlice<'d, LittleEndian>;
-pub(super) type Entry<'d> = gimli::DebuggingInformationEntry<Reader<'d>>;
-
 const MAX_RECORDS: usize = 64;
-
-pub(super) fn with_dwarf<T>(
-    binary: &Binary,
-    read: impl FnOnce(&gimli::Dwarf<Reader>) -> Option<T>,
-) -> Option<T> {
-    let bytes = map_file(binary.dwarf_path.as_ref()?)?;
-    let elf = object::File::parse(&*bytes).ok()?;
-    let load = |id: gimli::SectionId| {
-        elf.section_by_name(id.name()).map_or(Ok(Cow::default()), |section| section.uncompressed_data())
-    };
-    let sections = gimli::DwarfSections::load(load).ok()?;
-    read(&sections.borrow(|section| EndianSlice::new(section, LittleEndian)))
-}
 
 /// The records of a wanted size in the compilation unit that holds `address`.
 pub fn records_near(binary: &Binary, address: u64, is_wanted: impl Fn(u64) -> bool) -> Option<Vec<Record>> {
-    with_dwarf(binary, |dwarf| {
-        let mut headers = dwarf.units();
-        while let Some(header) = headers.next().ok()? {
-            let unit = dwarf.unit(header).ok()?;
-            let mut ranges = dwarf.unit_ranges(&unit).ok()?;
-            while let Some(range) = ranges.next().ok()? {
-                if (range.begin..range.end).contains(&address) {
-                    return records_of(unit.unit_ref(dwarf), is_wanted).ok();
-                }
-            }
-        }
-        None
-    })
+    find_in_units(binary, |unit| {
+        let mut ranges = unit.0.unit_ranges().ok()?;
+        std::iter::from_fn(|| ranges.next().ok()?)
+            .find(|range| (range.begin..range.end).contains(&address))?;
+        Some(records_of(unit, &is_wanted))
+    })?
 }
 
-pub(super) fn name_of<'d>(unit: UnitRef<Reader<'d>>, entry: &Entry<'d>) -> Option<String> {
-    Some(unit.attr_string(entry.attr_value(gimli::DW_AT_name)?).ok()?.to_string_lossy().into())
-}
-
-fn records_of(unit: UnitRef<Reader>, is_wanted: impl Fn(u64) -> bool) -> gimli::Result<Vec<Record>> {
+fn records_of(unit: Unit, is_wanted: impl Fn(u64) -> bool) -> Option<Vec<Record>> {
     let (mut found, mut typedefs) = (Vec::new(), Vec::new());
-    let mut entries = unit.entries();
-    while let Some(entry) = entries.next_dfs()? {
-        let size = entry
-            .attr_value(gimli::DW_AT_byte_size)
-            .and_then(|size| size.udata_value())
-            .filter(|size| is_wanted(*size));
-        match (entry.tag(), size, entry.attr_value(gimli::DW_AT_type)) {
-            (gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type, Some(size), _) => {
-                found.push((entry.offset(), size, name_of(unit, entry)));
-            }
-            (gimli::DW_TAG_typedef, _, Some(AttributeValue::UnitRef(target))) => {
-                typedefs.push((target, entry.offset()))
-            }
-            _ => {}
+    let mut entries = unit.0.entries();
+    while let Some(entry) = entries.next_dfs().ok()? {
+        let size = number(entry, gimli::DW_AT_byte_size).filter(|size| is_struct(entry) && is_wanted(*size));
+        found.extend(size.map(|size| (entry.clone(), size)));
+        if let (gimli::DW_TAG_typedef, Some(AttributeValue::UnitRef(target))) =
+            (entry.tag(), entry.attr_value(gimli::DW_AT_type))
+        {
+            typedefs.push((target, entry.offset()));
         }
     }
     let mut records = Vec::new();
-    for (offset, size_bytes, name) in found {
-        let alias =
-            || name_of(unit, &unit.entry(typedefs.iter().find(|(target, _)| *target == offset)?.1).ok()?);
-        let mut fields = Vec::new();
-        let mut tree = unit.entries_tree(Some(offset))?;
-        let mut children = tree.root()?.children();
-        while let Some(child) = children.next()? {
-            let place = child
-                .entry()
-                .attr_value(gimli::DW_AT_data_member_location)
-                .and_then(|place| place.udata_value());
-            let name = name_of(unit, child.entry()).unwrap_or_else(|| "(base)".into());
-            fields.extend(place.map(|offset_bytes| (name, offset_bytes)));
-        }
+    for (entry, size_bytes) in found {
+        let typedef = || typedefs.iter().find(|(target, _)| *target == entry.offset());
+        let (name, alias) = (unit.name(&entry), || unit.name(&unit.0.entry(typedef()?.1).ok()?));
+        let field = |child| {
+            let offset_bytes = number(child, gimli::DW_AT_data_member_location)?;
+            Some((unit.name(child).unwrap_or_else(|| "(base)".into()), offset_bytes))
+        };
+        let mut fields: Vec<_> = unit.children(&entry)?.iter().filter_map(field).collect();
         fields.sort_by_key(|(_, offset_bytes)| *offset_bytes);
         let record =
             Record { name: name.or_else(alias).unwrap_or_else(|| "(unnamed)".into()), size_bytes, fields };
@@ -98,5 +57,5 @@ fn records_of(unit: UnitRef<Reader>, is_wanted: impl Fn(u64) -> bool) -> gimli::
     // The standard libraries' own types are many, and their names give them away.
     records.sort_by_key(|record| record.name.starts_with('_') || record.name.contains('<'));
     records.truncate(MAX_RECORDS);
-    Ok(records)
+    Some(records)
 }

@@ -9,6 +9,7 @@ mod tables;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use stridescope_cache::CacheSpec;
 
@@ -81,6 +82,13 @@ pub struct Measured {
     pub reason: Option<String>,
     /// What it found besides its commands, in the form of its section.
     pub data: serde_json::Value,
+}
+
+impl Measured {
+    /// The data in its section's type. A section that ended early may have stored none.
+    pub fn read<D: DeserializeOwned + Default>(&self) -> serde_json::Result<D> {
+        if self.data.is_null() { Ok(D::default()) } else { D::deserialize(&self.data) }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use stridescope_lab::report::profile::Profile;
+use stridescope_lab::sections::profile;
 use stridescope_store::TraceFile;
 
 use super::ExportError;
@@ -19,14 +19,14 @@ fn quoted(text: &str) -> String {
 }
 
 pub(super) fn write(file: &TraceFile, out: &mut dyn Write) -> Result<(), ExportError> {
-    let profile = Profile::of(file).map_err(ExportError::Read)?.map_err(|reason| {
+    let profile = profile::best(file).map_err(ExportError::Read)?.map_err(|reason| {
         let path = file.path().display();
         ExportError::Unsuited(format!(
             "{path} has no profile ({reason}); `stridescope study --only profile` takes one"
         ))
     })?;
     let graph =
-        crate::report::profile::graph(&profile, &profile.weightiest(usize::MAX, 0.0), MAX_NAME_CHARACTERS);
+        crate::report::profile::graph(&profile, &profile.heaviest(usize::MAX, 0.0), MAX_NAME_CHARACTERS);
     writeln!(out, "digraph profile {{")?;
     writeln!(out, "  node [shape=box, style=\"filled,rounded\", fontname=\"sans-serif\"];")?;
     writeln!(out, "  edge [fontname=\"sans-serif\"];")?;

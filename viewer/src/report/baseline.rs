@@ -1,6 +1,6 @@
 //! What the machine can do.
 
-use stridescope_lab::report::baseline::Baseline;
+use stridescope_lab::sections::baseline::Baseline;
 
 use super::{Context, Words};
 use crate::document::{Block, Cell, Marks, Tone};

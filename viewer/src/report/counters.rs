@@ -1,7 +1,6 @@
 //! The processor's own counts, beside the simulated ones.
 
-use stridescope_lab::report::counters::{Counters, Pair};
-use stridescope_lab::study::sections::counters::Counter;
+use stridescope_lab::sections::counters::{Counter, Counters, EventComparison};
 
 use super::{Context, Words};
 use crate::document::{Block, Cell, Tone};
@@ -36,7 +35,7 @@ pub(super) fn words(context: Context, counters: &Counters) -> Words {
         table(&["Event", "Count>", ""], counted.iter().map(row)),
         aside(format!("One run under `perf stat`{}.{missing}", context.at(|plan| plan.traced()))),
     ];
-    let pair = |pair: &Pair| {
+    let pair = |pair: &EventComparison| {
         let measured = [
             cell(pair.measured, number),
             cell(pair.ratio, figure),

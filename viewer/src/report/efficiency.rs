@@ -1,7 +1,7 @@
 //! Productive and lost time, for the whole run and for each marked interval.
 
 use stridescope_analyzer::ranks::{Calls, MpiProfile};
-use stridescope_lab::report::efficiency::{Efficiency, Interval, Parts, Split};
+use stridescope_lab::sections::efficiency::{Efficiency, Interval, Parts, Split};
 use stridescope_store::facts::named_ranks;
 
 use super::threads::POOR_EFFICIENCY;

@@ -1,6 +1,6 @@
 //! The program's size, and its structs.
 
-use stridescope_lab::report::footprint::{Footprint, Struct};
+use stridescope_lab::sections::footprint::{Footprint, Struct};
 
 use super::{Context, Words};
 use crate::document::{Block, Cell, Tone};

@@ -4,7 +4,7 @@ use serde_json::Value;
 use stridescope_analyzer::advice::{Advice, Legality};
 use stridescope_analyzer::clusters::{Cluster, Overlap};
 use stridescope_analyzer::profile::Line;
-use stridescope_lab::report::memory::{Memory, Span};
+use stridescope_lab::sections::memory::{Memory, Span};
 use stridescope_store::facts::Facts;
 
 use super::{Context, Words};

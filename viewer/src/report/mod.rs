@@ -23,11 +23,11 @@ mod vectorization;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use stridescope_lab::experiment::command_line;
-use stridescope_lab::report;
-use stridescope_lab::report::{Report, Status};
+use stridescope_lab::report::Report;
+use stridescope_lab::sections::Reported;
 use stridescope_store::TraceFile;
 use stridescope_store::facts::file_name;
-use stridescope_store::study::{Plan, Point};
+use stridescope_store::study::{Plan, Point, Status};
 
 use crate::document::{Block, Document, Section, Tone};
 use crate::units::printable;
@@ -85,7 +85,7 @@ fn fields<T: Serialize>(_: Context, result: &T) -> Value {
 impl<'a> Context<'a> {
     fn entry<T>(
         self,
-        section: &'a report::Section<T>,
+        section: &'a Reported<T>,
         title: &'static str,
         words: fn(Context, &T) -> Words,
         json: fn(Context, &T) -> Value,

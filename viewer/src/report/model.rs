@@ -1,6 +1,6 @@
 //! The model of scaling, its test, and its predictions.
 
-use stridescope_lab::report::model::{Forecast, Formula, Model, Network, Prediction, Tested};
+use stridescope_lab::sections::model::{Forecast, Formula, Model, Network, Prediction, Tested};
 
 use super::threads::times;
 use super::{Context, Words};

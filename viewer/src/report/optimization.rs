@@ -1,6 +1,6 @@
 //! The flag sets, compared.
 
-use stridescope_lab::report::optimization::{FlagSet, Optimization};
+use stridescope_lab::sections::optimization::{FlagSet, Optimization};
 
 use super::{Context, Words};
 use crate::agreement;

@@ -1,6 +1,6 @@
 //! Where the time goes.
 
-use stridescope_lab::report::profile::{Function, Hotspots, Line, Profile, Source};
+use stridescope_lab::sections::profile::{FunctionShare, HotLine, Hotspots, Profile, Source};
 
 use super::{Context, Words};
 use crate::document::{Block, Edge, Graph, Node, Tone};
@@ -42,7 +42,7 @@ pub(crate) fn graph(profile: &Profile, functions: &[usize], width: usize) -> Gra
         )
     };
     let lines = |parts: &[Option<String>]| parts.iter().flatten().cloned().collect::<Vec<_>>().join("\n");
-    let node = |function: &Function| {
+    let node = |function: &FunctionShare| {
         let name = shortened(&crate::units::printable(&function.name), width);
         let total = function.total_share.map(|total| format!("{} total", share(total)));
         Node {
@@ -89,7 +89,7 @@ fn flat(profile: &Profile) -> Block {
         profile.seconds.is_some(),
         profile.functions.iter().any(|each| each.calls.is_some()),
     ];
-    let row = |function: &Function| {
+    let row = |function: &FunctionShare| {
         let calls = cell(function.calls.map(|calls| calls as f64), |calls| calls.to_string());
         let cells = [
             code(&function.name, 64).into(),
@@ -108,7 +108,7 @@ fn flat(profile: &Profile) -> Block {
 }
 
 fn call_graph(profile: &Profile) -> Vec<Block> {
-    let chosen = profile.weightiest(MAX_NODES, MIN_NODE_SHARE);
+    let chosen = profile.heaviest(MAX_NODES, MIN_NODE_SHARE);
     let edges =
         || profile.edges.iter().filter(|edge| chosen.contains(&edge.caller) && chosen.contains(&edge.callee));
     let is_joined = |index: &usize| edges().any(|edge| edge.caller == *index || edge.callee == *index);
@@ -124,7 +124,7 @@ fn call_graph(profile: &Profile) -> Vec<Block> {
     vec![Block::Heading("Call graph".into()), Block::Graph(graph), aside(legend)]
 }
 
-fn assembly(line: &Line) -> String {
+fn assembly(line: &HotLine) -> String {
     let instructions = line.assembly.iter().map(|each| {
         let gap = if each.follows_gap { "            ...\n" } else { "" };
         let (share, remark) = match each.share {
@@ -142,7 +142,7 @@ fn assembly(line: &Line) -> String {
 }
 
 fn hot_lines(profile: &Profile) -> Vec<Block> {
-    let lines: Vec<&Line> =
+    let lines: Vec<&HotLine> =
         profile.lines.iter().filter(|line| line.share >= MIN_SHARE).take(MAX_ROWS / 2).collect();
     if lines.is_empty() {
         return Vec::from_iter(
@@ -150,7 +150,7 @@ fn hot_lines(profile: &Profile) -> Vec<Block> {
                 .then(|| aside("No hot line is known; building with -g names the lines of your own code.")),
         );
     }
-    let row = |line: &&Line| {
+    let row = |line: &&HotLine| {
         [
             place(&line.file, line.line).into(),
             cell(line.share, share),

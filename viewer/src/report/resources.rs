@@ -1,7 +1,6 @@
 //! CPU, memory and disk over the run.
 
-use stridescope_lab::report::resources::Resources;
-use stridescope_lab::study::sections::resources::Sample;
+use stridescope_lab::sections::resources::{Resources, Usage};
 
 use super::{Context, Words};
 use crate::document::{Marks, Tone};
@@ -15,7 +14,7 @@ const MIN_PLOTTED_POINTS: usize = 3;
 
 pub(super) fn words(context: Context, resources: &Resources) -> Words {
     let Resources { total, points, .. } = resources;
-    let rising = |value: fn(&Sample) -> Option<u64>| {
+    let rising = |value: fn(&Usage) -> Option<u64>| {
         let ends =
             points.iter().filter_map(|point| Some([point.end.seconds, value(&point.end)? as f64 / MEBIBYTE]));
         Marks::Line([[0.0, 0.0]].into_iter().chain(ends).collect())

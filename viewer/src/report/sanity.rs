@@ -1,7 +1,6 @@
 //! Whether the program builds, runs and repeats itself.
 
-use stridescope_lab::report::sanity::{Difference, Sanity};
-use stridescope_lab::study::sections::sanity::{ErrorKind, MemoryError};
+use stridescope_lab::sections::sanity::{Difference, ErrorKind, MemoryError, Sanity};
 
 use super::{Context, Words};
 use crate::document::{Block, Cell, Tone};

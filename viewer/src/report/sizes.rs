@@ -1,6 +1,6 @@
 //! How time and memory grow with the problem.
 
-use stridescope_lab::report::sizes::{Size, Sizes};
+use stridescope_lab::sections::sizes::{Size, Sizes};
 
 use super::{Context, Words};
 use crate::document::{Block, Cell, Marks, Tone};

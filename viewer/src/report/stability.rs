@@ -1,6 +1,6 @@
 //! How much equal runs differ.
 
-use stridescope_lab::report::stability::{Stability, Verdict};
+use stridescope_lab::sections::stability::{Stability, Verdict};
 
 use super::{Context, Words};
 use crate::document::{Marks, Tone};

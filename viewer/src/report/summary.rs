@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use stridescope_analyzer::advice::Legality;
 use stridescope_analyzer::outputs::Agreement;
-use stridescope_lab::report::stability::Verdict;
 use stridescope_lab::report::summary::{Action, Summary};
+use stridescope_lab::sections::stability::Verdict;
 use stridescope_store::study::Point;
 
 use super::{Context, Words};

@@ -1,6 +1,6 @@
 //! The machine and the software.
 
-use stridescope_lab::report::system::System;
+use stridescope_lab::sections::system::System;
 
 use super::{Context, Words};
 use crate::document::Tone;

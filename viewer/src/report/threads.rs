@@ -1,6 +1,6 @@
 //! Strong scaling.
 
-use stridescope_lab::report::threads::{Count, Limit, Threads};
+use stridescope_lab::sections::scaling::{Count, Limit, Scaling};
 
 use super::{Context, Words};
 use crate::agreement;
@@ -17,7 +17,7 @@ pub(super) fn times(speedup: f64) -> String {
     figure(speedup) + "x"
 }
 
-fn plots(Threads { points, cores, .. }: &Threads, noun: &str) -> [Block; 3] {
+fn plots(Scaling { points, cores, .. }: &Scaling, noun: &str) -> [Block; 3] {
     let line = |value: fn(&Count) -> Option<f64>| {
         points.iter().filter_map(|count| Some([count.p.into(), value(count)?])).collect::<Vec<_>>()
     };
@@ -69,7 +69,7 @@ fn plots(Threads { points, cores, .. }: &Threads, noun: &str) -> [Block; 3] {
     ]
 }
 
-fn limits(threads: &Threads, parallel: f64) -> [Block; 3] {
+fn limits(threads: &Scaling, parallel: f64) -> [Block; 3] {
     let row = |limit: &Limit| {
         let here = if limit.processors == threads.cores { " (this machine)" } else { "" };
         [
@@ -97,15 +97,15 @@ fn limits(threads: &Threads, parallel: f64) -> [Block; 3] {
     ]
 }
 
-pub(super) fn words(context: Context, threads: &Threads) -> Words {
+pub(super) fn words(context: Context, threads: &Scaling) -> Words {
     scaling(context, threads, "thread", "Threads>")
 }
 
-pub(super) fn words_for_ranks(context: Context, ranks: &Threads) -> Words {
+pub(super) fn words_for_ranks(context: Context, ranks: &Scaling) -> Words {
     scaling(context, ranks, "rank", "Ranks>")
 }
 
-fn scaling(context: Context, threads: &Threads, noun: &str, heading: &str) -> Words {
+fn scaling(context: Context, threads: &Scaling, noun: &str, heading: &str) -> Words {
     let wrong = listed(threads.wrong_counts().map(|count| count.p.to_string()));
     let (conclusion, tone) = match threads.widest().zip(threads.parallel_fraction) {
         Some(((p, speedup), parallel)) => (

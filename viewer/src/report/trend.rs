@@ -1,6 +1,6 @@
 //! This study beside the earlier ones.
 
-use stridescope_lab::report::trend::{Entry, Trend};
+use stridescope_lab::sections::trend::{Entry, Trend};
 
 use super::{Context, Words};
 use crate::agreement;

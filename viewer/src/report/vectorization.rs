@@ -1,6 +1,6 @@
 //! The compiler's verdict on each loop.
 
-use stridescope_lab::report::vectorization::{Loop, Vectorization};
+use stridescope_lab::sections::vectorization::{Loop, Vectorization};
 
 use super::{Context, Words};
 use crate::document::{Block, Cell, Tone};

@@ -51,7 +51,7 @@ fn resolved(folder: &Path, name: &str) -> PathBuf {
 impl Rules {
     pub(super) fn read(&mut self, makefile: &Path) {
         let (Ok(bytes), Some(folder)) = (std::fs::read(makefile), makefile.parent()) else { return };
-        let text = String::from_utf8_lossy(&bytes).replace("\\\n", " ");
+        let text = encoding_rs::UTF_8.decode(&bytes).0.replace("\\\n", " ");
         let (mut variables, mut rules) =
             (BTreeMap::<&str, String>::new(), Vec::<(&str, &str, String)>::new());
         for line in text.lines() {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use egui::{Align2, Color32, Mesh, Painter, Pos2, Rect, Response, Role, Sense, Stroke, Ui, Vec2, vec2};
-use glam::{Mat3, Vec3};
+use nalgebra::{Matrix3, Rotation3, Vector3};
 use stridescope_analyzer::clusters::Filter;
 use stridescope_analyzer::explore::{Axis, Colouring, Explorer, Query, Spot, Subject};
 
@@ -20,6 +20,9 @@ const POINTS: usize = 30_000;
 const RADIANS_PER_POINT: f32 = 0.008;
 /// Time is the longest side, as windows are wide.
 const SIDES: Vec3 = Vec3::new(1.5, 1.0, 1.0);
+const UNIT_CUBE: [Vec3; 2] = [Vec3::new(0.0, 0.0, 0.0), Vec3::new(1.0, 1.0, 1.0)];
+
+type Vec3 = Vector3<f32>;
 const NAMED_BANDS: usize = 12;
 /// Smaller ones are drawn faintly.
 const PROMINENT_CLUSTERS: usize = 12;
@@ -60,21 +63,22 @@ impl Camera {
 /// Maps time, code and data, each from 0 to 1, to the screen. Parallel lines stay parallel, so that boxes
 /// can be compared by eye.
 struct Projection {
-    matrix: Mat3,
+    matrix: Matrix3<f32>,
     centre: Pos2,
 }
 
 impl Projection {
     fn new(camera: Camera, rect: Rect) -> Self {
         let scale = camera.zoom * ((rect.width() - 260.0) / 1.85).min((rect.height() - 60.0) / 1.5).max(40.0);
-        let rotation = Mat3::from_rotation_x(camera.pitch) * Mat3::from_rotation_y(camera.yaw);
+        let rotation = Rotation3::new(Vec3::x() * camera.pitch) * Rotation3::new(Vec3::y() * camera.yaw);
         // Data goes up, as in the timeline, and code into the depth.
-        let upright = Mat3::from_cols(Vec3::X, Vec3::NEG_Z, Vec3::Y) * Mat3::from_diagonal(SIDES * scale);
-        Self { matrix: rotation * upright, centre: rect.center() + camera.shift }
+        let upright =
+            Matrix3::from_columns(&[Vec3::x(), -Vec3::z(), Vec3::y()]) * Matrix3::from_diagonal(&SIDES);
+        Self { matrix: rotation * upright * scale, centre: rect.center() + camera.shift }
     }
 
     fn point(&self, at: Vec3) -> Pos2 {
-        let turned = self.matrix * (at - 0.5);
+        let turned = self.matrix * at.add_scalar(-0.5);
         self.centre + vec2(turned.x, -turned.y)
     }
 
@@ -147,7 +151,7 @@ impl Cube {
         shell.add_plot(response.rect.with_min_y(top));
         let (projection, palette) = (Projection::new(self.camera, response.rect), shell.palette);
         painter.rect_filled(response.rect, 0, palette.paper);
-        projection.paint_box(&painter, [Vec3::ZERO, Vec3::ONE], Stroke::new(1.0, palette.rule));
+        projection.paint_box(&painter, UNIT_CUBE, Stroke::new(1.0, palette.rule));
 
         let pointer = response.hover_pos().filter(|_| !response.dragged());
         let (mut mesh, mut nearest) = (Mesh::default(), (36.0, None));
@@ -233,8 +237,7 @@ fn paint_axes(
         ("data", named_spans(explorer.data_axis())),
     ];
     for (axis, (title, spans)) in axes.into_iter().enumerate() {
-        let edges = Projection::edges([Vec3::ZERO, Vec3::ONE], axis)
-            .map(|edge| edge.map(|end| projection.point(end)));
+        let edges = Projection::edges(UNIT_CUBE, axis).map(|edge| edge.map(|end| projection.point(end)));
         let outwardness = |[a, b]: &[Pos2; 2]| if axis == 2 { -(a.x + b.x) } else { a.y + b.y };
         let [from, to] =
             edges.into_iter().max_by(|a, b| outwardness(a).total_cmp(&outwardness(b))).unwrap_or_default();
