@@ -2,7 +2,8 @@
 //!
 //! `cargo bench --bench study [-- NAME...]`
 //!
-//! It fails if a study takes three minutes, or a section fails. The pages are left in `target/tmp`.
+//! It fails if a study takes three minutes, if a section fails, or if a study's own cost grows faster than its
+//! number of runs. The pages are left in `target/tmp`.
 
 // The tests use the rest of this module.
 #![expect(dead_code)]
@@ -20,6 +21,7 @@ use support::{DB, Folder, project_file, succeed};
 
 const SAMPLES: [&str; 3] = ["matmul", "heat", "mandelbrot"];
 const LIMIT_SECONDS: f64 = 180.0;
+const MAX_GROWTH: f64 = 20.0;
 
 /// Prints the sample's row, and returns what is wrong with its study.
 fn measure(name: &str) -> Result<Vec<String>> {
@@ -59,6 +61,21 @@ fn measure(name: &str) -> Result<Vec<String>> {
         .collect())
 }
 
+/// How many times as long a study of a trivial program takes with ten times the sizes.
+fn growth_of_own_cost() -> Result<f64> {
+    let seconds = |count: u32| -> Result<f64> {
+        let (folder, sizes) = (Folder::new(), Vec::from_iter(1..=count));
+        std::fs::write(
+            folder.join("stridescope.toml"),
+            format!("run = 'true {{size}}'\nsizes = {sizes:?}\nrepeats = 2"),
+        )?;
+        let started = Instant::now();
+        succeed(&mut folder.stridescope(&["study", "--only", "sizes"]));
+        Ok(started.elapsed().as_secs_f64())
+    };
+    Ok(seconds(400)? / seconds(40)?)
+}
+
 fn main() -> Result<()> {
     let names: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     println!(
@@ -71,6 +88,9 @@ fn main() -> Result<()> {
     {
         faults.extend(measure(name)?);
     }
+    let growth = growth_of_own_cost()?;
+    println!("\nTen times the sizes take {growth:.1} times as long.");
+    faults.extend((growth >= MAX_GROWTH).then(|| "a study's own cost grows faster than its runs".into()));
     ensure!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
 }

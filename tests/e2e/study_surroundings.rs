@@ -148,25 +148,3 @@ fn a_value_stays_text_after_a_comment_and_in_a_here_document_or_is_refused() {
     let said = refusal(&mut compare(&folder, "cc -DM=$(({flags})) -o {exe}", "{exe}"), 2);
     assert!(said.contains("in arithmetic") && !folder.join("x").exists(), "{said}");
 }
-
-#[test]
-fn a_study_s_cost_follows_its_number_of_sizes() {
-    let cpu_seconds = |count: u32| {
-        let folder = Folder::new();
-        configure(
-            &folder,
-            &format!("run = 'true {{size}}'\nsizes = {:?}\nrepeats = 2", Vec::from_iter(1..=count)),
-        );
-        folder.script("timed", "\"$@\" > /dev/null; times");
-        let times =
-            text(&succeed(&mut folder.stridescope_under("./timed", &["study", "--only", "sizes"])).stdout);
-        // The last line has the children's user and system time, as `0m1.25s`.
-        let seconds = |time: &str| {
-            let (minutes, seconds) = time.trim_end_matches('s').split_once('m').unwrap();
-            60.0 * minutes.parse::<f64>().unwrap() + seconds.parse::<f64>().unwrap()
-        };
-        times.lines().last().unwrap().split(' ').map(seconds).sum::<f64>()
-    };
-    let (few, many) = (cpu_seconds(40), cpu_seconds(400));
-    assert!(many < 20.0 * few, "{few} s, then {many} s");
-}

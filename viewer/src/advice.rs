@@ -7,9 +7,9 @@ use stridescope_analyzer::place::Place;
 use stridescope_store::facts::{Facts, file_name};
 use unicode_width::UnicodeWidthStr;
 
+use crate::document::Columns;
 use crate::document::terminal::Screen;
 use crate::excerpt::Excerpt;
-use crate::table::{Align, Table};
 use crate::units::{bytes, count, printable, shortened};
 use crate::wording::{round_bytes, share};
 
@@ -222,11 +222,11 @@ pub fn curves(advice: &Advice) -> String {
     let shown = |curve: &Curve| -> Vec<(u64, f64)> {
         curve.points.iter().take(1).chain(curve.points.iter().skip(1).step_by(2)).copied().collect()
     };
-    let sizes = shown(first).into_iter().map(|(size, _)| (round_bytes(size), Align::Right));
-    let mut table = Table::new([("cache of".to_owned(), Align::Left)].into_iter().chain(sizes));
-    for curve in &advice.curves {
-        let name = curve.place.as_ref().map_or("whole run".into(), short_place);
-        table.push([name].into_iter().chain(shown(curve).into_iter().map(|(_, ratio)| share(ratio))));
-    }
+    let table = Columns::of(&advice.curves)
+        .left("cache of", |curve| curve.place.as_ref().map_or("whole run".into(), short_place))
+        .each(shown(first).into_iter().map(|(size, _)| round_bytes(size)), |curve, at| {
+            shown(curve).get(at).map(|(_, ratio)| share(*ratio)).unwrap_or_default()
+        })
+        .table;
     format!("Miss ratio by cache size\n{table}")
 }

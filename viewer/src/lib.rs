@@ -18,7 +18,6 @@ pub mod progress;
 pub mod ranks;
 pub mod report;
 pub mod summary;
-mod table;
 pub mod threads;
 pub mod timing;
 mod units;

@@ -3,13 +3,13 @@
 //! The traced program writes to the same terminal at any moment. So the line is kept on the bottom row,
 //! outside the region that scrolls, and the cursor always goes back to where the program left it.
 
-use std::io::{IsTerminal, Write};
+use std::io::{IsTerminal, Write, stderr};
 use std::time::Instant;
 
-use nix::libc;
+use nix::unistd::{getpgrp, tcgetpgrp};
 use stridescope_tracer::Progress;
+use terminal_size::terminal_size_of;
 
-use crate::document::terminal::window_size;
 use crate::units::{count, without_controls};
 
 /// The line stays away during short runs, and while the program does little, as at a prompt.
@@ -38,21 +38,16 @@ impl Default for ProgressLine {
 
 /// One write, so that the program's output cannot land inside an escape sequence.
 pub(crate) fn write(text: &str) {
-    _ = std::io::stderr().write_all(text.as_bytes());
+    _ = stderr().write_all(text.as_bytes());
 }
 
 /// Rows and columns, if standard error is a terminal that this job may draw on.
 pub(crate) fn screen_size() -> Option<(u16, u16)> {
-    if !std::io::stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
+    if !stderr().is_terminal() || std::env::var_os("TERM").is_some_and(|name| name == "dumb") {
         return None;
     }
-    // SAFETY: the call takes no pointer, and only queries the terminal.
-    let foreground = unsafe { libc::tcgetpgrp(libc::STDERR_FILENO) };
-    let in_background = foreground > 0 && foreground != nix::unistd::getpgrp().as_raw();
-    let (rows, columns) = match window_size(libc::STDERR_FILENO) {
-        (0, _) => (24, 80),
-        size => size,
-    };
+    let in_background = tcgetpgrp(stderr()).is_ok_and(|group| group.as_raw() > 0 && group != getpgrp());
+    let (rows, columns) = terminal_size_of(stderr()).map_or((24, 80), |(width, height)| (height.0, width.0));
     (!in_background && rows > 2).then_some((rows, columns))
 }
 

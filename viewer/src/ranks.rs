@@ -10,9 +10,10 @@ use stridescope_lab::experiment::command_line;
 use stridescope_store::Merged;
 use stridescope_store::facts::{Facts, file_name, named_ranks};
 
-use crate::table::{Align, Table};
+use crate::document::Columns;
 use crate::timing::{duration, json_seconds};
 use crate::units::{bytes, count, printable, shortened};
+use crate::wording::miss_headings;
 
 /// Of more ranks than this, the busiest and the idlest are listed.
 const MAX_RANKS: usize = 8;
@@ -47,40 +48,36 @@ fn rank_table(facts: &Facts) -> Option<String> {
         all.drain(MAX_RANKS / 2..all.len() - MAX_RANKS / 2);
     }
     let is_timed = facts.run.timer.is_some();
-    let amount = if is_timed {
-        "CPU time"
-    } else if facts.run.cache.is_some() {
-        "accesses"
-    } else {
-        "samples"
-    };
-    let misses = facts.level_names().into_iter().map(|level| format!("{level} miss"));
-    let mut table =
-        Table::new(["rank".into(), amount.into()].into_iter().chain(misses).map(|name| (name, Align::Right)));
-    for (rank, counts) in all {
-        let amount = if is_timed { duration(counts.nanoseconds) } else { count(counts.accesses) };
-        table.push([rank.to_string(), amount].into_iter().chain(counts.misses.into_iter().map(count)));
-    }
+    let table = Columns::of(&all)
+        .right("rank", |(rank, _)| rank.to_string())
+        .right("CPU time", |(_, counts)| duration(counts.nanoseconds))
+        .only_if(is_timed)
+        .right(if facts.run.cache.is_some() { "accesses" } else { "samples" }, |(_, counts)| {
+            count(counts.accesses)
+        })
+        .only_if(!is_timed)
+        .each(miss_headings(facts, "miss"), |(_, counts), level| count(counts.misses[level]))
+        .table;
     Some(format!("{title}\n{table}"))
 }
 
 fn call_table(facts: &Facts, limit: usize) -> Option<String> {
     let sites = MpiProfile::of(&facts.mpi).sites;
-    // A single rank's file does not show when its partners arrived.
-    let has_partners = facts.mpi.len() > 1;
-    let times = &["time", "waiting"]
-        [..if sites.first()?.seconds.is_some() { 1 + usize::from(has_partners) } else { 0 }];
-    let names = ["function", "called at"].map(|name| (name, Align::Left));
-    let numbers = ["calls", "sent", "received"].iter().chain(times).map(|name| (*name, Align::Right));
-    let mut table = Table::new(names.into_iter().chain(numbers));
-    for site in sites.iter().take(limit) {
-        let cells = [site.function.clone(), shortened(&call_site(site), 32), count(site.calls)];
-        let seconds = [site.seconds, site.waiting_seconds].into_iter().flatten().take(times.len());
-        let sizes = [site.sent_bytes, site.received_bytes].map(bytes);
-        table.push(
-            cells.into_iter().chain(sizes).chain(seconds.map(|seconds| duration((seconds * 1e9) as u64))),
-        );
-    }
+    let is_timed = sites.first()?.seconds.is_some();
+    let time =
+        |seconds: Option<f64>| seconds.map(|seconds| duration((seconds * 1e9) as u64)).unwrap_or_default();
+    let table = Columns::of(sites.iter().take(limit))
+        .left("function", |site| &site.function)
+        .left("called at", |site| shortened(&call_site(site), 32))
+        .right("calls", |site| count(site.calls))
+        .right("sent", |site| bytes(site.sent_bytes))
+        .right("received", |site| bytes(site.received_bytes))
+        .right("time", |site| time(site.seconds))
+        .only_if(is_timed)
+        .right("waiting", |site| time(site.waiting_seconds))
+        // A single rank's file does not show when its partners arrived.
+        .only_if(is_timed && facts.mpi.len() > 1)
+        .table;
     let part =
         if sites.len() > limit { format!(", {limit} of {} sites", sites.len()) } else { String::new() };
     (limit > 0).then(|| format!("MPI calls{part}\n{table}"))

@@ -7,8 +7,9 @@ use stridescope_analyzer::profile::{Line, Profile};
 use stridescope_store::TraceFile;
 use stridescope_store::facts::{Facts, file_name};
 
-use crate::table::{Align, Table};
-use crate::units::{bytes, count, percent, printable, shortened};
+use crate::document::Columns;
+use crate::units::{count, percent, printable, shortened};
+use crate::wording::{bytes_cell, miss_headings, or_dash};
 use crate::{ending, hardware};
 
 /// What the user should know before trusting the figures.
@@ -72,46 +73,26 @@ fn place(line: &Line) -> String {
 
 /// A table of at most `limit` lines.
 pub fn worst_lines(facts: &Facts, profile: &Profile, limit: usize) -> String {
-    let names = [("line", Align::Left), ("function", Align::Left), ("array", Align::Left)];
     let (is_sampled, measured) = (facts.run.cache.is_none(), &profile.totals.measured);
-    let is_timed = facts.run.timer.is_some();
-    let amounts: &[&str] =
-        if is_timed { &["time", "share"] } else { &[if is_sampled { "samples" } else { "accesses" }] };
-    let numbers = ["size", "stride"].iter().chain(amounts).map(ToString::to_string);
-    let numbers =
-        numbers.chain(hardware::HEADINGS.into_iter().filter(|_| !measured.is_empty()).map(String::from));
-    let numbers = numbers.chain(facts.level_names().into_iter().map(|name| format!("{name} miss")));
-    let mut table = Table::new(
-        names
-            .map(|(name, align)| (name.into(), align))
-            .into_iter()
-            .chain(numbers.map(|name| (name, Align::Right))),
-    );
-    let shown = profile.worst_lines(limit);
-    for line in &shown {
-        let array = line.array.map(|array| &facts.arrays[array]);
-        let cells = [
-            shortened(&place(line), 26),
-            shortened(line.function.as_deref().unwrap_or("-"), 24),
-            shortened(array.map_or("-", |array| &array.name), 32),
-            array.map_or("-".into(), |array| bytes(array.bytes)),
-            line.stride_bytes
-                .map_or(if is_sampled { "-" } else { "varies" }.into(), |stride| stride.to_string()),
-        ];
-        let amounts = match is_timed {
-            true => crate::timing::cells(line.counts.nanoseconds, profile).to_vec(),
-            false => vec![count(line.counts.accesses)],
-        };
-        let latency =
-            hardware::cells(&line.counts.measured, measured).into_iter().filter(|_| !measured.is_empty());
-        table.push(
-            cells
-                .into_iter()
-                .chain(amounts)
-                .chain(latency)
-                .chain(line.counts.misses.iter().copied().map(count)),
-        );
-    }
+    let (is_timed, shown) = (facts.run.timer.is_some(), profile.worst_lines(limit));
+    let array = |line: &Line| line.array.map(|array| &facts.arrays[array]);
+    let no_stride = if is_sampled { "-" } else { "varies" };
+    let latencies = hardware::HEADINGS.into_iter().filter(|_| !measured.is_empty()).map(String::from);
+    let table = Columns::of(&shown)
+        .left("line", |line| shortened(&place(line), 26))
+        .left("function", |line| shortened(&or_dash(line.function.as_ref()), 24))
+        .left("array", |line| shortened(&or_dash(array(line).map(|array| &array.name)), 32))
+        .right("size", |line| bytes_cell(array(line).map(|array| array.bytes)))
+        .right("stride", |line| line.stride_bytes.map_or(no_stride.into(), |stride| stride.to_string()))
+        .right("time", |line| crate::timing::duration(line.counts.nanoseconds))
+        .only_if(is_timed)
+        .right("share", |line| percent(line.counts.nanoseconds, profile.totals.nanoseconds))
+        .only_if(is_timed)
+        .right(if is_sampled { "samples" } else { "accesses" }, |line| count(line.counts.accesses))
+        .only_if(!is_timed)
+        .each(latencies, |line, at| hardware::cells(&line.counts.measured, measured)[at].clone())
+        .each(miss_headings(facts, "miss"), |line, level| count(line.counts.misses[level]))
+        .table;
     let hint = match shown.first() {
         None => return String::new(),
         Some(Line { file: None, .. }) if facts.run.command.is_empty() => {

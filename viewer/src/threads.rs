@@ -9,18 +9,16 @@ use stridescope_store::facts::Facts;
 
 use crate::advice::short_place;
 use crate::document::terminal::Screen;
-use crate::document::{Block, Cell, Tone};
+use crate::document::{Block, Columns, Tone};
 use crate::json_values::{by_level, place};
 use crate::units::{count, shortened};
-use crate::wording::{aside, capitalised, cell, left_out, rough_share, table, warning};
+use crate::wording::{
+    aside, cell, count_cell, left_out, miss_headings, or_dash, rough_share, sentence, warning,
+};
 
 /// The rows of each table, and the items of each list, in the terminal.
 const BRIEF_ROWS: usize = 4;
 const SOURCE_WIDTH: usize = 96;
-
-fn number(value: impl Into<Option<u64>>) -> Cell {
-    cell(value.into().map(|value| value as f64), |value| count(value as u64))
-}
 
 /// Thread numbers start again in each process.
 fn in_process(facts: &Facts, process: usize) -> String {
@@ -36,19 +34,15 @@ fn counts(facts: &Facts, threads: &[Thread], limit: usize) -> Vec<Block> {
     shown.sort_by_key(|thread| Reverse(thread.accesses));
     shown.truncate(limit);
     shown.sort_by_key(|thread| (thread.process, thread.number));
-    let has_instructions = threads.iter().any(|thread| thread.instructions.is_some());
-    let mut headings = vec!["thread".to_owned()];
-    headings.extend(has_instructions.then(|| "instructions>".into()));
-    headings.push(if facts.run.cache.is_some() { "accesses>" } else { "samples>" }.into());
-    headings.extend(facts.level_names().into_iter().map(|level| format!("{level} miss>")));
-    let row = |thread: &Thread| {
-        let mut cells = vec![Cell::from(format!("{}{}", thread.number, in_process(facts, thread.process)))];
-        cells.extend(has_instructions.then(|| number(thread.instructions)));
-        cells.extend([thread.accesses].iter().chain(&thread.misses).map(|value| number(*value)));
-        cells
-    };
-    let mut blocks =
-        vec![table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), shown.into_iter().map(row))];
+    let table = Columns::of(shown)
+        .left("thread", |thread| format!("{}{}", thread.number, in_process(facts, thread.process)))
+        .right("instructions", |thread| count_cell(thread.instructions))
+        .only_if(threads.iter().any(|thread| thread.instructions.is_some()))
+        .right(if facts.run.cache.is_some() { "accesses" } else { "samples" }, |thread| {
+            count_cell(thread.accesses)
+        })
+        .each(miss_headings(facts, "miss"), |thread, level| count_cell(thread.misses.get(level).copied()));
+    let mut blocks = vec![table.block()];
     blocks.extend(left_out(threads.len(), limit, "with fewer accesses"));
     blocks.extend(
         threads.iter().any(|thread| !thread.is_exact).then(|| aside("These are estimated from the rows.")),
@@ -57,20 +51,20 @@ fn counts(facts: &Facts, threads: &[Thread], limit: usize) -> Vec<Block> {
 }
 
 fn loops(facts: &Facts, loops: &[Balance], limit: usize) -> Vec<Block> {
-    let row = |balance: &Balance| {
-        let extremes = balance.extremes().filter(|_| balance.imbalance.is_some());
-        let work = |end: usize| number(extremes.map(|extremes| extremes[end].1));
-        let tone = if balance.is_uneven() { Tone::Warning } else { Tone::Plain };
-        [
-            format!("{}{}", short_place(&balance.place), in_process(facts, balance.process)).into(),
-            shortened(balance.place.function.as_deref().unwrap_or("-"), 24).into(),
-            number(balance.instructions.len() as u64),
-            cell(balance.share_of_run, rough_share),
-            work(0),
-            work(1),
-            balance.imbalance.map_or("dynamic".into(), |idle| cell(idle, rough_share).toned(tone)),
-        ]
+    let work = |balance: &Balance, end: usize| {
+        count_cell(balance.imbalance.and(balance.extremes()).map(|ends| ends[end].1))
     };
+    let table = Columns::of(loops.iter().take(limit))
+        .left("parallel loop", |balance| short_place(&balance.place) + &in_process(facts, balance.process))
+        .left("function", |balance| shortened(&or_dash(balance.place.function.as_ref()), 24))
+        .right("threads", |balance| count_cell(balance.instructions.len() as u64))
+        .right("of the run", |balance| cell(balance.share_of_run, rough_share))
+        .right("least work", |balance| work(balance, 0))
+        .right("most work", |balance| work(balance, 1))
+        .right("imbalance", |balance| {
+            let tone = if balance.is_uneven() { Tone::Warning } else { Tone::Plain };
+            balance.imbalance.map_or("dynamic".into(), |idle| cell(idle, rough_share).toned(tone))
+        });
     let uneven = loops.iter().filter(|balance| balance.is_uneven()).take(limit).filter_map(|balance| {
         let [(idlest, least), (busiest, most)] = balance.extremes()?;
         let cure = match balance.is_openmp {
@@ -86,9 +80,7 @@ fn loops(facts: &Facts, loops: &[Balance], limit: usize) -> Vec<Block> {
             count(least),
         )))
     });
-    let headings =
-        ["parallel loop", "function", "threads>", "of the run>", "least work>", "most work>", "imbalance>"];
-    let shown = (!loops.is_empty()).then(|| table(&headings, loops.iter().take(limit).map(row)));
+    let shown = (!loops.is_empty()).then(|| table.block());
     shown.into_iter().chain(left_out(loops.len(), limit, "with less work")).chain(uneven).collect()
 }
 
@@ -139,7 +131,7 @@ pub(crate) fn blocks(facts: &Facts, threads: &Threads, limit: usize) -> Vec<Bloc
     blocks.extend(counts(facts, &threads.counts, limit));
     blocks.extend(loops(facts, &threads.loops, limit));
     blocks.extend(threads.true_sharing.iter().take(limit).map(true_sharing));
-    blocks.extend(threads.limits.iter().take(limit).map(|limit| aside(capitalised(limit) + ".")));
+    blocks.extend(threads.limits.iter().take(limit).map(|limit| aside(sentence(limit))));
     blocks
 }
 

@@ -6,8 +6,9 @@ use stridescope_analyzer::profile::{Counts, Profile};
 use stridescope_store::facts::{Facts, Timer};
 
 use crate::advice::short_place;
-use crate::table::{Align, Table};
+use crate::document::Columns;
 use crate::units::{count, percent, shortened};
+use crate::wording::or_dash;
 
 const MAX_STRIDES: usize = 4;
 /// The table leaves out loops with a smaller part of the time.
@@ -45,33 +46,31 @@ pub(crate) fn totals(facts: &Facts, timer: &Timer, totals: &Counts) -> String {
     )
 }
 
-/// A time, and its share of the whole.
-pub(crate) fn cells(nanoseconds: u64, profile: &Profile) -> [String; 2] {
-    [duration(nanoseconds), percent(nanoseconds, profile.totals.nanoseconds)]
-}
-
 /// A table of at most `limit` nests. Empty for a trace without times.
 pub fn loops(advice: &Advice, profile: &Profile, limit: usize) -> String {
-    let names = ["loop", "function", "strides"].map(|name| (name, Align::Left));
-    let mut table =
-        Table::new(names.into_iter().chain(["iterations", "time", "share"].map(|name| (name, Align::Right))));
     let nests = advice.loops.chunk_by(|_, next| next.depth > 0).take(limit);
     let matters = |each: &&TimedLoop| each.nanoseconds > profile.totals.nanoseconds / SHOWN_FROM_ONE_IN;
-    let shown: Vec<&TimedLoop> = nests.flatten().filter(matters).collect();
-    for each in &shown {
+    let name = |each: &TimedLoop| {
         let variable = each.variable.as_ref().map_or(String::new(), |variable| format!(" ({variable})"));
+        format!("{}{}{variable}", "  ".repeat(each.depth), shortened(&short_place(&each.place), 26))
+    };
+    let strides = |each: &TimedLoop| {
         let mut strides: Vec<String> =
             each.strides_bytes.iter().take(MAX_STRIDES).map(i64::to_string).collect();
         strides.extend((each.strides_bytes.len() > MAX_STRIDES).then(|| "...".into()));
-        let row = [
-            format!("{}{}{variable}", "  ".repeat(each.depth), shortened(&short_place(&each.place), 26)),
-            shortened(each.place.function.as_deref().unwrap_or("-"), 24),
-            if strides.is_empty() { "-".into() } else { strides.join(", ") },
-            each.iterations.map_or("-".into(), |iterations| format!("~{}", count(iterations))),
-        ];
-        table.push(row.into_iter().chain(cells(each.nanoseconds, profile)));
-    }
-    if shown.is_empty() { String::new() } else { format!("Slowest loops\n{table}") }
+        if strides.is_empty() { "-".into() } else { strides.join(", ") }
+    };
+    let table = Columns::of(nests.flatten().filter(matters))
+        .left("loop", name)
+        .left("function", |each| shortened(&or_dash(each.place.function.as_ref()), 24))
+        .left("strides", strides)
+        .right("iterations", |each| {
+            or_dash(each.iterations.map(|iterations| format!("~{}", count(iterations))))
+        })
+        .right("time", |each| duration(each.nanoseconds))
+        .right("share", |each| percent(each.nanoseconds, profile.totals.nanoseconds))
+        .table;
+    if table.rows.is_empty() { String::new() } else { format!("Slowest loops\n{table}") }
 }
 
 /// Null for a trace without times.

@@ -1,10 +1,10 @@
 //! Numbers, tables and charts as the sections, and the other views, share them.
 
 use stridescope_lab::sections::Timing;
-use stridescope_store::facts::file_name;
+use stridescope_store::facts::{Facts, file_name};
 
-use crate::document::{Align, Axis, Block, Cell, Chart, Marks, Series, Table, Tone};
-use crate::units::bytes;
+use crate::document::{Axis, Block, Cell, Chart, Columns, Marks, Series, Tone};
+use crate::units::{bytes, count};
 
 /// A bar fills this much of its row.
 const BAR_THICKNESS: f64 = 0.64;
@@ -32,6 +32,11 @@ pub(crate) fn share(share: f64) -> String {
 /// `97%`, for sentences.
 pub(crate) fn rough_share(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
+}
+
+/// `1.20x`.
+pub(crate) fn times(speedup: f64) -> String {
+    figure(speedup) + "x"
 }
 
 /// `32 KiB`, without the `.0` of a round size.
@@ -86,35 +91,45 @@ pub(crate) fn cell(value: impl Into<Option<f64>>, text: impl Fn(f64) -> String) 
     value.into().map_or_else(|| Cell::from("-").toned(Tone::Muted), |value| Cell::number(value, text(value)))
 }
 
+/// With all its digits.
+pub(crate) fn exact_cell(value: impl Into<Option<f64>>) -> Cell {
+    cell(value, |value| value.to_string())
+}
+
+pub(crate) fn count_cell(value: impl Into<Option<u64>>) -> Cell {
+    cell(value.into().map(|value| value as f64), |value| count(value as u64))
+}
+
 pub(crate) fn bytes_cell(value: impl Into<Option<u64>>) -> Cell {
     cell(value.into().map(|value| value as f64), |value| bytes(value as u64))
 }
 
-/// The median, and the deviation beside it.
-pub(crate) fn timing_cells(timing: &Timing) -> [Cell; 2] {
-    [cell(timing.seconds, time), cell(timing.deviation_seconds, |deviation| format!("± {}", time(deviation)))]
+impl<T: Copy> Columns<T> {
+    /// The median, and the deviation beside it.
+    pub(crate) fn times<'t>(self, timing: impl Fn(T) -> &'t Timing) -> Self {
+        let spread = |deviation| format!("± {}", time(deviation));
+        self.right("Time", |item| cell(timing(item).seconds, time))
+            .right("Deviation", |item| cell(timing(item).deviation_seconds, spread))
+    }
 }
 
-/// A heading that ends in `>` is of a column of numbers.
-pub(crate) fn table<R: IntoIterator<Item = Cell>>(
-    headings: &[&str],
-    rows: impl IntoIterator<Item = R>,
-) -> Block {
-    let column = |heading: &&str| match heading.strip_suffix('>') {
-        Some(heading) => (heading.to_owned(), Align::Right),
-        None => ((*heading).to_owned(), Align::Left),
-    };
-    let rows = rows.into_iter().map(|row| row.into_iter().collect()).collect();
-    Block::Table(Table { columns: headings.iter().map(column).collect(), rows })
+/// `-` for what is unknown.
+pub(crate) fn or_dash(text: Option<impl Into<String>>) -> String {
+    text.map_or("-".into(), Into::into)
+}
+
+/// The heading of each cache level's misses.
+pub(crate) fn miss_headings(facts: &Facts, noun: &str) -> impl Iterator<Item = String> {
+    facts.level_names().into_iter().map(move |level| format!("{level} {noun}"))
 }
 
 /// Names and their values, without those that are unknown.
 pub(crate) fn properties<'n>(rows: impl IntoIterator<Item = (&'n str, Option<String>)>) -> Block {
-    table(
-        &["", ""],
-        rows.into_iter()
-            .filter_map(|(name, value)| Some([Cell::from(name).toned(Tone::Muted), value?.into()])),
-    )
+    let known: Vec<_> = rows.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+    Columns::of(&known)
+        .left("", |(name, _)| Cell::from(*name).toned(Tone::Muted))
+        .left("", |(_, value)| value)
+        .block()
 }
 
 /// How the figures were made, or how to read them.
@@ -125,6 +140,11 @@ pub(crate) fn aside(text: impl Into<String>) -> Block {
 /// Where to find what a list that is cut to `limit` leaves out.
 pub(crate) fn left_out(all: usize, limit: usize, what: &str) -> Option<Block> {
     (all > limit).then(|| aside(format!("The JSON has {} more {what}.", all - limit)))
+}
+
+/// A remark of the analyzer's or the tracer's, as a sentence.
+pub(crate) fn sentence(text: &str) -> String {
+    capitalised(text) + "."
 }
 
 pub(crate) fn warning(text: impl Into<String>) -> Block {
@@ -160,6 +180,13 @@ pub(crate) fn rows(names: impl IntoIterator<Item = String>) -> Axis {
 /// A box in one of [`rows`].
 pub(crate) fn bar(row: usize, from: f64, to: f64) -> [[f64; 2]; 2] {
     [[from, -(row as f64) - BAR_THICKNESS / 2.0], [to, -(row as f64) + BAR_THICKNESS / 2.0]]
+}
+
+/// Horizontal bars, the first on top.
+pub(crate) fn bars<'n>(title: &str, unit: &str, values: impl Iterator<Item = (&'n str, f64)>) -> Block {
+    let (names, boxes): (Vec<String>, _) =
+        values.enumerate().map(|(row, (name, value))| (name.into(), bar(row, 0.0, value))).unzip();
+    chart(title, [axis(unit), rows(names)], [("", Marks::Boxes(boxes))])
 }
 
 #[cfg(test)]

@@ -6,10 +6,9 @@ use stridescope_analyzer::clusters::{Agreement, Cluster, Clustering, Overlap};
 use stridescope_store::facts::{Facts, TimeUnit};
 
 use super::names;
-use crate::table::Align::{Left, Right};
-use crate::table::Table;
+use crate::document::{Columns, Table};
 use crate::units::{bytes, count, percent};
-use crate::wording::counted;
+use crate::wording::{counted, exact_cell, miss_headings, or_dash};
 
 const SUMMARY_CLUSTERS: usize = 5;
 /// After its first cluster, the summary leaves out those with a smaller part of the rows.
@@ -29,35 +28,28 @@ pub fn summary(facts: &Facts, clustering: &Clustering) -> String {
     shown.sort_by_key(|cluster| cluster.is_startup);
     let matters = |cluster: &&&Cluster| cluster.rows >= clustering.selected_rows / SUMMARY_FROM_ONE_IN;
     shown.truncate(shown.iter().take_while(matters).count().clamp(1, SUMMARY_CLUSTERS));
-    let columns = [("rows", Right), ("code", Left), ("data", Left), ("range", Right), ("when", Right)];
-    let has_threads = has_threads(facts);
-    let mut table = Table::new(columns.into_iter().chain(has_threads.then_some(("threads", Left))));
-    for cluster in &shown {
-        let cells = [
-            percent(cluster.rows, clustering.selected_rows),
-            names::code(cluster, CODE_WIDTH),
-            names::data(facts, cluster, DATA_WIDTH),
-            names::range(facts, cluster),
-            when(facts, clustering, cluster),
-        ];
-        table.push(cells.into_iter().chain(has_threads.then(|| names::threads(cluster))));
-    }
+    let rows = |cluster: &Cluster| percent(cluster.rows, clustering.selected_rows);
+    let table = described(
+        Columns::of(shown.iter().copied()).right("rows", rows),
+        |cluster| cluster,
+        facts,
+        clustering,
+    )
+    .left("threads", names::threads)
+    .only_if(has_threads(facts))
+    .table;
     let mut out =
         format!("Clusters{}\n{table}", part_of(shown.len(), clustering.clusters.len() + clustering.omitted));
     if !clustering.overlaps.is_empty() {
-        let mut table = Table::new([("data", Left), ("shared", Right), ("by", Left), ("reused from", Left)]);
         let mut arrays = HashSet::new();
         let is_new = |overlap: &&Overlap| overlap.array.is_none_or(|array| arrays.insert(array));
-        let shown: Vec<&Overlap> = clustering.overlaps.iter().filter(is_new).take(SUMMARY_OVERLAPS).collect();
-        for overlap in &shown {
-            table.push([
-                names::shared_data(facts, overlap, DATA_WIDTH),
-                names::shared_size(facts, overlap),
-                users(clustering, overlap),
-                names::still_in(facts, overlap),
-            ]);
-        }
-        out += &format!("\nOverlaps{}\n{table}", part_of(shown.len(), clustering.overlaps.len()));
+        let table = Columns::of(clustering.overlaps.iter().filter(is_new).take(SUMMARY_OVERLAPS))
+            .left("data", |overlap| names::shared_data(facts, overlap, DATA_WIDTH))
+            .right("shared", |overlap| names::shared_size(facts, overlap))
+            .left("by", |overlap| users(clustering, overlap))
+            .left("reused from", |overlap| names::still_in(facts, overlap))
+            .table;
+        out += &format!("\nOverlaps{}\n{table}", part_of(table.rows.len(), clustering.overlaps.len()));
     }
     out
 }
@@ -97,24 +89,20 @@ pub fn agreement_text(facts: &Facts, agreement: &Agreement) -> String {
     if let (Some(reason), Some(_)) = (why_empty(&agreement.log), why_empty(&agreement.octree)) {
         return format!("No clusters by either method: {reason}.\n");
     }
-    let numbers = [("log", Right), ("octree", Right), ("rows", Right), ("shared", Right)];
-    let mut table = Table::new(numbers.into_iter().chain([("agree", Left), ("code", Left), ("data", Left)]));
-    for pair in &agreement.matches {
+    let pairs = agreement.matches.iter().filter_map(|pair| {
         let in_log = pair.log.map(|index| &agreement.log.clusters[index]);
-        let Some(cluster) = in_log.or(pair.octree.map(|index| &agreement.octree.clusters[index])) else {
-            continue;
-        };
-        let number = |index: Option<usize>| index.map_or("-".to_owned(), |index| index.to_string());
-        table.push([
-            number(pair.log),
-            number(pair.octree),
-            count(pair.joint_rows),
-            percent(pair.shared_rows, pair.joint_rows),
-            if pair.agrees() { "yes" } else { "no" }.to_owned(),
-            names::code(cluster, CODE_WIDTH),
-            names::data(facts, cluster, DATA_WIDTH),
-        ]);
-    }
+        Some((pair, in_log.or(pair.octree.map(|index| &agreement.octree.clusters[index]))?))
+    });
+    let number = |index: Option<usize>| or_dash(index.map(|index| index.to_string()));
+    let table = Columns::of(pairs)
+        .right("log", |(pair, _)| number(pair.log))
+        .right("octree", |(pair, _)| number(pair.octree))
+        .right("rows", |(pair, _)| count(pair.joint_rows))
+        .right("shared", |(pair, _)| percent(pair.shared_rows, pair.joint_rows))
+        .left("agree", |(pair, _)| if pair.agrees() { "yes" } else { "no" })
+        .left("code", |(_, cluster)| names::code(cluster, CODE_WIDTH))
+        .left("data", |(_, cluster)| names::data(facts, cluster, DATA_WIDTH))
+        .table;
     let agreed = || agreement.matches.iter().filter(|pair| pair.agrees());
     format!(
         "The methods agree on {} (log found {}, octree {}), holding {} of the rows\n{table}",
@@ -129,63 +117,56 @@ fn has_threads(facts: &Facts) -> bool {
     facts.processes.iter().any(|process| process.threads > 1)
 }
 
+/// Adds what a cluster is: its code, its data and its time.
+fn described<'c, T: Copy>(
+    columns: Columns<T>,
+    cluster: impl Fn(T) -> &'c Cluster,
+    facts: &Facts,
+    clustering: &Clustering,
+) -> Columns<T> {
+    columns
+        .left("code", |row| names::code(cluster(row), CODE_WIDTH))
+        .left("data", |row| names::data(facts, cluster(row), DATA_WIDTH))
+        .right("range", |row| names::range(facts, cluster(row)))
+        .right("when", |row| when(facts, clustering, cluster(row)))
+}
+
 fn cluster_table(facts: &Facts, clustering: &Clustering) -> Table {
     let has_misses = clustering.clusters.iter().any(|cluster| !cluster.misses.is_empty());
-    let levels = if has_misses { facts.level_names() } else { Vec::new() };
-    let ranks = facts.ranks().len();
-    let (has_ranks, has_processes) = (ranks > 1, facts.processes.len() > ranks.max(1));
-    let mut columns = vec![("#".to_owned(), Right)];
-    columns.extend(has_ranks.then(|| ("rank".to_owned(), Right)));
-    columns.extend(has_processes.then(|| ("process".to_owned(), Right)));
-    columns.extend(["code", "data"].map(|name| (name.to_owned(), Left)));
-    columns.extend(
-        ["range", "when", "rows", "accesses", "ld/st/mod", "density"].map(|name| (name.to_owned(), Right)),
-    );
-    columns.extend(levels.iter().map(|level| (format!("{level} miss"), Right)));
-    let has_threads = has_threads(facts);
-    columns.extend(has_threads.then(|| ("threads".to_owned(), Left)));
-    let mut table = Table::new(columns);
-    for (index, cluster) in clustering.clusters.iter().enumerate() {
-        let mix =
-            cluster.rows_by_type.map(|rows| format!("{:.0}", 100.0 * rows as f64 / cluster.rows as f64));
-        let mut cells = vec![index.to_string()];
-        let rank = || facts.processes[cluster.process].rank.map_or("-".into(), |rank| rank.to_string());
-        cells.extend(has_ranks.then(rank));
-        cells.extend(has_processes.then(|| facts.processes[cluster.process].id.to_string()));
-        cells.extend([
-            names::code(cluster, CODE_WIDTH),
-            names::data(facts, cluster, DATA_WIDTH),
-            names::range(facts, cluster),
-            when(facts, clustering, cluster),
-            count(cluster.rows),
-            count(cluster.accesses),
-            mix.join("/"),
-            count(cluster.density as u64),
-        ]);
-        cells.extend(cluster.misses.iter().map(|misses| percent(*misses, cluster.accesses)));
-        cells.extend(has_threads.then(|| names::threads(cluster)));
-        table.push(cells);
-    }
-    table
+    let (ranks, process) = (facts.ranks().len(), |cluster: &Cluster| facts.processes.get(cluster.process));
+    let mix = |cluster: &Cluster| {
+        cluster.rows_by_type.map(|rows| format!("{:.0}", 100.0 * rows as f64 / cluster.rows as f64))
+    };
+    let numbered = Columns::of(clustering.clusters.iter().enumerate())
+        .right("#", |(index, _)| index.to_string())
+        .right("rank", |(_, cluster)| exact_cell(process(cluster).and_then(|own| own.rank).map(f64::from)))
+        .only_if(ranks > 1)
+        .right("process", |(_, cluster)| or_dash(process(cluster).map(|own| own.id.to_string())))
+        .only_if(facts.processes.len() > ranks.max(1));
+    described(numbered, |(_, cluster)| cluster, facts, clustering)
+        .right("rows", |(_, cluster)| count(cluster.rows))
+        .right("accesses", |(_, cluster)| count(cluster.accesses))
+        .right("ld/st/mod", |(_, cluster)| mix(cluster).join("/"))
+        .right("density", |(_, cluster)| count(cluster.density as u64))
+        .each(miss_headings(facts, "miss").filter(|_| has_misses), |(_, cluster), level| {
+            or_dash(cluster.misses.get(level).map(|misses| percent(*misses, cluster.accesses)))
+        })
+        .left("threads", |(_, cluster)| names::threads(cluster))
+        .only_if(has_threads(facts))
+        .table
 }
 
 fn overlap_table(facts: &Facts, clustering: &Clustering) -> Table {
-    let sizes = ["shared", "reused", "next use after", "touched between"].map(|name| (name, Right));
-    let columns = [("data", Left)].into_iter().chain(sizes);
-    let mut table = Table::new(columns.chain([("reused from", Left), ("by", Left), ("clusters", Left)]));
-    for overlap in clustering.overlaps.iter().take(LISTED_OVERLAPS) {
-        table.push([
-            names::shared_data(facts, overlap, DATA_WIDTH),
-            names::shared_size(facts, overlap),
-            bytes(overlap.reused_bytes),
-            names::duration(facts, overlap.distance),
-            bytes(overlap.bytes_between),
-            names::still_in(facts, overlap),
-            users(clustering, overlap),
-            listed(overlap.clusters.iter().map(usize::to_string).collect(), 20),
-        ]);
-    }
-    table
+    Columns::of(clustering.overlaps.iter().take(LISTED_OVERLAPS))
+        .left("data", |overlap| names::shared_data(facts, overlap, DATA_WIDTH))
+        .right("shared", |overlap| names::shared_size(facts, overlap))
+        .right("reused", |overlap| bytes(overlap.reused_bytes))
+        .right("next use after", |overlap| names::duration(facts, overlap.distance))
+        .right("touched between", |overlap| bytes(overlap.bytes_between))
+        .left("reused from", |overlap| names::still_in(facts, overlap))
+        .left("by", |overlap| users(clustering, overlap))
+        .left("clusters", |overlap| listed(overlap.clusters.iter().map(usize::to_string).collect(), 20))
+        .table
 }
 
 /// The code that shares an overlap's data, largest cluster first.

@@ -1,13 +1,12 @@
 //! Which findings were fixed, remain or are new, and how the predictions came out.
 
 use stridescope_analyzer::advice::Legality;
-use stridescope_analyzer::compare::{Comparison, FindingRow, Status};
+use stridescope_analyzer::compare::{Comparison, FindingRow, Prediction, Status};
 
-use super::{long_place, named_place};
+use super::{grouped, long_place, named_place};
 use crate::advice::NEGLIGIBLE_BELOW_ONE_IN;
-use crate::document::{Align, Block, Cell, Section, Table};
-use crate::units::count;
-use crate::wording::listed;
+use crate::document::{Block, Columns, Section};
+use crate::wording::{count_cell, listed};
 
 fn fate(status: &Status, is_present: bool) -> Option<&'static str> {
     Some(match status {
@@ -23,15 +22,10 @@ fn fate(status: &Status, is_present: bool) -> Option<&'static str> {
 }
 
 fn story(comparison: &Comparison, row: &FindingRow) -> String {
-    let mut fates: Vec<(&str, Vec<&str>)> = Vec::new();
-    for ((trace, status), is_present) in comparison.traces.iter().zip(&row.statuses).zip(&row.present).skip(1)
-    {
-        let Some(fate) = fate(status, *is_present) else { continue };
-        match fates.iter_mut().find(|(known, _)| *known == fate) {
-            Some((_, labels)) => labels.push(&trace.label),
-            None => fates.push((fate, vec![&trace.label])),
-        }
-    }
+    let later = comparison.traces.iter().zip(&row.statuses).zip(&row.present).skip(1);
+    let fates = grouped(
+        later.filter_map(|((trace, status), is_present)| Some((fate(status, *is_present)?, &*trace.label))),
+    );
     let finding = &row.finding;
     let blocked = if finding.legality == Legality::Blocked { " (blocked by a dependence)" } else { "" };
     let what = format!("{} at {}{blocked}", finding.kind.name(), long_place(&finding.place));
@@ -46,42 +40,33 @@ fn story(comparison: &Comparison, row: &FindingRow) -> String {
     format!("{what}: {}{advice}", told.collect::<Vec<_>>().join("; "))
 }
 
-fn predictions(comparison: &Comparison) -> Table {
-    let names = ["finding", "trace", "misses"].map(|name| (name.to_owned(), Align::Left));
-    let numbers = ["before", "predicted", "measured"].map(|name| (name.to_owned(), Align::Right));
+fn predictions(comparison: &Comparison) -> Option<Block> {
     let mut rows = Vec::new();
     // A blocked change cannot be the one that was made.
     for row in comparison.findings.iter().filter(|row| row.finding.legality != Legality::Blocked) {
-        let name = format!("{} at {}", row.finding.kind.name(), named_place(&row.finding.place));
-        let known = comparison
-            .traces
-            .iter()
-            .zip(&row.statuses)
-            .filter_map(|(trace, status)| Some((trace, status.prediction()?)));
-        for (trace, prediction) in known {
-            for (level, level_name) in comparison.basis.levels.iter().enumerate() {
-                let misses =
-                    [&prediction.before, &prediction.predicted, &prediction.measured].map(|all| all[level]);
-                if misses.iter().all(|misses| *misses < prediction.before[0] / NEGLIGIBLE_BELOW_ONE_IN) {
-                    continue;
-                }
-                let counts = misses.map(|misses| Cell::number(misses as f64, count(misses)));
-                rows.push(
-                    [&name, &trace.label, level_name].map(Cell::from).into_iter().chain(counts).collect(),
-                );
+        for (trace, status) in comparison.traces.iter().zip(&row.statuses) {
+            let Some(Prediction { before, predicted, measured, .. }) = status.prediction() else { continue };
+            for (level, name) in comparison.basis.levels.iter().enumerate() {
+                let misses = [before, predicted, measured].map(|all| all[level]);
+                let matters = misses.iter().any(|misses| *misses >= before[0] / NEGLIGIBLE_BELOW_ONE_IN);
+                rows.extend(matters.then_some((&row.finding, trace, name, misses)));
             }
         }
     }
-    Table { columns: [names, numbers].concat(), rows }
+    let table = Columns::of(&rows)
+        .left("finding", |(finding, ..)| {
+            format!("{} at {}", finding.kind.name(), named_place(&finding.place))
+        })
+        .left("trace", |(_, trace, ..)| &trace.label)
+        .left("misses", |(_, _, level, _)| *level)
+        .each(["before", "predicted", "measured"].map(String::from), |(.., misses), at| {
+            count_cell(misses[at])
+        });
+    (!rows.is_empty()).then(|| table.block())
 }
 
 pub(super) fn section(comparison: &Comparison) -> Option<Section> {
     let stories = comparison.findings.iter().map(|row| story(comparison, row)).collect();
-    let table = Some(predictions(comparison)).filter(|table| !table.rows.is_empty());
-    (!comparison.findings.is_empty()).then(|| Section {
-        name: "findings".into(),
-        title: "Findings".into(),
-        blocks: [Block::List(stories)].into_iter().chain(table.map(Block::Table)).collect(),
-        ..Section::default()
-    })
+    let blocks = [Block::List(stories)].into_iter().chain(predictions(comparison));
+    (!comparison.findings.is_empty()).then(|| Section::new("findings", "Findings", blocks))
 }

@@ -90,6 +90,18 @@ pub fn progress(stage: Stage, label: &str, is_first_run: bool) -> Option<String>
     }
 }
 
+/// The labels under each distinct key, in the order of first appearance.
+fn grouped<'l, K: PartialEq>(pairs: impl Iterator<Item = (K, &'l str)>) -> Vec<(K, Vec<&'l str>)> {
+    let mut groups: Vec<(K, Vec<&str>)> = Vec::new();
+    for (key, label) in pairs {
+        match groups.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, labels)) => labels.push(label),
+            None => groups.push((key, vec![label])),
+        }
+    }
+    groups
+}
+
 /// `matmul.c:14 in multiply`.
 fn long_place(place: &Place) -> String {
     match place.function.as_ref().filter(|_| place.line.is_some()) {

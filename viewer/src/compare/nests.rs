@@ -2,8 +2,8 @@
 
 use stridescope_analyzer::compare::{Change, Comparison, Match, NestRow, Step, Vector};
 
-use super::tables::{Item, with_footprints};
-use super::{long_place, named_place};
+use super::tables::{Item, measures_table};
+use super::{grouped, long_place, named_place};
 use crate::document::{Block, Section};
 use crate::units::count;
 use crate::wording::{left_out, listed};
@@ -108,15 +108,10 @@ fn whereabouts(row: &NestRow, trace: usize) -> String {
 
 /// One sentence for each set of traces in which the same happened.
 fn stories(comparison: &Comparison, row: &NestRow) -> Vec<String> {
-    let mut stories: Vec<(String, Vec<&str>)> = Vec::new();
-    for (index, changes) in row.changes.iter().enumerate().filter(|(_, changes)| !changes.is_empty()) {
-        let (story, label) =
-            (sentence(changes) + &whereabouts(row, index), comparison.traces[index].label.as_str());
-        match stories.iter_mut().find(|(known, _)| *known == story) {
-            Some((_, labels)) => labels.push(label),
-            None => stories.push((story, vec![label])),
-        }
-    }
+    let changed = row.changes.iter().enumerate().filter(|(_, changes)| !changes.is_empty());
+    let stories = grouped(changed.map(|(trace, changes)| {
+        (sentence(changes) + &whereabouts(row, trace), &*comparison.traces[trace].label)
+    }));
     let told = |(story, labels): (String, Vec<&str>)| {
         if comparison.traces.len() > 2 { format!("{}: {story}", listed(labels)) } else { story }
     };
@@ -137,9 +132,9 @@ pub(super) fn section(comparison: &Comparison, limit: usize) -> Option<Section> 
             [Block::Heading(long_place(place)), Block::List(stories(comparison, row))]
         }));
     }
-    let items: Vec<Item> = rows.iter().map(|(row, place)| (named_place(place), &row.measures[..])).collect();
-    blocks.push(Block::Table(with_footprints(comparison, "nest", &items)));
+    let items: Vec<Item> =
+        rows.iter().map(|(row, place)| (named_place(place), &row.measures[..], None)).collect();
+    blocks.push(measures_table(comparison, "nest", &items));
     blocks.extend(left_out(comparison.nests.len(), rows.len(), "that matter less"));
-    let title = "Loop nests, largest change first".into();
-    (!rows.is_empty()).then(|| Section { name: "nests".into(), title, blocks, ..Section::default() })
+    (!rows.is_empty()).then(|| Section::new("nests", "Loop nests, largest change first", blocks))
 }

@@ -1,17 +1,17 @@
 //! The variants' native times, their outputs, and the logs of those that failed.
 
 use stridescope_analyzer::compare::{Agreement, Entrant, Failure, Stage, Trial};
-use stridescope_analyzer::outputs::Difference;
 
-use super::tables::bars;
 use crate::agreement::both_lines;
 use crate::document::{Align, Block, Cell, Section, Table, Tone};
 use crate::units::{bytes, shortened};
-use crate::wording::{listed, time};
+use crate::wording::{aside, bars, listed, time};
 
 /// A long log is shown by its two ends.
 const LOG_END_LINES: usize = 15;
 const MAX_LINE_CHARS: usize = 300;
+const IF_HARMLESS: &str = "If that is harmless, raise --tolerance, give --absolute-tolerance for noise around zero, \
+                           or skip such lines with --ignore TEXT.";
 
 pub(super) fn conclusion(trial: &Trial) -> (String, Tone) {
     let Some((winner, reference)) = trial.winner.zip(trial.reference) else {
@@ -89,18 +89,6 @@ fn row(trial: &Trial, index: usize) -> Vec<Cell> {
     row
 }
 
-fn difference(reference: &str, label: &str, difference: &Difference) -> [Block; 3] {
-    let [heading, lines] = both_lines(reference, label, difference);
-    [
-        heading,
-        lines,
-        Block::Paragraph(
-            "If that is harmless, raise --tolerance, give --absolute-tolerance for noise around zero, or skip such lines with --ignore TEXT.".into(),
-            Tone::Muted,
-        ),
-    ]
-}
-
 fn abridged(log: &str) -> String {
     let mut lines: Vec<String> = log.lines().map(|line| shortened(line, MAX_LINE_CHARS)).collect();
     if lines.len() > 2 * LOG_END_LINES + 1 {
@@ -121,11 +109,12 @@ pub(super) fn section(trial: &Trial) -> Section {
     let mut blocks = vec![Block::Table(Table { columns, rows })];
     let medians: Vec<_> =
         trial.entrants.iter().filter_map(|each| Some((each.label.as_str(), each.spread?.median))).collect();
-    blocks.extend((medians.len() > 1).then(|| bars("Median time", "seconds", &medians)));
+    blocks.extend((medians.len() > 1).then(|| bars("Median time", "seconds", medians.into_iter())));
     let reference = trial.reference.map(|index| &trial.entrants[index]);
     for entrant in &trial.entrants {
         if let (Some(Agreement::Differs(found)), Some(reference)) = (&entrant.agreement, reference) {
-            blocks.extend(difference(&reference.label, &entrant.label, found));
+            blocks.extend(both_lines(&reference.label, &entrant.label, found));
+            blocks.push(aside(IF_HARMLESS));
         }
         if let Some(failure) = &entrant.failure {
             blocks.extend([
@@ -134,17 +123,9 @@ pub(super) fn section(trial: &Trial) -> Section {
             ]);
         }
     }
-    let method = |reference: &Entrant| {
-        format!(
-            "Native runs: {} each, taken in turn after one to warm up. Build time is left out.",
-            reference.seconds.len()
-        )
+    let method = |runs| {
+        format!("Native runs: {runs} each, taken in turn after one to warm up. Build time is left out.")
     };
-    Section {
-        name: "variants".into(),
-        title: "Time and output".into(),
-        conclusion: reference.map(method).unwrap_or_default(),
-        tone: Tone::Plain,
-        blocks,
-    }
+    let conclusion = reference.map(|reference| method(reference.seconds.len())).unwrap_or_default();
+    Section { conclusion, ..Section::new("variants", "Time and output", blocks) }
 }

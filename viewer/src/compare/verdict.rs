@@ -4,7 +4,7 @@ use stridescope_analyzer::compare::{Comparison, Gate, Measure, Status, Trend};
 
 use super::{relative, trial};
 use crate::document::{Block, Section, Tone};
-use crate::wording::listed;
+use crate::wording::{listed, warning};
 
 /// What `--fail-above` decided.
 pub fn gate_sentence(gate: &Gate) -> String {
@@ -40,10 +40,10 @@ fn findings(comparison: &Comparison, trace: usize) -> String {
 }
 
 fn summary(comparison: &Comparison, trace: usize) -> (String, Tone) {
-    if let Some(spoilt) = comparison.spoilt(trace) {
-        let (own, other) = (&comparison.traces[trace].label, &spoilt.label);
+    if let Some(failed) = comparison.spoilt(trace) {
+        let (own, other) = (&comparison.traces[trace].label, &failed.label);
         let whose = if own == other { "its run".into() } else { format!("the run of {other}") };
-        let what = if spoilt.run.complete { "failed" } else { "is cut short" };
+        let what = if failed.run.complete { "failed" } else { "is cut short" };
         return (format!("{own}: no verdict, since {whose} {what}."), Tone::Bad);
     }
     let [old, new]: [&Measure; 2] = [0, trace].map(|index| &comparison.traces[index].totals);
@@ -91,13 +91,8 @@ pub(super) fn section(comparison: &Comparison, gate: Option<&Gate>) -> Section {
     blocks.extend(
         (!summaries.is_empty()).then(|| Block::List(summaries.into_iter().map(|(text, _)| text).collect())),
     );
-    blocks.extend(
-        comparison
-            .all_warnings()
-            .map(|warning| Block::Paragraph(format!("warning: {warning}"), Tone::Warning)),
-    );
-    let mut section =
-        Section { name: "verdict".into(), title: "Verdict".into(), blocks, ..Section::default() };
+    blocks.extend(comparison.all_warnings().map(|text| warning(format!("warning: {text}"))));
+    let mut section = Section::new("verdict", "Verdict", blocks);
     if let Some(Block::Paragraph(text, tone)) = section.blocks.first().cloned() {
         (section.conclusion, section.tone) = (text, tone);
         section.blocks.remove(0);

@@ -3,13 +3,14 @@
 //!
 //! Every string here is plain text, which each medium escapes.
 
-pub(crate) use crate::table::Align;
-
 pub(crate) mod html;
 pub(crate) mod markdown;
 pub(crate) mod placement;
 pub(crate) mod scale;
+mod table;
 pub(crate) mod terminal;
+
+pub(crate) use table::{Align, Cell, Columns, Table};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Document {
@@ -27,6 +28,13 @@ pub(crate) struct Section {
     pub conclusion: String,
     pub tone: Tone,
     pub blocks: Vec<Block>,
+}
+
+impl Section {
+    /// Without a conclusion.
+    pub(crate) fn new(name: &str, title: &str, blocks: impl IntoIterator<Item = Block>) -> Self {
+        Self { name: name.into(), title: title.into(), blocks: Vec::from_iter(blocks), ..Self::default() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -51,45 +59,6 @@ pub(crate) enum Block {
     Graph(Graph),
     /// Hidden behind its title until the reader opens it.
     Details(String, Vec<Block>),
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Table {
-    pub columns: Vec<(String, Align)>,
-    pub rows: Vec<Vec<Cell>>,
-}
-
-impl Table {
-    /// For media that cannot sort: a muted first cell that repeats the one above is left blank.
-    fn text_without_repeats(&self, row: usize, column: usize) -> &str {
-        let Some(cell) = self.rows[row].get(column) else { return "" };
-        let is_repeat = || self.rows[row - 1].first().is_some_and(|above| above.text == cell.text);
-        if column == 0 && row > 0 && cell.tone == Tone::Muted && is_repeat() { "" } else { &cell.text }
-    }
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Cell {
-    pub text: String,
-    /// The exact number behind the text, for sorting and export.
-    pub value: Option<f64>,
-    pub tone: Tone,
-}
-
-impl Cell {
-    pub(crate) fn number(value: f64, text: impl Into<String>) -> Self {
-        Self { text: text.into(), value: Some(value), tone: Tone::Plain }
-    }
-
-    pub(crate) fn toned(self, tone: Tone) -> Self {
-        Self { tone, ..self }
-    }
-}
-
-impl<S: Into<String>> From<S> for Cell {
-    fn from(text: S) -> Self {
-        Self { text: text.into(), ..Self::default() }
-    }
 }
 
 #[derive(Debug, Clone, Default)]

@@ -1,11 +1,14 @@
 //! A document as text that fits the terminal. Charts and graphs are left out, and details are open.
 
-use std::io::IsTerminal;
+use std::fmt;
+use std::io::{IsTerminal, stdout};
 
-use nix::libc;
+use anstyle::{AnsiColor, Style};
+use terminal_size::terminal_size_of;
+use textwrap::{WordSeparator, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
-use super::{Align, Block, Document, Table, Tone};
+use super::{Align, Block, Columns, Document, Table, Tone};
 use crate::units::{printable, shortened};
 
 /// For files and pipes, whose prose is not broken, so that it can be searched.
@@ -15,12 +18,39 @@ const MIN_WIDTH: usize = 40;
 const MIN_NAME_WIDTH: usize = 22;
 const GAP: usize = 2;
 
-/// Rows and columns; zeros for a file, or for a terminal that nobody has sized.
-pub(crate) fn window_size(descriptor: libc::c_int) -> (u16, u16) {
-    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
-    // SAFETY: the call only queries the terminal, and `size` is the structure that the request fills.
-    unsafe { libc::ioctl(descriptor, libc::TIOCGWINSZ, &raw mut size) };
-    (size.ws_row, size.ws_col)
+/// At its full width, indented by two spaces.
+impl fmt::Display for Table {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let widths = self.widths();
+        let headings = self.columns.iter().map(|(heading, _)| heading.as_str()).collect();
+        let row =
+            |row| (0..widths.len()).map(|column| self.text_without_repeats(row, column)).collect::<Vec<_>>();
+        for texts in [headings].into_iter().chain((0..self.rows.len()).map(row)) {
+            let mut line = String::new();
+            for ((text, width), (_, align)) in
+                texts.into_iter().map(printable).zip(&widths).zip(&self.columns)
+            {
+                let padding = " ".repeat(width - text.width());
+                line += &if *align == Align::Left {
+                    format!("  {text}{padding}")
+                } else {
+                    format!("  {padding}{text}")
+                };
+            }
+            writeln!(out, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+impl Table {
+    fn widths(&self) -> Vec<usize> {
+        let width = |(column, (heading, _)): (usize, &(String, Align))| {
+            let texts = (0..self.rows.len()).map(|row| self.text_without_repeats(row, column));
+            texts.chain([heading.as_str()]).map(|text| printable(text).width()).max().unwrap_or(0)
+        };
+        self.columns.iter().enumerate().map(width).collect()
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -33,10 +63,11 @@ impl Screen {
     /// Standard output. `COLUMNS` and `NO_COLOR` are obeyed.
     pub(crate) fn of_stdout() -> Self {
         let variable = |name| std::env::var(name).unwrap_or_default();
-        let width: usize = variable("COLUMNS").parse().unwrap_or(window_size(libc::STDOUT_FILENO).1.into());
+        let own = terminal_size_of(stdout()).map_or(0, |(width, _)| width.0.into());
+        let width: usize = variable("COLUMNS").parse().unwrap_or(own);
         Self {
             width: (width > 0).then_some(width.max(MIN_WIDTH)),
-            has_colour: std::io::stdout().is_terminal()
+            has_colour: stdout().is_terminal()
                 && variable("NO_COLOR").is_empty()
                 && variable("TERM") != "dumb",
         }
@@ -46,51 +77,41 @@ impl Screen {
         Self { width: Some(width), has_colour: false }
     }
 
-    fn styled(self, text: String, code: Option<u8>) -> String {
-        match code.filter(|_| self.has_colour && !text.is_empty()) {
-            Some(code) => format!("\x1b[{code}m{}\x1b[0m\n", text.trim_end()),
-            None => text,
+    fn styled(self, text: String, style: Style) -> String {
+        if self.has_colour && !text.is_empty() {
+            format!("{style}{}{style:#}\n", text.trim_end())
+        } else {
+            text
         }
     }
 
     /// Breaks at blanks, and indents the further lines to match.
     pub(crate) fn wrapped(self, prefix: &str, text: &str) -> String {
-        let (mut out, mut used) = (prefix.to_owned(), prefix.width());
-        for (index, word) in printable(text).split(' ').enumerate() {
-            if index > 0 && self.width.is_some_and(|width| used + 1 + word.width() > width) {
-                used = prefix.width();
-                out += &format!("\n{:used$}", "");
-            } else if index > 0 {
-                used += 1;
-                out.push(' ');
-            }
-            used += word.width();
-            out += word;
-        }
-        if text.is_empty() { String::new() } else { out + "\n" }
+        let indent = " ".repeat(prefix.width());
+        let options = textwrap::Options::new(self.width.unwrap_or(usize::MAX))
+            .initial_indent(prefix)
+            .subsequent_indent(&indent)
+            .break_words(false)
+            .word_separator(WordSeparator::AsciiSpace)
+            .word_splitter(WordSplitter::NoHyphenation);
+        if text.is_empty() { String::new() } else { textwrap::fill(&printable(text), options) + "\n" }
     }
 
     fn paragraph(self, text: &str, tone: Tone) -> String {
-        let code = match tone {
-            Tone::Plain => None,
-            Tone::Muted => Some(2),
-            Tone::Good => Some(32),
-            Tone::Warning => Some(33),
-            Tone::Bad => Some(31),
+        let style = match tone {
+            Tone::Plain => Style::new(),
+            Tone::Muted => Style::new().dimmed(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Warning => AnsiColor::Yellow.on_default(),
+            Tone::Bad => AnsiColor::Red.on_default(),
         };
-        self.styled(self.wrapped("  ", text), code)
+        self.styled(self.wrapped("  ", text), style)
     }
 
     /// Long names are cut first. A table that is still too wide is split, and each part repeats the names.
     fn table(self, table: &Table) -> String {
         let limit = self.width.unwrap_or(PIPED_TABLE_WIDTH);
-        let text = |row, column| table.text_without_repeats(row, column);
-        let natural = |column: usize| {
-            (0..table.rows.len())
-                .map(|row| text(row, column).width())
-                .fold(table.columns[column].0.width(), usize::max)
-        };
-        let mut widths: Vec<usize> = (0..table.columns.len()).map(natural).collect();
+        let mut widths = table.widths();
         let is_name = |column: &usize| table.columns[*column].1 == Align::Left;
         while widths.iter().map(|width| width + GAP).sum::<usize>() > limit {
             let long = (0..widths.len()).filter(|column| is_name(column) && widths[*column] > MIN_NAME_WIDTH);
@@ -108,20 +129,19 @@ impl Screen {
             }
         }
         let part = |columns: &Vec<usize>| {
-            let fitted =
-                |text: &str, column: usize| shortened(&printable(text), widths[column].max(MIN_NAME_WIDTH));
-            let heads = columns.iter().map(|at| (fitted(&table.columns[*at].0, *at), table.columns[*at].1));
-            let mut out = crate::table::Table::new(heads);
-            (0..table.rows.len())
-                .for_each(|row| out.push(columns.iter().map(|at| fitted(text(row, *at), *at))));
-            out.to_string()
+            let fitted = |text: &str, column: usize| shortened(text, widths[column].max(MIN_NAME_WIDTH));
+            let add = |part: Columns<usize>, &at: &usize| {
+                let (heading, align) = &table.columns[at];
+                part.with(&fitted(heading, at), *align, |row| fitted(table.text_without_repeats(row, at), at))
+            };
+            columns.iter().fold(Columns::of(0..table.rows.len()), add).table.to_string()
         };
         parts.iter().map(part).collect::<Vec<_>>().join("\n")
     }
 
     fn block(self, block: &Block) -> String {
         match block {
-            Block::Heading(text) => self.styled(self.wrapped("  ", text), Some(1)),
+            Block::Heading(text) => self.styled(self.wrapped("  ", text), Style::new().bold()),
             Block::Paragraph(text, tone) => self.paragraph(text, *tone),
             Block::List(items) => items.iter().map(|item| self.wrapped("  - ", item)).collect(),
             Block::Code(text) => {
@@ -149,7 +169,7 @@ impl Screen {
     }
 
     pub(crate) fn page(self, document: &Document) -> String {
-        let heading = |text: &str| self.styled(self.wrapped("", text), Some(1));
+        let heading = |text: &str| self.styled(self.wrapped("", text), Style::new().bold());
         let mut out = heading(&document.title) + &self.wrapped("", &document.subtitle);
         for section in &document.sections {
             let conclusion = Block::Paragraph(section.conclusion.clone(), section.tone);
@@ -170,13 +190,9 @@ mod tests {
     #[test]
     fn a_wide_table_is_split_and_loses_no_number() {
         let numbers = || (0..9).map(|column| format!("{column}.25 M (-50%)"));
-        let table = Table {
-            columns: [("name".into(), Align::Left)]
-                .into_iter()
-                .chain(numbers().map(|_| ("n".into(), Align::Right)))
-                .collect(),
-            rows: vec![["a_very_long_name".repeat(5)].into_iter().chain(numbers()).map(Into::into).collect()],
-        };
+        let names = Columns::of([()]).left("name", |()| "a_very_long_name".repeat(5));
+        let table =
+            names.each(numbers().map(|_| "n".into()), |(), column| numbers().nth(column).unwrap()).table;
         for width in [40, 80, 133] {
             let screen = Screen { width: Some(width), has_colour: false };
             let text = screen.table(&table) + &screen.wrapped("  - ", &"word ".repeat(70));

@@ -1,64 +1,57 @@
 //! The columns of counts that all profiles share: whichever the trace holds.
 
+use std::ops::Range;
+
 use stridescope_analyzer::explore::Subject;
 use stridescope_analyzer::profile::{Counts, Line};
 use stridescope_store::facts::Facts;
 
 use super::grid::Grid;
 use super::session::Session;
-use crate::document::{Align, Cell, Tone};
+use crate::document::{Cell, Columns, Tone};
+use crate::timing::duration;
 use crate::units::count;
-use crate::wording;
+use crate::wording::{exact_cell, miss_headings, place};
 
 pub(super) fn count_cell(value: u64) -> Cell {
     Cell::number(value as f64, count(value)).toned(if value == 0 { Tone::Muted } else { Tone::Plain })
 }
 
-pub(super) fn stride_cell(stride_bytes: Option<i64>) -> Cell {
-    stride_bytes.map_or(Cell::from("varies").toned(Tone::Muted), |bytes| {
-        Cell::number(bytes as f64, bytes.to_string())
-    })
-}
-
-pub(super) fn columns(names: &[&str], align: Align) -> Vec<(String, Align)> {
-    names.iter().map(|name| ((*name).to_owned(), align)).collect()
-}
-
-/// The headings of [`count_cells`].
-pub(super) fn count_columns(facts: &Facts) -> Vec<(String, Align)> {
-    let misses = facts.level_names().into_iter().map(|level| format!("{level} misses"));
-    let counted = if facts.run.cache.is_some() { "accesses" } else { "samples" };
-    let latency = facts.has_measurements().then_some(["all cycles", "mean cycles"]).into_iter().flatten();
-    facts
-        .run
-        .timer
-        .iter()
-        .map(|_| "time".to_owned())
-        .chain([counted.to_owned()])
-        .chain(misses)
-        .chain(latency.map(str::to_owned))
-        .map(|name| (name, Align::Right))
-        .collect()
-}
-
-/// Returns the cells of a row's counts, for the columns that this trace has.
-pub(super) fn count_cells(facts: &Facts) -> impl Fn(&Counts) -> Vec<Cell> + use<> {
-    let (has_time, has_latency) = (facts.run.timer.is_some(), facts.has_measurements());
-    move |counts| {
-        let mut cells: Vec<Cell> =
-            [counts.accesses].iter().chain(&counts.misses).copied().map(count_cell).collect();
-        if has_time {
-            cells.insert(
-                0,
-                Cell::number(counts.nanoseconds as f64 / 1e9, crate::timing::duration(counts.nanoseconds)),
-            );
-        }
-        if has_latency {
-            let mean = counts.measured.mean_latency_cycles().map(|cycles| count_cell(cycles.round() as u64));
-            cells.extend([count_cell(counts.measured.latency_cycles), mean.unwrap_or_default()]);
-        }
-        cells
+/// Empty for code that accesses nothing.
+pub(super) fn stride_cell(stride_bytes: Option<i64>, counts: &Counts) -> Cell {
+    match stride_bytes {
+        _ if counts.accesses == 0 => Cell::default(),
+        Some(bytes) => exact_cell(bytes as f64),
+        None => Cell::from("varies").toned(Tone::Muted),
     }
+}
+
+/// Adds the counts that this trace has, and says which columns they fill.
+pub(super) fn with_counts<'c, T: Copy>(
+    columns: Columns<T>,
+    facts: &Facts,
+    counts: impl Fn(T) -> Option<&'c Counts>,
+) -> (Columns<T>, Range<usize>) {
+    let (first, has_latency) = (columns.table.columns.len(), facts.has_measurements());
+    let of = |row, cell: &dyn Fn(&Counts) -> Cell| counts(row).map(cell).unwrap_or_default();
+    let time = |own: &Counts| Cell::number(own.nanoseconds as f64 / 1e9, duration(own.nanoseconds));
+    let mean = |own: &Counts| {
+        own.measured.mean_latency_cycles().map(|cycles| count_cell(cycles.round() as u64)).unwrap_or_default()
+    };
+    let amount = if facts.run.cache.is_some() { "accesses" } else { "samples" };
+    let columns = columns
+        .right("time", |row| of(row, &time))
+        .only_if(facts.run.timer.is_some())
+        .right(amount, |row| of(row, &|own| count_cell(own.accesses)))
+        .each(miss_headings(facts, "misses"), |row, level| {
+            of(row, &|own| own.misses.get(level).copied().map(count_cell).unwrap_or_default())
+        })
+        .right("all cycles", |row| of(row, &|own| count_cell(own.measured.latency_cycles)))
+        .only_if(has_latency)
+        .right("mean cycles", |row| of(row, &mean))
+        .only_if(has_latency);
+    let filled = first..columns.table.columns.len();
+    (columns, filled)
 }
 
 /// A table's note, after a warning where its counts are not exact.
@@ -70,26 +63,19 @@ pub(super) fn basis(session: &Session, note: &str) -> String {
 }
 
 pub(super) fn line_grid(title: &str, facts: &Facts, lines: &[Line]) -> Grid<Option<Subject>> {
-    let (counted, count_cells) = (count_columns(facts), count_cells(facts));
-    let headings = [
-        columns(&["line", "function", "array"], Align::Left),
-        columns(&["stride"], Align::Right),
-        counted.clone(),
-    ];
-    let row = |line: &Line| {
-        let place = line.file.clone().zip(line.line);
-        let unplaced =
-            crate::summary::instruction(line).map_or(Cell::from("no line").toned(Tone::Muted), Cell::from);
-        let cells = vec![
-            place.as_ref().map_or(unplaced, |(file, number)| wording::place(file, *number).into()),
-            line.function.as_deref().unwrap_or_default().into(),
-            line.array.map_or("", |array| &facts.arrays[array].name).into(),
-            if line.counts.accesses > 0 { stride_cell(line.stride_bytes) } else { Cell::default() },
-        ];
-        let subject = place
-            .map(|(file, number)| Subject::Line(file, number))
-            .or_else(|| line.function.clone().map(Subject::Function));
-        (subject, [cells, count_cells(&line.counts)].concat())
+    let source = |line: &Line| line.file.clone().zip(line.line);
+    let name = |line: &Line| {
+        source(line).map(|(file, number)| place(&file, number)).or_else(|| crate::summary::instruction(line))
     };
-    Grid::new(title, headings.concat(), lines.iter().map(row)).with_bars(4..4 + counted.len())
+    let names = Columns::of(lines)
+        .left("line", |line| name(line).map_or(Cell::from("no line").toned(Tone::Muted), Cell::from))
+        .left("function", |line| line.function.as_deref().unwrap_or_default())
+        .left("array", |line| line.array.map_or("", |array| &facts.arrays[array].name))
+        .right("stride", |line| stride_cell(line.stride_bytes, &line.counts));
+    let (columns, counted) = with_counts(names, facts, |line| Some(&line.counts));
+    let subject = |line: &Line| {
+        let own = source(line).map(|(file, number)| Subject::Line(file, number));
+        own.or_else(|| line.function.clone().map(Subject::Function))
+    };
+    Grid::of(title, columns, subject).with_bars(counted)
 }

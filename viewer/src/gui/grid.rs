@@ -13,7 +13,7 @@ use super::session::Session;
 use super::shell::{Request, Shell};
 use super::text::{code_job, fitted};
 use super::{files, theme};
-use crate::document::{Align, Cell, Table, Tone};
+use crate::document::{Align, Cell, Columns, Table, Tone};
 use crate::units::printable;
 
 const ROW_HEIGHT: f32 = 20.0;
@@ -50,13 +50,8 @@ fn compare(a: &Cell, b: &Cell) -> Ordering {
 }
 
 impl<K> Grid<K> {
-    pub(crate) fn new(
-        title: impl Into<String>,
-        columns: Vec<(String, Align)>,
-        rows: impl IntoIterator<Item = (K, Vec<Cell>)>,
-    ) -> Self {
-        let (keys, mut rows): (Vec<K>, Vec<Vec<Cell>>) = rows.into_iter().unzip();
-        rows.iter_mut().for_each(|row| row.resize(columns.len(), Cell::default()));
+    pub(crate) fn new(title: &str, table: Table, keys: Vec<K>) -> Self {
+        let Table { columns, rows } = &table;
         let width = |(column, (heading, _)): (usize, &(String, Align))| {
             let longest =
                 rows.iter().map(|row| row[column].text.width()).max().unwrap_or(0).min(LONGEST_TEXT);
@@ -68,13 +63,17 @@ impl<K> Grid<K> {
             bars: vec![None; columns.len()],
             code: None,
             order: (0..rows.len()).collect(),
-            table: Table { columns, rows },
+            table,
             keys,
             sorting: None,
             in_sight: 0..0,
             to_reveal: None,
             followed_highlight: 0,
         }
+    }
+
+    pub(crate) fn of<T>(title: &str, columns: Columns<T>, key: impl FnMut(T) -> K) -> Self {
+        Self::new(title, columns.table, columns.items.into_iter().map(key).collect())
     }
 
     pub(crate) fn with_bars(mut self, columns: Range<usize>) -> Self {
@@ -84,8 +83,9 @@ impl<K> Grid<K> {
         self
     }
 
-    pub(crate) fn with_code(self, column: usize, language: &str) -> Self {
-        Self { code: Some((column, language.to_owned())), ..self }
+    /// The last column holds code.
+    pub(crate) fn with_code(self, language: &str) -> Self {
+        Self { code: Some((self.table.columns.len() - 1, language.to_owned())), ..self }
     }
 
     /// Whether it has yet to be drawn.

@@ -27,7 +27,7 @@ pub(super) fn exact(value: u64) -> String {
     groups.collect::<Vec<_>>().join(",")
 }
 
-pub(super) fn moment(facts: &Facts, time: u64) -> String {
+pub(super) fn timestamp(facts: &Facts, time: u64) -> String {
     match facts.run.time_unit {
         TimeUnit::Accesses => format!("access {}", exact(time)),
         TimeUnit::Nanoseconds => format!("{} ns", exact(time)),
@@ -83,7 +83,8 @@ pub(super) fn access(facts: &Facts, row: &Row) -> Vec<String> {
     });
     let process =
         (facts.processes.len() > 1).then(|| format!("process {}", facts.processes[site.process].id));
-    let when = [Some(moment(facts, row.time)), row.thread.map(|number| format!("thread {number}")), process];
+    let when =
+        [Some(timestamp(facts, row.time)), row.thread.map(|number| format!("thread {number}")), process];
     let joined =
         |parts: [Option<String>; 3], with| parts.into_iter().flatten().collect::<Vec<_>>().join(with);
     let kind = if site.lacks_type { "access" } else { site.access_type.name() };
@@ -145,8 +146,8 @@ pub(super) fn details(session: &Session, about: &Subject) -> Vec<String> {
             lines.extend(cluster.instructions.as_ref().map(|code| format!("instructions {}", range(code))));
             lines.push(format!(
                 "from {} to {}",
-                moment(facts, *cluster.time.start()),
-                moment(facts, *cluster.time.end())
+                timestamp(facts, *cluster.time.start()),
+                timestamp(facts, *cluster.time.end())
             ));
         }
         (Subject::Overlap(index), Some(all)) => {

@@ -3,11 +3,9 @@
 use stridescope_lab::sections::baseline::Baseline;
 
 use super::{Context, Words};
-use crate::document::{Block, Cell, Marks, Tone};
+use crate::document::{Block, Columns, Marks, Tone};
 use crate::units::bytes;
-use crate::wording::{
-    aside, capitalised, cell, chart, counted, figure, logarithmic, round_bytes, table, ticked,
-};
+use crate::wording::{aside, cell, chart, counted, figure, logarithmic, round_bytes, ticked};
 
 /// HPCC's name for a figure, ours, and the factor to our unit.
 const HPCC_FIGURES: [(&str, &str, f64, &str); 9] = [
@@ -24,17 +22,19 @@ const HPCC_FIGURES: [(&str, &str, f64, &str); 9] = [
 
 pub(super) fn words(_: Context, baseline: &Baseline) -> Words {
     let (measured, giga) = (&baseline.measured.microbenchmarks, |value: f64| figure(value / 1e9));
-    let rows = measured.bandwidth.iter().zip(&measured.arithmetic).map(|(rates, peak)| {
-        let figures =
-            [rates.copy, rates.scale, rates.add, rates.triad, peak.flops].map(|value| cell(value, giga));
-        [Cell::from(counted(rates.threads, "thread"))].into_iter().chain(figures)
-    });
+    let rates = Columns::of(measured.bandwidth.iter().zip(&measured.arithmetic))
+        .left("", |(rates, _)| counted(rates.threads, "thread"))
+        .right("Copy, GB/s", |(rates, _)| cell(rates.copy, giga))
+        .right("Scale, GB/s", |(rates, _)| cell(rates.scale, giga))
+        .right("Add, GB/s", |(rates, _)| cell(rates.add, giga))
+        .right("Triad, GB/s", |(rates, _)| cell(rates.triad, giga))
+        .right("Peak, GFLOP/s", |(_, peak)| cell(peak.flops, giga));
     let latencies = measured.latency.iter().map(|at| [at.bytes as f64, at.nanoseconds]).collect();
     let sizes = measured.latency.iter().step_by(2).map(|at| (at.bytes as f64, round_bytes(at.bytes)));
     let caches =
         baseline.caches.iter().map(|cache| (cache.name.as_str(), Marks::Threshold(cache.bytes as f64)));
     let mut blocks = vec![
-        table(&["", "Copy, GB/s>", "Scale, GB/s>", "Add, GB/s>", "Triad, GB/s>", "Peak, GFLOP/s>"], rows),
+        rates.block(),
         aside(format!(
             "STREAM's four kernels on three arrays of {} each, and double-precision multiply-adds in {} registers. A loop that \
              does fewer than {} operations for each byte from memory is bound by memory here.",
@@ -49,20 +49,18 @@ pub(super) fn words(_: Context, baseline: &Baseline) -> Words {
         ),
     ];
     if let Some(hpcc) = &baseline.measured.hpcc {
-        let row = |(key, name, factor, unit): (&str, &str, f64, &str)| {
-            Some([name.into(), cell(hpcc.get(key)? * factor, figure), unit.into()])
-        };
+        let figures = Columns::of(HPCC_FIGURES.into_iter().filter(|(key, ..)| hpcc.contains_key(*key)))
+            .left("Benchmark", |(_, name, ..)| name)
+            .right("Result", |(key, _, factor, _)| cell(hpcc[key] * factor, figure))
+            .left("", |(.., unit)| unit);
         blocks.extend([
             Block::Heading("HPC Challenge".into()),
-            table(&["Benchmark", "Result>", ""], HPCC_FIGURES.into_iter().filter_map(row)),
+            figures.block(),
             aside("One process and a small problem, with the BLAS that hpcc is linked to. Its arrays may fit in the last cache."),
         ]);
     }
-    blocks.extend(
-        baseline.measured.no_hpcc_reason.iter().map(|reason| {
-            aside(format!("{}.", capitalised(&format!("no figures of HPC Challenge: {reason}"))))
-        }),
-    );
+    let reasons = baseline.measured.no_hpcc_reason.iter();
+    blocks.extend(reasons.map(|reason| aside(format!("No figures of HPC Challenge: {reason}."))));
     let latency = measured.latency.last().map_or(String::new(), |far| {
         format!(", and a load from memory takes {} ns", figure(far.nanoseconds))
     });

@@ -6,10 +6,10 @@ use stridescope_store::facts::named_ranks;
 
 use super::threads::POOR_EFFICIENCY;
 use super::{Context, Words};
-use crate::document::{Block, Cell, Marks, Tone};
+use crate::document::{Block, Columns, Marks, Tone};
 use crate::wording::{
-    aside, axis, bar, bytes_cell, capitalised, cell, chart, counted, place, rough_share, rows, share, table,
-    time, warning,
+    aside, axis, bar, bytes_cell, capitalised, cell, chart, counted, exact_cell, place, rough_share, rows,
+    share, time, warning,
 };
 
 /// Of more than this, an even choice from the least to the most productive is drawn.
@@ -40,10 +40,11 @@ fn balance(split: &Split, noun: &str) -> Block {
         ("Load imbalance".into(), Some(parts.imbalance_seconds)),
         ("Computing that overlaps communication".into(), parts.overlap_seconds),
     ];
-    let row = |(name, seconds): (String, Option<f64>)| {
-        [name.into(), cell(seconds, time), cell(seconds.map(|seconds| seconds / split.total_seconds), share)]
-    };
-    table(&["", "Time>", "Share>"], lines.map(row))
+    Columns::of(&lines)
+        .left("", |(name, _)| name)
+        .right("Time", |(_, seconds)| cell(*seconds, time))
+        .right("Share", |(_, seconds)| cell(seconds.map(|seconds| seconds / split.total_seconds), share))
+        .block()
 }
 
 fn drawing(split: &Split, noun: &str) -> Block {
@@ -81,18 +82,15 @@ fn interval(interval: &Interval) -> [Block; 3] {
 
 fn calls(profile: &MpiProfile) -> [Block; 3] {
     let listing = |place: &str, name: fn(&Calls) -> String, all: &[Calls]| {
-        let row = |each: &Calls| {
-            [
-                Cell::from(each.function.as_str()),
-                name(each).into(),
-                cell(each.calls as f64, |calls| calls.to_string()),
-                bytes_cell(each.sent_bytes),
-                bytes_cell(each.received_bytes),
-                cell(each.seconds, time),
-                cell(each.waiting_seconds, time),
-            ]
-        };
-        table(&["Function", place, "Calls>", "Sent>", "Received>", "Time>", "Waiting>"], all.iter().map(row))
+        Columns::of(all)
+            .left("Function", |each| &each.function)
+            .left(place, name)
+            .right("Calls", |each| exact_cell(each.calls as f64))
+            .right("Sent", |each| bytes_cell(each.sent_bytes))
+            .right("Received", |each| bytes_cell(each.received_bytes))
+            .right("Time", |each| cell(each.seconds, time))
+            .right("Waiting", |each| cell(each.waiting_seconds, time))
+            .block()
     };
     let slowest = &profile.sites[..profile.sites.len().min(MAX_SITES)];
     let callers = |each: &Calls| counted(each.ranks.len(), "rank");
@@ -143,10 +141,8 @@ pub(super) fn words(context: Context, efficiency: &Efficiency) -> Words {
     if !is_whole {
         conclusion +=
             &format!(" {}: absent or unfinished.", capitalised(&named_ranks(&efficiency.absent_ranks)));
-        blocks.insert(
-            0,
-            warning("The figures leave those ranks out, and waiting for them counts as other communication."),
-        );
+        let effect = "The figures leave those ranks out, and waiting for them counts as other communication.";
+        blocks.insert(0, warning(effect));
     }
     let is_wrong = context.report.prints_other_results(efficiency);
     if is_wrong {
@@ -154,9 +150,6 @@ pub(super) fn words(context: Context, efficiency: &Efficiency) -> Words {
     }
     blocks.extend(efficiency.intervals.iter().flat_map(interval));
     blocks.extend(efficiency.mpi.iter().filter(|profile| !profile.sites.is_empty()).flat_map(calls));
-    (
-        conclusion,
-        if is_whole && !is_wrong && whole.efficiency >= POOR_EFFICIENCY { Tone::Good } else { Tone::Warning },
-        blocks,
-    )
+    let is_good = is_whole && !is_wrong && whole.efficiency >= POOR_EFFICIENCY;
+    (conclusion, if is_good { Tone::Good } else { Tone::Warning }, blocks)
 }

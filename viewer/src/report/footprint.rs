@@ -1,11 +1,12 @@
 //! The program's size, and its structs.
 
 use stridescope_lab::sections::footprint::{Footprint, Struct};
+use stridescope_store::study::Plan;
 
 use super::{Context, Words};
-use crate::document::{Block, Cell, Tone};
+use crate::document::{Block, Columns, Tone};
 use crate::units::bytes;
-use crate::wording::{aside, bytes_cell, cell, code, counted, listed, properties, share, table};
+use crate::wording::{aside, bytes_cell, cell, code, counted, exact_cell, listed, properties, share};
 
 const MAX_LAYOUTS: usize = 4;
 const MAX_USERS: usize = 3;
@@ -38,30 +39,24 @@ fn layout(each: &Struct) -> [Block; 2] {
 }
 
 fn structs(all: &[Struct]) -> Vec<Block> {
-    let row = |each: &Struct| {
-        let sizes = [each.size_bytes, each.hole_bytes, each.padding_bytes]
-            .map(|bytes| cell(bytes as f64, |bytes| bytes.to_string()));
+    let reordered = |each: &Struct| {
         let smaller = (!each.better_order.is_empty()).then_some(each.reordered_bytes as f64);
-        let users =
-            each.used_by.iter().take(MAX_USERS).map(|name| code(name, 30)).collect::<Vec<_>>().join(", ");
-        let rest = [
-            cell(smaller, |bytes| bytes.to_string()).toned(
-                smaller
-                    .filter(|_| each.has_many_instances == Some(true))
-                    .map_or(Tone::Muted, |_| Tone::Warning),
-            ),
-            cell(each.share, share),
-            users.into(),
-        ];
-        [Cell::from(code(&each.name, 40))].into_iter().chain(sizes).chain(rest)
+        exact_cell(smaller).toned(if each.is_worth_reordering() { Tone::Warning } else { Tone::Muted })
     };
+    let users =
+        |each: &Struct| Vec::from_iter(each.used_by.iter().take(MAX_USERS).map(|name| code(name, 30)));
+    let table = Columns::of(all)
+        .left("Struct", |each| code(&each.name, 40))
+        .right("Bytes", |each| exact_cell(each.size_bytes as f64))
+        .right("Holes", |each| exact_cell(each.hole_bytes as f64))
+        .right("Padding", |each| exact_cell(each.padding_bytes as f64))
+        .right("Reordered", reordered)
+        .right("Share", |each| cell(each.share, share))
+        .left("Used by", |each| users(each).join(", "));
     let wasteful = all.iter().filter(|each| each.hole_bytes > 0 || each.padding_bytes > 0).take(MAX_LAYOUTS);
     let start = [
         Block::Heading("Hot structs".into()),
-        table(
-            &["Struct", "Bytes>", "Holes>", "Padding>", "Reordered>", "Share>", "Used by"],
-            all.iter().map(row),
-        ),
+        table.block(),
         aside(
             "A struct's share is that of the functions which have a variable leading to it, or of the globals which hold it.",
         ),
@@ -77,44 +72,27 @@ pub(super) fn words(context: Context, footprint: &Footprint) -> Words {
     let mut blocks = vec![properties([
         ("Program file", footprint.binary_bytes.map(|size| bytes(size) + &parts)),
         ("Zeroed static data", footprint.parts.map(|parts| bytes(parts.zeroed_bytes))),
-        (
-            "Peak resident memory",
-            footprint
-                .peak_bytes
-                .map(|peak| format!("{}{}", bytes(peak), context.at(|plan| plan.reference()))),
-        ),
+        ("Peak resident memory", footprint.peak_bytes.map(|peak| bytes(peak) + &context.at(Plan::reference))),
     ])];
-    if !footprint.libraries.is_empty() {
-        let rows = footprint.libraries.iter().map(|library| {
-            [
-                code(&library.name, 40).into(),
-                bytes_cell(library.bytes),
-                library.path.as_deref().unwrap_or("not found").into(),
-            ]
-        });
-        blocks.push(table(&["Library", "Size>", "File"], rows));
-    }
+    let libraries = Columns::of(&footprint.libraries)
+        .left("Library", |library| code(&library.name, 40))
+        .right("Size", |library| bytes_cell(library.bytes))
+        .left("File", |library| library.path.as_deref().unwrap_or("not found"));
+    blocks.extend((!footprint.libraries.is_empty()).then(|| libraries.block()));
     blocks.extend(match footprint.structs.as_deref() {
         None => vec![aside("The program has no debug information; building with -g would show its structs.")],
         Some([]) => vec![aside("The hot code uses no struct of the program's own.")],
         Some(all) => structs(all),
     });
-    let is_loose = |each: &&Struct| !each.better_order.is_empty() && each.has_many_instances == Some(true);
-    let loose = footprint.structs.iter().flatten().find(is_loose);
+    let loose = footprint.structs.iter().flatten().find(|each| each.is_worth_reordering());
+    let libraries = counted(footprint.libraries.len(), "library").replace("ys", "ies");
     let clauses = [
         footprint.binary_bytes.map(|size| format!("takes {} on disk", bytes(size))),
-        footprint
-            .parts
-            .map(|_| format!("loads {}", counted(footprint.libraries.len(), "library").replace("ys", "ies"))),
+        footprint.parts.map(|_| format!("loads {libraries}")),
         footprint.peak_bytes.map(|peak| format!("needs {} of memory", bytes(peak))),
     ];
-    let waste = loose.map_or(String::new(), |each| {
-        format!(
-            "; {} could shrink from {} to {} bytes",
-            code(&each.name, 60),
-            each.size_bytes,
-            each.reordered_bytes
-        )
+    let waste = loose.map_or(String::new(), |Struct { name, size_bytes, reordered_bytes, .. }| {
+        format!("; {} could shrink from {size_bytes} to {reordered_bytes} bytes", code(name, 60))
     });
     let clauses = listed(clauses.into_iter().flatten());
     let conclusion = if clauses.is_empty() { clauses } else { format!("The program {clauses}{waste}.") };

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 use stridescope_analyzer::advice::{Advice, Legality};
-use stridescope_analyzer::clusters::{Cluster, Overlap};
 use stridescope_analyzer::profile::Line;
 use stridescope_lab::sections::memory::{Memory, Span};
 use stridescope_store::facts::Facts;
@@ -10,11 +9,11 @@ use stridescope_store::facts::Facts;
 use super::{Context, Words};
 use crate::advice::{findings, gain, short_place};
 use crate::clusters::{names, users, when, why_empty};
-use crate::document::{Block, Cell, Marks, Tone};
+use crate::document::{Block, Cell, Columns, Marks, Tone};
 use crate::units::{count, percent, shortened};
 use crate::wording::{
-    aside, axis, bar, bytes_cell, capitalised, cell, chart, code, counted, logarithmic, place, round_bytes,
-    rows, table, ticked, warning,
+    aside, axis, bar, bytes_cell, chart, code, count_cell, exact_cell, logarithmic, miss_headings, or_dash,
+    place, round_bytes, rows, sentence, ticked, warning,
 };
 
 const MAX_ROWS: usize = 8;
@@ -32,35 +31,23 @@ pub(super) fn miss_rates(context: Context, memory: &Memory) -> Option<String> {
 }
 
 fn worst_lines(facts: &Facts, memory: &Memory) -> Block {
-    let number = |value: u64| cell(value as f64, |value| count(value as u64));
-    let row = |line: &Line| {
-        let source = line.file.as_deref().zip(line.line).map(|(file, line)| place(file, line));
-        let names = [
-            source.or_else(|| crate::summary::instruction(line)).unwrap_or("-".into()),
-            code(line.function.as_deref().unwrap_or_default(), NAME_WIDTH),
-            line.array.map_or("-".into(), |array| shortened(&facts.arrays[array].name, NAME_WIDTH)),
-        ];
-        let stride = cell(line.stride_bytes.map(|stride| stride as f64), |stride| stride.to_string());
-        let counts = [line.counts.accesses].into_iter().chain(line.counts.misses.clone()).map(number);
-        names.map(Cell::from).into_iter().chain([stride]).chain(counts)
-    };
-    let levels: Vec<String> =
-        facts.level_names().into_iter().map(|level| format!("{level} misses>")).collect();
-    let headings: Vec<&str> = ["Line", "Function", "Array", "Stride>", "Accesses>"]
-        .into_iter()
-        .chain(levels.iter().map(String::as_str))
-        .collect();
-    table(&headings, memory.profile.worst_lines(MAX_ROWS).iter().map(row))
+    let source = |line: &Line| line.file.as_deref().zip(line.line).map(|(file, line)| place(file, line));
+    Columns::of(&memory.profile.worst_lines(MAX_ROWS))
+        .left("Line", |line| or_dash(source(line).or_else(|| crate::summary::instruction(line))))
+        .left("Function", |line| code(line.function.as_deref().unwrap_or_default(), NAME_WIDTH))
+        .left("Array", |line| {
+            or_dash(line.array.map(|array| shortened(&facts.arrays[array].name, NAME_WIDTH)))
+        })
+        .right("Stride", |line| exact_cell(line.stride_bytes.map(|stride| stride as f64)))
+        .right("Accesses", |line| count_cell(line.counts.accesses))
+        .each(miss_headings(facts, "misses"), |line, level| count_cell(line.counts.misses[level]))
+        .block()
 }
 
 pub(crate) fn curve_chart(facts: &Facts, advice: &Advice) -> Option<Block> {
     let sizes = advice.curves.first()?.points.iter().map(|(bytes, _)| (*bytes as f64, round_bytes(*bytes)));
-    let levels = facts
-        .run
-        .cache
-        .iter()
-        .flat_map(|cache| cache.levels())
-        .map(|level| (level.name.clone(), Marks::Threshold(level.size_bytes as f64)));
+    let levels = facts.run.cache.iter().flat_map(|cache| cache.levels());
+    let levels = levels.map(|level| (level.name.clone(), Marks::Threshold(level.size_bytes as f64)));
     let curves = advice.curves.iter().map(|curve| {
         let points = curve.points.iter().map(|(bytes, ratio)| [*bytes as f64, 100.0 * ratio]).collect();
         (curve.place.as_ref().map_or("whole run".into(), short_place), Marks::Measured(points))
@@ -110,41 +97,23 @@ fn clusters(facts: &Facts, memory: &Memory) -> Vec<Block> {
     if let Some(reason) = why_empty(clustering) {
         return vec![aside(format!("No clusters: {reason}."))];
     }
-    let cluster = |cluster: &Cluster| {
-        let names = [
-            names::code(cluster, NAME_WIDTH + 8),
-            names::data(facts, cluster, NAME_WIDTH),
-            names::range(facts, cluster),
-            when(facts, clustering, cluster),
-        ];
-        names.map(Cell::from).into_iter().chain([percent(cluster.rows, clustering.selected_rows).into()])
-    };
-    let overlap = |overlap: &Overlap| {
-        let [data, by, level] = [
-            names::shared_data(facts, overlap, NAME_WIDTH),
-            users(clustering, overlap),
-            names::still_in(facts, overlap),
-        ];
-        [
-            data.into(),
-            Cell::number(overlap.shared_bytes as f64, names::shared_size(facts, overlap)),
-            by.into(),
-            bytes_cell(overlap.bytes_between),
-            level.into(),
-        ]
-    };
-    let mut blocks = vec![
-        Block::Heading("Clusters".into()),
-        table(
-            &["Code", "Data", "Range>", "When>", "Accesses>"],
-            clustering.clusters.iter().take(MAX_ROWS).map(cluster),
-        ),
-    ];
+    let largest = Columns::of(clustering.clusters.iter().take(MAX_ROWS))
+        .left("Code", |cluster| names::code(cluster, NAME_WIDTH + 8))
+        .left("Data", |cluster| names::data(facts, cluster, NAME_WIDTH))
+        .right("Range", |cluster| names::range(facts, cluster))
+        .right("When", |cluster| when(facts, clustering, cluster))
+        .right("Accesses", |cluster| percent(cluster.rows, clustering.selected_rows));
+    let overlaps = Columns::of(clustering.overlaps.iter().take(MAX_ROWS))
+        .left("Shared data", |overlap| names::shared_data(facts, overlap, NAME_WIDTH))
+        .right("Size", |overlap| {
+            Cell::number(overlap.shared_bytes as f64, names::shared_size(facts, overlap))
+        })
+        .left("Used by", |overlap| users(clustering, overlap))
+        .right("Touched in between", |overlap| bytes_cell(overlap.bytes_between))
+        .left("Reused from", |overlap| names::still_in(facts, overlap));
+    let mut blocks = vec![Block::Heading("Clusters".into()), largest.block()];
     blocks.extend(overlap_plot(facts, memory));
-    if !clustering.overlaps.is_empty() {
-        let headings = ["Shared data", "Size>", "Used by", "Touched in between>", "Reused from"];
-        blocks.push(table(&headings, clustering.overlaps.iter().take(MAX_ROWS).map(overlap)));
-    }
+    blocks.extend((!clustering.overlaps.is_empty()).then(|| overlaps.block()));
     blocks.push(aside("A cluster is a dense region of time, code and data. Code that shares data is the first place to look for fusion and tiling."));
     blocks
 }
@@ -154,22 +123,15 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
     let open = || advice.findings.iter().filter(|finding| finding.legality != Legality::Blocked);
     let (conclusion, tone) = match open().next() {
         Some(best) => {
-            let more = if open().count() > 1 {
-                format!(
-                    ", and there {} {}",
-                    if open().count() > 2 { "are" } else { "is" },
-                    counted(open().count() - 1, "more finding")
-                )
-            } else {
-                String::new()
+            let more = match open().count() - 1 {
+                0 => String::new(),
+                1 => ", and there is 1 more finding".into(),
+                more => format!(", and there are {more} more findings"),
             };
             let factor = if best.has_prediction() { gain(best) + " " } else { String::new() };
+            let (at, change) = (short_place(&best.place), &best.change);
             (
-                format!(
-                    "The loop at {} should run {factor}faster after one change ({}){more}.",
-                    short_place(&best.place),
-                    best.change
-                ),
+                format!("The loop at {at} should run {factor}faster after one change ({change}){more}."),
                 Tone::Warning,
             )
         }
@@ -187,7 +149,7 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
         }
     };
     let mut blocks: Vec<Block> =
-        crate::summary::warnings(facts).iter().map(|text| warning(capitalised(text) + ".")).collect();
+        crate::summary::warnings(facts).iter().map(|text| warning(sentence(text))).collect();
     if context.report.study.is_some() && facts.run.cache.is_none() {
         blocks.push(warning("Valgrind cannot run this build, so it was sampled natively, which gives no miss counts. `-march=x86-64-v3` avoids that."));
     }
@@ -198,12 +160,11 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
     blocks.extend((!threads.is_empty()).then(|| Block::Heading("Threads".into())).into_iter().chain(threads));
     blocks.extend([Block::Heading("Worst lines".into()), worst_lines(facts, memory)]);
     let simulated = miss_rates(context, memory).zip(facts.run.cache.as_ref());
-    blocks.extend(simulated.map(|(rates, cache)| {
-        aside(format!(
-            "Missed{}: {rates}. The simulated caches are `{cache}`.",
-            context.at(|plan| plan.traced())
-        ))
-    }));
+    let at = context.at(|plan| plan.traced());
+    blocks
+        .extend(simulated.map(|(rates, cache)| {
+            aside(format!("Missed{at}: {rates}. The simulated caches are `{cache}`."))
+        }));
     blocks.extend(curve_chart(facts, advice).into_iter().chain(clusters(facts, memory)));
     (conclusion, tone, blocks)
 }

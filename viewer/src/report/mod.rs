@@ -20,6 +20,8 @@ mod threads;
 mod trend;
 mod vectorization;
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use stridescope_lab::experiment::command_line;
@@ -31,7 +33,7 @@ use stridescope_store::study::{Plan, Point, Status};
 
 use crate::document::{Block, Document, Section, Tone};
 use crate::units::printable;
-use crate::wording::{capitalised, date, listed};
+use crate::wording::{aside, date, listed, sentence};
 
 #[derive(Clone, Copy)]
 struct Context<'a> {
@@ -43,12 +45,10 @@ struct Context<'a> {
 type Words = (String, Tone, Vec<Block>);
 
 struct Entry<'a> {
-    name: &'static str,
-    title: &'static str,
+    worded: Section,
     status: Status,
     reason: Option<&'a str>,
     was_attempted: bool,
-    words: Box<dyn Fn() -> Option<Words> + 'a>,
     json: Box<dyn Fn() -> Option<Value> + 'a>,
 }
 
@@ -65,8 +65,13 @@ fn entries(context: Context<'_>) -> Vec<Entry<'_>> {
         context.entry(&report.stability, "Stability", stability::words, fields),
         context.entry(&report.optimization, "Optimization", optimization::words, fields),
         context.entry(&report.sizes, "Problem sizes", sizes::words, fields),
-        context.entry(&report.threads, "Threads", threads::words, fields),
-        context.entry(&report.ranks, "Ranks", threads::words_for_ranks, fields),
+        context.entry(
+            &report.threads,
+            "Threads",
+            |context, all| threads::words(context, all, "thread"),
+            fields,
+        ),
+        context.entry(&report.ranks, "Ranks", |context, all| threads::words(context, all, "rank"), fields),
         context.entry(&report.efficiency, "Efficiency", efficiency::words, fields),
         context.entry(&report.model, "Scaling model", model::words, fields),
         context.entry(&report.profile, "Profile", profile::words, fields),
@@ -83,6 +88,7 @@ fn fields<T: Serialize>(_: Context, result: &T) -> Value {
 }
 
 impl<'a> Context<'a> {
+    /// A section that went wrong opens with the reason, and then says what it still can.
     fn entry<T>(
         self,
         section: &'a Reported<T>,
@@ -90,15 +96,20 @@ impl<'a> Context<'a> {
         words: fn(Context, &T) -> Words,
         json: fn(Context, &T) -> Value,
     ) -> Entry<'a> {
-        Entry {
-            name: section.name,
-            title,
-            status: section.status,
-            reason: section.reason.as_deref(),
-            was_attempted: section.was_attempted,
-            words: Box::new(move || Some(words(self, section.result.as_ref()?))),
-            json: Box::new(move || Some(json(self, section.result.as_ref()?))),
+        let (name, status, reason) = (section.name, section.status, section.reason.as_deref());
+        let (mut conclusion, mut tone, mut blocks) =
+            section.result.as_ref().map(|result| words(self, result)).unwrap_or_default();
+        if let Some(reason) = reason {
+            let opening;
+            (opening, tone) =
+                if status == Status::Failed { ("Failed", Tone::Bad) } else { ("Unavailable", Tone::Muted) };
+            blocks.splice(..0, (!conclusion.is_empty()).then_some(Block::Paragraph(conclusion, Tone::Plain)));
+            conclusion = format!("{opening}: {}.", reason.trim_end_matches('.'));
         }
+        blocks.extend(self.report.study.as_ref().and_then(|study| commands::details(study, name)));
+        let worded = Section { name: name.into(), title: title.into(), conclusion, tone, blocks };
+        let json = Box::new(move || Some(json(self, section.result.as_ref()?)));
+        Entry { worded, status, reason, was_attempted: section.was_attempted, json }
     }
 
     /// ` at -O3, size 512, 2 threads`, or nothing.
@@ -141,45 +152,24 @@ impl<'a> Context<'a> {
     }
 }
 
-impl Entry<'_> {
-    /// A section that went wrong opens with the reason, and then says what it still can.
-    fn section(&self, context: Context) -> Section {
-        let (mut conclusion, mut tone, mut blocks) = (self.words)().unwrap_or_default();
-        if let Some(reason) = self.reason {
-            let (opening, fault) = match self.status {
-                Status::Failed => ("Failed", Tone::Bad),
-                _ => ("Unavailable", Tone::Muted),
-            };
-            let rest =
-                std::mem::replace(&mut conclusion, format!("{opening}: {}.", reason.trim_end_matches('.')));
-            blocks.splice(..0, (!rest.is_empty()).then_some(Block::Paragraph(rest, Tone::Plain)));
-            tone = fault;
-        }
-        blocks.extend(context.report.study.as_ref().and_then(|study| commands::details(study, self.name)));
-        Section { name: self.name.into(), title: self.title.into(), conclusion, tone, blocks }
-    }
-}
-
 /// The sections that nobody tried to measure are left out, and named in the summary.
 pub(crate) fn document(file: &TraceFile, report: &Report) -> Document {
     let context = Context { file, report };
     let (shown, absent): (Vec<_>, Vec<_>) =
         entries(context).into_iter().partition(|entry| entry.was_attempted);
-    let mut sections: Vec<Section> = shown.iter().map(|entry| entry.section(context)).collect();
-    let absent: Vec<_> = absent.iter().filter(|entry| entry.name != report.trend.name).collect();
-    let mut reasons: Vec<_> = absent.iter().filter_map(|entry| entry.reason).collect();
-    reasons.sort_unstable();
-    reasons.dedup();
-    sections[0].blocks.extend(reasons.into_iter().map(|reason| {
-        let names =
-            listed(absent.iter().filter(|entry| entry.reason == Some(reason)).map(|entry| entry.name));
-        Block::Paragraph(format!("Not measured: {names}. {}.", capitalised(reason)), Tone::Muted)
-    }));
-    Document {
-        title: format!("Performance report: {}", context.subject()),
-        subtitle: context.subtitle(),
-        sections,
+    let lacking = listed(shown.iter().filter(|entry| entry.reason.is_some()).map(|entry| &entry.worded.name));
+    let mut sections: Vec<Section> = shown.into_iter().map(|entry| entry.worded).collect();
+    sections[0]
+        .blocks
+        .extend((!lacking.is_empty()).then(|| aside(format!("Failed or unavailable: {lacking}."))));
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    for entry in absent.into_iter().filter(|entry| entry.worded.name != report.trend.name) {
+        by_reason.entry(entry.reason.unwrap_or_default()).or_default().push(entry.worded.name);
     }
+    let absence = |(reason, names)| aside(format!("Not measured: {}. {}", listed(names), sentence(reason)));
+    sections[0].blocks.extend(by_reason.into_iter().map(absence));
+    let title = format!("Performance report: {}", context.subject());
+    Document { title, subtitle: context.subtitle(), sections }
 }
 
 /// One self-contained page.
@@ -211,24 +201,24 @@ pub fn json(file: &TraceFile, report: &Report) -> Value {
         let mut object = Map::from_iter([
             ("status".into(), json!(entry.status)),
             ("reason".into(), json!(entry.reason)),
-            ("conclusion".into(), json!(entry.section(context).conclusion)),
+            ("conclusion".into(), json!(entry.worded.conclusion)),
         ]);
         if let Some(Value::Object(fields)) = (entry.json)() {
             object.extend(fields);
         }
-        let commands: Vec<_> = study.iter().flat_map(|study| study.commands_of(entry.name)).collect();
+        let commands: Vec<_> = study.iter().flat_map(|study| study.commands_of(&entry.worded.name)).collect();
         object.insert("commands".into(), json!(commands));
-        (entry.name.to_owned(), Value::Object(object))
+        (entry.worded.name, Value::Object(object))
     };
     let mut sections = Map::from_iter(entries(context).into_iter().map(section));
     // These keys are promised even where their section has no result.
     for (name, key, nothing) in [
-        ("threads", "parallel_fraction", json!(null)),
-        ("threads", "points", json!([])),
-        ("sizes", "exponent", json!(null)),
-        ("efficiency", "efficiency", json!(null)),
-        ("efficiency", "productive_seconds", json!(null)),
-        ("efficiency", "lost_seconds", json!(null)),
+        (report.threads.name, "parallel_fraction", json!(null)),
+        (report.threads.name, "points", json!([])),
+        (report.sizes.name, "exponent", json!(null)),
+        (report.efficiency.name, "efficiency", json!(null)),
+        (report.efficiency.name, "productive_seconds", json!(null)),
+        (report.efficiency.name, "lost_seconds", json!(null)),
     ] {
         if sections[name].get(key).is_none() {
             sections[name][key] = nothing;

@@ -1,13 +1,13 @@
 //! The model of scaling, its test, and its predictions.
 
-use stridescope_lab::sections::model::{Forecast, Formula, Model, Network, Prediction, Tested};
+use stridescope_lab::sections::model::{Forecast, Formula, Model, Network};
 
-use super::threads::times;
 use super::{Context, Words};
-use crate::document::{Block, Cell, Marks, Tone};
+use crate::document::{Block, Columns, Marks, Tone};
 use crate::units::bytes;
 use crate::wording::{
-    aside, cell, chart, figure, listed, logarithmic, rough_share, share, table, ticked, time, warning,
+    aside, cell, chart, exact_cell, figure, listed, logarithmic, rough_share, share, ticked, time, times,
+    warning,
 };
 
 /// With a larger error on the held-out points, the model does not describe the program.
@@ -22,38 +22,32 @@ fn equation(Formula { growth, k1, exponent, k2, k3, .. }: &Formula) -> String {
     format!("T = {k1} * n^{exponent:.2} / p + {k2} * ({}) + {k3}", growth.name())
 }
 
-fn whole(value: f64) -> Cell {
-    cell(value, |value| value.to_string())
-}
-
 fn held_out(model: &Model, counts: &str) -> Block {
-    let row = |point: &Tested| {
-        let error = cell(point.error, |error| format!("{:+.1}%", 100.0 * error));
-        [
-            whole(point.n),
-            whole(point.p.into()),
-            cell(point.seconds, time),
-            cell(point.predicted_seconds, time),
-            error,
-        ]
-    };
-    table(&["Size>", counts, "Measured>", "Predicted>", "Error>"], model.points.iter().map(row))
+    Columns::of(&model.points)
+        .right("Size", |point| exact_cell(point.n))
+        .right(counts, |point| exact_cell(f64::from(point.p)))
+        .right("Measured", |point| cell(point.seconds, time))
+        .right("Predicted", |point| cell(point.predicted_seconds, time))
+        .right("Error", |point| cell(point.error, |error| format!("{:+.1}%", 100.0 * error)))
+        .block()
 }
 
 fn predictions(model: &Model, counts: &str) -> Block {
-    let cells = |each: &Forecast| {
+    let cells = |each: Forecast| {
         [cell(each.seconds, time), cell(each.speedup, times), cell(each.efficiency, rough_share)]
     };
-    let rival = format!("Time with {}>", model.other.formula.growth.name());
-    let mut headings = vec!["Size>", counts, "Time>", "Speedup>", "Efficiency>"];
-    headings.extend((!model.forms_differ).then_some(&*rival));
-    headings.extend(model.target.iter().flat_map(|_| ["Target: time>", "speedup>", "efficiency>"]));
-    let row = |each: &Prediction| {
-        let start = [whole(each.n), whole(each.p.into())].into_iter().chain(cells(&each.here));
-        let other = (!model.forms_differ).then(|| cell(each.other_seconds, time));
-        start.chain(other).chain(each.on_target.iter().flat_map(cells)).collect::<Vec<_>>()
-    };
-    table(&headings, model.predictions.iter().map(row))
+    let on_target =
+        model.target.iter().flat_map(|_| ["Target: time", "speedup", "efficiency"].map(String::from));
+    Columns::of(&model.predictions)
+        .right("Size", |each| exact_cell(each.n))
+        .right(counts, |each| exact_cell(f64::from(each.p)))
+        .each(["Time", "Speedup", "Efficiency"].map(String::from), |each, at| cells(each.here)[at].clone())
+        .right(&format!("Time with {}", model.other.formula.growth.name()), |each| {
+            cell(each.other_seconds, time)
+        })
+        .only_if(!model.forms_differ)
+        .each(on_target, |each, at| each.on_target.map(|there| cells(there)[at].clone()).unwrap_or_default())
+        .block()
 }
 
 fn plot(model: &Model, noun: &str) -> Block {
@@ -62,10 +56,8 @@ fn plot(model: &Model, noun: &str) -> Block {
     let doublings = all.max().unwrap_or(1).next_power_of_two().ilog2();
     let curve = |formula: &Formula| {
         let counts = (0..=4 * doublings).map(|step| (f64::from(step) / 4.0).exp2());
-        (
-            format!("model with {}", formula.growth.name()),
-            Marks::Guide(counts.map(|p| [p, formula.seconds(n, p)]).collect()),
-        )
+        let line = Marks::Guide(counts.map(|p| [p, formula.seconds(n, p)]).collect());
+        (format!("model with {}", formula.growth.name()), line)
     };
     let measured =
         model.points.iter().filter(|point| point.n == n).map(|point| [point.p.into(), point.seconds]);
@@ -116,7 +108,7 @@ fn target(model: &Model) -> Option<Block> {
 }
 
 pub(super) fn words(_: Context, model: &Model) -> Words {
-    let (noun, counts) = if model.counts_ranks { ("rank", "Ranks>") } else { ("thread", "Threads>") };
+    let (noun, counts) = if model.counts_ranks { ("rank", "Ranks") } else { ("thread", "Threads") };
     let (fit, other) = (&model.fit, &model.other);
     let is_poor = fit.held_out_error > MAX_ERROR;
     let verdict = match (is_poor, model.forms_differ) {
@@ -124,16 +116,10 @@ pub(super) fn words(_: Context, model: &Model) -> Words {
         (_, false) => "; the data cannot tell log2 p from p - 1",
         _ => "",
     };
-    let conclusion = format!(
-        "{} seconds misses held-out points by {}{verdict}.",
-        equation(&fit.formula),
-        share(fit.held_out_error)
-    );
-    let rival = format!(
-        "The other form, {}, misses them by {}.",
-        equation(&other.formula),
-        share(other.held_out_error)
-    );
+    let [(own, own_error), (other, error)] =
+        [fit, other].map(|each| (equation(&each.formula), share(each.held_out_error)));
+    let conclusion = format!("{own} seconds misses held-out points by {own_error}{verdict}.");
+    let rival = format!("The other form, {other}, misses them by {error}.");
     let mut blocks = vec![
         match model.forms_differ {
             true => aside(rival),
@@ -149,12 +135,9 @@ pub(super) fn words(_: Context, model: &Model) -> Words {
     ];
     if !model.wrong_counts.is_empty() {
         let counts = listed(model.wrong_counts.iter().map(u32::to_string));
-        blocks.insert(
-            0,
-            warning(format!(
-                "The results on {counts} {noun}s differ from those on one, so the fit leaves them out."
-            )),
-        );
+        let left_out =
+            format!("The results on {counts} {noun}s differ from those on one, so the fit leaves them out.");
+        blocks.insert(0, warning(left_out));
     }
     blocks.extend(target(model));
     blocks.extend([

@@ -4,9 +4,9 @@ use stridescope_lab::sections::optimization::{FlagSet, Optimization};
 
 use super::{Context, Words};
 use crate::agreement;
-use crate::document::{Cell, Marks, Tone};
+use crate::document::{Columns, Marks, Tone};
 use crate::wording::{
-    aside, axis, bar, bytes_cell, cell, chart, code, figure, listed, rows, table, time, timing_cells, warning,
+    aside, axis, bar, bytes_cell, cell, chart, code, figure, listed, rows, time, times, warning,
 };
 
 pub(super) fn name(set: &FlagSet) -> String {
@@ -15,7 +15,7 @@ pub(super) fn name(set: &FlagSet) -> String {
 
 pub(super) fn words(
     _: Context,
-    Optimization { points, fastest, reference, is_one_program, .. }: &Optimization,
+    Optimization { points, fastest, reference, is_one_program }: &Optimization,
 ) -> Words {
     let (right, wrong): (Vec<&FlagSet>, Vec<_>) = points.iter().partition(|set| set.speedup.is_some());
     let best = &points[*fastest];
@@ -25,21 +25,12 @@ pub(super) fn words(
         Some((first, speedup)) => format!(", {}x as fast as {}", figure(speedup), name(first)),
         None => String::new(),
     };
+    let (winner, seconds) = (name(best), time(best.timing.seconds));
     let conclusion = match (others().count(), equals.is_empty()) {
-        (0, _) if !wrong.is_empty() => {
-            format!("With {}, a run takes {}.", name(best), time(best.timing.seconds))
-        }
-        (0, _) => format!(
-            "With {}, the only flag set timed, a run takes {}.",
-            name(best),
-            time(best.timing.seconds)
-        ),
-        (_, true) => format!("{} is fastest at {}{gain}.", name(best), time(best.timing.seconds)),
-        (_, false) => format!(
-            "{} is fastest at {}{gain}, but the noise does not tell it from {equals}.",
-            name(best),
-            time(best.timing.seconds)
-        ),
+        (0, _) if !wrong.is_empty() => format!("With {winner}, a run takes {seconds}."),
+        (0, _) => format!("With {winner}, the only flag set timed, a run takes {seconds}."),
+        (_, true) => format!("{winner} is fastest at {seconds}{gain}."),
+        _ => format!("{winner} is fastest at {seconds}{gain}, but the noise does not tell it from {equals}."),
     };
     let conclusion = match wrong.len() {
         0 => conclusion,
@@ -58,33 +49,22 @@ pub(super) fn words(
         .iter()
         .enumerate()
         .flat_map(|(row, set)| set.timing.run_seconds.iter().map(move |seconds| [*seconds, -(row as f64)]));
-    let row =
-        |set: &FlagSet| {
-            let speedup = cell(set.speedup, |speedup| figure(speedup) + "x")
-                .toned(if std::ptr::eq(set, best) { Tone::Good } else { Tone::Plain });
-            let rest = [
-                speedup,
-                cell(set.build_seconds, time),
-                bytes_cell(set.program_bytes),
-                agreement::cell(&set.agreement),
-            ];
-            [Cell::from(name(set))].into_iter().chain(timing_cells(&set.timing)).chain(rest)
-        };
+    let tone = |set| if std::ptr::eq(set, best) { Tone::Good } else { Tone::Plain };
+    let table = Columns::of(points)
+        .left("Flags", name)
+        .times(|set| &set.timing)
+        .right("Speedup", |set| cell(set.speedup, times).toned(tone(set)))
+        .right("Build", |set| cell(set.build_seconds, time))
+        .right("Program", |set| bytes_cell(set.program_bytes))
+        .left("Output", |set| agreement::cell(&set.agreement));
     let label = |set: &FlagSet| name(set).replace('`', "");
     let names = rows(points.iter().map(label));
+    let mut series = vec![("median", bars(true))];
+    series.extend((!wrong.is_empty()).then(|| ("other results", bars(false))));
+    series.push(("each run", Marks::Points(runs.collect())));
     let mut blocks = vec![
-        chart(
-            "Time for each flag set",
-            [axis("seconds"), names],
-            [("median", bars(true))]
-                .into_iter()
-                .chain((!wrong.is_empty()).then(|| ("other results", bars(false))))
-                .chain([("each run", Marks::Points(runs.collect()))]),
-        ),
-        table(
-            &["Flags", "Time>", "Deviation>", "Speedup>", "Build>", "Program>", "Output"],
-            points.iter().map(row),
-        ),
+        chart("Time for each flag set", [axis("seconds"), names], series),
+        table.block(),
         aside("Each flag set has a build of its own, whose time is left out of the runs'."),
     ];
     blocks.extend(agreement::differences(

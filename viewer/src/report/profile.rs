@@ -3,10 +3,10 @@
 use stridescope_lab::sections::profile::{FunctionShare, HotLine, Hotspots, Profile, Source};
 
 use super::{Context, Words};
-use crate::document::{Block, Edge, Graph, Node, Tone};
+use crate::document::{Block, Columns, Edge, Graph, Node, Tone};
 use crate::units::{count, shortened};
 use crate::wording::{
-    aside, capitalised, cell, code, counted, place, rough_share, share, source, table, time,
+    aside, cell, code, counted, exact_cell, place, rough_share, sentence, share, source, time,
 };
 
 const MAX_ROWS: usize = 15;
@@ -45,31 +45,18 @@ pub(crate) fn graph(profile: &Profile, functions: &[usize], width: usize) -> Gra
     let node = |function: &FunctionShare| {
         let name = shortened(&crate::units::printable(&function.name), width);
         let total = function.total_share.map(|total| format!("{} total", share(total)));
-        Node {
-            label: lines(&[
-                Some(name),
-                total,
-                Some(format!("{} self", share(function.self_share))),
-                calls(function.calls),
-            ]),
-            heat: function.weight(),
-        }
+        let own = format!("{} self", share(function.self_share));
+        Node { label: lines(&[Some(name), total, Some(own), calls(function.calls)]), heat: function.weight() }
     };
     let mut places = vec![None; profile.functions.len()];
     functions.iter().enumerate().for_each(|(place, function)| places[*function] = Some(place));
     let edges = profile.edges.iter().filter_map(|edge| {
         let label = lines(&[edge.share.map(share), calls(edge.calls)]);
-        Some(Edge {
-            from: places[edge.caller]?,
-            to: places[edge.callee]?,
-            label,
-            heat: edge.share.unwrap_or(0.0),
-        })
+        let heat = edge.share.unwrap_or(0.0);
+        Some(Edge { from: places[edge.caller]?, to: places[edge.callee]?, label, heat })
     });
-    Graph {
-        nodes: functions.iter().map(|index| node(&profile.functions[*index])).collect(),
-        edges: edges.collect(),
-    }
+    let nodes = functions.iter().map(|index| node(&profile.functions[*index])).collect();
+    Graph { nodes, edges: edges.collect() }
 }
 
 fn has_totals(profile: &Profile) -> bool {
@@ -77,34 +64,17 @@ fn has_totals(profile: &Profile) -> bool {
 }
 
 fn flat(profile: &Profile) -> Block {
-    let shown = profile
-        .functions
-        .iter()
-        .filter(|function| function.weight() >= MIN_SHARE || function.calls.is_some())
-        .take(MAX_ROWS);
-    let is_known = [
-        true,
-        true,
-        has_totals(profile),
-        profile.seconds.is_some(),
-        profile.functions.iter().any(|each| each.calls.is_some()),
-    ];
-    let row = |function: &FunctionShare| {
-        let calls = cell(function.calls.map(|calls| calls as f64), |calls| calls.to_string());
-        let cells = [
-            code(&function.name, 64).into(),
-            cell(function.self_share, share),
-            cell(function.total_share, share),
-            cell(function.self_seconds, time),
-            calls,
-        ];
-        cells.into_iter().zip(is_known).filter_map(|(cell, is_known)| is_known.then_some(cell))
-    };
-    let headings = ["Function", "Self>", "Total>", "Self time>", "Calls>"].into_iter().zip(is_known);
-    table(
-        &headings.filter_map(|(heading, is_known)| is_known.then_some(heading)).collect::<Vec<_>>(),
-        shown.map(row),
-    )
+    let shown = profile.functions.iter().filter(|each| each.weight() >= MIN_SHARE || each.calls.is_some());
+    Columns::of(shown.take(MAX_ROWS))
+        .left("Function", |each| code(&each.name, 64))
+        .right("Self", |each| cell(each.self_share, share))
+        .right("Total", |each| cell(each.total_share, share))
+        .only_if(has_totals(profile))
+        .right("Self time", |each| cell(each.self_seconds, time))
+        .only_if(profile.seconds.is_some())
+        .right("Calls", |each| exact_cell(each.calls.map(|calls| calls as f64)))
+        .only_if(profile.functions.iter().any(|each| each.calls.is_some()))
+        .block()
 }
 
 fn call_graph(profile: &Profile) -> Vec<Block> {
@@ -133,12 +103,8 @@ fn assembly(line: &HotLine) -> String {
         };
         format!("{}\n", format!("{gap}{share:>6} {:>8}  {:44} {remark}", each.address, each.text).trim_end())
     });
-    format!(
-        "{}  {}\n\n{}",
-        place(&line.file, line.line),
-        line.text.as_deref().unwrap_or_default(),
-        instructions.collect::<String>()
-    )
+    let (at, text) = (place(&line.file, line.line), line.text.as_deref().unwrap_or_default());
+    format!("{at}  {text}\n\n{}", instructions.collect::<String>())
 }
 
 fn hot_lines(profile: &Profile) -> Vec<Block> {
@@ -150,15 +116,11 @@ fn hot_lines(profile: &Profile) -> Vec<Block> {
                 .then(|| aside("No hot line is known; building with -g names the lines of your own code.")),
         );
     }
-    let row = |line: &&HotLine| {
-        [
-            place(&line.file, line.line).into(),
-            cell(line.share, share),
-            source(line.text.as_deref(), 76).into(),
-        ]
-    };
-    let mut blocks =
-        vec![Block::Heading("Hot lines".into()), table(&["Line", "Share>", "Source"], lines.iter().map(row))];
+    let table = Columns::of(&lines)
+        .left("Line", |line| place(&line.file, line.line))
+        .right("Share", |line| cell(line.share, share))
+        .left("Source", |line| source(line.text.as_deref(), 76));
+    let mut blocks = vec![Block::Heading("Hot lines".into()), table.block()];
     let with_assembly = lines
         .iter()
         .enumerate()
@@ -187,11 +149,8 @@ fn method(profile: &Profile, has_counts: bool) -> Block {
 pub(super) fn words(_: Context, Hotspots { main, gprof, notes, .. }: &Hotspots) -> Words {
     let line = main.lines.first().filter(|line| line.share >= MIN_ASSEMBLY_SHARE);
     let line = line.map_or(String::new(), |line| {
-        format!(
-            ", and the hottest line is {}, with {}",
-            place(&line.file, line.line),
-            rough_share(line.share)
-        )
+        let at = place(&line.file, line.line);
+        format!(", and the hottest line is {at}, with {}", rough_share(line.share))
     });
     let (conclusion, tone) = match hottest(main) {
         Some(function) if few_samples(main).is_some() => (
@@ -210,6 +169,6 @@ pub(super) fn words(_: Context, Hotspots { main, gprof, notes, .. }: &Hotspots) 
         let graph = call_graph(gprof).into_iter().filter(|block| matches!(block, Block::Graph(_)));
         blocks.extend(graph.map(|graph| Block::Details("gprof's call graph".into(), vec![graph])));
     }
-    blocks.extend(notes.iter().map(|note| aside(capitalised(note) + ".")));
+    blocks.extend(notes.iter().map(|note| aside(sentence(note))));
     (conclusion, tone, blocks)
 }

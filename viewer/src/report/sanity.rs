@@ -3,8 +3,8 @@
 use stridescope_lab::sections::sanity::{Difference, ErrorKind, MemoryError, Sanity};
 
 use super::{Context, Words};
-use crate::document::{Block, Cell, Tone};
-use crate::wording::{aside, code, counted, listed, table};
+use crate::document::{Block, Cell, Columns, Tone};
+use crate::wording::{aside, code, counted, listed};
 
 fn verdict(passed: Option<bool>) -> Cell {
     match passed {
@@ -14,19 +14,19 @@ fn verdict(passed: Option<bool>) -> Cell {
     }
 }
 
-fn error_row(error: &MemoryError) -> [Cell; 3] {
-    let kind = match error.kind {
+fn error_table(errors: &[MemoryError]) -> Block {
+    let kind = |error: &MemoryError| match error.kind {
         ErrorKind::Uninitialised => "uninitialised",
         ErrorKind::OutOfBounds => "out of bounds",
-        _ => "other",
+        ErrorKind::Other => "other",
     };
-    let message = [Some(&error.message), error.address.as_ref()]
-        .into_iter()
-        .flatten()
-        .cloned()
-        .collect::<Vec<_>>()
-        .join(". ");
-    [Cell::from(kind).toned(Tone::Bad), code(&error.place, 60).into(), message.into()]
+    Columns::of(errors)
+        .left("Kind", |error| Cell::from(kind(error)).toned(Tone::Bad))
+        .left("Where", |error| code(&error.place, 60))
+        .left("Memcheck says", |MemoryError { message, address, .. }| {
+            address.as_ref().map_or(message.clone(), |address| format!("{message}. {address}"))
+        })
+        .block()
 }
 
 pub(super) fn words(_: Context, sanity: &Sanity) -> Words {
@@ -54,10 +54,11 @@ pub(super) fn words(_: Context, sanity: &Sanity) -> Words {
         ("Memcheck finds nothing", errors.map(Vec::is_empty), memcheck),
     ];
     let is_sound = checks.iter().all(|(_, passed, _)| *passed != Some(false));
-    let rows = checks.map(|(check, passed, remark)| {
-        [check.into(), verdict(passed), Cell::from(remark).toned(Tone::Muted)]
-    });
-    let mut blocks = vec![table(&["", "", ""], rows)];
+    let table = Columns::of(&checks)
+        .left("", |(check, ..)| *check)
+        .left("", |(_, passed, _)| verdict(*passed))
+        .left("", |(.., remark)| Cell::from(remark).toned(Tone::Muted));
+    let mut blocks = vec![table.block()];
     let both = |at: &Difference| {
         let line =
             |text: &Option<String>| format!("{:.300}", text.as_deref().unwrap_or("(the output has ended)"));
@@ -74,11 +75,7 @@ pub(super) fn words(_: Context, sanity: &Sanity) -> Words {
             ),
         ]),
     }
-    blocks.extend(
-        errors
-            .filter(|errors| !errors.is_empty())
-            .map(|errors| table(&["Kind", "Where", "Memcheck says"], errors.iter().map(error_row))),
-    );
+    blocks.extend(errors.filter(|errors| !errors.is_empty()).map(|errors| error_table(errors)));
     let passed = [
         sanity.builds.map(|_| "builds"),
         Some("runs"),
@@ -90,10 +87,6 @@ pub(super) fn words(_: Context, sanity: &Sanity) -> Words {
         () if !sanity.timings.is_empty() => ", apart from its timings",
         () => "",
     };
-    let conclusion = if is_sound {
-        format!("The program {}{proviso}.", listed(passed.into_iter().flatten()))
-    } else {
-        String::new()
-    };
-    (conclusion, Tone::Good, blocks)
+    let conclusion = format!("The program {}{proviso}.", listed(passed.into_iter().flatten()));
+    (if is_sound { conclusion } else { String::new() }, Tone::Good, blocks)
 }

@@ -1,24 +1,18 @@
 //! How time and memory grow with the problem.
 
-use stridescope_lab::sections::sizes::{Size, Sizes};
+use stridescope_lab::sections::sizes::{Crossing, Size, Sizes};
 
 use super::{Context, Words};
-use crate::document::{Block, Cell, Marks, Tone};
+use crate::document::{Block, Columns, Marks, Tone};
 use crate::wording::{
-    aside, axis, bar, bytes_cell, cell, chart, figure, listed, logarithmic, round_bytes, rows, table, ticked,
-    time, timing_cells, warning,
+    aside, bars, bytes_cell, cell, chart, figure, listed, logarithmic, or_dash, round_bytes, ticked, time,
+    warning,
 };
 
 fn plot(sizes: &Sizes) -> Block {
     let (title, points) = ("Time against problem size", &sizes.points);
     let (Some(exponent), Some(ideal)) = (sizes.exponent, sizes.ideal_exponent) else {
-        let bars =
-            points.iter().enumerate().map(|(row, point)| bar(row, 0.0, point.timing.seconds)).collect();
-        return chart(
-            title,
-            [axis("seconds"), rows(points.iter().map(|point| point.label.clone()))],
-            [("", Marks::Boxes(bars))],
-        );
+        return bars(title, "seconds", points.iter().map(|point| (&*point.label, point.timing.seconds)));
     };
     let line = |seconds: fn(&Size) -> Option<f64>| {
         points.iter().filter_map(|point| Some([point.size?, seconds(point)?])).collect()
@@ -55,25 +49,18 @@ pub(super) fn words(_: Context, sizes: &Sizes) -> Words {
         ),
         (None, _) => "One size gives no exponent.".into(),
     };
-    let row = |point: &Size| {
-        let rest = [
-            cell(point.ideal_seconds, time),
-            cell(point.step_exponent, |exponent| format!("{exponent:.2}")),
-            bytes_cell(point.peak_bytes),
-            bytes_cell(point.data_bytes.map(|bytes| bytes as u64)),
-            point.fits_in.as_deref().unwrap_or("-").into(),
-        ];
-        [Cell::from(&point.label)].into_iter().chain(timing_cells(&point.timing)).chain(rest)
-    };
-    let headings =
-        ["Size>", "Time>", "Deviation>", "Ideal>", "Power of the step>", "Peak memory>", "Data>", "Fits in"];
-    let mut blocks = vec![plot(sizes), table(&headings, sizes.points.iter().map(row))];
-    let crossings = listed(
-        sizes
-            .leaves_cache
-            .iter()
-            .map(|at| format!("{} ({}) at about size {}", at.level, round_bytes(at.bytes), figure(at.size))),
-    );
+    let table = Columns::of(&sizes.points)
+        .right("Size", |point| &point.label)
+        .times(|point| &point.timing)
+        .right("Ideal", |point| cell(point.ideal_seconds, time))
+        .right("Power of the step", |point| cell(point.step_exponent, |exponent| format!("{exponent:.2}")))
+        .right("Peak memory", |point| bytes_cell(point.peak_bytes))
+        .right("Data", |point| bytes_cell(point.data_bytes.map(|bytes| bytes as u64)))
+        .left("Fits in", |point| or_dash(point.fits_in.as_ref()));
+    let mut blocks = vec![plot(sizes), table.block()];
+    let crossing =
+        |at: &Crossing| format!("{} ({}) at about size {}", at.level, round_bytes(at.bytes), figure(at.size));
+    let crossings = listed(sizes.leaves_cache.iter().map(crossing));
     blocks.push(match sizes.data_exponent.filter(|_| !crossings.is_empty()) {
         Some(exponent) => Block::Paragraph(format!("The data grows with the power {exponent}, and so outgrows {crossings}."), Tone::Plain),
         None => aside("Where the data outgrows each cache is unknown: that takes three sizes over which the peak memory grows evenly, by 2 MiB or more."),

@@ -16,15 +16,11 @@ pub(super) fn words(context: Context, stability: &Stability) -> Words {
         }
         _ => format!(", but varies by {noise}, which is too noisy for any but rough conclusions"),
     };
+    let run = |index: &usize| format!("run {} ({})", index + 1, time(timing.run_seconds[*index]));
     let outliers = match stability.outliers.is_empty() {
         true if stability.can_have_outliers => "none".into(),
         true => "none; it takes 11 runs or more for one to lie so far out".into(),
-        false => listed(
-            stability
-                .outliers
-                .iter()
-                .map(|index| format!("run {} ({})", index + 1, time(timing.run_seconds[*index]))),
-        ),
+        false => listed(stability.outliers.iter().map(run)),
     };
     let bins = stability
         .histogram
@@ -35,28 +31,19 @@ pub(super) fn words(context: Context, stability: &Stability) -> Words {
         ("runs", Marks::Boxes(bins.collect())),
         ("fitted normal curve", Marks::Line(stability.normal_curve.clone())),
     ];
+    let both = |a, b| Some(format!("{} and {}", time(a), time(b)));
+    let deviation = timing.deviation_seconds.map(|deviation| format!("{} ({noise})", time(deviation)));
+    let resolution = stability.resolution.map(|change| format!("{}, at 95% confidence", share(change)));
     let runs = counted(timing.run_seconds.len(), "run");
     let blocks = vec![
         chart("Distribution of the times", [axis("seconds"), axis("runs")], series),
         properties([
             ("Geometric mean", Some(time(stability.geometric_mean_seconds))),
-            (
-                "Mean and median",
-                Some(format!("{} and {}", time(stability.mean_seconds), time(timing.seconds))),
-            ),
-            (
-                "Standard deviation",
-                timing.deviation_seconds.map(|deviation| format!("{} ({noise})", time(deviation))),
-            ),
-            (
-                "Fastest and slowest",
-                Some(format!("{} and {}", time(timing.fastest_seconds), time(timing.slowest_seconds))),
-            ),
+            ("Mean and median", both(stability.mean_seconds, timing.seconds)),
+            ("Standard deviation", deviation),
+            ("Fastest and slowest", both(timing.fastest_seconds, timing.slowest_seconds)),
             ("Outliers beyond 3 sigma", Some(outliers)),
-            (
-                "Smallest change that shows",
-                stability.resolution.map(|change| format!("{}, at 95% confidence", share(change))),
-            ),
+            ("Smallest change that shows", resolution),
         ]),
         aside(format!(
             "Wall-clock time of {runs}{}, after a first run that was discarded.",

@@ -4,23 +4,24 @@ use serde_json::{Value, json};
 use stridescope_analyzer::advice::Legality;
 use stridescope_analyzer::outputs::Agreement;
 use stridescope_lab::report::summary::{Action, Summary};
+use stridescope_lab::sections::optimization::FlagSet;
 use stridescope_lab::sections::stability::Verdict;
 use stridescope_store::study::Point;
 
+use super::memory::miss_rates;
 use super::{Context, Words};
 use crate::advice::{gain, short_place};
 use crate::agreement;
 use crate::document::{Block, Tone};
 use crate::units::{bytes, shortened};
-use crate::wording::{capitalised, code, counted, figure, listed, place, properties, rough_share, time};
+use crate::wording::{
+    capitalised, code, counted, figure, listed, place, properties, rough_share, sentence, time, warning,
+};
 
 /// For a program that prints nothing to compare.
-fn proviso<'a>(mut agreements: impl Iterator<Item = &'a Agreement>) -> &'static str {
-    if agreements.any(|each| *each == Agreement::Unchecked) {
-        ", if you find that the results stay the same"
-    } else {
-        ""
-    }
+fn proviso(sets: &[FlagSet]) -> &'static str {
+    let is_unchecked = sets.iter().any(|set| set.agreement == Agreement::Unchecked);
+    if is_unchecked { ", if you find that the results stay the same" } else { "" }
 }
 
 /// The section to read, what to do, and why.
@@ -33,24 +34,14 @@ fn advice(context: Context, action: &Action) -> Option<(&'static str, String, St
                 Some(flags) => code(flags, 70),
                 None => point.to_string(),
             };
-            let quoted = |text: &Option<String>| match text.as_deref().map(str::trim) {
-                None | Some("") => "nothing".into(),
-                Some(text) => code(&shortened(text, 80), 80),
-            };
-            (
-                section,
-                format!(
-                    "find out why the results with {} differ from those with {}",
-                    listed(points.iter().map(name)),
-                    name(reference)
-                ),
-                format!(
-                    "{} has {} instead of {}",
-                    agreement::line(difference),
-                    quoted(&difference.found),
-                    quoted(&difference.expected)
-                ),
-            )
+            let [found, expected] =
+                [&difference.found, &difference.expected].map(|text| match text.as_deref().map(str::trim) {
+                    None | Some("") => "nothing".into(),
+                    Some(text) => code(&shortened(text, 80), 80),
+                });
+            let (wrong, right) = (listed(points.iter().map(name)), name(reference));
+            let why = format!("{} has {found} instead of {expected}", agreement::line(difference));
+            (section, format!("find out why the results with {wrong} differ from those with {right}"), why)
         }
         Action::Repair { section, reason } => (
             section,
@@ -58,7 +49,7 @@ fn advice(context: Context, action: &Action) -> Option<(&'static str, String, St
             reason.trim_end_matches('.').into(),
         ),
         Action::Regression(ratio) => (
-            "trend",
+            report.trend.name,
             "find out what has slowed the program down".into(),
             format!("it takes {} longer than in the previous study", rough_share(ratio - 1.0)),
         ),
@@ -76,27 +67,21 @@ fn advice(context: Context, action: &Action) -> Option<(&'static str, String, St
                     rough_share(finding.share_of_run)
                 ),
             };
-            ("memory", format!("at {}, {}", short_place(&finding.place), finding.change), why)
+            (report.memory.name, format!("at {}, {}", short_place(&finding.place), finding.change), why)
         }
         Action::Flags(index, saving) => {
             let sets = &report.optimization.result.as_ref()?.points;
-            let flags = super::optimization::name(&sets[*index]);
-            (
-                "optimization",
-                format!("build with {flags}{}", proviso(sets.iter().map(|set| &set.agreement))),
-                format!("that took {} less time than the last flag set", rough_share(*saving)),
-            )
+            let (flags, proviso) = (super::optimization::name(&sets[*index]), proviso(sets));
+            let why = format!("that took {} less time than the last flag set", rough_share(*saving));
+            (report.optimization.name, format!("build with {flags}{proviso}"), why)
         }
         Action::ThreadCount(index, saving) => {
             let threads = counted(report.threads.result.as_ref()?.points[*index].p, "thread");
-            (
-                "threads",
-                format!("run with {threads}"),
-                format!("that took {} less time than the last count", rough_share(*saving)),
-            )
+            let why = format!("that took {} less time than the last count", rough_share(*saving));
+            (report.threads.name, format!("run with {threads}"), why)
         }
         Action::SerialPart(parallel) => (
-            "threads",
+            report.threads.name,
             "look for what the threads do not share".into(),
             format!(
                 "{} of the time does not shrink with threads, be it serial code or waiting for memory",
@@ -104,12 +89,12 @@ fn advice(context: Context, action: &Action) -> Option<(&'static str, String, St
             ),
         ),
         Action::LostTime(share) => (
-            "efficiency",
+            report.efficiency.name,
             "see where the ranks lose time".into(),
             format!("{} of their time is not productive", rough_share(*share)),
         ),
         Action::Waiting(cores) => (
-            "resources",
+            report.resources.name,
             "find out what the program waits for".into(),
             format!("it computes during only {} of its run", rough_share(*cores)),
         ),
@@ -118,7 +103,7 @@ fn advice(context: Context, action: &Action) -> Option<(&'static str, String, St
             let why =
                 format!("it has {} of the run, and the compiler left it scalar", rough_share(scalar.share?));
             (
-                "vectorization",
+                report.vectorization.name,
                 format!("see whether the loop at {} can be vectorized", place(&scalar.file, scalar.line)),
                 why,
             )
@@ -129,7 +114,7 @@ fn advice(context: Context, action: &Action) -> Option<(&'static str, String, St
                 "hot code uses it, and it would shrink from {} to {} bytes",
                 loose.size_bytes, loose.reordered_bytes
             );
-            ("footprint", format!("reorder the members of {}", code(&loose.name, 60)), why)
+            (report.footprint.name, format!("reorder the members of {}", code(&loose.name, 60)), why)
         }
         Action::Steady(verdict) => {
             let (what, why) = match verdict {
@@ -144,7 +129,7 @@ fn advice(context: Context, action: &Action) -> Option<(&'static str, String, St
                     "equal runs differ so much that its times are only rough",
                 ),
             };
-            ("stability", what.into(), why.into())
+            (report.stability.name, what.into(), why.into())
         }
     })
 }
@@ -158,47 +143,33 @@ pub(super) fn actions(context: Context) -> Vec<String> {
     all(context).into_iter().map(|(_, what, why)| format!("{}: {why}.", capitalised(&what))).collect()
 }
 
+fn hottest(context: Context) -> Option<String> {
+    super::profile::hottest(&context.report.profile.result.as_ref()?.main)
+}
+
 fn glance(context: Context) -> Block {
     let report = context.report;
     let stability = report.stability.result.as_ref().map(|runs| {
         let noise =
             runs.relative_deviation.map_or(String::new(), |noise| format!(" ± {}", rough_share(noise)));
-        format!(
-            "{}{noise}, over {}",
-            time(runs.timing.seconds),
-            counted(runs.timing.run_seconds.len(), "run")
-        )
+        let count = counted(runs.timing.run_seconds.len(), "run");
+        format!("{}{noise}, over {count}", time(runs.timing.seconds))
     });
     let threads = report.threads.result.as_ref().and_then(|threads| {
         let (p, speedup) = threads.widest()?;
         Some(format!("{}x as fast on {} as on one", figure(speedup), counted(p, "thread")))
     });
     let plan = report.study.as_ref().map(|study| &study.plan);
+    let exponent = report.sizes.result.as_ref().and_then(|sizes| sizes.exponent);
     properties([
         ("Build", plan.and_then(|plan| Some(code(plan.build.as_ref()?, 300)))),
         ("Run", plan.and_then(|plan| Some(code(plan.run.as_ref()?, 300)))),
         ("Time", stability),
-        (
-            "Hottest",
-            report.profile.result.as_ref().and_then(|profiles| super::profile::hottest(&profiles.main)),
-        ),
-        (
-            "Growth",
-            report
-                .sizes
-                .result
-                .as_ref()
-                .and_then(|sizes| Some(format!("as size to the power {:.2}", sizes.exponent?))),
-        ),
+        ("Hottest", hottest(context)),
+        ("Growth", exponent.map(|exponent| format!("as size to the power {exponent:.2}"))),
         ("Threads", threads),
-        (
-            "Peak memory",
-            report.footprint.result.as_ref().and_then(|footprint| footprint.peak_bytes.map(bytes)),
-        ),
-        (
-            "Cache misses",
-            report.memory.result.as_ref().and_then(|memory| super::memory::miss_rates(context, memory)),
-        ),
+        ("Peak memory", report.footprint.result.as_ref().and_then(|all| all.peak_bytes.map(bytes))),
+        ("Cache misses", report.memory.result.as_ref().and_then(|memory| miss_rates(context, memory))),
         ("Machine", report.system.result.as_ref().map(super::system::machine)),
     ])
 }
@@ -216,10 +187,8 @@ pub(super) fn words(context: Context, summary: &Summary) -> Words {
             ("The traced run did not end well, so there is no verdict.".into(), Tone::Bad)
         }
         (None, _) => {
-            let profile = context.report.profile.result.as_ref();
-            let hottest = profile.and_then(|profiles| super::profile::hottest(&profiles.main));
             let start =
-                hottest.map_or(String::new(), |function| format!("; further work would start at {function}"));
+                hottest(context).map_or(String::new(), |top| format!("; further work would start at {top}"));
             (format!("Nothing that was measured calls for a change{start}."), Tone::Good)
         }
     };
@@ -229,20 +198,13 @@ pub(super) fn words(context: Context, summary: &Summary) -> Words {
         .map(|(action, (section, ..))| format!("{action} See the section {section}."));
     let mut blocks = Vec::from_iter((!all.is_empty()).then(|| Block::List(items.collect())));
     if context.report.study.as_ref().is_some_and(|study| !study.complete) {
-        blocks.push(crate::wording::warning("This study is unfinished."));
+        blocks.push(warning("This study is unfinished."));
     }
-    blocks
-        .extend(problems.iter().map(|text| crate::wording::warning(crate::wording::capitalised(text) + ".")));
+    blocks.extend(problems.iter().map(|text| warning(sentence(text))));
     let glance = glance(context);
     if matches!(&glance, Block::Table(table) if !table.rows.is_empty()) {
         blocks.extend([Block::Heading("At a glance".into()), glance]);
     }
-    let lacking =
-        super::entries(context).into_iter().filter(|entry| entry.was_attempted && entry.reason.is_some());
-    let lacking = listed(lacking.map(|entry| entry.name));
-    blocks.extend(
-        (!lacking.is_empty()).then(|| crate::wording::aside(format!("Failed or unavailable: {lacking}."))),
-    );
     (conclusion, tone, blocks)
 }
 

@@ -4,18 +4,14 @@ use stridescope_lab::sections::scaling::{Count, Limit, Scaling};
 
 use super::{Context, Words};
 use crate::agreement;
-use crate::document::{Block, Cell, Marks, Tone};
+use crate::document::{Block, Cell, Columns, Marks, Tone};
 use crate::wording::{
-    aside, axis, cell, chart, counted, figure, listed, rough_share, share, table, ticked, timing_cells,
+    aside, axis, capitalised, cell, chart, counted, exact_cell, listed, rough_share, share, ticked, times,
     warning,
 };
 
 /// Below this, most of the added threads are wasted.
 pub(super) const POOR_EFFICIENCY: f64 = 0.6;
-
-pub(super) fn times(speedup: f64) -> String {
-    figure(speedup) + "x"
-}
 
 fn plots(Scaling { points, cores, .. }: &Scaling, noun: &str) -> [Block; 3] {
     let line = |value: fn(&Count) -> Option<f64>| {
@@ -32,54 +28,30 @@ fn plots(Scaling { points, cores, .. }: &Scaling, noun: &str) -> [Block; 3] {
             .chain([("ideal".into(), Marks::Guide(ideal))])
             .chain(fit)
             .chain([("measured".into(), Marks::Measured(measured))]);
-        chart(
-            title,
-            [
-                ticked(
-                    axis(&format!("{noun}s")),
-                    points.iter().map(|count| (count.p.into(), count.p.to_string())),
-                ),
-                axis(unit),
-            ],
-            series,
-        )
+        let ticks = points.iter().map(|count| (count.p.into(), count.p.to_string()));
+        chart(title, [ticked(axis(&format!("{noun}s")), ticks), axis(unit)], series)
     };
+    let seconds = line(|count| count.speedup.map(|_| count.timing.seconds));
+    let (fitted, speedups) = (line(|count| count.fitted_speedup), line(|count| count.speedup));
+    let percents = line(|count| Some(100.0 * count.efficiency?));
     [
-        plot(
-            "Time",
-            "seconds",
-            line(|count| Some(count.ideal_seconds)),
-            Vec::new(),
-            line(|count| count.speedup.map(|_| count.timing.seconds)),
-        ),
-        plot(
-            "Speedup",
-            "times as fast",
-            line(|count| Some(count.p.into())),
-            line(|count| count.fitted_speedup),
-            line(|count| count.speedup),
-        ),
-        plot(
-            "Efficiency",
-            "percent",
-            line(|_| Some(100.0)),
-            Vec::new(),
-            line(|count| Some(100.0 * count.efficiency?)),
-        ),
+        plot("Time", "seconds", line(|count| Some(count.ideal_seconds)), Vec::new(), seconds),
+        plot("Speedup", "times as fast", line(|count| Some(count.p.into())), fitted, speedups),
+        plot("Efficiency", "percent", line(|_| Some(100.0)), Vec::new(), percents),
     ]
 }
 
 fn limits(threads: &Scaling, parallel: f64) -> [Block; 3] {
-    let row = |limit: &Limit| {
-        let here = if limit.processors == threads.cores { " (this machine)" } else { "" };
-        [
-            format!("{}{here}", limit.processors).into(),
-            cell(limit.amdahl, times),
-            cell(limit.gustafson, times),
-        ]
-    };
-    let unlimited =
-        threads.amdahl_limit.map(|limit| ["unlimited".into(), cell(limit, times), cell(None, times)]);
+    let mut table = Columns::of(&threads.limits)
+        .left("Processors", |Limit { processors, .. }| {
+            format!("{processors}{}", if *processors == threads.cores { " (this machine)" } else { "" })
+        })
+        .right("Amdahl: this problem", |limit| cell(limit.amdahl, times))
+        .right("Gustafson: a problem that grows", |limit| cell(limit.gustafson, times))
+        .table;
+    table.rows.extend(
+        threads.amdahl_limit.map(|limit| vec!["unlimited".into(), cell(limit, times), cell(None, times)]),
+    );
     let basis = if threads.fitted_counts < 3 {
         "only two counts, so it is rough".into()
     } else {
@@ -87,25 +59,15 @@ fn limits(threads: &Scaling, parallel: f64) -> [Block; 3] {
     };
     [
         Block::Heading(format!("Limits at {} parallel", share(parallel))),
-        table(
-            &["Processors", "Amdahl: this problem>", "Gustafson: a problem that grows>"],
-            threads.limits.iter().map(row).chain(unlimited),
-        ),
+        Block::Table(table),
         aside(format!(
             "The fraction is fitted to {basis}. Both laws assume that memory and communication keep up, so they are upper bounds."
         )),
     ]
 }
 
-pub(super) fn words(context: Context, threads: &Scaling) -> Words {
-    scaling(context, threads, "thread", "Threads>")
-}
-
-pub(super) fn words_for_ranks(context: Context, ranks: &Scaling) -> Words {
-    scaling(context, ranks, "rank", "Ranks>")
-}
-
-fn scaling(context: Context, threads: &Scaling, noun: &str, heading: &str) -> Words {
+/// `noun` is `thread` or `rank`.
+pub(super) fn words(context: Context, threads: &Scaling, noun: &str) -> Words {
     let wrong = listed(threads.wrong_counts().map(|count| count.p.to_string()));
     let (conclusion, tone) = match threads.widest().zip(threads.parallel_fraction) {
         Some(((p, speedup), parallel)) => (
@@ -136,27 +98,17 @@ fn scaling(context: Context, threads: &Scaling, noun: &str, heading: &str) -> Wo
             (format!("{fault} {conclusion}").trim_end().into(), Tone::Bad)
         }
     };
-    let row = |count: &Count| {
-        let remark = if count.above_cores {
-            format!("above the {}", counted(threads.cores, "core"))
-        } else {
-            String::new()
-        };
-        let rest = [
-            cell(count.speedup, times),
-            cell(count.efficiency, rough_share),
-            cell(count.karp_flatt, |serial| format!("{serial:.3}")),
-            agreement::cell(&count.agreement),
-        ];
-        let start =
-            [cell(f64::from(count.p), |p| p.to_string())].into_iter().chain(timing_cells(&count.timing));
-        start.chain(rest).chain([Cell::from(remark).toned(Tone::Warning)])
-    };
+    let above = format!("above the {}", counted(threads.cores, "core"));
+    let table = Columns::of(&threads.points)
+        .right(&capitalised(&format!("{noun}s")), |count| exact_cell(f64::from(count.p)))
+        .times(|count| &count.timing)
+        .right("Speedup", |count| cell(count.speedup, times))
+        .right("Efficiency", |count| cell(count.efficiency, rough_share))
+        .right("Karp-Flatt", |count| cell(count.karp_flatt, |serial| format!("{serial:.3}")))
+        .left("Output", |count| agreement::cell(&count.agreement))
+        .left("", |count| Cell::from(if count.above_cores { &*above } else { "" }).toned(Tone::Warning));
     let mut blocks = vec![
-        table(
-            &[heading, "Time>", "Deviation>", "Speedup>", "Efficiency>", "Karp-Flatt>", "Output", ""],
-            threads.points.iter().map(row),
-        ),
+        table.block(),
         aside(
             "Karp-Flatt is the serial fraction that would explain a speedup. Where it stays level, serial code is the limit; \
              where it rises, overhead is. Counts above the cores are left out of the fit.",

@@ -3,9 +3,9 @@
 use stridescope_lab::sections::vectorization::{Loop, Vectorization};
 
 use super::{Context, Words};
-use crate::document::{Block, Cell, Tone};
+use crate::document::{Block, Cell, Columns, Tone};
 use crate::units::shortened;
-use crate::wording::{aside, cell, counted, place, rough_share, share, source, table, warning};
+use crate::wording::{aside, cell, counted, place, rough_share, share, source, warning};
 
 const OPEN_ROWS: usize = 12;
 const MAX_ROWS: usize = 500;
@@ -42,22 +42,20 @@ fn meaning(each: &Loop) -> Option<&'static str> {
 }
 
 fn rows(loops: &[Loop]) -> Block {
-    let row = |each: &Loop| {
-        let verdict = match each.vectorized {
+    let reason = |each: &Loop| {
+        shortened(each.reason.trim_end_matches(['.', ';']), 220)
+            + &meaning(each).map_or(String::new(), |meaning| format!(" ({meaning})"))
+    };
+    Columns::of(loops)
+        .left("Loop", |each| format!("{}:{}", place(&each.file, each.line), each.column))
+        .right("Share", |each| cell(each.share, share))
+        .left("Vectorized", |each| match each.vectorized {
             true => Cell::from("yes").toned(Tone::Good),
             false => Cell::from("no").toned(if is_worrying(each) { Tone::Warning } else { Tone::Muted }),
-        };
-        let reason = shortened(each.reason.trim_end_matches(['.', ';']), 220)
-            + &meaning(each).map_or(String::new(), |meaning| format!(" ({meaning})"));
-        [
-            format!("{}:{}", place(&each.file, each.line), each.column).into(),
-            cell(each.share, share),
-            verdict,
-            source(each.text.as_deref(), 24).into(),
-            reason.into(),
-        ]
-    };
-    table(&["Loop", "Share>", "Vectorized", "Source", "The compiler says"], loops.iter().map(row))
+        })
+        .left("Source", |each| source(each.text.as_deref(), 24))
+        .left("The compiler says", reason)
+        .block()
 }
 
 pub(super) fn words(_: Context, Vectorization { loops, ranked_by, is_cut, .. }: &Vectorization) -> Words {

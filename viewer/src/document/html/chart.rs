@@ -1,10 +1,9 @@
 //! A chart as inline SVG.
 
-use std::fmt::{self, Formatter};
-
+use maud::{Markup, html};
 use unicode_width::UnicodeWidthStr;
 
-use super::Escaped;
+use super::px;
 use crate::document::scale::{Scale, label};
 use crate::document::{Chart, Marks, Series};
 use crate::units::shortened;
@@ -58,54 +57,52 @@ fn styles(all: &[Series]) -> Vec<usize> {
     style.collect()
 }
 
-fn stroke(marks: &Marks, style: usize) -> String {
-    if let Marks::Guide(_) = marks {
-        let (colour, dashes) = GUIDE_STYLES[style % GUIDE_STYLES.len()];
-        return format!(
-            "fill=\"none\" stroke=\"{colour}\" stroke-width=\"1.5\" stroke-dasharray=\"{dashes}\""
-        );
-    }
-    format!("fill=\"none\" stroke=\"{}\" stroke-width=\"2\" stroke-linejoin=\"round\"", colour(style))
-}
-
 fn colour(style: usize) -> &'static str {
     COLOURS[style % COLOURS.len()]
 }
 
-fn marker(out: &mut Formatter<'_>, [x, y]: [f64; 2], style: usize, hint: &str) -> fmt::Result {
-    let (shape, colour, hint) = (SHAPES[style % SHAPES.len()], colour(style), Escaped(hint));
-    writeln!(out, "<path d=\"M{x:.1} {y:.1}{shape}\" fill=\"{colour}\"><title>{hint}</title></path>")
-}
-
-fn rectangle(out: &mut Formatter<'_>, [a, b]: [[f64; 2]; 2], style: usize, hint: &str) -> fmt::Result {
-    let (x, y, colour, hint) = (a[0].min(b[0]), a[1].min(b[1]), colour(style), Escaped(hint));
-    let [width, height] = [0, 1].map(|axis| (a[axis] - b[axis]).abs().max(MIN_BOX));
-    writeln!(
-        out,
-        "<rect x=\"{x:.1}\" y=\"{y:.1}\" width=\"{width:.1}\" height=\"{height:.1}\" fill=\"{colour}\" \
-         fill-opacity=\"0.7\" stroke=\"{colour}\"><title>{hint}</title></rect>"
-    )
-}
-
-fn legend(out: &mut Formatter<'_>, all: &[Series], styles: &[usize]) -> fmt::Result {
-    write!(out, "<div class=\"legend\">")?;
-    for (index, (Series { name, marks }, &style)) in all.iter().zip(styles).enumerate() {
-        let is_repeated = all[..index].iter().any(|earlier| earlier.name == *name);
-        if name.is_empty() || is_repeated || matches!(marks, Marks::Threshold(_)) {
-            continue;
+/// Nothing for marks that are not joined.
+fn line(marks: &Marks, style: usize, places: impl Iterator<Item = [f64; 2]>) -> Markup {
+    let points: String = places.map(|[x, y]| format!("{x:.1},{y:.1} ")).collect();
+    let (guide, dashes) = GUIDE_STYLES[style % GUIDE_STYLES.len()];
+    html! {
+        @if let Marks::Guide(_) = marks {
+            polyline fill="none" stroke=(guide) stroke-width="1.5" stroke-dasharray=(dashes) points=(points) {}
+        } @else if let Marks::Measured(_) | Marks::Line(_) = marks {
+            polyline fill="none" stroke=(colour(style)) stroke-width="2" stroke-linejoin="round" points=(points) {}
         }
-        write!(out, "<span><svg width=\"26\" height=\"12\" aria-hidden=\"true\">")?;
-        if let Marks::Measured(_) | Marks::Line(_) | Marks::Guide(_) = marks {
-            write!(out, "<path d=\"M0 6H26\" {}/>", stroke(marks, style))?;
-        }
-        match marks {
-            Marks::Measured(_) | Marks::Points(_) => marker(out, [13.0, 6.0], style, "")?,
-            Marks::Boxes(_) => rectangle(out, [[6.0, 1.0], [22.0, 11.0]], style, "")?,
-            _ => {}
-        }
-        write!(out, "</svg>{}</span>", Escaped(name))?;
     }
-    writeln!(out, "</div>")
+}
+
+fn marker([x, y]: [f64; 2], style: usize, hint: &str) -> Markup {
+    let path = format!("M{x:.1} {y:.1}{}", SHAPES[style % SHAPES.len()]);
+    html! { path d=(path) fill=(colour(style)) { title { (hint) } } }
+}
+
+fn rectangle([a, b]: [[f64; 2]; 2], style: usize, hint: &str) -> Markup {
+    let [width, height] = [0, 1].map(|axis| px((a[axis] - b[axis]).abs().max(MIN_BOX)));
+    html! {
+        rect x=(px(a[0].min(b[0]))) y=(px(a[1].min(b[1]))) width=(width) height=(height)
+            fill=(colour(style)) fill-opacity="0.7" stroke=(colour(style)) { title { (hint) } }
+    }
+}
+
+fn legend(all: &[Series], styles: &[usize]) -> Markup {
+    html! {
+        @for (index, (Series { name, marks }, &style)) in all.iter().zip(styles).enumerate() {
+            @let is_repeated = all[..index].iter().any(|earlier| earlier.name == *name);
+            @if !name.is_empty() && !is_repeated && !matches!(marks, Marks::Threshold(_)) {
+                span {
+                    svg width="26" height="12" aria-hidden="true" {
+                        (line(marks, style, [[0.0, 6.0], [26.0, 6.0]].into_iter()))
+                        @if let Marks::Measured(_) | Marks::Points(_) = marks { (marker([13.0, 6.0], style, "")) }
+                        @if let Marks::Boxes(_) = marks { (rectangle([[6.0, 1.0], [22.0, 11.0]], style, "")) }
+                    }
+                    (name)
+                }
+            }
+        }
+    }
 }
 
 /// The scales, and where they lie in the picture.
@@ -158,103 +155,93 @@ impl Plot {
         self.bottom + 44.0 + widest * self.slant.unwrap_or(0.0)
     }
 
-    fn axes(&self, out: &mut Formatter<'_>, chart: &Chart) -> fmt::Result {
+    /// The grid line, the place, the anchor and the name of each tick that has room.
+    fn ticks(&self) -> Vec<(String, String, &str, &str)> {
         let Self { left, bottom, .. } = *self;
-        let tick = |out: &mut Formatter<'_>, grid: String, at: String, anchor: &str, name: &str| {
-            let name = shortened(name, MAX_TICK_CHARACTERS);
-            writeln!(
-                out,
-                "<path class=\"grid\" d=\"{grid}\"/>\
-                 <text class=\"tick\" transform=\"{at}\" text-anchor=\"{anchor}\">{}</text>",
-                Escaped(&name)
-            )
-        };
-        let mut free_from = f64::MIN;
+        let (mut ticks, mut free_from, mut free_below) = (Vec::new(), f64::MIN, f64::MAX);
         for (value, name) in &self.x.ticks {
             let (x, half) = (self.x_at(*value), text_width(name) / 2.0);
             let (grid, at) =
                 (format!("M{x:.1} {TOP}V{bottom}"), format!("translate({x:.1} {})", bottom + 17.0));
             match self.slant {
                 Some(sine) if x >= free_from => {
-                    tick(out, grid, format!("{at} rotate(-{:.0})", sine.asin().to_degrees()), "end", name)?;
+                    ticks.push((
+                        grid,
+                        format!("{at} rotate(-{:.0})", sine.asin().to_degrees()),
+                        "end",
+                        &**name,
+                    ));
                     free_from = x + LINE_HEIGHT / sine - 1.0;
                 }
                 None if x - half >= free_from => {
-                    tick(out, grid, at, "middle", name)?;
+                    ticks.push((grid, at, "middle", name));
                     free_from = x + half + 4.0;
                 }
                 _ => {}
             }
         }
-        let mut free_below = f64::MAX;
         for (value, name) in &self.y.ticks {
             let y = self.y_at(*value);
             if y <= free_below {
                 let at = format!("translate({:.1} {:.1})", left - 7.0, y + 4.0);
-                tick(out, format!("M{left:.1} {y:.1}H{RIGHT}"), at, "end", name)?;
+                ticks.push((format!("M{left:.1} {y:.1}H{RIGHT}"), at, "end", name));
                 free_below = y - LINE_HEIGHT;
             }
         }
-        writeln!(
-            out,
-            "<path class=\"frame\" d=\"M{left:.1} {TOP}V{bottom}H{RIGHT}\"/>\n\
-             <text x=\"{:.1}\" y=\"{:.1}\" text-anchor=\"middle\">{}</text>\n\
-             <text transform=\"translate(13 {:.1}) rotate(-90)\" text-anchor=\"middle\">{}</text>",
-            (left + RIGHT) / 2.0,
-            self.height() - 6.0,
-            Escaped(&chart.x.label),
-            (TOP + bottom) / 2.0,
-            Escaped(&chart.y.label)
-        )
+        ticks
     }
 
-    fn series(&self, out: &mut Formatter<'_>, Series { name, marks }: &Series, style: usize) -> fmt::Result {
-        if let Marks::Measured(points) | Marks::Line(points) | Marks::Guide(points) = marks {
-            write!(out, "<polyline {} points=\"", stroke(marks, style))?;
-            let mut places = points.iter().filter_map(|point| self.place(*point));
-            places.try_for_each(|[x, y]| write!(out, "{x:.1},{y:.1} "))?;
-            writeln!(out, "\"/>")?;
-        }
-        match marks {
-            Marks::Measured(points) | Marks::Points(points) => points.iter().try_for_each(|&[x, y]| {
-                let hint = format!("{name} ({}, {})", label(x, 4), label(y, 4));
-                self.place([x, y]).map_or(Ok(()), |place| marker(out, place, style, hint.trim_start()))
-            }),
-            // A bar that starts at zero starts at the edge of a logarithmic axis.
-            Marks::Boxes(boxes) => boxes.iter().try_for_each(|corners| {
-                let corners = corners.map(|[x, y]| {
-                    [self.x_at(x).clamp(self.left, RIGHT), self.y_at(y).clamp(TOP, self.bottom)]
-                });
-                let is_placed = corners.as_flattened().iter().all(|each| each.is_finite());
-                if is_placed { rectangle(out, corners, style, name) } else { Ok(()) }
-            }),
-            Marks::Threshold(x) if self.x_at(*x).is_finite() => {
-                let x = self.x_at(*x);
-                let middle = x.min(WIDTH - text_width(name) / 2.0);
-                writeln!(
-                    out,
-                    "<path class=\"frame\" stroke-dasharray=\"3 3\" d=\"M{x:.1} {TOP}V{}\"/>\
-                     <text class=\"tick\" x=\"{middle:.1}\" y=\"{}\" text-anchor=\"middle\">{}</text>",
-                    self.bottom,
-                    TOP - 5.0,
-                    Escaped(name)
-                )
+    fn axes(&self, chart: &Chart) -> Markup {
+        let Self { left, bottom, .. } = *self;
+        let upright = format!("translate(13 {:.1}) rotate(-90)", (TOP + bottom) / 2.0);
+        html! {
+            @for (grid, at, anchor, name) in self.ticks() {
+                path.grid d=(grid) {}
+                text.tick transform=(at) text-anchor=(anchor) { (shortened(name, MAX_TICK_CHARACTERS)) }
             }
-            _ => Ok(()),
+            path.frame d=(format!("M{left:.1} {TOP}V{bottom}H{RIGHT}")) {}
+            text x=(px((left + RIGHT) / 2.0)) y=(px(self.height() - 6.0)) text-anchor="middle" { (chart.x.label) }
+            text transform=(upright) text-anchor="middle" { (chart.y.label) }
+        }
+    }
+
+    fn series(&self, Series { name, marks }: &Series, style: usize) -> Markup {
+        let placed = || coordinates(marks).into_iter().filter_map(|point| Some((point, self.place(point)?)));
+        let hint = |[x, y]: [f64; 2]| format!("{name} ({}, {})", label(x, 4), label(y, 4));
+        // A bar that starts at zero starts at the edge of a logarithmic axis.
+        let inside =
+            |[x, y]: [f64; 2]| [self.x_at(x).clamp(self.left, RIGHT), self.y_at(y).clamp(TOP, self.bottom)];
+        html! {
+            (line(marks, style, placed().map(|(_, place)| place)))
+            @match marks {
+                Marks::Measured(_) | Marks::Points(_) => {
+                    @for (point, place) in placed() { (marker(place, style, hint(point).trim_start())) }
+                }
+                Marks::Boxes(boxes) => @for corners in boxes.iter().map(|corners| corners.map(inside)) {
+                    @if corners.as_flattened().iter().all(|each| each.is_finite()) { (rectangle(corners, style, name)) }
+                },
+                Marks::Threshold(x) if self.x_at(*x).is_finite() => {
+                    @let x = self.x_at(*x);
+                    path.frame stroke-dasharray="3 3" d=(format!("M{x:.1} {TOP}V{}", self.bottom)) {}
+                    text.tick x=(px(x.min(WIDTH - text_width(name) / 2.0))) y=(TOP - 5.0) text-anchor="middle" { (name) }
+                }
+                _ => {}
+            }
         }
     }
 }
 
-pub(super) fn figure(out: &mut Formatter<'_>, chart: &Chart) -> fmt::Result {
-    let (plot, styles, title) = (Plot::new(chart), styles(&chart.series), Escaped(&chart.title));
-    writeln!(out, "<figure><figcaption>{title}</figcaption>")?;
-    legend(out, &chart.series, &styles)?;
+pub(super) fn figure(chart: &Chart) -> Markup {
+    let (plot, styles) = (Plot::new(chart), styles(&chart.series));
     let height = plot.height().ceil();
-    writeln!(
-        out,
-        "<svg role=\"img\" aria-label=\"{title}\" width=\"{WIDTH}\" height=\"{height}\" viewBox=\"0 0 {WIDTH} {height}\">"
-    )?;
-    plot.axes(out, chart)?;
-    chart.series.iter().zip(styles).try_for_each(|(series, style)| plot.series(out, series, style))?;
-    writeln!(out, "</svg></figure>")
+    html! {
+        figure {
+            figcaption { (chart.title) }
+            div.legend { (legend(&chart.series, &styles)) }
+            svg role="img" aria-label=(chart.title) width=(WIDTH) height=(height) viewBox={ "0 0 " (WIDTH) " " (height) } {
+                (plot.axes(chart))
+                @for (series, style) in chart.series.iter().zip(styles) { (plot.series(series, style)) "\n" }
+            }
+        }
+    }
 }

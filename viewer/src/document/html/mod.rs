@@ -3,17 +3,49 @@
 mod chart;
 mod graph;
 
-use std::fmt::{self, Display, Formatter, Write};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Align, Block, Document, Section, Table, Tone};
+use super::{Align, Block, Document, Table, Tone};
 
 /// Even a slip in escaping could then neither run a script nor fetch anything.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 /// A shorter document needs no table of contents.
 const MIN_SECTIONS_FOR_CONTENTS: usize = 3;
 
-pub(crate) fn page(document: &Document) -> String {
-    Page(document).to_string()
+pub(crate) fn page(Document { title, subtitle, sections }: &Document) -> String {
+    let page = html! {
+        (DOCTYPE) "\n"
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY); "\n"
+                link rel="icon" href="data:,";
+                title { (title) }
+                style { "\n" (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                header { h1 { (title) } p { (prose(subtitle)) } } "\n"
+                @if sections.len() >= MIN_SECTIONS_FOR_CONTENTS {
+                    nav aria-label="Contents" {
+                        @for each in sections { a.(class(each.tone)) href={ "#" (each.name) } { (each.title) } "\n" }
+                    }
+                }
+                main {
+                    @for each in sections {
+                        section id=(each.name) {
+                            h2 { (each.title) } "\n"
+                            @if !each.conclusion.is_empty() { p.conclusion.(class(each.tone)) { (prose(&each.conclusion)) } }
+                            (blocks(&each.blocks))
+                        }
+                    }
+                }
+                footer { "Made by stridescope " (env!("CARGO_PKG_VERSION")) }
+            }
+        } "\n"
+    };
+    // HTML has no escape for control characters.
+    page.0.replace('\r', "").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
 /// Whether a file that begins so is a page of ours, of any version.
@@ -22,38 +54,15 @@ pub fn is_page(start: &str) -> bool {
         && start.contains(&format!("{POLICY}\">\n<link rel=\"icon\" href=\"data:,\">"))
 }
 
-/// Text made safe for an element or a quoted attribute, in HTML and in SVG.
-struct Escaped<'a>(&'a str);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|character| match character {
-            '&' => out.write_str("&amp;"),
-            '<' => out.write_str("&lt;"),
-            '>' => out.write_str("&gt;"),
-            '"' => out.write_str("&quot;"),
-            '\'' => out.write_str("&#39;"),
-            '\n' | '\t' => out.write_char(character),
-            '\r' => Ok(()),
-            _ if character.is_control() => out.write_char(char::REPLACEMENT_CHARACTER),
-            _ => out.write_char(character),
-        })
-    }
+/// A sentence, in which a pair of backticks marks code.
+fn prose(text: &str) -> Markup {
+    let parts = if text.matches('`').count() % 2 == 1 { vec![text] } else { text.split('`').collect() };
+    html! { @for (index, part) in parts.iter().enumerate() { @if index % 2 == 0 { (part) } @else { code { (part) } } } }
 }
 
-/// A sentence, in which a pair of backticks marks code.
-struct Prose<'a>(&'a str);
-
-impl Display for Prose<'_> {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        if self.0.matches('`').count() % 2 == 1 {
-            return Escaped(self.0).fmt(out);
-        }
-        self.0.split('`').enumerate().try_for_each(|(index, part)| match index % 2 {
-            0 => Escaped(part).fmt(out),
-            _ => write!(out, "<code>{}</code>", Escaped(part)),
-        })
-    }
+/// A coordinate of a picture.
+fn px(value: f64) -> String {
+    format!("{value:.1}")
 }
 
 fn class(tone: Tone) -> &'static str {
@@ -66,98 +75,43 @@ fn class(tone: Tone) -> &'static str {
     }
 }
 
-struct Page<'a>(&'a Document);
-
-impl Display for Page<'_> {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        let Document { title, subtitle, sections } = self.0;
-        let (title, style) = (Escaped(title), include_str!("page.css"));
-        writeln!(
-            out,
-            "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
-             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-             <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
-             <link rel=\"icon\" href=\"data:,\">\n<title>{title}</title>\n<style>\n{style}</style>\n</head>\n\
-             <body>\n<header><h1>{title}</h1><p>{}</p></header>",
-            Prose(subtitle)
-        )?;
-        if sections.len() >= MIN_SECTIONS_FOR_CONTENTS {
-            writeln!(out, "<nav aria-label=\"Contents\">")?;
-            for Section { name, title, tone, .. } in sections {
-                writeln!(
-                    out,
-                    "<a class=\"{}\" href=\"#{}\">{}</a>",
-                    class(*tone),
-                    Escaped(name),
-                    Escaped(title)
-                )?;
+fn blocks(all: &[Block]) -> Markup {
+    html! {
+        @for block in all {
+            @match block {
+                Block::Heading(text) => h3 { (prose(text)) },
+                Block::Paragraph(text, tone) => p.(class(*tone)) { (prose(text)) },
+                Block::List(items) => ul { @for item in items { li { (prose(item)) } } },
+                Block::Code(text) => pre { "\n" (text.trim_end()) },
+                Block::Table(each) => (table(each)),
+                Block::Chart(each) => (chart::figure(each)),
+                Block::Graph(each) => @if !each.nodes.is_empty() { (graph::figure(each)) },
+                Block::Details(title, inner) => details { summary { (prose(title)) } (blocks(inner)) },
             }
-            writeln!(out, "</nav>")?;
-        }
-        writeln!(out, "<main>")?;
-        sections.iter().try_for_each(|each| section(out, each))?;
-        let version = env!("CARGO_PKG_VERSION");
-        writeln!(out, "</main>\n<footer>Made by stridescope {version}</footer>\n</body>\n</html>")
-    }
-}
-
-fn section(out: &mut Formatter<'_>, section: &Section) -> fmt::Result {
-    writeln!(out, "<section id=\"{}\">\n<h2>{}</h2>", Escaped(&section.name), Escaped(&section.title))?;
-    if !section.conclusion.is_empty() {
-        writeln!(out, "<p class=\"conclusion {}\">{}</p>", class(section.tone), Prose(&section.conclusion))?;
-    }
-    section.blocks.iter().try_for_each(|each| block(out, each))?;
-    writeln!(out, "</section>")
-}
-
-fn block(out: &mut Formatter<'_>, block: &Block) -> fmt::Result {
-    match block {
-        Block::Heading(text) => writeln!(out, "<h3>{}</h3>", Prose(text)),
-        Block::Paragraph(text, tone) => writeln!(out, "<p class=\"{}\">{}</p>", class(*tone), Prose(text)),
-        Block::List(items) => {
-            writeln!(out, "<ul>")?;
-            items.iter().try_for_each(|item| writeln!(out, "<li>{}</li>", Prose(item)))?;
-            writeln!(out, "</ul>")
-        }
-        Block::Code(text) => writeln!(out, "<pre>\n{}</pre>", Escaped(text.trim_end())),
-        Block::Table(each) => table(out, each),
-        Block::Chart(each) => chart::figure(out, each),
-        Block::Graph(each) => graph::figure(out, each),
-        Block::Details(title, blocks) => {
-            writeln!(out, "<details><summary>{}</summary>", Prose(title))?;
-            blocks.iter().try_for_each(|each| self::block(out, each))?;
-            writeln!(out, "</details>")
+            "\n"
         }
     }
 }
 
-fn table(out: &mut Formatter<'_>, table: &Table) -> fmt::Result {
-    let side = |column: usize| match table.columns.get(column) {
-        Some((_, Align::Right)) => "right",
-        _ => "left",
-    };
-    write!(out, "<div class=\"table\"><table>")?;
-    if table.columns.iter().any(|(heading, _)| !heading.is_empty()) {
-        write!(out, "<thead><tr>")?;
-        for (column, (heading, _)) in table.columns.iter().enumerate() {
-            write!(out, "<th class=\"{}\">{}</th>", side(column), Escaped(heading))?;
-        }
-        write!(out, "</tr></thead>")?;
+fn table(Table { columns, rows }: &Table) -> Markup {
+    let sides = || columns.iter().map(|(_, align)| if *align == Align::Right { "right" } else { "left" });
+    html! {
+        div.table { table {
+            @if columns.iter().any(|(heading, _)| !heading.is_empty()) {
+                thead { tr { @for ((heading, _), side) in columns.iter().zip(sides()) { th.(side) { (heading) } } } }
+            }
+            tbody {
+                @for row in rows {
+                    tr { @for (cell, side) in row.iter().zip(sides()) { td.(side).(class(cell.tone)) { (prose(&cell.text)) } } } "\n"
+                }
+            }
+        } }
     }
-    writeln!(out, "<tbody>")?;
-    for row in &table.rows {
-        write!(out, "<tr>")?;
-        for (column, cell) in row.iter().enumerate() {
-            write!(out, "<td class=\"{} {}\">{}</td>", side(column), class(cell.tone), Prose(&cell.text))?;
-        }
-        writeln!(out, "</tr>")?;
-    }
-    writeln!(out, "</tbody></table></div>")
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::{Axis, Chart, Edge, Graph, Marks, Node, Series};
+    use super::super::{Axis, Chart, Edge, Graph, Marks, Node, Section, Series};
     use super::*;
 
     fn page_of(text: &str, blocks: Vec<Block>) -> String {
@@ -185,7 +139,7 @@ mod tests {
             Block::Graph(Graph { nodes, edges: edges.into() }),
         ];
         let html = page_of(&text(), blocks);
-        assert!(html.contains("&quot;&#39;&gt;&lt;x&gt;&amp;\u{fffd}<code>&lt;x&gt;</code>"));
+        assert!(html.contains("&quot;'&gt;&lt;x&gt;&amp;\u{fffd}<code>&lt;x&gt;</code>"));
         assert!(!html.contains("<x") && !html.contains("\"'") && !html.contains('\x1b'));
     }
 

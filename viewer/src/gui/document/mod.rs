@@ -15,7 +15,7 @@ use super::session::Session;
 use super::shell::Shell;
 use super::words;
 use crate::document::placement::Placement;
-use crate::document::{Block, Cell, Chart, Document, Graph, Tone};
+use crate::document::{Block, Chart, Document, Graph, Tone};
 use crate::wording::place;
 
 const LISTED_ROWS: usize = 18;
@@ -81,8 +81,12 @@ fn parts(blocks: Vec<Block>, title: &str, subjects: &HashMap<String, Subject>) -
                     cell.text = code.to_owned();
                 }
             }
-            let keyed = |row: Vec<Cell>| (row.iter().find_map(|cell| subjects.get(&cell.text)).cloned(), row);
-            Part::Table(Box::new(Grid::new(title, table.columns, table.rows.into_iter().map(keyed))))
+            let keys = table
+                .rows
+                .iter()
+                .map(|row| row.iter().find_map(|cell| subjects.get(&cell.text)).cloned())
+                .collect();
+            Part::Table(Box::new(Grid::new(title, table, keys)))
         }
         Block::Chart(chart) => Part::Chart(chart),
         Block::Graph(graph) => {

@@ -35,7 +35,7 @@ pub(super) struct Tabs {
     sides: [Views; 2],
     overlap_views: [View; 2],
     timeline_views: [View; 2],
-    pair: pair::Pair,
+    pair: pair::TracePair,
 }
 
 impl Tabs {

@@ -13,14 +13,14 @@ use crate::gui::shell::Shell;
 use crate::gui::task::{Memo, Task};
 
 #[derive(Default)]
-pub(super) struct Pair {
+pub(super) struct TracePair {
     comparison: Task<(), Comparison>,
     pages: Memo<(), Vec<Page>>,
     /// For data, and for code.
     links: Option<[Link; 2]>,
 }
 
-impl Pair {
+impl TracePair {
     pub(crate) fn update(&mut self, shell: &mut Shell, sessions: &[Session]) {
         let [first, second] = sessions else { return };
         let [Some(old), Some(new)] = [first, second].map(|session| session.advice.latest()) else { return };

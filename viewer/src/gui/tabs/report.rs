@@ -8,16 +8,15 @@ use stridescope_analyzer::explore::{Subject, Tables};
 use stridescope_lab::report;
 use stridescope_store::facts::Facts;
 
-use crate::document::Align::{Left, Right};
-use crate::document::{Block, Cell, Document, Tone};
-use crate::gui::counts::{self, columns};
+use crate::document::{Block, Columns, Document, Tone};
+use crate::gui::counts::{self, with_counts};
 use crate::gui::document::{Page, chart_ui};
 use crate::gui::grid::Grid;
 use crate::gui::session::Session;
 use crate::gui::shell::Shell;
 use crate::gui::task::{Memo, Task};
 use crate::report::memory::curve_chart;
-use crate::units::bytes;
+use crate::wording::bytes_cell;
 
 const LISTED_ROWS: usize = 9;
 
@@ -35,25 +34,18 @@ pub(super) struct Report {
 struct Profiles(Memo<u64, [Grid<Option<Subject>>; 3]>);
 
 fn profiles(facts: &Facts, tables: &Tables) -> [Grid<Option<Subject>>; 3] {
-    let (counted, count_cells) = (counts::count_columns(facts), counts::count_cells(facts));
-    let functions = tables.functions.iter().map(|(name, counts)| {
-        let cells = [vec![name.as_deref().unwrap_or("unknown code").into()], count_cells(counts)];
-        (name.clone().map(Subject::Function), cells.concat())
-    });
-    let arrays = tables.arrays.iter().map(|(index, counts)| {
-        let named = match index.map(|index| &facts.arrays[index]) {
-            Some(array) => {
-                vec![array.name.as_str().into(), Cell::number(array.bytes as f64, bytes(array.bytes))]
-            }
-            None => vec!["unnamed data".into(), Cell::default()],
-        };
-        (index.map(Subject::Array), [named, count_cells(counts)].concat())
-    });
-    let array_headings = [columns(&["array"], Left), columns(&["size"], Right), counted.clone()].concat();
+    let functions = Columns::of(&tables.functions)
+        .left("function", |(name, _)| name.as_deref().unwrap_or("unknown code"));
+    let (functions, of_functions) = with_counts(functions, facts, |(_, counts)| Some(counts));
+    let array = |index: &Option<usize>| index.map(|index| &facts.arrays[index]);
+    let arrays = Columns::of(&tables.arrays)
+        .left("array", |(index, _)| array(index).map_or("unnamed data", |array| &array.name))
+        .right("size", |(index, _)| array(index).map(|array| bytes_cell(array.bytes)).unwrap_or_default());
+    let (arrays, of_arrays) = with_counts(arrays, facts, |(_, counts)| Some(counts));
     [
-        Grid::new("By function", [columns(&["function"], Left), counted.clone()].concat(), functions)
-            .with_bars(1..1 + counted.len()),
-        Grid::new("By array", array_headings, arrays).with_bars(2..2 + counted.len()),
+        Grid::of("By function", functions, |(name, _)| name.clone().map(Subject::Function))
+            .with_bars(of_functions),
+        Grid::of("By array", arrays, |(index, _)| index.map(Subject::Array)).with_bars(of_arrays),
         counts::line_grid("By line", facts, &tables.profile.lines),
     ]
 }

@@ -1,12 +1,13 @@
 //! The source and the machine code, with the counts of each line.
 
+use std::ops::Range;
+
 use egui::{ComboBox, Panel, Ui};
 use stridescope_analyzer::explore::{CodeLine, Listing, SourceFile, Subject, Tables, Usage};
 use stridescope_store::facts::{Facts, Site, file_name};
 
-use crate::document::Align::{Left, Right};
-use crate::document::{Cell, Tone};
-use crate::gui::counts::{self, columns};
+use crate::document::{Cell, Columns, Tone};
+use crate::gui::counts;
 use crate::gui::grid::Grid;
 use crate::gui::session::Session;
 use crate::gui::shell::Shell;
@@ -14,6 +15,7 @@ use crate::gui::task::Memo;
 use crate::gui::text::language_of;
 use crate::gui::words;
 use crate::units::{printable, shortened};
+use crate::wording::exact_cell;
 
 const OFFERED_FILES: usize = 200;
 
@@ -31,68 +33,62 @@ pub(super) struct Source {
     code_grid: Memo<(u64, usize), Grid<CodeKey>>,
 }
 
-fn usage_columns(facts: &Facts) -> Vec<(String, crate::document::Align)> {
-    [counts::count_columns(facts), columns(&["stride"], Right), columns(&["array"], Left)].concat()
+/// The columns that source and machine code share, and which of them hold counts.
+fn usage_columns<'u, T: Copy>(
+    rows: impl IntoIterator<Item = T>,
+    facts: &Facts,
+    usage: impl Fn(T) -> Option<&'u Usage>,
+) -> (Columns<T>, Range<usize>) {
+    let (columns, counted) = counts::with_counts(Columns::of(rows), facts, |row| Some(&usage(row)?.counts));
+    let array = |row| usage(row)?.array.map(|array| shortened(&facts.arrays[array].name, 26));
+    let stride = |own: &Usage| counts::stride_cell(own.stride_bytes, &own.counts);
+    let columns = columns.right("stride", |row| usage(row).map(stride).unwrap_or_default());
+    (columns.left("array", |row| array(row).unwrap_or_default()), counted)
 }
 
-fn usage_cells(facts: &Facts) -> impl Fn(Option<&Usage>) -> Vec<Cell> {
-    let (width, count_cells) = (usage_columns(facts).len(), counts::count_cells(facts));
-    move |usage| {
-        let Some(usage) = usage else { return vec![Cell::default(); width] };
-        let array = usage.array.map(|array| shortened(&facts.arrays[array].name, 26)).unwrap_or_default();
-        let stride =
-            if usage.counts.accesses > 0 { counts::stride_cell(usage.stride_bytes) } else { Cell::default() };
-        [count_cells(&usage.counts), vec![stride, array.into()]].concat()
-    }
+fn line_cell(number: Option<u32>) -> Cell {
+    number.map(|number| exact_cell(f64::from(number)).toned(Tone::Muted)).unwrap_or_default()
 }
 
 fn source_grid(facts: &Facts, file: &SourceFile) -> Grid<Option<Subject>> {
-    let headings = [usage_columns(facts), columns(&["line"], Right), columns(&["source"], Left)].concat();
-    let (mut rows, code_column, usage_cells) = (Vec::new(), headings.len() - 1, usage_cells(facts));
-    for (index, line) in file.lines.iter().enumerate() {
-        if index > 0
-            && file.lines[index - 1].number + 1 < line.number
-            && (line.text.is_some() || file.lines[index - 1].text.is_some())
-        {
-            rows.push((
-                None,
-                [vec![Cell::default(); code_column], vec![Cell::from("…").toned(Tone::Muted)]].concat(),
-            ));
-        }
-        let absent = || Cell::from("(text not stored)").toned(Tone::Muted);
-        let text = line.text.as_ref().map_or_else(absent, |text| text.replace('\t', "    ").into());
-        let number = Cell::number(line.number.into(), line.number.to_string()).toned(Tone::Muted);
-        let cells = [usage_cells(line.usage.as_ref()), vec![number, text]].concat();
-        rows.push((Some(Subject::Line(file.path.clone(), line.number)), cells));
+    // `None` stands for lines that are left out.
+    let mut rows = Vec::from_iter(file.lines.first().map(Some));
+    for [before, line] in file.lines.array_windows() {
+        let has_gap = before.number + 1 < line.number && (line.text.is_some() || before.text.is_some());
+        rows.extend(has_gap.then_some(None).into_iter().chain([Some(line)]));
     }
-    Grid::new("Source", headings, rows)
-        .with_bars(0..counts::count_columns(facts).len())
-        .with_code(code_column, language_of(&file.path))
+    let (columns, counted) = usage_columns(rows, facts, |line| line?.usage.as_ref());
+    let columns = columns.right("line", |line| line_cell(line.map(|line| line.number))).left(
+        "source",
+        |line| match line.map(|line| &line.text) {
+            Some(Some(text)) => text.replace('\t', "    ").into(),
+            Some(None) => Cell::from("(text not stored)").toned(Tone::Muted),
+            None => Cell::from("…").toned(Tone::Muted),
+        },
+    );
+    let grid = Grid::of("Source", columns, |line| Some(Subject::Line(file.path.clone(), line?.number)));
+    grid.with_bars(counted).with_code(language_of(&file.path))
 }
 
 fn code_grid(facts: &Facts, listing: &Listing) -> Grid<CodeKey> {
-    let headings =
-        [usage_columns(facts), columns(&["line", "runs", "address"], Right), columns(&["instruction"], Left)]
-            .concat();
-    let usage_cells = usage_cells(facts);
-    let row = |line: &CodeLine| {
-        let place = line.location.map(|at| &facts.locations[at]).and_then(|at| at.file.clone().zip(at.line));
-        let tone = if line.executions == 0 && line.usage.is_none() { Tone::Muted } else { Tone::Plain };
-        let cells = vec![
-            place.as_ref().map_or(Cell::default(), |(_, number)| {
-                Cell::number((*number).into(), number.to_string()).toned(Tone::Muted)
-            }),
-            if line.executions == 0 { Cell::default() } else { counts::count_cell(line.executions) },
-            Cell::number(line.address as f64, format!("{:#x}", line.address)).toned(Tone::Muted),
-            Cell::from("│ ".repeat(line.depth) + &line.text).toned(tone),
-        ];
-        let subject = place.map(|(file, number)| Subject::Line(file, number));
-        ((line.address, subject), [usage_cells(line.usage.as_ref()), cells].concat())
+    let place = |line: &CodeLine| {
+        line.location.map(|at| &facts.locations[at]).and_then(|at| at.file.clone().zip(at.line))
     };
-    let code_column = headings.len() - 1;
-    Grid::new("Machine code", headings, listing.lines.iter().map(row))
-        .with_bars(0..counts::count_columns(facts).len())
-        .with_code(code_column, "")
+    let tone = |line: &CodeLine| {
+        if line.executions == 0 && line.usage.is_none() { Tone::Muted } else { Tone::Plain }
+    };
+    let (columns, counted) = usage_columns(&listing.lines, facts, |line| line.usage.as_ref());
+    let columns = columns
+        .right("line", |line| line_cell(place(line).map(|(_, number)| number)))
+        .right("runs", |line| {
+            if line.executions == 0 { Cell::default() } else { counts::count_cell(line.executions) }
+        })
+        .right("address", |line| {
+            Cell::number(line.address as f64, format!("{:#x}", line.address)).toned(Tone::Muted)
+        })
+        .left("instruction", |line| Cell::from("│ ".repeat(line.depth) + &line.text).toned(tone(line)));
+    let key = |line: &CodeLine| (line.address, place(line).map(|(file, number)| Subject::Line(file, number)));
+    Grid::of("Machine code", columns, key).with_bars(counted).with_code("")
 }
 
 fn choice_ui<'n>(

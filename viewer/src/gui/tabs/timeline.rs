@@ -107,7 +107,10 @@ impl Timeline {
             }
             None => {
                 let [time, data] = canvas.position(pointer);
-                vec![plot::describe(explorer.data_axis(), data), words::moment(facts, explorer.time_at(time))]
+                vec![
+                    plot::describe(explorer.data_axis(), data),
+                    words::timestamp(facts, explorer.time_at(time)),
+                ]
             }
         };
         plot::tooltip(&canvas.response, &lines);

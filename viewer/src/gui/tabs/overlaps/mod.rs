@@ -3,21 +3,21 @@
 mod plot;
 
 use egui::{Panel, Slider, Ui};
-use stridescope_analyzer::clusters::{Cluster, Clustering, Method, Options, Overlap};
+use stridescope_analyzer::clusters::{Cluster, Clustering, Method, Options};
 use stridescope_analyzer::explore::Subject;
 use stridescope_store::facts::Facts;
 
 use crate::clusters::{self as wording, names};
-use crate::document::Align::{Left, Right};
-use crate::document::Cell;
-use crate::gui::counts::{self, columns};
+use crate::document::{Cell, Columns};
+use crate::gui::counts;
 use crate::gui::grid::Grid;
 use crate::gui::plot::Raster;
 use crate::gui::session::Session;
 use crate::gui::shell::Shell;
 use crate::gui::task::Memo;
 use crate::gui::words::NAME_WIDTH;
-use crate::units::{bytes, count, percent};
+use crate::units::{count, percent};
+use crate::wording::{bytes_cell, exact_cell, miss_headings};
 
 const LISTED_OVERLAPS: usize = 5;
 
@@ -31,52 +31,34 @@ pub(super) struct Overlaps {
 
 fn cluster_grid(facts: &Facts, clustering: &Clustering) -> Grid<Option<Subject>> {
     let has_misses = clustering.clusters.iter().any(|cluster| !cluster.misses.is_empty());
-    let levels =
-        facts.level_names().into_iter().filter(|_| has_misses).map(|level| (format!("{level} miss"), Right));
-    let headings = [
-        columns(&["#"], Right),
-        columns(&["code", "data"], Left),
-        columns(&["rows"], Right),
-        levels.collect(),
-        columns(&["range", "when", "density"], Right),
-    ];
-    let row = |(index, cluster): (usize, &Cluster)| {
-        let share =
-            |part: u64, whole: u64| Cell::number(part as f64 / whole.max(1) as f64, percent(part, whole));
-        let mut cells = vec![
-            Cell::number(index as f64, index.to_string()),
-            names::place(cluster, NAME_WIDTH).into(),
-            names::data(facts, cluster, NAME_WIDTH).into(),
-            counts::count_cell(cluster.rows),
-        ];
-        cells.extend(cluster.misses.iter().map(|misses| share(*misses, cluster.accesses)));
-        cells.extend([
-            Cell::number(cluster.bytes as f64, names::range(facts, cluster)),
-            Cell::number(*cluster.time.start() as f64, wording::when(facts, clustering, cluster)),
-            Cell::number(cluster.density.round(), count(cluster.density as u64)),
-        ]);
-        (Some(Subject::Cluster(index)), cells)
+    let missed = |cluster: &Cluster, level: usize| {
+        let (misses, all) = (*cluster.misses.get(level)?, cluster.accesses);
+        Some(Cell::number(misses as f64 / all.max(1) as f64, percent(misses, all)))
     };
-    Grid::new("Clusters", headings.concat(), clustering.clusters.iter().enumerate().map(row)).with_bars(3..4)
+    let columns = Columns::of(clustering.clusters.iter().enumerate())
+        .right("#", |(index, _)| exact_cell(index as f64))
+        .left("code", |(_, cluster)| names::place(cluster, NAME_WIDTH))
+        .left("data", |(_, cluster)| names::data(facts, cluster, NAME_WIDTH))
+        .right("rows", |(_, cluster)| counts::count_cell(cluster.rows))
+        .each(miss_headings(facts, "miss").filter(|_| has_misses), |(_, cluster), level| {
+            missed(cluster, level).unwrap_or_default()
+        })
+        .right("range", |(_, cluster)| Cell::number(cluster.bytes as f64, names::range(facts, cluster)))
+        .right("when", |(_, own)| {
+            Cell::number(*own.time.start() as f64, wording::when(facts, clustering, own))
+        })
+        .right("density", |(_, own)| Cell::number(own.density.round(), count(own.density as u64)));
+    Grid::of("Clusters", columns, |(index, _)| Some(Subject::Cluster(index))).with_bars(3..4)
 }
 
 fn overlap_grid(facts: &Facts, clustering: &Clustering) -> Grid<Option<Subject>> {
-    let row = |(index, overlap): (usize, &Overlap)| {
-        let cells = vec![
-            names::shared_data(facts, overlap, NAME_WIDTH).into(),
-            wording::users(clustering, overlap).into(),
-            Cell::number(overlap.shared_bytes as f64, names::shared_size(facts, overlap)),
-            Cell::number(overlap.bytes_between as f64, bytes(overlap.bytes_between)),
-            names::still_in(facts, overlap).into(),
-        ];
-        (Some(Subject::Overlap(index)), cells)
-    };
-    let headings = [
-        columns(&["data", "shared by"], Left),
-        columns(&["size", "between uses"], Right),
-        columns(&["stays in"], Left),
-    ];
-    Grid::new("Overlaps", headings.concat(), clustering.overlaps.iter().enumerate().map(row))
+    let columns = Columns::of(clustering.overlaps.iter().enumerate())
+        .left("data", |(_, overlap)| names::shared_data(facts, overlap, NAME_WIDTH))
+        .left("shared by", |(_, overlap)| wording::users(clustering, overlap))
+        .right("size", |(_, own)| Cell::number(own.shared_bytes as f64, names::shared_size(facts, own)))
+        .right("between uses", |(_, overlap)| bytes_cell(overlap.bytes_between))
+        .left("stays in", |(_, overlap)| names::still_in(facts, overlap));
+    Grid::of("Overlaps", columns, |(index, _)| Some(Subject::Overlap(index)))
 }
 
 fn parameters_ui(ui: &mut Ui, shell: &Shell, options: &mut Options) {
