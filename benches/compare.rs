@@ -61,7 +61,7 @@ fn measure(folder: &Path, name: &str, programs: [Vec<&str>; 2]) -> Result<()> {
         accesses.join(", "),
         sites.join(", "),
         seconds[0],
-        all[0].runs[0].cpu_seconds(),
+        all[0].runs[0].cpu_seconds,
         seconds[1],
         all[0].runs[0].peak_bytes / 1_000_000,
         seconds[2],

@@ -7,7 +7,7 @@ use anyhow::Context;
 use stridescope_analyzer::compare::{Comparison, Stage, compare_variants};
 use stridescope_analyzer::outputs::Tolerance;
 use stridescope_cache::CacheSpec;
-use stridescope_lab::experiment::{Plan, Variant};
+use stridescope_lab::experiment::{Experiment, Variant};
 use stridescope_lab::study::{GUARD_TASK, HELPER_COMMAND};
 use stridescope_store::TraceFile;
 use stridescope_viewer::compare::progress;
@@ -69,16 +69,16 @@ impl Source {
 fn from_source(source: &Source, build: &str) -> anyhow::Result<Comparison> {
     let mut variants = Variant::product(&source.compiler, &source.flags);
     variants.extend(source.variant.iter().map(|text| Variant::from_command(text)));
-    let mut plan = Plan::new(build, &source.run, variants, source.keep.as_deref())?;
-    (plan.repeats, plan.time_limit) = (source.repeats.into(), source.time_limit);
+    let mut experiment = Experiment::new(build, &source.run, variants, source.keep.as_deref())?;
+    (experiment.repeats, experiment.time_limit) = (source.repeats.into(), source.time_limit);
     // A process of its own traces each variant, so that the program's outputs can be captured.
     let own_program = std::env::current_exe().context("cannot find stridescope's own program")?;
-    plan.guard = vec![own_program.to_string_lossy().into(), HELPER_COMMAND.into(), GUARD_TASK.into()];
-    plan.tracer = vec![own_program.to_string_lossy().into(), "trace".into()];
-    plan.tracer.extend(source.cache.iter().map(|cache| format!("--cache={cache}")));
-    plan.tracer.extend(source.function.iter().map(|pattern| format!("--function={pattern}")));
+    experiment.guard = vec![own_program.to_string_lossy().into(), HELPER_COMMAND.into(), GUARD_TASK.into()];
+    experiment.tracer = vec![own_program.to_string_lossy().into(), "trace".into()];
+    experiment.tracer.extend(source.cache.iter().map(|cache| format!("--cache={cache}")));
+    experiment.tracer.extend(source.function.iter().map(|pattern| format!("--function={pattern}")));
     let mut has_run = false;
-    let (measured, warning) = plan.carry_out(&mut |stage, label| {
+    let (measured, warning) = experiment.carry_out(&mut |stage, label| {
         crate::complain(&progress(stage, label, !has_run).unwrap_or_default());
         has_run |= stage == Stage::Run;
     })?;
@@ -92,6 +92,6 @@ fn from_source(source: &Source, build: &str) -> anyhow::Result<Comparison> {
     trial.warnings.extend(warning);
     let files = measured.iter().map(|variant| variant.trace.as_deref().map(TraceFile::open).transpose());
     let comparison = compare_variants(trial, &files.collect::<Result<Vec<_>, _>>()?);
-    plan.check()?;
+    experiment.check()?;
     Ok(comparison)
 }

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
 use crate::study::{configure, study};
-use crate::support::{CACHE, Folder, each, json_of, refusal, succeed, text, wait_until};
+use crate::support::{CACHE, Folder, each, json_of, refusal, succeed, wait_until};
 
 /// A program in `src` that prints `N`, which make has built with 1. `src/hang` makes it wait for ever.
 fn made() -> Folder {

@@ -22,8 +22,8 @@ fn gaps(run: &Run) -> Vec<String> {
     said.map(|(ranks, what)| format!("{}: {what}", named_ranks(&ranks))).collect()
 }
 
-/// Empty for a run that was recorded to its end.
-pub(crate) fn incompleteness(run: &Run) -> Vec<String> {
+/// Empty for a run that succeeded, and was recorded to its end.
+pub(crate) fn problems(run: &Run) -> Vec<String> {
     let mut causes = gaps(run);
     if causes.is_empty() {
         causes.extend(run.signal.map(|signal| format!("the program {}", ended_by(signal))));
@@ -32,13 +32,7 @@ pub(crate) fn incompleteness(run: &Run) -> Vec<String> {
     if causes.is_empty() && !run.complete {
         causes.push("recording stopped before the program's own end".into());
     }
-    causes.iter().map(|cause| format!("the trace is incomplete: {cause}")).collect()
-}
-
-fn failure(run: &Run) -> Option<String> {
-    run.failure().map(|failure| format!("{failure}, so the run may not have done all its work"))
-}
-
-pub(crate) fn problems(run: &Run) -> Vec<String> {
-    incompleteness(run).into_iter().chain(failure(run)).collect()
+    let failure =
+        run.failure().map(|failure| format!("{failure}, so the run may not have done all its work"));
+    causes.iter().map(|cause| format!("the trace is incomplete: {cause}")).chain(failure).collect()
 }

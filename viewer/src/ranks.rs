@@ -8,12 +8,12 @@ use stridescope_analyzer::profile::Counts;
 use stridescope_analyzer::ranks::{Calls, MpiProfile, totals};
 use stridescope_lab::experiment::command_line;
 use stridescope_store::Merged;
-use stridescope_store::facts::{Facts, file_name, named_ranks};
+use stridescope_store::facts::{Facts, named_ranks};
 
 use crate::document::Columns;
 use crate::timing::{duration, json_seconds};
 use crate::units::{bytes, count, printable, shortened};
-use crate::wording::miss_headings;
+use crate::wording::{miss_headings, or_dash, place};
 
 /// Of more ranks than this, the busiest and the idlest are listed.
 const MAX_RANKS: usize = 8;
@@ -33,10 +33,8 @@ pub fn merged(Merged { run, rows, skipped, .. }: &Merged, path: &Path) -> String
 
 /// `jacobi.c:52`, or the calling function.
 pub(crate) fn call_site(calls: &Calls) -> String {
-    match (&calls.file, calls.line) {
-        (Some(file), Some(line)) => format!("{}:{line}", file_name(file)),
-        _ => calls.caller.clone().unwrap_or_else(|| "-".into()),
-    }
+    let source = calls.file.as_ref().zip(calls.line).map(|(file, line)| place(file, line));
+    or_dash(source.or_else(|| calls.caller.clone()))
 }
 
 fn rank_table(facts: &Facts) -> Option<String> {

@@ -63,12 +63,10 @@ pub(crate) fn instruction(line: &Line) -> Option<String> {
     line.instruction_address.map(|address| format!("{address:#x}"))
 }
 
-fn place(line: &Line) -> String {
-    match (&line.file, line.line) {
-        (Some(file), Some(number)) => format!("{}:{number}", file_name(file)),
-        (Some(file), None) => file_name(file).into(),
-        (None, _) => instruction(line).unwrap_or("-".into()),
-    }
+/// `matmul.c:14`, or what is known of that.
+fn place(line: &Line) -> Option<String> {
+    let number = line.line.map_or(String::new(), |number| format!(":{number}"));
+    line.file.as_deref().map(|file| format!("{}{number}", file_name(file))).or_else(|| instruction(line))
 }
 
 /// A table of at most `limit` lines.
@@ -79,7 +77,7 @@ pub fn worst_lines(facts: &Facts, profile: &Profile, limit: usize) -> String {
     let no_stride = if is_sampled { "-" } else { "varies" };
     let latencies = hardware::HEADINGS.into_iter().filter(|_| !measured.is_empty()).map(String::from);
     let table = Columns::of(&shown)
-        .left("line", |line| shortened(&place(line), 26))
+        .left("line", |line| shortened(&or_dash(place(line)), 26))
         .left("function", |line| shortened(&or_dash(line.function.as_ref()), 24))
         .left("array", |line| shortened(&or_dash(array(line).map(|array| &array.name)), 32))
         .right("size", |line| bytes_cell(array(line).map(|array| array.bytes)))

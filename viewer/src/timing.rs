@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use stridescope_analyzer::advice::{Advice, TimedLoop};
 use stridescope_analyzer::profile::{Counts, Profile};
+use stridescope_analyzer::ranks::seconds;
 use stridescope_store::facts::{Facts, Timer};
 
 use crate::advice::short_place;
@@ -13,10 +14,6 @@ use crate::wording::or_dash;
 const MAX_STRIDES: usize = 4;
 /// The table leaves out loops with a smaller part of the time.
 const SHOWN_FROM_ONE_IN: u64 = 100;
-
-fn seconds(nanoseconds: u64) -> f64 {
-    nanoseconds as f64 / 1e9
-}
 
 /// `3.2 ms`, `412 ms`, `1.27 s`.
 pub(crate) fn duration(nanoseconds: u64) -> String {

@@ -7,7 +7,7 @@ use stridescope_tracer::signals::Interrupted;
 
 use super::compilers::is_compiler;
 use super::template::joined_lines;
-use super::{Job, Outcome, Template, Value, command_line};
+use super::{Job, Outcome, Template, Value};
 
 /// A vectorizer's report on a large program is long.
 const OUTPUT_BYTES: usize = 32 << 20;
@@ -33,17 +33,16 @@ impl Setting {
         Self { sources: sources.into(), time_limit, environment: Vec::new() }
     }
 
+    /// The job in the sources' folder, under the time limit.
+    pub(crate) fn place(&self, job: Job) -> Job {
+        Job { folder: Some(self.sources.clone()), time_limit: Some(self.time_limit), ..job }
+    }
+
     fn run(&self, line: &str) -> Result<Outcome, Interrupted> {
-        let mut job =
-            Job { folder: Some(self.sources.clone()), time_limit: Some(self.time_limit), ..Job::shell(line) };
-        job.output_bytes = OUTPUT_BYTES;
-        job.environment.extend(self.environment.iter().map(|(name, value)| ((*name).into(), value.into())));
-        let outcome = job.run()?;
-        let exports = self
-            .environment
-            .iter()
-            .map(|(name, value)| format!("export {name}={}; ", command_line(&[value])));
-        Ok(Outcome { command: exports.collect::<String>() + &outcome.command, ..outcome })
+        let job =
+            Job { output_bytes: OUTPUT_BYTES, environment: self.environment.clone(), ..Job::shell(line) };
+        let exports: String = job.assignments().iter().map(|each| format!("export {each}; ")).collect();
+        self.place(job).run().map(|outcome| Outcome { command: exports + &outcome.command, ..outcome })
     }
 }
 

@@ -1,6 +1,5 @@
 //! One native run of one command.
 
-use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -32,7 +31,7 @@ pub struct Job {
     /// The working directory; without it, this process's.
     pub folder: Option<PathBuf>,
     /// Added to this process's.
-    pub environment: Vec<(String, OsString)>,
+    pub environment: Vec<(&'static str, String)>,
     pub time_limit: Option<Duration>,
     /// How much is kept of the start of each output.
     pub output_bytes: usize,
@@ -46,8 +45,11 @@ pub(crate) struct Running {
     pub elapsed: Duration,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Ending {
+    #[default]
+    Succeeded,
+    /// With another status than 0.
     Exited(i32),
     Signalled(i32),
     TimedOut(Duration),
@@ -55,15 +57,14 @@ pub enum Ending {
     NotStarted(String),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Outcome {
     /// As one would type it.
     pub command: String,
     pub ending: Ending,
     pub wall_seconds: f64,
-    /// With that of the children it waited for.
-    pub user_seconds: f64,
-    pub system_seconds: f64,
+    /// User and system time, with that of the children it waited for.
+    pub cpu_seconds: f64,
     /// The largest resident set of any one of its processes. The kernel starts the count at the private memory
     /// that this process holds, so free large buffers before a run.
     pub peak_bytes: u64,
@@ -73,30 +74,17 @@ pub struct Outcome {
 
 impl Outcome {
     pub(super) fn not_started(command: String, cause: String) -> Self {
-        Self {
-            command,
-            ending: Ending::NotStarted(cause),
-            wall_seconds: 0.0,
-            user_seconds: 0.0,
-            system_seconds: 0.0,
-            peak_bytes: 0,
-            stdout: Captured::default(),
-            stderr: Captured::default(),
-        }
-    }
-
-    pub fn cpu_seconds(&self) -> f64 {
-        self.user_seconds + self.system_seconds
+        Self { command, ending: Ending::NotStarted(cause), ..Self::default() }
     }
 
     pub fn succeeded(&self) -> bool {
-        self.ending == Ending::Exited(0)
+        self.ending == Ending::Succeeded
     }
 
     /// What went wrong, to follow a subject: `exited with status 1`.
     pub fn failure(&self) -> Option<String> {
         Some(match &self.ending {
-            Ending::Exited(0) => return None,
+            Ending::Succeeded => return None,
             Ending::Exited(code) => format!("exited with status {code}"),
             Ending::Signalled(number) => match Signal::try_from(*number) {
                 Ok(signal) => format!("was killed by {signal}"),
@@ -146,6 +134,11 @@ impl Job {
         }
     }
 
+    /// Its environment, each as `NAME=VALUE` for a shell.
+    pub(crate) fn assignments(&self) -> Vec<String> {
+        self.environment.iter().map(|(name, value)| format!("{name}={}", command_line(&[value]))).collect()
+    }
+
     pub fn run(&self) -> Result<Outcome, Interrupted> {
         self.run_watched(&mut |_| {})
     }
@@ -173,8 +166,7 @@ impl Job {
         if let Some(folder) = &self.folder {
             command.current_dir(folder);
         }
-        // SAFETY: the closure makes one system call and allocates nothing.
-        unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)) };
+        end_with_parent(&mut command);
         Ok(command)
     }
 
@@ -228,21 +220,20 @@ impl Job {
         let [stdout, stderr] = outputs.finish();
         let ending = match (asked_to_end.and(self.time_limit), status.code()) {
             (Some(limit), _) => Ending::TimedOut(limit),
+            (None, Some(0)) => Ending::Succeeded,
             (None, Some(code)) => Ending::Exited(code),
             (None, None) => Ending::Signalled(status.signal().unwrap_or(0)),
         };
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 * 1e-6;
-        Ok(Outcome {
-            command: self.command(),
-            ending,
-            wall_seconds,
-            user_seconds: seconds(usage.ru_utime),
-            system_seconds: seconds(usage.ru_stime),
-            peak_bytes: usage.ru_maxrss as u64 * 1024,
-            stdout,
-            stderr,
-        })
+        let cpu_seconds = seconds(usage.ru_utime) + seconds(usage.ru_stime);
+        let peak_bytes = usage.ru_maxrss as u64 * 1024;
+        Ok(Outcome { command: self.command(), ending, wall_seconds, cpu_seconds, peak_bytes, stdout, stderr })
     }
+}
+
+pub(crate) fn end_with_parent(command: &mut Command) {
+    // SAFETY: the closure makes one system call and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?)) };
 }
 
 fn reap(child: Pid) -> io::Result<(ExitStatus, libc::rusage)> {
@@ -262,7 +253,7 @@ mod tests {
     #[test]
     fn a_run_reports_its_outputs_and_ending() {
         let mut job = Job::shell("echo $WORD; echo oops >&2; exit 3");
-        job.environment.push(("WORD".into(), "hello".into()));
+        job.environment.push(("WORD", "hello".into()));
         let outcome = job.run().unwrap();
         assert_eq!(outcome.log(), "$ echo $WORD; echo oops >&2; exit 3\nhello\noops\n");
         assert_eq!(outcome.failure().unwrap(), "exited with status 3");

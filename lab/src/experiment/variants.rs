@@ -25,7 +25,7 @@ pub struct Variant {
 }
 
 #[derive(Debug, Clone, Default)]
-pub struct Measured {
+pub struct MeasuredVariant {
     pub label: String,
     pub build_command: String,
     pub series: Series,
@@ -36,7 +36,7 @@ pub struct Measured {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum PlanError {
+pub enum ExperimentError {
     #[error("in {0}: {1}")]
     Template(&'static str, TemplateError),
     #[error("{0}")]
@@ -46,13 +46,13 @@ pub enum PlanError {
 }
 
 #[derive(Debug)]
-pub struct Plan {
+pub struct Experiment {
     build: Template,
     build_text: String,
     run: Template,
     variants: Vec<Variant>,
     folder: PathBuf,
-    /// Removed with the plan, while signals are still caught.
+    /// Removed with the experiment, while signals are still caught.
     _temporary: Option<Scratch>,
     interruption: Interruption,
     pub repeats: usize,
@@ -74,17 +74,13 @@ fn hidden_failure(trace: &Path) -> Option<Failure> {
 impl Variant {
     /// Every compiler with every flag set. Either list may be empty.
     pub fn product(compilers: &[String], flag_sets: &[String]) -> Vec<Self> {
-        let [compilers, flag_sets] = [compilers, flag_sets].map(|list| match list {
-            [] => vec![None],
-            _ => list.iter().cloned().map(Some).collect(),
-        });
-        let with = |compiler: &Option<String>| {
-            flag_sets
-                .iter()
-                .map(|flags| Self { compiler: compiler.clone(), flags: flags.clone() })
-                .collect::<Vec<_>>()
+        let choices = |list: &[String]| {
+            if list.is_empty() { vec![None] } else { list.iter().cloned().map(Some).collect() }
         };
-        compilers.iter().flat_map(with).filter(|variant| *variant != Self::default()).collect()
+        let with = |compiler: Option<String>| {
+            choices(flag_sets).into_iter().map(move |flags| Self { compiler: compiler.clone(), flags })
+        };
+        choices(compilers).into_iter().flat_map(with).filter(|variant| *variant != Self::default()).collect()
     }
 
     /// From `clang -O3 -ffast-math`.
@@ -108,7 +104,7 @@ impl Variant {
     }
 }
 
-/// Catches the plans whose variants could not differ, or would overwrite each other.
+/// Catches the experiments whose variants could not differ, or would overwrite each other.
 fn check(build: &Template, run: &Template, variants: &[Variant]) -> Result<(), String> {
     if variants.len() < 2 {
         return Err("there must be two variants or more; repeat --flags, --compiler or --variant".into());
@@ -136,50 +132,48 @@ fn check(build: &Template, run: &Template, variants: &[Variant]) -> Result<(), S
         return Err("--build does not write {exe}; name the program in --run, as in '{dir}/solver'".into());
     }
     let mut texts = variants.iter().flat_map(|variant| variant.compiler.iter().chain(&variant.flags));
-    match texts.find(|text| shlex::split(text).is_none()) {
-        Some(text) => Err(TemplateError::OpenQuote(text.clone()).to_string()),
-        None => variants.iter().flat_map(Variant::values).try_for_each(|(name, value)| {
-            build
-                .admits(name, value)
-                .and_then(|()| run.admits(name, value))
-                .map_err(|error| error.to_string())
-        }),
+    if let Some(text) = texts.find(|text| shlex::split(text).is_none()) {
+        return Err(TemplateError::OpenQuote(text.clone()).to_string());
     }
+    let admitted = |(name, value)| build.admits(name, value).and_then(|()| run.admits(name, value));
+    variants.iter().flat_map(Variant::values).try_for_each(admitted).map_err(|error| error.to_string())
 }
 
 fn failure(stage: Stage, outcome: &Outcome) -> Option<Failure> {
     Some(Failure { stage, reason: outcome.failure()?, log: outcome.log() })
 }
 
-impl Plan {
+impl Experiment {
     /// Variants are built in the folders `1`, `2`, ... of `keep`, or else of a temporary folder.
     pub fn new(
         build: &str,
         run: &str,
         variants: Vec<Variant>,
         keep: Option<&Path>,
-    ) -> Result<Self, PlanError> {
+    ) -> Result<Self, ExperimentError> {
         let parse = |option, text| {
-            Template::parse(text, &PLACEHOLDERS).map_err(|error| PlanError::Template(option, error))
+            Template::parse(text, &PLACEHOLDERS).map_err(|error| ExperimentError::Template(option, error))
         };
         let build_text = build.trim().to_owned();
         let (build, run) = (parse("--build", build)?, parse("--run", run)?);
-        check(&build, &run, &variants).map_err(PlanError::Invalid)?;
+        check(&build, &run, &variants).map_err(ExperimentError::Invalid)?;
         let interruption = Interruption::catch();
         let (folder, _temporary) = match keep {
             Some(folder) => {
-                std::fs::create_dir_all(folder).map_err(|error| PlanError::Folder(folder.into(), error))?;
+                std::fs::create_dir_all(folder)
+                    .map_err(|error| ExperimentError::Folder(folder.into(), error))?;
                 // An earlier build's objects would spoil this one, and the files may not be ours to remove.
                 if std::fs::read_dir(folder).is_ok_and(|mut files| files.next().is_some()) {
                     let name = folder.display();
-                    return Err(PlanError::Invalid(format!(
+                    return Err(ExperimentError::Invalid(format!(
                         "{name} is not empty; remove it, or give --keep a new folder"
                     )));
                 }
                 (folder.into(), None)
             }
             None => {
-                let made = Scratch::new().map_err(|error| PlanError::Folder(std::env::temp_dir(), error))?;
+                let made =
+                    Scratch::new().map_err(|error| ExperimentError::Folder(std::env::temp_dir(), error))?;
                 (made.path().into(), Some(made))
             }
         };
@@ -199,7 +193,7 @@ impl Plan {
         })
     }
 
-    /// Whether a signal has come since the plan was made.
+    /// Whether a signal has come since the experiment was made.
     pub fn check(&self) -> Result<(), Interrupted> {
         self.interruption.check()
     }
@@ -209,10 +203,10 @@ impl Plan {
     pub fn carry_out(
         &self,
         progress: &mut dyn FnMut(Stage, &str),
-    ) -> Result<(Vec<Measured>, Option<String>), Interrupted> {
+    ) -> Result<(Vec<MeasuredVariant>, Option<String>), Interrupted> {
         let setting = Setting::new(Path::new("."), self.time_limit);
         let mut guard = Guard::start(&self.guard, &self.build_text, &setting.sources, &self.folder);
-        let (mut all, mut built): (Vec<Measured>, Vec<(usize, Build, Job)>) = (Vec::new(), Vec::new());
+        let (mut all, mut built): (Vec<MeasuredVariant>, Vec<(usize, Build, Job)>) = (Vec::new(), Vec::new());
         let labels: Vec<String> = self.variants.iter().map(Variant::label).collect();
         let secrets = Secrets::of_lines(labels.iter().map(String::as_str));
         for (index, variant) in self.variants.iter().enumerate() {
@@ -227,15 +221,12 @@ impl Plan {
             let build = guard.during(|| Build::run(&self.build, &variant.values(), &setting, &folder))?;
             let command = build.outcome.command.as_str();
             let build_command = Secrets::of_lines([command]).mask_command(command);
-            let mut measured = Measured { label, build_command, ..Measured::default() };
+            let mut measured = MeasuredVariant { label, build_command, ..MeasuredVariant::default() };
             match build.failure.clone().map_or_else(|| build.job(&self.run, &variant.values()), Err) {
                 Ok(job) => {
                     measured.same_program_as = self.twin(&build, &built);
-                    built.push((
-                        index,
-                        build,
-                        Job { time_limit: Some(self.time_limit), output_bytes: OUTPUT_BYTES, ..job },
-                    ));
+                    let job = Job { time_limit: Some(self.time_limit), output_bytes: OUTPUT_BYTES, ..job };
+                    built.push((index, build, job));
                 }
                 Err(reason) => {
                     let log = without_source(&build.outcome.log());

@@ -4,25 +4,25 @@ use stridescope_analyzer::compare::{Entrant, Pace, Stage, Trial};
 use stridescope_analyzer::outputs::{Agreement, Clocks, Expected, Tolerance};
 use stridescope_analyzer::spread::{Spread, differ};
 
-use super::Measured;
+use super::MeasuredVariant;
 
 /// Below this, starting the process is much of the time.
 const MIN_TELLING_SECONDS: f64 = 0.02;
 
-fn has_run(variant: &Measured) -> bool {
+fn has_run(variant: &MeasuredVariant) -> bool {
     !variant.series.runs.is_empty()
         && variant.failure.as_ref().is_none_or(|failure| failure.stage == Stage::Trace)
 }
 
-fn outputs(variant: &Measured) -> Vec<String> {
+fn outputs(variant: &MeasuredVariant) -> Vec<String> {
     variant.series.stdouts().map(|output| output.text()).collect()
 }
 
-fn clocks(variant: &Measured) -> Clocks {
-    Clocks::of(variant.series.runs.iter().map(|run| (run.wall_seconds, run.cpu_seconds())))
+fn clocks(variant: &MeasuredVariant) -> Clocks {
+    Clocks::of(variant.series.runs.iter().map(|run| (run.wall_seconds, run.cpu_seconds)))
 }
 
-fn expected_of(reference: &Measured, tolerance: &Tolerance, warnings: &mut Vec<String>) -> Expected {
+fn expected_of(reference: &MeasuredVariant, tolerance: &Tolerance, warnings: &mut Vec<String>) -> Expected {
     let expected = Expected::new(&outputs(reference), tolerance).taking(clocks(reference));
     let label = &reference.label;
     if let Some((number, line)) = expected.first_unsteady_line() {
@@ -43,11 +43,11 @@ fn expected_of(reference: &Measured, tolerance: &Tolerance, warnings: &mut Vec<S
     expected
 }
 
-pub fn judge(variants: &[Measured], tolerance: &Tolerance) -> Trial {
+pub fn judge(variants: &[MeasuredVariant], tolerance: &Tolerance) -> Trial {
     let (reference, mut warnings) = (variants.iter().position(has_run), Vec::new());
     let expected = reference.map(|index| expected_of(&variants[index], tolerance, &mut warnings));
     let reference_seconds = reference.map_or(Vec::new(), |index| variants[index].series.wall_seconds());
-    let entrant = |(index, variant): (usize, &Measured)| {
+    let entrant = |(index, variant): (usize, &MeasuredVariant)| {
         let runs = if has_run(variant) { &variant.series.runs[..] } else { &[] };
         let seconds: Vec<f64> = runs.iter().map(|run| run.wall_seconds).collect();
         let spread = Spread::of(&seconds);
@@ -86,18 +86,16 @@ pub fn judge(variants: &[Measured], tolerance: &Tolerance) -> Trial {
     if fastest.is_some_and(|(_, seconds)| seconds < MIN_TELLING_SECONDS) {
         warnings.push("a run takes so little time that starting it counts; give it a larger problem".into());
     }
-    let timings = |(variant, entrant): (&Measured, &Entrant)| {
+    let timings = |(variant, entrant): (&MeasuredVariant, &Entrant)| {
         let output = variant.series.stdouts().next()?.text();
         let differs_on = entrant.agreement.as_ref().and_then(Agreement::difference).map(|at| at.line);
         let first = expected.as_ref()?.compare(&output, None).timings.into_iter().next();
         first.filter(|first| Some(first.line) != differs_on)
     };
     warnings.extend(variants.iter().zip(&entrants).find_map(timings).map(|first| {
-        let text = first.expected.unwrap_or_default();
+        let (line, text) = (first.line, first.expected.as_deref().unwrap_or_default().trim());
         format!(
-            "some numbers seem to be timings, so they are not checked; the first is on line {}: {}",
-            first.line,
-            text.trim()
+            "some numbers seem to be timings, so they are not checked; the first is on line {line}: {text}"
         )
     }));
     for variant in variants {

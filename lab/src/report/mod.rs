@@ -15,7 +15,7 @@ macro_rules! sections {
         pub struct Report {
             /// The plan, and every command with its output. Absent for a plain trace.
             pub study: Option<Study>,
-            pub summary: Reported<summary::Summary>,
+            pub summary: Reported<Vec<summary::Action>>,
             $(pub $name: Reported<$figures>,)*
         }
 

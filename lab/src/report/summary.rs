@@ -10,6 +10,7 @@ use super::Report;
 use crate::sections::Reported;
 use crate::sections::model::{WrongPoint, wrong_points};
 use crate::sections::stability::Verdict;
+use crate::sections::trend::Entry;
 
 const MAX_ACTIONS: usize = 5;
 /// Shares of the run's time.
@@ -20,11 +21,6 @@ const MAX_PARALLEL_FRACTION: f64 = 0.8;
 /// With fewer cores busy, a program is mostly waiting.
 const MIN_BUSY_CORES: f64 = 0.5;
 const MIN_WAITING_SECONDS: f64 = 0.05;
-
-#[derive(Debug, Clone)]
-pub struct Summary {
-    pub actions: Vec<Action>,
-}
 
 /// Each `usize` is an index into the list of its section.
 #[derive(Debug, Clone, PartialEq)]
@@ -159,15 +155,13 @@ fn leads(report: &Report, is_trusted: bool) -> impl Iterator<Item = Action> {
     leads.into_iter().flatten()
 }
 
-pub(super) fn report(report: &Report) -> Reported<Summary> {
+pub(super) fn report(report: &Report) -> Reported<Vec<Action>> {
     let verdict = report.stability.result.as_ref().map(|stability| stability.verdict);
     let doubt = verdict.filter(|verdict| *verdict != Verdict::Steady);
     // On a busy machine, threads and CPU use say more about the neighbours than about the program.
     let is_trusted = doubt.is_none() && report.system.result.as_ref().is_some_and(|system| !system.is_busy);
     let latest = report.trend.result.as_ref().and_then(|trend| trend.points.last());
-    let regression = latest
-        .filter(|now| now.is_changed && !now.is_same_program)
-        .and_then(|now| now.ratio.filter(|ratio| *ratio > 1.0));
+    let regression = latest.and_then(Entry::change).filter(|ratio| *ratio > 1.0);
     let mut actions = wrong_results(report);
     actions.extend(repairs(report));
     actions.extend(regression.map(Action::Regression));
@@ -175,5 +169,5 @@ pub(super) fn report(report: &Report) -> Reported<Summary> {
     actions.extend(leads(report, is_trusted));
     actions.truncate(MAX_ACTIONS - usize::from(doubt.is_some()));
     actions.extend(doubt.map(Action::Steady));
-    Reported::ok("summary", Summary { actions })
+    Reported::ok("summary", actions)
 }

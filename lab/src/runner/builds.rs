@@ -1,6 +1,5 @@
 //! The program under study: its builds, its file, and the jobs that run it.
 
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
@@ -13,7 +12,7 @@ use stridescope_tracer::find_program;
 use super::placeholders::{PLACEHOLDERS, with_values};
 use super::stop::{Stop, StudyError};
 use crate::experiment::{
-    Build, Guard, Job, Outcome, Setting, Template, Value, command_line, is_lone_compiler,
+    Build, Guard, Job, Outcome, Setting, Template, Value, command_line, end_with_parent, is_lone_compiler,
 };
 
 /// The plan's folder as an absolute path. A program named on the command line must exist.
@@ -52,13 +51,10 @@ impl Builds {
         let build =
             plan.build.clone().map(|build| if takes_more(&build) { build + " {flags}" } else { build });
         let steps = plan.clean.iter().chain(&build).cloned().collect::<Vec<_>>().join("\n");
-        let setting = Setting::new(&plan.folder, Duration::from_secs_f64(plan.timeout));
+        let guard = build.as_ref().map(|_| Guard::start(guard, &steps, &plan.folder, scratch));
         Self {
-            setting,
-            guard: build
-                .as_ref()
-                .map(|_| Guard::start(guard, &steps, &plan.folder, scratch))
-                .unwrap_or_default(),
+            setting: Setting::new(&plan.folder, Duration::from_secs_f64(plan.timeout)),
+            guard: guard.unwrap_or_default(),
             scratch: scratch.into(),
             build,
             clean: plan.clean.clone(),
@@ -67,12 +63,8 @@ impl Builds {
         }
     }
 
-    fn uses(&self, name: &str) -> bool {
+    pub(crate) fn uses(&self, name: &str) -> bool {
         self.build.iter().flat_map(|text| template(text).ok()).any(|template| template.uses(name))
-    }
-
-    pub(crate) fn takes_flags(&self) -> bool {
-        self.uses("flags")
     }
 
     /// Whether each build replaces the one before.
@@ -135,10 +127,8 @@ impl Builds {
 
     /// The job with the study's folder, time limit and thread count.
     pub(crate) fn placed(&self, mut job: Job, point: &Point) -> Job {
-        (job.folder, job.time_limit) = (Some(self.setting.sources.clone()), Some(self.setting.time_limit));
-        job.environment
-            .extend(point.threads.map(|count| ("OMP_NUM_THREADS".into(), count.to_string().into())));
-        job
+        job.environment.extend(point.threads.map(|count| ("OMP_NUM_THREADS", count.to_string())));
+        self.setting.place(job)
     }
 }
 
@@ -161,8 +151,7 @@ pub(crate) fn checksum(path: &Path) -> Option<u32> {
 pub(crate) fn peak_bytes(program: &str, arguments: &[String]) -> Result<String, String> {
     let mut command = std::process::Command::new(program);
     command.args(arguments).stdout(Stdio::null());
-    // SAFETY: the closure makes one system call and allocates nothing.
-    unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGKILL)?)) };
+    end_with_parent(&mut command);
     let status = command.status().map_err(|error| format!("cannot start {program}: {error}"))?;
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN).map_err(|error| error.to_string())?;
     status

@@ -52,3 +52,7 @@ pub(crate) fn is_unchanged(path: &str, known: &str) -> bool {
 pub(crate) fn is_older(path: &str, time: SystemTime) -> bool {
     std::fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|modified| modified < time)
 }
+
+pub(crate) fn files_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}

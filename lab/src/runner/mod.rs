@@ -16,7 +16,7 @@ use builds::{Builds, executable};
 pub(crate) use builds::{checked_folder, checksum, peak_bytes};
 pub(crate) use forecast::Cost;
 use forecast::Durations;
-pub(crate) use inputs::loaded_libraries;
+pub(crate) use inputs::{files_in, loaded_libraries};
 pub(crate) use placeholders::PLACEHOLDERS;
 pub use placeholders::plan_for_program;
 pub(crate) use running::slowed_by_valgrind;
@@ -120,9 +120,8 @@ impl<'a> Lab<'a> {
     /// Builds the program, and takes over an unfinished study of the very same one.
     pub(crate) fn begin(&mut self, unfinished: Option<Study>) -> Result<(), StudyError> {
         let point = self.plan().reference();
-        if let Some(run) =
-            self.plan().run.clone().filter(|_| self.steps.iter().any(|step| step.needs_program))
-        {
+        let needs_program = self.steps.iter().any(|step| step.needs_program);
+        if let Some(run) = self.plan().run.clone().filter(|_| needs_program) {
             self.show("building");
             let path = self.builds.at(&point).and_then(|built| {
                 let build = built.as_ref().map(|(_, build)| build);
@@ -143,22 +142,17 @@ impl<'a> Lab<'a> {
         let Some(mut earlier) = unfinished else { return Ok(()) };
         let changed = earlier.inputs.iter().find(|(path, known)| !inputs::is_unchanged(path, known));
         let changed = changed.map(|(path, _)| path.clone());
-        let notice = if let Some(what) =
-            changed.or((earlier.checksum != self.study.checksum).then(|| "the program".into()))
-        {
+        let changed = changed.or((earlier.checksum != self.study.checksum).then(|| "the program".into()));
+        let notice = if let Some(what) = changed {
             format!("{what} has changed since the interrupted study, so this one starts again")
         } else {
             // Only the study's own tables are carried over, so a trace is taken again.
-            earlier.sections.retain(|section| {
-                !self.steps.iter().any(|step| step.stores_trace && step.name == section.name)
-            });
+            let traced = self.steps.iter().find(|step| step.stores_trace).map(|step| step.name);
+            earlier.sections.retain(|section| Some(&*section.name) != traced);
             earlier.commands.iter().for_each(|command| self.durations.add(command));
+            let (done, all) = (earlier.sections.len(), self.steps.len());
             self.study = earlier;
-            format!(
-                "resuming the interrupted study: {} of {} sections are done",
-                self.study.sections.len(),
-                self.steps.len()
-            )
+            format!("resuming the interrupted study: {done} of {all} sections are done")
         };
         (self.progress)(StudyProgress::Notice(&notice));
         Ok(())
@@ -219,6 +213,15 @@ impl<'a> Lab<'a> {
         let path = self.scratch(name);
         std::fs::write(&path, text).map_err(|error| Stop::Failed(format!("cannot write {path}: {error}")))?;
         Ok(path)
+    }
+
+    /// An empty folder for a tool's files.
+    pub(crate) fn scratch_folder(&self, name: &str) -> Result<String, Stop> {
+        let folder = self.scratch(name);
+        _ = std::fs::remove_dir_all(&folder);
+        std::fs::create_dir(&folder)
+            .map_err(|error| Stop::Failed(format!("cannot make {folder}: {error}")))?;
+        Ok(folder)
     }
 
     /// The words that start one of stridescope's own commands.

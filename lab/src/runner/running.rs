@@ -6,7 +6,7 @@ use std::time::Duration;
 use stridescope_store::study::{Command, Plan, Point, Purpose, SHORT_OUTPUT_BYTES, clipped};
 
 use super::builds::executable;
-use super::{HELPER_COMMAND, Lab, Stop, inputs};
+use super::{HELPER_COMMAND, Lab, Stop, inputs, needs};
 use crate::experiment::{Build, Ending, Job, Outcome, Running, command_line, without_source};
 
 /// How much of each output is stored, unless it is to be compared.
@@ -20,7 +20,7 @@ const VALGRIND_PATIENCE: u32 = 20;
 pub(crate) fn slowed_by_valgrind(mut job: Job) -> Job {
     job.time_limit = job.time_limit.map(|limit| limit * VALGRIND_PATIENCE);
     // Valgrind runs one thread at a time, so a thread that spins only wastes its turn.
-    job.environment.push(("OMP_WAIT_POLICY".into(), "passive".into()));
+    job.environment.push(("OMP_WAIT_POLICY", "passive".into()));
     job
 }
 
@@ -57,11 +57,8 @@ impl Lab<'_> {
         purpose: Purpose,
         point: &Point,
     ) -> Result<(), Stop> {
-        let mut outputs = [outcome.stdout.text(), outcome.stderr.text()];
-        if purpose == Purpose::Build {
-            outputs = outputs.map(|text| without_source(&text));
-        }
-        let [stdout, stderr] = outputs;
+        let unquoted = |text: String| if purpose == Purpose::Build { without_source(&text) } else { text };
+        let [stdout, stderr] = [outcome.stdout.text(), outcome.stderr.text()].map(unquoted);
         let [stdout_bytes, stderr_bytes] = match purpose {
             Purpose::Check => [usize::MAX; 2],
             Purpose::Timed if !outcome.succeeded() => [STORED_BYTES; 2],
@@ -76,7 +73,7 @@ impl Lab<'_> {
             command,
             failure: outcome.failure(),
             seconds: outcome.wall_seconds,
-            cpu_seconds: outcome.cpu_seconds(),
+            cpu_seconds: outcome.cpu_seconds,
             stdout: clipped(stdout, stdout_bytes),
             stderr: clipped(stderr, stderr_bytes),
         };
@@ -127,9 +124,7 @@ impl Lab<'_> {
 
     /// The reference point with more flags, for a tool that needs its own build.
     pub(crate) fn with_flags(&self, more: &str) -> Result<Point, Stop> {
-        if !self.builds.takes_flags() {
-            return Err(Stop::Unavailable("it needs a configuration with {flags} in its `build`".into()));
-        }
+        needs(self.builds.uses("flags"), "a configuration with {flags} in its `build`")?;
         let point = self.plan().reference();
         let flags = format!("{} {more}", point.flags.as_deref().unwrap_or_default());
         Ok(Point { flags: Some(flags.trim().into()), ..point })
@@ -154,11 +149,7 @@ impl Lab<'_> {
             }
         })?;
         // Exported, so that the line also holds for a command of several steps.
-        let settings = job
-            .environment
-            .iter()
-            .map(|(name, value)| format!("{name}={}", command_line(&[value.to_string_lossy()])));
-        let (settings, command) = (settings.collect::<Vec<_>>().join(" "), &outcome.command);
+        let (settings, command) = (job.assignments().join(" "), &outcome.command);
         let command = match command_line(&job.words) == *command {
             _ if settings.is_empty() => command.clone(),
             true => format!("{settings} {command}"),
@@ -196,12 +187,18 @@ impl Lab<'_> {
         self.run_watched(subject, (job, Purpose::Tool, point), &mut |_| {})
     }
 
+    /// Runs a tool as the point's ranks, and returns what they printed.
+    pub(crate) fn launch(&mut self, subject: &str, job: Job, point: &Point) -> Result<String, Stop> {
+        let job = self.builds.launched(self.builds.placed(job, point), point)?;
+        Ok(self.run_tool(subject, &job, point)?.stdout.text())
+    }
+
     /// Runs a tool that does not start the program, and returns all that it printed.
     pub(crate) fn ask<S: AsRef<str>>(&mut self, words: &[S]) -> Result<String, Stop> {
         let mut job = Job::new(words.iter().map(AsRef::as_ref));
         (job.folder, job.output_bytes) = (Some(self.plan().folder.clone()), 1 << 30);
         job.time_limit = Some(Duration::from_secs_f64(self.plan().timeout.max(Plan::default().timeout)));
-        job.environment.push(("LC_ALL".into(), "C".into()));
+        job.environment.push(("LC_ALL", "C".into()));
         let subject = stridescope_store::facts::file_name(words[0].as_ref());
         Ok(self.run_tool(subject, &job, &Point::default())?.stdout.text())
     }

@@ -1,13 +1,11 @@
 //! A traced run. Under a launcher each rank is traced where it runs, and the files are merged.
 
-use std::path::PathBuf;
-
 use stridescope_store::merge;
 use stridescope_store::study::Point;
 use stridescope_tracer::signals::Interruption;
 
-use super::Lab;
 use super::stop::Stop;
+use super::{Lab, files_in};
 use crate::experiment::Job;
 
 impl Lab<'_> {
@@ -18,10 +16,7 @@ impl Lab<'_> {
         options: &[&str],
         adapt: fn(Job) -> Job,
     ) -> Result<String, Stop> {
-        let (path, folder) = (self.scratch("trace.db"), self.scratch("ranks"));
-        _ = std::fs::remove_dir_all(&folder);
-        std::fs::create_dir(&folder)
-            .map_err(|error| Stop::Failed(format!("cannot make {folder}: {error}")))?;
+        let (path, folder) = (self.scratch("trace.db"), self.scratch_folder("ranks")?);
         let pattern = folder.replace('%', "%%") + "/%r.db";
         let tracer = self.stridescope(&[&["trace", "-o", &pattern], options, &["--"]].concat());
         self.job(point)?;
@@ -29,8 +24,7 @@ impl Lab<'_> {
         let job = adapt(self.builds.launched(job, point)?);
         self.run_tool("the traced run", &job, point)?;
 
-        let written = std::fs::read_dir(&folder).into_iter().flatten().flatten();
-        let files: Vec<PathBuf> = written.map(|entry| entry.path()).collect();
+        let files = files_in(folder);
         match &files[..] {
             [] => Err(Stop::Failed("the ranks left no trace here; they must share this folder".into())),
             [only] => Ok(only.to_string_lossy().into()),

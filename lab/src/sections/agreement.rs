@@ -1,6 +1,6 @@
 //! Whether the points of a sweep print the same results.
 
-use stridescope_analyzer::outputs::{Agreement, Clocks, Expected, Tolerance};
+use stridescope_analyzer::outputs::{Agreement, Clocks, Difference, Expected, Tolerance};
 use stridescope_store::study::{Plan, Point, Runs};
 
 pub(super) fn tolerance(plan: &Plan) -> Tolerance {
@@ -31,14 +31,10 @@ impl Reference {
         clocks: Clocks,
         counts: Option<[u32; 2]>,
     ) -> Agreement {
-        match self.expected.judge(outputs, clocks, counts) {
-            Agreement::Differs(at)
-                if self.unsteady_from.is_some_and(|line| at.from_end || at.line >= line) =>
-            {
-                Agreement::Unchecked
-            }
-            agreement => agreement,
-        }
+        let is_unsteady =
+            |at: &Difference| self.unsteady_from.is_some_and(|line| at.from_end || at.line >= line);
+        let agreement = self.expected.judge(outputs, clocks, counts);
+        if agreement.difference().is_some_and(is_unsteady) { Agreement::Unchecked } else { agreement }
     }
 }
 

@@ -139,9 +139,7 @@ impl Section for Counters {
         let ratio =
             |part, whole| Some(count(&events, part)? / count(&events, whole).filter(|whole| *whole > 0.0)?);
         events.iter().any(|counter| counter.count.is_some()).then(|| Counters {
-            has_hardware: ["cycles", "instructions"]
-                .iter()
-                .any(|event| count(&events, event).is_some_and(|count| count > 0.0)),
+            has_hardware: count(&events, "cycles") > Some(0.0) || count(&events, "instructions") > Some(0.0),
             instructions_per_cycle: ratio("instructions", "cycles"),
             branch_miss_ratio: ratio("branch-misses", "branches"),
             comparison: input.facts.map(|facts| comparison(&events, facts)).unwrap_or_default(),

@@ -139,7 +139,11 @@ fn reordered(layout: &Layout) -> Option<(Vec<String>, u64)> {
     Some((members.into_iter().map(|member| member.name.clone()).collect(), size))
 }
 
-fn judge(layout: &Layout, [functions, globals]: &[BTreeMap<String, f64>; 2]) -> Struct {
+fn judge(
+    layout: &Layout,
+    [functions, globals]: &[BTreeMap<String, f64>; 2],
+    facts: Option<&Facts>,
+) -> Struct {
     // Bit fields and empty bases overlap their neighbours.
     let mut end = 0;
     let next_offsets = layout.members.iter().skip(1).map(|next| next.offset_bytes).chain([layout.size_bytes]);
@@ -150,27 +154,26 @@ fn judge(layout: &Layout, [functions, globals]: &[BTreeMap<String, f64>; 2]) -> 
     };
     let members: Vec<Placed> = layout.members.iter().zip(next_offsets).map(place).collect();
     let mut unused = members.iter().map(|member| member.unused_bytes_after);
-    let [by_function, by_global] =
-        [(&layout.functions, functions), (&layout.globals, globals)].map(|(names, shares)| {
-            names
-                .iter()
-                .map(|name| (name.clone(), shares.get(name).copied().unwrap_or(0.0)))
-                .collect::<Vec<_>>()
-        });
+    let user = |name: &String, shares: &BTreeMap<_, f64>| (name.clone(), *shares.get(name).unwrap_or(&0.0));
+    let by_function = Vec::from_iter(layout.functions.iter().map(|name| user(name, functions)));
+    let by_global = Vec::from_iter(layout.globals.iter().map(|name| user(name, globals)));
     let sum = |users: &[(String, f64)]| users.iter().fold(0.0, |sum, (_, share)| sum + share);
     let share = (!functions.is_empty()).then(|| sum(&by_function).max(sum(&by_global)).min(1.0));
     let mut users = [by_function, by_global].concat();
     users.sort_by(|a, b| b.1.total_cmp(&a.1));
     let (better_order, reordered_bytes) = reordered(layout).unwrap_or((Vec::new(), layout.size_bytes));
+    // Without a trace nothing is known of a global, which may well be hot.
+    let is_unseen = facts.is_none() && !layout.globals.is_empty();
+    let is_common = || facts.filter(|_| !better_order.is_empty()).map(|facts| is_seen_often(layout, facts));
     Struct {
         name: layout.name.clone(),
         size_bytes: layout.size_bytes,
         padding_bytes: unused.next_back().unwrap_or(0),
         hole_bytes: unused.fold(0, u64::saturating_add),
         reordered_bytes,
+        has_many_instances: if layout.is_element { Some(true) } else { is_common() },
         better_order,
-        has_many_instances: layout.is_element.then_some(true),
-        share,
+        share: share.filter(|share| *share >= MIN_SHARE || !is_unseen),
         used_by: users.into_iter().map(|(name, _)| name).collect(),
         members,
     }
@@ -205,22 +208,10 @@ impl Section for Footprint {
         let [by_accesses, globals] = input.facts.map(access_shares).unwrap_or_default();
         let shares = [if shares.is_empty() { by_accesses } else { shares }, globals];
         let structs = layouts.map(|layouts| {
-            let mut all: Vec<Struct> = layouts.iter().map(|layout| judge(layout, &shares)).collect();
-            for (each, layout) in all.iter_mut().zip(&layouts) {
-                // Without a trace nothing is known of a global, which may well be hot.
-                let is_unseen = input.facts.is_none() && !layout.globals.is_empty();
-                each.share = each.share.filter(|share| *share >= MIN_SHARE || !is_unseen);
-                if !each.better_order.is_empty() && !layout.is_element {
-                    each.has_many_instances = input.facts.map(|facts| is_seen_often(layout, facts));
-                }
-            }
+            let mut all = Vec::from_iter(layouts.iter().map(|layout| judge(layout, &shares, input.facts)));
             all.retain(|each| each.share.is_none_or(|share| share >= MIN_SHARE));
-            all.sort_by_key(|each| {
-                Reverse((
-                    each.share.map(|share| (100.0 * share) as u32),
-                    each.hole_bytes.saturating_add(each.padding_bytes),
-                ))
-            });
+            let unused = |each: &Struct| each.hole_bytes.saturating_add(each.padding_bytes);
+            all.sort_by_key(|each| Reverse((each.share.map(|share| (100.0 * share) as u32), unused(each))));
             all.truncate(MAX_STRUCTS);
             all
         });

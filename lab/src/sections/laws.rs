@@ -34,7 +34,8 @@ pub(super) struct LinearFit {
 
 impl LinearFit {
     /// Least squares over `[x, y, weight]`. `None` unless x varies.
-    pub(crate) fn fit(points: &[[f64; 3]]) -> Option<Self> {
+    pub(crate) fn of(points: impl Iterator<Item = [f64; 3]>) -> Option<Self> {
+        let points = Vec::from_iter(points);
         let sum = |term: &dyn Fn(f64, f64) -> f64| {
             points.iter().map(|&[x, y, weight]| weight * term(x, y)).sum::<f64>()
         };
@@ -52,9 +53,8 @@ impl LinearFit {
 /// Fits `seconds = serial + divisible / processors` to `[processors, seconds]`. Noise is taken to be a share of
 /// the time, so that no single point, not even the first, anchors the fit.
 pub(super) fn fit_parallel_fraction(points: &[[f64; 2]]) -> Option<f64> {
-    let weighted: Vec<_> =
-        points.iter().map(|&[processors, seconds]| [1.0 / processors, seconds, seconds.powi(-2)]).collect();
-    let LinearFit { intercept: serial, slope: divisible, .. } = LinearFit::fit(&weighted)?;
+    let weighted = points.iter().map(|&[processors, seconds]| [1.0 / processors, seconds, seconds.powi(-2)]);
+    let LinearFit { intercept: serial, slope: divisible, .. } = LinearFit::of(weighted)?;
     Some(if divisible > 0.0 { divisible / (serial.max(0.0) + divisible) } else { 0.0 })
 }
 
@@ -69,7 +69,7 @@ pub(super) struct PowerLaw {
 impl PowerLaw {
     /// A straight line through the logarithms of `[x, y]`.
     pub(crate) fn fit(points: &[[f64; 2]]) -> Option<Self> {
-        let line = LinearFit::fit(&points.iter().map(|[x, y]| [x.ln(), y.ln(), 1.0]).collect::<Vec<_>>())?;
+        let line = LinearFit::of(points.iter().map(|[x, y]| [x.ln(), y.ln(), 1.0]))?;
         Some(Self { factor: line.intercept.exp(), exponent: line.slope, exponent_error: line.slope_error })
     }
 

@@ -81,16 +81,13 @@ fn memory(profile: Profile, input: &Input) -> Memory {
         let place = |offset: f64| region.from + (region.to - region.from) * offset / bytes(first, last);
         Some(Span { cluster, from: place((start - first) as f64), to: place(bytes(first, end)) })
     };
-    let sharers = clustering
-        .overlaps
-        .iter()
-        .flat_map(|overlap| overlap.clusters.iter().map(move |cluster| (*cluster, &overlap.data)));
+    let overlaps = clustering.overlaps.iter().flat_map(|overlap| {
+        let sharers = overlap.clusters.iter().filter(|cluster| shown.contains(cluster));
+        sharers.filter_map(|cluster| span(*cluster, &overlap.data))
+    });
     Memory {
         plotted: shown.iter().filter_map(|cluster| span(*cluster, &(0..=u64::MAX))).collect(),
-        shared: sharers
-            .filter(|(cluster, _)| shown.contains(cluster))
-            .filter_map(|(cluster, data)| span(cluster, data))
-            .collect(),
+        shared: overlaps.collect(),
         regions,
         profile,
         advice: advice.clone(),

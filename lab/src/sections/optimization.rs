@@ -26,7 +26,7 @@ const UNSAFE_MATH: [&str; 9] = [
 ];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Variant {
+pub(crate) struct BuiltPoint {
     point: Point,
     program_bytes: Option<u64>,
     /// Equal ones reveal a build that ignores its flags.
@@ -71,7 +71,7 @@ fn risk(flags: &str) -> (bool, u32, usize) {
 impl Section for Optimization {
     const NAME: &str = "optimization";
     const COMPARES_OUTPUTS: bool = true;
-    type Data = Vec<Variant>;
+    type Data = Vec<BuiltPoint>;
 
     fn cost(plan: &Plan) -> Cost {
         let builds = plan.flags.len() as f64;
@@ -87,7 +87,7 @@ impl Section for Optimization {
             let program = attempt(lab.program(point))?.ok().and_then(|(_, program)| program);
             let program_bytes = program.as_ref().and_then(|path| path.metadata().ok()).map(|file| file.len());
             let checksum = program.as_deref().and_then(checksum);
-            variants.push(Variant { point: point.clone(), program_bytes, checksum });
+            variants.push(BuiltPoint { point: point.clone(), program_bytes, checksum });
             if lab.builds.is_in_place() {
                 // Timed now, before the next build replaces it. A failure comes up again below.
                 _ = attempt(lab.sweep(std::slice::from_ref(point), plan.sweep_runs()))?;
@@ -108,9 +108,9 @@ impl Section for Optimization {
         let right = || (0..timed.len()).filter(|index| agreements[*index].difference().is_none());
         let (first, fastest) =
             (right().next()?, right().min_by(|a, b| timed[*a].1.seconds.total_cmp(&timed[*b].1.seconds))?);
-        let is_same_file = |a: &Variant, b: &Variant| a.checksum.is_some() && a.checksum == b.checksum;
+        let is_same_file = |a: &BuiltPoint, b: &BuiltPoint| a.checksum.is_some() && a.checksum == b.checksum;
         let builds = || study.commands_of(Self::NAME).filter(|each| each.purpose == Purpose::Build);
-        let flag_set = |((variant, timing), agreement): (&(&Variant, Timing), &Agreement)| FlagSet {
+        let flag_set = |((variant, timing), agreement): (&(&BuiltPoint, Timing), &Agreement)| FlagSet {
             flags: variant.point.flags.clone().unwrap_or_default(),
             agreement: agreement.clone(),
             speedup: agreement.difference().is_none().then(|| timed[first].1.seconds / timing.seconds),

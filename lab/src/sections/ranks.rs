@@ -20,9 +20,7 @@ pub(crate) struct Sweep {
 /// Asks the launcher how many hosts the most ranks land on. Each is taken to be like this one.
 pub(super) fn cores(lab: &mut Lab) -> Result<u32, Stop> {
     let point = Point { ranks: lab.plan().ranks.iter().copied().max(), ..Point::default() };
-    let job = lab.builds.launched(lab.builds.placed(Job::new(["uname", "-n"]), &point), &point)?;
-    let names =
-        attempt(lab.run_tool("the count of hosts", &job, &point))?.map(|outcome| outcome.stdout.text());
+    let names = attempt(lab.launch("the count of hosts", Job::new(["uname", "-n"]), &point))?;
     // A launcher may print a label before each line.
     let names = names.iter().flat_map(|text| text.lines()).filter_map(|line| line.split_whitespace().last());
     let hosts = names.collect::<BTreeSet<_>>().len().max(1) as u32;

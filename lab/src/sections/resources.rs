@@ -142,7 +142,7 @@ impl Section for Resources {
             watcher.sample(running.pid as i32, running.elapsed);
         })?;
         let mut last =
-            Usage { seconds: outcome.wall_seconds, cpu_seconds: outcome.cpu_seconds(), ..Usage::default() };
+            Usage { seconds: outcome.wall_seconds, cpu_seconds: outcome.cpu_seconds, ..Usage::default() };
         for ((bytes, after), before) in last.traffic().into_iter().zip(traffic_of_children()).zip(before) {
             *bytes = (after - before).max(0) as u64;
         }

@@ -158,12 +158,8 @@ impl Section for Sanity {
         let runs: Vec<_> = of(Purpose::Check).collect();
         let runs = &runs[runs.len().saturating_sub(2)..];
         let tolerance = super::agreement::tolerance(&study.plan);
-        let outputs = match runs {
-            [first, second] if first.failure.is_none() && second.failure.is_none() => {
-                Some((&first.stdout, &second.stdout))
-            }
-            _ => None,
-        };
+        let succeeded = runs.as_array().filter(|both| both.iter().all(|run| run.failure.is_none()));
+        let outputs = succeeded.map(|[first, second]| (&first.stdout, &second.stdout));
         let compare =
             |(first, second): (&String, &String)| Expected::new(&[first], &tolerance).compare(second, None);
         let Compared { difference, timings } = outputs.map(compare).unwrap_or_default();

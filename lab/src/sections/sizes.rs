@@ -75,9 +75,7 @@ pub struct Crossing {
 fn data_growth(points: &[[f64; 2]]) -> Option<PowerLaw> {
     let growth = points.last()?[1] - points.first()?[1];
     let with = |exponent: f64| {
-        let line = LinearFit::fit(
-            &points.iter().map(|[size, bytes]| [size.powf(exponent), *bytes, 1.0]).collect::<Vec<_>>(),
-        )?;
+        let line = LinearFit::of(points.iter().map(|[size, bytes]| [size.powf(exponent), *bytes, 1.0]))?;
         Some((exponent, line))
     };
     let (exponent, line) =

@@ -34,6 +34,13 @@ pub struct Entry {
     pub is_same_program: bool,
 }
 
+impl Entry {
+    /// The ratio, where it is more than noise and the program differs.
+    pub fn change(&self) -> Option<f64> {
+        self.ratio.filter(|_| self.is_changed && !self.is_same_program)
+    }
+}
+
 /// It measures nothing of its own.
 pub(crate) fn report(input: &Input) -> Reported<Trend> {
     let timed = |past: Past| Some((Timing::of(past.seconds.clone())?, past));

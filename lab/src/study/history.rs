@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use stridescope_store::study::{Past, Study, StudyWriter};
 use stridescope_store::{Output, TraceFile, WriteError};
 
-use crate::runner::StudyError;
+use crate::runner::{StudyError, files_in};
 
 const NAME: &str = ".stridescope";
 const MAX_PAST_STUDIES: usize = 50;
@@ -49,11 +49,8 @@ impl History {
     /// Files that cannot be read are passed over.
     pub(crate) fn past(&self, study: &Study) -> Vec<Past> {
         let ending = name_ending(study);
-        let entries = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let mut paths: Vec<PathBuf> = entries
-            .filter(|entry| entry.file_name().as_bytes().ends_with(ending.as_bytes()))
-            .map(|entry| entry.path())
-            .collect();
+        let mut paths = files_in(&self.folder);
+        paths.retain(|path| path.as_os_str().as_bytes().ends_with(ending.as_bytes()));
         paths.sort();
         let read = |path: &PathBuf| TraceFile::open_any(path).ok()?.study().ok()??.as_past();
         let mut past: Vec<Past> = paths.iter().rev().filter_map(read).take(MAX_PAST_STUDIES).collect();

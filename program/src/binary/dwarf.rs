@@ -72,4 +72,21 @@ impl<'d> Unit<'_, 'd> {
         let AttributeValue::Language(language) = root.attr_value(gimli::DW_AT_language)? else { return None };
         Some(language)
     }
+
+    /// The first subscript and the length of one dimension of an array. A flexible one has no elements.
+    pub(super) fn dimension(self, range: &Entry<'d>) -> Option<(i64, u64)> {
+        let bound = |name| {
+            range
+                .attr_value(name)
+                .map(|value| value.udata_value().map(u64::cast_signed).or(value.sdata_value()))
+        };
+        let usual = || self.language().and_then(gimli::DwLang::default_lower_bound).unwrap_or(0) as i64;
+        let first = bound(gimli::DW_AT_lower_bound).unwrap_or_else(|| Some(usual()))?;
+        let length = match (bound(gimli::DW_AT_count), bound(gimli::DW_AT_upper_bound)) {
+            (Some(count), _) => count?,
+            (None, Some(last)) => last?.checked_sub(first)?.checked_add(1)?,
+            (None, None) => 0,
+        };
+        Some((first, length.try_into().ok()?))
+    }
 }

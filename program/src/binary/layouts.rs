@@ -73,7 +73,7 @@ impl<'d> Unit<'_, 'd> {
                 let size = self
                     .children(entry)?
                     .iter()
-                    .try_fold(element, |size, range| size.checked_mul(self.length(range)?))?;
+                    .try_fold(element, |size, range| size.checked_mul(self.dimension(range)?.1))?;
                 (size, if entry.attr_value(gimli::DW_AT_GNU_vector).is_some() { size } else { alignment })
             }
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
@@ -96,24 +96,6 @@ impl<'d> Unit<'_, 'd> {
             _ => inner(entry)?,
         };
         Some((size, number(entry, gimli::DW_AT_alignment).unwrap_or(alignment).max(1)))
-    }
-
-    /// The elements of one dimension of an array; none for a flexible one.
-    fn length(self, range: &Entry<'d>) -> Option<u64> {
-        let bound = |name| {
-            range
-                .attr_value(name)
-                .map(|value| value.udata_value().map(u64::cast_signed).or(value.sdata_value()))
-        };
-        let lower = || self.language().and_then(gimli::DwLang::default_lower_bound).unwrap_or(0) as i64;
-        match (bound(gimli::DW_AT_count), bound(gimli::DW_AT_upper_bound)) {
-            (Some(count), _) => count?.try_into().ok(),
-            (None, Some(last)) => {
-                let first = bound(gimli::DW_AT_lower_bound).unwrap_or_else(|| Some(lower()))?;
-                last?.checked_sub(first)?.checked_add(1)?.try_into().ok()
-            }
-            (None, None) => Some(0),
-        }
     }
 
     /// The bases and the data members, but for static ones.
@@ -153,7 +135,7 @@ impl<'d> Unit<'_, 'd> {
     fn holds_many(self, entry: &Entry<'d>) -> bool {
         if entry.tag() == gimli::DW_TAG_array_type {
             let count = self.children(entry).and_then(|ranges| {
-                ranges.iter().try_fold(1u64, |count, range| count.checked_mul(self.length(range)?))
+                ranges.iter().try_fold(1u64, |count, range| count.checked_mul(self.dimension(range)?.1))
             });
             return count.is_none_or(|count| count == 0 || count >= MIN_ELEMENTS);
         }

@@ -35,11 +35,8 @@ impl<'d> Types<'_, 'd> {
         }
         let mut subscripts = Vec::new();
         for range in &ranges {
-            let lower = range.attr_value(gimli::DW_AT_lower_bound);
-            let lower = lower.map_or(Some(self.is_fortran.into()), |bound| bound.udata_value())?;
-            let spanned = || number(range, gimli::DW_AT_upper_bound)?.checked_sub(lower)?.checked_add(1);
-            let count = number(range, gimli::DW_AT_count).or_else(spanned)?;
-            subscripts.push((lower + index.checked_rem(count)?).to_string());
+            let (first, count) = self.unit.dimension(range)?;
+            subscripts.push(first.checked_add_unsigned(index.checked_rem(count)?)?.to_string());
             index /= count;
         }
         Some(match self.is_fortran {

@@ -25,7 +25,7 @@ pub struct Profile {
     pub functions: Vec<Function>,
     pub calls: Vec<Call>,
     /// Hottest first.
-    pub lines: Vec<Line>,
+    pub lines: Vec<LineTime>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -46,18 +46,18 @@ pub struct Call {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Line {
+pub struct LineTime {
     pub file: String,
     pub line: u32,
     pub function: Option<String>,
     pub seconds: f64,
     pub text: Option<String>,
     /// Only for the hottest few.
-    pub assembly: Vec<Instruction>,
+    pub assembly: Vec<InstructionTime>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Instruction {
+pub struct InstructionTime {
     /// In the file, before loading.
     pub address: u64,
     pub bytes: u8,

@@ -1,11 +1,12 @@
 //! The variants' native times, their outputs, and the logs of those that failed.
 
 use stridescope_analyzer::compare::{Agreement, Entrant, Failure, Stage, Trial};
+use stridescope_analyzer::spread::Spread;
 
-use crate::agreement::both_lines;
-use crate::document::{Align, Block, Cell, Section, Table, Tone};
-use crate::units::{bytes, shortened};
-use crate::wording::{aside, bars, listed, time};
+use crate::agreement::{self, both_lines};
+use crate::document::{Block, Cell, Columns, Section, Tone};
+use crate::units::shortened;
+use crate::wording::{aside, bars, bytes_cell, cell, listed, share, time};
 
 /// A long log is shown by its two ends.
 const LOG_END_LINES: usize = 15;
@@ -59,34 +60,33 @@ pub(super) fn problems(entrant: &Entrant) -> impl Iterator<Item = String> {
         .chain(entrant.failure.iter().map(|failure| format!("{}: {}.", entrant.label, failed(failure))))
 }
 
-fn row(trial: &Trial, index: usize) -> Vec<Cell> {
-    let entrant = &trial.entrants[index];
-    let mut row = vec![Cell::from(&entrant.label)];
-    if let Some(((spread, pace), peak_bytes)) = entrant.spread.zip(entrant.pace).zip(entrant.peak_bytes) {
-        let deviation = spread.relative_deviation();
+fn table(trial: &Trial) -> Block {
+    let speedup = |(index, entrant): (usize, &Entrant)| {
         let remark = match entrant.agreement {
             Some(Agreement::Differs(_)) => " (void)",
-            _ if pace.is_beyond_noise || trial.reference == Some(index) => "",
+            _ if trial.reference == Some(index) || entrant.pace.is_some_and(|pace| pace.is_beyond_noise) => {
+                ""
+            }
             _ => " (noise)",
         };
-        row.extend([
-            Cell::number(spread.median, time(spread.median)),
-            deviation.map_or("-".into(), |share| Cell::number(share, format!("{:.1}%", 100.0 * share))),
-            Cell::number(spread.lowest, format!("{} to {}", time(spread.lowest), time(spread.highest))),
-            Cell::number(pace.speedup, format!("{:.2}x{remark}", pace.speedup)),
-            Cell::number(peak_bytes as f64, bytes(peak_bytes)),
-        ]);
-    }
-    row.resize(6, "-".into());
-    row.push(match (&entrant.agreement, &entrant.failure) {
-        (Some(Agreement::Differs(_)), _) => Cell::from("differs").toned(Tone::Bad),
-        (Some(agreement), _) => agreement.name().into(),
-        (None, failure) => {
-            Cell::from(format!("{} failed", failure.as_ref().map_or("run", |failure| failure.stage.name())))
-                .toned(Tone::Bad)
-        }
-    });
-    row
+        cell(entrant.pace.map(|pace| pace.speedup), |speedup| format!("{speedup:.2}x{remark}"))
+    };
+    let range = |spread: Spread| {
+        Cell::number(spread.lowest, format!("{} to {}", time(spread.lowest), time(spread.highest)))
+    };
+    let output = |Entrant { agreement, failure, .. }: &Entrant| {
+        let stage = failure.as_ref().map_or("run", |failure| failure.stage.name());
+        agreement.as_ref().map_or(Cell::from(format!("{stage} failed")).toned(Tone::Bad), agreement::cell)
+    };
+    Columns::of(trial.entrants.iter().enumerate())
+        .left("variant", |(_, each)| &each.label)
+        .right("median", |(_, each)| cell(each.spread.map(|spread| spread.median), time))
+        .right("deviation", |(_, each)| cell(each.spread.and_then(|all| all.relative_deviation()), share))
+        .right("range", |(_, each)| each.spread.map_or(cell(None, time), range))
+        .right("speed-up", speedup)
+        .right("peak memory", |(_, each)| bytes_cell(each.peak_bytes))
+        .left("output", |(_, each)| output(each))
+        .block()
 }
 
 fn abridged(log: &str) -> String {
@@ -100,13 +100,7 @@ fn abridged(log: &str) -> String {
 }
 
 pub(super) fn section(trial: &Trial) -> Section {
-    let mut columns = vec![("variant".to_owned(), Align::Left)];
-    columns.extend(
-        ["median", "deviation", "range", "speed-up", "peak memory"].map(|name| (name.into(), Align::Right)),
-    );
-    columns.push(("output".into(), Align::Left));
-    let rows = (0..trial.entrants.len()).map(|index| row(trial, index)).collect();
-    let mut blocks = vec![Block::Table(Table { columns, rows })];
+    let mut blocks = vec![table(trial)];
     let medians: Vec<_> =
         trial.entrants.iter().filter_map(|each| Some((each.label.as_str(), each.spread?.median))).collect();
     blocks.extend((medians.len() > 1).then(|| bars("Median time", "seconds", medians.into_iter())));

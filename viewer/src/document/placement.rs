@@ -42,17 +42,10 @@ pub(crate) fn hex_colour(heat: f64, brightness: f64) -> String {
 pub(crate) struct Placement {
     /// The centre and the size of each of [`Graph::nodes`].
     pub nodes: Vec<([f64; 2], [f64; 2])>,
-    pub edges: Vec<Route>,
+    /// For each of [`Graph::edges`], cubic Bézier curves from its source to its target.
+    pub edges: Vec<Vec<[[f64; 2]; 4]>>,
     /// The edges' labels, each with its centre.
     pub labels: Vec<([f64; 2], String)>,
-}
-
-#[derive(Debug)]
-pub(crate) struct Route {
-    /// An index into [`Graph::edges`].
-    pub edge: usize,
-    /// Cubic Bézier curves, from the edge's source to its target.
-    pub curves: Vec<[[f64; 2]; 4]>,
 }
 
 pub(crate) fn label_size(label: &str) -> [f64; 2] {
@@ -196,7 +189,7 @@ impl Placement {
             let ([x, y], [width, height]) = (centre(node), sizes[node]);
             [x + ((items[other].x - x) / 3.0).clamp(-0.4 * width, 0.4 * width), y + side * height / 2.0]
         };
-        for (index, (edge, chain)) in graph.edges.iter().zip(chains).enumerate() {
+        for (edge, chain) in graph.edges.iter().zip(chains) {
             let (mut curves, [x, y]) = match chain[..] {
                 [top, first, ..] => {
                     let (bends, bottom) = (&chain[1..chain.len() - 1], chain[chain.len() - 1]);
@@ -225,7 +218,7 @@ impl Placement {
             if chain[0] != edge.from {
                 curves.as_flattened_mut().reverse();
             }
-            placement.edges.push(Route { edge: index, curves });
+            placement.edges.push(curves);
             placement
                 .labels
                 .push(([x + LABEL_GAP + label_size(&edge.label)[0] / 2.0, y], edge.label.clone()));
@@ -236,7 +229,7 @@ impl Placement {
     /// The top left and bottom right corners of everything.
     pub(crate) fn bounds(&self) -> [[f64; 2]; 2] {
         let labels = self.labels.iter().map(|(centre, text)| (*centre, label_size(text)));
-        let bends = self.edges.iter().flat_map(|route| route.curves.concat()).map(|point| (point, [0.0; 2]));
+        let bends = self.edges.iter().flat_map(|route| route.concat()).map(|point| (point, [0.0; 2]));
         let boxes = self.nodes.iter().copied().chain(labels).chain(bends);
         boxes.fold([[f64::MAX; 2], [f64::MIN; 2]], |[low, high], (centre, size)| {
             [
@@ -271,9 +264,9 @@ mod tests {
             for (index, node) in placement.nodes.iter().enumerate() {
                 assert!(!placement.nodes[..index].iter().any(|other| touch(*node, *other)), "{graph:?}");
             }
-            for Route { edge, curves } in &placement.edges {
+            for (edge, curves) in graph.edges.iter().zip(&placement.edges) {
                 let end = curves[curves.len() - 1][3];
-                assert!(touch(placement.nodes[graph.edges[*edge].to], (end, [2.0; 2])), "{graph:?}");
+                assert!(touch(placement.nodes[edge.to], (end, [2.0; 2])), "{graph:?}");
             }
         }
     }

@@ -297,8 +297,7 @@ impl Grid<Option<Subject>> {
         session: &Session,
         most_rows: Option<usize>,
     ) {
-        let is_marked =
-            |key: &Option<Subject>| key.as_ref().is_some_and(|subject| session.highlight.covers(subject));
+        let is_marked = |key: &Option<Subject>| session.marks(key);
         if std::mem::replace(&mut self.followed_highlight, session.highlight_version)
             != session.highlight_version
         {

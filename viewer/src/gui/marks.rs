@@ -19,10 +19,11 @@ fn has_types(facts: &Facts) -> bool {
     facts.sites.first().is_some_and(|site| !site.lacks_type)
 }
 
-/// That of its commonest type of access.
-pub(super) fn cluster_colour(shell: &Shell, facts: &Facts, cluster: &Cluster) -> Color32 {
+/// That of its commonest type of access, and faint outside the selection.
+pub(super) fn cluster_colour(shell: &Shell, session: &Session, index: usize, cluster: &Cluster) -> Color32 {
     let commonest = (0..cluster.rows_by_type.len()).rev().max_by_key(|kind| cluster.rows_by_type[*kind]);
-    shell.palette.category(commonest.filter(|_| has_types(facts)).unwrap_or(0))
+    let colour = shell.palette.category(commonest.filter(|_| has_types(session.facts())).unwrap_or(0));
+    colour.gamma_multiply(emphasis(session, &Subject::Cluster(index)))
 }
 
 pub(super) fn cluster_legend(shell: &Shell, facts: &Facts) -> Vec<(String, Color32)> {

@@ -106,6 +106,11 @@ impl Session {
         self.clustering.latest()?.as_ref().as_ref()
     }
 
+    /// Whether a table's row about this belongs to the selection.
+    pub(crate) fn marks(&self, subject: &Option<Subject>) -> bool {
+        subject.as_ref().is_some_and(|subject| self.highlight.covers(subject))
+    }
+
     /// The findings, followed by the notes.
     pub(crate) fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.advice.latest().into_iter().flat_map(|advice| advice.findings.iter().chain(&advice.notes))

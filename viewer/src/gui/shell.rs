@@ -38,16 +38,8 @@ pub(super) struct Shell {
 
 impl Shell {
     pub(crate) fn new(ctx: &Context) -> Self {
-        let palette = Palette::of(ctx.theme());
-        Self {
-            ctx: ctx.clone(),
-            palette,
-            side: 0,
-            requests: Vec::new(),
-            waiting: Vec::new(),
-            plot: None,
-            has_picture: false,
-        }
+        let (requests, waiting, palette) = (Vec::new(), Vec::new(), Palette::of(ctx.theme()));
+        Self { ctx: ctx.clone(), palette, side: 0, requests, waiting, plot: None, has_picture: false }
     }
 
     pub(crate) fn select(&mut self, subject: Option<Subject>) {
@@ -72,6 +64,11 @@ impl Shell {
 
     pub(crate) fn muted(&self, text: impl Into<String>) -> RichText {
         RichText::new(text).color(self.palette.muted)
+    }
+
+    /// Small print, cut to the room that is left.
+    pub(crate) fn note(&self, ui: &mut Ui, text: impl Into<String>) -> egui::Response {
+        ui.add(egui::Label::new(self.muted(text).small()).truncate())
     }
 
     /// Fills the space that a trace cannot, with the reason.

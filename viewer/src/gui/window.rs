@@ -50,7 +50,7 @@ impl Window {
     pub fn new(ctx: &Context, options: &Options) -> Self {
         theme::install(ctx);
         let settings = Settings::load(options.settings.clone());
-        if let Some(is_dark) = options.is_dark.or(settings.is_dark()) {
+        if let Some(is_dark) = options.is_dark.or(settings.is_dark) {
             ctx.set_theme(Theme::from_dark_mode(is_dark));
         }
         let to_open = (!options.files.is_empty()).then(|| (options.files.clone(), options.tab));
@@ -92,7 +92,7 @@ impl Window {
             Panel::bottom("status").exact_size(28.0).resizable(false).show(ui, |ui| ui.max_rect()).inner;
         let central = CentralPanel::default().show(ui, |ui| match &self.to_open {
             Some((paths, _)) => shell.explain(ui, "Opening", &paths[0].to_string_lossy()),
-            None if self.sessions.is_empty() => self.start.ui(ui, shell, self.settings.recent()),
+            None if self.sessions.is_empty() => self.start.ui(ui, shell, &self.settings.recent),
             None => self.tabs.ui(ui, shell, self.tab, &self.sessions, self.side),
         });
         let mut status = ui.new_child(egui::UiBuilder::new().max_rect(status));
@@ -135,7 +135,7 @@ impl Window {
                         ui.radio_value(&mut self.side, side, crate::units::shortened(&session.name(), 18));
                     }
                 }
-                toolbar::buttons_ui(ui, shell, self.settings.recent(), !self.sessions.is_empty(), commands);
+                toolbar::buttons_ui(ui, shell, &self.settings.recent, !self.sessions.is_empty(), commands);
             });
         });
         if let Some(session) = self.sessions.get(self.side).filter(|_| self.tab != Tab::Compare) {

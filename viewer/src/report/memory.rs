@@ -121,32 +121,28 @@ fn clusters(facts: &Facts, memory: &Memory) -> Vec<Block> {
 pub(super) fn words(context: Context, memory: &Memory) -> Words {
     let (facts, advice) = (context.file.facts(), &memory.advice);
     let open = || advice.findings.iter().filter(|finding| finding.legality != Legality::Blocked);
-    let (conclusion, tone) = match open().next() {
-        Some(best) => {
-            let more = match open().count() - 1 {
-                0 => String::new(),
-                1 => ", and there is 1 more finding".into(),
-                more => format!(", and there are {more} more findings"),
-            };
-            let factor = if best.has_prediction() { gain(best) + " " } else { String::new() };
-            let (at, change) = (short_place(&best.place), &best.change);
-            (
-                format!("The loop at {at} should run {factor}faster after one change ({change}){more}."),
-                Tone::Warning,
-            )
-        }
+    let finding = open().next().map(|best| {
+        let more = match open().count() - 1 {
+            0 => String::new(),
+            1 => ", and there is 1 more finding".into(),
+            more => format!(", and there are {more} more findings"),
+        };
+        let factor = if best.has_prediction() { gain(best) + " " } else { String::new() };
+        let (at, change) = (short_place(&best.place), &best.change);
+        format!("The loop at {at} should run {factor}faster after one change ({change}){more}.")
+    });
+    let (conclusion, tone) = match &finding {
+        Some(sentence) => (&**sentence, Tone::Warning),
         None if !memory.threads.dependences.is_empty() => {
-            ("Threads use the same data with nothing to order them, so results may vary.".into(), Tone::Bad)
+            ("Threads use the same data with nothing to order them, so results may vary.", Tone::Bad)
         }
         None if !advice.findings.is_empty() => {
-            ("A change would gain, but a dependence in this run forbids it.".into(), Tone::Plain)
+            ("A change would gain, but a dependence in this run forbids it.", Tone::Plain)
         }
         None if !advice.limits.is_empty() || !facts.run.has_succeeded() => {
-            ("There is no finding, but not everything could be judged.".into(), Tone::Plain)
+            ("There is no finding, but not everything could be judged.", Tone::Plain)
         }
-        None => {
-            ("No change to the memory accesses is predicted to gain enough to advise it.".into(), Tone::Good)
-        }
+        None => ("No change to the memory accesses is predicted to gain enough to advise it.", Tone::Good),
     };
     let mut blocks: Vec<Block> =
         crate::summary::warnings(facts).iter().map(|text| warning(sentence(text))).collect();
@@ -159,14 +155,12 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
     let threads = crate::threads::blocks(facts, &memory.threads, 2 * MAX_ROWS);
     blocks.extend((!threads.is_empty()).then(|| Block::Heading("Threads".into())).into_iter().chain(threads));
     blocks.extend([Block::Heading("Worst lines".into()), worst_lines(facts, memory)]);
-    let simulated = miss_rates(context, memory).zip(facts.run.cache.as_ref());
-    let at = context.at(|plan| plan.traced());
-    blocks
-        .extend(simulated.map(|(rates, cache)| {
-            aside(format!("Missed{at}: {rates}. The simulated caches are `{cache}`."))
-        }));
+    if let Some((rates, cache)) = miss_rates(context, memory).zip(facts.run.cache.as_ref()) {
+        let at = context.at(|plan| plan.traced());
+        blocks.push(aside(format!("Missed{at}: {rates}. The simulated caches are `{cache}`.")));
+    }
     blocks.extend(curve_chart(facts, advice).into_iter().chain(clusters(facts, memory)));
-    (conclusion, tone, blocks)
+    (conclusion.into(), tone, blocks)
 }
 
 /// The keys of `analyze --json`, with the clusters and the overlaps.

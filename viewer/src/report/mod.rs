@@ -56,7 +56,12 @@ struct Entry<'a> {
 fn entries(context: Context<'_>) -> Vec<Entry<'_>> {
     let report = context.report;
     vec![
-        context.entry(&report.summary, "Summary", summary::words, summary::json),
+        context.entry(
+            &report.summary,
+            "Summary",
+            |_, all| summary::words(context, all),
+            |context, _| summary::json(context),
+        ),
         context.entry(&report.trend, "Trend", trend::words, fields),
         context.entry(&report.system, "System", system::words, fields),
         context.entry(&report.baseline, "Machine baseline", baseline::words, fields),
@@ -65,13 +70,8 @@ fn entries(context: Context<'_>) -> Vec<Entry<'_>> {
         context.entry(&report.stability, "Stability", stability::words, fields),
         context.entry(&report.optimization, "Optimization", optimization::words, fields),
         context.entry(&report.sizes, "Problem sizes", sizes::words, fields),
-        context.entry(
-            &report.threads,
-            "Threads",
-            |context, all| threads::words(context, all, "thread"),
-            fields,
-        ),
-        context.entry(&report.ranks, "Ranks", |context, all| threads::words(context, all, "rank"), fields),
+        context.entry(&report.threads, "Threads", |_, all| threads::words(context, all, "thread"), fields),
+        context.entry(&report.ranks, "Ranks", |_, all| threads::words(context, all, "rank"), fields),
         context.entry(&report.efficiency, "Efficiency", efficiency::words, fields),
         context.entry(&report.model, "Scaling model", model::words, fields),
         context.entry(&report.profile, "Profile", profile::words, fields),
@@ -93,8 +93,8 @@ impl<'a> Context<'a> {
         self,
         section: &'a Reported<T>,
         title: &'static str,
-        words: fn(Context, &T) -> Words,
-        json: fn(Context, &T) -> Value,
+        words: impl Fn(Context, &T) -> Words,
+        json: impl Fn(Context, &T) -> Value + 'a,
     ) -> Entry<'a> {
         let (name, status, reason) = (section.name, section.status, section.reason.as_deref());
         let (mut conclusion, mut tone, mut blocks) =
@@ -185,7 +185,7 @@ pub fn digest(file: &TraceFile, report: &Report) -> String {
         |section: &Section| crate::advice::wrapped(&format!("{:width$} ", section.name), &section.conclusion);
     let actions = summary::actions(Context { file, report }).into_iter().zip(1..);
     let actions: String =
-        actions.map(|(action, number)| crate::advice::wrapped(&format!("{number}."), &action)).collect();
+        actions.map(|((_, action), number)| crate::advice::wrapped(&format!("{number}."), &action)).collect();
     let ending = if actions.is_empty() {
         printable(&sections[0].conclusion) + "\n"
     } else {

@@ -12,9 +12,11 @@ const MEBIBYTE: f64 = (1 << 20) as f64;
 const MIN_PLOTTED_BYTES: u64 = 64 << 10;
 const MIN_PLOTTED_POINTS: usize = 3;
 
+type Counted = fn(&Usage) -> Option<u64>;
+
 pub(super) fn words(context: Context, resources: &Resources) -> Words {
     let Resources { total, points, .. } = resources;
-    let rising = |value: fn(&Usage) -> Option<u64>| {
+    let rising = |value: Counted| {
         let ends =
             points.iter().filter_map(|point| Some([point.end.seconds, value(&point.end)? as f64 / MEBIBYTE]));
         Marks::Line([[0.0, 0.0]].into_iter().chain(ends).collect())
@@ -26,49 +28,35 @@ pub(super) fn words(context: Context, resources: &Resources) -> Words {
         ("Disk", pair(total.disk_read_bytes, total.disk_written_bytes)),
         ("All files and pipes", pair(total.read_bytes, total.written_bytes)),
     ])];
-    let traffic = [total.disk_read_bytes, total.disk_written_bytes, total.read_bytes, total.written_bytes];
+    let traffic: [(_, Counted); 4] = [
+        ("read from disk", |usage| Some(usage.disk_read_bytes)),
+        ("written to disk", |usage| Some(usage.disk_written_bytes)),
+        ("all reads", |usage| Some(usage.read_bytes)),
+        ("all writes", |usage| Some(usage.written_bytes)),
+    ];
+    let mut how = "too short to plot".into();
     if points.len() >= MIN_PLOTTED_POINTS {
         let busy = points.iter().flat_map(|point| {
             [point.from_seconds, point.end.seconds].map(|seconds| [seconds, point.busy_cores])
         });
-        blocks.push(chart("CPU", [axis("seconds"), axis("busy cores")], [("", Marks::Line(busy.collect()))]));
-        blocks.push(chart(
-            "Resident memory",
-            [axis("seconds"), axis("MiB")],
-            [("", rising(|sample| sample.resident_bytes))],
-        ));
-        let series = [
-            ("read from disk", rising(|sample| Some(sample.disk_read_bytes))),
-            ("written to disk", rising(|sample| Some(sample.disk_written_bytes))),
-            ("all reads", rising(|sample| Some(sample.read_bytes))),
-            ("all writes", rising(|sample| Some(sample.written_bytes))),
-        ];
-        let series: Vec<_> = series
-            .into_iter()
-            .zip(traffic)
-            .filter_map(|(series, bytes)| (bytes >= MIN_PLOTTED_BYTES).then_some(series))
-            .collect();
-        blocks.extend(
-            (!series.is_empty())
-                .then(|| chart("Reads and writes so far", [axis("seconds"), axis("MiB")], series)),
-        );
+        let plot = |title, unit, series: Vec<(&str, Marks)>| {
+            (!series.is_empty()).then(|| chart(title, [axis("seconds"), axis(unit)], series))
+        };
+        blocks.extend(plot("CPU", "busy cores", vec![("", Marks::Line(busy.collect()))]));
+        blocks.extend(plot("Resident memory", "MiB", vec![("", rising(|usage| usage.resident_bytes))]));
+        let large = traffic.into_iter().filter(|(_, bytes)| bytes(total) >= Some(MIN_PLOTTED_BYTES));
+        let series = large.map(|(name, bytes)| (name, rising(bytes))).collect();
+        blocks.extend(plot("Reads and writes so far", "MiB", series));
+        how = format!("in {}", counted(points.len(), "interval"));
     }
-    let how = if points.len() >= MIN_PLOTTED_POINTS {
-        format!("in {}", counted(points.len(), "interval"))
-    } else {
-        "too short to plot".into()
-    };
     blocks.push(aside(format!(
         "One run{} with all its processes, {how}. A read that the page cache serves does not reach the disk.",
         context.at(|plan| plan.reference())
     )));
-    let disk = match traffic[0].max(traffic[1]) {
-        ..MIN_PLOTTED_BYTES => "hardly uses the disk".into(),
-        _ => format!("reads {} from disk and writes {}", bytes(traffic[0]), bytes(traffic[1])),
+    let disk = match (total.disk_read_bytes, total.disk_written_bytes) {
+        (..MIN_PLOTTED_BYTES, ..MIN_PLOTTED_BYTES) => "hardly uses the disk".into(),
+        (read, written) => format!("reads {} from disk and writes {}", bytes(read), bytes(written)),
     };
-    (
-        format!("The run keeps {} cores busy on average, and {disk}.", figure(resources.mean_busy_cores)),
-        Tone::Plain,
-        blocks,
-    )
+    let cores = figure(resources.mean_busy_cores);
+    (format!("The run keeps {cores} cores busy on average, and {disk}."), Tone::Plain, blocks)
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stridescope_analyzer::advice::Legality;
 use stridescope_analyzer::outputs::Agreement;
-use stridescope_lab::report::summary::{Action, Summary};
+use stridescope_lab::report::summary::Action;
 use stridescope_lab::sections::optimization::FlagSet;
 use stridescope_lab::sections::stability::Verdict;
 use stridescope_store::study::Point;
@@ -134,13 +134,10 @@ fn advice(context: Context, action: &Action) -> Option<(&'static str, String, St
     })
 }
 
-fn all(context: Context) -> Vec<(&'static str, String, String)> {
-    let actions = context.report.summary.result.iter().flat_map(|summary| &summary.actions);
-    actions.filter_map(|action| advice(context, action)).collect()
-}
-
-pub(super) fn actions(context: Context) -> Vec<String> {
-    all(context).into_iter().map(|(_, what, why)| format!("{}: {why}.", capitalised(&what))).collect()
+/// Each action's section, and its sentence.
+pub(super) fn actions(context: Context) -> Vec<(&'static str, String)> {
+    let all = context.report.summary.result.iter().flatten().filter_map(|action| advice(context, action));
+    all.map(|(section, what, why)| (section, format!("{}: {why}.", capitalised(&what)))).collect()
 }
 
 fn hottest(context: Context) -> Option<String> {
@@ -174,28 +171,23 @@ fn glance(context: Context) -> Block {
     ])
 }
 
-pub(super) fn words(context: Context, summary: &Summary) -> Words {
-    let all = all(context);
+pub(super) fn words(context: Context, all: &[Action]) -> Words {
     let run = context.report.memory.result.as_ref().map(|_| &context.file.facts().run);
     let problems = run.map(crate::ending::problems).unwrap_or_default();
-    let (conclusion, tone) = match (all.first(), summary.actions.first()) {
-        (Some((_, what, _)), Some(Action::Repair { .. } | Action::WrongResults { .. })) => {
-            (format!("First, {what}."), Tone::Bad)
-        }
-        (Some((_, what, _)), _) => (format!("First, {what}."), Tone::Warning),
-        (None, _) if !problems.is_empty() => {
+    let is_fault = matches!(all.first(), Some(Action::Repair { .. } | Action::WrongResults { .. }));
+    let (conclusion, tone) = match all.first().and_then(|first| advice(context, first)) {
+        Some((_, what, _)) => (format!("First, {what}."), if is_fault { Tone::Bad } else { Tone::Warning }),
+        None if !problems.is_empty() => {
             ("The traced run did not end well, so there is no verdict.".into(), Tone::Bad)
         }
-        (None, _) => {
+        None => {
             let start =
                 hottest(context).map_or(String::new(), |top| format!("; further work would start at {top}"));
             (format!("Nothing that was measured calls for a change{start}."), Tone::Good)
         }
     };
-    let items = actions(context)
-        .into_iter()
-        .zip(&all)
-        .map(|(action, (section, ..))| format!("{action} See the section {section}."));
+    let items =
+        actions(context).into_iter().map(|(section, text)| format!("{text} See the section {section}."));
     let mut blocks = Vec::from_iter((!all.is_empty()).then(|| Block::List(items.collect())));
     if context.report.study.as_ref().is_some_and(|study| !study.complete) {
         blocks.push(warning("This study is unfinished."));
@@ -208,7 +200,8 @@ pub(super) fn words(context: Context, summary: &Summary) -> Words {
     (conclusion, tone, blocks)
 }
 
-pub(super) fn json(context: Context, _: &Summary) -> Value {
-    let actions = all(context).into_iter().zip(actions(context));
-    json!({ "actions": Value::from_iter(actions.map(|((section, ..), text)| json!({ "section": section, "text": text }))) })
+pub(super) fn json(context: Context) -> Value {
+    let actions =
+        actions(context).into_iter().map(|(section, text)| json!({ "section": section, "text": text }));
+    json!({ "actions": Value::from_iter(actions) })
 }

@@ -1,6 +1,6 @@
 //! The machine and the software.
 
-use stridescope_lab::sections::system::System;
+use stridescope_lab::sections::system::{Cache, System};
 
 use super::{Context, Words};
 use crate::document::Tone;
@@ -16,14 +16,8 @@ pub(super) fn machine(system: &System) -> String {
 pub(super) fn words(_: Context, system: &System) -> Words {
     let found = &system.found;
     let joined = |parts: Vec<String>, between: &str| (!parts.is_empty()).then(|| parts.join(between));
-    let caches = system.caches.iter().map(|cache| {
-        format!(
-            "{} {}, {} ways of {}-byte lines",
-            cache.name,
-            round_bytes(cache.bytes),
-            cache.ways,
-            cache.line_bytes
-        )
+    let caches = system.caches.iter().map(|Cache { name, bytes, ways, line_bytes }| {
+        format!("{name} {}, {ways} ways of {line_bytes}-byte lines", round_bytes(*bytes))
     });
     let libraries = found.libraries.iter().map(|library| match (&library.version, &library.path) {
         (_, None) => format!("{} (not found)", library.name),

@@ -10,7 +10,7 @@ use crate::wording::{aside, axis, cell, chart, code, date, rough_share, ticked, 
 const MAX_ROWS: usize = 12;
 
 fn tone(entry: &Entry) -> Tone {
-    match entry.ratio.filter(|_| entry.is_changed && !entry.is_same_program) {
+    match entry.change() {
         Some(ratio) if ratio > 1.0 => Tone::Warning,
         Some(_) => Tone::Good,
         None => Tone::Plain,

@@ -33,8 +33,12 @@ fn variables(rule: &Rule) -> impl Iterator<Item = &str> {
     rule.recipe.split_whitespace().filter_map(|word| word.strip_prefix('$'))
 }
 
+fn is_compiler_variable(name: &str) -> bool {
+    name.ends_with("FLAGS") || ["CC", "CXX", "FC"].contains(&name)
+}
+
 fn compiles(rule: &Rule) -> bool {
-    variables(rule).any(|name| name.ends_with("FLAGS") || ["CC", "CXX", "FC"].contains(&name))
+    variables(rule).any(is_compiler_variable)
         || rule.recipe.split_whitespace().any(|word| is_compiler(word.trim_start_matches('@')))
 }
 
@@ -62,7 +66,7 @@ impl Ageing {
         let is_empty = || path.metadata().is_ok_and(|file| file.len() == 0);
         self.rules.making(path).into_iter().flat_map(variables).any(|name| match name {
             "MAKE" => is_empty(),
-            _ if is_source(path) && (name.ends_with("FLAGS") || ["CC", "CXX", "FC"].contains(&name)) => false,
+            _ if is_source(path) && is_compiler_variable(name) => false,
             _ => self.varied.iter().any(|varied| varied == name),
         })
     }

@@ -20,6 +20,7 @@ const MAX_COPIED_BYTES: u64 = 1 << 30;
 const MAX_OTHER_BYTES: u64 = 1 << 20;
 const MAX_OTHER_COPIES: usize = 5000;
 
+#[derive(Default)]
 pub(super) struct Backup {
     scanner: Scanner,
     ageing: Ageing,
@@ -66,19 +67,12 @@ fn has_only_grown(saved: &Path, path: &Path) -> bool {
 
 impl Backup {
     pub(crate) fn new(roots: Vec<PathBuf>, skipped: Option<PathBuf>, build: &str) -> Self {
-        let (originals, stamps, kinds, changed) = Default::default();
         let mut backup = Self {
             scanner: Scanner { roots, skipped, levels: None },
             ageing: Ageing::new(build),
             needs_ageing: !is_lone_compiler(build),
             scratch: Scratch::new().ok(),
-            copied_bytes: 0,
-            copies_made: 0,
-            originals,
-            stamps,
-            kinds,
-            builds: 0,
-            changed,
+            ..Self::default()
         };
         backup.read_makefiles();
         backup

@@ -65,6 +65,7 @@ pub(super) fn kind_of(path: &Path) -> Kind {
     if is_state { Kind::BuildState } else { Kind::Other }
 }
 
+#[derive(Default)]
 pub(super) struct Scanner {
     pub roots: Vec<PathBuf>,
     pub skipped: Option<PathBuf>,

@@ -1,5 +1,7 @@
 //! Fits `T(n, p) = k1 * n^a / p + k2 * c(p) + k3`, and tests it on points that the fit has not seen.
 
+use std::collections::BTreeSet;
+
 use nalgebra::{Matrix3, Vector3};
 use serde::Serialize;
 use stridescope_analyzer::spread::Spread;
@@ -127,16 +129,10 @@ impl Fit {
     }
 }
 
-fn distinct(values: impl Iterator<Item = f64>) -> Vec<f64> {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values.dedup();
-    values
-}
-
 /// The form that predicts better, the other, and whether the data tell them apart.
 pub(super) fn choose(points: &[Observation]) -> Option<(Fit, Fit, bool)> {
-    let [sizes, counts] = [0, 1].map(|axis| distinct(points.iter().map(|point| point[axis])).len());
+    let distinct = |axis: usize| BTreeSet::from_iter(points.iter().map(|point| point[axis].to_bits())).len();
+    let (sizes, counts) = (distinct(0), distinct(1));
     (points.len() >= MIN_POINTS && sizes > 1 && counts > 1).then_some(())?;
     let (mut better, mut worse) = (Fit::of(points, Growth::Logarithmic)?, Fit::of(points, Growth::Linear)?);
     if worse.held_out_error < better.held_out_error {

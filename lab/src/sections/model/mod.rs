@@ -45,8 +45,7 @@ fn ping_pong(lab: &mut Lab) -> Result<Vec<[f64; 2]>, Stop> {
     let (source, program) = (lab.write_scratch("pingpong.c", PING_PONG)?, lab.scratch("pingpong"));
     lab.ask(&[&*compiler.to_string_lossy(), "-O2", &source, "-o", &program])?;
     let point = Point { ranks: Some(2), ..Point::default() };
-    let job = lab.builds.launched(lab.builds.placed(Job::new([program]), &point), &point)?;
-    let printed = lab.run_tool("the ping-pong", &job, &point)?.stdout.text();
+    let printed = lab.launch("the ping-pong", Job::new([program]), &point)?;
     let message = |line: &str| {
         let (bytes, seconds) = line.split_once("pingpong ")?.1.trim().split_once(' ')?;
         Some([bytes.parse().ok()?, seconds.parse().ok()?])

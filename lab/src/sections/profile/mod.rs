@@ -9,15 +9,17 @@ use serde::Serialize;
 pub use shares::{CallEdge, FunctionShare, HotInstruction, HotLine, Profile, Source};
 use stridescope_program::binary::{contents, names};
 use stridescope_store::study::profile::{self as stored, Profiles};
-use stridescope_store::study::{Plan, Point, Purpose, Study};
+use stridescope_store::study::{Command, Plan, Point, Purpose, Study};
 use stridescope_store::{ReadError, TraceFile};
 
 use super::{Input, Reported, Section};
-use crate::runner::{Cost, Lab, Stop, attempt, require};
+use crate::runner::{Cost, Lab, Stop, attempt, files_in, require};
 
 /// Each sample carries 8 KiB of stack, so the rate is chosen to give about this many.
 const WANTED_SAMPLES: f64 = 3000.0;
-const SAMPLES_A_SECOND: std::ops::RangeInclusive<f64> = 9.0..=3999.0;
+/// In samples a second.
+const MIN_RATE: f64 = 9.0;
+const MAX_RATE: f64 = 3999.0;
 
 /// Checks that perf is there and may watch a program, so that its failures are not taken for the program's.
 pub(super) fn require_perf(lab: &mut Lab) -> Result<(), Stop> {
@@ -38,19 +40,14 @@ fn try_counting(lab: &mut Lab, event: &str) -> Result<Result<String, String>, St
 fn sample(lab: &mut Lab) -> Result<stored::Profile, Stop> {
     require_perf(lab)?;
     let (point, data) = (lab.plan().reference(), lab.scratch("perf.data"));
-    let earlier = lab
-        .study
-        .commands
-        .iter()
-        .rfind(|run| run.point == point && !matches!(run.purpose, Purpose::Build | Purpose::Tool));
-    let cpu_seconds = match earlier {
+    let is_plain =
+        |run: &&Command| run.point == point && !matches!(run.purpose, Purpose::Build | Purpose::Tool);
+    let cpu_seconds = match lab.study.commands.iter().rfind(is_plain) {
         Some(run) => run.cpu_seconds,
-        None => lab.run(Purpose::WarmUp, &point)?.cpu_seconds(),
+        None => lab.run(Purpose::WarmUp, &point)?.cpu_seconds,
     };
     // An odd rate does not keep step with a timer of the program's own.
-    let rate =
-        ((WANTED_SAMPLES / cpu_seconds).clamp(*SAMPLES_A_SECOND.start(), *SAMPLES_A_SECOND.end()) as u32 | 1)
-            .to_string();
+    let rate = ((WANTED_SAMPLES / cpu_seconds).clamp(MIN_RATE, MAX_RATE) as u32 | 1).to_string();
     let mut record = vec!["perf", "record", "-q", "-N", "-B", "-e", "cpu-clock", "-F", &rate, "-o", &data];
     // Some kernels refuse a user who may not watch them the whole recording if it asks for their stacks.
     record.extend(try_counting(lab, "task-clock:k")?.is_err().then_some("--user-callchains"));
@@ -96,21 +93,16 @@ fn instrumented(lab: &mut Lab) -> Result<stored::Profile, Stop> {
     let point = Point { threads: Some(1), ..point };
     require("gprof", "binutils", "binutils")?;
     let (mut job, program) = lab.program(&point)?;
-    let (folder, symbols) = (lab.scratch("gprof"), lab.scratch("symbols.txt"));
     let table = program.as_deref().and_then(symbol_table);
     let (program, table) =
         program.zip(table).ok_or_else(|| Stop::Unavailable("the program is not a compiled one".into()))?;
-    std::fs::create_dir_all(&folder)
-        .and_then(|()| std::fs::write(&symbols, table))
-        .map_err(|error| Stop::Failed(format!("cannot write {symbols}: {error}")))?;
-    job.environment.push(("GMON_OUT_PREFIX".into(), format!("{folder}/gmon").into()));
+    let (folder, symbols) = (lab.scratch_folder("gprof")?, lab.write_scratch("symbols.txt", &table)?);
+    job.environment.push(("GMON_OUT_PREFIX", format!("{folder}/gmon")));
     lab.run_tool("the run", &job, &point)?;
-    let files: Vec<_> =
-        std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|file| file.path()).collect();
+    let files = files_in(&folder);
     if files.is_empty() {
-        return Err(Stop::Unavailable(
-            "the run wrote no gmon.out; {flags} must reach the link step too".into(),
-        ));
+        let reason = "the run wrote no gmon.out; {flags} must reach the link step too";
+        return Err(Stop::Unavailable(reason.into()));
     }
     let paths = [&program].into_iter().chain(&files).map(|path| path.to_string_lossy().into_owned());
     let words: Vec<String> =
@@ -145,18 +137,17 @@ impl Section for Hotspots {
     }
 
     fn measure(lab: &mut Lab, profiles: &mut Self::Data) -> Result<(), Stop> {
-        let perf = sample(lab);
-        let has_failed = matches!(perf, Err(Stop::Failed(_)));
-        profiles.perf = attempt(perf)?
-            .map_err(|reason| profiles.notes.push(format!("no profile by perf: {reason}")))
-            .ok();
+        let mut has_failed = false;
+        let mut noted = |tool: &str, result: Result<_, Stop>| {
+            has_failed |= matches!(result, Err(Stop::Failed(_)));
+            attempt(result).map(|taken| {
+                taken.map_err(|why| profiles.notes.push(format!("no profile by {tool}: {why}"))).ok()
+            })
+        };
+        let perf = noted("perf", sample(lab))?;
         // What stops the plain program would stop this one too.
         lab.job(&lab.plan().reference())?;
-        let gprof = instrumented(lab);
-        let has_failed = has_failed || matches!(gprof, Err(Stop::Failed(_)));
-        profiles.gprof = attempt(gprof)?
-            .map_err(|reason| profiles.notes.push(format!("no profile by gprof: {reason}")))
-            .ok();
+        (profiles.perf, profiles.gprof) = (perf, noted("gprof", instrumented(lab))?);
         if profiles.perf.is_some() || profiles.gprof.is_some() {
             return Ok(());
         }

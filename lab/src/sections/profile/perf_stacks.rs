@@ -11,7 +11,9 @@ use stridescope_program::binary::{Binary, Frame, Lines};
 use stridescope_program::source_text::SourceText;
 use stridescope_program::x86::{self, Disassembler};
 use stridescope_store::facts::file_name;
-use stridescope_store::study::profile::{Call, Function, Instruction, Line, MIN_QUOTED_SHARE, Profile};
+use stridescope_store::study::profile::{
+    Call, Function, InstructionTime, LineTime, MIN_QUOTED_SHARE, Profile,
+};
 
 const LINES_WITH_ASSEMBLY: usize = 5;
 const MAX_LINES: usize = 2000;
@@ -23,7 +25,7 @@ const AFTER_BUSY: usize = 2;
 
 /// One address of a stack.
 #[derive(Clone, Default)]
-struct Place {
+struct StackFrame {
     /// The user's inline frames, or else the one symbol; innermost first.
     names: Vec<Arc<str>>,
     is_library: bool,
@@ -32,19 +34,19 @@ struct Place {
 }
 
 #[derive(Default)]
-struct Namer {
+struct Symbolizer {
     binaries: FxHashMap<String, Option<Arc<Binary>>>,
     /// Each file's executable mappings, with their offsets in it.
     mappings: FxHashMap<String, Vec<(Range<u64>, u64)>>,
     lines: Lines,
-    known: FxHashMap<(String, u64), Place>,
+    known: FxHashMap<(String, u64), StackFrame>,
 }
 
 fn hex(text: &str) -> Option<u64> {
     u64::from_str_radix(text.trim_start_matches("0x"), 16).ok()
 }
 
-impl Namer {
+impl Symbolizer {
     /// Reads `PID/TID: [0xSTART(0xLENGTH) @ OFFSET ...]: r-xp PATH`.
     fn note_mapping(&mut self, line: &str) -> Option<()> {
         let (numbers, rest) = line.split_once(": [")?.1.split_once("]: ")?;
@@ -56,7 +58,7 @@ impl Namer {
     }
 
     /// Some versions of perf print a frame's offset in its file, and others its address.
-    fn place(&mut self, path: &str, printed: u64) -> Place {
+    fn place(&mut self, path: &str, printed: u64) -> StackFrame {
         let mapping =
             self.mappings.get(path).into_iter().flatten().find(|(range, _)| range.contains(&printed));
         let offset = mapping.map_or(printed, |(range, offset)| (printed - range.start).wrapping_add(*offset));
@@ -65,18 +67,15 @@ impl Namer {
             let place = self.look_up(path, offset).unwrap_or_else(|| {
                 let name =
                     if path.contains("kernel") && printed >> 63 == 1 { "kernel" } else { file_name(path) };
-                Place {
-                    names: vec![format!("[{}]", name.trim_matches(['[', ']'])).into()],
-                    is_library: true,
-                    source: None,
-                }
+                let names = vec![format!("[{}]", name.trim_matches(['[', ']'])).into()];
+                StackFrame { names, is_library: true, source: None }
             });
             self.known.insert(key.clone(), place);
         }
         self.known[&key].clone()
     }
 
-    fn look_up(&mut self, path: &str, offset: u64) -> Option<Place> {
+    fn look_up(&mut self, path: &str, offset: u64) -> Option<StackFrame> {
         let opened =
             self.binaries.entry(path.into()).or_insert_with(|| Binary::open(Path::new(path)).map(Arc::new));
         let binary = opened.clone()?;
@@ -87,7 +86,7 @@ impl Namer {
         if binary.is_system_library() || binary.is_loader() || is_shell {
             binary.function_at(address)?;
             let names = vec![self.lines.symbol_frame(&binary, address).function?];
-            return Some(Place { names, is_library: true, source: None });
+            return Some(StackFrame { names, is_library: true, source: None });
         }
         let frames = self.lines.frames(&binary, address);
         let own: Vec<&Frame> = frames.iter().filter(|frame| frame.is_users()).collect();
@@ -97,17 +96,14 @@ impl Namer {
         }
         let is_library =
             &*names[0] == "_start" || (own.is_empty() && frames.iter().any(|frame| frame.file.is_some()));
-        Some(Place {
-            names,
-            is_library,
-            source: own.first().map(|frame| ((*frame).clone(), binary, address)),
-        })
+        let source = own.first().map(|frame| ((*frame).clone(), binary, address));
+        Some(StackFrame { names, is_library, source })
     }
 }
 
 /// The functions of a stack, innermost first. Libraries are many frames deep and not the user's to change, so
 /// only the one that the user's code called is kept, and the one that was running.
-fn path_of(stack: &[Place]) -> Vec<Arc<str>> {
+fn path_of(stack: &[StackFrame]) -> Vec<Arc<str>> {
     let entry = stack.iter().position(|place| !place.is_library).and_then(|first| first.checked_sub(1));
     let kept = stack
         .iter()
@@ -122,7 +118,7 @@ fn path_of(stack: &[Place]) -> Vec<Arc<str>> {
 type LineKey = (Arc<str>, u32, Option<Arc<str>>);
 
 #[derive(Default)]
-struct HotLine {
+struct LineTally {
     seconds: f64,
     binary: Option<Arc<Binary>>,
     by_address: BTreeMap<u64, f64>,
@@ -134,11 +130,11 @@ struct Tally {
     /// Self and total seconds.
     functions: BTreeMap<Arc<str>, (f64, f64)>,
     calls: BTreeMap<(Arc<str>, Arc<str>), f64>,
-    lines: BTreeMap<LineKey, HotLine>,
+    lines: BTreeMap<LineKey, LineTally>,
 }
 
 impl Tally {
-    fn add(&mut self, stack: &[Place], seconds: f64) {
+    fn add(&mut self, stack: &[StackFrame], seconds: f64) {
         let path = path_of(stack);
         let Some(running) = path.first() else { return };
         self.profile.seconds += seconds;
@@ -166,7 +162,7 @@ impl Tally {
         let mut hottest: Vec<_> = self.lines.into_iter().collect();
         hottest.sort_by(|a, b| b.1.seconds.total_cmp(&a.1.seconds));
         let mut sources = SourceText::default();
-        let line = |(rank, ((file, line, function), hot)): (usize, (LineKey, HotLine))| Line {
+        let line = |(rank, ((file, line, function), hot)): (usize, (LineKey, LineTally))| LineTime {
             text: sources
                 .line_as_built(lines, &file, line)
                 .filter(|_| hot.seconds >= MIN_QUOTED_SHARE * self.profile.seconds)
@@ -202,7 +198,7 @@ impl Tally {
 }
 
 /// The line's busy instructions with their neighbours, of whichever line: the one before is often to blame.
-fn assembly(hot: &HotLine, lines: &mut Lines) -> Option<Vec<Instruction>> {
+fn assembly(hot: &LineTally, lines: &mut Lines) -> Option<Vec<InstructionTime>> {
     let (binary, (&hottest, _)) =
         (hot.binary.as_ref()?, hot.by_address.iter().max_by(|a, b| a.1.total_cmp(b.1))?);
     let range = binary.function_range_at(hottest)?;
@@ -225,7 +221,7 @@ fn assembly(hot: &HotLine, lines: &mut Lines) -> Option<Vec<Instruction>> {
     let mut disassembler = Disassembler::readable();
     let describe = |each: &x86::Instruction| {
         let is_own = line_at(each.address()) == line;
-        Instruction {
+        InstructionTime {
             address: each.address(),
             bytes: each.length_bytes() as u8,
             text: disassembler.text(each),
@@ -237,7 +233,7 @@ fn assembly(hot: &HotLine, lines: &mut Lines) -> Option<Vec<Instruction>> {
 
 /// Takes the output of `perf script -F period,ip,dso --show-mmap-events`, where periods are nanoseconds.
 pub(super) fn profile(script: &str) -> Profile {
-    let (mut namer, mut tally) = (Namer::default(), Tally::default());
+    let (mut symbolizer, mut tally) = (Symbolizer::default(), Tally::default());
     let (mut stack, mut seconds) = (Vec::new(), 0.0);
     for line in script.lines().chain([""]) {
         let frame =
@@ -245,16 +241,16 @@ pub(super) fn profile(script: &str) -> Profile {
         if let Some((address, path)) = frame {
             // A frame that perf could not unwind is noise.
             let address = hex(address).filter(|_| stack.is_empty() || path != "[unknown]");
-            stack.extend(address.map(|address| namer.place(path, address)));
+            stack.extend(address.map(|address| symbolizer.place(path, address)));
             continue;
         }
         tally.add(&std::mem::take(&mut stack), seconds);
         match line.trim().parse::<u64>() {
             Ok(nanoseconds) => seconds = nanoseconds as f64 * 1e-9,
-            Err(_) => drop(namer.note_mapping(line)),
+            Err(_) => drop(symbolizer.note_mapping(line)),
         }
     }
-    tally.finish(&mut namer.lines)
+    tally.finish(&mut symbolizer.lines)
 }
 
 #[cfg(test)]
@@ -263,8 +259,11 @@ mod tests {
 
     #[test]
     fn library_frames_fold_and_recursion_counts_once() {
-        let place =
-            |name: &str| Place { names: vec![name.into()], is_library: name.starts_with('_'), source: None };
+        let place = |name: &str| StackFrame {
+            names: vec![name.into()],
+            is_library: name.starts_with('_'),
+            source: None,
+        };
         let mut tally = Tally::default();
         tally.add(
             &["_exp_inner", "_exp_middle", "_exp", "even", "odd", "even", "_sort", "main", "_start"]

@@ -108,23 +108,20 @@ impl Profile {
             functions.iter().enumerate().map(|(index, each)| (&each.name, index)).collect();
         let edge = |call: &stored::Call| {
             let calls = edge_counts.get(&(&call.caller, &call.callee)).copied().flatten();
-            Some(CallEdge {
-                caller: *indexes.get(&call.caller)?,
-                callee: *indexes.get(&call.callee)?,
-                share: call.seconds.map(share),
-                calls,
-            })
+            let (caller, callee) = (*indexes.get(&call.caller)?, *indexes.get(&call.callee)?);
+            Some(CallEdge { caller, callee, share: call.seconds.map(share), calls })
         };
-        let line = |at: &stored::Line| {
+        let line = |at: &stored::LineTime| {
             let ends = at.assembly.iter().map(|each| Some(each.address.wrapping_add(each.bytes.into())));
-            let instruction = |(each, previous_end): (&stored::Instruction, Option<u64>)| HotInstruction {
-                address: format!("{:#x}", each.address),
-                text: each.text.clone(),
-                share: each.seconds.map(share),
-                follows_gap: previous_end.is_some_and(|end| end != each.address),
-            };
+            let instruction =
+                |(each, previous_end): (&stored::InstructionTime, Option<u64>)| HotInstruction {
+                    address: format!("{:#x}", each.address),
+                    text: each.text.clone(),
+                    share: each.seconds.map(share),
+                    follows_gap: previous_end.is_some_and(|end| end != each.address),
+                };
             let assembly = at.assembly.iter().zip([None].into_iter().chain(ends)).map(instruction).collect();
-            let stored::Line { file, line, function, text, .. } = at.clone();
+            let stored::LineTime { file, line, function, text, .. } = at.clone();
             HotLine { file, line, function, share: share(at.seconds), text, assembly }
         };
         Self {
@@ -211,7 +208,14 @@ pub(super) fn of_trace(facts: &Facts) -> Option<Profile> {
         let text =
             facts.source_lines.get(file).and_then(|lines| lines.get(&line)).map(|text| text.trim().into());
         let (file, function) = (file.clone(), function.clone());
-        profile.lines.push(stored::Line { file, line, function, seconds, text, ..stored::Line::default() });
+        profile.lines.push(stored::LineTime {
+            file,
+            line,
+            function,
+            seconds,
+            text,
+            ..stored::LineTime::default()
+        });
     }
     profile.lines.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     Some(Profile::new(Source::Trace, &profile, &profile))

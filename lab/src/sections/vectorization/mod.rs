@@ -79,6 +79,28 @@ fn last_line(sources: &mut SourceText, file: &Arc<str>, first: u32) -> u32 {
     last
 }
 
+/// Gives each loop its whole path, its first and last line, and if it is hot its text.
+fn locate(loops: &mut [LoopRemarks], line_shares: &[(String, u32, f64)], folder: &Path) {
+    let mut sources = SourceText::default();
+    let starts: BTreeSet<_> = loops.iter().map(|each| (each.file.clone(), each.line)).collect();
+    for each in loops {
+        let (named, beside) = (each.file.clone(), folder.join(&each.file));
+        // A build may compile in another folder, which the profile then knows.
+        let sampled =
+            line_shares.iter().find(|(file, ..)| Path::new(file).ends_with(&named) && !beside.exists());
+        each.file = sampled.map_or_else(|| names::without_dots(&beside.to_string_lossy()), |at| at.0.clone());
+        let file = each.file.as_str().into();
+        let header = header_above(&mut sources, &file, each.line);
+        let header = header.filter(|(line, _)| !starts.contains(&(named, *line)));
+        (each.line, each.column) = header.unwrap_or((each.line, each.column));
+        each.last_line = last_line(&mut sources, &file, each.line);
+        let inside = line_shares.iter().filter(|(file, line, _)| each.covers(file, *line));
+        if inside.map(|(.., share)| share).sum::<f64>() >= MIN_QUOTED_SHARE {
+            each.text = sources.line(&file, each.line).map(|text| format!("{:.200}", text.trim()));
+        }
+    }
+}
+
 /// A program with clang's signature may be gcc's with one object from clang, or be built by both. So the build gets
 /// gcc's flag, and clang is told in its environment to exchange that for its own.
 fn reporting_build(lab: &mut Lab, has_clang: bool) -> Result<Option<Build>, Stop> {
@@ -148,55 +170,19 @@ impl Section for Vectorization {
         })?;
         let outputs: Vec<_> =
             build.iter().flat_map(|build| [&build.outcome.stderr, &build.outcome.stdout]).collect();
-        let mut remarks = Remarks {
-            loops: remarks::loops(
-                &outputs.iter().map(|output| without_source(&output.text())).collect::<String>(),
-            ),
-            is_cut: outputs.iter().any(|output| output.is_cut()),
-            ..Remarks::default()
-        };
-        if let Some(profile) = if remarks.loops.is_empty() { None } else { super::profile::sampled(lab)? } {
-            remarks.line_shares = profile
-                .lines
-                .into_iter()
-                .map(|at| (at.file, at.line, at.seconds / profile.seconds))
-                .collect();
+        let report: String = outputs.iter().map(|output| without_source(&output.text())).collect();
+        let (mut loops, mut line_shares) = (remarks::loops(&report), Vec::new());
+        if let Some(profile) = if loops.is_empty() { None } else { super::profile::sampled(lab)? } {
+            line_shares
+                .extend(profile.lines.into_iter().map(|at| (at.file, at.line, at.seconds / profile.seconds)));
         }
-        let mut sources = SourceText::default();
-        let starts: BTreeSet<_> = remarks.loops.iter().map(|each| (each.file.clone(), each.line)).collect();
-        for each in &mut remarks.loops {
-            let named = each.file.clone();
-            // A build may compile in another folder, which the profile then knows.
-            let sampled = remarks
-                .line_shares
-                .iter()
-                .map(|(file, ..)| file)
-                .find(|file| Path::new(file).ends_with(&each.file));
-            let beside = lab.plan().folder.join(&each.file);
-            each.file = sampled
-                .filter(|_| !beside.exists())
-                .cloned()
-                .unwrap_or_else(|| names::without_dots(&beside.to_string_lossy()));
-            let file = each.file.as_str().into();
-            let header = header_above(&mut sources, &file, each.line)
-                .filter(|(line, _)| !starts.contains(&(named, *line)));
-            (each.line, each.column) = header.unwrap_or((each.line, each.column));
-            each.last_line = last_line(&mut sources, &file, each.line);
-            let is_inside = |(file, line, _): &&(String, u32, f64)| {
-                *file == each.file && (each.line..=each.last_line).contains(line)
-            };
-            if remarks.line_shares.iter().filter(is_inside).map(|(.., share)| share).sum::<f64>()
-                >= MIN_QUOTED_SHARE
-            {
-                each.text = sources.line(&file, each.line).map(|text| format!("{:.200}", text.trim()));
-            }
-        }
-        remarks.loops.retain(|each| !names::is_library_source(&each.file));
-        if remarks.loops.is_empty() {
+        locate(&mut loops, &line_shares, &lab.plan().folder);
+        loops.retain(|each| !names::is_library_source(&each.file));
+        if loops.is_empty() {
             let reason = "the compiler reported on no loop; its vectorizer is off at -O0 and -O1, so end `flags` with -O3";
             return Err(Stop::Unavailable(reason.into()));
         }
-        *stored = Some(remarks);
+        *stored = Some(Remarks { loops, line_shares, is_cut: outputs.iter().any(|output| output.is_cut()) });
         Ok(())
     }
 
@@ -210,10 +196,7 @@ impl Section for Vectorization {
         let mut shares = vec![0.0; loops.len()];
         for (file, line, share) in line_shares {
             // The innermost loop around a line is the one that starts last.
-            let around = loops
-                .iter()
-                .enumerate()
-                .filter(|(_, each)| each.file == file && (each.line..=each.last_line).contains(&line));
+            let around = loops.iter().enumerate().filter(|(_, each)| each.covers(&file, line));
             if let Some((index, _)) = around.max_by_key(|(_, each)| (each.line, each.column)) {
                 shares[index] += share;
             }
@@ -223,13 +206,9 @@ impl Section for Vectorization {
             let reason = if vectorized { &each.successes } else { &each.reasons }.join("; ");
             // Without perf, the study quotes no loop, but its trace has excerpts.
             let excerpt = input.facts.and_then(|facts| facts.source_lines.get(&each.file)?.get(&each.line));
-            let text = each
-                .text
-                .clone()
-                .or(excerpt.map(|text| text.trim().into()))
-                .filter(|_| share >= MIN_QUOTED_SHARE);
-            let (LoopRemarks { file, line, column, .. }, share) = (each, ranked_by.map(|_| share));
-            Loop { file, line, column, text, vectorized, reason, share }
+            let LoopRemarks { file, line, column, text, .. } = each;
+            let text = text.or(excerpt.map(|text| text.trim().into())).filter(|_| share >= MIN_QUOTED_SHARE);
+            Loop { file, line, column, text, vectorized, reason, share: ranked_by.map(|_| share) }
         };
         let mut loops: Vec<Loop> = loops.into_iter().zip(shares).map(judge).collect();
         let weight = |each: &Loop| each.share.unwrap_or(0.0);

@@ -24,6 +24,12 @@ pub(super) struct LoopRemarks {
     pub reasons: Vec<String>,
 }
 
+impl LoopRemarks {
+    pub(super) fn covers(&self, file: &str, line: u32) -> bool {
+        self.file == file && (self.line..=self.last_line).contains(&line)
+    }
+}
+
 type Place<'r> = (&'r str, u32, u32);
 
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::px;
 use crate::document::Graph;
-use crate::document::placement::{EDGE_BRIGHTNESS, LINE_HEIGHT, Placement, Route, hex_colour, label_size};
+use crate::document::placement::{EDGE_BRIGHTNESS, LINE_HEIGHT, Placement, hex_colour, label_size};
 
 const BORDER: f64 = 6.0;
 
@@ -18,10 +18,10 @@ fn text([x, y]: [f64; 2], text: &str, has_title: bool) -> Markup {
     }
 }
 
-fn edge(route: &Route, heat: f64) -> Option<Markup> {
-    let ([[x, y], ..], [.., before, end]) = (route.curves.first()?, route.curves.last()?);
+fn edge(curves: &[[[f64; 2]; 4]], heat: f64) -> Option<Markup> {
+    let ([[x, y], ..], [.., before, end]) = (curves.first()?, curves.last()?);
     let (colour, width) = (hex_colour(heat, EDGE_BRIGHTNESS), 1.0 + 1.5 * heat.clamp(0.0, 1.0));
-    let points = route.curves.iter().flat_map(|curve| &curve[1..]).map(|[x, y]| format!(" {x:.1} {y:.1}"));
+    let points = curves.iter().flat_map(|curve| &curve[1..]).map(|[x, y]| format!(" {x:.1} {y:.1}"));
     let degrees = (end[1] - before[1]).atan2(end[0] - before[0]).to_degrees();
     let tip = format!("translate({:.1} {:.1}) rotate({degrees:.0})", end[0], end[1]);
     let path = format!("M{x:.1} {y:.1}C{}", points.collect::<String>());
@@ -36,7 +36,7 @@ pub(super) fn figure(graph: &Graph) -> Markup {
     let [low, high] = placement.bounds();
     let [left, top] = low.map(|edge| (edge - BORDER).floor());
     let [width, height] = [0, 1].map(|axis| (high[axis] - low[axis] + 2.0 * BORDER).ceil());
-    let edges = placement.edges.iter().filter_map(|route| edge(route, graph.edges[route.edge].heat));
+    let edges = placement.edges.iter().zip(&graph.edges).filter_map(|(curves, own)| edge(curves, own.heat));
     html! {
         figure { svg.graph width=(width) height=(height) viewBox=(format!("{left} {top} {width} {height}")) {
             @for edge in edges { (edge) }

@@ -102,7 +102,9 @@ fn table(Table { columns, rows }: &Table) -> Markup {
             }
             tbody {
                 @for row in rows {
-                    tr { @for (cell, side) in row.iter().zip(sides()) { td.(side).(class(cell.tone)) { (prose(&cell.text)) } } } "\n"
+                    tr { @for (cell, side) in row.iter().zip(sides()) {
+                        td.(side).(class(cell.tone)) { (prose(&cell.text)) }
+                    } } "\n"
                 }
             }
         } }

@@ -3,8 +3,8 @@
 use egui::epaint::CubicBezierShape;
 use egui::{Align2, Color32, FontId, Rect, Role, ScrollArea, Sense, Shape, Stroke, Ui, Vec2, vec2};
 
-use crate::document::Graph;
 use crate::document::placement::{Placement, heat_colour};
+use crate::document::{Edge, Graph};
 use crate::gui::shell::Shell;
 
 /// A wide graph shrinks to fit, down to this scale; past it, it scrolls.
@@ -29,19 +29,13 @@ pub(super) fn graph_ui(ui: &mut Ui, shell: &Shell, graph: &Graph, placement: &Pl
         painter.rect_filled(response.rect, 4, shell.palette.paper);
         let point = |at: [f64; 2]| response.rect.min + Vec2::splat(MARGIN) + scale * (vector(at) - low);
         let font = FontId::proportional(12.0 * scale);
-        for route in &placement.edges {
-            let heat = graph.edges[route.edge].heat;
+        for (&Edge { heat, .. }, curves) in graph.edges.iter().zip(&placement.edges) {
             let stroke =
                 Stroke::new(1.2 + 2.0 * heat as f32, colour(heat).lerp_to_gamma(shell.palette.muted, 0.3));
-            for curve in &route.curves {
-                painter.add(CubicBezierShape::from_points_stroke(
-                    curve.map(point),
-                    false,
-                    Color32::TRANSPARENT,
-                    stroke,
-                ));
-            }
-            if let Some([_, _, from, tip]) = route.curves.last().map(|curve| curve.map(point)) {
+            let shape =
+                |points| CubicBezierShape::from_points_stroke(points, false, Color32::TRANSPARENT, stroke);
+            painter.extend(curves.iter().map(|curve| shape(curve.map(point)).into()));
+            if let Some([_, _, from, tip]) = curves.last().map(|curve| curve.map(point)) {
                 let back = 8.0 * (from - tip).normalized();
                 painter.add(Shape::convex_polygon(
                     vec![tip, tip + back + 0.55 * back.rot90(), tip + back - 0.55 * back.rot90()],

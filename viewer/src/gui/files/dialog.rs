@@ -62,14 +62,10 @@ impl Dialog {
             if let Some(trouble) = &self.trouble {
                 ui.colored_label(shell.palette.red, trouble);
             }
-            let (is_confirmed, is_cancelled) = ui
-                .horizontal(|ui| {
-                    (
-                        ui.add_enabled(!self.name.is_empty(), Button::new(verb)).clicked(),
-                        ui.button("Cancel").clicked(),
-                    )
-                })
-                .inner;
+            let buttons = ui.horizontal(|ui| {
+                [ui.add_enabled(!self.name.is_empty(), Button::new(verb)), ui.button("Cancel")]
+            });
+            let [is_confirmed, is_cancelled] = buttons.inner.map(|button| button.clicked());
             match is_picked || is_confirmed || is_entered {
                 true => self.confirm().map(Some),
                 false => is_cancelled.then_some(None),

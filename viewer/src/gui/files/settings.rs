@@ -2,35 +2,28 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::json;
 
 const MAX_RECENT: usize = 8;
 
-#[derive(Default)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub(in crate::gui) struct Settings {
+    #[serde(skip)]
     file: Option<PathBuf>,
-    recent: Vec<PathBuf>,
-    is_dark: Option<bool>,
+    /// The latest first.
+    pub recent: Vec<PathBuf>,
+    #[serde(rename = "dark")]
+    pub is_dark: Option<bool>,
 }
 
 impl Settings {
     pub(crate) fn load(file: Option<PathBuf>) -> Self {
-        let stored: Value =
-            (file.as_ref().and_then(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok()))
-                .unwrap_or_default();
-        let recent =
-            stored["recent"].as_array().into_iter().flatten().filter_map(Value::as_str).map(PathBuf::from);
-        let recent = recent.take(MAX_RECENT).filter(|path| path.is_file()).collect();
-        Self { file, recent, is_dark: stored["dark"].as_bool() }
-    }
-
-    /// The latest first.
-    pub(crate) fn recent(&self) -> &[PathBuf] {
-        &self.recent
-    }
-
-    pub(crate) fn is_dark(&self) -> Option<bool> {
-        self.is_dark
+        let read = |file| serde_json::from_slice(&std::fs::read(file).ok()?).ok();
+        let Self { recent, is_dark, .. } = file.as_ref().and_then(read).unwrap_or_default();
+        let recent = recent.into_iter().take(MAX_RECENT).filter(|path| path.is_file()).collect();
+        Self { file, recent, is_dark }
     }
 
     pub(crate) fn note_opened(&mut self, path: &Path) {

@@ -86,6 +86,8 @@ pub(super) fn wheel_zoom(ui: &Ui) -> f64 {
 
 pub(super) struct Canvas {
     pub rect: Rect,
+    /// With the rulers.
+    whole: Rect,
     pub view: View,
     pub response: Response,
     pub painter: Painter,
@@ -103,17 +105,17 @@ impl Canvas {
     ) -> Self {
         let response = ui.interact(rect, ui.scope_id().with(name), Sense::CLICK | Sense::DRAG);
         response.widget_info(|| egui::WidgetInfo::labeled(Role::Canvas, true, name));
-        let mut canvas = Self { rect, view: *view, response, painter: ui.painter_at(rect) };
-        canvas.steer(ui, whole);
+        let mut canvas = Self { rect, whole, view: *view, response, painter: ui.painter_at(rect) };
+        canvas.steer(ui);
         *view = canvas.view;
         canvas.painter.rect_filled(rect, 0, shell.palette.paper);
         shell.add_plot(whole);
         canvas
     }
 
-    fn steer(&mut self, ui: &Ui, whole: Rect) {
+    fn steer(&mut self, ui: &Ui) {
         let (keys, rect) = (Steering::read(ui), self.rect);
-        let pointer = ui.ctx().pointer_hover_pos().filter(|_| ui.rect_contains_pointer(whole));
+        let pointer = ui.ctx().pointer_hover_pos().filter(|_| ui.rect_contains_pointer(self.whole));
         let dragged = if self.response.dragged_by(PointerButton::Secondary) {
             Vec2::ZERO
         } else {
@@ -159,6 +161,11 @@ impl Canvas {
         Some(Rect::from_two_pos(origin, self.response.interact_pointer_pos()?))
     }
 
+    /// Once, since a double click shows all.
+    pub(crate) fn is_clicked(&self) -> bool {
+        self.response.clicked() && !self.response.double_clicked()
+    }
+
     /// The pointer, unless it is dragging.
     pub(crate) fn hovered(&self) -> Option<Pos2> {
         self.response.hover_pos().filter(|_| !self.response.dragged())
@@ -191,13 +198,8 @@ impl Canvas {
     pub(crate) fn finish(&self, shell: &Shell) {
         let palette = &shell.palette;
         if let Some(chosen) = self.chosen_box() {
-            self.painter.rect(
-                chosen,
-                0,
-                palette.text.gamma_multiply(0.1),
-                Stroke::new(1.0, palette.text),
-                StrokeKind::Inside,
-            );
+            let fill = palette.text.gamma_multiply(0.1);
+            self.painter.rect(chosen, 0, fill, (1.0, palette.text), StrokeKind::Inside);
         }
         self.painter.rect_stroke(self.rect, 0, Stroke::new(1.0, palette.rule), StrokeKind::Inside);
     }

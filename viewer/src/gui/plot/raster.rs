@@ -25,7 +25,7 @@ const REACH_BINS: usize = 3;
 const DRAWING: &str = "Drawing";
 
 #[derive(Clone, PartialEq)]
-struct Order {
+struct Recipe {
     /// Tells a preview from the whole trace.
     rows: usize,
     plane: Plane,
@@ -38,7 +38,7 @@ struct Order {
     palette: Palette,
 }
 
-impl Order {
+impl Recipe {
     fn colour(&self, bin: &Bin, strength: f32) -> Color32 {
         let is_dimmed = self.highlight_version.is_some() && !bin.example.is_highlighted;
         match self.colouring {
@@ -102,8 +102,8 @@ impl Picture {
 
 #[derive(Default)]
 pub(in crate::gui) struct Raster {
-    whole: Task<Order, Picture>,
-    zoomed: Task<Order, Picture>,
+    whole: Task<Recipe, Picture>,
+    zoomed: Task<Recipe, Picture>,
     /// Of the explorer that was last painted.
     rows: usize,
     /// The view, and since when it has been so.
@@ -131,7 +131,7 @@ impl Raster {
         colouring: Option<Colouring>,
     ) {
         self.rows = explorer.rows().len();
-        let whole = Order {
+        let whole = Recipe {
             rows: self.rows,
             plane,
             view: View::default(),
@@ -142,17 +142,21 @@ impl Raster {
             highlight_version: session.selection.as_ref().map(|_| session.highlight_version),
             palette: shell.palette,
         };
-        let (zoomed, ctx) = (Order { view: canvas.view, ..whole.clone() }, shell.ctx.clone());
-        let work = |order: &Order| {
-            let (order, ctx, explorer) = (order.clone(), ctx.clone(), Arc::clone(explorer));
+        let (zoomed, ctx) = (Recipe { view: canvas.view, ..whole.clone() }, shell.ctx.clone());
+        let work = |recipe: &Recipe| {
+            let (recipe, ctx, explorer) = (recipe.clone(), ctx.clone(), Arc::clone(explorer));
             let (file, highlight) = (Arc::clone(&session.file), Arc::clone(&session.highlight));
             move || {
-                let query =
-                    Query::new(file.facts(), &order.filter, &highlight, order.colouring.unwrap_or_default());
-                let density = explorer.density(query, plane, order.view.0, order.size);
+                let query = Query::new(
+                    file.facts(),
+                    &recipe.filter,
+                    &highlight,
+                    recipe.colouring.unwrap_or_default(),
+                );
+                let density = explorer.density(query, plane, recipe.view.0, recipe.size);
                 let dot = |bin: &Bin| {
                     let [time, _, data] = explorer.place(bin.example.row);
-                    ([time, data], order.colour(bin, 1.0))
+                    ([time, data], recipe.colour(bin, 1.0))
                 };
                 let has_dots = plane == Plane::TimeData && density.rows <= FEW_ROWS;
                 let dots = density
@@ -162,8 +166,8 @@ impl Raster {
                     .filter(|bin| bin.rows > 0)
                     .map(dot)
                     .collect();
-                let texture = ctx.load_texture("rows", order.image(&density), TextureOptions::NEAREST);
-                Picture { rows: order.rows, view: order.view, density, texture, dots }
+                let texture = ctx.load_texture("rows", recipe.image(&density), TextureOptions::NEAREST);
+                Picture { rows: recipe.rows, view: recipe.view, density, texture, dots }
             }
         };
         let now = ctx.input(|input| input.time);

@@ -1,6 +1,6 @@
 //! The edges of a plot: times, addresses, the names of arrays and functions, and the folds between them.
 
-use egui::{Align2, Color32, Pos2, Rangef, Rect, Role, Sense, Shape, Stroke, Ui, pos2};
+use egui::{Align2, Color32, Painter, Rangef, Rect, Role, Sense, Shape, Stroke, Ui, pos2, vec2};
 use stridescope_analyzer::explore::{Axis, Band, Explorer};
 use stridescope_store::facts::Facts;
 
@@ -33,6 +33,14 @@ impl Side {
         Rangef::new(a.min(b), a.max(b))
     }
 
+    /// Where its ruler lies.
+    fn beside(self, Canvas { rect, whole, .. }: &Canvas) -> Rect {
+        match self {
+            Self::Bottom => Rect::from_x_y_ranges(rect.x_range(), rect.bottom()..=whole.bottom()),
+            Self::Left => Rect::from_x_y_ranges(whole.left()..=rect.left(), rect.y_range()),
+        }
+    }
+
     /// The part of `rect` at these pixels along the axis.
     fn slice(self, rect: Rect, pixels: Rangef) -> Rect {
         match self {
@@ -47,11 +55,8 @@ pub(in crate::gui) fn folds(canvas: &Canvas, shell: &Shell, side: Side, axis: &A
     for fold in axis.folds_in(canvas.view.0[side.axis()]) {
         let pixels = side.pixels(canvas, fold.span);
         if pixels.span() >= THINNEST {
-            canvas.painter.rect_filled(
-                side.slice(canvas.rect, pixels),
-                0,
-                shell.palette.stripe.gamma_multiply(0.75),
-            );
+            let shade = shell.palette.stripe.gamma_multiply(0.75);
+            canvas.painter.rect_filled(side.slice(canvas.rect, pixels), 0, shade);
         }
     }
 }
@@ -75,9 +80,10 @@ pub(in crate::gui) fn address_ruler(
     shell: &mut Shell,
     session: &Session,
     canvas: &Canvas,
-    (side, rect): (Side, Rect),
+    side: Side,
     axis: &Axis,
 ) {
+    let rect = side.beside(canvas);
     let (palette, painter, span) = (shell.palette, ui.painter(), canvas.view.0[side.axis()]);
     let (ticks, names) = match side {
         Side::Bottom => rect.split_top_bottom_at_y(rect.top() + 17.0),
@@ -109,12 +115,10 @@ pub(in crate::gui) fn address_ruler(
     for (band, pixels) in &bands {
         let room = side.slice(names, *pixels);
         if room.width() >= 34.0 && room.height() >= 6.0 {
-            let name = if band.name.is_empty() {
-                "unnamed".to_owned()
-            } else {
-                without_template_arguments(&band.name)
+            let (name, colour) = match &*band.name {
+                "" => ("unnamed".into(), palette.muted),
+                name => (without_template_arguments(name), palette.text),
             };
-            let colour = if band.name.is_empty() { palette.muted } else { palette.text };
             // The name of a thin band reaches over the zigzags beside it.
             labels.backing = if room.height() < 18.0 { fill(band) } else { Color32::TRANSPARENT };
             labels.put(
@@ -127,7 +131,7 @@ pub(in crate::gui) fn address_ruler(
         }
     }
     if ticks.is_positive() {
-        address_ticks(ui, shell, canvas, (side, ticks), axis);
+        Ticks::new(ui, shell, side, ticks).of_addresses(canvas, axis);
     }
 
     let response = ui.interact(names, canvas.response.id.with(side.axis()), Sense::CLICK);
@@ -149,79 +153,65 @@ pub(in crate::gui) fn address_ruler(
 /// The address and name at a position, or what is folded there.
 pub(in crate::gui) fn describe(axis: &Axis, position: f64) -> String {
     let name = axis.bands_in([position; 2]).last().map(|band| &band.name).filter(|name| !name.is_empty());
+    let name = name.map(|name| format!(" in {}", shortened(name, words::NAME_WIDTH)));
     match (axis.address_at(position), axis.folds_in([position; 2]).last().map(|fold| fold.bytes)) {
-        (Some((_, address)), _) => {
-            format!(
-                "{address:#x}{}",
-                name.map_or(String::new(), |name| format!(" in {}", shortened(name, words::NAME_WIDTH)))
-            )
-        }
+        (Some((_, address)), _) => format!("{address:#x}{}", name.unwrap_or_default()),
         (None, Some(Some(folded))) => format!("{} without a row, folded", bytes(folded)),
         (None, Some(None)) => "between two processes".into(),
         (None, None) => "beyond the last row".into(),
     }
 }
 
-fn address_ticks(ui: &Ui, shell: &Shell, canvas: &Canvas, (side, rect): (Side, Rect), axis: &Axis) {
-    let ([from, to], length) = (canvas.view.0[side.axis()], canvas.rect.size()[side.axis()]);
-    // Steps that are powers of two keep the ticks in place while the plot is moved.
-    let step = ((to - from) * [110.0, 34.0][side.axis()] / f64::from(length)).log2().ceil().exp2();
-    let mut labels = Labels::new(ui.painter(), rect, Color32::TRANSPARENT);
-    for index in (from / step).floor() as i64..=(to / step) as i64 {
-        let found = axis.round_address_near((index as f64 + 0.5) * step, 0.3 * step);
-        let Some((address, position)) = found.filter(|(_, position)| (from..to).contains(position)) else {
-            continue;
-        };
-        tick(
-            ui,
-            shell,
-            &mut labels,
-            (side, rect),
-            canvas.pixel(side.axis(), position),
-            &format!("{address:#x}"),
-        );
-    }
-}
-
-fn tick(ui: &Ui, shell: &Shell, labels: &mut Labels, (side, rect): (Side, Rect), pixel: f32, text: &str) {
-    let (root, outward, anchor): (Pos2, egui::Vec2, _) = match side {
-        Side::Bottom => (pos2(pixel, rect.top()), [0.0, 3.0].into(), Align2::CENTER_TOP),
-        Side::Left => (pos2(rect.right(), pixel), [-3.0, 0.0].into(), Align2::RIGHT_CENTER),
-    };
-    if labels.put(root + 1.3 * outward, anchor, text, (theme::TICK, shell.palette.muted), f32::INFINITY) {
-        ui.painter().line_segment([root, root + outward], Stroke::new(1.0, shell.palette.muted));
-    }
-}
-
-pub(in crate::gui) fn time_ruler(
-    ui: &Ui,
-    shell: &Shell,
-    canvas: &Canvas,
+/// The labelled marks along one side.
+struct Ticks {
+    labels: Labels,
+    painter: Painter,
+    colour: Color32,
+    side: Side,
     rect: Rect,
-    facts: &Facts,
-    explorer: &Explorer,
-) {
-    let [first, last] = canvas.view.0[0].map(|end| explorer.time_at(end) as f64);
-    let step = round_step(((last - first) * 110.0 / f64::from(rect.width())).max(1.0));
-    let mut labels = Labels::new(ui.painter(), rect, Color32::TRANSPARENT);
-    for time in ((first / step).ceil() as u64..=(last / step) as u64).map(|index| index as f64 * step) {
-        let pixel = canvas.pixel(0, explorer.time_position(time as u64));
-        if rect.x_range().contains(pixel) {
-            tick(
-                ui,
-                shell,
-                &mut labels,
-                (Side::Bottom, rect),
-                pixel,
-                &words::time_tick(facts, time, step, last),
-            );
+}
+
+impl Ticks {
+    fn new(ui: &Ui, shell: &Shell, side: Side, rect: Rect) -> Self {
+        let labels = Labels::new(ui.painter(), rect, Color32::TRANSPARENT);
+        Self { labels, painter: ui.painter().clone(), colour: shell.palette.muted, side, rect }
+    }
+
+    fn put(&mut self, pixel: f32, text: &str) {
+        let (root, outward, anchor) = match self.side {
+            Side::Bottom => (pos2(pixel, self.rect.top()), vec2(0.0, 3.0), Align2::CENTER_TOP),
+            Side::Left => (pos2(self.rect.right(), pixel), vec2(-3.0, 0.0), Align2::RIGHT_CENTER),
+        };
+        if self.labels.put(root + 1.3 * outward, anchor, text, (theme::TICK, self.colour), f32::INFINITY) {
+            self.painter.line_segment([root, root + outward], (1.0, self.colour));
         }
     }
-    labels.put(
-        rect.center_bottom(),
-        Align2::CENTER_BOTTOM,
-        words::time_title(facts),
-        (theme::SMALL, shell.palette.muted),
-        rect.width(),
-    );
+
+    fn of_addresses(mut self, canvas: &Canvas, axis: &Axis) {
+        let along = self.side.axis();
+        let ([from, to], length) = (canvas.view.0[along], canvas.rect.size()[along]);
+        // Steps that are powers of two keep the ticks in place while the plot is moved.
+        let step = ((to - from) * [110.0, 34.0][along] / f64::from(length)).log2().ceil().exp2();
+        for index in (from / step).floor() as i64..=(to / step) as i64 {
+            let found = axis.round_address_near((index as f64 + 0.5) * step, 0.3 * step);
+            if let Some((address, position)) = found.filter(|(_, position)| (from..to).contains(position)) {
+                self.put(canvas.pixel(along, position), &format!("{address:#x}"));
+            }
+        }
+    }
+}
+
+pub(in crate::gui) fn time_ruler(ui: &Ui, shell: &Shell, canvas: &Canvas, facts: &Facts, rows: &Explorer) {
+    let ([first, last], rect) =
+        (canvas.view.0[0].map(|end| rows.time_at(end) as f64), Side::Bottom.beside(canvas));
+    let step = round_step(((last - first) * 110.0 / f64::from(rect.width())).max(1.0));
+    let mut ticks = Ticks::new(ui, shell, Side::Bottom, rect);
+    for time in ((first / step).ceil() as u64..=(last / step) as u64).map(|index| index as f64 * step) {
+        let pixel = canvas.pixel(0, rows.time_position(time as u64));
+        if rect.x_range().contains(pixel) {
+            ticks.put(pixel, &words::time_tick(facts, time, step, last));
+        }
+    }
+    let (title, style) = (words::time_title(facts), (theme::SMALL, shell.palette.muted));
+    ticks.labels.put(rect.center_bottom(), Align2::CENTER_BOTTOM, title, style, rect.width());
 }

@@ -21,11 +21,11 @@ const RADIANS_PER_POINT: f32 = 0.008;
 /// Time is the longest side, as windows are wide.
 const SIDES: Vec3 = Vec3::new(1.5, 1.0, 1.0);
 const UNIT_CUBE: [Vec3; 2] = [Vec3::new(0.0, 0.0, 0.0), Vec3::new(1.0, 1.0, 1.0)];
-
-type Vec3 = Vector3<f32>;
 const NAMED_BANDS: usize = 12;
 /// Smaller ones are drawn faintly.
 const PROMINENT_CLUSTERS: usize = 12;
+
+type Vec3 = Vector3<f32>;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Camera {
@@ -115,22 +115,18 @@ pub(super) struct Cube {
 impl Cube {
     pub(crate) fn ui(&mut self, ui: &mut Ui, shell: &mut Shell, session: &Session) {
         let Some(explorer) = session.explorer_or_explain(ui, shell) else { return };
-        self.points.want(
-            shell,
-            "Drawing",
-            &(session.filter.clone(), session.highlight_version, explorer.rows().len()),
-            || {
-                let (file, explorer) = (Arc::clone(&session.file), Arc::clone(&explorer));
-                let (filter, highlight) = (session.filter.clone(), Arc::clone(&session.highlight));
-                move || {
-                    let (mut spots, rows) = explorer
-                        .sample(Query::new(file.facts(), &filter, &highlight, Colouring::AccessType), POINTS);
-                    spots.sort_by_key(|spot| spot.is_highlighted);
-                    let place = |spot: Spot| (Vec3::from(explorer.place(spot.row).map(|at| at as f32)), spot);
-                    (spots.into_iter().map(place).collect(), rows)
-                }
-            },
-        );
+        let key = (session.filter.clone(), session.highlight_version, explorer.rows().len());
+        self.points.want(shell, "Drawing", &key, || {
+            let (file, explorer) = (Arc::clone(&session.file), Arc::clone(&explorer));
+            let (filter, highlight) = (session.filter.clone(), Arc::clone(&session.highlight));
+            move || {
+                let (mut spots, rows) = explorer
+                    .sample(Query::new(file.facts(), &filter, &highlight, Colouring::AccessType), POINTS);
+                spots.sort_by_key(|spot| spot.is_highlighted);
+                let place = |spot: Spot| (Vec3::from(explorer.place(spot.row).map(|at| at as f32)), spot);
+                (spots.into_iter().map(place).collect(), rows)
+            }
+        });
         let latest = self.points.latest().cloned().unwrap_or_default();
         let ((points, rows), top) = (&*latest, ui.cursor().top());
         ui.horizontal_wrapped(|ui| {
@@ -177,15 +173,12 @@ impl Cube {
         for (index, cluster) in clusters.enumerate().filter(|(_, cluster)| !cluster.is_startup) {
             let spans = explorer.cluster_box(cluster);
             let corners = [0, 1].map(|end| Vec3::from(spans.map(|span| span[end] as f32)));
-            let stroke = match session.highlight.covers(&Subject::Cluster(index)) {
+            let subject = Subject::Cluster(index);
+            let strength =
+                if index < PROMINENT_CLUSTERS { 0.4 } else { 0.12 } * marks::emphasis(session, &subject);
+            let stroke = match session.highlight.covers(&subject) {
                 true => Stroke::new(1.6, palette.text),
-                false => Stroke::new(
-                    1.0,
-                    palette.text.gamma_multiply(
-                        if index < PROMINENT_CLUSTERS { 0.4 } else { 0.12 }
-                            * marks::emphasis(session, &Subject::Cluster(index)),
-                    ),
-                ),
+                false => Stroke::new(1.0, palette.text.gamma_multiply(strength)),
             };
             projection.paint_box(&painter, corners, stroke);
         }

@@ -115,9 +115,7 @@ impl Profiles {
         let [functions, arrays, lines] = self.0.get(session.tables.version(), || profiles(facts, tables));
         let rows = if ui.ctx().content_rect().height() > 900.0 { 2 * LISTED_ROWS } else { LISTED_ROWS };
         let grid_ui = |ui: &mut Ui, shell: &mut Shell, grid: &mut Grid<Option<Subject>>, note: &str| {
-            grid.title_ui(ui, shell, |ui, shell| {
-                _ = ui.add(egui::Label::new(shell.muted(counts::basis(session, note)).small()).truncate())
-            });
+            grid.title_ui(ui, shell, |ui, shell| _ = shell.note(ui, counts::basis(session, note)));
             grid.linked_ui(ui, shell, session, Some(rows));
         };
         ui.columns_const(|[left, right]| {

@@ -188,14 +188,12 @@ impl Source {
             choice_ui(ui, "Source file", &mut self.file, paths);
             let note =
                 counts::basis(session, "Strides are in bytes, and belong to each line's worst access.");
-            ui.add(egui::Label::new(shell.muted(note).small()).truncate())
-                .on_hover_text(&tables.files[index].path);
+            shell.note(ui, note).on_hover_text(&tables.files[index].path);
         });
         if let Some(focus) = &focus {
             grid.reveal(|key| key.is_some() && *key == focus.line);
         }
-        let is_marked =
-            |key: &Option<Subject>| key.as_ref().is_some_and(|line| session.highlight.covers(line));
+        let is_marked = |key: &Option<Subject>| session.marks(key);
         if let Some((line, _)) = grid.rows_ui(ui, shell, None, is_marked) {
             shell.select(line.clone());
         }

@@ -1,6 +1,6 @@
 //! Time against data address.
 
-use egui::{Rect, Ui};
+use egui::Ui;
 use stridescope_analyzer::explore::{Colouring, Explorer, Plane};
 
 use crate::gui::plot::{self, Canvas, Raster, Side, View};
@@ -68,10 +68,8 @@ impl Timeline {
         self.raster.paint(shell, session, &explorer, &canvas, Plane::TimeData, known);
         plot::folds(&canvas, shell, Side::Left, explorer.data_axis());
         canvas.finish(shell);
-        let left = Rect::from_x_y_ranges(whole.left()..=rect.left(), rect.y_range());
-        plot::address_ruler(ui, shell, session, &canvas, (Side::Left, left), explorer.data_axis());
-        let bottom = Rect::from_x_y_ranges(rect.x_range(), rect.bottom()..=whole.bottom());
-        plot::time_ruler(ui, shell, &canvas, bottom, facts, &explorer);
+        plot::address_ruler(ui, shell, session, &canvas, Side::Left, explorer.data_axis());
+        plot::time_ruler(ui, shell, &canvas, facts, &explorer);
         self.pointer_ui(shell, session, &explorer, &canvas);
 
         let layout = egui::Layout::left_to_right(egui::Align::Center);
@@ -85,8 +83,7 @@ impl Timeline {
                 ..=1 => String::new(),
                 every => format!(" (1 access in {every} is stored)"),
             };
-            let text = format!("{rows} rows in sight{stored}. {}", plot::HINT);
-            ui.add(egui::Label::new(shell.muted(text).small()).truncate());
+            shell.note(ui, format!("{rows} rows in sight{stored}. {}", plot::HINT));
         });
     }
 
@@ -94,7 +91,7 @@ impl Timeline {
         let Some(pointer) = canvas.hovered() else { return };
         let (facts, bin) = (session.facts(), self.raster.bin_near(canvas, pointer));
         let row = bin.map(|bin| &explorer.rows()[bin.example.row]);
-        if canvas.response.clicked() && !canvas.response.double_clicked() {
+        if canvas.is_clicked() {
             shell.select(row.and_then(|row| words::subject_of(facts, &facts.sites[row.site as usize])));
         }
         let lines = match bin.zip(row) {

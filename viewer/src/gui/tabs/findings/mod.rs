@@ -62,8 +62,7 @@ impl Findings {
             grid.title_ui(ui, shell, |ui, shell| {
                 _ = ui.label(shell.muted(counts::basis(session, "Click one for its source.")).small())
             });
-            let is_marked =
-                |key: &Option<Subject>| key.as_ref().is_some_and(|subject| session.highlight.covers(subject));
+            let is_marked = |key: &Option<Subject>| session.marks(key);
             if let Some((Some(subject), _)) = grid.rows_ui(ui, shell, Some(LISTED_LINES), is_marked) {
                 shell.show_source(subject.clone());
             }

@@ -53,21 +53,9 @@ impl Overlaps {
         shell.add_plot(whole.with_min_y(top));
 
         self.raster.paint(shell, session, &explorer, &canvas, Plane::DataCode, None);
-        let rulers = [
-            (
-                Side::Bottom,
-                Rect::from_x_y_ranges(rect.x_range(), rect.bottom()..=whole.bottom()),
-                explorer.data_axis(),
-            ),
-            (
-                Side::Left,
-                Rect::from_x_y_ranges(whole.left()..=rect.left(), rect.y_range()),
-                explorer.code_axis(),
-            ),
-        ];
-        for (side, ruler, axis) in rulers {
+        for (side, axis) in [(Side::Bottom, explorer.data_axis()), (Side::Left, explorer.code_axis())] {
             plot::folds(&canvas, shell, side, axis);
-            plot::address_ruler(ui, shell, session, &canvas, (side, ruler), axis);
+            plot::address_ruler(ui, shell, session, &canvas, side, axis);
         }
         for (at, anchor, title) in [
             (rect.left_top() - vec2(6.0, 4.0), Align2::RIGHT_BOTTOM, "instructions"),
@@ -85,13 +73,8 @@ impl Overlaps {
             for (axis, strip) in strips.into_iter().enumerate() {
                 let bars = paint_bars(ui, shell, session, &explorer, &canvas, axis, strip);
                 let response = ui.interact(strip, canvas.response.id.with(("bars", axis)), Sense::CLICK);
-                response.widget_info(|| {
-                    egui::WidgetInfo::labeled(
-                        egui::Role::Canvas,
-                        true,
-                        ["Data bars", "Instruction bars"][axis],
-                    )
-                });
+                let name = ["Data bars", "Instruction bars"][axis];
+                response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Canvas, true, name));
                 if let Some(subject) = response.hover_pos().and_then(|at| smallest_at(&bars, at)) {
                     plot::tooltip(&response, &words::details(session, subject));
                     response.clicked().then(|| shell.select(Some(subject.clone())));
@@ -105,13 +88,13 @@ impl Overlaps {
             lines.push(format!("here: data {}", plot::describe(explorer.data_axis(), data)));
             lines.push(format!("here: instruction {}", plot::describe(explorer.code_axis(), code)));
             plot::tooltip(&canvas.response, &lines);
-            if canvas.response.clicked() && !canvas.response.double_clicked() {
+            if canvas.is_clicked() {
                 shell.select(subject.cloned());
             }
         }
         let layout = egui::Layout::left_to_right(egui::Align::BOTTOM);
         ui.scope_builder(egui::UiBuilder::new().max_rect(caption).layout(layout), |ui| {
-            ui.add(egui::Label::new(shell.muted(plot::HINT).small()).truncate());
+            shell.note(ui, plot::HINT)
         });
     }
 }
@@ -154,8 +137,7 @@ fn paint_clusters(
     }
     for (index, (cluster, rect)) in clustering.clusters.iter().zip(&boxes).enumerate().rev() {
         let subject = Subject::Cluster(index);
-        let colour = marks::cluster_colour(shell, session.facts(), cluster)
-            .gamma_multiply(marks::emphasis(session, &subject));
+        let colour = marks::cluster_colour(shell, session, index, cluster);
         // The loader's one box spans most of the plot, and would tint it all.
         let fill = if cluster.is_startup { Color32::TRANSPARENT } else { colour.gamma_multiply(0.42) };
         let stroke = if session.highlight.covers(&subject) {
@@ -218,8 +200,7 @@ fn paint_bars(
             0 => Rect::from_x_y_ranges(pixels, strip.bottom() - high..=strip.bottom() - low),
             _ => Rect::from_x_y_ranges(strip.left() + low..=strip.left() + high, pixels),
         };
-        let colour = marks::cluster_colour(shell, session.facts(), &clusters[index])
-            .gamma_multiply(marks::emphasis(session, &subject));
+        let colour = marks::cluster_colour(shell, session, index, &clusters[index]);
         painter.rect(rect, 0, colour, (0.5, shell.palette.panel), StrokeKind::Outside);
         Target { rect: at_least(rect, SMALLEST_BOX), subject }
     };
