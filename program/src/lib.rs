@@ -2,9 +2,11 @@
 
 pub mod binary;
 pub mod code;
+pub mod evolution;
 pub mod loops;
 pub mod operands;
 pub mod source_text;
+pub mod syntax;
 pub mod valgrind_support;
 pub mod x86;
 

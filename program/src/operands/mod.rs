@@ -3,8 +3,6 @@
 
 mod induction;
 mod nearby;
-mod polynomial;
-mod state;
 mod stride_estimate;
 #[cfg(test)]
 mod tests;

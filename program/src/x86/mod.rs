@@ -123,7 +123,7 @@ impl Instruction {
     }
 
     /// Of a direct call or jump.
-    pub(crate) fn branch_target(&self) -> Option<u64> {
+    pub fn branch_target(&self) -> Option<u64> {
         Some(self.0.near_branch_target()).filter(|target| *target != 0)
     }
 

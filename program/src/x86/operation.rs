@@ -73,6 +73,15 @@ impl Address {
 }
 
 impl Access {
+    /// Its bytes in a space where each register has a part of its own, if it has no index. While their base
+    /// register keeps its value, accesses overlap there as they do in memory.
+    pub fn named_bytes(&self) -> Option<std::ops::Range<u64>> {
+        (self.is_plain && self.address.index.is_none()).then_some(())?;
+        let part = self.address.base.map_or(0, |base| base.ordinal() as u64 + 1) << 56;
+        let first = part.wrapping_add(self.address.displacement);
+        Some(first..first.checked_add(self.size_bytes?.into())?)
+    }
+
     fn of(decoded: &iced_x86::Instruction, memory: &UsedMemory) -> Option<Self> {
         let access_type = match memory.access() {
             OpAccess::Read | OpAccess::CondRead => AccessType::Load,

@@ -30,9 +30,18 @@ impl Register {
         }
     }
 
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        (0..=Self::X87.0).map(Self)
+    }
+
+    /// Its place among all.
+    pub(crate) fn ordinal(self) -> usize {
+        self.0.into()
+    }
+
     /// Those that a call may change: all but rbx, rsp, rbp and r12 to r15.
     pub(super) fn caller_saved() -> impl Iterator<Item = Self> {
-        (0..=Self::X87.0).filter(|number| !matches!(number, 3..=5 | 12..=15)).map(Self)
+        Self::all().filter(|each| !matches!(each.0, 3..=5 | 12..=15))
     }
 
     /// Of a general-purpose register, in the order of their encoding: rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, and

@@ -1,0 +1,154 @@
+//! Parsing, and the kinds of node that mean the same in the four grammars.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use tree_sitter::{Node, Parser, Tree};
+
+use super::{Point, Span};
+
+/// A trace that claims a later line is damaged.
+const MAX_LINES: u32 = 1 << 22;
+/// Bounds the recursion on machine-made source.
+pub(super) const MAX_DEPTH: usize = 200;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Language {
+    C,
+    Cpp,
+    Fortran,
+    Rust,
+}
+
+pub(super) struct File {
+    pub(super) language: Language,
+    pub(super) text: String,
+    pub(super) tree: Tree,
+    lines: BTreeSet<u32>,
+}
+
+pub(super) fn is_function(node: Node) -> bool {
+    let kinds = ["function_definition", "function_item", "subroutine", "function", "program", "module_procedure"];
+    node.is_named() && kinds.contains(&node.kind())
+}
+
+pub(super) fn is_loop(node: Node) -> bool {
+    match node.kind() {
+        "for_statement" | "for_range_loop" | "for_expression" | "while_expression" | "loop_expression" | "do_loop" => true,
+        // In Fortran these are parts of a loop's header.
+        "while_statement" | "do_statement" => node.child_by_field_name("body").is_some(),
+        _ => false,
+    }
+}
+
+pub(super) fn children(node: Node) -> Vec<Node> {
+    node.named_children(&mut node.walk()).filter(|child| !child.kind().contains("comment")).collect()
+}
+
+/// A node and all inside it, in the order of the text.
+pub(super) fn descendants(node: Node) -> impl Iterator<Item = Node> {
+    let mut pending = vec![node];
+    std::iter::from_fn(move || {
+        let next = pending.pop()?;
+        pending.extend(children(next).into_iter().rev());
+        Some(next)
+    })
+}
+
+pub(super) fn span_of(node: Node) -> Span {
+    let point = |at: tree_sitter::Point| Point { line: at.row as u32 + 1, column: at.column as u32 + 1 };
+    point(node.start_position())..point(node.end_position())
+}
+
+pub(super) fn lines_of(node: Node) -> RangeInclusive<u32> {
+    let Span { start, end } = span_of(node);
+    // Some nodes end with their line break.
+    start.line..=(end.line - u32::from(end.column == 1)).max(start.line)
+}
+
+/// Rewrites fixed-form Fortran in free form, with every token in its place.
+fn free_form(lines: &mut [String]) {
+    let mut statement: Option<usize> = None;
+    for at in 0..lines.len() {
+        let bytes = lines[at].as_bytes();
+        if bytes.first().is_some_and(|first| b"cC*".contains(first)) {
+            lines[at].replace_range(..1, "!");
+        } else if let Some(continued) = statement.filter(|_| bytes.starts_with(b"     ") && bytes.get(5).is_some_and(|mark| mark.is_ascii_graphic() && *mark != b'0')) {
+            lines[at].replace_range(5..6, " ");
+            let code_end = lines[continued].find('!').unwrap_or(lines[continued].len());
+            lines[continued].replace_range(code_end.., "&");
+            statement = Some(at);
+        } else if !lines[at].trim().is_empty() && !lines[at].trim_start().starts_with('!') {
+            statement = Some(at);
+        }
+    }
+}
+
+impl File {
+    pub(super) fn parse<'t>(path: &str, numbered: impl Iterator<Item = (u32, &'t str)>) -> Option<Self> {
+        let extension = path.rsplit_once('.')?.1;
+        let is_fixed_form = ["f", "for", "ftn", "f77", "fpp"].contains(&&*extension.to_lowercase());
+        let (language, grammar) = match &*extension.to_lowercase() {
+            _ if extension == "c" => (Language::C, tree_sitter_c::LANGUAGE),
+            "c" | "h" | "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "inl" | "ipp" | "tpp" | "tcc" | "cu" => {
+                (Language::Cpp, tree_sitter_cpp::LANGUAGE)
+            }
+            "rs" => (Language::Rust, tree_sitter_rust::LANGUAGE),
+            "f90" | "f95" | "f03" | "f08" | "f18" => (Language::Fortran, tree_sitter_fortran::LANGUAGE),
+            _ => is_fixed_form.then_some((Language::Fortran, tree_sitter_fortran::LANGUAGE))?,
+        };
+        let (mut all, mut lines) = (Vec::new(), BTreeSet::new());
+        for (number, text) in numbered.filter(|(number, _)| (1..MAX_LINES).contains(number)) {
+            all.resize(all.len().max(number as usize), String::new());
+            all[number as usize - 1] = text.replace('\n', " ");
+            lines.insert(number);
+        }
+        if is_fixed_form {
+            free_form(&mut all);
+        }
+        let (text, mut parser) = (all.join("\n") + "\n", Parser::new());
+        parser.set_language(&grammar.into()).ok()?;
+        Some(Self { language, tree: parser.parse(&text, None)?, text, lines })
+    }
+
+    /// Without blanks, and in lower case where case does not matter.
+    pub(super) fn text_of(&self, node: Node) -> String {
+        let text: String = self.text.get(node.byte_range()).unwrap_or_default().split_whitespace().collect();
+        if self.language == Language::Fortran { text.to_lowercase() } else { text }
+    }
+
+    /// Whether every line of a node is at hand.
+    pub(super) fn has_all_of(&self, node: Node) -> bool {
+        lines_of(node).all(|line| self.lines.contains(&line))
+    }
+
+    /// In an excerpt that lacks the function's head, the outermost loop stands for it.
+    pub(super) fn function_at(&self, line: u32) -> Option<Node<'_>> {
+        let (mut node, mut function, mut outermost_loop) = (self.tree.root_node(), None, None);
+        while let Some(inner) = children(node).into_iter().find(|child| lines_of(*child).contains(&line)) {
+            function = is_function(inner).then_some(inner).or(function);
+            outermost_loop = outermost_loop.or(is_loop(inner).then_some(inner));
+            node = inner;
+        }
+        function.or(outermost_loop)
+    }
+
+    pub(super) fn names_in(&self, node: Node) -> Vec<String> {
+        let is_name = |each: &Node| matches!(each.kind(), "identifier" | "field_identifier");
+        descendants(node).filter(is_name).map(|each| self.text_of(each)).collect()
+    }
+
+    pub(super) fn names_in_loops(&self, function: Node) -> BTreeSet<String> {
+        let mut end = 0;
+        let is_outermost = |node: &Node| {
+            is_loop(*node) && node.start_byte() >= end && std::mem::replace(&mut end, node.end_byte()) < end
+        };
+        descendants(function).filter(is_outermost).flat_map(|each| self.names_in(each)).collect()
+    }
+
+    pub(super) fn includes(&self) -> Vec<String> {
+        let paths = descendants(self.tree.root_node()).filter(|node| node.kind() == "preproc_include");
+        let quoted = |node: Node| Some(self.text_of(node.child_by_field_name("path")?).strip_prefix('"')?.strip_suffix('"')?.to_owned());
+        paths.filter_map(quoted).collect()
+    }
+}

@@ -1,0 +1,174 @@
+//! The loops of C, C++, Fortran and Rust source, and the names that they read and write.
+//!
+//! Machine code shows what a loop does. Only the source shows how it was written, and so what an edit must mind:
+//! `out[k++]` and `out[j * n + i]` compile alike.
+
+mod definitions;
+mod expressions;
+mod language;
+mod loops;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use std::collections::BTreeMap;
+use std::ops::{Range, RangeInclusive};
+
+use definitions::Definitions;
+pub use definitions::is_math_function;
+pub use expressions::Linear;
+use language::File;
+
+/// Lines and columns count from 1, and columns in bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Point {
+    pub line: u32,
+    pub column: u32,
+}
+
+pub type Span = Range<Point>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Role {
+    Read,
+    Write,
+    Declare,
+    /// `x += e` and its kin, with the names in `e`.
+    Advance(Vec<String>),
+    /// A call or a macro that may change variables.
+    Call,
+    /// `return`, `goto`, or a `break` of its loop or one around that.
+    Jump,
+}
+
+/// What picks an element of an array.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Subscript {
+    pub text: String,
+    pub names: Vec<String>,
+}
+
+/// One mention of a name.
+#[derive(Debug, Clone)]
+pub struct Use {
+    /// With its members, as in `mesh.next`.
+    pub name: String,
+    pub role: Role,
+    /// Set for an element of an array, or what a pointer points at.
+    pub subscript: Option<Subscript>,
+    pub span: Span,
+    /// The statement of its innermost loop that holds it. For a use in a loop's header, that header.
+    pub statement: Span,
+    /// Index into [`Function::loops`]. A loop's first values are computed outside it.
+    pub in_loop: Option<usize>,
+    /// Whether it may be skipped in an iteration of that loop.
+    pub is_conditional: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Loop {
+    pub span: Span,
+    /// What the header holds comes before this.
+    pub body_start: Point,
+    pub parent: Option<usize>,
+    pub variable: Option<String>,
+    /// The variable's first value and its step, where the header shows them.
+    pub start: Option<Linear>,
+    pub step: Option<i64>,
+    /// Whether an iteration of its parent may skip it.
+    pub is_conditional: bool,
+    /// Whether an OpenMP directive stands before it.
+    pub has_directive: bool,
+    /// Whether all its lines were at hand, and were parsed without an error.
+    pub is_understood: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Function {
+    pub span: Span,
+    /// Each comes after its parent.
+    pub loops: Vec<Loop>,
+    /// In the order of evaluation.
+    pub uses: Vec<Use>,
+}
+
+impl Use {
+    pub fn writes(&self) -> bool {
+        matches!(self.role, Role::Write | Role::Advance(_))
+    }
+
+    pub fn reads(&self) -> bool {
+        matches!(self.role, Role::Read | Role::Advance(_))
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        self.subscript.is_none() && !matches!(self.role, Role::Call | Role::Jump)
+    }
+}
+
+/// Whether a span holds a position. Compilers may give no column, or one just past a statement's end.
+pub fn holds(span: &Span, line: u32, column: Option<u32>) -> bool {
+    match column {
+        Some(column) => (span.start..=span.end).contains(&Point { line, column }),
+        None => (span.start.line..=span.end.line).contains(&line),
+    }
+}
+
+impl Function {
+    /// A loop, and then those around it.
+    pub fn loops_from(&self, innermost: Option<usize>) -> impl Iterator<Item = usize> {
+        std::iter::successors(innermost, |index| self.loops[*index].parent)
+    }
+
+    pub fn loop_at(&self, line: u32, column: Option<u32>) -> Option<usize> {
+        let holding = |column| self.loops.iter().rposition(|each| holds(&each.span, line, column));
+        holding(column).filter(|index| holding(None).is_some_and(|any| any == *index || self.loops[any].span.start.line == line)).or(holding(None))
+    }
+
+    /// The uses in a loop and in those inside it.
+    pub fn uses_in(&self, index: usize) -> impl Iterator<Item = &Use> + Clone {
+        self.uses.iter().filter(move |each| self.loops_from(each.in_loop).any(|around| around == index))
+    }
+}
+
+/// Some source files, or those lines of them that a trace holds.
+#[derive(Default)]
+pub struct Syntax {
+    files: BTreeMap<String, File>,
+    definitions: Definitions,
+}
+
+impl Syntax {
+    /// Lines that are left out count as blank. A file in another language is ignored.
+    pub fn add<'t>(&mut self, path: &str, lines: impl Iterator<Item = (u32, &'t str)>) {
+        if let Some(file) = File::parse(path, lines) {
+            self.definitions.add(path, &file);
+            self.files.insert(path.into(), file);
+        }
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.files.contains_key(path)
+    }
+
+    /// The names in a file's `#include "..."` lines.
+    pub fn includes(&self, path: &str) -> Vec<String> {
+        self.files.get(path).map_or_else(Vec::new, File::includes)
+    }
+
+    /// The innermost function that holds a line.
+    pub fn function_at(&self, path: &str, line: u32) -> Option<Function> {
+        let file = self.files.get(path)?;
+        Some(walk::function(file, file.function_at(line)?, &self.definitions))
+    }
+
+    /// What must be kept to understand a line later: its function, and the macros and functions that the loops
+    /// there use.
+    pub fn lines_needed(&self, path: &str, line: u32) -> Vec<(String, RangeInclusive<u32>)> {
+        let Some((file, node)) = self.files.get(path).and_then(|file| Some((file, file.function_at(line)?))) else {
+            return Vec::new();
+        };
+        let own = (path.to_owned(), language::lines_of(node));
+        [own].into_iter().chain(self.definitions.behind(file.names_in_loops(node))).collect()
+    }
+}

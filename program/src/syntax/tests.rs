@@ -1,0 +1,94 @@
+use proptest::prelude::*;
+
+use super::*;
+
+fn function(path: &str, text: &str) -> Function {
+    let mut syntax = Syntax::default();
+    syntax.add(path, (1..).zip(text.lines()));
+    syntax.function_at(path, text.lines().position(|line| line.contains("HOT")).unwrap() as u32 + 1).unwrap()
+}
+
+/// What the last loop's body does, but for reading scalars.
+fn effects(function: &Function) -> String {
+    let index = function.loops.len() - 1;
+    let in_body = function.uses_in(index).filter(|each| each.statement.start >= function.loops[index].body_start);
+    let describe = |each: &Use| {
+        let mark = match each.role {
+            Role::Read if each.is_scalar() => return None,
+            Role::Read | Role::Jump => "",
+            Role::Write => "=",
+            Role::Declare => ":",
+            Role::Advance(_) => "+=",
+            Role::Call => "()",
+        };
+        let (index, doubt) = (if each.subscript.is_some() { "[]" } else { "" }, if each.is_conditional { "?" } else { "" });
+        Some(format!("{}{index}{mark}{doubt}", each.name))
+    };
+    in_body.filter_map(describe).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn headers_of_four_languages() {
+    for (path, text) in [
+        ("a.c", "KERNEL void f(void) { for (long j = 0, k = 1; j < n; j++, k++) for (i = j + 1; i < n; i += 1) x = 1; } // HOT"),
+        ("a.cpp", "void M::f() { for (std::size_t j{0}; j < n; ++j) { for (auto i = 1 + j; i != n; i = i + 1) { x = 1; } } } // HOT"),
+        ("a.rs", "fn f() { for j in 0..n { for i in (j + 1)..n { x = 1; } } } // HOT"),
+        ("a.f90", "subroutine f\nrows: DO J = 0, n\ndo i = j + 1, n, 1\nx = 1 ! HOT\nend do\nend do rows\nend"),
+        ("a.f", "      SUBROUTINE F\nC     DO K\n      DO 10 J = 0, N\n      DO 10 I = J +\n     $  1, N\n      X = 1 ! HOT\n   10 CONTINUE\n      END"),
+    ] {
+        let [outer, inner] = &function(path, text).loops[..] else { panic!("{path}") };
+        assert_eq!([outer, inner].map(|each| (each.variable.as_deref(), each.step, each.is_understood)), ["j", "i"].map(|name| (Some(name), Some(1), true)), "{path}");
+        assert_eq!(inner.start, Some(Linear { constant: 1, terms: [("j".into(), 1)].into(), hidden: Vec::new() }), "{path}");
+    }
+}
+
+#[test]
+fn a_cursor_is_told_from_an_index_also_through_macros_and_functions() {
+    let helpers = "#define AT(i) a[(i) * n]\n#define NEXT k++\nstatic int twice(int x) { int y = 2 * x; return y; }\n\
+                   static int take(void) { return k++; }\n";
+    for (body, expected) in [
+        ("out[j * n + i] = a[i];", "a[] out[]="),
+        ("*out++ = m.next++;", "m.next+= out+= out[]="),
+        ("k = n + k; s = 2 * s;", "k+= s="),
+        ("out[i] = AT(twice(i)) + sqrt(x);", "a[] out[]="),
+        ("out[NEXT] = take() + other();", "take() other() NEXT() out[]="),
+        ("if (a[i] < 0) continue; double t = 1;", "a[] t:? t=?"),
+        ("switch (i) { case 0: break; } if (x) break; else return;", "break? return?"),
+    ] {
+        let text = format!("{helpers}void f(void) {{ for (int i = 0; i < n; i++) {{ {body} }} }} // HOT");
+        assert_eq!(effects(&function("a.c", &text)), expected, "{body}");
+    }
+    for (path, text, expected) in [
+        ("a.cpp", "void f() { for (Cell &c : cells) { c.p = std::min<int>(v.size(), 2); } } // HOT", "c.p[]="),
+        ("a.rs", "fn f() { for (k, x) in a.iter_mut().enumerate() { *x += b[k].max(s); self.k += 1; } } // HOT", "b[] x[] x[]= self.k+="),
+        ("a.f90", "subroutine f\ndo i = 1, n\nK = k + 1 ! HOT\ng%a(k) = b(i)\nif (k > 9) exit\nend do\nend", "k+= b[] g%a[]= break?"),
+    ] {
+        assert_eq!(effects(&function(path, text)), expected, "{path}");
+    }
+}
+
+#[test]
+fn a_loop_with_a_missing_line_or_an_error_is_not_understood() {
+    let lines = ["void f(void) {", "for (i = 0; i < n; i++) {", "k++;", "a[k] = 0;", "}", "}"];
+    let mut syntax = Syntax::default();
+    syntax.add("a.c", (1..).zip(lines).filter(|(number, _)| *number != 3));
+    assert!(!syntax.function_at("a.c", 4).unwrap().loops[0].is_understood);
+    assert!(!function("a.c", "void f(void) { for (;;) { EACH(k) { a[k] = 0; } } } // HOT").loops[0].is_understood);
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(200))]
+
+    #[test]
+    fn any_tokens_can_be_walked(
+        words in prop::collection::vec(prop::sample::select(Vec::from_iter("for do while if i a 1 ( ) { } [ ] = += ++ ; , . .. * & \n end in let é #define break".split(' '))), 0..40),
+        (path, head) in prop::sample::select(vec![("a.c", "void f() {"), ("a.cpp", "void f() {"), ("a.rs", "fn f() {"), ("a.f", "      program p\n")]),
+    ) {
+        let (mut syntax, text) = (Syntax::default(), format!("{head} {}", words.join(" ")));
+        syntax.add(path, (1..).zip(text.lines()));
+        syntax.lines_needed(path, 1);
+        for function in (1..4).filter_map(|line| syntax.function_at(path, line)) {
+            prop_assert!(function.loops.iter().enumerate().all(|(index, each)| each.parent < Some(index)));
+        }
+    }
+}
