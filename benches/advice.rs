@@ -13,7 +13,7 @@ mod support;
 
 use std::time::Instant;
 
-use corpus::{Case, cases, miss_ratios, top_finding};
+use corpus::{Case, cases, list, miss_ratios, top_finding};
 use support::{Folder, succeed, text};
 
 const REPEATS: usize = 3;
@@ -82,7 +82,12 @@ fn main() {
         let is_close = (0.5..=2.0).contains(&(predicted / measured));
         (close, timed) = (close + usize::from(is_close), timed + 1);
         let ratios = top.map(|top| {
-            miss_ratios(top, &case.analyze_twin(&folder, &program)).map(|ratio| format!("{ratio:.2}"))
+            let plan = [top]
+                .into_iter()
+                .chain(list(top, "alternatives"))
+                .find(|own| own["kind"] == *case.kind)
+                .unwrap_or(top);
+            miss_ratios(top, plan, &case.analyze_twin(&folder, &program)).map(|ratio| format!("{ratio:.2}"))
         });
         let (misses, verdict) = (
             ratios.map_or("- | -".into(), |ratios| ratios.join(" | ")),

@@ -1,6 +1,6 @@
 //! Positions in the user's source.
 
-use stridescope_store::facts::{Facts, Site};
+use stridescope_store::facts::{Facts, Site, file_name};
 
 /// Where an instruction is in the user's source, as far as the trace knows.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -21,5 +21,14 @@ pub(crate) fn place_of(facts: &Facts, site: &Site) -> Place {
         column,
         function: facts.function_of(site),
         instruction_address: site.instruction_address,
+    }
+}
+
+/// `heat.c:14`, or an address without debug information.
+pub(crate) fn short_name(facts: &Facts, location: Option<usize>, address: Option<u64>) -> String {
+    let at = location.map(|location| &facts.locations[location]);
+    match at.and_then(|at| at.file.as_deref().zip(at.line)) {
+        Some((file, line)) => format!("{}:{line}", file_name(file)),
+        None => format!("{:#x}", address.unwrap_or(0)),
     }
 }

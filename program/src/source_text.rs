@@ -1,19 +1,27 @@
 //! The user's source files, as they are while the program is traced.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::binary::{Binary, Lines, Staleness};
+use crate::binary::{Binary, Lines, Staleness, names};
+use crate::syntax::Syntax;
 
 const MAX_FILE_BYTES: u64 = 32 << 20;
+/// Parsing a larger file would take about as long as a short trace.
+const MAX_PARSED_LINES: usize = 50_000;
+const MAX_INCLUDE_DEPTH: usize = 2;
 
 #[derive(Default)]
 pub struct SourceText {
     files: FxHashMap<Arc<str>, Vec<String>>,
     /// Why some files are not used.
     pub warnings: BTreeSet<String>,
+    syntax: Syntax,
+    /// The files that `syntax` was given.
+    parsed: BTreeSet<Arc<str>>,
 }
 
 fn warning(path: &str, binary: &Binary, staleness: Staleness) -> String {
@@ -50,5 +58,31 @@ impl SourceText {
         let read = || read_lines(path, lines.binaries_from(path), &mut self.warnings).unwrap_or_default();
         let text = self.files.entry(Arc::clone(path)).or_insert_with(read);
         text.get((line as usize).checked_sub(1)?).map(String::as_str)
+    }
+
+    fn parse(&mut self, lines: &Lines, path: &Arc<str>, depth: usize) {
+        if !self.parsed.insert(path.clone())
+            || self.line_as_built(lines, path, 1).is_none()
+            || self.files[path].len() > MAX_PARSED_LINES
+        {
+            return;
+        }
+        self.syntax.add(path, (1..).zip(self.files[path].iter().map(String::as_str)), None);
+        let folder = path.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        for name in self.syntax.includes(path).into_iter().filter(|_| depth < MAX_INCLUDE_DEPTH) {
+            self.parse(lines, &names::without_dots(&format!("{folder}/{name}")).into(), depth + 1);
+        }
+    }
+
+    /// The lines of the function around a line, and then those of the macros and functions that its loops use.
+    /// Empty if the line lies in no function that could be parsed.
+    pub fn needed_for(
+        &mut self,
+        lines: &Lines,
+        path: &Arc<str>,
+        line: u32,
+    ) -> Vec<(String, RangeInclusive<u32>)> {
+        self.parse(lines, path, 0);
+        self.syntax.lines_needed(path, line)
     }
 }

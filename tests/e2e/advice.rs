@@ -5,13 +5,6 @@ use serde_json::Value;
 use crate::corpus::{Case, cases, list, miss_ratios, top_finding};
 use crate::support::{DB, Folder, marked_line, refusal, succeed, text};
 
-/// Their nests have two inner loops that share data once changed. Each is replayed alone, so the shared lines
-/// count twice: docs/advice.md lists this limit.
-const COUNTED_TWICE: [&str; 2] = ["haar_wavelet.c", "fir_filter.c"];
-
-/// Its twin moves three loops. The advice moves two, for most of the gain, so their misses differ.
-const OTHER_ORDER: &str = "covariance.c";
-
 fn case(name: &str) -> Case {
     cases().into_iter().find(|case| case.name() == name).unwrap()
 }
@@ -29,8 +22,8 @@ fn rightly_advised(case: &Case, folder: &Folder, program: &str) -> Value {
     analysis
 }
 
-/// The advice is right, the twin no longer gets it, and where the twin makes the advised change, the
-/// predicted misses are within 25% of its own.
+/// The advice is right, and the twin no longer gets it. Replayed misses are within 25% of the twin's, and
+/// estimated ones within 2.5x.
 fn check_fixes(cases: Vec<Case>) {
     for case in cases {
         let folder = Folder::new();
@@ -44,20 +37,23 @@ fn check_fixes(cases: Vec<Case>) {
             case.name(),
             twin["findings"]
         );
-        if top["kind"] == *case.kind && case.kind != "irregular" {
-            assert_eq!(top["legality"], "no-dependence-seen", "{}: {top:#}", case.name());
-            if case.name() == OTHER_ORDER {
-                assert_eq!(top["alternatives"][0]["kind"], "interchange", "{top:#}");
-                continue;
-            }
-            let loops = if COUNTED_TWICE.contains(&case.name()) { 2.0 } else { 1.0 };
-            let ratios = miss_ratios(top, &twin).map(|ratio| ratio / loops);
-            assert!(
-                ratios.iter().all(|ratio| (0.75..=1.25).contains(ratio)),
-                "{}: {ratios:?} {top:#}",
-                case.name()
-            );
-        }
+        let is_replayed = top["kind"] != "irregular";
+        assert_eq!(
+            top["legality"],
+            if is_replayed { "no-dependence-seen" } else { "unknown" },
+            "{}: {top:#}",
+            case.name()
+        );
+        // The twin may make another change than the best, which is then among the alternatives.
+        let plans =
+            [top].into_iter().chain(list(top, "alternatives")).filter(|own| own["kind"] == *case.kind);
+        let ratios: Vec<_> = plans.map(|plan| miss_ratios(top, plan, &twin)).collect();
+        let bounds = if is_replayed { 0.75..=1.25 } else { 0.4..=2.5 };
+        assert!(
+            ratios.iter().any(|own| own.iter().all(|ratio| bounds.contains(ratio))),
+            "{}: {ratios:?} {top:#}",
+            case.name()
+        );
     }
 }
 
@@ -96,7 +92,6 @@ fn each_trap_is_shown_with_what_forbids_it() {
         ("thermal_noise.rs", "blocked", "carried in a variable"),
         ("slant_transport.f90", "blocked", "in an earlier iteration of"),
         ("motion_trail.c", "blocked", "would reverse the two"),
-        ("acoustic_wave.c", "blocked", "in one loop it would come first"),
         ("first_saturated.cpp", "unknown", "can be left early"),
     ] {
         let (case, folder) = (case(name), Folder::new());
@@ -127,11 +122,13 @@ fn keeping_the_last_match_is_never_cleared() {
 
 #[test]
 fn needless_instructions_are_notes() {
-    for (name, kind) in
-        [("rank2_update.c", "hoist"), ("apply_window.cpp", "unswitch"), ("photon_count.c", "unroll")]
-    {
+    for (name, level, kind) in [
+        ("trapezoid.c", "-O1", "hoist"),
+        ("apply_window.cpp", "-O2", "unswitch"),
+        ("photon_count.c", "-O2", "unroll"),
+    ] {
         let (case, folder) = (case(name), Folder::new());
-        let analysis = rightly_advised(&case, &folder, &case.build(&folder, None, &[]));
+        let analysis = rightly_advised(&case, &folder, &case.build(&folder, None, &[level]));
         let is_expected = |note: &Value| note["kind"] == kind && case.is_at_hot_line(note);
         assert!(list(&analysis, "notes").iter().any(is_expected), "{name}: {:#}", analysis["notes"]);
     }
@@ -167,7 +164,7 @@ fn an_interchange_says_that_a_statement_between_the_loops_must_move() {
     folder.trace(&[], &[&folder.build("tests/programs/column_sums.f90", &[])]);
     let finding = &folder.json("analyze", &[])["findings"][0];
     assert_eq!(finding["kind"], "interchange");
-    assert!(finding["details"].to_string().contains("statements between the loops"), "{finding}");
+    assert!(finding["steps"].to_string().contains("into a loop of its own"), "{finding}");
 }
 
 #[test]

@@ -41,12 +41,12 @@ pub fn top_finding(analysis: &Value) -> Option<&Value> {
     list(analysis, "findings").iter().find(|finding| finding["legality"] != "blocked")
 }
 
-/// Predicted misses over those measured on the fixed twin, at each level.
-pub fn miss_ratios(finding: &Value, twin: &Value) -> [f64; 2] {
+/// The misses predicted for a finding, or for one of its alternatives, over those measured on the fixed twin.
+pub fn miss_ratios(finding: &Value, plan: &Value, twin: &Value) -> [f64; 2] {
     ["L1", "L2"].map(|level| {
         // Where next to nothing misses, a ratio of two tiny counts says nothing.
         let floor = 0.01 * finding["misses_before"]["L1"].as_f64().unwrap();
-        finding["misses_after"][level].as_f64().unwrap().max(floor)
+        plan["misses_after"][level].as_f64().unwrap().max(floor)
             / twin["totals"]["misses"][level].as_f64().unwrap().max(floor)
     })
 }
@@ -85,9 +85,13 @@ impl Case {
     pub fn fault(&self, analysis: &Value) -> Option<String> {
         let is_among = |kinds: &str, finding: &Value| kinds.split(',').any(|kind| finding["kind"] == kind);
         let all = || list(analysis, "findings").iter().chain(list(analysis, "notes"));
-        if let Some(cleared) =
-            all().find(|each| is_among(&self.forbidden, each) && each["legality"] == "no-dependence-seen")
-        {
+        // What is forbidden is the bare change. A shift makes another of it.
+        let is_bare = |finding: &Value| {
+            list(finding, "steps").iter().all(|step| step["kind"] != "shift" || step["amounts"][0] == 0)
+        };
+        if let Some(cleared) = all().find(|each| {
+            is_among(&self.forbidden, each) && each["legality"] == "no-dependence-seen" && is_bare(each)
+        }) {
             return Some(format!("an illegal {} is cleared", cleared["kind"]));
         }
         let is_healthy = ["clean", "mirage"].contains(&self.kind.as_str());

@@ -102,7 +102,11 @@ fn alternative(alternative: &Alternative) -> String {
 }
 
 pub(crate) fn legality(finding: &Finding) -> String {
-    let reasons = finding.evidence.join("; ");
+    let distinct = finding
+        .distinct_arrays
+        .split_last()
+        .map(|(last, others)| format!("it takes {} and {last} to be distinct", others.join(", ")));
+    let reasons = finding.evidence.iter().cloned().chain(distinct).collect::<Vec<_>>().join("; ");
     match finding.legality {
         Legality::NoDependenceSeen if reasons.is_empty() => {
             "no dependence seen in this run forbids it".into()
@@ -149,6 +153,15 @@ fn diagnostic(facts: &Facts, number: usize, finding: &Finding) -> String {
     remarks.iter().fold(text, |text, remark| text + &wrapped(&format!("{:gutter$} =", ""), remark))
 }
 
+/// One line for each, unless the title says it all.
+fn steps(finding: &Finding) -> Vec<String> {
+    match &finding.steps[..] {
+        [only] if only.change == finding.change => Vec::new(),
+        [only] => vec![format!("step: {}", only.change)],
+        all => all.iter().zip(1..).map(|(step, number)| format!("step {number}: {}", step.change)).collect(),
+    }
+}
+
 /// What there is to say under a finding's source. `misses` is for a medium that does not draw them.
 pub(crate) fn remarks(
     facts: &Facts,
@@ -173,6 +186,7 @@ pub(crate) fn remarks(
     ((!has_excerpt).then(|| format!("this access: {}", finding.symptom)).into_iter())
         .chain([format!("{}cause: {}", array.unwrap_or_default(), causes.join(", "))])
         .chain(finding.details.iter().cloned())
+        .chain(steps(finding))
         .chain(misses)
         .chain(unoptimised)
         .chain([legality(finding)])
@@ -205,7 +219,7 @@ pub fn findings(facts: &Facts, advice: &Advice, notes_in_full: bool) -> String {
                 "{} at {}: {} ({}{state})",
                 note.kind.name(),
                 named_place(&note.place),
-                note.change,
+                note.instruction(),
                 gain(note)
             ),
         )

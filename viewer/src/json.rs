@@ -1,7 +1,7 @@
 //! The JSON of `analyze`. Keys may be added, but never renamed or removed.
 
 use serde_json::{Value, json};
-use stridescope_analyzer::advice::{Advice, Alternative, Curve, Finding, Legality, RankSpread};
+use stridescope_analyzer::advice::{Advice, Alternative, Curve, Edit, Finding, Legality, RankSpread};
 use stridescope_analyzer::profile::{Line, Profile};
 use stridescope_store::TraceFile;
 use stridescope_store::facts::Facts;
@@ -31,12 +31,18 @@ fn instruction(facts: &Facts, instruction: &Line) -> Option<Value> {
     Some(entry)
 }
 
-fn alternative(alternative: &Alternative) -> Value {
+fn step(step: &Edit) -> Value {
+    let Edit { kind, change, variable, loops, lines, amounts } = step;
+    json!({"kind": kind.name(), "change": change, "variable": variable, "loops": loops, "lines": lines, "amounts": amounts})
+}
+
+fn alternative(facts: &Facts, alternative: &Alternative) -> Value {
     json!({
         "kind": alternative.kind.name(),
         "change": alternative.change,
         "predicted_speedup": alternative.speedup,
         "legality": alternative.legality.map(Legality::name),
+        "misses_after": by_level(facts, &alternative.misses_after.levels),
     })
 }
 
@@ -51,12 +57,14 @@ fn finding(facts: &Facts, finding: &Finding, spread: Option<&RankSpread>) -> Val
         "function": place.function,
         "instruction_address": place.instruction_address.map(|address| format!("{address:#x}")),
         "change": finding.change,
+        "steps": finding.steps.iter().map(step).collect::<Value>(),
         "details": finding.details,
         "symptom": finding.symptom,
         "causes": finding.causes.iter().map(|cause| cause.name()).collect::<Value>(),
         "array": finding.array.map(|array| &facts.arrays[array].name),
         "legality": finding.legality.name(),
         "evidence": finding.evidence,
+        "distinct_arrays": finding.distinct_arrays,
         "predicted_speedup": predicted(finding.speedup.into()),
         "optimised_speedup": finding.optimised_speedup,
         "speedup_range": predicted(json!([low, high])),
@@ -66,7 +74,7 @@ fn finding(facts: &Facts, finding: &Finding, spread: Option<&RankSpread>) -> Val
         "misses_after": by_level(facts, &finding.misses_after.levels),
         "tlb_misses_before": predicted(finding.misses_before.tlb.into()),
         "tlb_misses_after": predicted(finding.misses_after.tlb.into()),
-        "alternatives": finding.alternatives.iter().map(alternative).collect::<Value>(),
+        "alternatives": finding.alternatives.iter().map(|own| alternative(facts, own)).collect::<Value>(),
     })
 }
 

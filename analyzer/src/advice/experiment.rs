@@ -1,68 +1,72 @@
-//! Predicts a change by replay. The unchanged order must first reproduce the measured misses.
+//! Prices a plan by replay. The unchanged nest must first reproduce the measured misses.
 
-use stridescope_cache::LevelSpec;
+use std::sync::OnceLock;
 
-use super::code::Work;
+use rayon::prelude::*;
+use stridescope_cache::{CacheSpec, LevelSpec};
+use stridescope_store::facts::Facts;
+
+use super::code::{Flow, Work};
 use super::cost::{self, Pattern, Traffic};
 use super::finding::Cause;
 use super::hot_loop::HotLoop;
-use super::legality::gcd;
-use super::model::Reference;
-use super::replay::{Replayed, Replayer, Trial};
+use super::model::{Kernel, Reference, gcd};
+use super::occurrence::Occurrence;
+use super::plan::{self, Nest, Plan, Statement, Wording};
+use super::replay::{Replayed, Replayer};
 
-/// A trial replays this share of the kernel's accesses, within these limits.
+/// A replay takes this share of the kernels' accesses, within these limits.
 const BUDGET_SHARE: f64 = 0.03;
 const BUDGET: (f64, f64) = (1.2e6, 4e6);
 /// A replay reproduces a level if it is within this share of the measured misses, or this share of the accesses.
 const TOLERANCE: (f64, f64) = (0.3, 0.01);
 /// Leaving and entering a short loop.
 const RUN_INSTRUCTIONS: f64 = 10.0;
+/// A statement with a smaller share of the kernel's instances is taken to miss as it did.
+const MIN_REPLAYED_SHARE: f64 = 0.02;
 
 pub(super) struct Experiment<'a> {
-    pub(super) hot_loop: &'a HotLoop<'a>,
-    replayer: Replayer<'a>,
-    measured: Traffic,
-    replayed: Replayed,
-    pub(super) baseline: Prediction,
+    pub(super) hot_loops: Vec<&'a HotLoop<'a>>,
+    kernels: Vec<&'a Occurrence<'a>>,
+    pub(super) nest: Nest,
+    /// The kernels' part of the run's estimated time.
+    pub(super) cycles: f64,
+    /// The kernels' replay in the old order.
+    baseline: OnceLock<(Replayer, Vec<Replayed>)>,
 }
 
-/// For one iteration of the leaf.
+/// Of some statements, over the whole run.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Prediction {
+pub(super) struct Cost {
     pub(super) traffic: Traffic,
     pub(super) memory_cycles: f64,
-    pub(super) compute_cycles: f64,
+    pub(super) cycles: f64,
     /// As if the code were optimised.
-    pub(super) optimized_compute_cycles: f64,
+    pub(super) optimized_cycles: f64,
+}
+
+/// For the statements that a plan changes.
+#[derive(Debug, Clone)]
+pub(super) struct Prediction {
+    pub(super) before: Cost,
+    pub(super) after: Cost,
+    pub(super) sites: Vec<usize>,
+    pub(super) nest: Nest,
 }
 
 impl Prediction {
-    pub(super) fn cycles(&self) -> f64 {
-        cost::overlapped(self.compute_cycles, self.memory_cycles)
+    pub(super) fn speedup(&self) -> f64 {
+        self.before.cycles / self.after.cycles
     }
 
-    pub(super) fn optimized_cycles(&self) -> f64 {
-        cost::overlapped(self.optimized_compute_cycles, self.memory_cycles)
+    pub(super) fn optimized_speedup(&self) -> f64 {
+        self.before.optimized_cycles / self.after.optimized_cycles
     }
-
-    /// The two, one after the other.
-    pub(super) fn then(&self, other: &Self) -> Self {
-        Self {
-            traffic: Traffic::sum([&self.traffic, &other.traffic], self.traffic.levels.len()),
-            memory_cycles: self.memory_cycles + other.memory_cycles,
-            compute_cycles: self.compute_cycles + other.compute_cycles,
-            optimized_compute_cycles: self.optimized_compute_cycles + other.optimized_compute_cycles,
-        }
-    }
-}
-
-fn total(replayed: &Replayed, levels: usize) -> Traffic {
-    Traffic::sum(replayed.traffic.iter().map(|(traffic, _)| traffic), levels)
 }
 
 /// The bytes between the ends of the references, counting shared ones once.
-pub(super) fn footprint(references: &[Reference]) -> u64 {
-    let mut extents: Vec<(u64, u64)> = references.iter().map(|reference| reference.extent).collect();
+pub(super) fn footprint<'r>(references: impl IntoIterator<Item = &'r Reference>) -> u64 {
+    let mut extents: Vec<(u64, u64)> = references.into_iter().map(|reference| reference.extent).collect();
     extents.sort_unstable();
     let add = |(bytes, reached): (u64, u64), &(first, last): &(u64, u64)| {
         let end = last.saturating_add(1).max(reached);
@@ -71,168 +75,344 @@ pub(super) fn footprint(references: &[Reference]) -> u64 {
     extents.iter().fold((0, 0), add).0
 }
 
+/// Judged by the innermost loop in which the address moves.
+fn pattern(statement: &Statement, reference: &Reference, run_length: f64) -> Pattern {
+    let schedule = if statement.is_moved { &statement.schedule } else { &statement.original };
+    let levels = schedule.dimensions.iter().rev().map(|dimension| dimension.level());
+    let mut moving = levels.map(|level| (level, reference.stride(level))).filter(|(_, stride)| *stride != 0);
+    let Some((level, stride)) = moving.next() else { return Pattern::of_stream(0, 0.0) };
+    let trips =
+        if Some(level) == schedule.innermost() { run_length } else { statement.loops[level].mean_trips() };
+    let run_bytes = trips * stride.abs() as f64;
+    let goes_on =
+        !schedule.is_tiled() && moving.next().is_some_and(|(_, next)| next.abs() as f64 <= run_bytes + 128.0);
+    Pattern::of_stream(stride, if goes_on { 1e9 } else { run_bytes })
+}
+
+/// Another innermost loop has other chains: a sum stays in one place, or a result is the next one's input.
+fn work_of(statement: &Statement, run_length: f64) -> Work {
+    let (mut work, Some(innermost)) =
+        (statement.work, statement.schedule.innermost().filter(|_| statement.is_moved))
+    else {
+        return statement.work;
+    };
+    let more_runs = 1.0 / run_length - 1.0 / statement.loops[statement.innermost()].mean_trips();
+    work.instructions += RUN_INSTRUCTIONS * more_runs.max(0.0) * statement.run_instances;
+    let Some((_, leaf)) = statement.leaf.filter(|_| innermost != statement.innermost()) else { return work };
+    let feeds = |store: &Reference, load: &Reference| {
+        let (Some(written), Some(read)) = (&store.address, &load.address) else { return false };
+        !load.writes
+            && written.form.coefficients == read.form.coefficients
+            && store.constant() - load.constant() == store.stride(innermost)
+    };
+    let stores = statement.streams().filter(|reference| reference.writes);
+    let chain = |store: &Reference| match store.stride(innermost) {
+        // The compiler may have to keep the sum in memory, where each step takes twice as long.
+        0 => 1.75 * Work::ADD_CYCLES * statement.run_instances,
+        _ => {
+            2.0 * Work::ADD_CYCLES
+                * statement.run_instances
+                * f64::from(statement.streams().any(|load| feeds(store, load)))
+        }
+    };
+    // A sum over both loops stays a chain in either order.
+    let kept_chain = if stores.clone().next().is_none() { work.chain_cycles } else { 0.0 };
+    let sunk =
+        statement.streams().filter(|own| (own.node != leaf || own.is_scalar) && own.stride(innermost) != 0);
+    Work {
+        instructions: work.instructions + sunk.count() as f64 * work.iterations,
+        chain_cycles: stores.map(chain).fold(kept_chain, f64::max),
+        spill_cycles: if kept_chain > 0.0 { work.spill_cycles } else { 0.0 },
+        ..work
+    }
+}
+
+/// A remainder loop or an epilogue gets none of its own, since it is part of another's kernel.
+pub(super) fn for_each<'a>(hot_loops: &'a [HotLoop<'a>]) -> Vec<Experiment<'a>> {
+    let all: Vec<Experiment> = hot_loops.par_iter().map(|hot_loop| Experiment::new(&[hot_loop])).collect();
+    let mut kept: Vec<Experiment> = Vec::new();
+    for own in all {
+        let site = own.hot_loop().kernel.streams().first().map(|stream| stream.site);
+        match kept.iter_mut().find(|other| {
+            other
+                .nest
+                .body()
+                .references
+                .iter()
+                .any(|each| site.is_some_and(|site| each.sites.contains(&site)))
+        }) {
+            Some(whole) => whole.cycles += own.cycles,
+            None => kept.push(own),
+        }
+    }
+    kept
+}
+
 impl<'a> Experiment<'a> {
-    /// `None` if the replay does not reproduce the first level's misses.
-    pub(super) fn new(hot_loop: &'a HotLoop<'a>) -> Option<Self> {
-        let (kernel, cache, streams) = (hot_loop.kernel, hot_loop.cache, &hot_loop.streams);
-        let budget =
-            (BUDGET_SHARE * hot_loop.iterations * streams.len() as f64).clamp(BUDGET.0, BUDGET.1) as u64;
-        let (trial, measured) = (Trial::unchanged(kernel, streams.clone()), hot_loop.measured(streams));
-        let mut replayer = Replayer { kernel, cache, budget, starts_warm: false };
-        let mut replayed = replayer.replay(&trial);
-        if replayer.is_whole(streams.len()) {
+    /// The kernels come in the order in which they run.
+    pub(super) fn new(hot_loops: &[&'a HotLoop<'a>]) -> Self {
+        let kernels: Vec<&Occurrence> = hot_loops.iter().map(|own| &***own).collect();
+        let mut nest = plan::lift(&kernels);
+        let (least, bodies) = (MIN_REPLAYED_SHARE * nest.body().run_instances, nest.kernels.clone());
+        for (number, own) in nest.statements.iter_mut().enumerate() {
+            let each = match (
+                bodies.iter().position(|body| *body == number),
+                own.leaf.filter(|_| own.run_instances >= least),
+            ) {
+                (Some(kernel), _) => hot_loops[kernel].work,
+                (None, Some((kernel, leaf))) => {
+                    let Occurrence { code, kernel: Kernel { nest, .. }, .. } = *kernels[kernel];
+                    Work::of(code, Kernel { nest, leaf }, Flow::of_node(code, nest, leaf).as_ref())
+                }
+                _ => Work::of_accesses(own.streams().count()),
+            };
+            own.work = each
+                .times(own.run_instances / own.loops.iter().map(|node| node.copies as f64).product::<f64>());
+        }
+        Self {
+            hot_loops: hot_loops.into(),
+            kernels,
+            nest,
+            cycles: hot_loops.iter().map(|own| own.cycles).sum(),
+            baseline: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn hot_loop(&self) -> &'a HotLoop<'a> {
+        self.hot_loops[0]
+    }
+
+    pub(super) fn kernels(&self) -> &[&'a Occurrence<'a>] {
+        &self.kernels
+    }
+
+    pub(super) fn facts(&self) -> &'a Facts {
+        self.hot_loop().program.facts
+    }
+
+    pub(super) fn cache(&self) -> &'a CacheSpec {
+        self.hot_loop().program.cache
+    }
+
+    pub(super) fn wording(&self) -> Wording<'_> {
+        Wording { kernels: &self.kernels, nest: &self.nest }
+    }
+
+    fn bodies(&self) -> impl Iterator<Item = &Statement> + Clone {
+        self.nest.kernels.iter().map(|number| &self.nest.statements[*number])
+    }
+
+    pub(super) fn measured<'r>(&self, references: impl IntoIterator<Item = &'r Reference>) -> Traffic {
+        let sites = references.into_iter().flat_map(|reference| &reference.sites);
+        Traffic::sum(
+            &sites.map(|site| Traffic::of_site(&self.facts().sites[*site])).collect::<Vec<_>>(),
+            self.cache().levels().len(),
+        )
+    }
+
+    fn total<'s>(&self, statements: impl Iterator<Item = &'s Statement>, replayed: &[Replayed]) -> Traffic {
+        let levels = self.cache().levels().len();
+        let parts = statements
+            .zip(replayed)
+            .map(|(statement, own)| Traffic::sum(&own.traffic, levels).scaled(statement.run_instances));
+        Traffic::sum(&parts.collect::<Vec<_>>(), levels)
+    }
+
+    fn baseline(&self) -> &(Replayer, Vec<Replayed>) {
+        self.baseline.get_or_init(|| {
+            let accesses: f64 =
+                self.hot_loops.iter().map(|own| own.iterations * own.kernel.streams().len() as f64).sum();
+            // Neighbouring elements cost the cache model next to nothing, so a vector counts as one access.
+            let body = self.nest.body();
+            let width = (body.run_instances * body.streams().count() as f64
+                / (self.hot_loop().iterations * self.hot_loop().kernel.streams().len().max(1) as f64))
+                .clamp(1.0, 4.0);
+            let budget = ((BUDGET_SHARE * accesses).clamp(BUDGET.0, BUDGET.1) * width) as u64;
+            let compiled = self.nest.as_compiled();
+            let cold = Replayer { budget, starts_warm: false };
+            let measured = self.measured(self.bodies().flat_map(Statement::streams));
             // Whether the caches were warm is told by which start comes closer.
-            let error = |replayed: &Replayed| -> f64 {
-                total(replayed, measured.levels.len())
+            let error = |(_, replayed): &(Replayer, Vec<Replayed>)| -> f64 {
+                self.total(self.bodies(), replayed)
                     .levels
                     .iter()
                     .zip(&measured.levels)
                     .map(|(a, b)| (a - b).abs())
                     .sum()
             };
-            let warm = Replayer { starts_warm: true, ..replayer };
-            let warm_replayed = warm.replay(&trial);
-            if error(&warm_replayed) < error(&replayed) {
-                (replayer, replayed) = (warm, warm_replayed);
-            }
-        }
-        let bytes = footprint(streams);
-        let cycles = |(reference, (_, pattern)): (&Reference, &(Traffic, Pattern))| {
-            hot_loop.measured([reference]).cycles_within(bytes, *pattern, is_written(streams, reference))
-        };
-        let memory_cycles =
-            streams.iter().zip(&replayed.traffic).map(cycles).sum::<f64>() + hot_loop.unreplayed_cycles();
-        let baseline = Prediction {
-            traffic: measured.clone(),
-            memory_cycles,
-            compute_cycles: hot_loop.work.cycles(),
-            optimized_compute_cycles: hot_loop.work.optimized_cycles(),
-        };
-        let experiment = Self { hot_loop, replayer, measured, replayed, baseline };
-        (!streams.is_empty() && experiment.reproduces(0)).then_some(experiment)
+            let replay =
+                |replayer: Replayer| (replayer, replayer.replay(self.cache(), &compiled, &self.nest.kernels));
+            let (first, warm) = (
+                replay(cold),
+                cold.is_whole(&self.nest).then(|| replay(Replayer { starts_warm: true, ..cold })),
+            );
+            warm.filter(|warm| error(warm) < error(&first)).unwrap_or(first)
+        })
     }
 
-    fn reproduces(&self, level: usize) -> bool {
-        let (replayed, measured) =
-            (total(&self.replayed, level + 1).levels[level], self.measured.levels[level]);
-        (replayed - measured).abs()
-            <= TOLERANCE.0 * measured.max(replayed) + TOLERANCE.1 * self.hot_loop.streams.len() as f64
+    /// The kernels' misses at a level, as replayed and as measured.
+    fn misses(&self, level: usize) -> (f64, f64) {
+        (
+            self.total(self.bodies(), &self.baseline().1).levels[level],
+            self.measured(self.bodies().flat_map(Statement::streams)).levels[level],
+        )
     }
 
-    pub(super) fn speedup(&self, prediction: &Prediction) -> f64 {
-        self.baseline.cycles() / prediction.cycles()
+    pub(super) fn reproduces(&self, level: usize) -> bool {
+        let accesses: f64 = self.bodies().map(|own| own.work.iterations * own.streams().count() as f64).sum();
+        let (replayed, measured) = self.misses(level);
+        accesses > 0.0
+            && (replayed - measured).abs() <= TOLERANCE.0 * measured.max(replayed) + TOLERANCE.1 * accesses
     }
 
-    pub(super) fn optimized_speedup(&self, prediction: &Prediction) -> f64 {
-        self.baseline.optimized_cycles() / prediction.optimized_cycles()
-    }
-
-    pub(super) fn predict(&self, trial: &Trial) -> Prediction {
-        self.predict_beside(trial, &self.measured, self.work_in(trial))
-    }
-
-    /// As `predict`, for references whose measured misses and work are not just this kernel's.
-    pub(super) fn predict_beside(&self, trial: &Trial, measured: &Traffic, work: Work) -> Prediction {
-        let (cache, mut replayed) = (self.hot_loop.cache, self.replayer.replay(trial));
-        let (levels, bytes) = (cache.levels().len(), footprint(&trial.references));
-        // A window sees data for the first time that the whole run would have in a large level. So an outer
-        // level that holds all the data, or that the replay does not reproduce, misses no more than it did.
-        let raw = total(&replayed, levels);
+    /// A window sees data for the first time that the whole run would have in a large level. So an outer level that
+    /// holds all the data, or that the replay does not reproduce, misses no more than it did.
+    fn correct(&self, replayed: &mut [Replayed], raw: &Traffic, measured: &Traffic, bytes: u64) {
         let limit = |raw: f64, measured: f64, is_limited: bool| {
             if is_limited && raw > measured { measured / raw } else { 1.0 }
         };
-        let tlb_factor = limit(raw.tlb, measured.tlb, bytes <= cache.tlb().size_bytes);
-        for level in 1..levels {
-            let holds_all = bytes <= cache.levels()[level].size_bytes;
-            let unexplained = !self.reproduces(level)
-                && total(&self.replayed, levels).levels[level] < self.measured.levels[level];
+        let mut all: Vec<&mut Traffic> = replayed.iter_mut().flat_map(|own| &mut own.traffic).collect();
+        for (level, spec) in self.cache().levels().iter().enumerate().skip(1) {
+            let (is_reproduced, (was_replayed, was_measured)) = (self.reproduces(level), self.misses(level));
             let factor =
-                limit(raw.levels[level], measured.levels[level], holds_all || !self.reproduces(level));
-            for (traffic, _) in &mut replayed.traffic {
-                // Misses that other code causes, by evicting the data between invocations, will remain.
-                let kept = if unexplained {
-                    measured.levels[level] * traffic.levels[0] / raw.levels[0].max(1e-12)
-                } else {
-                    0.0
-                };
-                traffic.levels[level] =
-                    (traffic.levels[level] * factor).max(kept).min(traffic.levels[level - 1]);
+                limit(raw.levels[level], measured.levels[level], bytes <= spec.size_bytes || !is_reproduced);
+            // Misses that other code causes, by evicting the data between invocations, will remain.
+            let kept = if !is_reproduced && was_replayed < was_measured {
+                measured.levels[level] / raw.levels[0].max(1e-12)
+            } else {
+                0.0
+            };
+            for traffic in &mut all {
+                traffic.levels[level] = (traffic.levels[level] * factor)
+                    .max(kept * traffic.levels[0])
+                    .min(traffic.levels[level - 1]);
             }
         }
-        replayed.traffic.iter_mut().for_each(|(traffic, _)| traffic.tlb *= tlb_factor);
-        let cycles = |(reference, (traffic, pattern)): (&Reference, &(Traffic, Pattern))| {
-            traffic.cycles_within(bytes, *pattern, is_written(&trial.references, reference))
-        };
-        let more_runs = 1.0 / replayed.run_length - 1.0 / self.replayed.run_length;
-        let work = Work { instructions: work.instructions + RUN_INSTRUCTIONS * more_runs.max(0.0), ..work };
-        Prediction {
-            traffic: total(&replayed, levels),
-            memory_cycles: trial.references.iter().zip(&replayed.traffic).map(cycles).sum::<f64>()
-                + self.hot_loop.unreplayed_cycles(),
-            compute_cycles: work.cycles(),
-            optimized_compute_cycles: work.optimized_cycles(),
-        }
+        let factor = limit(raw.tlb, measured.tlb, bytes <= self.cache().tlb().size_bytes);
+        all.iter_mut().for_each(|traffic| traffic.tlb *= factor);
     }
 
-    /// Another innermost loop has other chains: a sum stays in one place, or a result is the next one's input.
-    fn work_in(&self, trial: &Trial) -> Work {
-        let (work, innermost, references) = (self.hot_loop.work, trial.innermost(), &trial.references);
-        if innermost == self.hot_loop.kernel.innermost() {
-            return work;
+    /// Takes each statement with its replay. One that has none misses as it was measured to.
+    fn cost(&self, mut statements: Vec<(&Statement, Option<&Replayed>)>) -> Cost {
+        let streams: Vec<&Reference> = statements.iter().flat_map(|(own, _)| own.streams()).collect();
+        let (bytes, mut cost, mut traffics) =
+            (footprint(streams.iter().copied()), Cost::default(), Vec::new());
+        statements.sort_by_key(|(own, _)| &own.schedule.positions);
+        let share_loop = |a: &Statement, b: &Statement| {
+            [a, b].iter().all(|own| own.schedule.dimensions.len() == a.schedule.shared_loops(&b.schedule))
+        };
+        for together in statements.chunk_by(|a, b| share_loop(a.0, b.0)) {
+            let (mut memory_cycles, mut works) = (0.0, Vec::new());
+            for &(statement, replayed) in together {
+                let run_length = replayed
+                    .map_or(statement.loops[statement.innermost()].mean_trips(), |own| own.run_length);
+                for (place, own) in statement.streams().enumerate() {
+                    let traffic = replayed.map_or_else(
+                        || self.measured([own]),
+                        |all| all.traffic[place].scaled(statement.run_instances),
+                    );
+                    let is_written = streams.iter().any(|other| other.writes && other.may_overlap(own));
+                    memory_cycles +=
+                        traffic.cycles_within(bytes, pattern(statement, own, run_length), is_written);
+                    traffics.push(traffic);
+                }
+                let rest = self.measured(statement.references.iter().filter(|own| !own.is_stream()));
+                memory_cycles += rest.cycles(Pattern::Scattered, false);
+                traffics.push(rest);
+                works.push(work_of(statement, run_length));
+            }
+            let work = works.into_iter().reduce(Work::beside).unwrap_or_default();
+            cost.memory_cycles += memory_cycles;
+            cost.cycles += cost::overlapped(work.cycles(), memory_cycles);
+            cost.optimized_cycles += cost::overlapped(work.optimized_cycles(), memory_cycles);
         }
-        let feeds = |store: &Reference, load: &Reference| {
-            let (Some(written), Some(read)) = (&store.address, &load.address) else { return false };
-            !load.writes
-                && written.form.coefficients == read.form.coefficients
-                && written.form.constant - read.form.constant == store.stride(innermost)
+        Cost { traffic: Traffic::sum(&traffics, self.cache().levels().len()), ..cost }
+    }
+
+    /// Of the kernels as they are.
+    pub(super) fn present_cost(&self) -> Cost {
+        self.cost(self.bodies().map(|own| (own, None)).collect())
+    }
+
+    pub(super) fn predict(&self, plan: &Plan) -> Prediction {
+        let nest = plan.apply(&self.nest);
+        let changed: Vec<usize> =
+            (0..nest.statements.len()).filter(|number| nest.statements[*number].is_changed).collect();
+        let least = MIN_REPLAYED_SHARE * self.nest.body().run_instances;
+        let mut wanted: Vec<usize> = changed
+            .iter()
+            .copied()
+            .filter(|number| {
+                nest.statements[*number].is_moved && nest.statements[*number].run_instances >= least
+            })
+            .collect();
+        wanted.sort_by_key(|number| !nest.kernels.contains(number));
+        let originals = |numbers: &[usize]| {
+            let is_among =
+                |own: &&Statement| numbers.iter().any(|number| nest.statements[*number].origin == own.origin);
+            self.nest.statements.iter().filter(is_among).collect::<Vec<_>>()
         };
-        let stores = references.iter().filter(|reference| reference.writes);
-        let chain = |store: &Reference| match store.stride(innermost) {
-            // The compiler may have to keep the sum in memory, where each step takes twice as long.
-            0 => 1.75 * Work::ADD_CYCLES,
-            _ => 2.0 * Work::ADD_CYCLES * f64::from(references.iter().any(|load| feeds(store, load))),
+        let mut replayed = if wanted.is_empty() {
+            Vec::new()
+        } else {
+            self.baseline().0.replay(self.cache(), &nest, &wanted)
         };
-        // A sum over both loops stays a chain in either order.
-        let kept_chain = if stores.clone().next().is_none() { work.chain_cycles } else { 0.0 };
-        let sunk = references.iter().filter(|reference| {
-            reference.node != self.hot_loop.kernel.leaf && reference.stride(innermost) != 0
-        });
-        Work {
-            instructions: work.instructions + sunk.count() as f64,
-            chain_cycles: stores.map(chain).fold(kept_chain, f64::max),
-            spill_cycles: if kept_chain > 0.0 { work.spill_cycles } else { 0.0 },
-            ..work
+        if !wanted.is_empty() {
+            let moved = wanted.iter().map(|number| &nest.statements[*number]);
+            let (raw, bytes) =
+                (self.total(moved.clone(), &replayed), footprint(moved.flat_map(Statement::streams)));
+            self.correct(
+                &mut replayed,
+                &raw,
+                &self.measured(originals(&wanted).into_iter().flat_map(Statement::streams)),
+                bytes,
+            );
+        }
+        let with_replay = |number: &usize| {
+            (
+                &nest.statements[*number],
+                wanted.iter().position(|own| own == number).map(|place| &replayed[place]),
+            )
+        };
+        let after = self.cost(changed.iter().map(with_replay).collect());
+        let sites = originals(&changed)
+            .into_iter()
+            .flat_map(|own| &own.references)
+            .flat_map(|own| own.sites.iter().copied())
+            .collect();
+        Prediction {
+            before: self.cost(originals(&changed).into_iter().map(|own| (own, None)).collect()),
+            after,
+            sites,
+            nest,
         }
     }
 
     /// Why the kernel misses, judged by what a change removes.
-    pub(super) fn causes(&self, worst_access: &Reference, after: &Prediction) -> Vec<Cause> {
-        let (cache, leaf) = (self.hot_loop.cache, self.hot_loop.kernel.innermost());
-        let copies = self.hot_loop.copies_of(worst_access);
-        let (line, stride) = (cost::line_bytes(cache), worst_access.stride(leaf).abs() / copies);
+    pub(super) fn causes(
+        &self,
+        worst_access: &Reference,
+        Prediction { before, after, .. }: &Prediction,
+    ) -> Vec<Cause> {
+        let (cache, leaf) = (self.cache(), self.nest.body().innermost());
+        let (line, stride) = (cost::line_bytes(cache), worst_access.stride(leaf).abs());
         // A stride that is a multiple of many lines uses few sets.
         let overflows = |level: &LevelSpec| {
             let sets_used = level.sets() / gcd((stride / line).into(), level.sets().into()).max(1) as u64;
-            let lines = (self.replayed.run_length * copies as f64) as u64;
+            let lines = self.nest.body().loops[leaf].mean_trips() as u64;
             stride > line
                 && stride % line == 0
                 && lines > sets_used * u64::from(level.ways)
                 && lines < level.lines()
         };
-        let saved_tlb = Traffic { levels: Vec::new(), tlb: self.measured.tlb - after.traffic.tlb }
+        let saved_tlb = Traffic { levels: Vec::new(), tlb: before.traffic.tlb - after.traffic.tlb }
             .tlb_cycles(Pattern::of_stream(stride, 0.0));
         let mut causes =
             vec![if cache.levels().iter().any(overflows) { Cause::Conflict } else { Cause::Capacity }];
         if stride >= 2 * i64::from(worst_access.size_bytes) && stride >= line {
             causes.insert(0, Cause::UnusedBytes);
         }
-        if saved_tlb > 0.2 * (self.baseline.memory_cycles - after.memory_cycles) {
-            causes.push(Cause::Tlb);
-        }
+        causes.extend((saved_tlb > 0.2 * (before.memory_cycles - after.memory_cycles)).then_some(Cause::Tlb));
         causes
     }
-}
-
-fn is_written(references: &[Reference], reference: &Reference) -> bool {
-    references.iter().any(|other| other.writes && other.may_overlap(reference))
 }

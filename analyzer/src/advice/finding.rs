@@ -15,6 +15,10 @@ pub enum Kind {
     Layout,
     Irregular,
     FalseSharing,
+    /// These three only prepare for another step.
+    ExpandScalar,
+    ComputeIndex,
+    Shift,
 }
 
 impl Kind {
@@ -31,6 +35,9 @@ impl Kind {
             Self::Layout => "layout",
             Self::Irregular => "irregular",
             Self::FalseSharing => "false-sharing",
+            Self::ExpandScalar => "expand-scalar",
+            Self::ComputeIndex => "compute-index",
+            Self::Shift => "shift",
         }
     }
 }
@@ -100,6 +107,24 @@ pub struct Alternative {
     pub speedup: f64,
     /// `None` where it was not worth checking.
     pub legality: Option<Legality>,
+    pub misses_after: Misses,
+}
+
+/// One step of a change. docs/formats.md says what the last four mean for each kind.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Edit {
+    pub kind: Kind,
+    pub change: String,
+    pub variable: Option<String>,
+    pub loops: Vec<String>,
+    pub lines: Vec<u32>,
+    pub amounts: Vec<i64>,
+}
+
+impl Edit {
+    pub(super) fn new(kind: Kind, change: String) -> Self {
+        Self { kind, change, variable: None, loops: Vec::new(), lines: Vec::new(), amounts: Vec::new() }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -107,7 +132,9 @@ pub struct Finding {
     pub kind: Kind,
     /// What to do, in a few words.
     pub change: String,
-    /// The exact change, and what to watch for.
+    /// The exact change, in order. The last step is of the finding's kind.
+    pub steps: Vec<Edit>,
+    /// What else helps to make it.
     pub details: Vec<String>,
     /// The access that suffers.
     pub place: Place,
@@ -121,6 +148,8 @@ pub struct Finding {
     pub array: Option<usize>,
     pub legality: Legality,
     pub evidence: Vec<String>,
+    /// Arrays that did not overlap in this run. In other runs, none that is written may overlap another.
+    pub distinct_arrays: Vec<String>,
     /// Of the loop nest, not of the program. 1 where there is no prediction.
     pub speedup: f64,
     /// For unoptimised code, which hides much of the gain: the speed-up once it is optimised.
@@ -133,11 +162,47 @@ pub struct Finding {
     pub alternatives: Vec<Alternative>,
     /// Absent where the change keeps the order of accesses, or no order is known.
     pub sketch: Option<super::Sketch>,
+    /// The accesses that the change affects.
+    pub(super) sites: Vec<usize>,
 }
 
 impl Finding {
     /// The time saved is uncertain by this share, either way.
     const UNCERTAINTY: f64 = 0.5;
+
+    /// For a change in one step, with nothing proved and nothing predicted.
+    pub(super) fn new(kind: Kind, change: String, place: Place) -> Self {
+        Self {
+            kind,
+            steps: vec![Edit::new(kind, change.clone())],
+            change,
+            details: Vec::new(),
+            place,
+            symptom: String::new(),
+            related_lines: Vec::new(),
+            causes: Vec::new(),
+            array: None,
+            legality: Legality::Unknown,
+            evidence: Vec::new(),
+            distinct_arrays: Vec::new(),
+            speedup: 1.0,
+            optimised_speedup: None,
+            share_of_run: 0.0,
+            misses_before: Misses::default(),
+            misses_after: Misses::default(),
+            alternatives: Vec::new(),
+            sketch: None,
+            sites: Vec::new(),
+        }
+    }
+
+    /// The change in one sentence that is safe to follow: its title, or all its steps if it has several.
+    pub fn instruction(&self) -> String {
+        match &self.steps[..] {
+            [] | [_] => self.change.clone(),
+            steps => steps.iter().map(|step| &*step.change).collect::<Vec<_>>().join("; "),
+        }
+    }
 
     /// False for advice from a timer's samples, which have neither miss counts nor a gain to show.
     pub fn has_prediction(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Advice: which loop to change, how, what it gains, and whether the run forbids it.
 //!
-//! `model` turns a stored shape into loops and references; `replay` runs them in another order; `cost` prices
-//! the misses; `legality` looks for dependences; each file of `rules` proposes one kind of change.
+//! `model` turns a stored shape into compiled loops, and `plan` lifts those to the source's nest. Each file of
+//! `rules` proposes plans of one kind; `experiment` prices a plan by `replay`, and `legality` judges it.
 
 mod across_ranks;
 pub(crate) mod code;
@@ -13,28 +13,31 @@ mod hot_loop;
 mod legality;
 pub(crate) mod loop_names;
 pub(crate) mod model;
+mod occurrence;
+mod plan;
 mod proposal;
 mod rank;
 mod replay;
 mod rules;
 mod scan;
 mod sketch;
+pub(crate) mod source;
 mod timed;
 
 use std::collections::{BTreeMap, HashSet};
 
 use rayon::prelude::*;
-use stridescope_cache::CacheSpec;
 use stridescope_store::facts::{Facts, Site};
 
-use crate::place::{Place, place_of};
+use crate::place::{Place, place_of, short_name};
 use code::Code;
 use experiment::Experiment;
 pub use finding::{
-    Advice, Alternative, Cause, Curve, Finding, Kind, Legality, Misses, RankSpread, TimedLoop,
+    Advice, Alternative, Cause, Curve, Edit, Finding, Kind, Legality, Misses, RankSpread, TimedLoop,
 };
 use hot_loop::HotLoop;
-use model::{Kernel, Nest};
+use model::{CompiledNest, Kernel};
+use occurrence::{Occurrence, Program};
 pub use sketch::Sketch;
 
 const MAX_KERNELS: usize = 12;
@@ -63,44 +66,52 @@ fn advise_as_one(facts: &Facts) -> Advice {
         return Advice { limits: vec![limit.into()], curves, ..Advice::default() };
     }
     let codes: Vec<Code> = facts.functions.iter().map(|function| Code::new(facts, function)).collect();
-    let nests: Vec<Vec<Nest>> = (facts.functions.par_iter())
-        .map(|function| function.shapes.iter().map(|shape| Nest::new(facts, function, shape)).collect())
+    let nests: Vec<Vec<CompiledNest>> = (facts.functions.par_iter())
+        .map(|function| {
+            function.shapes.iter().map(|shape| CompiledNest::new(facts, function, shape)).collect()
+        })
         .collect();
-    let (mut hot_loops, run_cycles) = hot_loops(facts, cache, &codes, &nests);
+    let program = Program { facts, cache, source: source::Source::of(facts), codes: &codes, nests: &nests };
+    let (mut hot_loops, run_cycles) = hot_loops(&program);
     // These two find waiting that the estimate lacks, and every share must be of the same whole.
     let (mut irregular, with_chasing) = rules::irregular::find(facts, cache, &codes, run_cycles);
     let (false_sharing, run_cycles) = rules::false_sharing::find(facts, with_chasing);
     irregular.iter_mut().for_each(|finding| finding.share_of_run *= with_chasing / run_cycles);
     hot_loops.retain(|hot_loop| hot_loop.cycles >= MIN_KERNEL_SHARE * run_cycles);
     hot_loops.truncate(MAX_KERNELS);
+    hot_loops.par_iter_mut().for_each(|hot_loop| hot_loop.copies = hot_loop.find_copies());
 
+    let experiments = experiment::for_each(&hot_loops);
     // A kernel that hardly waits for memory has nothing to gain from a replay.
-    let waits = |hot_loop: &&HotLoop| {
-        4.0 * hot_loop.waiting_cycles(&hot_loop.streams)
-            > hot_loop.work.optimized_cycles() * hot_loop.iterations
+    let waits = |experiment: &&Experiment| {
+        let body = experiment.nest.body();
+        4.0 * experiment.hot_loop().waiting_cycles(body.streams()) > body.work.optimized_cycles()
     };
-    let tried: Vec<_> = hot_loops
-        .par_iter()
-        .filter(waits)
-        .map(|hot_loop| Experiment::new(hot_loop).ok_or(hot_loop))
-        .collect();
-    let limits = tried.iter().filter_map(|result| withheld(result.as_ref().err()?, run_cycles)).collect();
-    let experiments: Vec<Experiment> = tried.into_iter().flatten().collect();
-    let by_replay = |experiment| {
-        let proposals = rules::BY_REPLAY.par_iter().flat_map(|rule| rule(experiment)).collect();
-        proposal::choose(experiment, proposals, run_cycles)
+    let (replayed, unexplained): (Vec<&Experiment>, Vec<&Experiment>) =
+        experiments.par_iter().filter(waits).partition(|experiment| experiment.reproduces(0));
+    let limits = unexplained.into_iter().filter_map(|experiment| withheld(experiment, run_cycles)).collect();
+    let worth_changing = |experiment: &&&Experiment| {
+        experiment.present_cost().optimized_cycles
+            >= proposal::MIN_SPEEDUP * experiment.nest.body().work.optimized_cycles()
     };
-    let worth_changing = |experiment: &&Experiment| {
-        experiment.baseline.optimized_cycles()
-            >= proposal::MIN_SPEEDUP * experiment.baseline.optimized_compute_cycles
+    let for_misses = |experiment: &&Experiment| {
+        proposal::choose(
+            experiment,
+            rules::FOR_MISSES.par_iter().flat_map(|rule| rule(experiment)).collect(),
+            run_cycles,
+        )
     };
-    let mut all: Vec<Finding> = experiments.par_iter().filter(worth_changing).flat_map(by_replay).collect();
-    all.extend(rules::fuse::find(&experiments, run_cycles));
+    let for_instructions = |experiment: &Experiment| {
+        let proposals = rules::FOR_INSTRUCTIONS.iter().flat_map(|rule| rule(experiment));
+        let gaining = proposals.filter(|own| {
+            own.prediction.optimized_speedup().max(own.prediction.speedup()) >= rank::MIN_NOTE_SPEEDUP
+        });
+        gaining.map(|own| own.finding(experiment, own.judge(experiment), run_cycles)).collect::<Vec<_>>()
+    };
+    let mut all: Vec<Finding> = replayed.par_iter().filter(worth_changing).flat_map(for_misses).collect();
+    all.extend(rules::fuse::find(&replayed, run_cycles));
     all.extend(false_sharing.into_iter().chain(irregular));
-    for hot_loop in &hot_loops {
-        let Some(flow) = hot_loop.flow(hot_loop.kernel.innermost()) else { continue };
-        all.extend(rules::BY_CODE.iter().filter_map(|rule| rule(hot_loop, flow, run_cycles)));
-    }
+    all.par_extend(experiments.par_iter().flat_map(for_instructions));
 
     // The copies of a template or a generic function share one line, and one curve.
     let mut busy_lines: Vec<(Place, Vec<&Site>)> = Vec::new();
@@ -124,13 +135,9 @@ fn advise_as_one(facts: &Facts) -> Advice {
 }
 
 /// Every kernel, the slowest first, and the whole run's estimated time.
-fn hot_loops<'a>(
-    facts: &'a Facts,
-    cache: &'a CacheSpec,
-    codes: &'a [Code<'a>],
-    nests: &'a [Vec<Nest<'a>>],
-) -> (Vec<HotLoop<'a>>, f64) {
-    let in_function = |(code, nests): (&'a Code<'a>, &'a Vec<Nest<'a>>)| {
+fn hot_loops<'a>(program: &'a Program<'a>) -> (Vec<HotLoop<'a>>, f64) {
+    let Program { facts, codes, nests, .. } = *program;
+    let in_function = |(code, nests): (&'a Code<'a>, &'a Vec<CompiledNest<'a>>)| {
         let mut by_loops: BTreeMap<Vec<usize>, Vec<Kernel>> = BTreeMap::new();
         for kernel in nests.iter().flat_map(Kernel::all_in) {
             by_loops
@@ -140,13 +147,16 @@ fn hot_loops<'a>(
         }
         by_loops
             .into_par_iter()
-            .filter_map(|(_, invocations)| HotLoop::new(facts, cache, code, invocations))
+            .filter_map(|(_, invocations)| invocations.into_iter().rev().max_by_key(Kernel::weight))
+            .filter_map(|heaviest| HotLoop::new(Occurrence::new(program, code, heaviest)))
             .collect::<Vec<_>>()
     };
     let mut hot_loops: Vec<HotLoop> = codes.par_iter().zip(nests).flat_map(in_function).collect();
-    hot_loops.sort_by(|a, b| b.cycles.total_cmp(&a.cycles));
+    // A loop that ran both by itself and within an outer one counts once, in its heavier shape.
+    hot_loops.sort_by_key(|hot_loop| std::cmp::Reverse(hot_loop.kernel.weight()));
     let mut seen = HashSet::new();
     hot_loops.retain(|hot_loop| seen.insert(hot_loop.kernel.body().map(|reference| reference.site).min()));
+    hot_loops.sort_by(|a, b| b.cycles.total_cmp(&a.cycles));
     // The kernels' own estimates, and a plain one for the rest.
     let (mut issuing, mut waiting) = cost::run_cycles(facts);
     for hot_loop in &hot_loops {
@@ -159,10 +169,10 @@ fn hot_loops<'a>(
 }
 
 /// Says that a kernel which waits for memory got no prediction.
-fn withheld(hot_loop: &HotLoop, run_cycles: f64) -> Option<String> {
-    let waiting = hot_loop.waiting_cycles(&hot_loop.streams);
-    let site =
-        hot_loop.site(hot_loop.worst(&hot_loop.streams).filter(|_| waiting >= MIN_CURVE_SHARE * run_cycles)?);
-    let place = hot_loop.place(site.location, site.instruction_address);
+fn withheld(experiment: &Experiment, run_cycles: f64) -> Option<String> {
+    let (hot_loop, streams) = (experiment.hot_loop(), experiment.nest.body().streams());
+    (hot_loop.waiting_cycles(streams.clone()) >= MIN_CURVE_SHARE * run_cycles).then_some(())?;
+    let site = hot_loop.site(hot_loop.worst(streams)?);
+    let place = short_name(experiment.facts(), site.location, site.instruction_address);
     Some(format!("no prediction for the loop at {place}: its replay does not reproduce its measured misses"))
 }

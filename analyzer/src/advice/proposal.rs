@@ -1,150 +1,181 @@
 //! What a rule proposes for a kernel, and the choice among the proposals.
 
-use super::cost::{self, Traffic};
+use super::cost;
 use super::experiment::{Experiment, Prediction};
 use super::finding::{Alternative, Cause, Finding, Kind, Legality};
-use super::hot_loop::HotLoop;
-use super::legality::Verdict;
+use super::legality::{self, Verdict};
 use super::model::Reference;
+use super::plan::Plan;
 use super::sketch::Sketch;
+use crate::place::Place;
 
 /// Below this speed-up, a change is not worth checking or mentioning.
 pub(super) const MIN_SPEEDUP: f64 = 1.1;
 const MAX_ALTERNATIVES: usize = 4;
 
-pub(super) struct Proposal<'a> {
-    pub(super) kind: Kind,
-    pub(super) change: String,
-    /// For the list of alternatives.
-    pub(super) label: String,
+pub(super) struct Proposal {
+    /// They differ only in how they prepare for the last step. The simplest comes first.
+    pub(super) plans: Vec<Plan>,
+    /// Of the first.
+    pub(super) prediction: Prediction,
     pub(super) details: Vec<String>,
-    pub(super) worst_access: Reference,
+    pub(super) place: Place,
+    pub(super) array: Option<usize>,
     pub(super) symptom: String,
     pub(super) causes: Vec<Cause>,
-    /// The outermost level that takes part.
-    pub(super) top: usize,
-    pub(super) moved_loops: usize,
-    pub(super) after: Prediction,
     pub(super) sketch: Option<Sketch>,
-    /// Testing dependences takes time, so it waits until the proposal matters.
-    pub(super) check: Box<dyn Fn() -> Verdict + Send + 'a>,
 }
 
-/// `steps 4096 bytes, uses 8 of each 64 fetched`.
-pub(super) fn stride_symptom(hot_loop: &HotLoop, worst_access: &Reference) -> String {
-    let (stride, line) = (
-        worst_access.stride(hot_loop.kernel.innermost()) / hot_loop.copies_of(worst_access),
-        cost::line_bytes(hot_loop.cache),
-    );
-    match stride.abs() >= line {
-        true => format!("steps {stride} bytes, uses {} of each {line} fetched", worst_access.size_bytes),
-        false => "fetches again what an earlier pass had fetched".into(),
+impl Proposal {
+    /// `worst_access` belongs to the last of the experiment's kernels.
+    pub(super) fn new(experiment: &Experiment, plans: Vec<Plan>, worst_access: &Reference) -> Self {
+        let place = experiment.hot_loops[experiment.hot_loops.len() - 1].place_of(worst_access);
+        let (prediction, array, causes) =
+            (experiment.predict(&plans[0]), worst_access.array, vec![Cause::Overhead]);
+        Self {
+            plans,
+            prediction,
+            details: Vec::new(),
+            place,
+            array,
+            symptom: String::new(),
+            causes,
+            sketch: None,
+        }
     }
-}
 
-/// A more intrusive change must gain this much more to be preferred.
-fn effort(proposal: &Proposal) -> f64 {
-    match proposal.kind {
-        Kind::Interchange => 1.0 + 0.3 * proposal.moved_loops.saturating_sub(2) as f64,
-        Kind::Pad => 1.3,
-        _ => 1.8,
+    /// For a plan that takes the kernel's accesses in another order.
+    pub(super) fn of_reordering(experiment: &Experiment, plans: Vec<Plan>, worst_access: &Reference) -> Self {
+        let own = Self::new(experiment, plans, worst_access);
+        let (stride, line) =
+            (worst_access.stride(experiment.nest.body().innermost()), cost::line_bytes(experiment.cache()));
+        Self {
+            symptom: match stride.abs() >= line {
+                true => {
+                    format!("steps {stride} bytes, uses {} of each {line} fetched", worst_access.size_bytes)
+                }
+                false => "fetches again what an earlier pass had fetched".into(),
+            },
+            causes: experiment.causes(worst_access, &own.prediction),
+            sketch: Sketch::of_reordering(worst_access, &own.prediction.nest.body().schedule),
+            ..own
+        }
     }
-}
 
-/// A finding about a kernel, with the fields that every rule fills alike.
-pub(super) fn finding(
-    hot_loop: &HotLoop,
-    kind: Kind,
-    worst_access: &Reference,
-    top: usize,
-    run_cycles: f64,
-) -> Finding {
-    let place = hot_loop.place_of(worst_access);
-    let names = hot_loop.loop_names();
-    let related_lines =
-        names[top..].iter().filter(|name| name.file == place.file).filter_map(|name| name.line).collect();
-    let misses = hot_loop.measured(hot_loop.kernel.body()).scaled(hot_loop.iterations).rounded();
-    Finding {
-        kind,
-        change: String::new(),
-        details: Vec::new(),
-        place,
-        symptom: String::new(),
-        related_lines,
-        causes: vec![Cause::Overhead],
-        array: worst_access.array,
-        legality: Legality::NoDependenceSeen,
-        evidence: Vec::new(),
-        speedup: 1.0,
-        optimised_speedup: None,
-        share_of_run: (hot_loop.cycles / run_cycles).min(1.0),
-        misses_after: misses.clone(),
-        misses_before: misses,
-        alternatives: Vec::new(),
-        sketch: None,
+    fn kind(&self) -> Kind {
+        self.plans[0].main_step().kind()
+    }
+
+    /// A more intrusive change must gain more to be preferred.
+    fn merit(&self) -> f64 {
+        let effort = match self.kind() {
+            Kind::Interchange => 1.0 + 0.05 * self.plans[0].outermost().saturating_sub(1) as f64,
+            Kind::Pad => 1.3,
+            _ => 1.8,
+        };
+        (self.prediction.optimized_speedup() - 1.0) / effort
+    }
+
+    /// The first of its plans that is cleared, or else the first of the least doubtful.
+    pub(super) fn judge(&self, experiment: &Experiment) -> (usize, Verdict) {
+        let mut best = (0, legality::judge(experiment, &self.plans[0]));
+        for (number, plan) in self.plans.iter().enumerate().skip(1) {
+            let verdict =
+                (best.1.legality != Legality::NoDependenceSeen).then(|| legality::judge(experiment, plan));
+            best = verdict
+                .filter(|own| own.legality < best.1.legality)
+                .map_or(best, |verdict| (number, verdict));
+        }
+        best
+    }
+
+    pub(super) fn finding(
+        &self,
+        experiment: &Experiment,
+        (number, verdict): (usize, Verdict),
+        run_cycles: f64,
+    ) -> Finding {
+        let (plan, wording) = (&self.plans[number], experiment.wording());
+        let repeated = (number > 0).then(|| experiment.predict(plan));
+        let Prediction { before, after, sites, .. } = repeated.as_ref().unwrap_or(&self.prediction);
+        let loops = experiment.hot_loops.iter().flat_map(|own| {
+            let top =
+                if self.kind() == Kind::Interchange { own.kernel.top() } else { own.kernel.innermost() };
+            &own.names()[top.min(own.level(
+                plan.outermost().max(usize::from(self.kind() == Kind::Pad)).min(own.kernel.innermost()),
+            ))..]
+        });
+        let statements =
+            experiment.hot_loops.iter().zip(&experiment.nest.kernels).take(experiment.hot_loops.len() - 1);
+        let statements = statements.filter_map(|(own, body)| {
+            Some(own.place_of(own.worst(experiment.nest.statements[*body].streams())?))
+        });
+        let lines = loops
+            .map(|name| (name.file.clone(), name.line))
+            .chain(statements.map(|place| (place.file, place.line)));
+        Finding {
+            kind: self.kind(),
+            change: wording.headline(plan),
+            steps: wording.edits(plan),
+            details: self.details.clone(),
+            related_lines: lines
+                .filter(|(file, _)| *file == self.place.file)
+                .filter_map(|(_, line)| line)
+                .collect(),
+            place: self.place.clone(),
+            symptom: self.symptom.clone(),
+            causes: self.causes.clone(),
+            array: self.array,
+            legality: verdict.legality,
+            evidence: verdict.evidence,
+            distinct_arrays: verdict.distinct_arrays,
+            speedup: before.cycles / after.cycles,
+            optimised_speedup: (experiment.hot_loop().work.optimized_share < 1.0)
+                .then(|| before.optimized_cycles / after.optimized_cycles),
+            share_of_run: (experiment.cycles * before.cycles / experiment.present_cost().cycles / run_cycles)
+                .min(1.0),
+            misses_before: before.traffic.rounded(),
+            misses_after: after.traffic.rounded(),
+            alternatives: Vec::new(),
+            sketch: self.sketch.clone(),
+            sites: sites.clone(),
+        }
     }
 }
 
 /// The best change that the run allows; and a better one that it forbids, if there is one.
 pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_cycles: f64) -> Vec<Finding> {
-    let hot_loop = experiment.hot_loop;
-    let speedup = |proposal: &Proposal| experiment.speedup(&proposal.after);
-    let merit =
-        |proposal: &Proposal| (experiment.optimized_speedup(&proposal.after) - 1.0) / effort(proposal);
-    proposals.sort_by(|a, b| merit(b).total_cmp(&merit(a)));
-    // Down the list until one is cleared. One that is merely unknown gives way only to a near equal.
-    let mut verdicts: Vec<Verdict> = Vec::new();
-    let first_with =
-        |verdicts: &[Verdict], legality| verdicts.iter().position(|verdict| verdict.legality == legality);
-    for proposal in
-        proposals.iter().take_while(|proposal| experiment.optimized_speedup(&proposal.after) >= MIN_SPEEDUP)
-    {
-        let unknown = first_with(&verdicts, Legality::Unknown);
-        if first_with(&verdicts, Legality::NoDependenceSeen).is_some()
-            || unknown.is_some_and(|index| merit(proposal) < 0.8 * merit(&proposals[index]))
-        {
-            break;
+    proposals.sort_by(|a, b| b.merit().total_cmp(&a.merit()));
+    // Down the list until one is cleared.
+    let mut verdicts: Vec<(usize, Verdict)> = Vec::new();
+    let first_with = |verdicts: &[(usize, Verdict)], legality| {
+        verdicts.iter().position(|(_, verdict)| verdict.legality == legality)
+    };
+    for proposal in proposals.iter().take_while(|own| own.prediction.optimized_speedup() >= MIN_SPEEDUP) {
+        if first_with(&verdicts, Legality::NoDependenceSeen).is_none() {
+            verdicts.push(proposal.judge(experiment));
         }
-        verdicts.push((proposal.check)());
     }
-    let allowed =
-        first_with(&verdicts, Legality::NoDependenceSeen).or(first_with(&verdicts, Legality::Unknown));
-    let blocked = first_with(&verdicts, Legality::Blocked).filter(|blocked| {
-        allowed.is_none_or(|allowed| merit(&proposals[*blocked]) > 1.5 * merit(&proposals[allowed]))
-    });
+    let cleared = first_with(&verdicts, Legality::NoDependenceSeen);
+    let is_far_better = |own: &usize, other: Option<usize>| {
+        other.is_none_or(|other| proposals[*own].merit() > 1.5 * proposals[other].merit())
+    };
+    let unknown = first_with(&verdicts, Legality::Unknown).filter(|own| is_far_better(own, cleared));
+    let blocked =
+        first_with(&verdicts, Legality::Blocked).filter(|own| is_far_better(own, unknown.or(cleared)));
     let finding_of = |index: usize| {
-        let (proposal, Verdict { legality, evidence }) = (&proposals[index], verdicts[index].clone());
         let alternative = |(other, proposal): (usize, &Proposal)| Alternative {
-            kind: proposal.kind,
-            change: proposal.label.clone(),
-            speedup: speedup(proposal),
-            legality: verdicts.get(other).map(|verdict| verdict.legality),
+            kind: proposal.kind(),
+            change: experiment.wording().label(&proposal.plans[0]),
+            speedup: proposal.prediction.speedup(),
+            legality: verdicts.get(other).map(|(_, verdict)| verdict.legality),
+            misses_after: proposal.prediction.after.traffic.rounded(),
         };
-        let common = finding(hot_loop, proposal.kind, &proposal.worst_access, proposal.top, run_cycles);
-        let unreplayed = hot_loop.unreplayed();
+        let others = proposals.iter().enumerate().filter(|(other, _)| *other != index).take(MAX_ALTERNATIVES);
         Finding {
-            change: proposal.change.clone(),
-            details: proposal.details.clone(),
-            symptom: proposal.symptom.clone(),
-            causes: proposal.causes.clone(),
-            sketch: proposal.sketch.clone(),
-            legality,
-            evidence,
-            speedup: speedup(proposal),
-            optimised_speedup: (hot_loop.work.optimized_share < 1.0)
-                .then(|| experiment.optimized_speedup(&proposal.after)),
-            misses_after: Traffic::sum([&proposal.after.traffic, &unreplayed], unreplayed.levels.len())
-                .scaled(hot_loop.iterations)
-                .rounded(),
-            alternatives: proposals
-                .iter()
-                .enumerate()
-                .filter(|(other, _)| *other != index)
-                .take(MAX_ALTERNATIVES)
-                .map(alternative)
-                .collect(),
-            ..common
+            alternatives: others.map(alternative).collect(),
+            ..proposals[index].finding(experiment, verdicts[index].clone(), run_cycles)
         }
     };
-    allowed.into_iter().chain(blocked).map(finding_of).collect()
+    [cleared, unknown, blocked].into_iter().flatten().map(finding_of).collect()
 }

@@ -4,7 +4,7 @@ use super::finding::{Finding, Kind, Legality, Misses};
 
 /// The share of the run's time that a note must save.
 const MIN_NOTE_SAVING: f64 = 0.01;
-const MIN_NOTE_SPEEDUP: f64 = 1.03;
+pub(super) const MIN_NOTE_SPEEDUP: f64 = 1.03;
 
 /// The speed-up and the saving that a finding needs. The time model is rough, and a wrong finding is worse
 /// than none, so changes that take more work need more.
@@ -49,7 +49,7 @@ pub(super) fn absorb(finding: &mut Finding, other: Finding) {
         finding.related_lines.extend(other.related_lines.into_iter().chain(other.place.line));
     }
     if other.legality > finding.legality {
-        (finding.legality, finding.evidence) = (other.legality, other.evidence);
+        (finding.legality, finding.evidence, finding.steps) = (other.legality, other.evidence, other.steps);
     }
 }
 
@@ -62,6 +62,8 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
         match all.iter_mut().find(|known| is_same_advice(known, &result)) {
             // One kernel may yield an allowed and a blocked change of the same kind.
             Some(known) if known.place == result.place && known.change != result.change => all.push(result),
+            // Two loops of one nest propose the same padding, which is priced for both.
+            Some(known) if result.sites.iter().any(|site| known.sites.contains(site)) => {}
             Some(known) => absorb(known, result),
             None => all.push(result),
         }
@@ -69,5 +71,17 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
     all.retain(|finding| clears(finding, (MIN_NOTE_SPEEDUP, MIN_NOTE_SAVING)));
     let is_blocked = |finding: &Finding| finding.legality == Legality::Blocked;
     all.sort_by(|a, b| is_blocked(a).cmp(&is_blocked(b)).then(b.saving().total_cmp(&a.saving())));
-    all.into_iter().partition(|finding| bar(finding.kind).is_some_and(|bar| clears(finding, bar)))
+    let (mut findings, notes): (Vec<Finding>, _) =
+        all.into_iter().partition(|own| bar(own.kind).is_some_and(|bar| clears(own, bar)));
+    // Of two changes to one loop, the one that is cleared leads.
+    for at in 0..findings.len() {
+        let is_safer = |other: &Finding| {
+            other.legality < findings[at].legality
+                && other.sites.iter().any(|site| findings[at].sites.contains(site))
+        };
+        if let Some(later) = findings[at..].iter().position(is_safer) {
+            findings[at..=at + later].rotate_right(1);
+        }
+    }
+    (findings, notes)
 }

@@ -1,225 +1,314 @@
-//! Generates a kernel's addresses again, in some order, and runs them through the cache model.
+//! Generates a nest's addresses again, in the order of its schedules, and runs them through the cache model.
 //!
-//! A long kernel is replayed in windows. They are windows of the *new* order, each after a warm-up: sorting a
+//! A long nest is replayed in windows. They are windows of the *new* order, each after a warm-up: sorting a
 //! prefix of the old order would promise reuse that the whole run does not have.
 
 use stridescope_cache::{CacheSpec, Hierarchy, Stream, Tally};
 
-use super::cost::{Pattern, Traffic};
-use super::legality::Reordering;
-use super::model::{AffineExpr, Kernel, Reference};
+use super::cost::Traffic;
+use super::plan::{Dimension, Nest, Statement};
 use super::scan::Scan;
 
-/// Points drawn from the space, from which the windows' starts are chosen.
+/// Points drawn from a domain, from which the windows' starts are chosen.
 const DRAWN_POINTS: usize = 96;
 /// A run's set-up costs about as much as this many accesses.
-const RUN_COST: u64 = 8;
+const RUN_COST: i64 = 8;
 
-/// What to replay.
-#[derive(Clone)]
-pub(super) struct Trial {
-    pub(super) references: Vec<Reference>,
-    pub(super) order: Vec<usize>,
-    /// The tile's length along each of the last levels of the order.
-    pub(super) tile: Vec<i64>,
-}
-
-impl Trial {
-    pub(super) fn unchanged(kernel: Kernel, references: Vec<Reference>) -> Self {
-        Self { references, order: (0..kernel.depth()).collect(), tile: Vec::new() }
-    }
-
-    pub(super) fn reordering(&self) -> Reordering {
-        Reordering { order: self.order.clone(), tiled: self.tile.len() }
-    }
-
-    pub(super) fn innermost(&self) -> usize {
-        self.order[self.order.len() - 1]
-    }
-
-    /// Each tiled level with its length.
-    fn tiles(&self) -> impl Iterator<Item = (usize, i64)> {
-        self.order[self.order.len() - self.tile.len()..].iter().copied().zip(self.tile.iter().copied())
-    }
-
-    /// Each tile loop is a further index, placed just outside the tiled levels.
-    fn scan(&self, kernel: Kernel) -> Scan {
-        let (depth, mut space, mut order) = (self.order.len(), kernel.space(), self.order.clone());
-        for ((level, length), tile) in self.tiles().zip(depth..) {
-            space.extend([
-                AffineExpr::single(level, 1, 0).with(tile, -length),
-                AffineExpr::single(level, -1, length - 1).with(tile, length),
-            ]);
-        }
-        let first_tiled = depth - self.tile.len();
-        order.splice(first_tiled..first_tiled, depth..depth + self.tile.len());
-        Scan::new(space, order)
-    }
-}
-
-/// The result of a trial, for one iteration of the leaf.
+/// What a replay shows of one statement.
 #[derive(Clone, Default)]
 pub(super) struct Replayed {
-    /// For each reference.
-    pub(super) traffic: Vec<(Traffic, Pattern)>,
-    /// The mean length of the innermost loop.
+    /// For each of its streams, in one instance.
+    pub(super) traffic: Vec<Traffic>,
+    /// The mean length of its innermost loop.
     pub(super) run_length: f64,
 }
 
-pub(super) struct Replayer<'a> {
-    pub(super) kernel: Kernel<'a>,
-    pub(super) cache: &'a CacheSpec,
-    /// Accesses to spend on one trial.
+#[derive(Clone, Copy)]
+pub(super) struct Replayer {
+    /// Accesses to spend on one statement.
     pub(super) budget: u64,
-    /// Whether a kernel that is replayed whole finds its data as an earlier invocation left it.
+    /// Whether a nest that is replayed whole finds its data as an earlier invocation left it.
     pub(super) starts_warm: bool,
 }
 
-struct Machine<'t> {
-    trial: &'t Trial,
-    scan: Scan,
-    caches: Hierarchy,
+/// A loop, or a statement if it has no children.
+struct Tree {
+    statements: Vec<usize>,
+    children: Vec<Tree>,
+}
+
+impl Tree {
+    /// The statements are sorted by their positions, and share their first `depth` loops.
+    fn all(nest: &Nest, statements: &[usize], depth: usize) -> Vec<Self> {
+        let schedule = |statement: &usize| &nest.statements[*statement].schedule;
+        let tree = |statements: &[usize]| {
+            let is_loop = schedule(&statements[0]).dimensions.len() > depth;
+            Self {
+                statements: statements.into(),
+                children: if is_loop { Self::all(nest, statements, depth + 1) } else { Vec::new() },
+            }
+        };
+        statements.chunk_by(|a, b| schedule(a).shared_loops(schedule(b)) > depth).map(tree).collect()
+    }
+}
+
+/// An instance at which to start: its statement, and its time in each dimension.
+type Start<'s> = Option<(usize, &'s [i64])>;
+
+#[derive(Clone)]
+struct Counts {
     tally: Tally,
+    /// For each statement.
+    instances: Vec<u64>,
+    runs: Vec<u64>,
+}
+
+struct Machine<'n> {
+    nest: &'n Nest,
+    scans: Vec<Scan>,
+    /// For each statement, the row of its first stream.
+    rows: Vec<u32>,
+    /// For each statement, its range in each loop that is open.
+    ranges: Vec<Vec<(i64, i64)>>,
+    /// For each statement, how many of the open loops are at a time within its range.
+    depths: Vec<usize>,
     streams: Vec<Stream>,
-    iterations: u64,
-    runs: f64,
+    caches: Hierarchy,
+    counts: Counts,
+    /// The accesses left. During a warm-up, `reserve` holds those that will be counted.
+    budget: i64,
+    reserve: i64,
+    /// The counts as the warm-up ended.
+    warm: Option<Counts>,
 }
 
 impl Machine<'_> {
-    /// Runs until the budget is spent, or the space ends and `wraps` is not set. What is counted is kept.
-    fn run(&mut self, mut budget: u64, wraps: bool, is_counted: bool) {
-        let (innermost, width) = (self.trial.innermost(), self.streams.len() as u64);
-        let mut addresses = self.trial.references.iter().filter_map(|reference| reference.address.as_ref());
-        let is_table_walk =
-            addresses.any(|address| address.table.as_ref().is_some_and(|(level, _)| *level == innermost));
-        let mut ignored = self.tally.clone();
-        while budget > 0 {
-            let left = self.scan.run_length();
-            let iterations = if is_table_walk { 1 } else { left.min(budget.div_ceil(width)) };
-            for (stream, reference) in self.streams.iter_mut().zip(&self.trial.references) {
-                stream.address =
-                    reference.address.as_ref().map_or(0, |address| address.value(&self.scan.point));
+    fn has_budget(&mut self) -> bool {
+        if self.budget <= 0 && self.reserve > 0 {
+            (self.budget, self.warm) = (std::mem::take(&mut self.reserve), Some(self.counts.clone()));
+        }
+        self.budget > 0
+    }
+
+    /// Runs up to `length` instances of each statement that is at its time. Returns how many.
+    fn sweep(&mut self, statements: &[usize], depth: usize, mut length: u64) -> u64 {
+        self.streams.clear();
+        for &number in statements.iter().filter(|number| self.depths[**number] == depth) {
+            let statement = &self.nest.statements[number];
+            let innermost = statement.schedule.innermost().unwrap_or(0);
+            for (reference, row) in statement.streams().zip(self.rows[number]..) {
+                let Some(address) = &reference.address else { continue };
+                length = if address.table.as_ref().is_some_and(|(level, _)| *level == innermost) {
+                    1
+                } else {
+                    length
+                };
+                let (stride_bytes, size_bytes) = (address.form.at(innermost), reference.size_bytes);
+                self.streams.push(Stream {
+                    address: address.value(&self.scans[number].point),
+                    stride_bytes,
+                    size_bytes,
+                    row,
+                });
             }
-            self.caches.sweep(
-                &mut self.streams,
-                iterations,
-                if is_counted { &mut self.tally } else { &mut ignored },
-            );
-            budget = budget.saturating_sub(iterations * width + if is_table_walk { 0 } else { RUN_COST });
-            if is_counted {
-                self.iterations += iterations;
-                self.runs += f64::from(iterations == left);
+        }
+        let width = self.streams.len().max(1) as u64;
+        length = length.min((self.budget.max(1) as u64).div_ceil(width));
+        self.caches.sweep(&mut self.streams, length, &mut self.counts.tally);
+        self.budget -= (length * width) as i64;
+        statements
+            .iter()
+            .filter(|number| self.depths[**number] == depth)
+            .for_each(|number| self.counts.instances[*number] += length);
+        length
+    }
+
+    fn run_loop(&mut self, tree: &Tree, depth: usize, mut start: Start) {
+        let (mut first, mut last) = (i64::MAX, i64::MIN);
+        let is_innermost = tree.children.iter().all(|child| child.children.is_empty());
+        for &number in &tree.statements {
+            let (low, high) =
+                if self.depths[number] == depth { self.scans[number].range(depth) } else { (1, 0) };
+            self.ranges[number][depth] = (low, high);
+            if low <= high {
+                (first, last) = (first.min(low), last.max(high));
+                self.counts.runs[number] += u64::from(self.ranges[number].len() == depth + 1);
             }
-            let goes_on = self.scan.advance(iterations) || self.scan.rewind() && wraps;
-            if !goes_on {
-                return;
+        }
+        self.budget -= RUN_COST;
+        let mut time = start.map_or(first, |(_, times)| times[depth]);
+        while time <= last && self.has_budget() {
+            let mut until = last + 1;
+            for &number in tree
+                .statements
+                .iter()
+                .filter(|number| self.ranges[**number][depth].0 <= self.ranges[**number][depth].1)
+            {
+                let (low, high) = self.ranges[number][depth];
+                until = [low, high + 1].into_iter().filter(|edge| *edge > time).fold(until, i64::min);
+                self.depths[number] = depth + usize::from((low..=high).contains(&time));
+                self.scans[number].set(depth, time);
             }
+            if is_innermost {
+                time += self.sweep(&tree.statements, depth + 1, (until - time) as u64) as i64;
+            } else {
+                self.run(&tree.children, depth + 1, start.take());
+                (time, self.budget) = (time + 1, self.budget - 1);
+            }
+        }
+        tree.statements.iter().for_each(|number| self.depths[*number] = self.depths[*number].min(depth));
+    }
+
+    fn run(&mut self, trees: &[Tree], depth: usize, mut start: Start) {
+        let first = start
+            .and_then(|(statement, _)| trees.iter().position(|tree| tree.statements.contains(&statement)));
+        for tree in &trees[first.unwrap_or(0)..] {
+            match (start.take(), tree.children.is_empty()) {
+                _ if !self.has_budget() => return,
+                (_, true) => _ = self.sweep(&tree.statements, depth, 1),
+                (start, false) => self.run_loop(tree, depth, start),
+            }
+        }
+    }
+
+    /// Goes on from the nest's end to its start, until the budget is spent.
+    fn spend(&mut self, trees: &[Tree], mut start: Start, budget: u64) {
+        self.budget = budget as i64;
+        while self.has_budget() {
+            self.run(trees, 0, start.take());
+            self.budget -= RUN_COST;
         }
     }
 }
 
-impl Replayer<'_> {
-    pub(super) fn is_whole(&self, references: usize) -> bool {
-        2 * self.kernel.node(self.kernel.innermost()).iterations.saturating_mul(references as u64)
-            <= self.budget
+/// Where the windows start: evenly through the new order. One will do where all of the domain is alike.
+fn window_starts(statement: &Statement) -> Vec<Vec<i64>> {
+    let (domain, ranges) = (statement.mean_domain(), statement.ranges());
+    let mut state = 1u64;
+    let mut draw = |(first, last): &(i64, i64)| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        first + ((u128::from(state) * (last - first + 1) as u128) >> 64) as i64
+    };
+    let drawn = (0..100 * DRAWN_POINTS).map(|_| ranges.iter().map(&mut draw).collect::<Vec<i64>>());
+    let time = |point: Vec<i64>| {
+        let along = |dimension: &Dimension| match *dimension {
+            Dimension::Index { level, shift } => point[level] + shift,
+            Dimension::Tile { level, length } => point[level].div_euclid(length),
+        };
+        statement.schedule.dimensions.iter().map(along).collect::<Vec<i64>>()
+    };
+    let inside = drawn.filter(|point| domain.iter().all(|bound| bound.value(point) >= 0));
+    let mut times: Vec<Vec<i64>> = inside.take(DRAWN_POINTS).map(time).collect();
+    times.sort();
+    let windows = if statement.is_rectangular_from(0) { 1 } else { 3 };
+    (0..windows)
+        .filter_map(|window| times.get((2 * window + 1) * times.len() / (2 * windows)).cloned())
+        .collect()
+}
+
+impl Counts {
+    fn since(&self, earlier: &Self, number: usize, rows: std::ops::Range<usize>) -> (Vec<Traffic>, u64, u64) {
+        let traffic = |row: usize| Traffic {
+            levels: self
+                .tally
+                .misses(row)
+                .into_iter()
+                .zip(earlier.tally.misses(row))
+                .map(|(now, then)| (now - then) as f64)
+                .collect(),
+            tlb: (self.tally.tlb_misses(row) - earlier.tally.tlb_misses(row)) as f64,
+        };
+        (
+            rows.map(traffic).collect(),
+            self.instances[number] - earlier.instances[number],
+            self.runs[number] - earlier.runs[number],
+        )
+    }
+}
+
+impl Replayer {
+    pub(super) fn is_whole(&self, nest: &Nest) -> bool {
+        2.0 * nest.statements.iter().map(|own| own.instances * own.streams().count() as f64).sum::<f64>()
+            <= self.budget as f64
     }
 
-    /// Where the windows start: evenly through the new order. One will do where all of the space is alike.
-    fn window_starts(&self, trial: &Trial, order: &[usize]) -> Vec<Vec<i64>> {
-        let (space, ranges) = (self.kernel.space(), self.kernel.nest.ranges(self.kernel.leaf));
-        let mut state = 1u64;
-        let mut draw = |(first, last): &(i64, i64)| {
-            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-            first + ((u128::from(state) * (last - first + 1) as u128) >> 64) as i64
-        };
-        let drawn = (0..100 * DRAWN_POINTS).map(|_| ranges.iter().map(&mut draw).collect::<Vec<i64>>());
-        let mut points: Vec<_> = drawn
-            .filter(|point| space.iter().all(|bound| bound.value(point) >= 0))
-            .take(DRAWN_POINTS)
-            .collect();
-        for point in &mut points {
-            point.extend(
-                trial.tiles().map(|(level, length)| point[level].div_euclid(length)).collect::<Vec<_>>(),
-            );
-        }
-        points.sort_by_cached_key(|point| order.iter().map(|index| point[*index]).collect::<Vec<_>>());
-        let is_box = space
-            .iter()
-            .all(|bound| bound.coefficients.iter().filter(|coefficient| **coefficient != 0).count() == 1);
-        let windows = if is_box { 1 } else { 3 };
-        (0..windows)
-            .filter_map(|window| points.get((2 * window + 1) * points.len() / (2 * windows)).cloned())
-            .collect()
-    }
-
-    pub(super) fn replay(&self, trial: &Trial) -> Replayed {
-        let stream = |(reference, row): (&Reference, u32)| Stream {
-            address: 0,
-            stride_bytes: reference.stride(trial.innermost()),
-            size_bytes: reference.size_bytes,
-            row,
-        };
-        let streams: Vec<Stream> = trial.references.iter().zip(0..).map(stream).collect();
-        let (caches, tally) =
-            (Hierarchy::new(self.cache), Tally::new(self.cache.levels().len(), streams.len()));
+    /// One result for each of the `wanted` statements. The others run as well, and use the caches.
+    pub(super) fn replay(&self, cache: &CacheSpec, nest: &Nest, wanted: &[usize]) -> Vec<Replayed> {
+        let (count, levels) = (nest.statements.len(), cache.levels().len());
+        let mut order: Vec<usize> =
+            (0..count).filter(|number| nest.statements[*number].streams().next().is_some()).collect();
+        order.sort_by_key(|number| &nest.statements[*number].schedule.positions);
+        let trees = Tree::all(nest, &order, 0);
+        let mut rows = vec![0];
+        nest.statements.iter().for_each(|own| rows.push(rows[rows.len() - 1] + own.streams().count() as u32));
         let mut machine = Machine {
-            trial,
-            scan: trial.scan(self.kernel),
-            caches,
-            tally,
-            streams,
-            iterations: 0,
-            runs: 0.0,
+            nest,
+            scans: nest.statements.iter().map(Scan::new).collect(),
+            ranges: nest.statements.iter().map(|own| vec![(1, 0); own.schedule.dimensions.len()]).collect(),
+            depths: vec![0; count],
+            streams: Vec::new(),
+            caches: Hierarchy::new(cache),
+            counts: Counts {
+                tally: Tally::new(levels, rows[count] as usize),
+                instances: vec![0; count],
+                runs: vec![0; count],
+            },
+            rows,
+            budget: 0,
+            reserve: 0,
+            warm: None,
         };
-        if trial.references.is_empty() || !machine.scan.rewind() {
-            return Replayed {
-                traffic: vec![
-                    (Traffic::sum([], self.cache.levels().len()), Pattern::Scattered);
-                    trial.references.len()
-                ],
-                run_length: 1.0,
+        // Each window's counts: as it starts, once it is warm, and at its end.
+        let mut windows: Vec<[Counts; 3]> = Vec::new();
+        if self.is_whole(nest) {
+            let mut pass = |is_run: bool| {
+                machine.budget = if is_run { 4 * self.budget as i64 } else { 0 };
+                machine.run(&trees, 0, None);
+                machine.counts.clone()
             };
+            windows.push([false, self.starts_warm, true].map(&mut pass));
         }
-        if self.is_whole(trial.references.len()) {
-            if self.starts_warm {
-                machine.run(4 * self.budget, false, false);
-                machine.scan.rewind();
+        for &number in wanted.iter().filter(|number| order.contains(number)) {
+            let seen: u64 =
+                windows.iter().map(|[_, warm, end]| end.instances[number] - warm.instances[number]).sum();
+            let share = seen as f64 * nest.statements[number].streams().count() as f64 / self.budget as f64;
+            if share > 0.1 || seen as f64 >= 0.5 * nest.statements[number].instances {
+                continue;
             }
-            machine.run(4 * self.budget, false, true);
-        } else {
-            let starts = self.window_starts(trial, machine.scan.order());
-            for start in &starts {
+            let starts = window_starts(&nest.statements[number]);
+            for times in &starts {
                 let length = self.budget / starts.len() as u64;
-                machine.scan.seek(start);
-                machine.run(length / 3, true, false);
-                machine.run(length - length / 3, true, true);
+                let cold = machine.counts.clone();
+                machine.reserve = (length - length / 3) as i64;
+                machine.spend(&trees, Some((number, times)), length / 3);
+                let warm = machine.warm.take().unwrap_or_else(|| cold.clone());
+                windows.push([cold, warm, machine.counts.clone()]);
             }
         }
-        let iterations = machine.iterations.max(1) as f64;
-        let run_length = iterations / machine.runs.max(1.0);
-        let result = |(row, reference): (usize, &Reference)| {
-            let levels = machine.tally.misses(row).into_iter().map(|misses| misses as f64).collect();
-            let traffic = Traffic { levels, tlb: machine.tally.tlb_misses(row) as f64 }
-                .scaled(reference.frequency / iterations);
-            (traffic, self.pattern(trial, reference, run_length))
+        let result = |&number: &usize| {
+            let rows = machine.rows[number] as usize..machine.rows[number + 1] as usize;
+            let from = |first: usize| {
+                windows
+                    .iter()
+                    .map(|window| window[2].since(&window[first], number, rows.clone()))
+                    .collect::<Vec<_>>()
+            };
+            // A short statement among long ones may run only during a warm-up.
+            let counted = Some(from(1))
+                .filter(|all| all.iter().any(|(_, instances, _)| *instances > 0))
+                .unwrap_or_else(|| from(0));
+            let (instances, runs) =
+                counted.iter().fold((0, 0), |sums, (_, instances, runs)| (sums.0 + instances, sums.1 + runs));
+            let traffic = |(place, frequency): (usize, f64)| {
+                Traffic::sum(counted.iter().map(|(all, ..)| &all[place]), levels)
+                    .scaled(frequency / instances.max(1) as f64)
+            };
+            let frequencies = nest.statements[number].streams().map(|reference| reference.frequency);
+            Replayed {
+                traffic: frequencies.enumerate().map(traffic).collect(),
+                run_length: (instances as f64 / runs.max(1) as f64).max(1.0),
+            }
         };
-        Replayed { traffic: trial.references.iter().enumerate().map(result).collect(), run_length }
-    }
-
-    /// Judged by the innermost loop in which the address moves.
-    fn pattern(&self, trial: &Trial, reference: &Reference, run_length: f64) -> Pattern {
-        let mut moving = trial
-            .order
-            .iter()
-            .rev()
-            .map(|level| (*level, reference.stride(*level)))
-            .filter(|(_, stride)| *stride != 0);
-        let Some((level, stride)) = moving.next() else { return Pattern::of_stream(0, 0.0) };
-        let trips =
-            if level == trial.innermost() { run_length } else { self.kernel.node(level).mean_trips() };
-        let run_bytes = trips * stride.abs() as f64;
-        let goes_on = trial.tile.is_empty()
-            && moving.next().is_some_and(|(_, next)| next.abs() as f64 <= run_bytes + 128.0);
-        Pattern::of_stream(stride, if goes_on { 1e9 } else { run_bytes })
+        wanted.iter().map(result).collect()
     }
 }

@@ -2,7 +2,7 @@
 //! iterations; their order, strides and tiles are the finding's own.
 
 use super::model::Reference;
-use super::replay::Trial;
+use super::plan::{Dimension, Schedule};
 
 /// Iterations of each loop, and of each tile.
 const SIDE: usize = 8;
@@ -41,17 +41,23 @@ impl Sketch {
         Self { caption: "The array, with neighbours in memory side by side", before, after }
     }
 
-    /// From the two innermost loops whose relation the trial changes for this access.
-    pub(super) fn of_reordering(worst_access: &Reference, trial: &Trial) -> Option<Self> {
-        let depth = trial.order.len();
-        let place = |level: usize| trial.order.iter().position(|own| *own == level).unwrap_or(0);
+    /// From the two innermost loops whose relation the schedule changes for this access.
+    pub(super) fn of_reordering(worst_access: &Reference, schedule: &Schedule) -> Option<Self> {
+        let depth = schedule.dimensions.iter().map(|own| own.level() + 1).max()?;
+        let place = |level: usize| schedule.dimensions.iter().rposition(|own| own.level() == level);
+        let is_tiled = |level: usize| {
+            schedule
+                .dimensions
+                .iter()
+                .any(|own| matches!(own, Dimension::Tile { .. }) && own.level() == level)
+        };
         let step = |level: usize| worst_access.stride(level).unsigned_abs();
         let of_pair = |mut pair: [usize; 2]| {
             // The level that moves through neighbouring addresses comes first, and one that stands still last.
             pair.sort_by_key(|level| step(*level).wrapping_sub(1));
             let is_matrix = step(pair[1]) != 0;
             let trips = [SIDE, if is_matrix { SIDE } else { PASSES }];
-            let tile = pair.map(|level| if place(level) + trial.tile.len() >= depth { TILE } else { SIDE });
+            let tile = pair.map(|level| if is_tiled(level) { TILE } else { SIDE });
             let before = visits(trips, usize::from(pair[1] > pair[0]), [SIDE; 2]);
             let after = visits(trips, usize::from(place(pair[1]) > place(pair[0])), tile);
             (step(pair[0]) != 0 && before != after).then(|| match is_matrix {
@@ -119,16 +125,18 @@ impl Sketch {
 
 #[cfg(test)]
 mod tests {
-    use stridescope_store::facts::SiteShape;
-
     use super::*;
+    use crate::advice::model::{Address, AffineExpr};
 
     fn sketch(strides: &[i64], order: &[usize], tile: &[i64]) -> Sketch {
-        let mut reference = Reference::fixed(&SiteShape::default());
-        reference.address.as_mut().unwrap().form.coefficients = strides.into();
+        let address =
+            Some(Address { form: AffineExpr { constant: 0, coefficients: strides.into() }, table: None });
+        let tiles = order.iter().zip(tile).map(|(&level, &length)| Dimension::Tile { level, length });
+        let dimensions =
+            tiles.chain(order.iter().map(|&level| Dimension::Index { level, shift: 0 })).collect();
         Sketch::of_reordering(
-            &reference,
-            &Trial { references: Vec::new(), order: order.into(), tile: tile.into() },
+            &Reference { address, ..Reference::default() },
+            &Schedule { positions: Vec::new(), dimensions },
         )
         .unwrap()
     }

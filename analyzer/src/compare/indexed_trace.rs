@@ -1,11 +1,14 @@
 //! One trace in the comparison's common terms, and the sums over any set of its sites.
 
+use std::sync::OnceLock;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use stridescope_store::facts::{AccessType, Array, ArrayKind, Facts, Site};
 
 use super::source::{Position, Sources};
 use super::{ArrayRow, Basis, Measure};
+use crate::advice::source::Source;
 
 /// What identifies an access in every trace.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -21,6 +24,8 @@ pub(super) struct IndexedTrace<'a> {
     pub(super) facts: &'a Facts,
     pub(super) basis: &'a Basis,
     pub(super) sources: &'a Sources<'a>,
+    /// Parsed on first use.
+    pub(super) syntax: OnceLock<Source>,
     /// By site.
     pub(super) function_rows: Vec<usize>,
     /// By array.
@@ -109,6 +114,7 @@ impl<'a> IndexedTrace<'a> {
             facts,
             basis,
             sources,
+            syntax: OnceLock::new(),
             function_rows,
             array_rows,
             array_row_count: arrays.len(),

@@ -11,7 +11,8 @@ use super::indexed_trace::{IndexedTrace, Statement};
 use super::walk::Walk;
 use crate::advice::code::Code;
 use crate::advice::loop_names;
-use crate::advice::model::{Kernel, Nest};
+use crate::advice::model::{CompiledNest, Kernel};
+use crate::advice::source::Source;
 
 /// A statement with less of a loop's traffic may only have been placed there by the compiler.
 const MIN_STATEMENT_SHARE: f64 = 0.05;
@@ -65,11 +66,12 @@ impl Loop {
     }
 
     /// The variable of each level, from the outside, where the source tells.
-    pub(super) fn variables(&self, facts: &Facts) -> Vec<Option<String>> {
+    pub(super) fn variables(&self, side: &IndexedTrace) -> Vec<Option<String>> {
+        let (facts, source) = (side.facts, side.syntax.get_or_init(|| Source::of(side.facts)));
         let (function, shape, leaf) = self.main().origin;
         let function = &facts.functions[function];
-        let nest = Nest::new(facts, function, &function.shapes[shape]);
-        let names = loop_names::of(facts, &Code::new(facts, function), Kernel { nest: &nest, leaf });
+        let nest = CompiledNest::new(facts, function, &function.shapes[shape]);
+        let names = loop_names::of(source, &Code::new(facts, function), Kernel { nest: &nest, leaf });
         names.into_iter().map(|name| name.variable).collect()
     }
 }
@@ -121,8 +123,8 @@ fn statements(
 }
 
 fn bodies_in(side: &IndexedTrace, index: usize, function: &Function) -> Vec<Body> {
-    let nests: Vec<Nest> =
-        function.shapes.iter().map(|shape| Nest::new(side.facts, function, shape)).collect();
+    let nests: Vec<CompiledNest> =
+        function.shapes.iter().map(|shape| CompiledNest::new(side.facts, function, shape)).collect();
     let mut by_loop: BTreeMap<usize, Vec<(usize, Kernel)>> = BTreeMap::new();
     for (shape, nest) in nests.iter().enumerate() {
         Kernel::all_in(nest).for_each(|kernel| {

@@ -66,7 +66,7 @@ impl Pair<'_> {
     }
 
     fn interchanged(&self, levels: &[Level], order: &[usize]) -> Change {
-        let variables = self.loops[0].variables(self.sides[0].facts);
+        let variables = self.loops[0].variables(self.sides[0]);
         let before: Option<Vec<String>> =
             levels[levels.len() - order.len()..].iter().map(|level| variables[level.depth].clone()).collect();
         let after = |before: &[String]| order.iter().map(|level| before[*level].clone()).collect();

@@ -26,8 +26,12 @@ fn variables(graph: &Graph) -> Vec<Variable> {
     let mut cuts: Vec<u64> = graph.slots.values().flat_map(|slot| [slot.start, slot.end]).collect();
     cuts.sort_unstable();
     cuts.dedup();
-    let used = cuts.array_windows().filter(|[first, _]| graph.slots.values().any(|slot| slot.contains(first)));
-    Register::all().map(Variable::Register).chain(used.map(|&[first, end]| Variable::Slot(first, end))).collect()
+    let used =
+        cuts.array_windows().filter(|[first, _]| graph.slots.values().any(|slot| slot.contains(first)));
+    Register::all()
+        .map(Variable::Register)
+        .chain(used.map(|&[first, end]| Variable::Slot(first, end)))
+        .collect()
 }
 
 impl Graph {
@@ -43,7 +47,8 @@ impl Graph {
         let slot = |at| Some((at, (region.slot)(at).filter(|slot| !slot.is_empty())?));
         let graph = Self { slots: members().filter(has_slot).filter_map(slot).collect(), ..Self::default() };
         let (variables, numbered) = (variables(&graph), FxHashMap::default());
-        let mut builder = Builder { region, control: &control, graph, variables, numbered, states: Vec::new() };
+        let mut builder =
+            Builder { region, control: &control, graph, variables, numbered, states: Vec::new() };
         builder.run();
         Some(builder.graph)
     }
@@ -53,14 +58,18 @@ impl Builder<'_> {
     fn run(&mut self) {
         let (control, code) = (self.control, self.region.code);
         let entry: State = (0..self.variables.len())
-            .map(|number| self.push(Kind::Entry(self.variables[number]), self.region.entry, Vec::new(), Vec::new()))
+            .map(|number| {
+                self.push(Kind::Entry(self.variables[number]), self.region.entry, Vec::new(), Vec::new())
+            })
             .collect();
         let mut headers = Vec::new();
         for (number, block) in control.blocks.iter().enumerate() {
-            let (earlier, latches): (Vec<usize>, Vec<usize>) = block.predecessors.iter().partition(|from| **from < number);
+            let (earlier, latches): (Vec<usize>, Vec<usize>) =
+                block.predecessors.iter().partition(|from| **from < number);
             let mut state = if number == 0 { entry.clone() } else { self.join(&earlier, number, None) };
             let first = block.instructions[0];
-            let holds_latches = |index: &usize| latches.iter().all(|from| code.is_in(control.blocks[*from].last(), *index));
+            let holds_latches =
+                |index: &usize| latches.iter().all(|from| code.is_in(control.blocks[*from].last(), *index));
             if !latches.is_empty() {
                 // A cycle that is no known loop, as in damaged code, may change anything.
                 let index = code.loops_from(code.in_loop[first]).find(holds_latches);
@@ -77,12 +86,19 @@ impl Builder<'_> {
         }
         for (header, latches, changed, carried) in headers {
             let next = self.join(&latches, header, Some(&changed));
-            changed.iter().for_each(|variable| self.graph.values[carried[*variable]].inputs.push(next[*variable]));
+            changed
+                .iter()
+                .for_each(|variable| self.graph.values[carried[*variable]].inputs.push(next[*variable]));
         }
         for branch in &control.branches {
-            let runs = control.blocks.iter().zip(0..).filter(|(_, block)| branch.sides.iter().any(|side| side[*block]));
+            let runs = control
+                .blocks
+                .iter()
+                .zip(0..)
+                .filter(|(_, block)| branch.sides.iter().any(|side| side[*block]));
             let controlled = runs.flat_map(|(block, _)| &block.instructions).copied().collect();
-            self.graph.effects.entry(control.blocks[branch.block].last()).or_default().controlled = controlled;
+            self.graph.effects.entry(control.blocks[branch.block].last()).or_default().controlled =
+                controlled;
         }
     }
 
@@ -101,7 +117,8 @@ impl Builder<'_> {
 
     /// The variables that an instruction's access covers.
     fn slots_of(&self, at: usize) -> std::ops::Range<usize> {
-        let place = |byte: u64| self.variables.partition_point(|variable| *variable < Variable::Slot(byte, 0));
+        let place =
+            |byte: u64| self.variables.partition_point(|variable| *variable < Variable::Slot(byte, 0));
         self.graph.slots.get(&at).map_or(0..0, |slot| place(slot.start)..place(slot.end))
     }
 
@@ -133,7 +150,10 @@ impl Builder<'_> {
             let [a, b] = [a, b].map(|id| graph.original(id));
             let (moving, bound) = if is_inside(a) { (a, b) } else { (b, a) };
             if is_inside(moving) && !is_inside(bound) {
-                state.iter_mut().filter(|value| graph.original(**value) == moving).for_each(|value| *value = bound);
+                state
+                    .iter_mut()
+                    .filter(|value| graph.original(**value) == moving)
+                    .for_each(|value| *value = bound);
             }
         }
         state
@@ -144,23 +164,35 @@ impl Builder<'_> {
         let arriving: Vec<State> = sources.iter().map(|from| self.state_on_edge(*from, to)).collect();
         let deciding = if sources.len() > 1 { self.control.deciding(sources, to) } else { Vec::new() };
         let mut state = arriving[0].clone();
-        for variable in (0..state.len()).filter(|variable| wanted.is_none_or(|wanted| wanted.contains(variable))) {
+        for variable in
+            (0..state.len()).filter(|variable| wanted.is_none_or(|wanted| wanted.contains(variable)))
+        {
             let values = &self.graph.values;
             let is_same = |a: Id, b: Id| a == b || values[a].polynomial == values[b].polynomial;
             if arriving.iter().all(|other| is_same(other[variable], state[variable])) {
                 continue;
             }
-            let value_from = |source: &usize| arriving[sources.iter().position(|own| own == source).unwrap_or(0)][variable];
-            let sole = |side: &[usize]| Some(value_from(&side[0])).filter(|first| side.iter().all(|own| is_same(value_from(own), *first)));
+            let value_from = |source: &usize| {
+                arriving[sources.iter().position(|own| own == source).unwrap_or(0)][variable]
+            };
+            let sole = |side: &[usize]| {
+                Some(value_from(&side[0]))
+                    .filter(|first| side.iter().all(|own| is_same(value_from(own), *first)))
+            };
             let open: Vec<_> = deciding.iter().filter(|(_, sides)| sole(&sides.concat()).is_none()).collect();
-            let selectors = open.iter().filter_map(|(branch, _)| self.graph.effects[branch].condition).collect();
+            let selectors =
+                open.iter().filter_map(|(branch, _)| self.graph.effects[branch].condition).collect();
             let at = open.last().map_or(self.control.blocks[to].instructions[0], |(branch, _)| *branch);
             let two_way = match open[..] {
-                [(_, [skipped, taken])] if skipped.len() + taken.len() == sources.len() => sole(skipped).zip(sole(taken)),
+                [(_, [skipped, taken])] if skipped.len() + taken.len() == sources.len() => {
+                    sole(skipped).zip(sole(taken))
+                }
                 _ => None,
             };
             let (condition, inputs) = match two_way {
-                Some((skipped, taken)) => (self.region.code.instructions[at].condition(), vec![skipped, taken]),
+                Some((skipped, taken)) => {
+                    (self.region.code.instructions[at].condition(), vec![skipped, taken])
+                }
                 None => (None, sources.iter().map(value_from).collect()),
             };
             state[variable] = self.push(Kind::Choice(condition), at, inputs, selectors);
@@ -186,21 +218,28 @@ impl Builder<'_> {
     fn sum_or_product(&self, operator: Operator, inputs: &[Id]) -> Option<Polynomial> {
         let values = &self.graph.values;
         let (first, rest) = inputs.split_first()?;
-        rest.iter().try_fold(values[*first].polynomial.clone(), |so_far, input| match (operator, &values[*input]) {
-            (Operator::Add, next) => so_far.plus(1, &next.polynomial),
-            (Operator::Subtract | Operator::Compare, next) => so_far.minus(&next.polynomial),
-            (Operator::Multiply, next) => so_far.times(&next.polynomial),
-            (Operator::ShiftLeft, Value { kind: Kind::Constant(bits), .. }) => {
-                so_far.times(&Polynomial::constant(1 << (bits % 64)))
+        rest.iter().try_fold(values[*first].polynomial.clone(), |so_far, input| {
+            match (operator, &values[*input]) {
+                (Operator::Add, next) => so_far.plus(1, &next.polynomial),
+                (Operator::Subtract | Operator::Compare, next) => so_far.minus(&next.polynomial),
+                (Operator::Multiply, next) => so_far.times(&next.polynomial),
+                (Operator::ShiftLeft, Value { kind: Kind::Constant(bits), .. }) => {
+                    so_far.times(&Polynomial::constant(1 << (bits % 64)))
+                }
+                _ => None,
             }
-            _ => None,
         })
     }
 
     /// Gives a value the symbol of the first that was computed in the same way.
     fn number(&mut self, id: Id) -> Id {
-        let (values, instruction) = (&self.graph.values, self.region.code.instructions[self.graph.values[id].at]);
-        let from = values[id].inputs.iter().chain(&values[id].selectors).map(|input| values[*input].polynomial.clone());
+        let (values, instruction) =
+            (&self.graph.values, self.region.code.instructions[self.graph.values[id].at]);
+        let from = values[id]
+            .inputs
+            .iter()
+            .chain(&values[id].selectors)
+            .map(|input| values[*input].polynomial.clone());
         let name = if values[id].kind == Kind::Load { String::new() } else { instruction.name() };
         let first = *self.numbered.entry((name, from.collect())).or_insert(id);
         self.graph.values[id].polynomial = Polynomial::symbol(first);
@@ -209,7 +248,8 @@ impl Builder<'_> {
 
     fn compute(&mut self, operator: Operator, at: usize, inputs: Vec<Id>, width_bytes: usize) -> Id {
         use Operator::{Add, Compare, Copy, Multiply, ShiftLeft, Subtract};
-        let is_ring = matches!(operator, Copy | Add | Subtract | Compare | Multiply | ShiftLeft) && width_bytes >= 4;
+        let is_ring =
+            matches!(operator, Copy | Add | Subtract | Compare | Multiply | ShiftLeft) && width_bytes >= 4;
         // A carry is no integer.
         let has_carry = self.region.code.operation(at).inputs.contains(&Operand::Register(Register::FLAGS));
         let polynomial = self.sum_or_product(operator, &inputs).filter(|_| is_ring && !has_carry);
@@ -274,7 +314,11 @@ impl Builder<'_> {
         let access = operation.accesses.first().filter(|_| !self.graph.slots.contains_key(&at));
         effect.address = access.map(|access| {
             let sum = self.address(access.address, at, state, 8);
-            if access.is_plain { sum } else { self.push(Kind::Operation(Operator::Other), at, vec![sum], Vec::new()) }
+            if access.is_plain {
+                sum
+            } else {
+                self.push(Kind::Operation(Operator::Other), at, vec![sum], Vec::new())
+            }
         });
         let loaded = operation.loads().then(|| self.load(at, effect.address, state));
         let value = |input: &Operand| match *input {
@@ -285,7 +329,9 @@ impl Builder<'_> {
         };
         let inputs: Vec<Id> = operation.inputs.iter().filter_map(value).collect();
         let result = match (operation.operator, &inputs[..]) {
-            (_, [test]) if operation.instruction.flow() == Flow::ConditionalJump => *effect.condition.insert(*test),
+            (_, [test]) if operation.instruction.flow() == Flow::ConditionalJump => {
+                *effect.condition.insert(*test)
+            }
             (Operator::Select, &[kept, moved, test]) => {
                 self.push(Kind::Choice(operation.instruction.condition()), at, vec![kept, moved], vec![test])
             }
@@ -296,7 +342,9 @@ impl Builder<'_> {
             (operator, _) => self.compute(operator, at, inputs, operation.width_bytes),
         };
         for (&register, place) in operation.written.iter().zip(0..) {
-            state[register.ordinal()] = if register == Register::STACK_POINTER && operation.stack_step_bytes != 0 {
+            state[register.ordinal()] = if register == Register::STACK_POINTER
+                && operation.stack_step_bytes != 0
+            {
                 let step = self.constant(operation.stack_step_bytes.cast_unsigned(), at);
                 self.compute(Operator::Add, at, vec![state[register.ordinal()], step], 8)
             } else if register == Register::FLAGS || operation.target == Some(Operand::Register(register)) {

@@ -56,7 +56,8 @@ fn blocks(region: &Region) -> Vec<Block> {
     };
     let block = |instructions: &[usize]| Block { instructions: instructions.into(), ..Block::default() };
     let mut blocks: Vec<Block> = order.chunk_by(goes_straight).map(block).collect();
-    let starting_at: FxHashMap<usize, usize> = blocks.iter().map(|block| block.instructions[0]).zip(0..).collect();
+    let starting_at: FxHashMap<usize, usize> =
+        blocks.iter().map(|block| block.instructions[0]).zip(0..).collect();
     for from in 0..blocks.len() {
         for to in region.successors(blocks[from].last()).map(|at| starting_at[&at]) {
             if !blocks[from].successors.contains(&to) {
@@ -101,10 +102,12 @@ impl Control {
         let decides = |branch: &Branch| {
             let reached = [0, 1].map(|side| {
                 let is_direct = self.blocks[branch.block].successors[side] == to;
-                let is_reached = |from: &usize| branch.sides[side][*from] || is_direct && *from == branch.block;
+                let is_reached =
+                    |from: &usize| branch.sides[side][*from] || is_direct && *from == branch.block;
                 sources.iter().copied().filter(is_reached).collect::<Vec<_>>()
             });
-            let is_open = reached.iter().all(|own| !own.is_empty()) && (reached[0] != reached[1] || reached[0].len() > 1);
+            let is_open = reached.iter().all(|own| !own.is_empty())
+                && (reached[0] != reached[1] || reached[0].len() > 1);
             is_open.then(|| (self.blocks[branch.block].last(), reached))
         };
         self.branches.iter().filter_map(decides).collect()

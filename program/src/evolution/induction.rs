@@ -30,13 +30,18 @@ impl Graph {
         let mut passes_on = |addend: Id| match &self.values[addend] {
             _ if addend <= start => addend == start,
             own if matches!(own.kind, Kind::Carried(..)) && own.at != self.values[start].at => {
-                self.advances_from(own.inputs[1], addend, known) && self.advances_from(own.inputs[0], start, known)
+                self.advances_from(own.inputs[1], addend, known)
+                    && self.advances_from(own.inputs[0], start, known)
             }
             own => {
-                matches!(own.kind, Kind::Choice(_)) && own.inputs.iter().all(|input| self.advances_from(*input, start, known))
+                matches!(own.kind, Kind::Choice(_))
+                    && own.inputs.iter().all(|input| self.advances_from(*input, start, known))
             }
         };
-        let rest = polynomial.plain_addends().find(|addend| passes_on(*addend)).and_then(|own| polynomial.minus(&Polynomial::symbol(own)));
+        let rest = polynomial
+            .plain_addends()
+            .find(|addend| passes_on(*addend))
+            .and_then(|own| polynomial.minus(&Polynomial::symbol(own)));
         let answer = rest.is_some_and(|rest| !self.symbols_behind(&rest).contains(start));
         known.insert((value, start), answer);
         answer
@@ -48,13 +53,20 @@ impl Graph {
     }
 
     fn is_invariant_sum(&self, code: &Code, polynomial: &Polynomial, index: usize) -> bool {
-        let is_inside = |id: Id| !matches!(self.values[id].kind, Kind::Entry(_)) && code.is_in(self.values[id].at, index);
+        let is_inside =
+            |id: Id| !matches!(self.values[id].kind, Kind::Entry(_)) && code.is_in(self.values[id].at, index);
         let inside = self.closure(polynomial.symbols(), |id| {
-            let inputs = self.values[id].inputs.iter().chain(&self.values[id].selectors).filter(move |_| is_inside(id));
+            let inputs = self.values[id]
+                .inputs
+                .iter()
+                .chain(&self.values[id].selectors)
+                .filter(move |_| is_inside(id));
             inputs.flat_map(|input| self.values[*input].polynomial.symbols())
         });
         inside.iter().filter(|id| is_inside(*id)).all(|id| match &self.values[id] {
-            own if matches!(own.kind, Kind::Carried(..)) => self.values[own.inputs[1]].polynomial == own.polynomial,
+            own if matches!(own.kind, Kind::Carried(..)) => {
+                self.values[own.inputs[1]].polynomial == own.polynomial
+            }
             own => !matches!(own.kind, Kind::Load | Kind::Call),
         })
     }
@@ -112,16 +124,20 @@ impl<'g> Steps<'g> {
             }
             Kind::Carried(..) => self.of(value.inputs[0]),
             // An unrolled loop starts after a varying remainder, at one of several places that all move alike.
-            Kind::Choice(_) if !value.selectors.iter().any(|test| self.graph.depends_on_data(*test)) => {
-                self.of(value.inputs[0]).filter(|step| value.inputs.iter().all(|input| self.of(*input).as_ref() == Some(step)))
-            }
+            Kind::Choice(_) if !value.selectors.iter().any(|test| self.graph.depends_on_data(*test)) => self
+                .of(value.inputs[0])
+                .filter(|step| value.inputs.iter().all(|input| self.of(*input).as_ref() == Some(step))),
             Kind::Call => None,
             _ => {
-                let is_address = |address: Id| value.selectors.iter().any(|own| values[*own].polynomial == values[address].polynomial);
+                let is_address = |address: Id| {
+                    value.selectors.iter().any(|own| values[*own].polynomial == values[address].polynomial)
+                };
                 let mut stores = self.graph.effects.values().filter(|effect| effect.stored.is_some());
-                let is_stored = value.kind == Kind::Load && stores.any(|store| store.address.is_some_and(is_address));
+                let is_stored =
+                    value.kind == Kind::Load && stores.any(|store| store.address.is_some_and(is_address));
                 let mut inputs = value.inputs.iter().chain(&value.selectors);
-                (!is_stored && inputs.all(|input| self.stays(&values[*input].polynomial))).then(Polynomial::default)
+                (!is_stored && inputs.all(|input| self.stays(&values[*input].polynomial)))
+                    .then(Polynomial::default)
             }
         }
     }

@@ -131,11 +131,16 @@ impl Graph {
 
     /// The values that a loop carries from one iteration to the next, whether or not anything uses them.
     pub fn carried_by(&self, index: usize) -> impl Iterator<Item = Id> {
-        (0..self.values.len()).filter(move |id| matches!(self.values[*id].kind, Kind::Carried(_, own) if own == index))
+        (0..self.values.len())
+            .filter(move |id| matches!(self.values[*id].kind, Kind::Carried(_, own) if own == index))
     }
 
     /// For each value, whether `next` leads to it from one of `starts`, which count too.
-    fn closure<I: IntoIterator<Item = Id>>(&self, starts: impl IntoIterator<Item = Id>, next: impl Fn(Id) -> I) -> Slice {
+    fn closure<I: IntoIterator<Item = Id>>(
+        &self,
+        starts: impl IntoIterator<Item = Id>,
+        next: impl Fn(Id) -> I,
+    ) -> Slice {
         let (mut found, mut pending) = (vec![false; self.values.len()], Vec::from_iter(starts));
         while let Some(id) = pending.pop() {
             if !std::mem::replace(&mut found[id], true) {
@@ -150,9 +155,18 @@ impl Graph {
         self.closure(starts, |id| self.values[id].inputs.iter().chain(&self.values[id].selectors).copied())
     }
 
-    /// The same without addresses and conditions, and going no further back than the values for which `stops`.
-    pub fn ingredients(&self, start: Id, stops: impl Fn(Id) -> bool) -> Slice {
-        self.closure([start], |id| self.values[id].inputs.iter().copied().take(if stops(id) { 0 } else { usize::MAX }))
+    /// What a carried value's next one depends on, leaving out what its loop starts from.
+    pub fn within_iteration(&self, carried: Id) -> Slice {
+        self.closure([self.values[carried].inputs[1]], |id| {
+            let value = &self.values[id];
+            let is_beside = matches!(value.kind, Kind::Carried(..)) && value.at == self.values[carried].at;
+            value.inputs.iter().skip(is_beside.into()).chain(&value.selectors).copied()
+        })
+    }
+
+    /// What goes into some values, without addresses and conditions.
+    pub fn ingredients(&self, starts: impl IntoIterator<Item = Id>) -> Slice {
+        self.closure(starts, |id| self.values[id].inputs.iter().copied())
     }
 
     /// Whether a value depends on what is read from arrays or returned by calls.

@@ -62,19 +62,25 @@ impl Polynomial {
 
     /// The symbols that are added as they are, as a pointer is.
     pub(crate) fn plain_addends(&self) -> impl Iterator<Item = Id> {
-        self.0.iter().filter(|(product, coefficient)| product.len() == 1 && **coefficient == 1).map(|term| term.0[0])
+        self.0
+            .iter()
+            .filter(|(product, coefficient)| product.len() == 1 && **coefficient == 1)
+            .map(|term| term.0[0])
     }
 
     pub(crate) fn substituted(&self, replace: &impl Fn(Id) -> Option<Self>) -> Option<Self> {
         self.0.iter().try_fold(Self::default(), |sum, (product, coefficient)| {
-            let term = product.iter().try_fold(Self::constant(1), |term, symbol| term.times(&replace(*symbol)?))?;
+            let term =
+                product.iter().try_fold(Self::constant(1), |term, symbol| term.times(&replace(*symbol)?))?;
             sum.plus(*coefficient, &term)
         })
     }
 
     pub(crate) fn evaluated(&self, value_of: &mut impl FnMut(Id) -> Option<u64>) -> Option<u64> {
         self.0.iter().try_fold(0u64, |sum, (product, coefficient)| {
-            let term = product.iter().try_fold(*coefficient, |term, symbol| Some(term.wrapping_mul(value_of(*symbol)?)));
+            let term = product
+                .iter()
+                .try_fold(*coefficient, |term, symbol| Some(term.wrapping_mul(value_of(*symbol)?)));
             Some(sum.wrapping_add(term?))
         })
     }

@@ -11,7 +11,9 @@ pub enum Recurrence {
     /// It does not depend on data, but is no induction variable.
     Sequence,
     /// `x = x op e`, whose partial results nothing uses. Its order changes at most the rounding.
-    Reduction { rounds: bool },
+    Reduction {
+        rounds: bool,
+    },
     /// Only its last value is used, and every iteration gives it one.
     LastValue,
     /// Only its last value is used, which the last iteration that meets a condition gives.
@@ -40,18 +42,29 @@ pub struct Uses<'g> {
 impl<'g> Uses<'g> {
     pub fn new(graph: &'g Graph, code: &'g Code, live_out: Vec<LiveOut>) -> Self {
         let effects = graph.effects.values().flat_map(|effect| {
-            [effect.address, effect.stored, effect.condition].into_iter().flatten().chain(effect.arguments.iter().copied())
+            [effect.address, effect.stored, effect.condition]
+                .into_iter()
+                .flatten()
+                .chain(effect.arguments.iter().copied())
         });
         let live = graph.origins(effects.chain(live_out.iter().map(|out| out.value)));
         let mut users = vec![Vec::new(); graph.values.len()];
         for id in live.iter() {
-            graph.values[id].inputs.iter().chain(&graph.values[id].selectors).for_each(|input| users[*input].push(id));
+            graph.values[id]
+                .inputs
+                .iter()
+                .chain(&graph.values[id].selectors)
+                .for_each(|input| users[*input].push(id));
         }
         Self { graph, code, live_out, live, users }
     }
 
     pub fn is_live(&self, id: Id) -> bool {
         self.live.contains(id)
+    }
+
+    pub fn users(&self, id: Id) -> &[Id] {
+        &self.users[id]
     }
 
     /// What depends on a value, with the value itself.
@@ -61,12 +74,17 @@ impl<'g> Uses<'g> {
 
     /// The same, but not by way of an address.
     pub fn results(&self, id: Id) -> Slice {
-        self.graph.closure([id], |id| self.users[id].iter().copied().filter(|user| self.graph.values[*user].kind != Kind::Load))
+        self.graph.closure([id], |id| {
+            self.users[id].iter().copied().filter(|user| self.graph.values[*user].kind != Kind::Load)
+        })
     }
 
     /// The values that one loop carries and something uses.
     pub fn carried_by(&self, index: usize) -> impl Iterator<Item = Id> {
-        let changes = |id: &Id| self.graph.values[self.graph.values[*id].inputs[1]].polynomial != self.graph.values[*id].polynomial;
+        let changes = |id: &Id| {
+            self.graph.values[self.graph.values[*id].inputs[1]].polynomial
+                != self.graph.values[*id].polynomial
+        };
         self.graph.carried_by(index).filter(|id| self.is_live(*id)).filter(changes)
     }
 
@@ -85,13 +103,7 @@ impl<'g> Uses<'g> {
             Kind::Carried(..) => graph.only_advances(own),
             _ => true,
         };
-        // What it starts from does not matter, but only what each iteration does.
-        let update = graph.closure([graph.values[id].inputs[1]], |own| {
-            let value = &graph.values[own];
-            let is_start = |place: usize| place == 0 && matches!(value.kind, Kind::Carried(..)) && value.at == graph.values[id].at;
-            let inputs = value.inputs.iter().enumerate().filter(move |(place, _)| !is_start(*place));
-            inputs.map(|(_, input)| input).chain(&value.selectors).copied()
-        });
+        let update = graph.within_iteration(id);
         let is_data = update.iter().any(|own| matches!(graph.values[own].kind, Kind::Load | Kind::Call));
         if !is_data && is_counted(id) && update.iter().filter(|own| fed.contains(*own)).all(is_counted) {
             return Recurrence::Induction;
@@ -108,12 +120,20 @@ impl<'g> Uses<'g> {
     fn has_effects(&self, values: &Slice) -> bool {
         let effects = &self.graph.effects;
         let is_plain = |at: &usize| {
-            effects[at].stored.is_none() && effects[at].arguments.is_empty() && effects[at].controlled.is_empty()
+            effects[at].stored.is_none()
+                && effects[at].arguments.is_empty()
+                && effects[at].controlled.is_empty()
         };
         effects.iter().any(|(at, effect)| {
-            let stays = || self.code.successors(*at).all(|to| self.code.in_loop[to] == self.code.in_loop[*at]);
-            [effect.address, effect.stored].iter().flatten().chain(&effect.arguments).any(|id| values.contains(*id))
-                || effect.condition.is_some_and(|test| values.contains(test)) && !(stays() && effect.controlled.iter().all(is_plain))
+            let stays =
+                || self.code.successors(*at).all(|to| self.code.in_loop[to] == self.code.in_loop[*at]);
+            [effect.address, effect.stored]
+                .iter()
+                .flatten()
+                .chain(&effect.arguments)
+                .any(|id| values.contains(*id))
+                || effect.condition.is_some_and(|test| values.contains(test))
+                    && !(stays() && effect.controlled.iter().all(is_plain))
         })
     }
 
@@ -129,13 +149,20 @@ impl<'g> Uses<'g> {
                 _ => return None,
             }
         }
-        let is_fixed = |id: Id| matches!(graph.values[graph.original(id)].kind, Kind::Constant(_) | Kind::Entry(_));
-        let is_alike = |id: &Id| is_fixed(*id) && graph.values[*id].polynomial == graph.values[replacements[0]].polynomial;
-        let is_never_reset = fed.iter().all(|id| !matches!(graph.values[id].kind, Kind::Carried(..)) || fed.contains(graph.values[id].inputs[1]));
+        let is_fixed =
+            |id: Id| matches!(graph.values[graph.original(id)].kind, Kind::Constant(_) | Kind::Entry(_));
+        let is_alike = |id: &Id| {
+            is_fixed(*id) && graph.values[*id].polynomial == graph.values[replacements[0]].polynomial
+        };
+        let is_never_reset = fed.iter().all(|id| {
+            !matches!(graph.values[id].kind, Kind::Carried(..)) || fed.contains(graph.values[id].inputs[1])
+        });
         Some(match replacements.is_empty() {
             true => Recurrence::LastValue,
             // A flag that is only ever raised.
-            false if is_never_reset && replacements.iter().all(is_alike) => Recurrence::Reduction { rounds: false },
+            false if is_never_reset && replacements.iter().all(is_alike) => {
+                Recurrence::Reduction { rounds: false }
+            }
             false => Recurrence::LastMatch,
         })
     }
@@ -144,7 +171,9 @@ impl<'g> Uses<'g> {
     fn extremum(&self, choice: Id) -> Option<Operator> {
         let (values, own) = (&self.graph.values, &self.graph.values[choice]);
         let (Kind::Choice(Some(condition)), [test]) = (own.kind, &own.selectors[..]) else { return None };
-        let (Kind::Operation(Operator::Compare), &[left, right]) = (values[*test].kind, &values[*test].inputs[..]) else {
+        let (Kind::Operation(Operator::Compare), &[left, right]) =
+            (values[*test].kind, &values[*test].inputs[..])
+        else {
             return None;
         };
         let is_same = |a: Id, b: Id| values[a].polynomial == values[b].polynomial;
@@ -167,14 +196,22 @@ impl<'g> Uses<'g> {
         let is_once = taken.len() == 1 || taken.len() == 2 && taken.iter().any(is_shuffled);
         let is_first = is_once && fed.contains(value.inputs[0]) && taken.len() == 1;
         match value.kind {
-            Kind::Choice(_) if value.selectors.iter().any(|test| fed.contains(*test)) => self.extremum(id).filter(|_| !taken.is_empty()),
+            Kind::Choice(_) if value.selectors.iter().any(|test| fed.contains(*test)) => {
+                self.extremum(id).filter(|_| !taken.is_empty())
+            }
             Kind::Choice(_) => (taken.len() == value.inputs.len()).then_some(Copy),
             Kind::Carried(..) => fed.contains(value.inputs[1]).then_some(Copy),
             Kind::Reload | Kind::Operation(Copy | Round) => Some(Copy),
-            Kind::Operation(Shuffle) => self.code.in_loop[value.at].is_some_and(|index| !self.is_innermost(index)).then_some(Copy),
-            Kind::Operation(Compare) => self.users[id].iter().all(|user| graph.values[*user].selectors.contains(&id)).then_some(Copy),
+            Kind::Operation(Shuffle) => {
+                self.code.in_loop[value.at].is_some_and(|index| !self.is_innermost(index)).then_some(Copy)
+            }
+            Kind::Operation(Compare) => {
+                self.users[id].iter().all(|user| graph.values[*user].selectors.contains(&id)).then_some(Copy)
+            }
             Kind::Operation(operator @ (Minimum | Maximum | And | Or)) => Some(operator),
-            Kind::Operation(operator @ (Add | Multiply | Xor | FloatAdd | FloatMultiply)) => is_once.then_some(operator),
+            Kind::Operation(operator @ (Add | Multiply | Xor | FloatAdd | FloatMultiply)) => {
+                is_once.then_some(operator)
+            }
             Kind::Operation(Subtract) => is_first.then_some(Add),
             Kind::Operation(FloatSubtract | MultiplyAdd) => is_first.then_some(FloatAdd),
             _ => None,
@@ -188,20 +225,23 @@ impl<'g> Uses<'g> {
         operators.dedup();
         // Another variable that is carried beside it holds a partial result, unless it only mirrors the sum.
         let next = graph.original(own.inputs[1]);
-        let is_mirror = |other: Id| graph.original(graph.values[other].inputs[1]) == next && self.users[other].is_empty();
-        let beside = fed.iter().filter(|other| *other != id && matches!(graph.values[*other].kind, Kind::Carried(..)));
+        let is_mirror =
+            |other: Id| graph.original(graph.values[other].inputs[1]) == next && self.users[other].is_empty();
+        let beside =
+            fed.iter().filter(|other| *other != id && matches!(graph.values[*other].kind, Kind::Carried(..)));
         let is_final = |out: &LiveOut| {
             let value = graph.original(out.value);
             matches!(own.kind, Kind::Carried(variable, _) if variable == out.variable)
                 || value == next
-                || matches!(graph.values[next].kind, Kind::Choice(_)) && graph.values[next].inputs.contains(&value)
+                || matches!(graph.values[next].kind, Kind::Choice(_))
+                    && graph.values[next].inputs.contains(&value)
         };
         let is_whole = beside.filter(|other| graph.values[*other].at == own.at).all(is_mirror)
             && self.live_out.iter().filter(|out| out.is_certain && fed.contains(out.value)).all(is_final);
         match operators[..] {
-            [operator] if is_whole => {
-                Some(Recurrence::Reduction { rounds: matches!(operator, Operator::FloatAdd | Operator::FloatMultiply) })
-            }
+            [operator] if is_whole => Some(Recurrence::Reduction {
+                rounds: matches!(operator, Operator::FloatAdd | Operator::FloatMultiply),
+            }),
             _ => None,
         }
     }

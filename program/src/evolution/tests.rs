@@ -10,16 +10,29 @@ use crate::x86;
 
 fn code_of(bytes: &[u8]) -> Code {
     let loops = Loops::of_code(x86::decode(bytes, 64), &(64..64 + bytes.len() as u64));
-    Code::new(x86::decode(bytes, 64).map(|each| (each, loops.innermost_at(each.address()))), loops.loops.clone())
+    Code::new(
+        x86::decode(bytes, 64).map(|each| (each, loops.innermost_at(each.address()))),
+        loops.loops.clone(),
+    )
 }
 
 /// What the outermost loop carries in each variable, if code after it reads rax.
 fn recurrences(code: &Code) -> Vec<(Variable, Recurrence)> {
     let follows = |_, to| code.is_in(to, 0);
-    let region = Region { code, entry: code.header(0).unwrap(), follows: &follows, slot: &|_| None, pure_arguments: &|_| None };
+    let region = Region {
+        code,
+        entry: code.header(0).unwrap(),
+        follows: &follows,
+        slot: &|_| None,
+        pure_arguments: &|_| None,
+    };
     let graph = Graph::of(&region).unwrap();
     let results = graph.exits.iter().flat_map(|exit| &exit.changed).filter(|(variable, _)| *variable == RAX);
-    let uses = Uses::new(&graph, code, results.map(|&(variable, value)| LiveOut { variable, value, is_certain: true }).collect());
+    let uses = Uses::new(
+        &graph,
+        code,
+        results.map(|&(variable, value)| LiveOut { variable, value, is_certain: true }).collect(),
+    );
     let classify = |id: Id| match graph.values[id].kind {
         Kind::Carried(variable, _) => (variable, uses.recurrence(id)),
         _ => unreachable!(),
@@ -77,7 +90,7 @@ proptest! {
             let earlier = if matches!(value.kind, Kind::Carried(..)) { &value.inputs[..1] } else { &value.inputs[..] };
             prop_assert!(earlier.iter().chain(&value.selectors).all(|input| *input < id));
         }
-        if !code.loops.is_empty() {
+        if !code.loops.is_empty() && code.header(0).is_some() {
             recurrences(&code);
         }
     }

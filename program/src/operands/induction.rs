@@ -20,8 +20,15 @@ enum Rule {
 /// Where a sample has a symbol's value.
 enum Source {
     /// With the number of the loop's instructions that write it, and whether it is read as 32 bits.
-    Register { number: usize, writers: usize, is_narrow: bool },
-    Memory { address: Polynomial, size_bytes: u32 },
+    Register {
+        number: usize,
+        writers: usize,
+        is_narrow: bool,
+    },
+    Memory {
+        address: Polynomial,
+        size_bytes: u32,
+    },
 }
 
 pub(super) struct Induction {
@@ -36,7 +43,11 @@ fn source(code: &Code, graph: &Graph, id: Id, writers: impl Fn(Register) -> usiz
     let value = &graph.values[id];
     match value.kind {
         Kind::Entry(Variable::Register(register)) | Kind::Carried(Variable::Register(register), _) => {
-            Some(Source::Register { number: register.number()?, writers: writers(register), is_narrow: value.is_narrow })
+            Some(Source::Register {
+                number: register.number()?,
+                writers: writers(register),
+                is_narrow: value.is_narrow,
+            })
         }
         Kind::Entry(Variable::Slot(first, end)) | Kind::Carried(Variable::Slot(first, end), _) => {
             let (at, _) = graph.slots.iter().find(|(_, slot)| **slot == (first..end))?;
@@ -58,14 +69,22 @@ impl Induction {
         // The cases of a jump table are out of sight, and may change any register.
         code.members(index).all(|at| code.instructions[at].flow() != Flow::IndirectJump).then_some(())?;
         let mut writers: FxHashMap<Register, usize> = FxHashMap::default();
-        code.members(index).flat_map(|at| &code.operation(at).written).for_each(|each| *writers.entry(*each).or_default() += 1);
+        code.members(index)
+            .flat_map(|at| &code.operation(at).written)
+            .for_each(|each| *writers.entry(*each).or_default() += 1);
         let writers = |register: Register| writers.get(&register).copied().unwrap_or(0);
         let slot = |at: usize| {
             let access = code.operation(at).accesses.first()?;
             access.named_bytes().filter(|_| access.address.base.is_none_or(|base| writers(base) == 0))
         };
         let follows = |_, to| code.is_in(to, index);
-        let graph = Graph::of(&Region { code, entry: code.header(index)?, follows: &follows, slot: &slot, pure_arguments: &|_| None })?;
+        let graph = Graph::of(&Region {
+            code,
+            entry: code.header(index)?,
+            follows: &follows,
+            slot: &slot,
+            pure_arguments: &|_| None,
+        })?;
         let steps = Steps::new(&graph, index);
         let is_next_pointer = |id: Id| {
             let value = &graph.values[id];
@@ -74,16 +93,28 @@ impl Induction {
                 && steps.of(value.selectors[0]).is_some_and(|step| !step.is_zero())
         };
         let rule = |address: Id| {
-            let by_table = || graph.values[address].polynomial.plain_addends().any(is_next_pointer).then_some(Rule::NextPointer);
+            let by_table = || {
+                graph.values[address]
+                    .polynomial
+                    .plain_addends()
+                    .any(is_next_pointer)
+                    .then_some(Rule::NextPointer)
+            };
             steps.of(address).map(Rule::Bytes).or_else(by_table)
         };
         let moving = graph.effects.iter().filter_map(|(at, effect)| Some((*at, rule(effect.address?)?)));
         let tests = graph.exits.iter().filter_map(|exit| graph.effects[&exit.from].condition);
         let is_own = |id: &Id| !matches!(graph.values[*id].kind, Kind::Carried(_, other) if other != index);
-        let sources = (0..graph.values.len()).filter(is_own).filter_map(|id| Some((id, source(code, &graph, id, writers)?)));
+        let sources = (0..graph.values.len())
+            .filter(is_own)
+            .filter_map(|id| Some((id, source(code, &graph, id, writers)?)));
         Some(Self {
-            rules: moving.chain(graph.slots.keys().map(|at| (*at, Rule::Bytes(Polynomial::default())))).collect(),
-            exits: tests.filter_map(|test| Some((graph.values[test].polynomial.clone(), steps.of(test)?))).collect(),
+            rules: moving
+                .chain(graph.slots.keys().map(|at| (*at, Rule::Bytes(Polynomial::default()))))
+                .collect(),
+            exits: tests
+                .filter_map(|test| Some((graph.values[test].polynomial.clone(), steps.of(test)?)))
+                .collect(),
             sources: sources.collect(),
         })
     }
@@ -91,7 +122,8 @@ impl Induction {
     /// A register that the loop never writes has its first value throughout. One that a single instruction
     /// steps is at most an iteration ahead.
     fn evaluate(&self, value: &Polynomial, max_writers: usize, snapshot: &mut impl Snapshot) -> Option<u64> {
-        let extended = |value: u64, is_narrow: bool| if is_narrow { i64::from(value as i32) as u64 } else { value };
+        let extended =
+            |value: u64, is_narrow: bool| if is_narrow { i64::from(value as i32) as u64 } else { value };
         value.evaluated(&mut |symbol| match *self.sources.get(&symbol)? {
             Source::Register { number, writers, is_narrow } => {
                 (writers <= max_writers).then(|| extended(snapshot.registers()[number], is_narrow))

@@ -49,7 +49,7 @@ fn a_column_walk_has_a_long_step_inside_a_short_one() {
     ];
     let evidence = studied(&code.concat(), 2, &[(RAX, 8000), (RCX, 4000), (RDX, 80_000)]);
     assert_eq!(Vec::from_iter(evidence.steps()), [(1, 0, Step::Bytes(4000)), (1, 1, Step::Bytes(8))]);
-    assert_eq!(Vec::from_iter(evidence.iterations()), [(1, 18)]);
+    assert_eq!(Vec::from_iter(evidence.iterations()), [(0, 1), (1, 18)]);
 }
 
 #[test]

@@ -73,7 +73,12 @@ impl<'t> Place<'t> {
                 let name = file.names_in(node).into_iter().next().unwrap_or_default();
                 Self { root: name.clone(), name, is_element: true, parts: parts[..parts.len().min(1)].into() }
             });
-            Self { name, root, is_element: true, parts: earlier.into_iter().chain(parts.iter().skip(1).copied()).collect() }
+            Self {
+                name,
+                root,
+                is_element: true,
+                parts: earlier.into_iter().chain(parts.iter().skip(1).copied()).collect(),
+            }
         };
         match node.kind() {
             "identifier" | "this" | "self" | "qualified_identifier" | "scoped_identifier" => {
@@ -87,7 +92,9 @@ impl<'t> Place<'t> {
                 None => Self { parts: parts[..1].into(), ..element(None) },
             }),
             "subscript_expression" | "index_expression" => Some(element(base())),
-            "pointer_expression" | "unary_expression" if operator_of(node) == "*" && file.language != Language::Fortran => {
+            "pointer_expression" | "unary_expression"
+                if operator_of(node) == "*" && file.language != Language::Fortran =>
+            {
                 Some(element(base()))
             }
             "call_expression" => base().filter(|base| indexes(&base.name)).map(|base| element(Some(base))),

@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 
 use tree_sitter::{Node, Parser, Tree};
 
+use super::preprocess::{choose_arms, end_with_continue, free_form};
 use super::{Point, Span};
 
 /// A trace that claims a later line is damaged.
@@ -28,13 +29,15 @@ pub(super) struct File {
 }
 
 pub(super) fn is_function(node: Node) -> bool {
-    let kinds = ["function_definition", "function_item", "subroutine", "function", "program", "module_procedure"];
+    let kinds =
+        ["function_definition", "function_item", "subroutine", "function", "program", "module_procedure"];
     node.is_named() && kinds.contains(&node.kind())
 }
 
 pub(super) fn is_loop(node: Node) -> bool {
     match node.kind() {
-        "for_statement" | "for_range_loop" | "for_expression" | "while_expression" | "loop_expression" | "do_loop" => true,
+        "for_statement" | "for_range_loop" | "for_expression" | "while_expression" | "loop_expression"
+        | "do_loop" => true,
         // In Fortran these are parts of a loop's header.
         "while_statement" | "do_statement" => node.child_by_field_name("body").is_some(),
         _ => false,
@@ -66,33 +69,18 @@ pub(super) fn lines_of(node: Node) -> RangeInclusive<u32> {
     start.line..=(end.line - u32::from(end.column == 1)).max(start.line)
 }
 
-/// Rewrites fixed-form Fortran in free form, with every token in its place.
-fn free_form(lines: &mut [String]) {
-    let mut statement: Option<usize> = None;
-    for at in 0..lines.len() {
-        let bytes = lines[at].as_bytes();
-        if bytes.first().is_some_and(|first| b"cC*".contains(first)) {
-            lines[at].replace_range(..1, "!");
-        } else if let Some(continued) = statement.filter(|_| bytes.starts_with(b"     ") && bytes.get(5).is_some_and(|mark| mark.is_ascii_graphic() && *mark != b'0')) {
-            lines[at].replace_range(5..6, " ");
-            let code_end = lines[continued].find('!').unwrap_or(lines[continued].len());
-            lines[continued].replace_range(code_end.., "&");
-            statement = Some(at);
-        } else if !lines[at].trim().is_empty() && !lines[at].trim_start().starts_with('!') {
-            statement = Some(at);
-        }
-    }
-}
-
 impl File {
-    pub(super) fn parse<'t>(path: &str, numbered: impl Iterator<Item = (u32, &'t str)>) -> Option<Self> {
+    pub(super) fn parse<'t>(
+        path: &str,
+        numbered: impl Iterator<Item = (u32, &'t str)>,
+        with_code: Option<&BTreeSet<u32>>,
+    ) -> Option<Self> {
         let extension = path.rsplit_once('.')?.1;
         let is_fixed_form = ["f", "for", "ftn", "f77", "fpp"].contains(&&*extension.to_lowercase());
         let (language, grammar) = match &*extension.to_lowercase() {
             _ if extension == "c" => (Language::C, tree_sitter_c::LANGUAGE),
-            "c" | "h" | "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "inl" | "ipp" | "tpp" | "tcc" | "cu" => {
-                (Language::Cpp, tree_sitter_cpp::LANGUAGE)
-            }
+            "c" | "h" | "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "inl" | "ipp" | "tpp"
+            | "tcc" | "cu" => (Language::Cpp, tree_sitter_cpp::LANGUAGE),
             "rs" => (Language::Rust, tree_sitter_rust::LANGUAGE),
             "f90" | "f95" | "f03" | "f08" | "f18" => (Language::Fortran, tree_sitter_fortran::LANGUAGE),
             _ => is_fixed_form.then_some((Language::Fortran, tree_sitter_fortran::LANGUAGE))?,
@@ -103,8 +91,14 @@ impl File {
             all[number as usize - 1] = text.replace('\n', " ");
             lines.insert(number);
         }
+        if let Some(with_code) = with_code.filter(|_| language != Language::Rust) {
+            choose_arms(&mut all, |line| with_code.contains(&line));
+        }
         if is_fixed_form {
             free_form(&mut all);
+        }
+        if language == Language::Fortran {
+            end_with_continue(&mut all);
         }
         let (text, mut parser) = (all.join("\n") + "\n", Parser::new());
         parser.set_language(&grammar.into()).ok()?;
@@ -122,11 +116,18 @@ impl File {
         lines_of(node).all(|line| self.lines.contains(&line))
     }
 
+    /// A macro that stands for a loop's header reads as a function that is defined inside another.
+    pub(super) fn is_understood(&self, node: Node) -> bool {
+        self.has_all_of(node) && !node.has_error() && !descendants(node).any(is_function)
+    }
+
     /// In an excerpt that lacks the function's head, the outermost loop stands for it.
     pub(super) fn function_at(&self, line: u32) -> Option<Node<'_>> {
         let (mut node, mut function, mut outermost_loop) = (self.tree.root_node(), None, None);
         while let Some(inner) = children(node).into_iter().find(|child| lines_of(*child).contains(&line)) {
-            function = is_function(inner).then_some(inner).or(function);
+            function = (is_function(inner) && (function.is_none() || self.language != Language::C))
+                .then_some(inner)
+                .or(function);
             outermost_loop = outermost_loop.or(is_loop(inner).then_some(inner));
             node = inner;
         }
@@ -148,7 +149,14 @@ impl File {
 
     pub(super) fn includes(&self) -> Vec<String> {
         let paths = descendants(self.tree.root_node()).filter(|node| node.kind() == "preproc_include");
-        let quoted = |node: Node| Some(self.text_of(node.child_by_field_name("path")?).strip_prefix('"')?.strip_suffix('"')?.to_owned());
+        let quoted = |node: Node| {
+            Some(
+                self.text_of(node.child_by_field_name("path")?)
+                    .strip_prefix('"')?
+                    .strip_suffix('"')?
+                    .to_owned(),
+            )
+        };
         paths.filter_map(quoted).collect()
     }
 }

@@ -7,11 +7,14 @@ mod definitions;
 mod expressions;
 mod language;
 mod loops;
+mod preprocess;
+mod sections;
+mod summaries;
 #[cfg(test)]
 mod tests;
 mod walk;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
 use definitions::Definitions;
@@ -46,6 +49,8 @@ pub enum Role {
 pub struct Subscript {
     pub text: String,
     pub names: Vec<String>,
+    /// Those that are added or subtracted as they are, as `j` is in `i * n + j`.
+    pub plain: Vec<String>,
 }
 
 /// One mention of a name.
@@ -63,6 +68,8 @@ pub struct Use {
     pub in_loop: Option<usize>,
     /// Whether it may be skipped in an iteration of that loop.
     pub is_conditional: bool,
+    /// The innermost arm of a condition that holds it, within that loop.
+    pub arm: Option<Span>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -72,8 +79,11 @@ pub struct Loop {
     pub body_start: Point,
     pub parent: Option<usize>,
     pub variable: Option<String>,
-    /// The variable's first value and its step, where the header shows them.
+    /// Whether the variable ends with the loop.
+    pub is_scoped: bool,
+    /// The variable's first value, its bound and its step, where the header shows them.
     pub start: Option<Linear>,
+    pub limit: Option<Linear>,
     pub step: Option<i64>,
     /// Whether an iteration of its parent may skip it.
     pub is_conditional: bool,
@@ -90,6 +100,8 @@ pub struct Function {
     pub loops: Vec<Loop>,
     /// In the order of evaluation.
     pub uses: Vec<Use>,
+    /// Fortran's array assignments that may read an element which they also write, in another place.
+    pub overlapping: Vec<Span>,
 }
 
 impl Use {
@@ -104,6 +116,16 @@ impl Use {
     pub fn is_scalar(&self) -> bool {
         self.subscript.is_none() && !matches!(self.role, Role::Call | Role::Jump)
     }
+}
+
+/// Whether some uses of one scalar, in their order, may read a value that none of them gave it.
+pub fn takes_in<'u>(uses: impl IntoIterator<Item = &'u Use>) -> bool {
+    let mut set_in: Vec<&Option<Span>> = Vec::new();
+    uses.into_iter().any(|each| {
+        let covers = |arm: &&Option<Span>| arm.as_ref().is_none_or(|arm| arm.contains(&each.span.start));
+        set_in.extend((!each.reads()).then_some(&each.arm));
+        !set_in.iter().any(covers)
+    })
 }
 
 /// Whether a span holds a position. Compilers may give no column, or one just past a statement's end.
@@ -122,7 +144,26 @@ impl Function {
 
     pub fn loop_at(&self, line: u32, column: Option<u32>) -> Option<usize> {
         let holding = |column| self.loops.iter().rposition(|each| holds(&each.span, line, column));
-        holding(column).filter(|index| holding(None).is_some_and(|any| any == *index || self.loops[any].span.start.line == line)).or(holding(None))
+        holding(column)
+            .filter(|index| {
+                holding(None).is_some_and(|any| any == *index || self.loops[any].span.start.line == line)
+            })
+            .or(holding(None))
+    }
+
+    /// Whether something outside a loop may read the value that it leaves in its variable.
+    pub fn reads_index_of(&self, index: usize) -> bool {
+        let own = &self.loops[index];
+        let named =
+            || self.uses.iter().filter(|each| each.is_scalar() && Some(&each.name) == own.variable.as_ref());
+        let is_read_again = |outer: usize| {
+            named()
+                .find(|each| self.loops_from(each.in_loop).any(|other| other == outer))
+                .is_some_and(Use::reads)
+        };
+        !own.is_scoped
+            && (named().find(|each| each.span.start >= own.span.end).is_some_and(Use::reads)
+                || self.loops_from(own.parent).any(is_read_again))
     }
 
     /// The uses in a loop and in those inside it.
@@ -139,20 +180,22 @@ pub struct Syntax {
 }
 
 impl Syntax {
-    /// Lines that are left out count as blank. A file in another language is ignored.
-    pub fn add<'t>(&mut self, path: &str, lines: impl Iterator<Item = (u32, &'t str)>) {
-        if let Some(file) = File::parse(path, lines) {
-            self.definitions.add(path, &file);
+    /// Lines that are left out count as blank. A file in another language is ignored. The lines `with_code`, if they
+    /// are known, tell which arms of conditional compilation were taken.
+    pub fn add<'t>(
+        &mut self,
+        path: &str,
+        lines: impl Iterator<Item = (u32, &'t str)>,
+        with_code: Option<&BTreeSet<u32>>,
+    ) {
+        if let Some(file) = File::parse(path, lines, with_code) {
+            summaries::collect(path, &file, &mut self.definitions);
             self.files.insert(path.into(), file);
         }
     }
 
-    pub fn has(&self, path: &str) -> bool {
-        self.files.contains_key(path)
-    }
-
     /// The names in a file's `#include "..."` lines.
-    pub fn includes(&self, path: &str) -> Vec<String> {
+    pub(crate) fn includes(&self, path: &str) -> Vec<String> {
         self.files.get(path).map_or_else(Vec::new, File::includes)
     }
 
@@ -164,8 +207,9 @@ impl Syntax {
 
     /// What must be kept to understand a line later: its function, and the macros and functions that the loops
     /// there use.
-    pub fn lines_needed(&self, path: &str, line: u32) -> Vec<(String, RangeInclusive<u32>)> {
-        let Some((file, node)) = self.files.get(path).and_then(|file| Some((file, file.function_at(line)?))) else {
+    pub(crate) fn lines_needed(&self, path: &str, line: u32) -> Vec<(String, RangeInclusive<u32>)> {
+        let Some((file, node)) = self.files.get(path).and_then(|file| Some((file, file.function_at(line)?)))
+        else {
             return Vec::new();
         };
         let own = (path.to_owned(), language::lines_of(node));

@@ -1,18 +1,21 @@
 //! Goes through a function in the order of evaluation, and notes its loops and each use of a name.
 
+use std::collections::BTreeSet;
+
 use tree_sitter::Node;
 
 use super::definitions::Definitions;
-use super::expressions::{Place, operator_of};
+use super::expressions::{Linear, Place, operator_of};
 use super::language::{File, Language, MAX_DEPTH, children, descendants, is_function, is_loop, span_of};
 use super::loops::{Header, increment};
+use super::sections::overlaps;
 use super::{Function, Loop, Role, Span, Subscript, Use};
 
 #[derive(Clone, Default)]
 struct Context {
     statement: Span,
     in_loop: Option<usize>,
-    is_conditional: bool,
+    arm: Option<Span>,
     /// Whether a `break` ends a `switch`, and not a loop.
     is_in_switch: bool,
     depth: usize,
@@ -32,7 +35,14 @@ struct Walker<'f> {
 
 fn walk(file: &File, node: Node, definitions: Option<&Definitions>) -> Function {
     let found = Function { span: span_of(node), ..Function::default() };
-    let mut walker = Walker { file, definitions, found, cursors: Vec::new(), references: Vec::new(), continued: Vec::new() };
+    let mut walker = Walker {
+        file,
+        definitions,
+        found,
+        cursors: Vec::new(),
+        references: Vec::new(),
+        continued: Vec::new(),
+    };
     match node.child_by_field_name("body").filter(|_| is_function(node)) {
         Some(body) => walker.statements(&children(body), &Context::default()),
         None if is_function(node) => walker.statements(&children(node)[1..], &Context::default()),
@@ -51,47 +61,104 @@ pub(super) fn uninterpreted(file: &File, node: Node) -> Vec<Use> {
 
 impl Walker<'_> {
     fn statements(&mut self, nodes: &[Node], context: &Context) {
-        nodes.iter().for_each(|node| self.visit(*node, &Context { statement: span_of(*node), ..context.clone() }));
+        nodes
+            .iter()
+            .for_each(|node| self.visit(*node, &Context { statement: span_of(*node), ..context.clone() }));
     }
 
     fn visit_all(&mut self, nodes: &[Node], context: &Context) {
         nodes.iter().for_each(|node| self.visit(*node, context));
     }
 
-    fn note(&mut self, name: String, role: Role, subscript: Option<Subscript>, node: Node, context: &Context) {
-        let Context { statement, in_loop, is_conditional, .. } = context.clone();
-        let is_conditional = is_conditional || in_loop.is_some_and(|index| self.continued.contains(&index));
-        self.found.uses.push(Use { name, role, subscript, span: span_of(node), statement, in_loop, is_conditional });
+    fn note(
+        &mut self,
+        name: String,
+        role: Role,
+        subscript: Option<Subscript>,
+        node: Node,
+        context: &Context,
+    ) {
+        let Context { statement, in_loop, arm, .. } = context.clone();
+        let is_conditional = arm.is_some() || in_loop.is_some_and(|index| self.continued.contains(&index));
+        self.found.uses.push(Use {
+            name,
+            role,
+            subscript,
+            span: span_of(node),
+            statement,
+            in_loop,
+            is_conditional,
+            arm,
+        });
     }
 
     fn visit(&mut self, node: Node, context: &Context) {
         let (parts, field) = (children(node), |name: &str| node.child_by_field_name(name));
         let context = &Context { depth: context.depth + 1, ..context.clone() };
-        let skippable = &Context { is_conditional: true, ..context.clone() };
+        let skippable = |arm: Node| Context { arm: Some(span_of(arm)), ..context.clone() };
         match node.kind() {
             _ if context.depth > MAX_DEPTH => self.note(String::new(), Role::Call, None, node, context),
             _ if is_loop(node) => self.enter_loop(node, context),
             _ if is_function(node) => {}
-            "variable_declaration" | "type_descriptor" | "use_statement" | "preproc_call" | "label" | "sizeof_expression" => {}
-            "assignment_expression" | "compound_assignment_expr" | "assignment_statement" | "update_expression" if !parts.is_empty() => {
+            "variable_declaration"
+            | "type_descriptor"
+            | "use_statement"
+            | "preproc_call"
+            | "label"
+            | "sizeof_expression" => {}
+            "assignment_expression"
+            | "compound_assignment_expr"
+            | "assignment_statement"
+            | "update_expression"
+                if !parts.is_empty() =>
+            {
                 self.assign(node, &parts, context);
             }
+            // It keeps its value, like one that is declared outside.
+            "declaration"
+                if parts.iter().any(|part| {
+                    part.kind() == "storage_class_specifier" && self.file.text_of(*part) != "register"
+                }) => {}
             "declaration" | "let_declaration" => self.declare(node, context),
-            "if_statement" | "if_expression" | "conditional_expression" | "match_expression" | "switch_statement"
-            | "select_case_statement" | "where_statement" | "preproc_if" | "preproc_ifdef" if !parts.is_empty() => {
+            "if_statement"
+            | "if_expression"
+            | "conditional_expression"
+            | "match_expression"
+            | "switch_statement"
+            | "select_case_statement"
+            | "where_statement"
+            | "preproc_if"
+            | "preproc_ifdef"
+                if !parts.is_empty() =>
+            {
                 self.visit(parts[0], context);
-                let is_in_switch = context.is_in_switch || node.kind() == "switch_statement";
-                self.visit_all(&parts[1..], &Context { is_in_switch, ..skippable.clone() });
+                self.branch(node, &parts[1..], context);
             }
+            "case_statement" | "match_arm" => self.visit_all(&parts, &skippable(node)),
+            "loop_control_expression" | "triplet_spec" if !parts.is_empty() => {
+                self.visit_all(&parts[1..], context);
+                self.note(self.file.text_of(parts[0]), Role::Declare, None, node, context);
+            }
+            // Its control comes last in the text.
+            "implied_do_loop_expression" => parts.iter().rev().for_each(|part| self.visit(*part, context)),
             _ if parts.len() == 2 && matches!(operator_of(node), "&&" | "||") => {
                 self.visit(parts[0], context);
-                self.visit(parts[1], skippable);
+                self.visit(parts[1], &skippable(parts[1]));
             }
-            "return_statement" | "return_expression" | "goto_statement" | "try_expression" | "break_statement"
-            | "break_expression" | "continue_statement" | "continue_expression" | "keyword_statement"
+            "return_statement"
+            | "return_expression"
+            | "goto_statement"
+            | "try_expression"
+            | "break_statement"
+            | "break_expression"
+            | "continue_statement"
+            | "continue_expression"
+            | "keyword_statement"
             | "arithmetic_if_statement" => self.jump(node, &parts, context),
             "macro_invocation" => self.call(field("macro"), node, context),
-            _ if let Some(place) = self.place(node, false) => self.access(place, &[Role::Read], node, context),
+            _ if let Some(place) = self.place(node, false) => {
+                self.access(place, &[Role::Read], node, context)
+            }
             "call_expression" | "subroutine_call" => {
                 self.visit_all(&parts[1..], context);
                 self.call(parts.first().copied(), node, context);
@@ -100,21 +167,63 @@ impl Walker<'_> {
         }
     }
 
+    /// A scalar that every arm sets counts as set after them.
+    fn branch(&mut self, node: Node, parts: &[Node], context: &Context) {
+        let is_else = |own: &Node| own.kind().contains("else");
+        let arms: Vec<&[Node]> =
+            parts.chunk_by(|_, next| self.file.language == Language::Fortran && !is_else(next)).collect();
+        let (first_use, is_in_switch) =
+            (self.found.uses.len(), context.is_in_switch || node.kind() == "switch_statement");
+        let spans: Vec<Option<Span>> =
+            arms.iter().map(|arm| Some(span_of(arm[0]).start..span_of(arm[arm.len() - 1]).end)).collect();
+        for (own, arm) in arms.iter().zip(&spans) {
+            self.visit_all(own, &Context { is_in_switch, arm: arm.clone(), ..context.clone() });
+        }
+        let set_in = |arm: &Option<Span>| {
+            let is_set = |each: &&Use| each.arm == *arm && each.is_scalar() && each.role == Role::Write;
+            self.found.uses[first_use..]
+                .iter()
+                .filter(is_set)
+                .map(|each| each.name.clone())
+                .collect::<BTreeSet<_>>()
+        };
+        let is_exhaustive = arms.len() > 1 && parts.iter().any(|own| own.kind() == "else_clause");
+        let in_all = spans.iter().filter(|_| is_exhaustive).map(set_in).reduce(|a, b| &a & &b);
+        in_all.into_iter().flatten().for_each(|name| self.note(name, Role::Write, None, node, context));
+    }
+
     fn place<'t>(&self, node: Node<'t>, is_assigned: bool) -> Option<Place<'t>> {
         // In Fortran an element looks like a call. A function that is defined elsewhere is not inlined, and so
         // shows in the machine code.
-        let is_array = |name: &str| self.file.language == Language::Fortran && self.definitions.is_none_or(|all| !all.is_defined(name));
+        let is_array = |name: &str| {
+            self.file.language == Language::Fortran
+                && self.definitions.is_none_or(|all| !all.is_defined(name))
+        };
         Place::of(self.file, node, &|name| is_assigned || is_array(name))
     }
 
     fn access(&mut self, place: Place, roles: &[Role], node: Node, context: &Context) {
         let Place { name, root, is_element, parts } = place;
         self.visit_all(&parts, context);
-        if self.definitions.is_some_and(|all| all.is_macro(&root)) {
+        // The machine code shows whether a bound is fixed, whatever a macro makes of it.
+        let is_in_header =
+            self.found.loops.last().is_some_and(|own| own.span.start == context.statement.start)
+                || context
+                    .in_loop
+                    .is_some_and(|index| self.found.loops[index].span.start == context.statement.start);
+        if self
+            .definitions
+            .is_some_and(|all| all.is_macro(&root) && !(is_in_header && all.reads_of(&root, false).is_none()))
+        {
             self.expand(&root, false, node, context);
         }
         let is_picked = self.references.contains(&root) || name != root && self.cursors.contains(&root);
+        let indices = parts
+            .iter()
+            .flat_map(|part| if part.kind().ends_with("_list") { children(*part) } else { vec![*part] });
+        let terms = indices.flat_map(|index| Linear::of(self.file, index).terms);
         let subscript = (is_element || is_picked).then(|| Subscript {
+            plain: terms.filter(|(_, factor)| factor.abs() == 1).map(|(term, _)| term).collect(),
             text: parts.iter().map(|part| self.file.text_of(*part)).collect::<Vec<_>>().join(","),
             names: parts.iter().flat_map(|part| self.file.names_in(*part)).chain([root.clone()]).collect(),
         });
@@ -129,6 +238,8 @@ impl Walker<'_> {
             self.visit_all(parts, context);
             return self.note(String::new(), Role::Call, None, node, context);
         };
+        let is_overlapping = self.file.language == Language::Fortran && overlaps(self.file, node);
+        self.found.overlapping.extend(is_overlapping.then(|| span_of(node)));
         let (first_use, operator) = (self.found.uses.len(), operator_of(node));
         self.visit_all(&parts[1..], context);
         let is_statement = node.parent().is_some_and(|parent| {
@@ -152,7 +263,10 @@ impl Walker<'_> {
     }
 
     fn declare(&mut self, node: Node, context: &Context) {
-        let declarators: Vec<Node> = ["declarator", "pattern"].iter().flat_map(|field| node.children_by_field_name(field, &mut node.walk()).collect::<Vec<_>>()).collect();
+        let declarators: Vec<Node> = ["declarator", "pattern"]
+            .iter()
+            .flat_map(|field| node.children_by_field_name(field, &mut node.walk()).collect::<Vec<_>>())
+            .collect();
         for declarator in declarators {
             let value = declarator.child_by_field_name("value").or(node.child_by_field_name("value"));
             let target = declarator.child_by_field_name("declarator").unwrap_or(declarator);
@@ -162,7 +276,10 @@ impl Walker<'_> {
             for name in names {
                 self.note(name.clone(), Role::Declare, None, target, context);
                 value.iter().for_each(|_| self.note(name.clone(), Role::Write, None, target, context));
-                self.references.extend((target.kind() == "reference_declarator" && context.in_loop.is_some()).then(|| name.clone()));
+                self.references.extend(
+                    (target.kind() == "reference_declarator" && context.in_loop.is_some())
+                        .then(|| name.clone()),
+                );
                 self.cursors.extend(context.in_loop.map(|_| name));
             }
         }
@@ -172,8 +289,10 @@ impl Walker<'_> {
         let Some(callee) = callee else { return };
         let receiver = callee.named_child(0).filter(|_| callee.kind() == "field_expression");
         self.visit_all(receiver.as_slice(), context);
-        let is_name = |each: &Node| matches!(each.kind(), "identifier" | "field_identifier" | "primitive_type");
-        let own = descendants(callee).take_while(|each| receiver.is_some() || each.kind() != "template_argument_list");
+        let is_name =
+            |each: &Node| matches!(each.kind(), "identifier" | "field_identifier" | "primitive_type");
+        let own = descendants(callee)
+            .take_while(|each| receiver.is_some() || each.kind() != "template_argument_list");
         let name = own.filter(is_name).last().map_or_else(String::new, |name| self.file.text_of(name));
         self.expand(&name, self.file.language == Language::Cpp, node, context);
     }
@@ -184,14 +303,25 @@ impl Walker<'_> {
             return self.note(name.into(), Role::Call, None, node, context);
         };
         for read in reads {
-            let at_call = |own: Subscript| Subscript { text: self.file.text_of(node), names: [own.names, self.file.names_in(node)].concat() };
+            let at_call = |own: Subscript| Subscript {
+                text: self.file.text_of(node),
+                names: [own.names, self.file.names_in(node)].concat(),
+                plain: Vec::new(),
+            };
             let is_own = read.is_scalar() || self.definitions.is_some_and(|all| all.is_macro(name));
-            self.note(if is_own { read.name } else { name.into() }, Role::Read, read.subscript.map(at_call), node, context);
+            self.note(
+                if is_own { read.name } else { name.into() },
+                Role::Read,
+                read.subscript.map(at_call),
+                node,
+                context,
+            );
         }
     }
 
     fn jump(&mut self, node: Node, parts: &[Node], context: &Context) {
-        let is_labelled = parts.iter().any(|part| part.kind() == "label") || node.kind() == "keyword_statement" && !parts.is_empty();
+        let is_labelled = parts.iter().any(|part| part.kind() == "label")
+            || node.kind() == "keyword_statement" && !parts.is_empty();
         match operator_of(node) {
             "continue" if self.file.language == Language::Fortran => {}
             "break" if context.is_in_switch => {}
@@ -199,33 +329,45 @@ impl Walker<'_> {
             word => {
                 self.visit_all(if is_labelled { &[] } else { parts }, context);
                 let ends_own_loop = ["break", "exit"].contains(&word) && !is_labelled;
-                self.note(if ends_own_loop { "break" } else { "return" }.into(), Role::Jump, None, node, context);
+                self.note(
+                    if ends_own_loop { "break" } else { "return" }.into(),
+                    Role::Jump,
+                    None,
+                    node,
+                    context,
+                );
             }
         }
     }
 
     fn enter_loop(&mut self, node: Node, context: &Context) {
-        let Header { variable, bound_names, start, step, before, repeated, body } = Header::of(self.file, node);
+        let Header { variable, bound_names, is_scoped, start, limit, step, before, repeated, body } =
+            Header::of(self.file, node);
         let (span, index) = (span_of(node), self.found.loops.len());
         let body_start = body.first().map_or(span.end, |first| span_of(*first).start);
         let statement = span.start..body_start;
         let lines_above = self.file.text.lines().take(span.start.line as usize - 1);
-        let above = lines_above.filter(|line| !line.trim().is_empty()).last().unwrap_or_default().to_lowercase();
+        let above =
+            lines_above.filter(|line| !line.trim().is_empty()).last().unwrap_or_default().to_lowercase();
         self.found.loops.push(Loop {
             span,
             body_start,
             parent: context.in_loop,
             variable,
+            is_scoped,
             start,
+            limit,
             step,
-            is_conditional: context.is_conditional || context.in_loop.is_some_and(|parent| self.continued.contains(&parent)),
+            is_conditional: context.arm.is_some()
+                || context.in_loop.is_some_and(|parent| self.continued.contains(&parent)),
             has_directive: above.contains("pragma omp") || above.contains("$omp"),
-            is_understood: !node.has_error() && self.file.has_all_of(node),
+            is_understood: self.file.is_understood(node),
         });
         self.visit_all(&before, &Context { statement: statement.clone(), ..context.clone() });
         let inside = Context { statement, in_loop: Some(index), depth: context.depth, ..Context::default() };
         let known = self.cursors.len();
-        let is_by_reference = node.child_by_field_name("declarator").is_some_and(|each| each.kind() == "reference_declarator");
+        let is_by_reference =
+            node.child_by_field_name("declarator").is_some_and(|each| each.kind() == "reference_declarator");
         self.references.extend(bound_names.iter().filter(|_| is_by_reference).cloned());
         for name in bound_names {
             self.note(name.clone(), Role::Declare, None, node, &inside);

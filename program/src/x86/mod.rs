@@ -113,10 +113,10 @@ impl Instruction {
 
     /// Of a conditional jump or move, if it tests a comparison.
     pub fn condition(&self) -> Option<Condition> {
-        use ConditionCode::{a, ae, b, be, e, g, ge, l, le, ne};
+        use ConditionCode::{a, ae, b, be, g, ge, l, le};
         match self.0.condition_code() {
-            code if code == e => Some(Condition::Equal),
-            code if code == ne => Some(Condition::NotEqual),
+            ConditionCode::e => Some(Condition::Equal),
+            ConditionCode::ne => Some(Condition::NotEqual),
             code if [b, be, l, le].contains(&code) => Some(Condition::Less),
             code => [a, ae, g, ge].contains(&code).then_some(Condition::Greater),
         }

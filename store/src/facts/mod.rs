@@ -250,6 +250,10 @@ pub struct Array {
 }
 
 impl Array {
+    pub fn is_stack(&self) -> bool {
+        self.kind == ArrayKind::Stack
+    }
+
     /// Whether it is a module's data without symbols, where a compiler keeps its constants.
     pub fn is_constant_pool(&self) -> bool {
         self.kind == ArrayKind::Global && self.variable.is_none()

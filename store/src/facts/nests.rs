@@ -54,7 +54,8 @@ pub struct Field {
     pub offset_bytes: u64,
 }
 
-/// One invocation of a loop nest, standing for all that were equal to it.
+/// One invocation of a loop nest, standing for all that were equal to it. The accesses of a site that no shape
+/// counts were in invocations of which nothing is known.
 ///
 /// Lists of counters and of coefficients run from the nest's root inward.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -69,9 +70,6 @@ pub struct Shape {
     pub sites: Vec<SiteShape>,
     /// The shapes that ran just before it on its thread.
     pub follows: Vec<Predecessor>,
-    /// Set when another invocation, whose arrays overlapped in a different way, was not kept.
-    #[serde(rename = "has_lost_relatives")]
-    pub has_lost_invocations: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -103,6 +101,10 @@ pub struct SiteShape {
     /// Index into [`Function::loops`] of its innermost loop.
     pub in_loop: usize,
     pub accesses: u64,
+    /// In all the invocations that were not kept because they were like this one: the same sites ran, and overlapped
+    /// at the same distances in iterations.
+    #[serde(default)]
+    pub dropped_accesses: u64,
     pub lowest_address: u64,
     pub highest_address: u64,
     /// Every access was checked against it. `None` for an irregular site.

@@ -69,6 +69,22 @@ impl Fit {
         taken
     }
 
+    /// A copy for `restore`. A table only grows, so its length stands for it.
+    pub(super) fn without_table(&mut self) -> (Self, Option<usize>) {
+        let table = self.table.take();
+        let copy = (self.clone(), table.as_ref().map(|(_, entries)| entries.len()));
+        self.table = table;
+        copy
+    }
+
+    pub(super) fn restore(&mut self, (earlier, entries): (Self, Option<usize>)) {
+        let table = self.table.take().zip(entries).map(|((level, mut table), entries)| {
+            table.truncate(entries);
+            (level, table)
+        });
+        *self = Self { table, ..earlier };
+    }
+
     fn widen(&mut self, address: u64) {
         self.bounds = (self.bounds.0.min(address), self.bounds.1.max(address));
     }
@@ -120,6 +136,9 @@ impl Fit {
     }
 
     fn explain(&mut self, address: u64, counters: &[u64]) -> bool {
+        if self.is_irregular() {
+            return false;
+        }
         let mut residue = address.wrapping_sub(self.first_address).cast_signed();
         let (mut unknown, mut unknowns) = ((0, 0), 0);
         for (level, counter) in counters.iter().enumerate() {
@@ -152,7 +171,7 @@ impl Fit {
             }
             _ => {}
         }
-        (self.state, self.table) = (State::Irregular, None);
+        self.state = State::Irregular;
         false
     }
 

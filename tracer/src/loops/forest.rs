@@ -16,7 +16,9 @@ pub(super) const NO_LOOP: u32 = 0;
 /// After this many short invocations in a row, a nest is fitted again only after a long one.
 pub(super) const MAX_SHORT_INVOCATIONS: u32 = 16;
 /// Invocations with fewer iterations, over all their loops, are short.
-const MIN_LONG_ITERATIONS: u64 = 2048;
+const MIN_LONG_ITERATIONS: u64 = 512;
+/// Fitting a short invocation takes about as long as tracing a quarter of this many iterations.
+const ITERATIONS_PER_CREDIT: u64 = 256;
 
 /// Entering and leaving loops is most of the work in branchy code. One that is not fitted anyway is *suspended*
 /// once enough of its runs were tiny: it is not followed until tracking resumes for a trial of some more runs.
@@ -38,6 +40,8 @@ pub(super) struct Node {
     pub(super) is_divided: bool,
     /// Fitting is given up while a nest's invocations keep being short.
     pub(super) short_invocations: u32,
+    /// Short invocations that are still fitted, since long ones make this a nest that may get advice.
+    credit: u64,
     /// Rises with each run and falls with its iterations, so it is high if the runs keep being tiny.
     tiny_run_score: u32,
     /// The loop that its code counts for: itself, or while it is untracked the nearest around it that is not.
@@ -232,8 +236,13 @@ impl Forest {
     #[inline(always)]
     pub(super) fn note_run(&mut self, id: u32, iterations: u64) {
         let node = &mut self.nodes[id as usize];
-        node.short_invocations =
-            if iterations < MIN_LONG_ITERATIONS { node.short_invocations.saturating_add(1) } else { 0 };
+        if iterations >= MIN_LONG_ITERATIONS {
+            (node.short_invocations, node.credit) = (0, node.credit + iterations / ITERATIONS_PER_CREDIT);
+        } else if node.credit > 0 {
+            node.credit -= 1;
+        } else {
+            node.short_invocations = node.short_invocations.saturating_add(1);
+        }
         let tiny_run_score = u64::from(node.tiny_run_score + 1).saturating_sub(iterations / TINY_ITERATIONS);
         node.tiny_run_score = tiny_run_score as u32;
         if node.tiny_run_score >= SUSPEND_SCORE {

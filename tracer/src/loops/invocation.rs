@@ -96,7 +96,15 @@ impl Invocation {
             (fit.in_loop == in_loop).then_some(())?;
             let (site, in_loop, accesses) = (site as usize, in_function(in_loop)?, fit.accesses);
             let ((lowest_address, highest_address), formula) = fit.finish();
-            Some(SiteShape { site, in_loop, accesses, lowest_address, highest_address, formula })
+            Some(SiteShape {
+                site,
+                in_loop,
+                accesses,
+                dropped_accesses: 0,
+                lowest_address,
+                highest_address,
+                formula,
+            })
         });
         let (loops, sites) = (loops.collect::<Option<_>>()?, sites.collect::<Option<_>>()?);
         Some(Shape { invocations: 1, instructions, loops, sites, ..Shape::default() })

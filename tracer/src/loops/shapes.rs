@@ -1,9 +1,9 @@
 //! The shapes that each nest has taken. Equal invocations are counted, not stored.
 
-use std::hash::{Hash, Hasher};
+use std::hash::BuildHasher;
 
-use rustc_hash::{FxHashMap, FxHasher};
-use stridescope_store::facts::{Predecessor, Shape};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use stridescope_store::facts::{Predecessor, Shape, SiteShape};
 
 const MAX_SHAPES_PER_NEST: usize = 12;
 const MAX_PREDECESSORS: usize = 4;
@@ -13,38 +13,72 @@ const MAX_TABLE_ENTRIES: usize = 4 << 20;
 #[derive(Clone)]
 struct Kept {
     shape: Shape,
-    /// Equal for invocations in which the same sites overlap at the same distances.
+    /// Equal for invocations in which the same sites ran, and overlapped at the same distances.
     aliasing: u64,
 }
 
 #[derive(Clone, Default)]
-struct Nest {
-    kept: Vec<Kept>,
-    has_lost_aliasing: bool,
-}
-
-#[derive(Clone, Default)]
 pub(super) struct Shapes {
-    nests: FxHashMap<u32, Nest>,
+    nests: FxHashMap<u32, Vec<Kept>>,
     last_id: u32,
     table_entries: usize,
 }
 
+/// A distance in bytes as iterations of a site's loops, from the longest step down, and the bytes left over.
+/// That stays the same when the problem grows.
+fn in_iterations(mut bytes: i64, site: &SiteShape) -> Vec<i64> {
+    let mut steps: Vec<i64> = site
+        .formula
+        .iter()
+        .flat_map(|formula| &formula.coefficients)
+        .map(|step| step.saturating_abs())
+        .collect();
+    steps.sort_unstable_by(|a, b| b.cmp(a));
+    let take = |step: i64| {
+        let count = bytes.saturating_add(step / 2).checked_div_euclid(step).unwrap_or(0);
+        bytes = bytes.wrapping_sub(count.wrapping_mul(step));
+        count
+    };
+    let mut counts: Vec<i64> = steps.into_iter().map(take).collect();
+    counts.push(bytes);
+    counts
+}
+
 fn aliasing_of(shape: &Shape) -> u64 {
-    let mut sites: Vec<_> =
-        shape.sites.iter().filter(|site| site.lowest_address != site.highest_address).collect();
+    let mut sites: Vec<&SiteShape> = shape.sites.iter().collect();
     sites.sort_unstable_by_key(|site| (site.lowest_address, site.site));
-    let (mut hash, mut reach) = (0u64, 0);
-    for [lower, upper] in sites.array_windows() {
-        reach = lower.highest_address.max(reach);
-        if upper.lowest_address <= reach {
-            // Distances within a vector register matter; larger ones change with the problem's size.
-            let mut hasher = FxHasher::default();
-            (lower.site, upper.site, (upper.lowest_address - lower.lowest_address).min(64)).hash(&mut hasher);
-            hash = hash.wrapping_add(hasher.finish());
-        }
+    let start = |site: &SiteShape| site.formula.as_ref().map_or(site.lowest_address, |formula| formula.base);
+    let (mut hash, mut widest) = (0u64, None::<&SiteShape>);
+    for site in sites {
+        let met = widest.filter(|other| site.lowest_address <= other.highest_address);
+        let distance = met.map(|other| {
+            (other.site, in_iterations(start(site).wrapping_sub(start(other)).cast_signed(), other))
+        });
+        hash = hash.wrapping_add(
+            FxBuildHasher.hash_one((site.site, site.formula.is_some(), distance)).rotate_left(29),
+        );
+        widest = met.filter(|other| other.highest_address >= site.highest_address).or(Some(site));
     }
     hash
+}
+
+fn is_equal(own: &Shape, other: &Shape) -> bool {
+    let key = |site: &SiteShape| (site.site, site.accesses, site.lowest_address, site.highest_address);
+    own.loops == other.loops
+        && own.sites.len() == other.sites.len()
+        && own
+            .sites
+            .iter()
+            .zip(&other.sites)
+            .all(|(own, other)| key(own) == key(other) && own.formula == other.formula)
+}
+
+/// Counts a shape's dropped accesses for another, and `times` its own.
+fn add_dropped(kept: &mut Shape, other: &Shape, times: u64) {
+    for site in &mut kept.sites {
+        let same = other.sites.iter().find(|own| own.site == site.site);
+        site.dropped_accesses += same.map_or(0, |own| own.dropped_accesses + times * own.accesses);
+    }
 }
 
 fn weight(shape: &Shape) -> u64 {
@@ -84,14 +118,13 @@ impl Shapes {
         let (mut new_ids, mut links) = (FxHashMap::default(), Vec::new());
         for (root, mut shape) in shapes {
             let (old_id, follows) = (shape.id, std::mem::take(&mut shape.follows));
-            self.nests.entry(root).or_default().has_lost_aliasing |= shape.has_lost_invocations;
             if let Some(kept) = self.keep(root, shape) {
                 new_ids.insert(old_id, kept.id);
                 links.extend(follows.into_iter().map(|earlier| (root, kept.id, earlier)));
             }
         }
         for (root, id, earlier) in links {
-            let kept = self.nests.get_mut(&root).into_iter().flat_map(|nest| &mut nest.kept);
+            let kept = self.nests.get_mut(&root).into_iter().flatten();
             let shape = kept.map(|kept| &mut kept.shape).find(|shape| shape.id == id);
             if let Some((shape, &shape_id)) = shape.zip(new_ids.get(&earlier.shape_id)) {
                 follow(shape, Predecessor { shape_id, ..earlier });
@@ -102,57 +135,48 @@ impl Shapes {
     /// The shape under which the invocations were counted, unless it was the one to be dropped.
     fn keep(&mut self, root: u32, mut shape: Shape) -> Option<&mut Shape> {
         let nest = self.nests.entry(root).or_default();
-        Some(
-            match nest
-                .kept
-                .iter()
-                .position(|kept| kept.shape.sites == shape.sites && kept.shape.loops == shape.loops)
-            {
-                Some(index) => {
-                    nest.kept[index].shape.invocations += shape.invocations;
-                    &mut nest.kept[index].shape
-                }
-                None => {
-                    if self.table_entries + table_entries(&shape) > MAX_TABLE_ENTRIES {
-                        for site in &mut shape.sites {
-                            site.formula.take_if(|formula| formula.table.is_some());
-                        }
-                    }
-                    self.last_id += 1;
-                    self.table_entries += table_entries(&shape);
-                    shape.id = self.last_id;
-                    nest.kept.push(Kept { aliasing: aliasing_of(&shape), shape });
-                    self.table_entries -= nest.drop_surplus().as_ref().map_or(0, table_entries);
-                    &mut nest.kept.last_mut().filter(|kept| kept.shape.id == self.last_id)?.shape
-                }
-            },
-        )
+        if let Some(index) = nest.iter().position(|kept| is_equal(&kept.shape, &shape)) {
+            let known = &mut nest[index].shape;
+            known.invocations += shape.invocations;
+            add_dropped(known, &shape, 0);
+            return Some(known);
+        }
+        let aliasing = aliasing_of(&shape);
+        // Most invocations of a busy nest end here.
+        let is_full = nest.len() == MAX_SHAPES_PER_NEST
+            && nest.iter().all(|kept| weight(&kept.shape) >= weight(&shape));
+        if let Some(like) = nest.iter_mut().find(|kept| is_full && kept.aliasing == aliasing) {
+            add_dropped(&mut like.shape, &shape, shape.invocations);
+            return None;
+        }
+        if self.table_entries + table_entries(&shape) > MAX_TABLE_ENTRIES {
+            shape
+                .sites
+                .iter_mut()
+                .for_each(|site| _ = site.formula.take_if(|formula| formula.table.is_some()));
+        }
+        self.last_id += 1;
+        self.table_entries += table_entries(&shape);
+        shape.id = self.last_id;
+        nest.push(Kept { aliasing, shape });
+        self.table_entries -= drop_surplus(nest).as_ref().map_or(0, table_entries);
+        nest.last_mut().map(|kept| &mut kept.shape).filter(|shape| shape.id == self.last_id)
     }
 
     pub(super) fn of_root(&self, root: u32) -> impl Iterator<Item = Shape> {
-        self.nests.get(&root).into_iter().flat_map(|nest| {
-            nest.kept
-                .iter()
-                .map(|kept| Shape { has_lost_invocations: nest.has_lost_aliasing, ..kept.shape.clone() })
-        })
+        self.nests.get(&root).into_iter().flatten().map(|kept| kept.shape.clone())
     }
 }
 
-impl Nest {
-    /// Drops the lightest shape, if possible one whose aliasing another shares.
-    fn drop_surplus(&mut self) -> Option<Shape> {
-        if self.kept.len() <= MAX_SHAPES_PER_NEST {
-            return None;
-        }
-        let is_unique =
-            |kept: &Kept| self.kept.iter().filter(|other| other.aliasing == kept.aliasing).count() == 1;
-        let (index, kept) = self
-            .kept
-            .iter()
-            .enumerate()
-            .rev()
-            .min_by_key(|(_, kept)| (is_unique(kept), weight(&kept.shape)))?;
-        self.has_lost_aliasing |= is_unique(kept);
-        Some(self.kept.remove(index).shape)
+/// Drops the lightest shape, if possible one that is like another, which then stands for it.
+fn drop_surplus(nest: &mut Vec<Kept>) -> Option<Shape> {
+    (nest.len() > MAX_SHAPES_PER_NEST).then_some(())?;
+    let is_unique = |kept: &Kept| nest.iter().filter(|other| other.aliasing == kept.aliasing).count() == 1;
+    let heaviest = nest.iter().map(|kept| weight(&kept.shape)).max()?;
+    let worth = |kept: &Kept| (is_unique(kept) || weight(&kept.shape) == heaviest, weight(&kept.shape));
+    let dropped = nest.remove((0..nest.len()).rev().min_by_key(|index| worth(&nest[*index]))?);
+    if let Some(like) = nest.iter_mut().find(|kept| kept.aliasing == dropped.aliasing) {
+        add_dropped(&mut like.shape, &dropped.shape, dropped.shape.invocations);
     }
+    Some(dropped.shape)
 }

@@ -11,8 +11,8 @@ use super::forest::{Forest, MAX_SHORT_INVOCATIONS, NO_LOOP, Node};
 use super::invocation::Invocation;
 use super::weights::Weights;
 
-/// Invocations with fewer iterations, over all their loops, are not kept.
-const MIN_KEPT_ITERATIONS: u64 = 128;
+/// An invocation with fewer iterations, over all its loops, does not part its neighbours.
+const MIN_LINKED_ITERATIONS: u64 = 128;
 /// A loop may be divided if each of its iterations holds this many inner ones.
 const LONG_ITERATION: u64 = 1 << 15;
 /// Bounds the memory of a recursion through loops.
@@ -264,26 +264,31 @@ impl LoopStack {
             closed.counter.wrapping_add(1),
         );
         if outer.is_empty() {
-            self.end_invocation(iterations >= MIN_KEPT_ITERATIONS, forest);
+            self.end_invocation(iterations >= MIN_LINKED_ITERATIONS, forest);
         }
     }
 
-    fn end_invocation(&mut self, is_kept: bool, forest: &mut Forest) {
-        let mut ended =
-            std::mem::replace(&mut self.invocation, self.outer_invocations.pop().unwrap_or_default());
+    fn end_invocation(&mut self, is_linked: bool, forest: &mut Forest) {
+        self.keep_shape(is_linked, forest);
+        let outer = self.outer_invocations.pop().unwrap_or_default();
+        self.spare_invocations.push(std::mem::replace(&mut self.invocation, outer));
+    }
+
+    /// Leaves the invocation empty.
+    fn keep_shape(&mut self, is_linked: bool, forest: &mut Forest) {
+        let ended = &mut self.invocation;
         let is_whole = !ended.is_abandoned && ended.suspensions == forest.suspensions_in(ended.root);
-        if is_kept
-            && is_whole
+        if is_whole
             && !ended.seen.is_empty()
             && let Some(shape) =
                 ended.take_shape(forest, self.instructions.wrapping_sub(ended.first_instruction))
         {
             let previous =
                 self.previous.and_then(|(id, end)| Some((id, ended.first_instruction.checked_sub(end)?)));
-            self.previous = forest.shapes.add(ended.root, shape, previous).map(|id| (id, self.instructions));
+            let id = forest.shapes.add(ended.root, shape, previous.filter(|_| is_linked));
+            self.previous = if is_linked { id.map(|id| (id, self.instructions)) } else { self.previous };
         }
         ended.reset();
-        self.spare_invocations.push(ended);
     }
 
     /// Counts iterations of the innermost loop that `arrive` was not told of, and instructions.
@@ -328,6 +333,11 @@ impl LoopStack {
         if fit.is_unseen() {
             invocation.seen.push(slot);
         }
+        // A busy site that fitted all through a long iteration may break early in a later one.
+        let is_long =
+            |open: &Open| open.counter > 0 && open.inner_iterations / open.counter >= LONG_ITERATION;
+        let long = outer.iter().rposition(is_long).filter(|_| fit.accesses >= LONG_ITERATION / 4);
+        let unbroken = long.map(|level| (level, fit.without_table()));
         if fit.observe(
             address,
             self.top.id(),
@@ -336,10 +346,18 @@ impl LoopStack {
         ) {
             return;
         }
-        // A busy site that fitted all through a long iteration, and breaks early in a later one.
-        let is_long =
-            |open: &Open| open.counter > 0 && open.inner_iterations / open.counter >= LONG_ITERATION;
-        if let Some(level) = outer.iter().rposition(is_long).filter(|_| fit.accesses >= LONG_ITERATION / 4) {
+        if let Some((level, unbroken)) = unbroken {
+            fit.restore(unbroken);
+            // The iterations so far make a shape of their own.
+            for depth in 0..=level {
+                let (open, around) = (&outer[depth], &outer[..depth]);
+                invocation.count_run(
+                    open.id(),
+                    || Self::counters(around, open),
+                    open.counter + u64::from(depth < level),
+                );
+            }
+            self.keep_shape(false, forest);
             self.divide(level, forest);
             self.fit_slowly(slot, address, forest);
         } else if invocation.is_mostly_irregular(self.top.id()) {
@@ -356,10 +374,10 @@ impl LoopStack {
             forest.nodes[open.id() as usize].is_divided = true;
         }
         self.refresh_state();
+        self.invocation.reset();
         if position > self.below.len() {
             return self.end_invocation(false, forest);
         }
-        self.invocation.reset();
         self.root_invocation_at(position, forest);
     }
 

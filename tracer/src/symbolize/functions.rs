@@ -1,5 +1,7 @@
-//! Stores the hottest functions: their code, shapes, source text and record types.
+//! Stores the hottest functions: their code, shapes, source text and record types. Related ones get no source text.
 
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
@@ -8,7 +10,7 @@ use stridescope_program::x86::{Disassembler, Flow};
 use stridescope_store::{Database, Id, StoredInstruction, WriteError};
 
 use super::positions::Positions;
-use super::stored;
+use super::{related, stored};
 use crate::loops::FunctionReport;
 use crate::pass::{ProcessReport, SiteReport};
 
@@ -17,9 +19,9 @@ const MAX_FUNCTIONS: usize = 24;
 const MAX_INSTRUCTIONS: usize = 1 << 16;
 /// Of the process's accesses, or of its misses at any level.
 const MIN_SHARE: f64 = 0.01;
-/// Source lines stored before and after each line that ran.
-pub(super) const CONTEXT_LINES: u32 = 3;
-const RECORD_STRIDES: std::ops::RangeInclusive<u64> = 16..=1 << 14;
+/// Source lines stored before and after a line that ran, where its function is not known.
+const CONTEXT_LINES: u32 = 3;
+const RECORD_STRIDES: RangeInclusive<u64> = 16..=1 << 14;
 
 pub(super) fn store(
     process: &ProcessReport,
@@ -53,12 +55,24 @@ pub(super) fn store(
         .collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
 
+    let hot = ranked.iter().take(MAX_FUNCTIONS).take_while(|(share, _)| *share >= MIN_SHARE).count();
+    let functions: Vec<&FunctionReport> = ranked.into_iter().map(|(_, function)| function).collect();
+    let (hot, cold) = functions.split_at(hot);
+    let related = related::to(hot, cold, process, &sites, &mut positions.lines);
+
     database.clear_functions(process.id)?;
-    for (_, function) in ranked.into_iter().take(MAX_FUNCTIONS).filter(|(share, _)| *share >= MIN_SHARE) {
+    for (function, is_hot) in hot
+        .iter()
+        .map(|own| (*own, true))
+        .chain(related.into_iter().take(MAX_FUNCTIONS).map(|own| (own, false)))
+    {
         let module = &process.modules[function.module as usize];
         let id =
             database.add_function(&stored::function(process.id, function, records_for(function, module)))?;
-        store_code(id, function, module, positions, database)?;
+        let lines = store_code(id, function, module, positions, database)?;
+        if is_hot {
+            store_source(lines, positions, database)?;
+        }
     }
     Ok(())
 }
@@ -81,13 +95,14 @@ fn records_for(function: &FunctionReport, module: &Loaded) -> Vec<Record> {
     records_near(&module.binary, module.file_address(function.range.start), is_wanted).unwrap_or_default()
 }
 
+/// Returns the lines of source that ran.
 fn store_code(
     id: Id,
     function: &FunctionReport,
     module: &Loaded,
     positions: &mut Positions,
     database: &Database,
-) -> Result<(), WriteError> {
+) -> Result<BTreeSet<(Arc<str>, u32)>, WriteError> {
     let code: Vec<_> = module.instructions(&function.range).take(MAX_INSTRUCTIONS).collect();
     let mut executions = vec![0; code.len()];
     for &(first, last, times) in &function.stretches {
@@ -97,7 +112,7 @@ fn store_code(
             .for_each(|index| executions[index] += times);
     }
     let (binary, mut disassembler) = (&module.binary, Disassembler::compact());
-    let mut lines: FxHashSet<(Arc<str>, u32)> = FxHashSet::default();
+    let mut lines = BTreeSet::new();
     for (instruction, executions) in code.iter().zip(executions) {
         let address = module.file_address(instruction.address());
         let with_lines = (executions > 0 || function.time_share.is_some()) && !binary.is_system_library();
@@ -121,11 +136,36 @@ fn store_code(
         };
         database.add_instruction(id, &stored)?;
     }
+    Ok(lines)
+}
+
+/// Whole functions where they can be parsed, so that the analyzer can parse them too.
+pub(super) fn store_source(
+    lines: BTreeSet<(Arc<str>, u32)>,
+    positions: &mut Positions,
+    database: &Database,
+) -> Result<(), WriteError> {
+    let mut wanted: Vec<(Arc<str>, RangeInclusive<u32>)> = Vec::new();
     for (file, line) in lines {
-        for number in line.saturating_sub(CONTEXT_LINES)..=line.saturating_add(CONTEXT_LINES) {
-            if let Some(text) = positions.source_line(&file, number) {
-                database.put_source_line(&file, number, text)?;
-            }
+        if !wanted.iter().any(|(own, range)| {
+            *own == file && range.contains(&line) && range.clone().count() > 2 * CONTEXT_LINES as usize + 1
+        }) {
+            let needed = positions.sources.needed_for(&positions.lines, &file, line);
+            wanted.extend(
+                needed
+                    .is_empty()
+                    .then(|| (file, line.saturating_sub(CONTEXT_LINES)..=line.saturating_add(CONTEXT_LINES))),
+            );
+            wanted.extend(needed.into_iter().map(|(file, range)| (file.into(), range)));
+        }
+    }
+    for (file, number) in wanted
+        .iter()
+        .flat_map(|(file, range)| range.clone().map(move |number| (file, number)))
+        .collect::<BTreeSet<_>>()
+    {
+        if let Some(text) = positions.source_line(file, number) {
+            database.put_source_line(file, number, text)?;
         }
     }
     Ok(())

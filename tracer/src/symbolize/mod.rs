@@ -5,6 +5,7 @@ mod failures;
 mod functions;
 mod losses;
 mod positions;
+mod related;
 mod stored;
 mod threads;
 

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use stridescope_program::binary::{Frame, Loaded, Record, members_at, records_near};
 use stridescope_store::{Database, WriteError};
 
-use super::functions::CONTEXT_LINES;
+use super::functions::store_source;
 use super::positions::Positions;
 use super::stored;
 use crate::pass::{Origin, ProcessReport, Spot};
@@ -38,13 +38,7 @@ impl<'p> Namer<'p> {
     }
 
     fn store_source(&mut self, site: u32, database: &Database) -> Result<(), WriteError> {
-        let Some((file, line)) = self.line_of(site) else { return Ok(()) };
-        for number in line.saturating_sub(CONTEXT_LINES)..=line.saturating_add(CONTEXT_LINES) {
-            if let Some(text) = self.positions.source_line(&file, number) {
-                database.put_source_line(&file, number, text)?;
-            }
-        }
-        Ok(())
+        store_source(self.line_of(site).into_iter().collect(), self.positions, database)
     }
 
     /// A heap block has no type. A record is believed if it tiles the block, and the source line names the field

@@ -36,7 +36,7 @@ fn story(comparison: &Comparison, row: &FindingRow) -> String {
     });
     let is_open = row.present[1..].contains(&true) && finding.legality != Legality::Blocked;
     let advice =
-        if is_open { format!(". To do: {}", finding.change.replace('`', "")) } else { String::new() };
+        if is_open { format!(". To do: {}", finding.instruction().replace('`', "")) } else { String::new() };
     format!("{what}: {}{advice}", told.collect::<Vec<_>>().join("; "))
 }
 

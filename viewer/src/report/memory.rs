@@ -128,7 +128,7 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
             more => format!(", and there are {more} more findings"),
         };
         let factor = if best.has_prediction() { gain(best) + " " } else { String::new() };
-        let (at, change) = (short_place(&best.place), &best.change);
+        let (at, change) = (short_place(&best.place), best.instruction());
         format!("The loop at {at} should run {factor}faster after one change ({change}){more}.")
     });
     let (conclusion, tone) = match &finding {

@@ -67,7 +67,11 @@ fn advice(context: Context, action: &Action) -> Option<(&'static str, String, St
                     rough_share(finding.share_of_run)
                 ),
             };
-            (report.memory.name, format!("at {}, {}", short_place(&finding.place), finding.change), why)
+            (
+                report.memory.name,
+                format!("at {}, {}", short_place(&finding.place), finding.instruction()),
+                why,
+            )
         }
         Action::Flags(index, saving) => {
             let sets = &report.optimization.result.as_ref()?.points;

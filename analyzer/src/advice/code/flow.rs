@@ -1,172 +1,175 @@
-//! Which instruction's result each instruction of a loop uses, and what is carried between iterations.
+//! The flow of values through one loop, along the ways that the run took or that other data would take.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{Hash, Hasher};
+use std::hash::BuildHasher;
+use std::ops::Range;
 
-use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use stridescope_program::evolution::{Graph, LiveOut, Region, Variable};
+use stridescope_program::x86::Register;
 
-use super::reaching::{Definitions, Source};
-use super::{Code, Variable};
-use crate::advice::model::Reference;
+use super::Code;
+use super::liveness::Read;
+use crate::advice::model::{CompiledNest, Reference};
 
-/// The search is quadratic at worst.
-const MAX_INSTRUCTIONS: usize = 2500;
-
-#[derive(Clone, Copy)]
-pub(crate) struct Input {
-    pub(crate) source: Source,
-    pub(crate) variable: Variable,
-    /// Whether it only helps to form an address.
-    pub(crate) is_address: bool,
-}
-
-#[derive(Default)]
 pub(crate) struct Flow {
-    /// An entry value's inputs are the values at the end of the iteration before.
-    inputs: BTreeMap<Source, Vec<Input>>,
-    users: FxHashMap<Source, Vec<Source>>,
-    /// The instructions that access memory at a fixed address.
-    fixed: FxHashMap<usize, Vec<Variable>>,
-    loads: FxHashSet<usize>,
-    stores: FxHashSet<usize>,
-    /// Read before they are written in an iteration, and changed by it.
-    pub(crate) carried: Vec<Variable>,
+    pub(crate) index: usize,
+    pub(crate) graph: Graph,
 }
 
-fn slots_of(reference: &Reference) -> Vec<Variable> {
-    let Some(address) = &reference.address else { return Vec::new() };
-    let slot = |word: i64| {
-        let mut hasher = FxHasher::default();
-        let steps: Vec<_> =
-            address.form.coefficients.iter().enumerate().filter(|(_, step)| **step != 0).collect();
-        (word, steps, address.table.as_ref().and_then(|(_, table)| table.last())).hash(&mut hasher);
-        Variable::Slot(hasher.finish())
+/// What the trace shows of a loop's accesses.
+#[derive(Default)]
+struct Slots {
+    /// By instruction. `None` where the address moves, or meets one that does.
+    seen: FxHashMap<usize, Option<Range<u64>>>,
+    /// The values of registers that address slots.
+    bases: FxHashMap<Register, u64>,
+}
+
+/// Addresses that move with an outer loop get a part of the address space for each way of moving.
+fn bytes_of(reference: &Reference) -> Option<Range<u64>> {
+    let address = reference.address.as_ref()?;
+    let steps: Vec<_> =
+        address.form.coefficients.iter().enumerate().filter(|(_, step)| **step != 0).collect();
+    let part = if reference.moves_from(0) {
+        (FxBuildHasher.hash_one((steps, &address.table)) | 1 << 63) >> 1
+    } else {
+        0
     };
-    (address.form.constant >> 2..=(address.form.constant + i64::from(reference.size_bytes) - 1) >> 2)
-        .map(slot)
-        .collect()
+    let first = part.wrapping_add_signed(address.form.constant);
+    Some(first..first.checked_add(reference.size_bytes.into())?)
+}
+
+impl Slots {
+    fn of(code: &Code, nest: &CompiledNest, node: usize) -> Self {
+        let mut slots = Self::default();
+        for reference in nest.references_in(node) {
+            let Some(at) = code.instruction_of(reference.site) else { continue };
+            let bytes = bytes_of(reference).filter(|_| nest.is_variable(reference, node));
+            if let Some((bytes, access)) = bytes
+                .as_ref()
+                .zip(code.operation(at).accesses.first())
+                .filter(|_| code.accesses_frame(at) && !code.is_call(at))
+            {
+                slots.bases.extend(
+                    access
+                        .address
+                        .base
+                        .map(|base| (base, bytes.start.wrapping_sub(access.address.displacement))),
+                );
+            }
+            slots.seen.insert(at, bytes);
+        }
+        slots
+    }
+
+    /// Where the trace has no address, the frame and globals are known by their names.
+    fn at(&self, code: &Code, at: usize, keeps: impl Fn(Register) -> bool) -> Option<Range<u64>> {
+        self.seen.get(&at).cloned().unwrap_or_else(|| {
+            let access = code.operation(at).accesses.first()?;
+            let Some(base) = access.address.base else { return access.named_bytes() };
+            let named = access.named_bytes().filter(|_| code.accesses_frame(at) && keeps(base))?;
+            let first = self
+                .bases
+                .get(&base)
+                .map_or(named.start, |value| value.wrapping_add(access.address.displacement));
+            Some(first..first.checked_add(named.end - named.start)?)
+        })
+    }
 }
 
 impl Flow {
-    /// `members` are sorted, and hold `header`. `None` if there are too many.
-    pub(crate) fn new<'r>(
-        code: &Code,
-        members: &[usize],
-        header: usize,
-        fixed: impl Iterator<Item = &'r Reference>,
-    ) -> Option<Self> {
-        if members.len() > MAX_INSTRUCTIONS {
-            return None;
-        }
-        let mut flow = Self::default();
-        flow.fixed.extend(
-            fixed.filter_map(|reference| Some((code.instruction_of(reference)?, slots_of(reference)))),
-        );
-        let mut definitions = Definitions::new(code, members, header, |member| flow.written_by(code, member));
-        for (position, &member) in members.iter().enumerate() {
-            let operation = &code.operations[member];
-            let slots = flow.fixed.get(&member).filter(|_| operation.loads).into_iter().flatten();
-            let values = operation.reads.iter().chain(slots).map(|variable| (*variable, false));
-            let reads = values.chain(operation.address_reads.iter().map(|variable| (*variable, true)));
-            let inputs = reads.flat_map(|(variable, is_address)| {
-                let sources = definitions.before(position, variable).into_iter();
-                sources.map(move |source| Input { source, variable, is_address })
-            });
-            flow.inputs.insert(Source::Instruction(member), inputs.collect());
-            if !flow.fixed.contains_key(&member) {
-                flow.loads.extend(operation.loads.then_some(member));
-                flow.stores.extend(operation.stores.then_some(member));
-            }
-        }
-        let live_in = flow.inputs.values().flatten().filter(|input| matches!(input.source, Source::Entry(_)));
-        for variable in live_in.map(|input| input.variable).collect::<BTreeSet<_>>() {
-            let input = |source| Input { source, variable, is_address: false };
-            let at_end: Vec<Input> = definitions.at_end(variable).into_iter().map(input).collect();
-            flow.carried.extend((!at_end.is_empty()).then_some(variable));
-            flow.inputs.insert(Source::Entry(variable), at_end);
-        }
-        for (user, inputs) in &flow.inputs {
-            inputs.iter().for_each(|input| flow.users.entry(input.source).or_default().push(*user));
-        }
-        Some(flow)
+    /// For one of a nest's loops. `None` if it is too large to follow.
+    pub(crate) fn of_node(code: &Code, nest: &CompiledNest, node: usize) -> Option<Self> {
+        Self::new(code, nest.nodes[node].index, &Slots::of(code, nest, node))
     }
 
-    pub(crate) fn inputs(&self, user: Source) -> &[Input] {
-        self.inputs.get(&user).map_or(&[], Vec::as_slice)
+    /// For a loop whose addresses are not known.
+    pub(crate) fn of_loop(code: &Code, index: usize) -> Option<Self> {
+        Self::new(code, index, &Slots::default())
     }
 
-    /// Whether it reads memory at an address that changes.
-    pub(crate) fn loads(&self, instruction: usize) -> bool {
-        self.loads.contains(&instruction)
+    fn new(code: &Code, index: usize, slots: &Slots) -> Option<Self> {
+        let written: FxHashSet<Register> =
+            code.executed_in(index).flat_map(|at| code.operation(at).written.iter().copied()).collect();
+        let entry = code
+            .header(index)
+            .filter(|header| code.executions(*header) > 0)
+            .or(code.executed_in(index).next())?;
+        let pure: FxHashMap<usize, _> = code
+            .members(index)
+            .filter(|at| code.is_call(*at))
+            .map(|at| (at, code.pure_arguments(at)))
+            .collect();
+        let build = |opened: &FxHashSet<usize>| {
+            let is_open = |from: usize| code.executions(from) == 0 || opened.contains(&from);
+            Graph::of(&Region {
+                code,
+                entry,
+                follows: &|from, to| {
+                    code.is_in(to, index)
+                        && (code.was_taken(from, to) || is_open(from) && !code.leads_to_failure(to))
+                },
+                slot: &|at| slots.at(code, at, |base| !written.contains(&base)),
+                pure_arguments: &|at| pure.get(&at)?.clone(),
+            })
+        };
+        // A way that the indices and invariants never chose belongs to other sizes, as a remainder loop does. One
+        // that the data never chose is part of the loop.
+        let graph = build(&FxHashSet::default())?;
+        let inward = graph
+            .exits
+            .iter()
+            .filter(|exit| exit.to.is_some_and(|to| code.is_in(to, index) && !code.sets_errno(to)));
+        let tests_data =
+            |from: &usize| graph.effects[from].condition.is_some_and(|test| graph.depends_on_data(test));
+        let opened: FxHashSet<usize> = inward.map(|exit| exit.from).filter(tests_data).collect();
+        Some(Self { index, graph: if opened.is_empty() { graph } else { build(&opened)? } })
     }
 
-    pub(crate) fn stores(&self, instruction: usize) -> bool {
-        self.stores.contains(&instruction)
+    /// Whether a conditional jump goes the same way throughout a run of the loop.
+    pub(crate) fn tests_invariant(&self, code: &Code, at: usize) -> bool {
+        let test = self.graph.effects.get(&at).and_then(|effect| effect.condition);
+        test.is_some_and(|test| self.graph.is_invariant(code, test, self.index))
     }
 
-    /// Its registers, and its fixed memory.
-    pub(crate) fn written_by<'a>(
+    /// The instructions that store to a slot.
+    pub(crate) fn stores_to<'a>(
         &'a self,
         code: &'a Code,
-        instruction: usize,
-    ) -> impl Iterator<Item = Variable> {
-        let operation = &code.operations[instruction];
-        operation
-            .writes
+        first_byte: u64,
+    ) -> impl Iterator<Item = usize> + 'a {
+        let stores = self
+            .graph
+            .slots
             .iter()
-            .chain(self.fixed.get(&instruction).filter(|_| operation.stores).into_iter().flatten())
-            .copied()
+            .filter(move |(at, bytes)| bytes.contains(&first_byte) && code.operation(**at).stores());
+        stores.map(|(at, _)| *at)
     }
 
-    fn closure(start: Source, next: impl Fn(Source) -> Vec<Source>) -> Slice {
-        let (mut found, mut pending) = (BTreeSet::new(), next(start));
-        while let Some(source) = pending.pop() {
-            if found.insert(source) {
-                pending.extend(next(source));
+    /// What the code after the loop reads of the variables that it changes.
+    pub(crate) fn live_out(&self, code: &Code) -> Vec<LiveOut> {
+        let mut all = Vec::new();
+        for exit in &self.graph.exits {
+            let Some(to) =
+                exit.to.filter(|to| !code.is_in(*to, self.index) && code.was_taken(exit.from, *to))
+            else {
+                continue;
+            };
+            for &(variable, value) in &exit.changed {
+                let read = match variable {
+                    Variable::Register(register) => code.register_read_from(to, register),
+                    Variable::Slot(first, _) => match self.stores_to(code, first).min() {
+                        Some(store) if code.accesses_frame(store) => code.frame_read_from(to, store),
+                        _ => Read::Must,
+                    },
+                };
+                all.extend((read != Read::No).then_some(LiveOut {
+                    variable,
+                    value,
+                    is_certain: read == Read::Must,
+                }));
             }
         }
-        Slice(found)
-    }
-
-    /// Everything whose value goes into this one, over any number of iterations. Addresses do not count.
-    pub(crate) fn origins(&self, start: Source) -> Slice {
-        Self::closure(start, |user| {
-            self.inputs(user).iter().filter(|input| !input.is_address).map(|input| input.source).collect()
-        })
-    }
-
-    /// Everything that goes into an instruction's address, through further loads too.
-    pub(crate) fn address_origins(&self, instruction: usize) -> Slice {
-        let start = Source::Instruction(instruction);
-        Self::closure(start, |user| {
-            self.inputs(user)
-                .iter()
-                .filter(|input| input.is_address || user != start)
-                .map(|input| input.source)
-                .collect()
-        })
-    }
-
-    /// Everything that this value goes into.
-    pub(crate) fn effects(&self, start: Source) -> Slice {
-        Self::closure(start, |source| self.users.get(&source).cloned().unwrap_or_default())
-    }
-}
-
-pub(crate) struct Slice(BTreeSet<Source>);
-
-impl Slice {
-    pub(crate) fn contains(&self, source: Source) -> bool {
-        self.0.contains(&source)
-    }
-
-    pub(crate) fn has(&self, instruction: usize) -> bool {
-        self.contains(Source::Instruction(instruction))
-    }
-
-    pub(crate) fn instructions(&self) -> impl Iterator<Item = usize> + Clone {
-        self.0.iter().filter_map(|source| {
-            if let Source::Instruction(instruction) = source { Some(*instruction) } else { None }
-        })
+        all
     }
 }

@@ -1,135 +1,126 @@
-//! A function's machine code: what each instruction reads and writes, how values flow through a loop, and
-//! how long an iteration takes when memory is no obstacle.
+//! A hot function's machine code as it ran: which ways control took, how values flow through a loop, and how long
+//! an iteration takes when memory is no obstacle.
 
+mod calls;
+mod edges;
 mod flow;
-mod operation;
-mod reaching;
+mod liveness;
 mod speed;
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use stridescope_program::x86;
-use stridescope_store::facts::{Facts, Function};
+use std::ops::Deref;
+use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
+use stridescope_program::x86::{self, Instruction};
+use stridescope_program::{code, loops};
+use stridescope_store::facts::{Facts, Function, Location};
+
+use edges::Edges;
 pub(super) use flow::Flow;
-use operation::Operations;
-pub(super) use operation::{Arithmetic, Variable, is_pure_call};
-pub(super) use reaching::Source;
 pub(super) use speed::Work;
 
-use super::model::{Nest, Reference};
-
 pub(crate) struct Code<'f> {
+    pub(super) facts: &'f Facts,
     pub(super) function: &'f Function,
-    /// One for each of the function's instructions.
-    pub(super) operations: Operations<'f>,
-    instruction_by_site: FxHashMap<usize, usize>,
+    decoded: code::Code,
     /// For each loop: its instructions that ran, with those of the loops inside it.
     executed: Vec<Vec<usize>>,
-    is_counted: bool,
+    edges: OnceLock<Edges>,
+    sites: OnceLock<FxHashMap<usize, Vec<usize>>>,
 }
 
-/// A loop, and then those around it.
-pub(super) fn loops_from(function: &Function, innermost: Option<usize>) -> impl Iterator<Item = usize> {
-    std::iter::successors(innermost, |index| function.loops[*index].parent)
+impl Deref for Code<'_> {
+    type Target = code::Code;
+
+    fn deref(&self) -> &code::Code {
+        &self.decoded
+    }
+}
+
+/// An inline frame, and then those that it was inlined into.
+pub(super) fn frames(facts: &Facts, innermost: Option<usize>) -> impl Iterator<Item = &Location> + Clone {
+    std::iter::successors(innermost, |at| facts.locations[*at].inlined_at).map(|at| &facts.locations[at])
 }
 
 impl<'f> Code<'f> {
-    pub(crate) fn new(facts: &Facts, function: &'f Function) -> Self {
+    pub(crate) fn new(facts: &'f Facts, function: &'f Function) -> Self {
+        let instructions = function
+            .instructions
+            .iter()
+            .map(|each| (Instruction::at(&each.bytes, each.address), each.in_loop));
+        let loops = function
+            .loops
+            .iter()
+            .map(|each| loops::Loop { header_address: each.header_address, parent: each.parent });
+        let decoded = code::Code::new(instructions, loops.collect());
         let mut code = Self {
+            facts,
             function,
-            operations: Operations::of(&function.instructions),
-            instruction_by_site: FxHashMap::default(),
-            executed: vec![Vec::new(); function.loops.len()],
-            is_counted: facts.run.timer.is_none(),
+            decoded,
+            executed: Vec::new(),
+            edges: OnceLock::new(),
+            sites: OnceLock::new(),
         };
-        for (at, instruction) in function.instructions.iter().enumerate() {
-            if code.executions(at) > 0 {
-                loops_from(function, instruction.in_loop).for_each(|index| code.executed[index].push(at));
-            }
+        let mut executed = vec![Vec::new(); function.loops.len()];
+        for at in (0..code.instructions.len()).filter(|at| code.executions(*at) > 0) {
+            code.loops_from(code.in_loop[at]).for_each(|index| executed[index].push(at));
         }
-        for site in function.shapes.iter().flat_map(|shape| &shape.sites).map(|fitted| fitted.site) {
-            let instruction =
-                facts.sites[site].instruction_address.and_then(|address| code.at_address(address));
-            code.instruction_by_site.extend(instruction.map(|instruction| (site, instruction)));
-        }
+        code.executed = executed;
         code
     }
 
-    pub(super) fn at_address(&self, address: u64) -> Option<usize> {
-        self.function.instructions.binary_search_by_key(&address, |instruction| instruction.address).ok()
+    pub(super) fn instruction_of(&self, site: usize) -> Option<usize> {
+        let site = &self.facts.sites[site];
+        self.index_of(site.instruction_address.filter(|_| site.process == self.function.process)?)
     }
 
-    pub(super) fn header_of(&self, loop_index: usize) -> Option<usize> {
-        self.at_address(self.function.loops[loop_index].header_address)
+    pub(super) fn sites_at(&self, at: usize) -> &[usize] {
+        let all = self.sites.get_or_init(|| {
+            let mut all: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
+            (0..self.facts.sites.len()).for_each(|site| {
+                self.instruction_of(site).into_iter().for_each(|at| all.entry(at).or_default().push(site))
+            });
+            all
+        });
+        all.get(&at).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn instruction_of(&self, reference: &Reference) -> Option<usize> {
-        self.instruction_by_site.get(&reference.site).copied()
+    pub(super) fn location(&self, at: usize) -> Option<usize> {
+        self.function.instructions[at].location
     }
 
     /// Where nothing was counted, all the code is taken to have run.
-    pub(super) fn executions(&self, instruction: usize) -> u64 {
-        if self.is_counted { self.function.instructions[instruction].executions } else { 1 }
-    }
-
-    /// Whether an instruction lies in a loop, or in one inside it.
-    pub(super) fn is_in(&self, instruction: usize, loop_index: usize) -> bool {
-        let innermost = self.function.instructions[instruction].in_loop;
-        loops_from(self.function, innermost).any(|index| index == loop_index)
+    pub(super) fn executions(&self, at: usize) -> u64 {
+        if self.facts.run.timer.is_none() { self.function.instructions[at].executions } else { 1 }
     }
 
     /// The instructions of a loop that ran.
-    pub(super) fn executed_in(&self, loop_index: usize) -> impl Iterator<Item = usize> + Clone {
-        self.executed[loop_index].iter().copied()
+    pub(super) fn executed_in(&self, index: usize) -> impl Iterator<Item = usize> + Clone {
+        self.executed[index].iter().copied()
     }
 
-    /// Where control can go next within the function. A jump through a table counts as going nowhere.
-    pub(super) fn successors(&self, instruction: usize) -> impl Iterator<Item = usize> + use<> {
-        let decoded = &self.operations[instruction].instruction;
-        let next = Some(instruction + 1)
-            .filter(|next| decoded.flow().falls_through() && *next < self.function.instructions.len());
-        next.into_iter().chain(decoded.jump_target().and_then(|target| self.at_address(target)))
+    pub(super) fn is_call(&self, at: usize) -> bool {
+        self.instructions[at].flow() == x86::Flow::Call
     }
 
-    /// Whether a register's value on leaving a loop can be used, or returned.
-    pub(super) fn is_read_after(&self, loop_index: usize, register: Variable) -> bool {
-        let is_result =
-            x86::Register::RESULTS[..3].iter().any(|result| register == Variable::Register(*result));
-        let exits = self
-            .executed_in(loop_index)
-            .flat_map(|each| self.successors(each))
-            .filter(|next| !self.is_in(*next, loop_index));
-        let (mut pending, mut seen): (Vec<usize>, _) = (exits.collect(), FxHashSet::default());
-        while let Some(at) = pending.pop() {
-            let operation = &self.operations[at];
-            let hands_over =
-                operation.is_call() || is_result && operation.instruction.flow() == x86::Flow::Return;
-            if hands_over
-                || operation.reads.contains(&register)
-                || operation.address_reads.contains(&register)
-            {
-                return true;
-            }
-            if !operation.writes.contains(&register) {
-                pending.extend(self.successors(at).filter(|next| seen.insert(*next)));
-            }
-        }
-        false
+    /// Whether an instruction's access is to its own frame.
+    pub(super) fn accesses_frame(&self, at: usize) -> bool {
+        let on_stack = |site: &usize| {
+            self.facts.sites[*site].arrays.iter().all(|(array, _)| self.facts.arrays[*array].is_stack())
+        };
+        self.operation(at).accesses.first().is_some_and(|access| {
+            let base = access.address.base.filter(|_| access.address.index.is_none());
+            base == Some(x86::Register::STACK_POINTER)
+                || base == Some(x86::Register::FRAME_POINTER) && self.sites_at(at).iter().all(on_stack)
+        })
     }
 
-    /// The flow of values through one of a nest's loops.
-    pub(super) fn flow(&self, nest: &Nest, node: usize) -> Option<Flow> {
-        let (index, level) = (nest.nodes[node].index, nest.nodes[node].level());
-        let fixed = nest.references_in(node).filter(|reference| !reference.moves_from(level));
-        self.flow_in(index, fixed)
-    }
-
-    /// The same for any loop, given its references to memory that does not move.
-    pub(super) fn flow_in<'r>(
-        &self,
-        loop_index: usize,
-        fixed: impl Iterator<Item = &'r Reference>,
-    ) -> Option<Flow> {
-        Flow::new(self, &self.executed[loop_index], self.header_of(loop_index)?, fixed)
+    /// `heat.c:14`, or an address without debug information.
+    pub(super) fn place(&self, at: usize) -> String {
+        // Code that was merged from several lines has none, and its neighbour's is near enough.
+        let has_line = |location: &usize| self.facts.locations[*location].line.is_some();
+        let same_loop = (0..=at).rev().take_while(|other| self.in_loop[*other] == self.in_loop[at]);
+        let location = same_loop.filter_map(|other| self.location(other)).find(has_line);
+        crate::place::short_name(self.facts, location, Some(self.instructions[at].address()))
     }
 }

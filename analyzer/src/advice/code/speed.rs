@@ -1,8 +1,9 @@
 //! How long a loop's iteration takes if every access hits: the floor under any gain.
 
-use rustc_hash::FxHashMap;
+use stridescope_program::evolution::Kind;
+use stridescope_program::x86::Operator;
 
-use super::{Arithmetic, Code, Flow, Source, Variable};
+use super::{Code, Flow};
 use crate::advice::model::Kernel;
 
 const INSTRUCTIONS_PER_CYCLE: f64 = 3.0;
@@ -12,10 +13,13 @@ const FORWARDING_CYCLES: f64 = 4.0;
 const OPTIMIZED_SHARE: f64 = 0.15;
 /// The divider takes a new operation this often.
 const DIVIDE_INTERVAL_CYCLES: f64 = 4.5;
+const DIVIDE_CYCLES: f64 = 14.0;
 
-/// For one iteration of a kernel's leaf, with the loops and calls inside it.
+/// Of some iterations of a kernel's leaf, with the loops and calls inside it.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Work {
+    /// As compiled.
+    pub(crate) iterations: f64,
     pub(crate) instructions: f64,
     /// The longest chain of results from one iteration to the next.
     pub(crate) chain_cycles: f64,
@@ -29,9 +33,48 @@ pub(crate) struct Work {
 impl Work {
     /// A floating-point addition, the usual link in a chain.
     pub(crate) const ADD_CYCLES: f64 = 4.0;
+    /// A step, a compare and a jump.
+    pub(crate) const OVERHEAD_INSTRUCTIONS: f64 = 3.0;
+
+    /// For one iteration of a loop that only makes some accesses.
+    pub(crate) fn of_accesses(count: usize) -> Self {
+        Self {
+            iterations: 1.0,
+            instructions: Self::OVERHEAD_INSTRUCTIONS + count as f64,
+            optimized_share: 1.0,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn times(&self, factor: f64) -> Self {
+        Self {
+            iterations: factor * self.iterations,
+            instructions: factor * self.instructions,
+            chain_cycles: factor * self.chain_cycles,
+            floor_cycles: factor * self.floor_cycles,
+            spill_cycles: factor * self.spill_cycles,
+            optimized_share: self.optimized_share,
+        }
+    }
+
+    /// The two in one loop, where their chains overlap.
+    pub(crate) fn beside(self, other: Self) -> Self {
+        let shared = Self::OVERHEAD_INSTRUCTIONS * self.iterations.min(other.iterations);
+        Self {
+            iterations: self.iterations.max(other.iterations),
+            instructions: self.instructions + other.instructions - shared,
+            chain_cycles: self.chain_cycles.max(other.chain_cycles),
+            floor_cycles: self.floor_cycles + other.floor_cycles,
+            spill_cycles: self.spill_cycles.max(other.spill_cycles),
+            optimized_share: self.optimized_share.min(other.optimized_share),
+        }
+    }
 
     pub(crate) fn cycles(&self) -> f64 {
-        Self::cycles_to_issue(self.instructions).max(self.chain_cycles).max(self.floor_cycles).max(1.0)
+        Self::cycles_to_issue(self.instructions)
+            .max(self.chain_cycles)
+            .max(self.floor_cycles)
+            .max(self.iterations)
     }
 
     /// The same, but as if the code were optimised. Unoptimised code hides its misses behind needless work.
@@ -48,17 +91,15 @@ impl Work {
         instructions / INSTRUCTIONS_PER_CYCLE
     }
 
-    /// `flow` is the leaf's.
+    /// For one iteration. `flow` is the leaf's.
     pub(crate) fn of(code: &Code, kernel: Kernel, flow: Option<&Flow>) -> Self {
         let (nest, leaf) = (kernel.nest, kernel.node(kernel.innermost()));
         let nodes = || 0..nest.nodes.len();
         // Execution counts cover all invocations, so they are scaled by each loop's header.
         let count = |node: usize, weight: &dyn Fn(usize) -> f64| {
             let (index, runs) = (nest.nodes[node].index, &nest.shape.loops[node]);
-            let header = code.header_of(index).map_or(0, |header| code.executions(header));
-            let own = code
-                .executed_in(index)
-                .filter(|each| code.function.instructions[*each].in_loop == Some(index));
+            let header = code.header(index).map_or(0, |header| code.executions(header));
+            let own = code.executed_in(index).filter(|each| code.in_loop[*each] == Some(index));
             own.map(|each| weight(each) * code.executions(each) as f64).sum::<f64>() * runs.iterations as f64
                 / header.max(1) as f64
         };
@@ -67,35 +108,29 @@ impl Work {
         let per_iteration = |weight: &dyn Fn(usize) -> f64| {
             inside().map(|node| count(node, weight)).sum::<f64>() / leaf.iterations as f64
         };
-        let calls = |each: usize| f64::from(code.operations[each].is_call());
+        let calls = |each: usize| f64::from(code.is_call(each));
         let per_call =
             (nest.shape.instructions as f64 - in_nest(&|_| 1.0)).max(0.0) / in_nest(&calls).max(1.0);
-        let divisions =
-            per_iteration(&|each| f64::from(code.operations[each].arithmetic == Arithmetic::Divide));
+        let divisions = per_iteration(&|each| f64::from(code.operation(each).operator == Operator::Divide));
         let inner_chains = inside().filter(|node| *node != kernel.leaf).map(|node| {
-            chain_cycles(code, code.flow(nest, node).as_ref()) * nest.nodes[node].iterations as f64
+            chain_cycles(Flow::of_node(code, nest, node).as_ref()) * nest.nodes[node].iterations as f64
         });
         let instructions = per_iteration(&|each| 1.0 + per_call * calls(each));
         // Without optimisation, every variable is addressed from the frame, and is stored as well as loaded.
-        let in_frame = |each: usize| code.operations[each].instruction.addresses_frame();
+        let in_frame = |each: usize| code.instructions[each].addresses_frame();
         let locals = kernel.body().filter(|own| {
-            own.on_stack && !own.moves_from(0) && code.instruction_of(own).is_some_and(in_frame)
+            own.on_stack && !own.moves_from(0) && code.instruction_of(own.site).is_some_and(in_frame)
         });
         let is_unoptimised =
             locals.clone().any(|local| local.writes) && 2 * locals.count() > kernel.body().count();
-        let optimized_instructions = per_iteration(&|each| match code.operations[each].arithmetic {
-            Arithmetic::FloatAdd | Arithmetic::Multiply | Arithmetic::Divide | Arithmetic::Extremum => 1.0,
+        let optimized_instructions = per_iteration(&|each| match code.operation(each).operator {
+            operator if is_slow(operator) => 1.0,
             // The accessors of containers and iterators would be inlined away.
-            _ if code.function.instructions[each]
-                .callee
-                .as_ref()
-                .is_some_and(|callee| callee.contains("::")) =>
-            {
-                0.0
-            }
+            _ if code.callee(each).is_some_and(|callee| callee.contains("::")) => 0.0,
             _ => OPTIMIZED_SHARE * (1.0 + per_call * calls(each)),
         });
         Self {
+            iterations: 1.0,
             instructions,
             optimized_share: if is_unoptimised {
                 optimized_instructions / instructions.max(1.0)
@@ -103,7 +138,7 @@ impl Work {
                 1.0
             },
             spill_cycles: if is_unoptimised { FORWARDING_CYCLES } else { 0.0 },
-            chain_cycles: chain_cycles(code, flow),
+            chain_cycles: chain_cycles(flow),
             // Out-of-order execution overlaps about two runs of an inner loop.
             floor_cycles: (divisions * DIVIDE_INTERVAL_CYCLES)
                 .max(inner_chains.sum::<f64>() / leaf.iterations as f64 / 2.0),
@@ -111,48 +146,38 @@ impl Work {
     }
 }
 
-fn chain_cycles(code: &Code, flow: Option<&Flow>) -> f64 {
-    let Some(flow) = flow else { return 0.0 };
-    let around = |variable: &Variable| {
-        let mut known = FxHashMap::default();
-        let ends = flow.inputs(Source::Entry(*variable)).iter();
-        ends.filter_map(|end| longest_path(code, flow, *variable, end.source, &mut known)).fold(0.0, f64::max)
-    };
-    flow.carried.iter().map(around).fold(0.0, f64::max)
-}
-
-/// Cycles from a variable's entry value to a result in the same iteration, if the result depends on it.
-fn longest_path(
-    code: &Code,
-    flow: &Flow,
-    from: Variable,
-    to: Source,
-    known: &mut FxHashMap<usize, Option<f64>>,
-) -> Option<f64> {
-    let instruction = match to {
-        Source::Entry(variable) => return (variable == from).then_some(0.0),
-        Source::Instruction(instruction) => instruction,
-    };
-    if let Some(cycles) = known.get(&instruction) {
-        return *cycles;
-    }
-    // Cuts the cycles that inner loops make.
-    known.insert(instruction, None);
-    let own = match code.operations[instruction].arithmetic {
-        Arithmetic::Move => 0.0,
-        Arithmetic::FloatAdd | Arithmetic::Multiply | Arithmetic::Extremum => Work::ADD_CYCLES,
-        Arithmetic::Divide => 14.0,
+/// The longest way from a carried value to its next.
+fn chain_cycles(flow: Option<&Flow>) -> f64 {
+    let Some(Flow { graph, index }) = flow else { return 0.0 };
+    let latency = |kind: Kind| match kind {
+        Kind::Reload | Kind::Load => FORWARDING_CYCLES,
+        Kind::Operation(Operator::Copy | Operator::Shuffle) | Kind::Carried(..) | Kind::Choice(_) => 0.0,
+        Kind::Operation(Operator::Divide) => DIVIDE_CYCLES,
+        Kind::Operation(operator) if is_slow(operator) => Work::ADD_CYCLES,
         _ => 1.0,
     };
-    let through = |input: &super::flow::Input| {
-        let waits_for_memory = matches!(input.variable, Variable::Slot(_)) || input.is_address;
-        Some(
-            longest_path(code, flow, from, input.source, known)?
-                + own
-                + if waits_for_memory { FORWARDING_CYCLES } else { 0.0 },
-        )
+    let around = |start: usize| {
+        let mut cycles: Vec<Option<f64>> = vec![None; graph.values.len()];
+        cycles[start] = Some(0.0);
+        for (id, value) in graph.values.iter().enumerate().skip(start + 1) {
+            // A branch is predicted, so only an address is waited for.
+            let awaited =
+                value.inputs.iter().chain(value.selectors.iter().filter(|_| value.kind == Kind::Load));
+            cycles[id] = awaited
+                .filter_map(|input| cycles[*input])
+                .reduce(f64::max)
+                .map(|ready| ready + latency(value.kind));
+        }
+        cycles[graph.values[start].inputs[1]]
     };
-    let cycles = flow.inputs(to).iter().filter_map(through).reduce(f64::max);
-    known.insert(instruction, cycles);
-    cycles
+    graph.carried_by(*index).filter_map(around).fold(0.0, f64::max)
+}
+
+/// Whether it takes several cycles, and no optimiser removes it.
+fn is_slow(operator: Operator) -> bool {
+    use Operator::*;
+    matches!(
+        operator,
+        FloatAdd | FloatSubtract | FloatMultiply | MultiplyAdd | Multiply | Minimum | Maximum | Divide
+    )
 }

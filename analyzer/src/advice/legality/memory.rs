@@ -1,211 +1,107 @@
-//! Dependences through memory that a change would reverse. They are found by real address, so aliasing shows.
+//! Dependences through memory that a plan would reverse. They are found by real address, so aliasing shows.
 
-use std::cmp::Ordering::{Equal, Greater, Less};
+use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use super::pair::{Alias, Pair, Placed, Relation};
-use crate::advice::model::{Kernel, Reference};
+use crate::advice::model::Reference;
+use crate::advice::plan::{Dimension, Nest, Schedule};
 
-/// Pairs of references tested for one change. More would take too long.
+/// Pairs of references tested for one plan. More would take too long.
 const MAX_PAIRS: usize = 4000;
 
-/// Two accesses to one place whose order the change would reverse.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Conflict {
-    /// The sites, the earlier access first.
-    pub(super) sites: (usize, usize),
-    /// False where the bounds or addresses are too loose to be sure.
-    pub(super) is_certain: bool,
-    /// The level at which the second access has a later index, and the one at which it has an earlier.
-    pub(super) later_level: Option<usize>,
-    pub(super) earlier_level: Option<usize>,
+/// Two accesses to one place whose order the plan would reverse.
+pub(super) struct Conflict<'n> {
+    /// Each with its statement's number. The earlier access comes first.
+    pub(super) references: [(usize, &'n Reference); 2],
+    /// Levels, each with how many iterations later the second access comes. `None` where the bounds or addresses
+    /// are too loose to be sure that there is a conflict.
+    pub(super) distance: Option<Vec<(usize, i64)>>,
 }
 
-/// One way in which a change reverses two iterations.
-struct Reversal {
-    relations: Vec<Relation>,
-    later_level: Option<usize>,
-    earlier_level: Option<usize>,
+fn relation(first: Dimension, second: Dimension, ordering: Ordering) -> Relation {
+    let shift = |own| if let Dimension::Index { shift, .. } = own { shift } else { 0 };
+    Relation { levels: (first.level(), second.level()), ordering, shift: shift(second) - shift(first) }
 }
 
-/// The first certain conflict, or else an uncertain one.
-fn search<'a>(
-    pairs: impl IntoIterator<Item = (Placed<'a>, Placed<'a>)>,
-    reversals: impl Fn(Placed, Placed) -> Vec<Reversal>,
-) -> Option<Conflict> {
+/// Each way in which the second's time compares with the first's as `ordering` says. `tie` is how it does between
+/// two references of one instance. Tiles may fall anywhere, so two indices may always share one.
+fn ways(first: &Schedule, second: &Schedule, ordering: Ordering, tie: Ordering) -> Vec<Vec<Relation>> {
+    let (shared, mut equal, mut all) = (first.shared_loops(second), Vec::new(), Vec::new());
+    for (own, other) in first.dimensions.iter().zip(&second.dimensions).take(shared) {
+        all.push([&equal[..], &[relation(*own, *other, ordering)]].concat());
+        equal.extend(matches!(own, Dimension::Index { .. }).then(|| relation(*own, *other, Equal)));
+    }
+    all.extend(
+        (second.positions[shared].cmp(&first.positions[shared]).then(tie) == ordering).then_some(equal),
+    );
+    all
+}
+
+/// The relations under which the second ran after the first, and would run before it.
+fn reversals(first: Placed, second: Placed, tie: Ordering) -> Vec<Vec<Relation>> {
+    let (a, b) = (first.statement, second.statement);
+    let (old, new) =
+        (ways(&a.original, &b.original, Greater, tie), ways(&a.schedule, &b.schedule, Less, tie));
+    let contradicts = |own: &Relation, other: &Relation| {
+        (own.levels, own.shift) == (other.levels, other.shift) && own.ordering != other.ordering
+    };
+    let both = old.iter().flat_map(|old| new.iter().map(move |new| (old, new)));
+    both.filter(|(old, new)| !old.iter().any(|own| new.iter().any(|other| contradicts(own, other))))
+        .map(|(old, new)| [&old[..], new].concat())
+        .collect()
+}
+
+/// The loops that two statements share, before the plan or else after it.
+fn axes(first: Placed, second: Placed) -> Vec<Relation> {
+    let shared = |own: &Schedule, other: &Schedule| {
+        let both = own.dimensions.iter().zip(&other.dimensions).take(own.shared_loops(other));
+        both.filter(|(own, _)| matches!(own, Dimension::Index { .. }))
+            .map(|(own, other)| relation(*own, *other, Equal))
+            .collect::<Vec<_>>()
+    };
+    let (old, new) = (
+        shared(&first.statement.original, &second.statement.original),
+        shared(&first.statement.schedule, &second.statement.schedule),
+    );
+    if new.len() > old.len() { new } else { old }
+}
+
+/// In a nest to which a plan was applied: the first certain conflict, or else an uncertain one. References for which
+/// `is_variable` are left to scalar evolution.
+pub(super) fn conflict<'n>(nest: &'n Nest, is_variable: impl Fn(&Reference) -> bool) -> Option<Conflict<'n>> {
+    let moved = nest.statements.iter().enumerate().filter(|(_, own)| own.is_changed);
+    let all: Vec<(usize, usize, Placed)> = moved
+        .flat_map(|(number, statement)| {
+            statement
+                .references
+                .iter()
+                .zip(0..)
+                .map(move |(reference, place)| (number, place, Placed { statement, reference }))
+        })
+        .filter(|(.., own)| !is_variable(own.reference))
+        .collect();
+    let pairs = all.iter().flat_map(|first| all.iter().map(move |second| (first, second)));
+    let meeting = pairs.filter_map(|(first, second)| Some((first, second, Pair::new(first.2, second.2)?)));
     let mut doubt = None;
-    for (tested, (first, second, pair)) in
-        pairs.into_iter().filter_map(|(a, b)| Some((a, b, Pair::new(a, b)?))).enumerate()
-    {
-        for Reversal { relations, later_level, earlier_level } in reversals(first, second) {
-            let meets = if tested < MAX_PAIRS { pair.meets(&relations) } else { Alias::May };
-            let sites = (first.reference.site, second.reference.site);
-            let conflict = Conflict { sites, is_certain: meets == Alias::Must, later_level, earlier_level };
-            match meets {
+    for (tested, (&(a, a_place, first), &(b, b_place, second), pair)) in meeting.enumerate() {
+        let references = [(a, first.reference), (b, second.reference)];
+        for relations in reversals(first, second, b_place.cmp(&a_place)) {
+            match if tested < MAX_PAIRS { pair.meets(&relations) } else { Alias::May } {
                 Alias::No => {}
-                Alias::May if tested < MAX_PAIRS => doubt = doubt.or(Some(conflict)),
-                _ => return Some(conflict),
+                Alias::May if tested < MAX_PAIRS => {
+                    _ = doubt.get_or_insert(Conflict { references, distance: None })
+                }
+                Alias::May => return Some(Conflict { references, distance: None }),
+                Alias::Must => {
+                    let axes = axes(first, second);
+                    let distance =
+                        axes.iter().map(|axis| axis.levels.1).zip(pair.distance(&relations, &axes)).collect();
+                    return Some(Conflict { references, distance: Some(distance) });
+                }
             }
         }
     }
     doubt
-}
-
-/// Each of `firsts` with each of `seconds`. Two fixed places count as registers, and are judged with those.
-fn pairs<'a>(firsts: &[Placed<'a>], seconds: &[Placed<'a>], top: usize) -> Vec<(Placed<'a>, Placed<'a>)> {
-    let all = firsts.iter().flat_map(|first| seconds.iter().map(move |second| (*first, *second)));
-    all.filter(|(first, second)| first.reference.moves_from(top) || second.reference.moves_from(top))
-        .collect()
-}
-
-fn worst(conflicts: impl IntoIterator<Item = Option<Conflict>>) -> Option<Conflict> {
-    conflicts.into_iter().flatten().min_by_key(|conflict| !conflict.is_certain)
-}
-
-/// A new order of a kernel's levels, whose last `tiled` are also cut into tiles.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Reordering {
-    pub(crate) order: Vec<usize>,
-    pub(crate) tiled: usize,
-}
-
-impl Reordering {
-    /// The outermost level that is affected.
-    pub(crate) fn top(&self) -> usize {
-        let untiled = self.order.len() - self.tiled;
-        (0..untiled).find(|place| self.order[*place] != *place).unwrap_or(untiled)
-    }
-
-    fn reversals(&self) -> Vec<Reversal> {
-        let (depth, untiled) = (self.order.len(), self.order.len() - self.tiled);
-        let mut reversals = Vec::new();
-        for (later, place) in
-            (self.top()..depth).flat_map(|later| (self.top()..depth).map(move |place| (later, place)))
-        {
-            // The old order first differs at `later`; the new one at `earlier`, and there it goes back.
-            // Tiles may fall anywhere, so no tiled level is relied on to come before another.
-            let (earlier, equal_before) = (self.order[place], &self.order[..place.min(untiled)]);
-            if earlier > later && !equal_before.contains(&later) {
-                let mut relations = Relation::first_differing(later, Greater);
-                relations.extend(
-                    equal_before
-                        .iter()
-                        .map(|level| Relation::at(*level, Equal))
-                        .chain([Relation::at(earlier, Less)]),
-                );
-                reversals.push(Reversal {
-                    relations,
-                    later_level: Some(later),
-                    earlier_level: Some(earlier),
-                });
-            }
-        }
-        reversals
-    }
-}
-
-/// `extra` holds references that belong in the leaf though the compiled code keeps them in registers.
-pub(super) fn of_reordering(
-    kernel: Kernel,
-    reordering: &Reordering,
-    extra: &[Reference],
-) -> Option<Conflict> {
-    let (nest, top) = (kernel.nest, reordering.top());
-    let in_leaf = |reference| Placed { nest, node: kernel.leaf, reference };
-    let body: Vec<Placed> = kernel.body().chain(extra).map(in_leaf).collect();
-    let within = |body: &[Placed]| search(pairs(body, body, top), |_, _| reordering.reversals());
-
-    // What stands before and after the leaf moves to loops of its own, before and after the new nest.
-    let first_in_leaf =
-        nest.references.iter().position(|reference| nest.is_inside(reference.node, kernel.leaf)).unwrap_or(0);
-    let distributed = |body: &[Placed], stays: &dyn Fn(&Reference) -> bool| {
-        let is_outside = |reference: &&Reference| {
-            nest.is_inside(reference.node, kernel.path()[top])
-                && !nest.is_inside(reference.node, kernel.leaf)
-                && stays(reference)
-        };
-        let part =
-            |references: &'_ [Reference]| references.iter().filter(is_outside).cloned().collect::<Vec<_>>();
-        let (before, after) =
-            (part(&nest.references[..first_in_leaf]), part(&nest.references[first_in_leaf..]));
-        let [before, after] = [&before, &after]
-            .map(|part| part.iter().map(|each| Placed::in_own_loop(nest, each)).collect::<Vec<_>>());
-        let backward =
-            [pairs(body, &before, top), pairs(&after, body, top), pairs(&after, &before, top)].concat();
-        search(backward, |first, second| {
-            let shared = nest.nodes[first.node]
-                .path
-                .iter()
-                .zip(&nest.nodes[second.node].path)
-                .take_while(|(a, b)| a == b)
-                .count();
-            let carried = |level| Reversal {
-                relations: Relation::first_differing(level, Greater),
-                later_level: Some(level),
-                earlier_level: None,
-            };
-            (top..shared).map(carried).collect()
-        })
-    };
-    let own = within(&body);
-    let apart = distributed(&body, &|_| true);
-    if apart.is_none() || own.as_ref().is_some_and(|conflict| conflict.is_certain) {
-        return own;
-    }
-    // Or else single statements sink into the leaf, as a hoisted access does.
-    let sunk: Vec<Placed> = body.iter().copied().chain(kernel.surrounding(top).map(in_leaf)).collect();
-    let sinking =
-        worst([within(&sunk), distributed(&sunk, &|reference| !kernel.path().contains(&reference.node))]);
-    sinking.and(worst([own, apart]))
-}
-
-/// The last `levels` of each kernel are merged. The second's index plus `shifts` meets the first's.
-pub(super) fn of_fusion(first: Kernel, second: Kernel, shifts: &[i64]) -> Option<Conflict> {
-    let (top_a, top_b) = (first.depth() - shifts.len(), second.depth() - shifts.len());
-    let [firsts, seconds] = [(first, top_a), (second, top_b)].map(|(kernel, top)| {
-        // Statements between the merged loops count in every iteration of the leaf.
-        let references = kernel.body().chain(kernel.surrounding(top));
-        references
-            .map(|reference| Placed { nest: kernel.nest, node: kernel.leaf, reference })
-            .collect::<Vec<_>>()
-    });
-    search(pairs(&firsts, &seconds, top_a.min(top_b)), |_, _| {
-        let relation = |merged: usize, ordering| Relation {
-            levels: (top_a + merged, top_b + merged),
-            ordering,
-            shift: shifts[merged],
-        };
-        let reversal = |merged: usize| {
-            let equal = (0..top_a.min(top_b))
-                .map(|level| Relation::at(level, Equal))
-                .chain((0..merged).map(|outer| relation(outer, Equal)));
-            Reversal {
-                relations: equal.chain([relation(merged, Less)]).collect(),
-                later_level: None,
-                earlier_level: Some(top_a + merged),
-            }
-        };
-        (0..shifts.len()).map(reversal).collect()
-    })
-}
-
-/// The leaf is split into one loop for each part, in order.
-pub(super) fn of_distribution(kernel: Kernel, parts: &[Vec<Reference>]) -> Option<Conflict> {
-    let leaf = kernel.innermost();
-    let place = |reference| Placed { nest: kernel.nest, node: kernel.leaf, reference };
-    let parts: Vec<Vec<Placed>> = parts.iter().map(|part| part.iter().map(place).collect()).collect();
-    let backward = (1..parts.len()).flat_map(|later| pairs(&parts[later], &parts[..later].concat(), leaf));
-    let position =
-        |placed: Placed| kernel.body().position(|reference| reference.site == placed.reference.site);
-    search(backward, |first, second| {
-        let orderings =
-            [Some(Greater), (position(first) < position(second)).then_some(Equal)].into_iter().flatten();
-        let reversal = |ordering| Reversal {
-            relations: Relation::first_differing(leaf, ordering),
-            later_level: (ordering == Greater).then_some(leaf),
-            earlier_level: None,
-        };
-        orderings.map(reversal).collect()
-    })
 }
 
 #[cfg(test)]

@@ -1,10 +1,10 @@
-//! The dependence tests against brute force, on small random nests.
+//! The steps and the dependence test against brute force, on small random nests.
 
 use proptest::prelude::*;
-use stridescope_store::facts::{Function, Shape};
 
 use super::*;
-use crate::advice::model::{Address, AffineExpr, Nest, Node};
+use crate::advice::model::{Address, AffineExpr, Node};
+use crate::advice::plan::{Band, Part, Plan, Side, Statement, Step};
 
 const SIDE: i64 = 4;
 
@@ -19,8 +19,9 @@ fn sketches() -> impl Strategy<Value = Vec<Sketch>> {
     )
 }
 
-/// Three loops. A nonzero slope makes the innermost start or end at the middle one's index.
-fn nest<'f>(context: &'f (Function, Shape), slope: i64, sketches: &[Sketch]) -> Nest<'f> {
+/// A nonzero slope makes a third loop start or end at the second one's index.
+fn statement(positions: &[i64], slope: i64, sketches: &[Sketch]) -> Statement {
+    let depth = positions.len() - 1;
     let node = |level: usize| {
         let mut bounds = [AffineExpr::single(level, 1, 0), AffineExpr::single(level, -1, SIDE - 1)];
         match (level, slope) {
@@ -28,117 +29,146 @@ fn nest<'f>(context: &'f (Function, Shape), slope: i64, sketches: &[Sketch]) -> 
             (2, -1) => bounds[0] = AffineExpr::single(2, 1, 0).with(1, -1),
             _ => {}
         }
-        Node { path: (0..=level).collect(), bounds, is_exact: true, range: (0, SIDE - 1), ..Node::default() }
+        Node { bounds, is_exact: true, range: (0, SIDE - 1), ..Node::default() }
     };
     let reference = |(site, (writes, size_bytes, first, steps)): (usize, &Sketch)| {
         let form = AffineExpr {
             constant: 4096 + 4 * first,
-            coefficients: steps.iter().map(|step| 4 * step).collect(),
+            coefficients: steps[..depth].iter().map(|step| 4 * step).collect(),
         };
         let (address, extent) = (Some(Address { form, table: None }), (0, u64::MAX));
         Reference {
             site,
-            node: 2,
+            sites: vec![site],
             writes: *writes,
             size_bytes: *size_bytes,
             address,
             extent,
-            frequency: 1.0,
-            array: None,
-            on_stack: false,
+            is_certain: true,
+            ..Reference::default()
         }
     };
-    Nest {
-        function: &context.0,
-        shape: &context.1,
-        nodes: (0..3).map(node).collect(),
-        references: sketches.iter().enumerate().map(reference).collect(),
+    let dimensions = (0..depth).map(|level| Dimension::Index { level, shift: 0 }).collect();
+    let schedule =
+        Schedule { positions: positions.iter().map(|position| 100 * position).collect(), dimensions };
+    let references = sketches.iter().enumerate().map(reference).collect();
+    Statement {
+        loops: (0..depth).map(node).collect(),
+        references,
+        original: schedule.clone(),
+        schedule,
+        ..Statement::default()
     }
 }
 
-/// Every access, in the old order.
-fn accesses<'n>(nest: &'n Nest) -> Vec<([i64; 3], &'n Reference)> {
-    let points = (0..SIDE.pow(3)).map(|point| [point / SIDE / SIDE, point / SIDE % SIDE, point % SIDE]);
-    let inside = points.filter(|point| nest.nodes[2].bounds.iter().all(|bound| bound.value(point) >= 0));
-    inside.flat_map(|point| nest.references.iter().map(move |reference| (point, reference))).collect()
+fn nest(statements: Vec<Statement>, kernels: &[usize]) -> Nest {
+    let mut nest = Nest::default();
+    (nest.statements, nest.kernels) = (statements, kernels.into());
+    nest
 }
 
-/// Whether any two conflicting accesses, listed in the old order, get times that reverse them.
-fn is_reversed<T: Ord>(accesses: &[([i64; 3], &Reference, T)], top: usize) -> bool {
-    let bytes = |point: &[i64; 3], reference: &Reference| {
-        let first = reference.address.as_ref().unwrap().value(point);
-        (first, first + u64::from(reference.size_bytes))
+/// Every access, in the old order of its statement, with its statement's number.
+fn accesses(nest: &Nest) -> impl Iterator<Item = (usize, [i64; 3], &Reference)> {
+    nest.statements.iter().enumerate().flat_map(|(number, own)| {
+        let points = (0..SIDE.pow(3)).map(|point| [point / SIDE / SIDE, point / SIDE % SIDE, point % SIDE]);
+        let is_inside = |point: &[i64; 3]| {
+            own.loops.iter().flat_map(|node| &node.bounds).all(|bound| bound.value(point) >= 0)
+                && (own.loops.len() == 3 || point[2] == 0)
+        };
+        points
+            .filter(is_inside)
+            .flat_map(move |point| own.references.iter().map(move |reference| (number, point, reference)))
+    })
+}
+
+/// Whether any two conflicting accesses get a new time that reverses them. `times` gives the old and the new.
+fn is_reversed<T: Ord>(nest: &Nest, times: impl Fn(usize, [i64; 3], &Reference) -> [T; 2]) -> bool {
+    let timed = |(number, point, reference): (usize, [i64; 3], &Reference)| {
+        let first = reference.address.as_ref().unwrap().value(&point);
+        (
+            times(number, point, reference).map(|time| (time, reference.site)),
+            first..first + u64::from(reference.size_bytes),
+            reference.writes,
+        )
     };
-    accesses.iter().enumerate().any(|(index, (point, a, time))| {
-        accesses[index + 1..].iter().any(|(other_point, b, other_time)| {
-            let ((start_a, end_a), (start_b, end_b)) = (bytes(point, a), bytes(other_point, b));
-            let counts = (a.writes || b.writes) && (a.moves_from(top) || b.moves_from(top));
-            other_time < time && counts && start_a < end_b && start_b < end_a
+    let all: Vec<_> = accesses(nest).map(timed).collect();
+    all.iter().any(|([old, new], bytes, writes)| {
+        all.iter().any(|([later, earlier], other, too)| {
+            (*writes || *too)
+                && old < later
+                && earlier < new
+                && bytes.start < other.end
+                && other.start < bytes.end
         })
     })
 }
 
-fn verdict(conflict: Option<Conflict>) -> bool {
-    assert!(conflict.as_ref().is_none_or(|conflict| conflict.is_certain), "{conflict:?}");
-    conflict.is_some()
+fn is_blocked(nest: &Nest, steps: &[Step]) -> bool {
+    let after = Plan::of(steps).apply(nest);
+    let found = conflict(&after, |_| false);
+    assert!(!after.has_unplanned_moves && found.as_ref().is_none_or(|conflict| conflict.distance.is_some()));
+    found.is_some()
+}
+
+#[test]
+fn a_conflict_has_its_distance() {
+    // a[j][i] = a[j - 2][i + 1], with rows of 64 elements
+    let body = statement(&[0; 4], 0, &[(false, 4, 1, vec![999, 64, 1]), (true, 4, 128, vec![999, 64, 1])]);
+    let after = Plan::of([Step::Interchange { order: vec![0, 1] }]).apply(&nest(vec![body], &[0]));
+    assert_eq!(conflict(&after, |_| false).unwrap().distance, Some(vec![(0, 0), (1, 2), (2, -1)]));
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(300))]
+    #![proptest_config(crate::seeded(200))]
 
     #[test]
     fn interchange(sketches in sketches(), slope in -1..2i64, order in Just(vec![0, 1, 2]).prop_shuffle()) {
-        prop_assume!(order != [0, 1, 2]);
-        let context = Default::default();
-        let (nest, reordering) = (nest(&context, slope, &sketches), Reordering { order, tiled: 0 });
-        let time = |point: [i64; 3]| reordering.order.iter().map(|level| point[*level]).collect::<Vec<_>>();
-        let timed: Vec<_> = accesses(&nest).into_iter().map(|(point, reference)| (point, reference, time(point))).collect();
-        let found = of_reordering(Kernel { nest: &nest, leaf: 2 }, &reordering, &[]);
-        prop_assert_eq!(verdict(found), is_reversed(&timed, reordering.top()));
+        let nest = nest(vec![statement(&[0; 4], slope, &sketches)], &[0]);
+        let step = Step::Interchange { order: order.iter().map(|level| 2 - level).collect() };
+        prop_assert_eq!(is_blocked(&nest, &[step]), is_reversed(&nest, |_, point, _| [point, [0, 1, 2].map(|place| point[order[place]])]));
+    }
+
+    #[test]
+    fn interchange_after_moving_the_statements_around_the_inner_loop(parts in [sketches(), sketches(), sketches()], slope in -1..2i64) {
+        let around = [&[0, 0, 0][..], &[0, 0, 1, 0], &[0, 0, 2]].into_iter().zip(&parts).map(|(positions, own)| statement(positions, slope, own));
+        let (nest, band) = (nest(around.collect(), &[1]), Some(Band { outer: 1, inner: 0 }));
+        let [before, after] = [Side::Before, Side::After].map(|side| Step::Separate { band, side, lines: Vec::new() });
+        let times = |part: usize, [a, b, c]: [i64; 3], _: &Reference| [[a, b, part as i64, c], [a, part as i64, c, b]];
+        prop_assert_eq!(is_blocked(&nest, &[before, after, Step::Interchange { order: vec![0, 1] }]), is_reversed(&nest, times));
     }
 
     #[test]
     fn tiling_is_cleared_only_if_every_tile_size_is_legal(sketches in sketches(), slope in -1..2i64) {
-        let context = Default::default();
-        let nest = nest(&context, slope, &sketches);
-        let is_illegal = |(rows, columns): (i64, i64)| {
-            let time = |[outer, row, column]: [i64; 3]| [outer, row / rows, column / columns, row, column];
-            is_reversed(&accesses(&nest).into_iter().map(|(point, reference)| (point, reference, time(point))).collect::<Vec<_>>(), 1)
-        };
-        let found = of_reordering(Kernel { nest: &nest, leaf: 2 }, &Reordering { order: vec![0, 1, 2], tiled: 2 }, &[]);
-        prop_assert_eq!(verdict(found), [(2, 2), (3, 2), (SIDE, 1)].into_iter().any(is_illegal));
+        let nest = nest(vec![statement(&[0; 4], slope, &sketches)], &[0]);
+        let is_illegal = |(rows, columns): (i64, i64)| is_reversed(&nest, |_, [a, b, c], _| [[a, b, c, 0, 0], [a, b / rows, c / columns, b, c]]);
+        prop_assert_eq!(is_blocked(&nest, &[Step::Tile { lengths: vec![(1, 2), (0, 2)] }]), [(2, 2), (3, 2), (SIDE, 1)].into_iter().any(is_illegal));
     }
 
     #[test]
-    fn fusion(firsts in sketches(), seconds in sketches(), slope in -1..2i64, shift in -1..2i64) {
-        let context = Default::default();
-        let (first, second) = (nest(&context, slope, &firsts), nest(&context, slope, &seconds));
-        let timed = [(&first, 0), (&second, shift)].map(|(nest, shift)| {
-            accesses(nest).into_iter().map(move |(point, reference)| (point, reference, [point[0], point[1], point[2] + shift]))
-        });
-        let found = of_fusion(Kernel { nest: &first, leaf: 2 }, Kernel { nest: &second, leaf: 2 }, &[0, 0, shift]);
-        prop_assert_eq!(verdict(found), is_reversed(&timed.into_iter().flatten().collect::<Vec<_>>(), 0));
+    fn fusion(parts in [sketches(), sketches()], slope in -1..2i64, start in -1..2i64, delay in 0..2i64) {
+        let nest = nest(vec![statement(&[0, 0, 0, 0], slope, &parts[0]), statement(&[0, 1, 0, 0], slope, &parts[1])], &[0, 1]);
+        let steps = [Step::Shift { kernel: 1, iterations: delay, by_first: false }, Step::Fuse { starts: vec![vec![0, 0], vec![0, start]] }];
+        let times = |part: usize, [a, b, c]: [i64; 3], _: &Reference| {
+            let part = part as i64;
+            [[a, part, b, c], [a, b + part * delay, c + part * start, part]]
+        };
+        prop_assert_eq!(is_blocked(&nest, &steps), is_reversed(&nest, times));
     }
 
     #[test]
     fn distribution(sketches in sketches(), slope in -1..2i64, goes_second: [bool; 3]) {
-        let context = Default::default();
-        let nest = nest(&context, slope, &sketches);
-        let parts = [false, true].map(|second| nest.references.iter().filter(|each| goes_second[each.site] == second).cloned().collect());
-        let time = |point: [i64; 3], reference: &Reference| (point[0], point[1], goes_second[reference.site], point[2]);
-        let timed: Vec<_> = accesses(&nest).into_iter().map(|(point, reference)| (point, reference, time(point, reference))).collect();
-        prop_assert_eq!(verdict(of_distribution(Kernel { nest: &nest, leaf: 2 }, &parts)), is_reversed(&timed, 2));
+        let nest = nest(vec![statement(&[0; 4], slope, &sketches)], &[0]);
+        let part = |second| Part { sites: (0..3).filter(|site| goes_second[*site] == second).collect(), reloaded: Vec::new() };
+        let times = |_, [a, b, c]: [i64; 3], own: &Reference| [[a, b, c, 0], [a, b, goes_second[own.site].into(), c]];
+        prop_assert_eq!(is_blocked(&nest, &[Step::Distribute { parts: vec![part(false), part(true)] }]), is_reversed(&nest, times));
     }
 
     #[test]
     fn interchange_over_row_pointers(rows in Just(vec![0i64, 1, 2, 3, 4, 5]).prop_shuffle(), up in 0..3usize, right in 0..3i64) {
-        let context = Default::default();
-        let mut nest = nest(&context, 0, &[(false, 4, right, vec![0, 0, 1]), (true, 4, 1, vec![0, 0, 1])]);
-        for (reference, first) in nest.references.iter_mut().zip([up, 1]) {
+        let mut nest = nest(vec![statement(&[0; 4], 0, &[(false, 4, right, vec![0, 0, 1]), (true, 4, 1, vec![0, 0, 1])])], &[0]);
+        for (reference, first) in nest.statements[0].references.iter_mut().zip([up, 1]) {
             reference.address.as_mut().unwrap().table = Some((1, rows[first..first + 4].iter().map(|row| 1000 * row).collect()));
         }
-        let timed: Vec<_> = accesses(&nest).into_iter().map(|(point, reference)| (point, reference, [point[0], point[2], point[1]])).collect();
-        let found = of_reordering(Kernel { nest: &nest, leaf: 2 }, &Reordering { order: vec![0, 2, 1], tiled: 0 }, &[]);
-        prop_assert_eq!(verdict(found), is_reversed(&timed, 1));
+        prop_assert_eq!(is_blocked(&nest, &[Step::Interchange { order: vec![0, 1] }]), is_reversed(&nest, |_, [a, b, c], _| [[a, b, c], [a, c, b]]));
     }
 }

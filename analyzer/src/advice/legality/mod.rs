@@ -1,204 +1,191 @@
-//! Whether the run forbids a change. The answer is evidence from one run, not a proof.
+//! Whether a plan keeps the program's results. It is cleared only by a proof, and whatever is not understood stops
+//! that proof. The addresses are those of one run, so other inputs may alias differently.
 
+mod control;
+mod coverage;
 mod fusion;
-mod hazards;
+mod gap;
 mod memory;
 mod pair;
-mod registers;
+mod scalars;
 mod solver;
+mod storage;
+mod verdict;
 
-pub(super) use fusion::of_fusion;
-pub(super) use memory::Reordering;
-pub(super) use solver::gcd;
+use std::collections::BTreeSet;
 
-use stridescope_store::facts::AccessType;
+pub(super) use scalars::carries_state;
+pub(super) use verdict::Verdict;
 
-use super::code::{Code, Flow};
+use super::experiment::Experiment;
 use super::finding::Legality;
-use super::hot_loop::HotLoop;
-use super::model::{Kernel, Reference};
+use super::model::Reference;
+use super::occurrence::Occurrence;
+use super::plan::{self, Nest, Plan, Step};
+use crate::place::short_name;
 use memory::Conflict;
-use registers::{Carried, recurrences};
+use verdict::{Proved, blocked, unknown};
 
-/// Legality with its reasons, in the user's words.
-#[derive(Debug, Clone)]
-pub(super) struct Verdict {
-    pub(super) legality: Legality,
-    pub(super) evidence: Vec<String>,
+/// `a` as the source has it at the access, or else the trace's name for the data.
+fn array_name(occurrence: &Occurrence, reference: &Reference) -> Option<String> {
+    let facts = occurrence.program.facts;
+    let written =
+        occurrence.program.source.array_at(facts, facts.sites[reference.site].location, reference.writes);
+    written.map(|name| format!("`{name}`")).or_else(|| Some(facts.arrays[reference.array?].name.clone()))
 }
 
-impl Verdict {
-    pub(super) fn clear() -> Self {
-        Self { legality: Legality::NoDependenceSeen, evidence: Vec::new() }
-    }
+fn place(occurrence: &Occurrence, reference: &Reference) -> String {
+    let site = &occurrence.program.facts.sites[reference.site];
+    let own = occurrence.code.instruction_of(reference.site).map(|at| occurrence.code.place(at));
+    own.unwrap_or_else(|| short_name(occurrence.program.facts, site.location, site.instruction_address))
+}
 
-    pub(super) fn of(legality: Legality, reason: impl Into<String>) -> Self {
-        Self { legality, evidence: vec![reason.into()] }
-    }
-
-    /// Keeps only the reasons for the worst legality so far.
-    pub(super) fn add(&mut self, legality: Legality, reason: String) {
-        if legality > self.legality {
-            *self = Self::of(legality, reason);
-        } else if legality == self.legality && self.evidence.len() < 2 && !self.evidence.contains(&reason) {
-            self.evidence.push(reason);
-        }
-    }
-
-    fn add_conflict(&mut self, hot_loop: &HotLoop, conflict: Conflict, how: &str) {
-        let (facts, names) = (hot_loop.facts, hot_loop.loop_names());
-        let [first, second] = [conflict.sites.0, conflict.sites.1].map(|site| &facts.sites[site]);
-        let array =
-            second.arrays.first().map_or("memory".into(), |(array, _)| facts.arrays[*array].name.clone());
-        let [here, there] =
-            [second, first].map(|site| hot_loop.place(site.location, site.instruction_address));
-        if !conflict.is_certain && conflict.sites.0 == conflict.sites.1 {
-            let reason = format!(
+/// `top` is the outermost level that the plan edits, and `how` says what it would do to the two accesses.
+fn describe(
+    occurrence: &Occurrence,
+    top: usize,
+    Conflict { references: [(_, first), (_, second)], distance }: Conflict,
+    how: &str,
+) -> Proved {
+    let array = array_name(occurrence, if first.writes { first } else { second }).unwrap_or("memory".into());
+    let [here, there] = [second, first].map(|own| place(occurrence, own));
+    let Some(mut distance) = distance else {
+        return Err(unknown(match first.site == second.site && first.address.is_none() {
+            true => format!(
                 "{here} writes to {array} at addresses that do not follow the loops, as with a running index, so its results may depend on the order"
-            );
-            return self.add(Legality::Unknown, reason);
-        }
-        if !conflict.is_certain {
-            return self.add(Legality::Unknown, format!("{here} and {there} may touch the same element of {array}, and their addresses or bounds are too irregular to tell"));
-        }
-        let verb = if second.access_type == AccessType::Store { "overwrites" } else { "reads" };
-        let past = if first.access_type == AccessType::Load { "read" } else { "wrote" };
-        let name = |level: Option<usize>| level.and_then(|level| names.get(level)).map(ToString::to_string);
-        let when = match (name(conflict.later_level), name(conflict.earlier_level)) {
-            (Some(outer), Some(inner)) => {
-                format!(" in an earlier iteration of {outer} and a later one of {inner}")
-            }
-            (Some(outer), None) => format!(" in an earlier iteration of {outer}"),
-            (None, Some(inner)) => format!(" in a later iteration of {inner}"),
-            (None, None) => String::new(),
-        };
-        self.add(
-            Legality::Blocked,
-            format!("{here} {verb} an element of {array} that {there} {past}{when}; {how}"),
-        );
-    }
-
-    /// Returns the loop's flow of values, unless it is too large to follow.
-    fn check_loop<'s>(&mut self, hot_loop: &'s HotLoop, level: usize) -> Option<&'s Flow> {
-        let (kernel, code) = (hot_loop.kernel, hot_loop.code);
-        let flow = hot_loop.flow(level);
-        match flow.map(|flow| hazards::in_loop(code, kernel.node(level).index, flow)) {
-            None => {
-                self.add(Legality::Unknown, "the loop is too large for its registers to be followed".into())
-            }
-            Some(Some((at, hazard))) => self.add(
-                Legality::Unknown,
-                format!("at {} the loop {hazard}", hot_loop.place_of_instruction(at)),
             ),
-            Some(None) => {}
+            false => format!(
+                "{here} and {there} may touch the same element of {array}, and their addresses, bounds or conditions leave it open"
+            ),
+        }));
+    };
+    distance.retain(|(level, _)| (top..occurrence.kernel.depth()).contains(level));
+    let name = |is_wanted: fn(i64) -> bool| {
+        distance.iter().find(|(_, own)| is_wanted(*own)).map(|(level, _)| &occurrence.names()[*level])
+    };
+    let when = match (name(i64::is_positive), name(i64::is_negative)) {
+        (Some(outer), Some(inner)) => {
+            format!(" in an earlier iteration of {outer} and a later one of {inner}")
         }
-        if kernel.nest.shape.has_lost_invocations {
-            self.add(
-                Legality::Unknown,
-                "its arrays overlapped in more ways than the trace could keep".into(),
-            );
-        }
-        flow
+        (Some(outer), None) => format!(" in an earlier iteration of {outer}"),
+        (None, Some(inner)) => format!(" in a later iteration of {inner}"),
+        (None, None) => String::new(),
+    };
+    let along: Vec<String> = distance
+        .iter()
+        .map(|(level, own)| format!("{own} in {}", occurrence.names()[*level].short()))
+        .collect();
+    let (verb, past) =
+        (if second.reads { "reads" } else { "overwrites" }, if first.writes { "wrote" } else { "read" });
+    let along = if along.is_empty() { String::new() } else { format!(" (distance {})", along.join(", ")) };
+    Err(blocked(format!("{here} {verb} an element of {array} that {there} {past}{when}{along}; {how}")))
+}
+
+/// No two accesses to one place change their order.
+fn keeps_dependences(occurrences: &[&Occurrence], plan: &Plan, how: &str) -> Proved {
+    let (own, top) = (occurrences[0], occurrences[0].level(plan.outermost()));
+    let nest = plan.apply(&plan::lift(occurrences));
+    if nest.has_unplanned_moves {
+        return Err(unknown(
+            "the compiled code has statements between its loops that could not be matched with the source",
+        ));
     }
+    let (compiled, node) = (own.kernel.nest, own.kernel.path()[top]);
+    let variables = compiled
+        .references_in(node)
+        .filter(|each| occurrences.len() == 1 && compiled.is_variable(each, node));
+    let variables: BTreeSet<usize> = variables.map(|each| each.site).collect();
+    memory::conflict(&nest, |each| variables.contains(&each.site))
+        .map_or(Ok(None), |conflict| describe(own, top, conflict, how))
 }
 
-/// A compiler may load an element once and keep it in a register for the next iterations. The source reads
-/// it in each, so those reads are put back.
-fn reads_kept_in_registers(hot_loop: &HotLoop, kernel: Kernel) -> Vec<Reference> {
-    let primers = kernel.surrounding(kernel.innermost().saturating_sub(1)).filter(|outside| !outside.writes);
-    let restored = |outside: &Reference, own: &Reference| {
-        let steps = kernel.steps_along(outside, own).filter(|steps| (-4..0).contains(steps))?;
-        let mut restored = Reference {
-            extent: (own.extent.0.min(outside.extent.0), own.extent.1.max(outside.extent.1)),
-            ..own.clone()
-        };
-        restored.address.as_mut()?.form.constant += steps * own.stride(kernel.innermost());
-        Some(restored)
-    };
-    let reads: Vec<Reference> =
-        primers.filter_map(|outside| kernel.body().find_map(|own| restored(outside, own))).collect();
-    let rotates = |flow: Flow| {
-        recurrences(hot_loop.code, &flow).iter().any(|recurrence| recurrence.carried == Carried::State)
-    };
-    let are_kept = !reads.is_empty() && hot_loop.code.flow(kernel.nest, kernel.leaf).is_some_and(rotates);
-    if are_kept { reads } else { Vec::new() }
+/// In a fused nest, the kernel that would come too early.
+pub(super) fn too_early(nest: &Nest) -> Option<usize> {
+    let Conflict { references: [_, (statement, _)], .. } = memory::conflict(nest, |_| false)?;
+    nest.kernels.iter().position(|kernel| *kernel == statement).filter(|kernel| *kernel > 0)
 }
 
-/// Whether the code alone shows a register that the loop `inner` updates, that feeds other results, and that
-/// lives on from one iteration of `outer` into the next.
-pub(super) fn carries_state(code: &Code, outer: usize, inner: usize) -> bool {
-    let flow = code.flow_in(outer, std::iter::empty());
-    let is_inside = |instructions: &[usize]| instructions.iter().any(|at| code.is_in(*at, inner));
-    flow.iter().flat_map(|flow| recurrences(code, flow)).any(|recurrence| {
-        recurrence.carried == Carried::State && is_inside(&recurrence.updates) && is_inside(&recurrence.uses)
-    })
-}
-
-pub(super) fn of_reordering(hot_loop: &HotLoop, reordering: &Reordering) -> Verdict {
-    let (kernel, code, mut verdict) = (hot_loop.kernel, hot_loop.code, Verdict::clear());
-    for &relative in &hot_loop.invocations {
-        if let Some(conflict) =
-            memory::of_reordering(relative, reordering, &reads_kept_in_registers(hot_loop, relative))
-        {
-            verdict.add_conflict(hot_loop, conflict, "the change would reverse the two");
-        }
-    }
-    let in_leaf = |instruction: &usize| code.is_in(*instruction, kernel.node(kernel.innermost()).index);
-    let reads_results = |instruction: &&usize| {
-        let mut own = kernel
-            .nest
-            .references
-            .iter()
-            .filter(|reference| code.instruction_of(reference) == Some(**instruction));
-        own.any(|reference| kernel.body().any(|other| other.writes && other.may_overlap(reference)))
-    };
-    for level in reordering.top()..kernel.depth() {
-        let Some(flow) = verdict.check_loop(hot_loop, level).filter(|_| level < kernel.innermost()) else {
-            continue;
-        };
-        let name = &hot_loop.loop_names()[level];
-        for recurrence in
-            recurrences(code, flow).into_iter().filter(|recurrence| recurrence.uses.iter().any(in_leaf))
-        {
-            let update = recurrence.updates.iter().rfind(|update| in_leaf(update));
-            let Some(&at) = update.or(recurrence.updates.iter().find(reads_results)) else { continue };
-            let place = hot_loop.place_of_instruction(at);
-            match recurrence.carried {
-                Carried::Reduction { rounds: false } => {}
-                Carried::Reduction { rounds: true } => {
-                    verdict.add(Legality::NoDependenceSeen, format!("the sum at {place} is added up in another order, so its rounding will change"));
+/// For a plan that edits one kernel's loops: each part of the proof, for each copy and invocation.
+fn of_kernel(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
+    let (hot_loop, height) = (experiment.hot_loop(), plan.outermost());
+    let copies = coverage::heaviest_copies(&hot_loop.copies, height);
+    let of_copy = |own: &&Occurrence| {
+        let mut parts = vec![control::is_understood(own, own.level(height))];
+        match plan.main_step() {
+            Step::Hoist { sites } => parts.push(scalars::can_hoist(own, sites)),
+            Step::Unswitch { branches } => parts.push(scalars::can_unswitch(own, branches)),
+            Step::Distribute { .. } => {
+                parts.extend([control::is_counted(own, plan), scalars::can_distribute(own)]);
+                parts.push(keeps_dependences(&[own], plan, "in separate loops it would come first"));
+            }
+            _ => {
+                // Bounds that the data decides would make up dependences.
+                let counted = control::is_counted(own, plan);
+                parts.push(
+                    counted.and_then(|_| keeps_dependences(&[own], plan, "the change would reverse the two")),
+                );
+                // What a call does with the registers is not known, so they would all seem to matter.
+                if parts[0].is_ok() {
+                    parts.extend(scalars::can_reorder(own, plan));
                 }
-                Carried::State if update.is_some() => verdict.add(
-                    Legality::Blocked,
-                    format!("a value updated at {place} is carried in a variable from one iteration of {name} into the next, so the results depend on the order"),
-                ),
-                _ => verdict.add(Legality::Unknown, format!("a value from {place} is carried from one iteration of {name} into the next")),
             }
         }
-    }
-    verdict
+        parts
+    };
+    copies.iter().flat_map(of_copy).chain([coverage::is_complete(hot_loop, &copies, height)]).collect()
 }
 
-pub(super) fn of_distribution(hot_loop: &HotLoop, parts: &[Vec<Reference>]) -> Verdict {
-    let mut verdict = Verdict::clear();
-    for &relative in &hot_loop.invocations {
-        let same = |part: &Vec<Reference>| {
-            relative.body().filter(|own| part.iter().any(|other| other.site == own.site)).cloned().collect()
-        };
-        if let Some(conflict) = memory::of_distribution(relative, &parts.iter().map(same).collect::<Vec<_>>())
-        {
-            verdict.add_conflict(hot_loop, conflict, "in separate loops it would come first");
+/// The arrays of some statements that do not overlap, if any of them is written.
+fn distinct_arrays(experiment: &Experiment, plan: &Plan) -> Vec<String> {
+    let nest = plan.apply(&experiment.nest);
+    let changed = nest.statements.iter().filter(|own| own.is_changed).flat_map(|own| &own.references);
+    let mut references: Vec<&Reference> =
+        changed.filter(|own| !own.is_scalar && !own.sites.is_empty()).collect();
+    references.sort_by_key(|own| own.extent);
+    // Each set of references that overlap, and the last byte of the set.
+    let mut sets: Vec<(Vec<&Reference>, u64)> = Vec::new();
+    for own in &references {
+        match sets.last_mut().filter(|(set, last)| own.extent.0 <= *last && own.array == set[0].array) {
+            Some((set, last)) => (*last, ()) = (own.extent.1.max(*last), set.push(own)),
+            None => sets.push((vec![own], own.extent.1)),
         }
     }
-    if let Some(flow) = verdict.check_loop(hot_loop, hot_loop.kernel.innermost())
-        && let Some(state) =
-            recurrences(hot_loop.code, flow).iter().find(|recurrence| recurrence.carried >= Carried::Compared)
-    {
-        let place = hot_loop.place_of_instruction(state.updates[0]);
-        verdict.add(
-            Legality::Unknown,
-            format!("a value from {place} is carried between iterations, and several parts may need it"),
-        );
+    let sources: Option<Vec<_>> =
+        experiment.kernels().iter().map(|own| own.written(own.level(plan.outermost()))).collect();
+    let elements =
+        sources.iter().flatten().flat_map(|loops| loops[0].uses()).filter(|each| each.subscript.is_some());
+    let written: BTreeSet<String> = elements.map(|each| format!("`{}`", each.name)).collect();
+    let own_name =
+        |(set, _): &(Vec<&Reference>, u64)| Some(experiment.facts().arrays[set[0].array?].name.clone());
+    // With fewer sets than names, two of the source's names mean one array.
+    let names = if !written.is_empty() && written.len() <= sets.len() {
+        written
+    } else {
+        sets.iter().filter_map(own_name).collect()
+    };
+    if names.len() > 1 && references.iter().any(|own| own.writes) {
+        names.into_iter().collect()
+    } else {
+        Vec::new()
     }
-    verdict
+}
+
+pub(super) fn judge(experiment: &Experiment, plan: &Plan) -> Verdict {
+    let (mut parts, reorders) = match plan.main_step() {
+        Step::Unroll { .. } => (vec![Ok(Some("no access changes its order".into()))], false),
+        Step::Pad(paddings) => {
+            (paddings.iter().map(|own| storage::keeps_to_rows(experiment, own)).collect(), false)
+        }
+        Step::SplitRecord(split) => (vec![storage::keeps_to_records(experiment, split)], false),
+        Step::Fuse { .. } => (fusion::judge(experiment, plan), true),
+        _ => (of_kernel(experiment, plan), true),
+    };
+    parts.extend(plan.doubts.iter().map(|doubt| Err(unknown(doubt))));
+    let verdict = Verdict::of(parts);
+    match verdict.legality {
+        Legality::NoDependenceSeen if reorders => {
+            Verdict { distinct_arrays: distinct_arrays(experiment, plan), ..verdict }
+        }
+        _ => verdict,
+    }
 }

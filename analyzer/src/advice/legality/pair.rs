@@ -2,35 +2,25 @@
 
 use std::cmp::Ordering;
 
-use super::solver::{Row, System, gcd};
-use crate::advice::model::{Address, AffineExpr, Nest, Reference};
+use super::solver::{Row, System};
+use crate::advice::model::{Address, AffineExpr, Reference, gcd};
+use crate::advice::plan::Statement;
 
-/// A reference, run in every iteration of a loop, which need not be its own.
+const MAX_DISTANCE_BITS: u32 = 40;
+
 #[derive(Clone, Copy)]
-pub(crate) struct Placed<'a> {
-    pub(crate) nest: &'a Nest<'a>,
-    pub(crate) node: usize,
-    pub(crate) reference: &'a Reference,
+pub(super) struct Placed<'a> {
+    pub(super) statement: &'a Statement,
+    pub(super) reference: &'a Reference,
 }
 
 /// How the second reference's index compares with the first's at one level.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Relation {
     pub(super) levels: (usize, usize),
     pub(super) ordering: Ordering,
     /// Added to the second index before comparing.
     pub(super) shift: i64,
-}
-
-impl Relation {
-    pub(super) fn at(level: usize, ordering: Ordering) -> Self {
-        Self { levels: (level, level), ordering, shift: 0 }
-    }
-
-    /// Equal at every level before `level`, then `ordering`.
-    pub(super) fn first_differing(level: usize, ordering: Ordering) -> Vec<Self> {
-        (0..level).map(|outer| Self::at(outer, Ordering::Equal)).chain([Self::at(level, ordering)]).collect()
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,18 +30,10 @@ pub(super) enum Alias {
     Must,
 }
 
-impl<'a> Placed<'a> {
-    pub(crate) fn in_own_loop(nest: &'a Nest<'a>, reference: &'a Reference) -> Self {
-        Self { nest, node: reference.node, reference }
-    }
-
-    fn path(&self) -> &[usize] {
-        &self.nest.nodes[self.node].path
-    }
-
+impl Placed<'_> {
     /// Whether it really ran at every point of its loops' bounds.
     fn is_exact(&self) -> bool {
-        self.reference.frequency > 0.99 && self.path().iter().all(|node| self.nest.nodes[*node].is_exact)
+        self.reference.is_certain && self.statement.loops.iter().all(|node| node.is_exact)
     }
 
     /// The address as rows: the level that picks one, where each starts, and the form within a row.
@@ -60,8 +42,8 @@ impl<'a> Placed<'a> {
         if let Some((level, table)) = &address.table {
             return Some((*level, table.iter().map(|entry| entry + address.form.constant).collect(), within));
         }
-        let level = (0..self.path().len()).max_by_key(|level| address.form.at(*level).abs())?;
-        let (0.., last @ ..1_000_000) = self.nest.ranges(self.node)[level] else { return None };
+        let level = (0..self.statement.loops.len()).max_by_key(|level| address.form.at(*level).abs())?;
+        let (0.., last @ ..1_000_000) = self.statement.loops[level].range else { return None };
         let starts = (0..=last)
             .map(|index| address.form.constant.wrapping_add(index.wrapping_mul(address.form.at(level))));
         Some((level, starts.collect(), within.with(level, 0)))
@@ -82,15 +64,15 @@ impl Pair {
     /// `None` if they cannot conflict at all.
     pub(super) fn new(first: Placed, second: Placed) -> Option<Self> {
         let (a, b) = (first.reference, second.reference);
-        ((a.writes || b.writes) && a.may_overlap(b)).then_some(())?;
+        ((a.writes || b.writes) && !a.is_scalar && !b.is_scalar && a.may_overlap(b)).then_some(())?;
         let mut pair = Self {
             system: System::default(),
-            split: first.path().len(),
+            split: first.statement.loops.len(),
             difference: None,
             sizes: (a.size_bytes.into(), b.size_bytes.into()),
             is_exact: first.is_exact() && second.is_exact(),
         };
-        let width = pair.split + second.path().len();
+        let width = pair.split + second.statement.loops.len();
         let row = |of_first: &AffineExpr, of_second: &AffineExpr, sign: i64| -> Row {
             let own = (0..pair.split).map(|level| of_first.at(level).into());
             let other =
@@ -101,18 +83,10 @@ impl Pair {
         };
         let none = AffineExpr::default();
         pair.system.at_least_zero.extend(
-            first
-                .path()
-                .iter()
-                .flat_map(|node| &first.nest.nodes[*node].bounds)
-                .map(|bound| row(bound, &none, 1)),
+            first.statement.loops.iter().flat_map(|node| &node.bounds).map(|bound| row(bound, &none, 1)),
         );
         pair.system.at_least_zero.extend(
-            second
-                .path()
-                .iter()
-                .flat_map(|node| &second.nest.nodes[*node].bounds)
-                .map(|bound| row(&none, bound, 1)),
+            second.statement.loops.iter().flat_map(|node| &node.bounds).map(|bound| row(&none, bound, 1)),
         );
         let (Some(address_a), Some(address_b)) = (&a.address, &b.address) else { return Some(pair) };
         if address_a.table.is_none() && address_b.table.is_none() {
@@ -121,7 +95,7 @@ impl Pair {
             first.rows(address_a).zip(second.rows(address_b))
         {
             let reach = |within: &AffineExpr, placed: Placed| {
-                let (low, high) = within.range(&placed.nest.ranges(placed.node));
+                let (low, high) = within.range(&placed.statement.ranges());
                 (low, high.saturating_add(i64::from(placed.reference.size_bytes) - 1))
             };
             match match_rows((&starts_a, reach(&within_a, first)), (&starts_b, reach(&within_b, second))) {
@@ -166,6 +140,39 @@ impl Pair {
             }
         };
         possible.map(at_distance).max().unwrap_or(Alias::No)
+    }
+
+    /// Of the nearest two instances that meet in these relations: how far the second is ahead, for each of `axes`.
+    pub(super) fn distance(&self, relations: &[Relation], axes: &[Relation]) -> Vec<i64> {
+        let mut known = relations.to_vec();
+        let nearest = |axis: &Relation| {
+            let at = |distance: i64, ordering| Relation { ordering, shift: axis.shift - distance, ..*axis };
+            let within = |reach: i64| {
+                self.meets(
+                    &[&known[..], &[at(reach + 1, Ordering::Less), at(-reach - 1, Ordering::Greater)]]
+                        .concat(),
+                ) != Alias::No
+            };
+            let (mut low, mut high) = (
+                0,
+                (0..MAX_DISTANCE_BITS).map(|bits| (1 << bits) - 1).find(|reach| within(*reach)).unwrap_or(0),
+            );
+            while low < high {
+                if within(low.midpoint(high)) {
+                    high = low.midpoint(high)
+                } else {
+                    low = low.midpoint(high) + 1
+                }
+            }
+            let distance = if self.meets(&[&known[..], &[at(low, Ordering::Equal)]].concat()) == Alias::No {
+                -low
+            } else {
+                low
+            };
+            known.push(at(distance, Ordering::Equal));
+            distance
+        };
+        axes.iter().map(nearest).collect()
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::advice::model::gcd;
+
 /// Constraints derived before giving up. Real nests need a few hundred.
 const BUDGET: usize = 20_000;
 
@@ -13,10 +15,6 @@ pub(super) type Row = Vec<i128>;
 pub(super) struct System {
     pub(super) zero: Vec<Row>,
     pub(super) at_least_zero: Vec<Row>,
-}
-
-pub(crate) fn gcd(a: i128, b: i128) -> i128 {
-    if b == 0 { a.abs() } else { gcd(b, a % b) }
 }
 
 /// `a * p + b * q`; `None` on overflow.

@@ -7,6 +7,10 @@ pub(crate) struct AffineExpr {
     pub(crate) coefficients: Vec<i64>,
 }
 
+pub(crate) fn gcd(a: i128, b: i128) -> i128 {
+    if b == 0 { a.abs() } else { gcd(b, a % b) }
+}
+
 impl AffineExpr {
     /// `constant + coefficient * index[level]`.
     pub(crate) fn single(level: usize, coefficient: i64, constant: i64) -> Self {
@@ -43,6 +47,23 @@ impl AffineExpr {
         ends.fold((self.constant, self.constant), |(low, high), (a, b)| {
             (low.saturating_add(a.min(b)), high.saturating_add(a.max(b)))
         })
+    }
+
+    /// The same over nested loops, given the lower and the upper bound of each.
+    pub(crate) fn range_within(&self, loops: &[&[Self; 2]]) -> (i64, i64) {
+        let greatest = |sign: f64| {
+            let mut terms: Vec<f64> = (0..loops.len()).map(|level| sign * self.at(level) as f64).collect();
+            let mut sum = 0.0;
+            // From the inside out, each index goes to the bound that favours it.
+            for (level, bounds) in loops.iter().enumerate().rev() {
+                let bound = &bounds[usize::from(terms[level] > 0.0)];
+                let (factor, divisor) = (terms[level], -bound.at(level) as f64);
+                (0..level).for_each(|outer| terms[outer] += factor * bound.at(outer) as f64 / divisor);
+                sum += factor * (bound.constant as f64 / divisor).floor();
+            }
+            self.constant.saturating_add((sign * sum) as i64)
+        };
+        (greatest(-1.0), greatest(1.0))
     }
 
     /// Rewrites the form for `new index[level] = old index[level] + slope * index[outer]`.

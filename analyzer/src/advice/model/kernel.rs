@@ -3,23 +3,19 @@
 use stridescope_store::facts::Facts;
 
 use super::nest::Node;
-use super::{AffineExpr, Nest, Reference};
+use super::{AffineExpr, CompiledNest, Reference};
 
-/// A reference that runs in fewer of its loop's iterations is left out of replays.
-const MIN_FREQUENCY: f64 = 0.2;
 /// A remainder or a prologue lies within this many steps of the loop that it belongs to.
 const PEELED_STEPS: i64 = 4;
-/// Loops that leave out the boundary are a little shorter.
-const MAX_TRIP_DIFFERENCE: f64 = 0.05;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel<'n> {
-    pub(crate) nest: &'n Nest<'n>,
+    pub(crate) nest: &'n CompiledNest<'n>,
     pub(crate) leaf: usize,
 }
 
 impl<'n> Kernel<'n> {
-    pub(crate) fn all_in(nest: &'n Nest<'n>) -> impl Iterator<Item = Self> {
+    pub(crate) fn all_in(nest: &'n CompiledNest<'n>) -> impl Iterator<Item = Self> {
         let sweeps = |node: usize, reference: &Reference| reference.moves_from(nest.nodes[node].level());
         let is_leaf = move |node: usize| {
             let is_own = |reference: &Reference| reference.node == node;
@@ -60,24 +56,6 @@ impl<'n> Kernel<'n> {
         Some((facts.sites[steady.site].accesses as f64 / steady.frequency.max(1e-6)).max(1.0))
     }
 
-    /// The mean trips of the last `levels`, from the outside.
-    pub(crate) fn last_trips(&self, levels: usize) -> Vec<f64> {
-        (self.depth() - levels..self.depth()).map(|level| self.node(level).mean_trips()).collect()
-    }
-
-    /// How many of the other's leaf iterations match one of this one's, if their last `levels` could be merged.
-    /// Vector widths may differ.
-    pub(crate) fn pace_of(&self, other: Kernel, levels: usize) -> Option<f64> {
-        let (own, theirs, leaf) = (self.last_trips(levels), other.last_trips(levels), levels - 1);
-        let is_like = |ratio: f64| (ratio - 1.0).abs() <= MAX_TRIP_DIFFERENCE;
-        let ratio = theirs[leaf] / own[leaf];
-        let pace = ratio.log2().round().exp2();
-        (is_like(ratio / pace)
-            && (0.06..=16.0).contains(&pace)
-            && (0..leaf).all(|merged| is_like(theirs[merged] / own[merged])))
-        .then_some(pace)
-    }
-
     /// The leaf's references, with those of loops inside it.
     pub(crate) fn body(&self) -> impl Iterator<Item = &'n Reference> + Clone + use<'n> {
         self.nest.references_in(self.leaf)
@@ -85,10 +63,7 @@ impl<'n> Kernel<'n> {
 
     /// The body's references that sweep memory often enough to replay.
     pub(crate) fn streams(&self) -> Vec<Reference> {
-        let matters = |reference: &&Reference| {
-            reference.address.is_some() && reference.moves_from(0) && reference.frequency >= MIN_FREQUENCY
-        };
-        self.body().filter(matters).cloned().collect()
+        self.body().filter(|reference| reference.is_stream()).cloned().collect()
     }
 
     /// References in the loops from `top` to the leaf, but outside the leaf and its siblings.
@@ -99,7 +74,7 @@ impl<'n> Kernel<'n> {
 
     /// How many of the leaf's steps a reference outside the leaf lies from the first access of `own`, if it
     /// is a piece of the same stream: a prologue, a remainder, or a value loaded ahead.
-    pub(crate) fn steps_along(&self, outside: &Reference, own: &Reference) -> Option<i64> {
+    fn steps_along(&self, outside: &Reference, own: &Reference) -> Option<i64> {
         let (theirs, ours, leaf) = (outside.address.as_ref()?, own.address.as_ref()?, self.innermost());
         let step = Some(ours.form.at(leaf)).filter(|step| *step != 0 && outside.writes == own.writes)?;
         let [lower, upper] = &self.node(leaf).bounds;
@@ -136,23 +111,5 @@ impl<'n> Kernel<'n> {
             !self.nest.references_in(self.path()[*level]).any(moves)
         };
         (0..self.innermost()).rfind(repeats).map_or(0, |level| level + 1)
-    }
-
-    /// The iteration space, as forms that are at least zero. Ragged loops get their mean length.
-    pub(crate) fn space(&self) -> Vec<AffineExpr> {
-        let bounds = |level: usize| {
-            let node = self.node(level);
-            let is_ragged = !node.is_exact && node.mean_trips() < 0.7 * (node.range.1 + 1) as f64;
-            let [lower, upper] = node.bounds.clone();
-            [
-                lower,
-                if is_ragged {
-                    AffineExpr::single(level, -1, node.mean_trips().ceil() as i64 - 1)
-                } else {
-                    upper
-                },
-            ]
-        };
-        (0..self.depth()).flat_map(bounds).collect()
     }
 }

@@ -1,12 +1,12 @@
-//! A nest as the source has it: loops with affine bounds, and references with affine addresses.
+//! Compiled loops with affine bounds, and their references with affine addresses.
 
 mod affine_expr;
 mod kernel;
 mod nest;
+mod reference;
 mod trips;
 
-pub(super) use affine_expr::AffineExpr;
+pub(super) use affine_expr::{AffineExpr, gcd};
 pub(crate) use kernel::Kernel;
-#[cfg(test)]
-pub(super) use nest::Node;
-pub(crate) use nest::{Address, Nest, Reference};
+pub(crate) use nest::{CompiledNest, Node};
+pub(crate) use reference::{Address, Reference};

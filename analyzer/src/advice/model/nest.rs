@@ -1,101 +1,12 @@
 //! One shape, turned from counters into source indices.
 
-use stridescope_store::facts::{AccessType, ArrayKind, Facts, Function, Shape, SiteShape};
+use stridescope_store::facts::{AccessType, Facts, Function, Shape, SiteShape};
 
-use super::AffineExpr;
 use super::trips::Trips;
+use super::{Address, AffineExpr, Reference};
 
 /// No array is this large; the bound keeps all later arithmetic in range.
 const MAX_STEP_BYTES: u64 = 1 << 47;
-
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Address {
-    pub(crate) form: AffineExpr,
-    /// Row pointers: the level whose index selects an entry, and the entries to add.
-    pub(crate) table: Option<(usize, Vec<i64>)>,
-}
-
-impl Address {
-    pub(crate) fn value(&self, indices: &[i64]) -> u64 {
-        let entry = self
-            .table
-            .as_ref()
-            .map_or(0, |(level, table)| table[(indices[*level].max(0) as usize).min(table.len() - 1)]);
-        self.form.value(indices).wrapping_add(entry).cast_unsigned()
-    }
-
-    /// The step for one iteration of a level. For a table it is a typical step.
-    pub(crate) fn stride(&self, level: usize) -> i64 {
-        match &self.table {
-            Some((indexed, table)) if *indexed == level && table.len() > 1 => {
-                table[table.len() / 2] - table[table.len() / 2 - 1]
-            }
-            _ => self.form.at(level),
-        }
-    }
-
-    pub(crate) fn moves_within(&self, mut levels: impl Iterator<Item = usize>) -> bool {
-        levels.any(|level| {
-            self.form.at(level) != 0 || self.table.as_ref().is_some_and(|(indexed, _)| *indexed == level)
-        })
-    }
-}
-
-/// One site in a nest.
-#[derive(Debug, Clone)]
-pub(crate) struct Reference {
-    pub(crate) site: usize,
-    /// Its innermost loop.
-    pub(crate) node: usize,
-    pub(crate) writes: bool,
-    pub(crate) size_bytes: u32,
-    /// `None` if it is irregular.
-    pub(crate) address: Option<Address>,
-    /// Its first and last byte.
-    pub(crate) extent: (u64, u64),
-    /// Its accesses for each iteration of its loop: at most 1, but for a block operation.
-    pub(crate) frequency: f64,
-    pub(crate) array: Option<usize>,
-    pub(crate) on_stack: bool,
-}
-
-impl Reference {
-    /// For a site that kept to one address.
-    pub(crate) fn fixed(site: &SiteShape) -> Self {
-        let address = Some(Address {
-            form: AffineExpr {
-                constant: (site.lowest_address << 4 >> 4).cast_signed(),
-                coefficients: Vec::new(),
-            },
-            table: None,
-        });
-        let extent = (site.lowest_address, site.lowest_address);
-        Self {
-            site: site.site,
-            node: 0,
-            writes: false,
-            size_bytes: 1,
-            address,
-            extent,
-            frequency: 1.0,
-            array: None,
-            on_stack: false,
-        }
-    }
-
-    pub(crate) fn stride(&self, level: usize) -> i64 {
-        self.address.as_ref().map_or(0, |address| address.stride(level))
-    }
-
-    /// Whether its address changes anywhere in the levels from `top` inward.
-    pub(crate) fn moves_from(&self, top: usize) -> bool {
-        self.address.as_ref().is_none_or(|address| address.moves_within(top..address.form.coefficients.len()))
-    }
-
-    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
-        self.extent.0 <= other.extent.1 && other.extent.0 <= self.extent.1
-    }
-}
 
 /// One loop.
 #[derive(Debug, Clone, Default)]
@@ -113,6 +24,8 @@ pub(crate) struct Node {
     pub(crate) iterations: u64,
     /// The least and greatest index.
     pub(crate) range: (i64, i64),
+    /// How many values of the index one compiled iteration covers.
+    pub(crate) copies: i64,
 }
 
 impl Node {
@@ -125,7 +38,7 @@ impl Node {
     }
 }
 
-pub(crate) struct Nest<'f> {
+pub(crate) struct CompiledNest<'f> {
     pub(crate) function: &'f Function,
     pub(crate) shape: &'f Shape,
     /// In the order in which they run; the first is the root.
@@ -144,8 +57,15 @@ fn address_of(site: &SiteShape) -> Option<Address> {
     is_sane.then(|| Address { form, table: formula.table.clone() })
 }
 
-impl<'f> Nest<'f> {
+impl<'f> CompiledNest<'f> {
     pub(crate) fn new(facts: &Facts, function: &'f Function, shape: &'f Shape) -> Self {
+        let mut nest = Self::by_counters(facts, function, shape);
+        (0..nest.nodes.len()).for_each(|node| nest.recover_index(node, |_| None));
+        nest
+    }
+
+    /// With each loop's counter for its index, and no ranges yet.
+    pub(crate) fn by_counters(facts: &Facts, function: &'f Function, shape: &'f Shape) -> Self {
         let node_of = |index: usize| shape.loops.iter().position(|runs| runs.index == index);
         let mut nest = Self { function, shape, nodes: Vec::new(), references: Vec::new() };
         for (id, runs) in shape.loops.iter().enumerate() {
@@ -177,6 +97,7 @@ impl<'f> Nest<'f> {
                 runs: runs.runs,
                 iterations,
                 range: (0, 0),
+                copies: 1,
             });
         }
         for fitted in &shape.sites {
@@ -194,7 +115,11 @@ impl<'f> Nest<'f> {
                 .or(site.arrays.first().map(|(array, _)| *array));
             nest.references.push(Reference {
                 site: fitted.site,
+                sites: vec![fitted.site],
                 node,
+                reads: site.access_type != AccessType::Store,
+                is_certain: fitted.accesses >= nest.nodes[node].iterations,
+                is_scalar: false,
                 writes: site.access_type != AccessType::Load,
                 size_bytes,
                 address: address_of(fitted),
@@ -204,11 +129,35 @@ impl<'f> Nest<'f> {
                 ),
                 frequency: fitted.accesses as f64 / nest.nodes[node].iterations as f64,
                 array,
-                on_stack: array.is_some_and(|array| facts.arrays[array].kind == ArrayKind::Stack),
+                on_stack: array.is_some_and(|array| facts.arrays[array].is_stack()),
             });
         }
-        (0..nest.nodes.len()).for_each(|node| nest.recover_index(node));
         nest
+    }
+
+    /// Adds another shape's loops, as further roots.
+    pub(crate) fn append(&mut self, mut other: Self) {
+        let first = self.nodes.len();
+        other.nodes.iter_mut().flat_map(|node| &mut node.path).for_each(|node| *node += first);
+        other.references.iter_mut().for_each(|reference| reference.node += first);
+        self.nodes.append(&mut other.nodes);
+        self.references.append(&mut other.references);
+    }
+
+    /// Whether a reference stays in one place during each run of a loop, and no other there can come to meet it.
+    pub(crate) fn is_variable(&self, reference: &Reference, node: usize) -> bool {
+        let level = self.nodes[node].level();
+        let motion = |own: &Reference| {
+            own.address.as_ref().map(|address| {
+                ((0..level).map(|outer| address.form.at(outer)).collect::<Vec<_>>(), address.table.clone())
+            })
+        };
+        let keeps_its_distance =
+            |other: &Reference| !other.moves_from(level) && motion(other) == motion(reference);
+        let mut meeting = self
+            .references_in(node)
+            .filter(|other| (other.writes || reference.writes) && other.may_overlap(reference));
+        !reference.moves_from(level) && meeting.all(keeps_its_distance)
     }
 
     pub(crate) fn is_inside(&self, node: usize, ancestor: usize) -> bool {
@@ -225,12 +174,14 @@ impl<'f> Nest<'f> {
     }
 
     /// In `for (i = j + 1; i < n; i++)` the counter is `i - j - 1`, and exchanging counters would walk along
-    /// diagonals. The source's index is the one that makes the addresses simplest.
-    fn recover_index(&mut self, node: usize) {
+    /// diagonals. Unless `slope` tells how the first index moves with an outer level's, the source's index is
+    /// taken to be the one that makes the addresses simplest.
+    pub(crate) fn recover_index(&mut self, node: usize, slope: impl Fn(usize) -> Option<i64>) {
         let level = self.nodes[node].level();
         for outer in 0..level {
             let [lower, upper] = &self.nodes[node].bounds;
-            let slope = -(upper.at(outer) + lower.at(outer));
+            let (known, guess) = (slope(outer), -(upper.at(outer) + lower.at(outer)));
+            let slope = known.unwrap_or(guess);
             let addresses = || self.references_in(node).filter_map(|reference| reference.address.as_ref());
             let clutter = |slope: i64| -> f64 {
                 addresses()
@@ -241,7 +192,11 @@ impl<'f> Nest<'f> {
             };
             let has_table = addresses()
                 .any(|address| address.table.as_ref().is_some_and(|(indexed, _)| *indexed == level));
-            if upper.at(level) != -1 || slope.abs() != 1 || has_table || clutter(slope) >= clutter(0) {
+            if slope.abs() != 1 || known.is_none() && clutter(slope) >= clutter(0) {
+                continue;
+            }
+            if upper.at(level) != -1 || has_table {
+                self.nodes[node].is_exact &= known.is_none();
                 continue;
             }
             let inside: Vec<bool> = (0..self.nodes.len()).map(|other| self.is_inside(other, node)).collect();

@@ -1,6 +1,6 @@
 //! A loop's trip count as a function of the counters around it, fitted to its sampled runs.
 
-use ndarray::{Array1, Array2, Axis, s};
+use nalgebra::{DMatrix, DVector};
 use stridescope_store::facts::LoopRuns;
 
 use super::AffineExpr;
@@ -17,23 +17,16 @@ pub(super) struct Trips {
     pub(super) is_exact: bool,
 }
 
-/// Least squares by Gauss-Jordan elimination. A counter that never varies gets slope 0.
-fn slopes(samples: &[(Vec<u64>, u64)]) -> Option<Array1<f64>> {
+/// By least squares. A counter that never varies gets slope 0.
+fn slopes(samples: &[(Vec<u64>, u64)]) -> Option<DVector<f64>> {
     let depth = samples.first()?.0.len();
-    let cell = |(row, column): (usize, usize)| *samples[row].0.get(column).unwrap_or(&samples[row].1) as f64;
-    let table = Array2::from_shape_fn((samples.len(), depth + 1), cell);
-    let centred = &table - &table.mean_axis(Axis(0))?;
-    let mut system = centred.slice(s![.., ..depth]).t().dot(&centred)
-        + (Array2::<f64>::eye(depth + 1) * 1e-6).slice(s![..depth, ..]);
-    for pivot in 0..depth {
-        let row = &system.row(pivot) / system[[pivot, pivot]];
-        for other in 0..depth {
-            let factor = system[[other, pivot]];
-            system.row_mut(other).scaled_add(-factor, &row);
-        }
-        system.row_mut(pivot).assign(&row);
-    }
-    Some(system.column(depth).to_owned())
+    let cell = |row: usize, column: usize| *samples[row].0.get(column).unwrap_or(&samples[row].1) as f64;
+    let table = DMatrix::from_fn(samples.len(), depth + 1, cell);
+    let means = table.row_mean();
+    let centred = table.map_with_location(|_, column, value| value - means[column]);
+    let counters = centred.columns(0, depth);
+    let normal = counters.tr_mul(&counters) + DMatrix::identity(depth, depth) * 1e-6;
+    normal.lu().solve(&counters.tr_mul(&centred.column(depth)))
 }
 
 impl Trips {

@@ -1,128 +1,114 @@
 //! Distribution: splits a loop that has more streams than the cache's ways or the TLB can hold.
 
-use crate::advice::code::{Source, Work};
-use crate::advice::experiment::{Experiment, Prediction};
-use crate::advice::finding::{Cause, Kind, Legality};
-use crate::advice::hot_loop::HotLoop;
+use crate::advice::cost;
+use crate::advice::experiment::Experiment;
+use crate::advice::finding::Cause;
 use crate::advice::model::Reference;
+use crate::advice::plan::{Part, Step, prepare};
 use crate::advice::proposal::Proposal;
-use crate::advice::replay::Trial;
 use crate::advice::sketch::Sketch;
-use crate::advice::{cost, legality};
+
+/// A store, or several to one stream, with the loads that feed them and the other stores whose values they use.
+#[derive(Default)]
+struct Assignment<'n> {
+    references: Vec<&'n Reference>,
+    reloaded: Vec<&'n Reference>,
+}
 
 /// References within a line or two of each other count as one.
-fn count_streams(references: &[Reference], line: i64) -> usize {
-    let mut starts: Vec<u64> = references.iter().map(|reference| reference.extent.0).collect();
+fn count_streams<'r>(references: impl Iterator<Item = &'r Reference>, line: i64) -> usize {
+    let mut starts: Vec<u64> =
+        references.filter(|own| own.is_sweeping()).map(|reference| reference.extent.0).collect();
     starts.sort_unstable();
     starts.dedup_by(|next, kept| *next - *kept <= 2 * line as u64);
     starts.len()
 }
 
-/// Each store with the loads that feed it, in order. Stores to one stream stay together.
-fn statements(hot_loop: &HotLoop, line: i64) -> Option<Vec<Vec<Reference>>> {
-    let (code, mut statements) = (hot_loop.code, Vec::<Vec<Reference>>::new());
-    let flow = hot_loop.flow(hot_loop.kernel.innermost())?;
-    for store in hot_loop.streams.iter().filter(|reference| reference.writes) {
-        let origins = flow.origins(Source::Instruction(code.instruction_of(store)?));
-        let feeds =
-            |load: &&Reference| !load.writes && code.instruction_of(load).is_some_and(|at| origins.has(at));
-        let own = [store].into_iter().chain(hot_loop.streams.iter().filter(feeds)).cloned();
-        match statements
-            .iter_mut()
-            .find(|other| other[0].extent.0.abs_diff(store.extent.0) <= 2 * line as u64)
-        {
-            Some(other) => other.extend(own),
-            None => statements.push(own.collect()),
-        }
+fn assignments<'n>(experiment: &'n Experiment, line: i64) -> Option<Vec<Assignment<'n>>> {
+    let (hot_loop, body, mut all) = (experiment.hot_loop(), experiment.nest.body(), Vec::<Assignment>::new());
+    let graph = &hot_loop.flow(body.innermost())?.graph;
+    let effects = |own: &'n Reference| {
+        own.sites.iter().filter_map(|site| graph.effects.get(&hot_loop.code.instruction_of(*site)?))
+    };
+    for store in body.streams().filter(|reference| reference.writes) {
+        let made_of = graph.ingredients(effects(store).filter_map(|effect| effect.stored));
+        let feeds = |own: &&'n Reference| {
+            !own.writes && effects(own).any(|effect| effect.loaded.is_some_and(|id| made_of.contains(id)))
+        };
+        let is_used = |own: &&'n Reference| {
+            !std::ptr::eq(*own, store)
+                && effects(own)
+                    .filter_map(|effect| effect.stored)
+                    .any(|id| made_of.contains(graph.original(id)))
+        };
+        let place = all
+            .iter()
+            .position(|other| other.references[0].extent.0.abs_diff(store.extent.0) <= 2 * line as u64)
+            .unwrap_or(all.len());
+        all.resize_with(all.len().max(place + 1), Assignment::default);
+        all[place].references.extend([store].into_iter().chain(body.streams().filter(feeds)));
+        all[place].reloaded.extend(body.streams().filter(is_used).filter(|own| own.is_sweeping()));
     }
-    Some(statements)
+    Some(all)
 }
 
-/// A statement with too many streams of its own is computed in steps, each of which updates its target.
-fn pieces(statement: Vec<Reference>, ways: usize, line: i64) -> Vec<Vec<Reference>> {
-    if count_streams(&statement, line) <= ways {
-        return vec![statement];
+/// One with too many streams of its own is computed in steps, each of which updates its target.
+fn pieces(whole: Assignment, ways: usize, line: i64) -> Vec<Assignment> {
+    if count_streams(whole.references.iter().copied(), line) <= ways {
+        return vec![whole];
     }
-    let (stores, loads): (Vec<_>, Vec<_>) = statement.into_iter().partition(|reference| reference.writes);
-    loads.chunks(ways.max(2) - 1).map(|loads| [&stores, loads].concat()).collect()
+    let (stores, loads): (Vec<_>, Vec<_>) =
+        whole.references.into_iter().partition(|reference| reference.writes);
+    loads
+        .chunks(ways.max(2) - 1)
+        .map(|loads| Assignment { references: [&stores, loads].concat(), reloaded: whole.reloaded.clone() })
+        .collect()
 }
 
-pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
+pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     proposal(experiment).into_iter().collect()
 }
 
-fn proposal<'a>(experiment: &'a Experiment<'a>) -> Option<Proposal<'a>> {
-    let (hot_loop, kernel) = (experiment.hot_loop, experiment.hot_loop.kernel);
-    let (line, ways) = (
-        cost::line_bytes(hot_loop.cache),
-        hot_loop.cache.levels()[0].ways.min(hot_loop.cache.tlb().ways) as usize,
-    );
-    let streams = Some(count_streams(&hot_loop.streams, line)).filter(|streams| *streams > ways)?;
-    let mut parts: Vec<Vec<Reference>> = Vec::new();
-    let statements = statements(hot_loop, line)?;
-    let splits_expression = statements.iter().any(|statement| count_streams(statement, line) > ways);
-    for statement in statements.into_iter().flat_map(|statement| pieces(statement, ways, line)) {
-        match parts.last_mut().filter(|part| count_streams(&[&part[..], &statement].concat(), line) <= ways) {
-            Some(part) => part.extend(statement),
-            None => parts.push(statement),
+fn proposal(experiment: &Experiment) -> Option<Proposal> {
+    let (hot_loop, body, cache) = (experiment.hot_loop(), experiment.nest.body(), experiment.cache());
+    let (line, ways) = (cost::line_bytes(cache), cache.levels()[0].ways.min(cache.tlb().ways) as usize);
+    let streams = Some(count_streams(body.streams(), line)).filter(|streams| *streams > ways)?;
+    let (all, mut loops) = (assignments(experiment, line)?, Vec::<Assignment>::new());
+    let splits_expression = all.iter().any(|own| count_streams(own.references.iter().copied(), line) > ways);
+    for piece in all.into_iter().flat_map(|whole| pieces(whole, ways, line)) {
+        match loops.last_mut().filter(|last| {
+            count_streams(last.references.iter().chain(&piece.references).copied(), line) <= ways
+        }) {
+            Some(last) => {
+                last.references.extend(piece.references);
+                last.reloaded.extend(piece.reloaded);
+            }
+            None => loops.push(piece),
         }
     }
-    // Each part keeps the loop's own order of accesses.
-    let parts: Vec<Vec<Reference>> = (parts.iter())
-        .map(|part| {
-            hot_loop
-                .streams
-                .iter()
-                .filter(|stream| part.iter().any(|own| own.site == stream.site))
-                .cloned()
-                .collect()
-        })
-        .collect();
-    let is_covered = |stream: &Reference| parts.iter().flatten().any(|own| own.site == stream.site);
-    (parts.len() > 1 && hot_loop.streams.iter().all(is_covered)).then_some(())?;
+    let is_covered = |stream: &Reference| {
+        loops.iter().flat_map(|own| &own.references).any(|own| std::ptr::eq(*own, stream))
+    };
+    (loops.len() > 1 && body.streams().filter(|own| own.is_sweeping()).all(is_covered)).then_some(())?;
 
-    let predict = |part: &Vec<Reference>| {
-        let share = part.len() as f64 / hot_loop.streams.len() as f64;
-        let work = Work {
-            instructions: hot_loop.work.instructions * share + 2.0,
-            floor_cycles: hot_loop.work.floor_cycles * share,
-            ..hot_loop.work
-        };
-        experiment.predict_beside(&Trial::unchanged(kernel, part.clone()), &hot_loop.measured(part), work)
-    };
-    let after = parts.iter().map(predict).reduce(|sum: Prediction, part| sum.then(&part))?;
-    let describe = |(part, number): (&Vec<Reference>, usize)| {
-        let sites = part.iter().filter(|reference| reference.writes).map(|store| hot_loop.site(store));
-        let mut places: Vec<String> =
-            sites.map(|site| hot_loop.place(site.location, site.instruction_address)).collect();
-        places.dedup();
-        format!("loop {number}, {} streams: the stores at {}", count_streams(part, line), places.join(", "))
-    };
-    let worst_access = hot_loop.worst(&hot_loop.streams)?;
-    let mut causes = vec![Cause::Conflict];
-    causes.extend(experiment.causes(worst_access, &after).into_iter().filter(|cause| *cause == Cause::Tlb));
+    let sites =
+        |references: &[&Reference]| references.iter().flat_map(|own| own.sites.iter().copied()).collect();
+    let parts = loops
+        .iter()
+        .map(|own| Part { sites: sites(&own.references), reloaded: sites(&own.reloaded) })
+        .collect();
+    let mut plan = prepare::for_distribution(hot_loop, Step::Distribute { parts });
+    plan.doubts.extend(splits_expression.then(|| {
+        "one expression has to be computed in steps, which suits a sum but not every formula".into()
+    }));
+    let worst_access = hot_loop.worst(body.streams())?;
+    let own = Proposal::new(experiment, vec![plan], worst_access);
+    let for_pages =
+        experiment.causes(worst_access, &own.prediction).into_iter().filter(|cause| *cause == Cause::Tlb);
     Some(Proposal {
-        kind: Kind::Distribute,
-        change: format!("split {} into {} loops", hot_loop.loop_names()[kernel.innermost()], parts.len()),
-        label: format!("split into {} loops", parts.len()),
-        details: parts.iter().zip(1..).map(describe).collect(),
-        worst_access: worst_access.clone(),
         symptom: format!("one of {streams} streams that evict each other"),
-        causes,
-        top: kernel.innermost(),
-        moved_loops: 0,
-        sketch: Some(Sketch::of_distribution(parts.len())),
-        after,
-        check: Box::new(move || {
-            let mut verdict = legality::of_distribution(hot_loop, &parts);
-            if splits_expression {
-                verdict.add(
-                    Legality::Unknown,
-                    "one expression has to be computed in steps, which suits a sum but not every formula"
-                        .into(),
-                );
-            }
-            verdict
-        }),
+        causes: [Cause::Conflict].into_iter().chain(for_pages).collect(),
+        sketch: Some(Sketch::of_distribution(loops.len())),
+        ..own
     })
 }

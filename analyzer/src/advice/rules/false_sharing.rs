@@ -142,28 +142,22 @@ fn finding(facts: &Facts, priced: &Priced, run_cycles: f64) -> Finding {
     let misses =
         Traffic::sum(&sites().map(Traffic::of_site).collect::<Vec<_>>(), facts.level_names().len()).rounded();
     Finding {
-        kind: Kind::FalseSharing,
-        change,
         details: vec![
             named.join(", "),
             format!("{particulars}; or let each thread work in a local variable, and store it once"),
             "the gain assumes that these threads run at once on different cores, and varies widely between CPUs".into(),
         ],
         related_lines: lines.filter_map(|at| at.line).collect::<BTreeSet<_>>().into_iter().collect(),
-        place,
         symptom: format!("threads {} keep writing different bytes of one line", numbered(threads)),
         causes: vec![Cause::Sharing],
         array: busiest.datum.array,
         legality: Legality::NoDependenceSeen,
-        evidence: Vec::new(),
         speedup: shared / alone,
-        optimised_speedup: None,
         share_of_run: (shared / run_cycles).min(1.0),
         // The cache model has no coherence, so its misses stay as they are.
         misses_before: misses.clone(),
         misses_after: misses,
-        alternatives: Vec::new(),
-        sketch: None,
+        ..Finding::new(Kind::FalseSharing, change, place)
     }
 }
 

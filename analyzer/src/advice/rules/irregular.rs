@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 use stridescope_cache::CacheSpec;
+use stridescope_program::evolution;
 use stridescope_store::facts::{AccessType, Facts, Formula, Site};
 
-use crate::advice::code::{Code, Work};
+use crate::advice::code::{Code, Flow, Work};
 use crate::advice::cost::{self, Pattern, Traffic};
-use crate::advice::finding::{Cause, Finding, Kind, Legality};
-use crate::advice::model::Reference;
+use crate::advice::finding::{Cause, Finding, Kind};
 use crate::place::place_of;
 
 /// A site matters if this share of its accesses miss the first level.
@@ -28,20 +28,16 @@ fn regular_sites(facts: &Facts) -> FxHashSet<usize> {
 /// How the site's address comes about, and the instructions that its loop runs for each of its accesses.
 fn inspect(codes: &[Code], site: &Site) -> Option<(Option<Pattern>, f64)> {
     let mut own = codes.iter().filter(|code| code.function.process == site.process);
-    let (code, at) = own.find_map(|code| Some((code, code.at_address(site.instruction_address?)?)))?;
-    let index = code.function.instructions[at].in_loop?;
-    let nest = code
-        .function
-        .shapes
-        .iter()
-        .flat_map(|shape| &shape.sites)
-        .filter(|fitted| fitted.lowest_address == fitted.highest_address);
-    let flow = code.flow_in(index, nest.map(Reference::fixed).collect::<Vec<_>>().iter())?;
+    let (code, at) = own.find_map(|code| Some((code, code.index_of(site.instruction_address?)?)))?;
+    let Flow { index, graph } = Flow::of_loop(code, code.in_loop[at]?)?;
+    let origins = graph.origins(graph.effects.get(&at)?.address);
     let loads: Vec<usize> =
-        flow.address_origins(at).instructions().filter(|origin| flow.loads(*origin)).collect();
-    let pattern = match loads.iter().any(|load| flow.address_origins(*load).has(*load)) {
+        origins.iter().filter(|id| graph.values[*id].kind == evolution::Kind::Load).collect();
+    let address_of = |load: usize| graph.origins(graph.values[load].selectors.iter().copied());
+    let moves = |load: &usize| graph.carried_by(index).any(|carried| address_of(*load).contains(carried));
+    let pattern = match loads.iter().any(|load| address_of(*load).contains(*load)) {
         true => Some(Pattern::Chased),
-        false => (!loads.is_empty()).then_some(Pattern::Scattered),
+        false => loads.iter().any(moves).then_some(Pattern::Scattered),
     };
     Some((
         pattern,
@@ -106,27 +102,19 @@ pub(crate) fn find(facts: &Facts, cache: &CacheSpec, codes: &[Code], run_cycles:
         causes.extend((before.tlb > 0.2 * before.levels[0]).then_some(Cause::Tlb));
         let surplus = cycles - cost::overlapped(compute, before.cycles(Pattern::Scattered, false));
         let finding = Finding {
-            kind: Kind::Irregular,
-            change: change.into(),
             details: vec![
                 "no change to the loops helps here; smaller elements, huge pages or software prefetch might"
                     .into(),
                 "the gain is an estimate for the same data visited in order, not a replay".into(),
             ],
-            place: place_of(facts, worst),
             symptom: symptom.into(),
-            related_lines: Vec::new(),
             causes,
             array,
-            legality: Legality::Unknown,
             evidence: vec!["whether the data can be reordered depends on what it means".into()],
-            optimised_speedup: None,
-            sketch: None,
             speedup: cycles / cost::overlapped(compute, after.cycles(Pattern::of_stream(0, 1e9), writes)),
-            share_of_run: 0.0,
             misses_before: before.rounded(),
             misses_after: after.rounded(),
-            alternatives: Vec::new(),
+            ..Finding::new(Kind::Irregular, change.into(), place_of(facts, worst))
         };
         Some((finding, (cycles, surplus.max(0.0))))
     };

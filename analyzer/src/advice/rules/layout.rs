@@ -1,27 +1,25 @@
 //! Layout: a loop that uses a few fields of each record drags the others through the cache.
 
-use stridescope_store::facts::Record;
+use stridescope_store::facts::{Field, Record};
 
 use crate::advice::cost;
 use crate::advice::experiment::Experiment;
-use crate::advice::finding::{Cause, Kind, Legality};
+use crate::advice::finding::Cause;
 use crate::advice::hot_loop::HotLoop;
-use crate::advice::legality::Verdict;
 use crate::advice::model::Reference;
+use crate::advice::plan::{Plan, Split, Step, listed};
 use crate::advice::proposal::Proposal;
-use crate::advice::replay::Trial;
 use crate::advice::sketch::Sketch;
 
 /// Without a record type, a longer step is more likely a column of a matrix.
 const MAX_UNTYPED_STRIDE_BYTES: i64 = 256;
-const MAX_LISTED_FIELDS: usize = 6;
 
 /// Where each reference falls in its record, counted from the array's start.
 fn offsets(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) -> Vec<u64> {
     let offset = |reference: &&Reference| {
         let origin = reference
             .array
-            .map_or(references[0].extent.0, |array| hot_loop.facts.arrays[array].first_address);
+            .map_or(references[0].extent.0, |array| hot_loop.program.facts.arrays[array].first_address);
         reference.extent.0.wrapping_sub(origin) % record_bytes
     };
     references.iter().map(offset).collect()
@@ -37,22 +35,21 @@ fn used_bytes(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) 
     used
 }
 
-fn split_fields<'r>(record: &'r Record, used: &[bool]) -> (Vec<&'r str>, Vec<&'r str>) {
+fn split_fields(record: &Record, used: &[bool]) -> (Vec<String>, Vec<String>) {
     let ends = record.fields.iter().skip(1).map(|field| field.offset_bytes).chain([record.size_bytes]);
     let is_hot = |first: u64, end: u64| {
         used.get(first as usize..end as usize).is_some_and(|bytes| bytes.contains(&true))
     };
     let (hot, cold): (Vec<_>, Vec<_>) =
         record.fields.iter().zip(ends).partition(|(field, end)| is_hot(field.offset_bytes, *end));
-    let names = |fields: Vec<(&'r stridescope_store::facts::Field, u64)>| {
-        fields.into_iter().map(|(field, _)| field.name.as_str()).collect()
-    };
+    let names =
+        |fields: Vec<(&Field, u64)>| fields.into_iter().map(|(field, _)| field.name.clone()).collect();
     (names(hot), names(cold))
 }
 
 /// The record type whose touched fields the loop's source names.
 fn record_of<'s>(hot_loop: &HotLoop<'s>, references: &[&Reference], stride: u64) -> Option<&'s Record> {
-    let facts = hot_loop.facts;
+    let facts = hot_loop.program.facts;
     let lines = references.iter().filter_map(|reference| {
         let at = facts.location_of(hot_loop.site(reference))?;
         Some(
@@ -86,90 +83,58 @@ fn record_of<'s>(hot_loop: &HotLoop<'s>, references: &[&Reference], stride: u64)
         .max_by_key(|record| (named(record), record.size_bytes))
 }
 
-fn list(fields: &[&str]) -> String {
-    let more = fields.len().saturating_sub(MAX_LISTED_FIELDS);
-    fields[..fields.len() - more].join(", ")
-        + &if more > 0 { format!(" and {more} more") } else { String::new() }
-}
-
-pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
+pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     proposal(experiment).into_iter().collect()
 }
 
-fn proposal<'a>(experiment: &'a Experiment<'a>) -> Option<Proposal<'a>> {
-    let (hot_loop, kernel, leaf) =
-        (experiment.hot_loop, experiment.hot_loop.kernel, experiment.hot_loop.kernel.innermost());
-    let line = cost::line_bytes(hot_loop.cache);
+fn proposal(experiment: &Experiment) -> Option<Proposal> {
+    let (hot_loop, body, leaf) =
+        (experiment.hot_loop(), experiment.nest.body(), experiment.nest.body().innermost());
+    let line = cost::line_bytes(experiment.cache());
     // Where an outer loop fills the gaps, the order of the loops is at fault, not the layout.
     let skips_bytes = |reference: &&Reference| {
         let stride = reference.stride(leaf).abs();
         (line / 4..=1 << 14).contains(&stride)
             && (0..leaf).all(|level| !(1..stride).contains(&reference.stride(level).abs()))
     };
-    let worst_access = hot_loop.worst(hot_loop.streams.iter().filter(skips_bytes))?;
+    let worst_access = hot_loop.worst(body.streams().filter(skips_bytes))?;
     let stride = worst_access.stride(leaf).abs();
     let is_field = |reference: &Reference| {
         reference.may_overlap(worst_access) && reference.stride(leaf) == worst_access.stride(leaf)
     };
-    let fields: Vec<&Reference> = hot_loop.streams.iter().filter(|reference| is_field(reference)).collect();
+    let fields: Vec<&Reference> = body.streams().filter(|reference| is_field(reference)).collect();
     let record = record_of(hot_loop, &fields, stride as u64);
     let record_bytes = record
         .map(|record| record.size_bytes)
         .or((stride <= MAX_UNTYPED_STRIDE_BYTES).then_some(stride as u64))?;
     let used = used_bytes(hot_loop, &fields, record_bytes);
-    let hot_before = |offset: u64| used[..offset as usize].iter().filter(|byte| **byte).count() as i64;
-    let (hot_bytes, record_bytes) = (hot_before(record_bytes), record_bytes as i64);
+    let (hot_bytes, record_bytes) = (used.iter().filter(|byte| **byte).count() as i64, record_bytes as i64);
     // A loop that passes over the records once is filling or reading them, which must happen in any layout.
     let passes =
-        hot_loop.iterations * stride as f64 / (worst_access.extent.1 - worst_access.extent.0 + 1) as f64;
+        body.run_instances * stride as f64 / (worst_access.extent.1 - worst_access.extent.0 + 1) as f64;
     (2 * hot_bytes <= record_bytes && passes >= 1.9).then_some(())?;
 
-    // The hot bytes of each record, packed.
-    let origin = worst_access.extent.0.cast_signed()
-        - offsets(hot_loop, &[worst_access], record_bytes as u64)[0] as i64;
-    let mut references = hot_loop.streams.clone();
-    for reference in references.iter_mut().filter(|reference| is_field(reference)) {
-        let address = reference.address.as_mut()?;
-        let offset = address.form.constant - origin;
-        address.form.constant = origin
-            + offset.div_euclid(record_bytes) * hot_bytes
-            + hot_before(offset.rem_euclid(record_bytes) as u64);
-        address.form.coefficients.iter_mut().for_each(|step| *step = *step / record_bytes * hot_bytes);
-        reference.extent = (
-            origin.cast_unsigned(),
-            origin.cast_unsigned()
-                + (reference.extent.1 - reference.extent.0) / record_bytes as u64 * hot_bytes as u64,
-        );
-    }
-    let (change, details) = match record {
-        Some(record) => {
-            let (hot, cold) = split_fields(record, &used);
-            let change = format!("move {} out of `{}`, into arrays of their own", list(&hot), record.name);
-            (change, vec![format!("hot fields: {}", list(&hot)), format!("cold fields: {}", list(&cold))])
+    let origin =
+        worst_access.extent.0.wrapping_sub(offsets(hot_loop, &[worst_access], record_bytes as u64)[0]);
+    let names = record.map(|record| (record.name.clone(), split_fields(record, &used)));
+    let details = match &names {
+        Some((_, (hot, cold))) => {
+            vec![format!("hot fields: {}", listed(hot)), format!("cold fields: {}", listed(cold))]
         }
-        None => {
-            let change =
-                format!("keep the {hot_bytes} bytes used of each {record_bytes} in an array of their own");
-            (change, vec!["the debug information names no record type of this size".into()])
-        }
+        None => vec!["the debug information names no record type of this size".into()],
+    };
+    let extent = (origin, fields.iter().map(|own| own.extent.1).max()?);
+    let split = Split {
+        array: worst_access.array,
+        extent,
+        is_hot: used,
+        record: names.map(|(name, (hot, _))| (name, hot)),
     };
     Some(Proposal {
-        kind: Kind::Layout,
-        change,
-        label: "split the record".into(),
         details,
-        worst_access: worst_access.clone(),
         symptom: format!("the loop uses {hot_bytes} of each record's {record_bytes} bytes"),
         causes: vec![Cause::UnusedBytes],
-        top: leaf,
-        moved_loops: 0,
         sketch: Some(Sketch::of_layout(record_bytes as u64, hot_bytes as u64, line as u64)),
-        after: experiment.predict(&Trial::unchanged(kernel, references)),
-        check: Box::new(|| {
-            Verdict::of(
-                Legality::NoDependenceSeen,
-                "no access changes its order; code that uses whole records will touch more lines",
-            )
-        }),
+        ..Proposal::new(experiment, vec![Plan::of([Step::SplitRecord(split)])], worst_access)
     })
 }

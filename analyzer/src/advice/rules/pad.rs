@@ -2,115 +2,75 @@
 
 use crate::advice::cost;
 use crate::advice::experiment::Experiment;
-use crate::advice::finding::{Cause, Kind, Legality};
-use crate::advice::legality::{Verdict, gcd};
-use crate::advice::model::Reference;
+use crate::advice::finding::Cause;
+use crate::advice::model::{Reference, gcd};
+use crate::advice::plan::{Padding, Plan, Step};
 use crate::advice::proposal::Proposal;
-use crate::advice::replay::Trial;
 use crate::advice::sketch::Sketch;
 
 /// Rows conflict when their length is a multiple of this many lines.
 const ALIGNED_LINES: i64 = 8;
 
-fn start(reference: &Reference) -> i64 {
-    reference.address.as_ref().map_or(0, |address| address.form.constant)
-}
-
 /// The row length of one array: its shortest step of many lines, between iterations or between references.
 fn row_bytes(references: &[&Reference], levels: usize, line: i64) -> Option<i64> {
-    let origin = start(references.first()?);
+    let origin = references.first()?.constant();
     let between =
-        references.iter().map(|reference| (start(reference) - origin + line / 2).div_euclid(line) * line);
+        references.iter().map(|reference| (reference.constant() - origin + line / 2).div_euclid(line) * line);
     let steps = references.iter().flat_map(|reference| (0..levels).map(|level| reference.stride(level)));
     let row = steps
         .chain(between)
         .filter(|step| *step % (ALIGNED_LINES * line) == 0)
         .fold(0, |row, step| gcd(row, step.into())) as i64;
-    let is_plain = references
-        .iter()
-        .all(|reference| reference.address.as_ref().is_some_and(|address| address.table.is_none()));
-    (row > 0 && is_plain).then_some(row)
+    (row > 0 && references.iter().all(|own| own.is_affine())).then_some(row)
 }
 
-pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
-    let (hot_loop, kernel) = (experiment.hot_loop, experiment.hot_loop.kernel);
-    let (line, leaf, mut references) =
-        (cost::line_bytes(hot_loop.cache), kernel.innermost(), hot_loop.streams.clone());
-    let mut arrays: Vec<Option<usize>> = references.iter().map(|reference| reference.array).collect();
+/// With the access to the array that misses most.
+fn padding<'e>(experiment: &'e Experiment, array: usize) -> Option<(&'e Reference, Padding)> {
+    let (body, line) = (experiment.nest.body(), cost::line_bytes(experiment.cache()));
+    let own: Vec<&Reference> = body.streams().filter(|reference| reference.array == Some(array)).collect();
+    let (row, worst) =
+        (row_bytes(&own, body.loops.len(), line)?, experiment.hot_loop().worst(own.iter().copied())?);
+    // Separate blocks are placed by the allocator, and a little more length may not move them.
+    let whole = &experiment.facts().arrays[array];
+    let is_one_block = whole.last_address.wrapping_sub(whole.first_address) < whole.bytes;
+    // An array that is read along one row at a time has no conflicts of its own.
+    let keeps_to_rows = worst.stride(body.innermost()).abs() < row
+        && own.iter().all(|other| (other.constant() - worst.constant()).abs() <= 2 * row);
+    ((is_one_block || whole.bytes / whole.blocks.max(1) >= 4 * row as u64) && !keeps_to_rows).then_some(())?;
+    let smallest_step =
+        (0..body.loops.len()).map(|level| worst.stride(level).abs()).filter(|step| *step > 0).min();
+    let element_bytes = i64::from(worst.size_bytes).min(smallest_step.unwrap_or(line));
+    Some((worst, Padding { array, row_bytes: row, element_bytes, added_bytes: line }))
+}
+
+pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
+    let mut arrays: Vec<usize> =
+        experiment.nest.body().streams().filter_map(|reference| reference.array).collect();
     arrays.sort_unstable();
     arrays.dedup();
-    let mut padded: Vec<(&Reference, i64)> = Vec::new();
-    for (array, number) in arrays.into_iter().zip(1i64..) {
-        let own: Vec<&Reference> =
-            hot_loop.streams.iter().filter(|reference| reference.array == array).collect();
-        let Some((row, worst)) =
-            row_bytes(&own, kernel.depth(), line).zip(hot_loop.worst(own.iter().copied()))
-        else {
-            continue;
-        };
-        // Separate blocks are placed by the allocator, and a little more length may not move them.
-        let whole = array.map(|array| &hot_loop.facts.arrays[array]);
-        let is_one_block =
-            whole.is_none_or(|whole| whole.last_address.wrapping_sub(whole.first_address) < whole.bytes);
-        if !is_one_block && whole.is_some_and(|whole| whole.bytes / whole.blocks.max(1) < 4 * row as u64) {
-            continue;
-        }
-        // An array that is read along one row at a time has no conflicts of its own.
-        if worst.stride(leaf).abs() < row
-            && own.iter().all(|reference| (start(reference) - start(worst)).abs() <= 2 * row)
-        {
-            continue;
-        }
-        padded.push((worst, row));
-        let stretched = |bytes: i64| bytes + (bytes + row / 2).div_euclid(row) * line;
-        for address in references
-            .iter_mut()
-            .filter(|reference| reference.array == array)
-            .flat_map(|reference| &mut reference.address)
-        {
-            address.form.coefficients.iter_mut().for_each(|step| *step = stretched(*step));
-            // The arrays grow, so they are moved apart, by a distance that keeps their sets.
-            address.form.constant =
-                start(worst) + stretched(address.form.constant - start(worst)) + (number << 33);
-        }
-    }
-    let Some(worst_access) = hot_loop.worst(padded.iter().map(|(reference, _)| *reference)) else {
+    let mut padded: Vec<_> = arrays.into_iter().filter_map(|array| padding(experiment, array)).collect();
+    let waiting = |own: &Reference| experiment.hot_loop().waiting_cycles([own]);
+    padded.sort_by(|a, b| waiting(b.0).total_cmp(&waiting(a.0)));
+    let Some(&(worst_access, Padding { row_bytes: row, added_bytes: line, .. })) = padded.first() else {
         return Vec::new();
     };
-    let describe = |(reference, row): &(&Reference, i64)| {
-        let smallest_step =
-            (0..kernel.depth()).map(|level| reference.stride(level).abs()).filter(|step| *step > 0).min();
-        let element = i64::from(reference.size_bytes).min(smallest_step.unwrap_or(line));
-        let in_elements = if element <= 8 {
+    let describe = |(_, Padding { array, row_bytes: row, element_bytes: element, .. }): &(_, Padding)| {
+        let in_elements = (*element <= 8).then(|| {
             format!(" ({} -> {} elements of {element} bytes)", row / element, (row + line) / element)
-        } else {
-            String::new()
-        };
+        });
         format!(
-            "leading dimension of {}: {row} -> {} bytes{in_elements}",
-            hot_loop.array_name(reference),
-            row + line
+            "leading dimension of {}: {row} -> {} bytes{}",
+            experiment.facts().arrays[*array].name,
+            row + line,
+            in_elements.unwrap_or_default()
         )
     };
-    let row =
-        padded.iter().find(|(reference, _)| reference.site == worst_access.site).map_or(0, |(_, row)| *row);
+    let plan = Plan::of([Step::Pad(padded.iter().map(|(_, padding)| padding.clone()).collect())]);
     vec![Proposal {
-        kind: Kind::Pad,
-        change: format!("lengthen each row of {} by {line} bytes", hot_loop.array_name(worst_access)),
-        label: format!("pad rows by {line} bytes"),
         details: padded.iter().map(describe).collect(),
-        worst_access: worst_access.clone(),
         symptom: format!("rows are {row} bytes apart, so they compete for a few cache sets"),
         causes: vec![Cause::Conflict],
-        top: leaf.saturating_sub(1),
-        moved_loops: 0,
-        sketch: Some(Sketch::of_padding(row as u64, line as u64, hot_loop.cache.levels()[0].sets())),
-        after: experiment.predict(&Trial::unchanged(kernel, references)),
-        check: Box::new(|| {
-            Verdict::of(
-                Legality::NoDependenceSeen,
-                "no access changes its order; all code that indexes the array needs the new length",
-            )
-        }),
+        sketch: Some(Sketch::of_padding(row as u64, line as u64, experiment.cache().levels()[0].sets())),
+        ..Proposal::new(experiment, vec![plan], worst_access)
     }]
 }

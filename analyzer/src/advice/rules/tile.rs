@@ -2,13 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::interchange::{imperfection, listed, promising_orders};
+use super::interchange::{promising_orders, step_to};
+use crate::advice::cost;
 use crate::advice::experiment::{Experiment, footprint};
-use crate::advice::finding::Kind;
-use crate::advice::proposal::{Proposal, stride_symptom};
-use crate::advice::replay::Trial;
-use crate::advice::sketch::Sketch;
-use crate::advice::{cost, legality};
+use crate::advice::plan::{Step, prepare};
+use crate::advice::proposal::Proposal;
 
 /// Tile lengths in iterations: for an inner loop that strides, and for one that streams.
 const SQUARE_LENGTHS: [i64; 3] = [16, 32, 128];
@@ -16,75 +14,50 @@ const STRIP_LENGTHS: [i64; 3] = [64, 256, 1024];
 /// Tiling is tried where each line is fetched at least this often.
 const MIN_FETCHES_PER_LINE: f64 = 1.8;
 
-pub(super) fn propose<'a>(experiment: &'a Experiment<'a>) -> Vec<Proposal<'a>> {
-    let (hot_loop, kernel) = (experiment.hot_loop, experiment.hot_loop.kernel);
-    let (top, depth, line) = (kernel.top(), kernel.depth(), cost::line_bytes(hot_loop.cache));
-    let iterations_per_pass = kernel.node(depth - 1).iterations as f64 / kernel.node(top).runs as f64;
-    let fetches_per_line = experiment.baseline.traffic.levels[0] * iterations_per_pass * line as f64
-        / footprint(&hot_loop.streams) as f64;
-    let is_triangle = kernel
-        .space()
-        .iter()
-        .any(|bound| bound.coefficients.iter().filter(|coefficient| **coefficient != 0).count() > 1);
-    if depth - top < 2 || fetches_per_line * if is_triangle { 2.0 } else { 1.0 } < MIN_FETCHES_PER_LINE {
+pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
+    let (hot_loop, body, line) =
+        (experiment.hot_loop(), experiment.nest.body(), cost::line_bytes(experiment.cache()));
+    let (top, depth) = (hot_loop.kernel.top(), body.loops.len());
+    let passes = body.loops[top].runs as f64 * body.run_instances / body.instances;
+    let fetches_per_line = experiment.measured(body.streams()).levels[0] / passes * line as f64
+        / footprint(body.streams()) as f64;
+    let Some(worst_access) = hot_loop.worst(body.streams()) else { return Vec::new() };
+    if depth - top < 2
+        || fetches_per_line * if body.is_rectangular_from(0) { 1.0 } else { 2.0 } < MIN_FETCHES_PER_LINE
+    {
         return Vec::new();
     }
     // The present order, unless another one streams where this one strides: that one is simpler to tile.
-    let (references, names) = ([hot_loop.streams.clone(), kernel.hoisted()].concat(), hot_loop.loop_names());
-    let strides_in = |level: usize| references.iter().any(|reference| reference.stride(level).abs() >= line);
-    let streaming = promising_orders(hot_loop, &references)
+    let strides_in = |level: usize| body.streams().any(|reference| reference.stride(level).abs() >= line);
+    let streaming = promising_orders(experiment)
         .into_iter()
         .find(|order| strides_in(depth - 1) && !strides_in(order[depth - 1]));
     let order = streaming.unwrap_or_else(|| (0..depth).collect());
     let (tiled, innermost) = (&order[top.max(depth.saturating_sub(3))..], order[depth - 1]);
-    let trips = |level: usize| kernel.node(level).range.1 - kernel.node(level).range.0 + 1;
-    let lengths = if strides_in(innermost) { SQUARE_LENGTHS } else { STRIP_LENGTHS };
-    let trial = |length: i64| {
+    let (first, last) = body.loops[innermost].range;
+    let proposal = |length: i64| {
         let along = |level: &usize| {
-            if *level == innermost || strides_in(innermost) { length } else { SQUARE_LENGTHS[1] }
+            (
+                depth - 1 - level,
+                if *level == innermost || strides_in(innermost) { length } else { SQUARE_LENGTHS[1] },
+            )
         };
-        let trial = Trial {
-            references: references.clone(),
-            order: order.clone(),
-            tile: tiled.iter().map(along).collect(),
-        };
-        (experiment.predict(&trial), trial)
+        let steps: Vec<Step> = step_to(&order)
+            .into_iter()
+            .chain([Step::Tile { lengths: tiled.iter().map(along).collect() }])
+            .collect();
+        Proposal::of_reordering(
+            experiment,
+            prepare::for_reordering(hot_loop, &experiment.nest, &steps),
+            worst_access,
+        )
     };
-    let trials: Vec<_> =
-        lengths.into_par_iter().filter(|length| 2 * length <= trips(innermost)).map(trial).collect();
-    let Some((after, best)) = trials.into_iter().min_by(|a, b| a.0.cycles().total_cmp(&b.0.cycles())) else {
-        return Vec::new();
-    };
-    let Some(worst_access) = hot_loop.worst(&hot_loop.streams).cloned() else { return Vec::new() };
-
-    let size = best.tile.iter().map(ToString::to_string).collect::<Vec<_>>().join(" x ");
-    let loops = tiled.iter().map(|level| names[*level].to_string()).collect::<Vec<_>>().join(" and ");
-    let reordering = best.reordering();
-    let mut details = vec![format!(
-        "step over tiles of {size} iterations outside, and run {} within each tile",
-        listed(names, tiled)
-    )];
-    let elements = worst_access.stride(innermost).abs() / 8;
-    if !strides_in(innermost) && elements > 1 {
-        details.push(format!(
-            "the compiled inner loop covers {} bytes an iteration, so a tile is {} bytes wide",
-            8 * elements,
-            8 * elements * best.tile[best.tile.len() - 1]
-        ));
-    }
-    details.extend(imperfection(hot_loop, reordering.top()));
-    vec![Proposal {
-        kind: Kind::Tile,
-        change: format!("tile {loops} by {size}"),
-        label: format!("tile {size}"),
-        details,
-        symptom: stride_symptom(hot_loop, &worst_access),
-        causes: experiment.causes(&worst_access, &after),
-        sketch: Sketch::of_reordering(&worst_access, &best),
-        worst_access,
-        top: reordering.top(),
-        moved_loops: tiled.len(),
-        after,
-        check: Box::new(move || legality::of_reordering(hot_loop, &reordering)),
-    }]
+    let lengths = if strides_in(innermost) { SQUARE_LENGTHS } else { STRIP_LENGTHS };
+    let tried: Vec<Proposal> =
+        lengths.into_par_iter().filter(|length| 2 * length <= last - first + 1).map(proposal).collect();
+    tried
+        .into_iter()
+        .min_by(|a, b| a.prediction.after.cycles.total_cmp(&b.prediction.after.cycles))
+        .into_iter()
+        .collect()
 }

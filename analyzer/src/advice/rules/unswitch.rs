@@ -1,51 +1,45 @@
 //! Unswitching: a branch whose outcome cannot change within a run of its loop.
 
-use super::speedup_with;
-use crate::advice::code::{Flow, Source, Work};
-use crate::advice::finding::{Finding, Kind};
-use crate::advice::hot_loop::HotLoop;
-use crate::advice::proposal::finding;
+use crate::advice::experiment::Experiment;
+use crate::advice::plan::{Plan, Step};
+use crate::advice::proposal::Proposal;
 use crate::place::Place;
 
-pub(super) fn note(hot_loop: &HotLoop, flow: &Flow, run_cycles: f64) -> Option<Finding> {
-    let (kernel, code, leaf) = (hot_loop.kernel, hot_loop.code, hot_loop.kernel.innermost());
-    let index = kernel.node(leaf).index;
-    let header = code.header_of(index)?;
-    let is_invariant = |at: &usize| {
-        let origins = flow.origins(Source::Instruction(*at));
-        origins.instructions().all(|origin| !flow.loads(origin) && !code.operations[origin].is_call())
-            && flow.carried.iter().all(|variable| !origins.contains(Source::Entry(*variable)))
-    };
-    let stays_inside = |at: &usize| code.successors(*at).all(|next| code.is_in(next, index));
-    let is_frequent_branch = |at: &usize| {
-        code.operations[*at].is_conditional_jump() && 2 * code.executions(*at) > code.executions(header)
-    };
-    let branches: Vec<usize> = code
-        .executed_in(index)
-        .filter(is_frequent_branch)
-        .filter(stays_inside)
-        .filter(is_invariant)
-        .collect();
-    let instruction =
-        &code.function.instructions[*branches.first().filter(|_| kernel.node(leaf).mean_trips() >= 8.0)?];
+const MIN_TRIPS: f64 = 8.0;
 
-    let common = finding(hot_loop, Kind::Unswitch, hot_loop.worst(kernel.body())?, leaf, run_cycles);
-    let at = instruction
-        .location
-        .map(|location| &hot_loop.facts.locations[location])
-        .filter(|at| at.file == common.place.file);
-    let (line, column) = at.map_or((common.place.line, None), |at| (at.line, at.column));
-    // A test and a jump for each.
-    let work =
-        Work { instructions: hot_loop.work.instructions - 2.0 * branches.len() as f64, ..hot_loop.work };
-    Some(Finding {
-        change: format!("test this condition once, outside {}", hot_loop.loop_names()[leaf]),
+pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
+    proposal(experiment).into_iter().collect()
+}
+
+fn proposal(experiment: &Experiment) -> Option<Proposal> {
+    let hot_loop = experiment.hot_loop();
+    let (kernel, code, leaf) = (hot_loop.kernel, hot_loop.code, hot_loop.kernel.innermost());
+    let flow = hot_loop.flow(leaf).filter(|_| kernel.node(leaf).mean_trips() >= MIN_TRIPS)?;
+    let header = code.header(flow.index)?;
+    let is_candidate = |at: &usize| {
+        2 * code.executions(*at) > code.executions(header)
+            && code.successors(*at).filter(|next| code.is_in(*next, flow.index)).count() == 2
+            && flow.tests_invariant(code, *at)
+    };
+    let branches: Vec<usize> = code.executed_in(flow.index).filter(is_candidate).collect();
+    let first = *branches.first()?;
+    let own = Proposal::new(
+        experiment,
+        vec![Plan::of([Step::Unswitch { branches }])],
+        hot_loop.worst(kernel.body())?,
+    );
+    let at = code.location(first).map(|at| &code.facts.locations[at]).filter(|at| at.file == own.place.file);
+    let (line, column) = at.map_or((own.place.line, None), |at| (at.line, at.column));
+    Some(Proposal {
         details: vec!["write one copy of the loop for each outcome; each may then be vectorized".into()],
-        place: Place { line, column, instruction_address: Some(instruction.address), ..common.place.clone() },
+        place: Place {
+            line,
+            column,
+            instruction_address: Some(code.instructions[first].address()),
+            ..own.place.clone()
+        },
         symptom: "the condition does not change within the loop".into(),
         array: None,
-        evidence: vec!["nothing that the condition reads is written in the loop".into()],
-        speedup: speedup_with(hot_loop, work),
-        ..common
+        ..own
     })
 }

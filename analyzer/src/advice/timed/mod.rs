@@ -7,9 +7,10 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use stridescope_store::facts::{Facts, Step, Timer, Timing};
 
-use super::code::{Code, loops_from};
+use super::code::Code;
 use super::finding::{Advice, Finding, TimedLoop};
 use super::loop_names::{self, LoopName};
+use super::source::Source;
 use crate::place::Place;
 
 /// The share of the run's time that a loop needs to be advised on.
@@ -20,6 +21,7 @@ type Steps = [Option<Step>; Timing::LEVELS];
 /// A hot function with its times.
 struct Timed<'f> {
     facts: &'f Facts,
+    source: &'f Source,
     code: Code<'f>,
     /// For each instruction, over all threads: its samples and its nanoseconds.
     times: Vec<(u64, u64)>,
@@ -28,13 +30,13 @@ struct Timed<'f> {
 impl Timed<'_> {
     /// The loops around one, outermost first, and itself.
     fn path_to(&self, index: usize) -> Vec<usize> {
-        let mut path: Vec<usize> = loops_from(self.code.function, Some(index)).collect();
+        let mut path: Vec<usize> = self.code.loops_from(Some(index)).collect();
         path.reverse();
         path
     }
 
     fn names(&self, index: usize) -> Vec<LoopName> {
-        loop_names::of_loops(self.facts, &self.code, &self.path_to(index), |_| String::new())
+        loop_names::of_loops(self.source, &self.code, &self.path_to(index), |_| String::new())
     }
 
     /// A loop's instructions, without those of the loops inside it.
@@ -69,8 +71,7 @@ impl Timed<'_> {
         let all = &self.code.function.loops;
         let mut totals = vec![0; all.len()];
         for (instruction, (_, nanoseconds)) in self.code.function.instructions.iter().zip(&self.times) {
-            loops_from(self.code.function, instruction.in_loop)
-                .for_each(|index| totals[index] += nanoseconds);
+            self.code.loops_from(instruction.in_loop).for_each(|index| totals[index] += nanoseconds);
         }
         let timed = |index: usize| {
             // A loop is named best from inside, so follow the time inward.
@@ -88,7 +89,7 @@ impl Timed<'_> {
             let mut strides_bytes: Vec<i64> = self.own(index).filter_map(bytes).collect();
             strides_bytes.sort_by_key(|bytes| (Reverse(bytes.unsigned_abs()), *bytes));
             strides_bytes.dedup();
-            let header = self.place(self.code.header_of(index)?);
+            let header = self.place(self.code.header(index)?);
             // The header's instruction may come from an inlined function, which the loop does not belong to.
             let on_line = self
                 .own(index)
@@ -143,12 +144,13 @@ pub(super) fn advise(facts: &Facts, timer: &Timer) -> Advice {
         *sums = (sums.0 + time.samples, sums.1 + time.nanoseconds);
     }
     let run_nanoseconds: u64 = by_instruction.values().map(|(_, nanoseconds)| nanoseconds).sum();
+    let source = Source::of(facts);
     let (mut loops, mut findings) = (Vec::new(), Vec::<Finding>::new());
     for function in &facts.functions {
         let time_at = |address: u64| by_instruction.remove(&(function.process, address)).unwrap_or_default();
         let times =
             function.instructions.iter().map(|instruction| instruction.address).map(time_at).collect();
-        let timed = Timed { facts, code: Code::new(facts, function), times };
+        let timed = Timed { facts, source: &source, code: Code::new(facts, function), times };
         loops.extend(timed.loops());
         let find = |index| strided::find(&timed, index, &timer.cache.as_ref()?.levels()[0], run_nanoseconds);
         for found in (0..function.loops.len()).filter_map(find) {

@@ -8,7 +8,7 @@ use stridescope_cache::LevelSpec;
 use stridescope_store::facts::{Step, Timing};
 
 use super::{Steps, Timed};
-use crate::advice::finding::{Cause, Finding, Kind, Legality, Misses};
+use crate::advice::finding::{Cause, Finding, Kind, Legality};
 use crate::advice::legality;
 use crate::advice::loop_names::LoopName;
 
@@ -66,7 +66,7 @@ fn streams<'t>(timed: &'t Timed, index: usize) -> Vec<Stream<'t>> {
     let stream = |&(at, steps): &(usize, &'t Steps)| {
         let alike = || moving.iter().filter(move |(_, other)| *other == steps).map(|(other, _)| *other);
         let origin =
-            |at: usize| (timed.code.function.instructions[at].location, timed.code.operations[at].stores);
+            |at: usize| (timed.code.function.instructions[at].location, timed.code.operation(at).stores());
         let namesakes = |at: usize| alike().filter(|other| origin(*other) == origin(at)).count();
         // Two accesses of a stencil can share a position too, but unrolling copies every one.
         let copies = alike().map(namesakes).min().filter(|_| timed.place(at).column.is_some()).unwrap_or(1);
@@ -132,7 +132,7 @@ impl Candidate<'_> {
                 self.timed.path_to(inner).iter().rev().position(|index| *index == self.path[self.level])?;
             let own = streams(self.timed, inner);
             let is_updated = |stream: &Stream| {
-                own.iter().any(|other| other.steps == stream.steps && code.operations[other.at].loads)
+                own.iter().any(|other| other.steps == stream.steps && code.operation(other.at).loads())
             };
             let starts_again = |stream: &&Stream| {
                 (1..Timing::LEVELS).contains(&level)
@@ -200,8 +200,6 @@ impl Candidate<'_> {
         let (legality, evidence) = self.verdict(kind, &names);
         Some(Finding {
             sketch: (kind == Kind::Interchange).then(crate::advice::Sketch::of_column_walk),
-            kind,
-            change,
             details: vec![
                 format!("{outer} steps it by only {} bytes{catch}", worst.bytes(self.level)?),
                 format!(
@@ -215,18 +213,13 @@ impl Candidate<'_> {
                 .filter(|name| name.file == place.file)
                 .filter_map(|name| name.line)
                 .collect(),
-            place,
             symptom: step + &used.unwrap_or_default(),
             causes: vec![Cause::UnusedBytes, if is_conflict { Cause::Conflict } else { Cause::Capacity }],
             array: site.and_then(|site| site.arrays.first()).map(|(array, _)| *array),
             legality,
             evidence: vec![evidence],
-            speedup: 1.0,
-            optimised_speedup: None,
             share_of_run,
-            misses_before: Misses::default(),
-            misses_after: Misses::default(),
-            alternatives: Vec::new(),
+            ..Finding::new(kind, change, place)
         })
     }
 }

@@ -1,0 +1,117 @@
+//! An access, with its address as a function of the indices.
+
+use super::AffineExpr;
+
+/// A reference that runs in fewer of its loop's iterations is left out of replays.
+const MIN_FREQUENCY: f64 = 0.2;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Address {
+    pub(crate) form: AffineExpr,
+    /// Row pointers: the level whose index selects an entry, and the entries to add.
+    pub(crate) table: Option<(usize, Vec<i64>)>,
+}
+
+impl Address {
+    pub(crate) fn value(&self, indices: &[i64]) -> u64 {
+        let entry = self
+            .table
+            .as_ref()
+            .map_or(0, |(level, table)| table[(indices[*level].max(0) as usize).min(table.len() - 1)]);
+        self.form.value(indices).wrapping_add(entry).cast_unsigned()
+    }
+
+    /// The step for one iteration of a level. For a table it is a typical step.
+    pub(crate) fn stride(&self, level: usize) -> i64 {
+        match &self.table {
+            Some((indexed, table)) if *indexed == level && table.len() > 1 => {
+                table[table.len() / 2] - table[table.len() / 2 - 1]
+            }
+            _ => self.form.at(level),
+        }
+    }
+
+    pub(crate) fn moves_within(&self, mut levels: impl Iterator<Item = usize>) -> bool {
+        levels.any(|level| {
+            self.form.at(level) != 0 || self.table.as_ref().is_some_and(|(indexed, _)| *indexed == level)
+        })
+    }
+}
+
+/// One access in a nest.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Reference {
+    pub(crate) site: usize,
+    /// The sites whose misses are its own: that one, or its copies, or none if it is only assumed.
+    pub(crate) sites: Vec<usize>,
+    /// Its innermost loop.
+    pub(crate) node: usize,
+    pub(crate) reads: bool,
+    pub(crate) writes: bool,
+    pub(crate) size_bytes: u32,
+    /// `None` if it is irregular.
+    pub(crate) address: Option<Address>,
+    /// Its first and last byte.
+    pub(crate) extent: (u64, u64),
+    /// Its accesses for each iteration of its loop: at most 1, but for a block operation.
+    pub(crate) frequency: f64,
+    /// Whether it is known to run in every iteration.
+    pub(crate) is_certain: bool,
+    /// Whether it stands for a scalar, which no dependence through memory involves.
+    pub(crate) is_scalar: bool,
+    pub(crate) array: Option<usize>,
+    pub(crate) on_stack: bool,
+}
+
+impl Reference {
+    /// Its address at the first value of each index. 0 if it is irregular.
+    pub(crate) fn constant(&self) -> i64 {
+        self.address.as_ref().map_or(0, |address| address.form.constant)
+    }
+
+    pub(crate) fn is_affine(&self) -> bool {
+        self.address.as_ref().is_some_and(|address| address.table.is_none())
+    }
+
+    /// Whether it moves through memory often enough to replay.
+    pub(crate) fn is_stream(&self) -> bool {
+        self.address.is_some() && self.moves_from(0) && self.frequency >= MIN_FREQUENCY
+    }
+
+    /// Whether it moves with the innermost of its loops.
+    pub(crate) fn is_sweeping(&self) -> bool {
+        self.address
+            .as_ref()
+            .is_some_and(|address| self.moves_from(address.form.coefficients.len().saturating_sub(1)))
+    }
+
+    /// Makes it access what it did some iterations of a level before.
+    pub(crate) fn delay(&mut self, level: usize, iterations: i64) {
+        let bytes = self.stride(level).saturating_mul(iterations);
+        self.extent = (
+            self.extent.0.saturating_sub(bytes.max(0) as u64),
+            self.extent.1.saturating_add(bytes.min(0).unsigned_abs()),
+        );
+        match &mut self.address {
+            Some(Address { table: Some((indexed, table)), .. }) if *indexed == level => {
+                *table =
+                    (0..table.len()).map(|entry| table[entry.saturating_sub(iterations as usize)]).collect();
+            }
+            Some(address) => address.form.constant -= bytes,
+            None => {}
+        }
+    }
+
+    pub(crate) fn stride(&self, level: usize) -> i64 {
+        self.address.as_ref().map_or(0, |address| address.stride(level))
+    }
+
+    /// Whether its address changes anywhere in the levels from `top` inward.
+    pub(crate) fn moves_from(&self, top: usize) -> bool {
+        self.address.as_ref().is_none_or(|address| address.moves_within(top..address.form.coefficients.len()))
+    }
+
+    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+        self.extent.0 <= other.extent.1 && other.extent.0 <= self.extent.1
+    }
+}

@@ -1,0 +1,317 @@
+//! Takes a plan's steps on a nest.
+
+use super::nest::SPACING;
+use super::{Band, Dimension, Height, Nest, Padding, Part, Plan, Side, Split, Statement, Step};
+use crate::advice::code::Work;
+use crate::advice::model::{Address, AffineExpr, Reference};
+
+/// Arrays that a plan makes or enlarges are put this far apart, which keeps their cache sets.
+const FRESH_BYTES: i64 = 1 << 33;
+const EXPANDED_ADDRESS: i64 = 1 << 52;
+const EXPANDED_BYTES: i64 = 8;
+const JAMMED_ITERATIONS: i64 = 16;
+
+impl Plan {
+    pub(crate) fn apply(&self, nest: &Nest) -> Nest {
+        let mut nest = nest.clone();
+        self.steps.iter().for_each(|step| nest.take(step));
+        nest
+    }
+}
+
+impl Statement {
+    fn mark_moved(&mut self) -> &mut Self {
+        (self.is_moved, self.is_changed) = (true, true);
+        self
+    }
+}
+
+impl Nest {
+    /// With the copies of each outer loop that the compiler unrolled jammed again, a short stretch at a time.
+    pub(crate) fn as_compiled(&self) -> Self {
+        let mut nest = self.clone();
+        for Statement { loops, schedule, .. } in &mut nest.statements {
+            let Some(first) = loops[..loops.len() - 1].iter().position(|own| own.copies > 1) else {
+                continue;
+            };
+            let length =
+                |level: usize| if level + 1 == loops.len() { JAMMED_ITERATIONS } else { loops[level].copies };
+            schedule.dimensions.splice(
+                first..first,
+                (first..loops.len()).map(|level| Dimension::Tile { level, length: length(level) }),
+            );
+            schedule.positions.splice(first + 1..first + 1, schedule.positions[first + 1..].to_vec());
+        }
+        nest
+    }
+
+    fn take(&mut self, step: &Step) {
+        match step {
+            // The addresses are known in terms of the indices already.
+            Step::ComputeIndex { .. } | Step::Separate { band: None, .. } => {}
+            Step::Sink { band, .. } => self.sink(*band),
+            Step::ExpandScalar { over, .. } => self.expand(over),
+            Step::Separate { band: Some(band), side, .. } => self.separate(*band, *side),
+            Step::Interchange { order } => {
+                self.reorder(step, |nest, _| order.iter().map(|height| nest.index(*height)).collect())
+            }
+            Step::Tile { lengths } => self.reorder(step, |nest, present| {
+                let tiles = lengths
+                    .iter()
+                    .map(|&(height, length)| Dimension::Tile { level: nest.level(height), length });
+                let (outer, inner) = present.split_at(present.len().saturating_sub(lengths.len()));
+                outer.iter().copied().chain(tiles).chain(inner.iter().copied()).collect()
+            }),
+            Step::UnrollAndJam { factor } => self.jam(step, *factor),
+            Step::Distribute { parts } => self.distribute(parts),
+            Step::Shift { kernel, iterations, .. } => self.delays.push((*kernel, *iterations)),
+            Step::Fuse { starts } => self.fuse(starts),
+            Step::Pad(paddings) => {
+                paddings.iter().zip(1..).for_each(|(padding, number)| self.pad(padding, number))
+            }
+            Step::SplitRecord(split) => self.split_record(split),
+            Step::Hoist { sites } => self.lighten(sites.len() as f64, |work| {
+                work.chain_cycles.min(Work::ADD_CYCLES * work.iterations)
+            }),
+            // A test and a jump for each.
+            Step::Unswitch { branches } => {
+                self.lighten(2.0 * branches.len() as f64, |work| work.chain_cycles)
+            }
+            Step::Unroll { factor } => self
+                .lighten(Work::OVERHEAD_INSTRUCTIONS * (1.0 - 1.0 / *factor as f64), |work| {
+                    work.chain_cycles
+                }),
+        }
+    }
+
+    fn level(&self, height: Height) -> usize {
+        self.body().innermost() - height
+    }
+
+    fn index(&self, height: Height) -> Dimension {
+        Dimension::Index { level: self.level(height), shift: 0 }
+    }
+
+    /// Takes some instructions out of each iteration of the leaf, and gives it another chain.
+    fn lighten(&mut self, instructions: f64, chain_cycles: impl Fn(&Work) -> f64) {
+        let Statement { work, is_changed, .. } = &mut self.statements[self.kernels[0]];
+        *work = Work {
+            instructions: work.instructions - instructions * work.iterations,
+            chain_cycles: chain_cycles(work),
+            ..*work
+        };
+        *is_changed = true;
+    }
+
+    /// The statements in a band's outermost loop but not in its innermost, each with the side that it stands on.
+    fn between(&self, kernel: usize, band: Band) -> Vec<(usize, Side)> {
+        let body = &self.statements[self.kernels[kernel]];
+        let (top, bottom) = (body.innermost() - band.outer, body.innermost() - band.inner);
+        let side = |(number, other): (usize, &Statement)| {
+            let shared = other.schedule.shared_loops(&body.schedule);
+            let is_before = other.schedule.positions[shared] < body.schedule.positions[shared];
+            (top + 1..=bottom)
+                .contains(&shared)
+                .then_some((number, if is_before { Side::Before } else { Side::After }))
+        };
+        self.statements.iter().enumerate().filter_map(side).collect()
+    }
+
+    fn separate(&mut self, band: Band, side: Side) {
+        let top = self.level(band.outer);
+        for (number, _) in self.between(0, band).into_iter().filter(|(_, own)| *own == side) {
+            self.statements[number].mark_moved().schedule.positions[top] +=
+                if side == Side::Before { -1 } else { 1 };
+        }
+    }
+
+    fn sink(&mut self, band: Band) {
+        let (body, bottom) = (self.body().clone(), self.level(band.inner));
+        for (number, _) in self.between(0, band).into_iter().filter(|(_, side)| *side == Side::Before) {
+            let own = &mut self.statements[number];
+            if own.leaf.is_some() || own.references.iter().any(|reference| reference.writes) {
+                continue;
+            }
+            let growth = body.loops[bottom].iterations as f64 / own.instances;
+            (own.instances, own.run_instances) = (own.instances * growth, own.run_instances * growth);
+            own.loops = body.loops[..=bottom].into();
+            own.schedule.dimensions = body.schedule.dimensions[..=bottom].into();
+            own.mark_moved().schedule.positions = [&body.schedule.positions[..=bottom], &[-SPACING]].concat();
+        }
+    }
+
+    /// The new array has an element for each iteration of some loops, and the body updates it.
+    fn expand(&mut self, over: &[Height]) {
+        let (mut form, mut bytes) = (AffineExpr::default(), EXPANDED_BYTES);
+        for level in over.iter().rev().map(|height| self.level(*height)) {
+            let (first, last) = self.body().loops[level].range;
+            (form, bytes) =
+                (form.with(level, bytes), bytes.saturating_mul(last - first + 1).min(FRESH_BYTES));
+        }
+        let body = &mut self.statements[self.kernels[0]];
+        form.constant = EXPANDED_ADDRESS + body.references.len() as i64 * (FRESH_BYTES + 1024);
+        let extent = (form.constant as u64, (form.constant + bytes) as u64);
+        let Some(site) = body.references.first().map(|first| first.site) else { return };
+        let address = Some(Address { form, table: None });
+        let size_bytes = EXPANDED_BYTES as u32;
+        body.references.push(Reference {
+            site,
+            writes: true,
+            size_bytes,
+            address,
+            extent,
+            frequency: 1.0,
+            is_scalar: true,
+            ..Reference::default()
+        });
+    }
+
+    /// Replaces the dimensions of a step's band.
+    fn reorder(&mut self, step: &Step, replaced: impl Fn(&Self, &[Dimension]) -> Vec<Dimension>) {
+        let Some(band) = step.band() else { return };
+        let in_band = |dimension: &Dimension| {
+            (self.level(band.outer)..=self.level(band.inner)).contains(&dimension.level())
+        };
+        let dimensions = &self.body().schedule.dimensions;
+        let (Some(first), Some(last)) =
+            (dimensions.iter().position(in_band), dimensions.iter().rposition(in_band))
+        else {
+            return;
+        };
+        let (new, body) = (replaced(self, &dimensions[first..=last]), self.body().schedule.clone());
+        for statement in &mut self.statements {
+            let (shared, own) = (statement.schedule.shared_loops(&body), &mut statement.schedule);
+            if shared > last {
+                own.positions.splice(first + 1..=last, vec![0; new.len() - 1]);
+                own.dimensions.splice(first..=last, new.iter().copied());
+            } else if shared > first {
+                own.positions[first] += (own.positions[shared] - body.positions[shared]).signum();
+                self.has_unplanned_moves |=
+                    statement.references.iter().any(|reference| reference.moves_from(first));
+            } else {
+                continue;
+            }
+            statement.mark_moved();
+        }
+    }
+
+    fn jam(&mut self, step: &Step, factor: i64) {
+        let (outer, leaf) = (self.level(1), self.level(0));
+        let shared =
+            self.body().streams().filter(|own| own.stride(leaf) != 0 && own.stride(outer) == 0).count();
+        self.reorder(step, |nest, _| {
+            vec![Dimension::Tile { level: outer, length: factor }, nest.index(0), nest.index(1)]
+        });
+        let saved = (Work::OVERHEAD_INSTRUCTIONS + shared as f64) * (1.0 - 1.0 / factor as f64);
+        self.lighten(saved, |work| work.chain_cycles / factor as f64);
+        // The copies are straight code, and the order of their accesses hardly changes the misses.
+        self.statements.iter_mut().for_each(|statement| statement.is_moved = false);
+    }
+
+    fn distribute(&mut self, parts: &[Part]) {
+        let body = self.body().clone();
+        let is_among =
+            |sites: &[usize], reference: &Reference| reference.sites.iter().any(|site| sites.contains(site));
+        let is_placed = |reference: &Reference| parts.iter().any(|part| is_among(&part.sites, reference));
+        self.has_unplanned_moves |=
+            body.references.iter().any(|own| own.writes && !own.is_scalar && !is_placed(own));
+        for (number, part) in parts.iter().enumerate() {
+            // Every part keeps a place for each reference, so that their old order still shows.
+            let reference = |own: &Reference| match own {
+                _ if is_among(&part.sites, own) => own.clone(),
+                _ if is_among(&part.reloaded, own) => {
+                    Reference { writes: false, reads: true, is_certain: false, ..own.clone() }
+                }
+                _ if !own.writes && !is_placed(own) => Reference { is_certain: false, ..own.clone() },
+                _ => Reference { site: own.site, is_scalar: true, ..Reference::default() },
+            };
+            let mut own =
+                Statement { references: body.references.iter().map(reference).collect(), ..body.clone() };
+            let share = own.streams().count() as f64 / body.streams().count().max(1) as f64;
+            own.work.instructions = body.work.instructions * share + 2.0 * body.work.iterations;
+            own.work.floor_cycles *= share;
+            own.mark_moved().schedule.positions[body.innermost()] += number as i64;
+            if number == 0 { self.statements[self.kernels[0]] = own } else { self.statements.push(own) }
+        }
+    }
+
+    fn fuse(&mut self, starts: &[Vec<i64>]) {
+        let (levels, first) = (starts[0].len(), self.body().schedule.clone());
+        let band = Band { outer: levels - 1, inner: 0 };
+        self.has_unplanned_moves |=
+            (0..self.kernels.len()).any(|kernel| !self.between(kernel, band).is_empty());
+        let (top, last) = (
+            first.dimensions.len() - levels,
+            self.statements[self.kernels[self.kernels.len() - 1]].schedule.clone(),
+        );
+        for (_, own) in
+            self.statements.iter_mut().enumerate().filter(|(number, _)| !self.kernels.contains(number))
+        {
+            let is_between = own.schedule.shared_loops(&first) == top
+                && (first.positions[top]..last.positions[top]).contains(&own.schedule.positions[top]);
+            if is_between && top > 0 {
+                own.mark_moved().schedule.positions[top] = first.positions[top] - 1;
+            }
+        }
+        for (kernel, starts) in starts.iter().enumerate() {
+            let delay: i64 =
+                self.delays.iter().filter(|(own, _)| *own == kernel).map(|(_, iterations)| iterations).sum();
+            let own = &mut self.statements[self.kernels[kernel]].mark_moved().schedule;
+            own.positions = [&first.positions[..first.dimensions.len()], &[kernel as i64]].concat();
+            for (level, start) in (top..).zip(starts) {
+                own.dimensions[level] =
+                    Dimension::Index { level, shift: start + if level == top { delay } else { 0 } };
+            }
+        }
+    }
+
+    fn rewrite(&mut self, is_stored: impl Fn(&Reference) -> bool, rewritten: impl Fn(&mut Reference)) {
+        for statement in self.statements.iter_mut().filter(|own| own.streams().any(&is_stored)) {
+            statement.mark_moved().references.iter_mut().filter(|own| is_stored(own)).for_each(&rewritten);
+        }
+    }
+
+    fn pad(&mut self, &Padding { array, row_bytes, added_bytes, .. }: &Padding, number: i64) {
+        let is_stored = |own: &Reference| own.array == Some(array) && own.is_affine();
+        let origin = self.body().streams().find(|own| is_stored(own)).map_or(0, Reference::constant);
+        let stretched = |bytes: i64| bytes + (bytes + row_bytes / 2).div_euclid(row_bytes) * added_bytes;
+        self.rewrite(is_stored, |own| {
+            let Some(Address { form, .. }) = &mut own.address else { return };
+            form.coefficients.iter_mut().for_each(|step| *step = stretched(*step));
+            form.constant = origin + stretched(form.constant - origin) + number * FRESH_BYTES;
+        });
+    }
+
+    /// The hot bytes of each record are packed.
+    fn split_record(&mut self, Split { extent, is_hot, .. }: &Split) {
+        let hot_before = |offset: i64| is_hot[..offset as usize].iter().filter(|byte| **byte).count() as i64;
+        let (origin, record_bytes) = (extent.0.cast_signed(), is_hot.len() as i64);
+        let hot_bytes = hot_before(record_bytes);
+        let is_stored = |own: &Reference| {
+            let is_field = own
+                .address
+                .iter()
+                .flat_map(|own| &own.form.coefficients)
+                .all(|step| step % record_bytes == 0);
+            own.is_affine()
+                && is_field
+                && own.extent.0 <= extent.1
+                && extent.0 <= own.extent.1
+                && is_hot[(own.constant() - origin).rem_euclid(record_bytes) as usize]
+        };
+        self.rewrite(is_stored, |own| {
+            let packed = |address: i64| {
+                let offset = address - origin;
+                FRESH_BYTES
+                    + origin
+                    + offset.div_euclid(record_bytes) * hot_bytes
+                    + hot_before(offset.rem_euclid(record_bytes))
+            };
+            own.extent =
+                (packed(own.extent.0.cast_signed()) as u64, packed(own.extent.1.cast_signed()) as u64);
+            let Some(Address { form, .. }) = &mut own.address else { return };
+            form.constant = packed(form.constant);
+            form.coefficients.iter_mut().for_each(|step| *step = *step / record_bytes * hot_bytes);
+        });
+    }
+}

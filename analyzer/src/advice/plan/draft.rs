@@ -1,0 +1,66 @@
+//! Compiled loops on their way to a nest of the source's statements.
+
+use stridescope_store::facts::Facts;
+
+use crate::advice::code::Code;
+use crate::advice::model::{CompiledNest, Node, Reference};
+
+pub(super) struct Draft<'a> {
+    pub(super) facts: &'a Facts,
+    pub(super) code: &'a Code<'a>,
+    /// One shape, and the copies of its root that the compiler put after it.
+    pub(super) nest: CompiledNest<'a>,
+    /// The loops that turned out to be pieces of others.
+    pub(super) is_absorbed: Vec<bool>,
+}
+
+impl<'a> Draft<'a> {
+    /// Variables are left out, since scalar evolution judges those.
+    pub(super) fn new(code: &'a Code<'a>, mut nest: CompiledNest<'a>) -> Self {
+        let roots: Vec<usize> =
+            nest.references.iter().map(|reference| nest.nodes[reference.node].path[0]).collect();
+        let is_variable: Vec<bool> =
+            nest.references.iter().zip(roots).map(|(own, root)| nest.is_variable(own, root)).collect();
+        let mut is_variable = is_variable.into_iter();
+        nest.references.retain(|_| is_variable.next() == Some(false));
+        Self { facts: code.facts, code, is_absorbed: vec![false; nest.nodes.len()], nest }
+    }
+
+    pub(super) fn node(&self, node: usize) -> &Node {
+        &self.nest.nodes[node]
+    }
+
+    pub(super) fn parent(&self, node: usize) -> Option<usize> {
+        self.node(node).path.iter().rev().nth(1).copied()
+    }
+
+    pub(super) fn children(&self, parent: Option<usize>) -> Vec<usize> {
+        (0..self.nest.nodes.len())
+            .filter(|node| self.parent(*node) == parent && !self.is_absorbed[*node])
+            .collect()
+    }
+
+    pub(super) fn location(&self, reference: &Reference) -> Option<usize> {
+        self.facts.sites[reference.site].location
+    }
+
+    /// Orders the references and the loops of one iteration.
+    pub(super) fn rank(&self, reference: &Reference) -> usize {
+        self.code.instruction_of(reference.site).map_or(0, |at| self.code.rank(at))
+    }
+
+    pub(super) fn rank_of_loop(&self, node: usize) -> usize {
+        self.code.executed_in(self.node(node).index).map(|at| self.code.rank(at)).min().unwrap_or(0)
+    }
+
+    /// The first and the last byte that a reference's formula gives over its loops' bounds.
+    pub(super) fn reach(&self, reference: &Reference) -> (i64, i64) {
+        let (first, last) = (reference.extent.0.cast_signed(), reference.extent.1.cast_signed());
+        let Some(address) = reference.address.as_ref().filter(|address| address.table.is_none()) else {
+            return (first, last);
+        };
+        let bounds = self.node(reference.node).path.iter().map(|node| &self.node(*node).bounds);
+        let (low, high) = address.form.range_within(&bounds.collect::<Vec<_>>());
+        (low, high.saturating_add(i64::from(reference.size_bytes) - 1))
+    }
+}

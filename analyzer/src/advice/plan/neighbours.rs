@@ -1,0 +1,145 @@
+//! The steps that merging loops needs, and what in their source stands against it.
+
+use stridescope_program::syntax::{Linear, Role, Use, holds};
+
+use super::prepare::{early_exit, has_call, index_left, lines, overlap, statements};
+use super::scalars::{self, is_private};
+use super::{Nest, Plan, Side, Step};
+use crate::advice::occurrence::Occurrence;
+use crate::advice::source::SourceLoop;
+
+/// Whether one iteration may cover several elements of an array. In the code, that looks like unrolling.
+fn may_cover_several(own: &SourceLoop) -> bool {
+    let elements = || own.uses().filter_map(|each| Some((&each.name, each.subscript.as_ref()?)));
+    let variable = own.own().variable.as_ref().filter(|_| own.own().step.is_some_and(|step| step.abs() == 1));
+    let mut in_several_places = elements()
+        .filter(|(name, one)| elements().any(|(same, other)| same == *name && other.text != one.text));
+    let is_cursor =
+        |each: &Use| matches!(each.role, Role::Advance(_)) && scalars::is_subscript(own, &each.name);
+    has_call(own)
+        || own.uses().filter(|each| is_cursor(each)).any(|each| {
+            own.uses().any(|other| other.name == each.name && other.span != each.span && is_cursor(other))
+        })
+        || in_several_places.any(|(_, one)| {
+            one.names.iter().any(|name| own.changes(name))
+                && variable.is_none_or(|name| !one.plain.contains(name))
+        })
+}
+
+fn is_as_long(own: &SourceLoop, first: &SourceLoop) -> bool {
+    let terms = |bound: &Option<Linear>| bound.as_ref().map(|own| own.terms.clone());
+    let header =
+        |each: &SourceLoop| Some((terms(&each.own().start)?, terms(&each.own().limit)?, each.own().step?));
+    own.is_in_function_of(first) && header(own).is_some() && header(own) == header(first)
+}
+
+/// A scalar that one array assignment uses, and that is set before a later one.
+fn set_between(first: &Occurrence, second: &Occurrence) -> Option<String> {
+    let ((function, from), (other, to)) = statements(first).next().zip(statements(second).next())?;
+    let is_used =
+        |name: &str| function.uses.iter().any(|each| each.name == name && holds(&each.statement, from, None));
+    let mut between = function
+        .uses
+        .iter()
+        .filter(|each| function.span == other.span && (from + 1..to).contains(&each.span.start.line));
+    between
+        .find(|each| each.is_scalar() && each.writes() && is_used(&each.name))
+        .map(|each| passes(&each.name))
+}
+
+fn passes(name: &str) -> String {
+    format!("`{name}` passes from one loop, or from the code between them, to the other")
+}
+
+/// How much later one loop's index starts than another's, in iterations.
+fn start_after(own: &SourceLoop, first: &SourceLoop) -> Option<i64> {
+    let (start, other): (&Linear, &Linear) = (own.own().start.as_ref()?, first.own().start.as_ref()?);
+    let step = own.own().step.filter(|step| first.own().step == Some(*step) && step.abs() == 1)?;
+    (start.terms == other.terms && (start.terms.is_empty() || own.is_in_function_of(first)))
+        .then(|| (start.constant - other.constant) * step)
+}
+
+/// The scalars of two loops, and of the code between them, must keep apart.
+fn check_neighbours(first: &SourceLoop, second: &SourceLoop, plan: &mut Plan) {
+    let range = first.own().span.end..second.own().span.start;
+    let between = || first.function.uses.iter().filter(|each| range.contains(&each.span.start));
+    let is_used = |own: &SourceLoop, name: &str| own.uses().any(|each| each.name == name && each.is_scalar());
+    let is_shared = |name: &&str| {
+        is_used(first, name)
+            && is_used(second, name)
+            && !(is_private(first, name) && is_private(second, name))
+    };
+    let shared = scalars::changed(first).into_iter().chain(scalars::changed(second)).find(is_shared);
+    let meets = |each: &&Use| {
+        each.is_scalar()
+            && (each.writes() && !is_private(first, &each.name)
+                || each.reads() && scalars::changed(first).contains(&&*each.name))
+    };
+    let name = shared.or(between().find(meets).map(|each| &*each.name));
+    plan.doubts.extend(name.map(passes));
+    let is_apart = first.own().parent != second.own().parent
+        || first.own().is_conditional != second.own().is_conditional;
+    plan.doubts.extend(
+        (is_apart || between().any(|each| each.role == Role::Jump))
+            .then(|| "one loop can run without the other".into()),
+    );
+}
+
+/// For merging the last `levels` of some kernels. `delays` holds one number for each.
+pub(crate) fn for_fusion(occurrences: &[&Occurrence], nest: &Nest, levels: usize, delays: &[i64]) -> Plan {
+    let written: Option<Vec<Vec<&SourceLoop>>> =
+        occurrences.iter().map(|own| own.written(own.kernel.depth() - levels)).collect();
+    let mut plan = Plan::default();
+    let mut moved = Vec::new();
+    for (number, loops) in written.iter().flatten().enumerate() {
+        plan.doubts.extend(early_exit(loops).or_else(|| index_left(loops)));
+        let (compiled, first) =
+            (&nest.statements[nest.kernels[number]].loops, written.iter().flatten().take(1).flatten());
+        let mut levels = loops.iter().zip(first).zip(&compiled[compiled.len() - levels..]);
+        let faster = levels.find(|((own, first), node)| {
+            node.copies > 1 && may_cover_several(own) && !is_as_long(own, first)
+        });
+        plan.doubts.extend(faster.filter(|_| number > 0).map(|((own, _), _)| {
+            format!(
+                "the loop at line {} may cover several elements in an iteration, and so outrun the first",
+                own.own().span.start.line
+            )
+        }));
+        for earlier in
+            written.iter().flatten().take(number).filter(|earlier| earlier[0].is_in_function_of(loops[0]))
+        {
+            check_neighbours(earlier[0], loops[0], &mut plan);
+            let is_between = |each: &&Use| {
+                (earlier[0].own().span.end..loops[0].own().span.start).contains(&each.span.start)
+                    && written.iter().flatten().all(|own| !own[0].own().span.contains(&each.span.start))
+            };
+            moved.extend(loops[0].function.uses.iter().filter(is_between));
+        }
+    }
+    plan.doubts.extend(occurrences.iter().filter_map(|own| overlap(own)));
+    let unwritten = occurrences.array_windows().filter(|_| written.is_none());
+    plan.doubts.extend(unwritten.filter_map(|[first, second]| set_between(first, second)));
+    let is_plain = written
+        .as_ref()
+        .is_some_and(|all| all.iter().all(|own| own[0].is_in_function_of(all[0][0]) && !has_call(own[0])));
+    if !is_plain || !moved.is_empty() {
+        let lines = if is_plain { lines(moved.into_iter()) } else { Vec::new() };
+        plan.steps.push(Step::Separate { band: None, side: Side::Before, lines });
+    }
+    let starts_of = |all: &Vec<Vec<&SourceLoop>>| -> Option<Vec<Vec<i64>>> {
+        all.iter()
+            .map(|loops| loops.iter().zip(&all[0]).map(|(own, first)| start_after(own, first)).collect())
+            .collect()
+    };
+    let starts = written.as_ref().and_then(starts_of);
+    let shifts =
+        delays.iter().enumerate().skip(1).filter(|(_, iterations)| **iterations != 0 || starts.is_none());
+    plan.steps.extend(shifts.map(|(kernel, &iterations)| Step::Shift {
+        kernel,
+        iterations,
+        by_first: starts.is_none(),
+    }));
+    plan.steps
+        .push(Step::Fuse { starts: starts.unwrap_or_else(|| vec![vec![0; levels]; occurrences.len()]) });
+    plan
+}

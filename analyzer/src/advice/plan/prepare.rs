@@ -1,0 +1,230 @@
+//! The steps that must come before the one that gains. The source names them. Where it is not at hand, or hides
+//! something in a call, the plan carries each step that cannot be ruled out.
+
+use std::sync::Arc;
+
+use stridescope_program::evolution::{Recurrence, Uses};
+use stridescope_program::syntax::{Function, Role, Use, holds};
+
+use super::lift::is_index_known;
+use super::scalars::{self, Need, Section};
+use super::{Band, Nest, Plan, Side, Step};
+use crate::advice::occurrence::Occurrence;
+use crate::advice::source::SourceLoop;
+
+pub(super) fn lines<'u>(uses: impl Iterator<Item = &'u Use>) -> Vec<u32> {
+    let mut lines: Vec<u32> = uses
+        .flat_map(|each| each.statement.start.line..=each.span.end.line.max(each.statement.start.line))
+        .collect();
+    lines.sort_unstable();
+    lines.dedup();
+    lines
+}
+
+pub(super) fn has_call(own: &SourceLoop) -> bool {
+    own.uses().any(|each| each.role == Role::Call)
+}
+
+/// A jump out of one of some loops, which lie in one another.
+pub(super) fn early_exit(loops: &[&SourceLoop]) -> Option<String> {
+    let leaves = |each: &&Use| {
+        each.role == Role::Jump
+            && (each.name != "break" || loops.iter().any(|own| each.in_loop == Some(own.index)))
+    };
+    loops[0]
+        .uses()
+        .find(leaves)
+        .map(|jump| format!("at line {} the loop can be left early", jump.span.start.line))
+}
+
+/// A use of what one of some loops leaves in its variable. No step keeps that value.
+pub(super) fn index_left(loops: &[&SourceLoop]) -> Option<String> {
+    let own = loops.iter().find(|own| own.function.reads_index_of(own.index))?.own();
+    Some(format!(
+        "the value that the loop at line {} leaves in `{}` is used",
+        own.span.start.line,
+        own.variable.as_ref()?
+    ))
+}
+
+/// A kernel's statements in its source, also where the compiler made its loop.
+pub(super) fn statements<'o>(occurrence: &'o Occurrence) -> impl Iterator<Item = (Arc<Function>, u32)> + 'o {
+    let (facts, source) = (occurrence.program.facts, &occurrence.program.source);
+    let places = occurrence.kernel.body().filter_map(|own| facts.location_of(&facts.sites[own.site]));
+    places.filter_map(|at| source.function_at(at).zip(at.line))
+}
+
+pub(super) fn overlap(occurrence: &Occurrence) -> Option<String> {
+    let (_, line) = statements(occurrence)
+        .find(|(function, line)| function.overlapping.iter().any(|span| holds(span, *line, None)))?;
+    Some(format!(
+        "the array assignment at line {line} reads its right side before it writes, and a loop would not"
+    ))
+}
+
+/// Whether the code shows anything between a band's loops, or any value but an index that its loops carry.
+fn may_be_imperfect(occurrence: &Occurrence, nest: &Nest, band: Band) -> bool {
+    let (top, body) = (occurrence.level(band.outer), &nest.body().schedule);
+    let is_between = |shared: usize| (top + 1..=occurrence.level(band.inner)).contains(&shared);
+    nest.statements.iter().any(|other| is_between(other.schedule.shared_loops(body)))
+        || occurrence.flow(top).is_none_or(|flow| {
+            let uses = Uses::new(&flow.graph, occurrence.code, flow.live_out(occurrence.code));
+            let mut carried =
+                (top..occurrence.kernel.depth()).flat_map(|level| uses.carried_by(occurrence.loop_at(level)));
+            carried.any(|id| uses.recurrence(id) != Recurrence::Induction)
+        })
+}
+
+fn without_source(occurrence: &Occurrence, nest: &Nest, band: Band, sinks: bool) -> Plan {
+    let mut steps = vec![Step::ComputeIndex { variable: None }];
+    if may_be_imperfect(occurrence, nest, band) {
+        steps.extend(sinks.then_some(Step::Sink { variable: None, band }));
+        steps
+            .push(Step::ExpandScalar { variable: None, over: (band.inner + 1..=band.outer).rev().collect() });
+        steps.extend([Side::Before, Side::After].map(|side| Step::Separate {
+            band: Some(band),
+            side,
+            lines: Vec::new(),
+        }));
+    }
+    Plan::of(steps)
+}
+
+fn from_source(loops: &[&SourceLoop], band: Band, sinks: bool) -> Plan {
+    let loops = scalars::with_fixed_elements_as_scalars(loops);
+    let loops = &Vec::from_iter(&loops)[..];
+    let (top, sections, mut plan) = (loops[0], scalars::sections(loops), Plan::default());
+    let mut needs: Vec<(&str, Need)> =
+        scalars::changed(top).into_iter().map(|name| (name, scalars::need(top, &sections, name))).collect();
+    let is_mended = |needs: &[(&str, Need)], section: &Section, each: &Use| {
+        let mut written = section.uses.iter().filter(|other| {
+            other.statement == each.statement && (other.writes() || other.role == Role::Call)
+        });
+        written.all(|other| {
+            other.is_scalar()
+                && needs
+                    .iter()
+                    .all(|(name, need)| *name != other.name || matches!(need, Need::Compute | Need::Reread))
+        })
+    };
+    // The code does not tell one read before the loops from another, so all of them sink or none does.
+    let before = || sections.iter().filter(|section| section.side == Some(Side::Before));
+    let all_sink = before().all(|section| {
+        section.uses.iter().all(|each| each.subscript.is_none() || is_mended(&needs, section, each))
+    });
+    for (_, need) in needs.iter_mut().filter(|(_, need)| *need == Need::Reread && !(sinks && all_sink)) {
+        *need = Need::Expand(loops.len() - 2);
+    }
+    for &(name, need) in &needs {
+        let variable = Some(name.to_owned());
+        match need {
+            Need::Nothing => {}
+            Need::Compute => plan.steps.push(Step::ComputeIndex { variable }),
+            Need::Reread => plan.steps.push(Step::Sink { variable, band }),
+            Need::Expand(depth) => plan.steps.push(Step::ExpandScalar {
+                variable,
+                over: (band.outer - depth..=band.outer).rev().collect(),
+            }),
+            Need::Doubt => plan.doubts.push(format!(
+                "`{name}` runs on from one iteration into the next, and is no simple function of the indices"
+            )),
+        }
+    }
+    plan.steps.sort_by_key(|step| matches!(step, Step::ExpandScalar { .. }));
+    plan.steps.splice(..0, has_call(top).then_some(Step::ComputeIndex { variable: None }));
+    if has_call(top)
+        && sections
+            .iter()
+            .any(|section| section.side.is_some() && section.uses.iter().any(|each| each.role == Role::Call))
+    {
+        plan.steps
+            .push(Step::ExpandScalar { variable: None, over: (band.inner + 1..=band.outer).rev().collect() });
+    }
+    for side in [Side::Before, Side::After] {
+        let moving = sections.iter().filter(|section| section.side == Some(side)).flat_map(|section| {
+            let is_header = |each: &Use| loops.iter().any(|own| own.own().span.start == each.statement.start);
+            let needs = &needs;
+            section
+                .uses
+                .iter()
+                .copied()
+                .filter(move |each| !is_mended(needs, section, each) && (each.writes() || !is_header(each)))
+        });
+        let lines = lines(moving);
+        plan.steps.extend((!lines.is_empty()).then_some(Step::Separate { band: Some(band), side, lines }));
+    }
+    plan.doubts.extend(early_exit(loops).or_else(|| index_left(loops)));
+    let skipped = loops[1..].iter().find(|own| own.own().is_conditional);
+    plan.doubts
+        .extend(skipped.map(|own| {
+            format!("the loop at line {} runs only under a condition", own.own().span.start.line)
+        }));
+    plan.keeps_recurrences = !has_call(top)
+        && needs.iter().all(|(name, need)| {
+            *need != Need::Compute
+                || scalars::is_subscript(top, name)
+                || top.uses().all(|each| each.name != *name || !matches!(each.role, Role::Advance(_)))
+        });
+    let is_declared = |name: &str| top.uses().any(|each| each.name == name && each.role == Role::Declare);
+    plan.leaves_no_result = !has_call(top)
+        && needs.iter().all(|(name, need)| *need == Need::Compute || scalars::is_private(top, name))
+        && !top.uses().any(|each| {
+            each.is_scalar() && each.role == Role::Write && each.is_conditional && !is_declared(&each.name)
+        });
+    plan
+}
+
+/// The ways to prepare for steps that reorder loops, the simplest first.
+pub(crate) fn for_reordering(occurrence: &Occurrence, nest: &Nest, reordering: &[Step]) -> Vec<Plan> {
+    let core = Plan::of(reordering);
+    let Some(band) = core.band() else { return vec![core] };
+    let (top, bottom) = (occurrence.level(band.outer), occurrence.level(band.inner));
+    let mut plans = match occurrence.written(top) {
+        Some(loops) => [true, false].map(|sinks| from_source(&loops[..=bottom - top], band, sinks)),
+        None => [false, true].map(|sinks| without_source(occurrence, nest, band, sinks)),
+    }
+    .to_vec();
+    plans.dedup_by(|a, b| a.steps == b.steps);
+    let heights =
+        (band.inner..=band.outer).flat_map(|outer| (band.inner..outer).map(move |inner| (outer, inner)));
+    let mut crossed = heights.filter(|&(outer, inner)| !core.keeps_nesting(outer, inner));
+    let unknown = crossed.find(|&(outer, inner)| {
+        !is_index_known(occurrence, occurrence.level(outer), occurrence.level(inner))
+    });
+    let sources = || occurrence.names()[top..].iter().filter_map(|name| name.source.as_ref());
+    let is_swapped = sources()
+        .zip(sources().skip(1))
+        .any(|(outer, inner)| inner.is_in_function_of(outer) && inner.index < outer.index);
+    for plan in &mut plans {
+        plan.steps.extend_from_slice(reordering);
+        plan.doubts.extend(overlap(occurrence));
+        plan.doubts.extend(unknown.map(|(outer, inner)| {
+            format!(
+                "where {} starts depends on {} in a way that was not followed",
+                occurrence.name(inner),
+                occurrence.name(outer)
+            )
+        }));
+        plan.doubts
+            .extend(is_swapped.then(|| "the compiler has already put these loops in another order".into()));
+    }
+    plans
+}
+
+/// For splitting the leaf: each new loop computes for itself the scalars that it uses.
+pub(crate) fn for_distribution(occurrence: &Occurrence, step: Step) -> Plan {
+    let mut plan = Plan::default();
+    match occurrence.written(occurrence.kernel.innermost()).filter(|loops| !has_call(loops[0])) {
+        Some(loops) => {
+            let is_read =
+                |name: &&str| loops[0].uses().any(|each| each.name == *name && each.role == Role::Read);
+            let compute = |name: &str| Step::ComputeIndex { variable: Some(name.into()) };
+            plan.steps.extend(scalars::changed(loops[0]).into_iter().filter(is_read).map(compute));
+            plan.doubts.extend(early_exit(&loops));
+        }
+        None => plan.steps.push(Step::ComputeIndex { variable: None }),
+    }
+    plan.doubts.extend(overlap(occurrence));
+    plan.steps.push(step);
+    plan
+}

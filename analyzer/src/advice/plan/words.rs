@@ -1,0 +1,337 @@
+//! Says a plan in the user's own names.
+
+use stridescope_store::facts::file_name;
+
+use super::{Height, Nest, Part, Plan, Side, Split, Step};
+use crate::advice::finding::Edit;
+use crate::advice::occurrence::Occurrence;
+use crate::place::short_name;
+
+const MAX_LISTED_FIELDS: usize = 6;
+
+/// The kernels that a plan is about, and their nest before it.
+#[derive(Clone, Copy)]
+pub(crate) struct Wording<'a> {
+    pub(crate) kernels: &'a [&'a Occurrence<'a>],
+    pub(crate) nest: &'a Nest,
+}
+
+pub(crate) fn listed(fields: &[String]) -> String {
+    let more = fields.len().saturating_sub(MAX_LISTED_FIELDS);
+    fields[..fields.len() - more].join(", ")
+        + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
+/// `line 12`, or `lines 3 to 5, 9`.
+fn line_ranges(lines: &[u32]) -> String {
+    let range = |run: &[u32]| {
+        if let [first, .., last] = run { format!("{first} to {last}") } else { run[0].to_string() }
+    };
+    let ranges: Vec<String> = lines.chunk_by(|a, b| a + 1 == *b).map(range).collect();
+    format!("line{} {}", if lines.len() > 1 { "s" } else { "" }, ranges.join(", "))
+}
+
+fn iterations(count: i64) -> String {
+    format!("{count} iteration{}", if count == 1 { "" } else { "s" })
+}
+
+impl Wording<'_> {
+    fn own(&self) -> &Occurrence<'_> {
+        self.kernels[0]
+    }
+
+    fn loops(&self, heights: impl IntoIterator<Item = Height>) -> String {
+        heights
+            .into_iter()
+            .map(|height| self.own().name(height).to_string())
+            .collect::<Vec<_>>()
+            .join(" and ")
+    }
+
+    fn short(&self, heights: impl IntoIterator<Item = Height>) -> Vec<String> {
+        heights.into_iter().map(|height| self.own().name(height).short()).collect()
+    }
+
+    /// `heat.c:14` for the outermost loop of a kernel that a plan edits.
+    pub(crate) fn loop_place(&self, kernel: usize, height: Height) -> String {
+        let (own, name) = (self.kernels[kernel], self.kernels[kernel].name(height));
+        match name.file.as_deref().zip(name.line) {
+            Some((file, line)) => format!("{}:{line}", file_name(file)),
+            None => format!("{:#x}", own.code.loops[own.loop_at(own.level(height))].header_address),
+        }
+    }
+
+    /// The stores of a part, by their sites.
+    fn stores<'p>(&'p self, part: &'p Part) -> impl Iterator<Item = usize> + 'p {
+        let stores =
+            self.nest.body().references.iter().filter(|own| own.writes && part.sites.contains(&own.site));
+        stores.map(|own| own.site)
+    }
+
+    fn place(&self, site: usize) -> String {
+        let (facts, own) = (self.own().program.facts, &self.own().program.facts.sites[site]);
+        short_name(facts, own.location, own.instruction_address)
+    }
+
+    /// What to do, in a few words.
+    pub(crate) fn headline(&self, plan: &Plan) -> String {
+        match plan.main_step() {
+            Step::Interchange { order } if order.contains(&0) => {
+                format!("make {} the innermost loop", self.loops(order.last().copied()))
+            }
+            Step::Interchange { order } => {
+                format!("move {} outside {}", self.loops([order[0]]), self.loops(order.iter().max().copied()))
+            }
+            Step::Tile { lengths } => {
+                format!("tile {} by {}", self.loops(lengths.iter().map(|own| own.0)), sizes(lengths))
+            }
+            Step::Distribute { parts } => format!("split {} into {} loops", self.loops([0]), parts.len()),
+            Step::Fuse { starts } => format!("merge these {} loops into one", starts.len()),
+            Step::Pad(all) => format!(
+                "lengthen each row of {} by {} bytes",
+                self.own().program.facts.arrays[all[0].array].name,
+                all[0].added_bytes
+            ),
+            Step::SplitRecord(Split { record: Some((name, hot)), .. }) => {
+                format!("move {} out of `{name}`, into arrays of their own", listed(hot))
+            }
+            Step::SplitRecord(Split { is_hot, .. }) => {
+                format!(
+                    "keep the {} bytes used of each {} in an array of their own",
+                    is_hot.iter().filter(|own| **own).count(),
+                    is_hot.len()
+                )
+            }
+            Step::Hoist { .. } => format!("keep this value in a local variable during {}", self.loops([0])),
+            Step::Unswitch { .. } => format!("test this condition once, outside {}", self.loops([0])),
+            Step::Unroll { .. } => format!("unroll or vectorize {}", self.loops([0])),
+            other => self.sentence(plan, other),
+        }
+    }
+
+    /// For the list of alternatives.
+    pub(crate) fn label(&self, plan: &Plan) -> String {
+        match plan.main_step() {
+            Step::Interchange { order } => format!("order {}", self.order(plan, order)[1]),
+            Step::Tile { lengths } => format!("tile {}", sizes(lengths)),
+            Step::Distribute { parts } => format!("split into {} loops", parts.len()),
+            Step::Pad(all) => format!("pad rows by {} bytes", all[0].added_bytes),
+            Step::SplitRecord(_) => "split the record".into(),
+            _ => self.headline(plan),
+        }
+    }
+
+    /// The old and the new order, of all the loops that do more than repeat.
+    pub(crate) fn order(&self, plan: &Plan, order: &[Height]) -> [String; 2] {
+        let old = (0..=plan.outermost().max(self.own().kernel.innermost() - self.own().kernel.top())).rev();
+        let mut moved = order.iter().copied();
+        let new = old
+            .clone()
+            .filter_map(|height| if order.contains(&height) { moved.next() } else { Some(height) });
+        [self.short(old.clone()).join(", "), self.short(new).join(", ")]
+    }
+
+    /// What to mind when loops change places.
+    fn cautions(&self, plan: &Plan) -> String {
+        let (outer, top) = (plan.outermost(), self.own().level(plan.outermost()));
+        let bounds = (!self.nest.body().is_rectangular_from(top))
+            .then(|| "; rewrite their bounds so that the same iterations run".into());
+        let has_directive = |height: &Height| {
+            self.own().name(*height).source.as_ref().is_some_and(|own| own.own().has_directive)
+        };
+        let directive = (0..=outer).rfind(has_directive).map(|height| {
+            let is_revisited = |own: &crate::advice::model::Reference| {
+                own.writes && (top..self.own().kernel.depth()).any(|level| own.stride(level) == 0)
+            };
+            let mut others = self
+                .nest
+                .body()
+                .references
+                .iter()
+                .flat_map(|own| self.nest.body().references.iter().map(move |other| (own, other)));
+            let is_parallel = !others.any(|(own, other)| {
+                is_revisited(own) || own.writes && own.may_overlap(other) && own.address != other.address
+            }) && !plan.steps.iter().any(|step| matches!(step, Step::ExpandScalar { .. }));
+            match is_parallel {
+                true => "; keep the OpenMP directive on the outermost loop, with every index private".into(),
+                false => format!("; the OpenMP directive must stay on {}", self.loops([height])),
+            }
+        });
+        bounds.into_iter().chain(directive).collect::<Vec<String>>().concat()
+    }
+
+    fn sentence(&self, plan: &Plan, step: &Step) -> String {
+        let word = |side: &Side| if *side == Side::Before { "before" } else { "after" };
+        match step {
+            Step::ComputeIndex { variable: Some(name) } => {
+                format!("compute `{name}` from the loop variables wherever it is used")
+            }
+            Step::ComputeIndex { variable: None } => {
+                "compute any running index, pointer or counter from the loop variables, wherever it is used"
+                    .into()
+            }
+            Step::Sink { variable: Some(name), .. } => format!("compute `{name}` inside the innermost loop"),
+            Step::Sink { variable: None, .. } => {
+                "read inside the innermost loop any element that is read just before it".into()
+            }
+            Step::ExpandScalar { variable: Some(name), over } => {
+                format!("make `{name}` an array over {}", self.loops(over.iter().copied()))
+            }
+            Step::ExpandScalar { variable: None, over } => {
+                format!(
+                    "make any scalar that the inner loop shares with the code around it an array over {}",
+                    self.short(over.iter().copied()).join(" and ")
+                )
+            }
+            Step::Separate { band: None, lines, .. } if lines.is_empty() => {
+                "give each loop its own copy of any local or global scalar, with the value that it has there, and move anything else between the loops ahead of the first"
+                    .into()
+            }
+            Step::Separate { band: None, lines, .. } => {
+                format!("move {} ahead of the first loop", line_ranges(lines))
+            }
+            Step::Separate { side, lines, .. } if lines.is_empty() => {
+                format!(
+                    "move any statement {0} an inner loop into a loop of its own, {0} the nest",
+                    word(side)
+                )
+            }
+            Step::Separate { side, lines, .. } => {
+                let whose = if lines.len() > 1 { "their" } else { "its" };
+                format!("move {} into a loop of {whose} own, {} the nest", line_ranges(lines), word(side))
+            }
+            Step::Interchange { order } if order.len() == 2 => {
+                format!("interchange {}{}", self.loops([order[1], order[0]]), self.cautions(plan))
+            }
+            Step::Interchange { order } => {
+                let [old, new] = self.order(plan, order);
+                format!("reorder the loops from {old} to {new}{}", self.cautions(plan))
+            }
+            Step::Tile { lengths } => {
+                let inside = self.short(lengths.iter().map(|own| own.0)).join(", ");
+                format!(
+                    "step over tiles of {} iterations outside, and run {inside} within each tile{}",
+                    sizes(lengths),
+                    self.cautions(plan)
+                )
+            }
+            Step::UnrollAndJam { factor } => {
+                format!("unroll {} by {factor} and jam the copies into {}", self.loops([1]), self.loops([0]))
+            }
+            Step::Distribute { parts } => {
+                let describe = |part: &Part| {
+                    let mut places: Vec<String> = self.stores(part).map(|site| self.place(site)).collect();
+                    places.dedup();
+                    format!("one for the stores at {}", places.join(", "))
+                };
+                format!(
+                    "{}, in this order: {}",
+                    self.headline(plan),
+                    parts.iter().map(describe).collect::<Vec<_>>().join("; ")
+                )
+            }
+            Step::Shift { kernel, iterations: count, by_first } => {
+                let own = self.loop_place(*kernel, plan.outermost());
+                match (by_first, count) {
+                    (true, 0) => format!(
+                        "start the loop at {own} with the first loop, and keep them in step, element by element"
+                    ),
+                    (true, _) => format!(
+                        "start the loop at {own} {} after the first loop, and keep them in step, element by element",
+                        iterations(*count)
+                    ),
+                    (false, _) => format!("delay the loop at {own} by {}", iterations(*count)),
+                }
+            }
+            Step::Fuse { starts } => {
+                let places: Vec<String> =
+                    (0..starts.len()).map(|kernel| self.loop_place(kernel, plan.outermost())).collect();
+                format!(
+                    "merge the loops at {}, in this order, each body within its own bounds",
+                    places.join(", ")
+                )
+            }
+            Step::Pad(all) => {
+                let arrays: Vec<&str> =
+                    all.iter().map(|own| &*self.own().program.facts.arrays[own.array].name).collect();
+                format!(
+                    "lengthen each row of {} by {} bytes, in the allocation and in every index, and read or write any file row by row",
+                    arrays.join(" and "),
+                    all[0].added_bytes
+                )
+            }
+            Step::SplitRecord(_) => {
+                self.headline(plan) + ", also where whole records are set, copied, sorted or saved"
+            }
+            Step::Hoist { sites } => format!(
+                "keep what {} accesses at a fixed address in a local variable during {}",
+                self.place(sites[0]),
+                self.loops([0])
+            ),
+            Step::Unswitch { branches } => {
+                format!(
+                    "test the condition at {} once, and write a copy of {} for each outcome",
+                    self.own().code.place(branches[0]),
+                    self.loops([0])
+                )
+            }
+            Step::Unroll { .. } => self.headline(plan),
+        }
+    }
+
+    pub(crate) fn edits(&self, plan: &Plan) -> Vec<Edit> {
+        let facts = self.own().program.facts;
+        let edit = |step: &Step| {
+            let mut edit = Edit::new(step.kind(), self.sentence(plan, step));
+            match step {
+                Step::ComputeIndex { variable } | Step::Sink { variable, .. } => {
+                    edit.variable.clone_from(variable)
+                }
+                Step::ExpandScalar { variable, over } => {
+                    (edit.variable, edit.loops) = (variable.clone(), self.short(over.iter().copied()))
+                }
+                Step::Separate { side, lines, .. } => {
+                    (edit.lines, edit.amounts) =
+                        (lines.clone(), vec![if *side == Side::Before { -1 } else { 1 }]);
+                }
+                Step::Interchange { order } => edit.loops = self.short(order.iter().copied()),
+                Step::Tile { lengths } => {
+                    (edit.loops, edit.amounts) = (
+                        self.short(lengths.iter().map(|own| own.0)),
+                        lengths.iter().map(|own| own.1).collect(),
+                    )
+                }
+                Step::UnrollAndJam { factor } => {
+                    (edit.loops, edit.amounts) = (self.short([1, 0]), vec![*factor])
+                }
+                Step::Unroll { factor } => (edit.loops, edit.amounts) = (self.short([0]), vec![*factor]),
+                Step::Distribute { parts } => {
+                    let line = |site: usize| facts.location_of(&facts.sites[site])?.line;
+                    let stores = parts.iter().zip(0..).flat_map(|(part, number)| {
+                        self.stores(part).filter_map(line).map(move |line| (line, number))
+                    });
+                    (edit.lines, edit.amounts) = stores.unzip();
+                }
+                Step::Shift { kernel, iterations, .. } => {
+                    (edit.lines, edit.amounts) = (
+                        Vec::from_iter(self.kernels[*kernel].name(plan.outermost()).line),
+                        vec![*iterations],
+                    );
+                }
+                Step::Fuse { .. } => {
+                    edit.loops = self.short((0..=plan.outermost()).rev());
+                    edit.lines =
+                        self.kernels.iter().filter_map(|own| own.name(plan.outermost()).line).collect();
+                }
+                Step::Pad(all) => edit.amounts = vec![all[0].added_bytes],
+                Step::SplitRecord(_) | Step::Hoist { .. } | Step::Unswitch { .. } => {}
+            }
+            edit
+        };
+        plan.steps.iter().map(edit).collect()
+    }
+}
+
+fn sizes(lengths: &[(Height, i64)]) -> String {
+    lengths.iter().map(|(_, length)| length.to_string()).collect::<Vec<_>>().join(" x ")
+}

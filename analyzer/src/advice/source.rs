@@ -1,0 +1,214 @@
+//! Finds compiled loops in the source that the trace holds.
+
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+use stridescope_program::syntax::{self, Function, Span, Syntax, Use};
+use stridescope_program::x86::Flow;
+use stridescope_store::facts::{Facts, Location};
+
+use super::code::{Code, frames};
+
+/// OpenMP's loops are placed at their directive, so many lines above at most.
+const DIRECTIVE_LINES: u32 = 2;
+
+pub(crate) struct Source {
+    syntax: Syntax,
+    functions: Mutex<FxHashMap<(String, u32), Option<Arc<Function>>>>,
+}
+
+/// One loop as it is written.
+#[derive(Debug, Clone)]
+pub(super) struct SourceLoop {
+    pub(super) file: String,
+    pub(super) function: Arc<Function>,
+    pub(super) index: usize,
+}
+
+impl PartialEq for SourceLoop {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.file, &self.own().span) == (&other.file, &other.own().span)
+    }
+}
+
+impl SourceLoop {
+    pub(super) fn own(&self) -> &syntax::Loop {
+        &self.function.loops[self.index]
+    }
+
+    pub(super) fn uses(&self) -> impl Iterator<Item = &Use> + Clone {
+        self.function.uses_in(self.index)
+    }
+
+    pub(super) fn is_in_function_of(&self, other: &Self) -> bool {
+        (&self.file, &self.function.span) == (&other.file, &other.function.span)
+    }
+
+    /// The frame of some code that lies within a span of this loop's file.
+    pub(super) fn frame_in<'f>(
+        &self,
+        facts: &'f Facts,
+        span: &Span,
+        location: Option<usize>,
+    ) -> Option<&'f Location> {
+        let lies_in = |at: &&Location| {
+            at.file.as_ref() == Some(&self.file)
+                && at.line.is_some_and(|line| syntax::holds(span, line, at.column))
+        };
+        frames(facts, location).find(lies_in)
+    }
+
+    pub(super) fn holds(&self, facts: &Facts, location: Option<usize>) -> bool {
+        self.frame_in(facts, &self.own().span, location).is_some()
+    }
+
+    /// Whether it sets a scalar, or has it as a loop's variable.
+    pub(super) fn changes(&self, name: &str) -> bool {
+        self.uses().any(|each| each.name == name && each.is_scalar() && each.role != syntax::Role::Read)
+    }
+
+    /// Its accesses to elements that stay the same throughout a run of `outer`. A compiler may move those out.
+    pub(super) fn fixed_elements<'a>(&'a self, outer: &'a Self) -> impl Iterator<Item = &'a Use> {
+        self.uses().filter(|each| {
+            each.subscript.as_ref().is_some_and(|own| !own.names.iter().any(|name| outer.changes(name)))
+        })
+    }
+}
+
+/// The instruction that closes a loop.
+fn back_edge(code: &Code, index: usize) -> Option<usize> {
+    let header = code.header(index)?;
+    let leaves = |at: &usize| {
+        code.in_loop[*at] == Some(index) && code.successors(*at).any(|next| !code.is_in(next, index))
+    };
+    let closes = |at: &usize| {
+        code.successors(*at).any(|next| next == header)
+            && code.instructions[*at].flow() == Flow::ConditionalJump
+    };
+    let is_taken_exit = |at: &usize| leaves(at) && code.successors(*at).all(|next| code.executions(next) > 0);
+    let own = || code.executed_in(index);
+    let exit = own().filter(is_taken_exit).max_by_key(|at| (closes(at), code.executions(*at)));
+    exit.or_else(|| own().find(closes)).or(Some(header))
+}
+
+pub(super) fn location_of_loop(code: &Code, index: usize) -> Option<usize> {
+    code.location(back_edge(code, index)?)
+}
+
+impl Source {
+    pub(crate) fn of(facts: &Facts) -> Self {
+        let mut syntax = Syntax::default();
+        for (file, lines) in &facts.source_lines {
+            let with_code =
+                facts.locations.iter().filter(|at| at.file.as_ref() == Some(file)).filter_map(|at| at.line);
+            syntax.add(
+                file,
+                lines.iter().map(|(number, text)| (*number, text.as_str())),
+                Some(&with_code.collect()),
+            );
+        }
+        Self { syntax, functions: Mutex::default() }
+    }
+
+    pub(super) fn function_at(&self, at: &Location) -> Option<Arc<Function>> {
+        let key = at.file.as_deref().zip(at.line)?;
+        self.functions
+            .lock()
+            .ok()?
+            .entry((key.0.into(), key.1))
+            .or_insert_with(|| self.syntax.function_at(key.0, key.1).map(Arc::new))
+            .clone()
+    }
+
+    /// The loops around some code, innermost first, also where it was inlined.
+    fn loops_around(&self, facts: &Facts, location: Option<usize>) -> Vec<SourceLoop> {
+        let in_frame = |at: &Location| {
+            let (function, file) = (self.function_at(at)?, at.file.clone()?);
+            let around = function.loops_from(function.loop_at(at.line?, at.column));
+            Some(
+                around
+                    .map(|index| SourceLoop { file: file.clone(), function: function.clone(), index })
+                    .collect::<Vec<_>>(),
+            )
+        };
+        frames(facts, location).filter_map(in_frame).flatten().collect()
+    }
+
+    /// For compiled loops that lie in one another, outermost first.
+    pub(super) fn loops_of(&self, code: &Code, loops: &[usize]) -> Vec<Option<SourceLoop>> {
+        let tests: Vec<Option<usize>> = loops.iter().map(|index| location_of_loop(code, *index)).collect();
+        let body = loops
+            .last()
+            .into_iter()
+            .flat_map(|leaf| code.executed_in(*leaf).filter(|at| code.in_loop[*at] == Some(*leaf)));
+        let mut locations: Vec<Option<usize>> = body.map(|at| code.location(at)).collect();
+        locations.sort_unstable();
+        locations.dedup();
+        let tested = self.loops_around(code.facts, tests.last().copied().flatten()).into_iter().next();
+        let chains = locations.into_iter().map(|location| self.loops_around(code.facts, location));
+        let chain = chains
+            .filter(|chain| tested.as_ref().is_none_or(|own| chain.contains(own)))
+            .max_by_key(Vec::len)
+            .unwrap_or_default();
+        let place_of = |test: &Option<usize>| {
+            self.loops_around(code.facts, *test)
+                .iter()
+                .find_map(|own| chain.iter().position(|other| other == own))
+        };
+        let mut places: Vec<Option<usize>> = tests.iter().map(place_of).collect();
+        // A loop that a macro or an array expression makes lies in a statement of the loop that the next test closes.
+        let closes = |level: usize, place: usize| {
+            let (own, line) = (chain[place].own(), tests[level].and_then(|at| code.facts.locations[at].line));
+            line.is_some_and(|line| {
+                line == own.span.start.line || line == own.span.end.line && own.body_start.line < line
+            })
+        };
+        for level in 1..loops.len() {
+            let is_outer = |place: &usize| {
+                (0..level).any(|outer| places[outer] == Some(*place) && closes(outer, *place))
+            };
+            places[level] = places[level]
+                .filter(|place| closes(level, *place) || !is_outer(place) || chain.len() >= loops.len());
+        }
+        // A test that has no line, or has another loop's, belongs to the next loop outward if that is free.
+        for level in (0..loops.len()).rev() {
+            let at = tests[level].map(|at| &code.facts.locations[at]);
+            let Some(next) = places.get(level + 1).map_or(Some(0), |inner| inner.map(|inner| inner + 1))
+            else {
+                continue;
+            };
+            let is_above = |own: &SourceLoop| {
+                let first = own.own().span.start.line;
+                at.and_then(|at| at.line).is_some_and(|line| {
+                    own.own().has_directive && (first.saturating_sub(DIRECTIVE_LINES)..first).contains(&line)
+                })
+            };
+            let is_taken = places[level].is_some() && places[level + 1..].contains(&places[level]);
+            if is_taken || at.is_none_or(|at| at.line.is_none()) || chain.get(next).is_some_and(is_above) {
+                places[level] =
+                    Some(next).filter(|next| !places.contains(&Some(*next)) || places[level] == Some(*next));
+            }
+        }
+        places.into_iter().map(|place| chain.get(place?).cloned()).collect()
+    }
+
+    /// The array that an access names, where its statement leaves no doubt.
+    pub(super) fn array_at(&self, facts: &Facts, location: Option<usize>, writes: bool) -> Option<String> {
+        let at = &facts.locations[location?];
+        let (function, line) = (self.function_at(at)?, at.line?);
+        let column = at
+            .column
+            .filter(|_| function.uses.iter().any(|each| syntax::holds(&each.statement, line, at.column)));
+        let elements = function.uses.iter().filter(|each| {
+            each.subscript.is_some()
+                && (each.writes() || !writes)
+                && syntax::holds(&each.statement, line, column)
+        });
+        let sole = |mut names: Vec<&str>| {
+            names.dedup();
+            <[&str; 1]>::try_from(names).ok().map(|[name]| name.to_owned())
+        };
+        sole(elements.map(|each| each.name.as_str()).collect())
+            .filter(|_| at.inlined_at.is_none() || function.loop_at(line, at.column).is_some())
+    }
+}

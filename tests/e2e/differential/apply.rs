@@ -1,0 +1,231 @@
+//! Follows a finding's steps to the letter, on the generator's own tree.
+
+use serde_json::Value;
+
+use super::tree::{Kernel, Loop, Statement, counted, line};
+
+fn list<T>(step: &Value, key: &str, read: impl Fn(&Value) -> Option<T>) -> Vec<T> {
+    step[key].as_array().unwrap().iter().map(|value| read(value).unwrap()).collect()
+}
+
+/// Without debug information, loops go by their depth.
+fn loops(step: &Value) -> Vec<String> {
+    list(step, "loops", |name| Some(name.as_str()?.replace("#1", "j").replace("#2", "i")))
+}
+
+/// The statements around the hot inner loop, as the steps leave them.
+struct Nest {
+    outer: Loop,
+    inner: Loop,
+    /// Those that still stand before and after the inner loop, and those that were moved out.
+    beside: [Vec<Statement>; 2],
+    moved: [Vec<Statement>; 2],
+    expanded: Vec<String>,
+    computed: Vec<String>,
+    /// The loops that replace the two, outermost first, each with an empty body.
+    order: Vec<Loop>,
+}
+
+impl Nest {
+    /// `hot_line` lies in the inner loop to take, if it is known.
+    fn of(kernel: &Kernel, hot_line: Option<u64>) -> Option<Self> {
+        let [Statement::Loop(outer)] = &kernel.body[..] else { return None };
+        let is_hot = |own: &Statement| match (own, hot_line) {
+            (Statement::Loop(inner), Some(line)) => inner.line == line || own.lines().contains(&line),
+            (Statement::Loop(inner), None) => inner.body.len() > 1,
+            _ => false,
+        };
+        let place = outer.body.iter().position(is_hot).or(outer
+            .body
+            .iter()
+            .rposition(|own| matches!(own, Statement::Loop(inner) if inner.body.len() > 1)));
+        let place = place.or(outer.body.iter().position(|own| matches!(own, Statement::Loop(_))))?;
+        let Statement::Loop(inner) = outer.body[place].clone() else { return None };
+        let whole =
+            |own: &Loop| Loop { first: "1".into(), end: "n - 1".into(), body: Vec::new(), ..own.clone() };
+        Some(Self {
+            beside: [outer.body[..place].into(), outer.body[place + 1..].into()],
+            order: vec![whole(outer), whole(&inner)],
+            outer: outer.clone(),
+            inner,
+            moved: Default::default(),
+            expanded: Vec::new(),
+            computed: Vec::new(),
+        })
+    }
+
+    fn compute(&mut self, kernel: &Kernel, step: &Value) {
+        let is_meant = |variable: &str, reads_memory: bool| match step["variable"].as_str() {
+            Some(name) => name == variable,
+            None => reads_memory == step["change"].as_str().unwrap().starts_with("read "),
+        };
+        for formula in kernel.formulas.iter().filter(|own| is_meant(&own.variable, own.reads_memory)) {
+            let assignment = format!("{} = ", formula.variable);
+            self.beside[0]
+                .retain(|own| !matches!(own, Statement::Line(own) if own.text.starts_with(&assignment)));
+            self.inner.body.insert(0, line(format!("{assignment}{};", formula.value)));
+            self.computed.push(formula.variable.clone());
+        }
+    }
+
+    fn take(&mut self, kernel: &Kernel, step: &Value) -> Option<()> {
+        let (lines, amounts, names) =
+            (list(step, "lines", Value::as_u64), list(step, "amounts", Value::as_i64), loops(step));
+        let named = |name: &String| self.order.iter().find(|own| own.variable == *name).cloned();
+        match step["kind"].as_str()? {
+            "compute-index" => self.compute(kernel, step),
+            "expand-scalar" => {
+                let all = step["variable"].as_str().map_or(kernel.shared.clone(), |name| vec![name.into()]);
+                self.expanded.extend(all.into_iter().filter(|name| !self.computed.contains(name)));
+            }
+            "distribute" if amounts.len() == 1 => {
+                let side = usize::from(amounts[0] > 0);
+                let is_named = |own: &mut Statement| {
+                    lines.is_empty() || own.lines().iter().all(|line| lines.contains(line))
+                };
+                self.moved[side].extend(self.beside[side].extract_if(.., is_named));
+            }
+            "interchange" => self.order = names.iter().map(named).collect::<Option<_>>()?,
+            "tile" | "unroll" => {
+                let (mut tiles, mut points) = (Vec::new(), Vec::new());
+                for (own, length) in names.iter().map(named).zip(amounts.into_iter().map(Some).chain([None]))
+                {
+                    let (own, corner) = (own.clone()?, format!("{}0", own?.variable));
+                    let end = length.map_or(own.end.clone(), |length| format!("{corner} + {length}"));
+                    tiles.extend(length.map(|step| Loop { variable: corner.clone(), step, ..own.clone() }));
+                    points.push(if length.is_some() { Loop { first: corner, end, ..own } } else { own });
+                }
+                points.rotate_left(usize::from(step["kind"] == "unroll"));
+                self.order = [tiles, points].concat();
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// An expanded scalar is fetched from its array before some statements, and put back after them.
+    fn with_arrays(&self, statements: &[Statement], fetches: bool) -> Vec<Statement> {
+        let copy = |(number, name): (usize, &String), out: bool| {
+            let (to, from) = if out {
+                (format!("&spilled[{number}][j]"), format!("&{name}"))
+            } else {
+                (format!("&{name}"), format!("&spilled[{number}][j]"))
+            };
+            line(format!("memcpy({to}, {from}, sizeof {name});"))
+        };
+        let all = || self.expanded.iter().enumerate();
+        all()
+            .filter(|_| fetches)
+            .map(|own| copy(own, false))
+            .chain(statements.iter().cloned())
+            .chain(all().map(|own| copy(own, true)))
+            .collect()
+    }
+
+    fn finish(self) -> Option<Vec<Statement>> {
+        self.beside.iter().all(Vec::is_empty).then_some(())?;
+        let Loop { first, end, .. } = &self.inner;
+        let guarded = [
+            vec![line(format!("if (j < n - 1 && i >= {first} && i < {end}) {{"))],
+            self.with_arrays(&self.inner.body, true),
+            vec![line("}")],
+        ];
+        let nest = self
+            .order
+            .iter()
+            .rev()
+            .fold(guarded.concat(), |body, own| vec![Statement::Loop(Loop { body, ..own.clone() })]);
+        let [before, after] = [0, 1].map(|side| {
+            Statement::Loop(Loop {
+                body: self.with_arrays(&self.moved[side], side == 1),
+                ..self.outer.clone()
+            })
+        });
+        Some([vec![before], nest, vec![after]].concat())
+    }
+}
+
+fn fused(body: &[Statement], steps: &[Value]) -> Option<Vec<Statement>> {
+    if let [Statement::Loop(outer)] = body {
+        return Some(vec![Statement::Loop(Loop { body: fused(&outer.body, steps)?, ..outer.clone() })]);
+    }
+    let named = list(steps.last()?, "lines", Value::as_u64);
+    let is_named = |own: &Statement| matches!(own, Statement::Loop(own) if named.is_empty() || named.contains(&own.line));
+    let (start, end) = (body.iter().position(is_named)?, body.iter().rposition(is_named)?);
+    let (loops, mut between): (Vec<Statement>, Vec<Statement>) =
+        body[start..=end].iter().cloned().partition(is_named);
+    let [Statement::Loop(first), Statement::Loop(second)] = &loops[..] else { return None };
+    let (mut ahead, mut delay) = (Vec::new(), "0".to_owned());
+    for step in steps {
+        let (lines, amounts) = (list(step, "lines", Value::as_u64), list(step, "amounts", Value::as_i64));
+        match step["kind"].as_str()? {
+            "distribute" => ahead
+                .extend(between.extract_if(.., |own| lines.is_empty() || lines.contains(&own.lines()[0]))),
+            "shift" if step["change"].as_str()?.contains("whatever their indices") => {
+                delay = format!("{} + {} - {}", amounts[0], first.first, second.first)
+            }
+            "shift" => delay = amounts[0].to_string(),
+            _ => {}
+        }
+    }
+    let guarded = |own: &Loop, delay: &str| {
+        [
+            vec![line(format!("{{ long i = at - ({delay}); if (i >= {} && i < {}) {{", own.first, own.end))],
+            own.body.clone(),
+            vec![line("} }")],
+        ]
+        .concat()
+    };
+    ahead.push(counted("at", "-9", "n * n + 19", [guarded(first, "0"), guarded(second, &delay)].concat()));
+    between.is_empty().then(|| [&body[..start], &ahead, &body[end + 1..]].concat())
+}
+
+/// The statements of the inner loop go to the loops that the step gives their stores, or else to the first.
+fn distributed(kernel: &Kernel, nest: Nest, step: &Value) -> Vec<Statement> {
+    let parts: Vec<(u64, i64)> =
+        list(step, "lines", Value::as_u64).into_iter().zip(list(step, "amounts", Value::as_i64)).collect();
+    let part_of =
+        |own: &Statement| parts.iter().find(|(line, _)| own.lines().contains(line)).map(|(_, part)| *part);
+    let own_loop = |part: i64| {
+        let body = nest
+            .inner
+            .body
+            .iter()
+            .filter(|own| part_of(own).is_none_or(|own| own == part))
+            .cloned()
+            .collect();
+        Statement::Loop(Loop { body, ..nest.inner.clone() })
+    };
+    let loops = (0..=parts.iter().map(|(_, part)| *part).max().unwrap_or(0)).map(own_loop).collect();
+    let Statement::Loop(outer) = &kernel.body[0] else { unreachable!() };
+    vec![Statement::Loop(Loop {
+        body: [nest.beside[0].clone(), loops, nest.beside[1].clone()].concat(),
+        ..outer.clone()
+    })]
+}
+
+/// Whether a finding's change can alter the order of anything.
+pub fn reorders(finding: &Value) -> bool {
+    let last = &finding["steps"][finding["steps"].as_array().unwrap().len() - 1];
+    ["interchange", "tile", "fuse", "distribute"].iter().any(|kind| finding["kind"] == *kind)
+        || finding["kind"] == "unroll" && loops(last).len() == 2
+}
+
+/// `None` if the steps do not lead to a program, as when they leave a statement between loops that change places.
+pub fn applied(kernel: &Kernel, finding: &Value) -> Option<Kernel> {
+    let steps = finding["steps"].as_array()?;
+    let body = if finding["kind"] == "fuse" {
+        fused(&kernel.body, steps)?
+    } else {
+        let mut nest = Nest::of(kernel, finding["line"].as_u64())?;
+        let (last, earlier) = steps.split_last()?;
+        if finding["kind"] == "distribute" {
+            earlier.iter().for_each(|step| nest.compute(kernel, step));
+            distributed(kernel, nest, last)
+        } else {
+            steps.iter().try_for_each(|step| nest.take(kernel, step))?;
+            nest.finish()?
+        }
+    };
+    Some(Kernel { body, ..kernel.clone() })
+}
