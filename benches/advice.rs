@@ -13,7 +13,7 @@ mod support;
 
 use std::time::Instant;
 
-use corpus::{Case, cases, list, miss_ratios, top_finding};
+use corpus::{Case, cases, miss_ratios, top_finding};
 use support::{Folder, succeed, text};
 
 const REPEATS: usize = 3;
@@ -60,7 +60,7 @@ fn main() {
         return score_build(family, level);
     }
     println!(
-        "| Program | Advice | Predicted gain | Measured gain | Within 2x | L1 misses | L2 misses |\n|---|---|--:|--:|---|--:|--:|"
+        "| Program | Advice | Predicted gain | Measured gain | Within 1.5x | L1 misses | L2 misses |\n|---|---|--:|--:|---|--:|--:|"
     );
     let (mut right, mut close, mut timed, mut slowest) = (0, 0, 0, 0.0f64);
     for case in cases() {
@@ -71,7 +71,8 @@ fn main() {
         folder.json("analyze", &[]);
         slowest = slowest.max(started.elapsed().as_secs_f64());
         let fault = case.fault(&analysis);
-        right += usize::from(fault.is_none());
+        // Silence on a mirage loses a real gain on some machines.
+        right += usize::from(fault.is_none() && case.kind != "mirage");
         if UNTIMED_KINDS.contains(&case.kind.as_str()) && fault.is_none() {
             continue;
         }
@@ -79,15 +80,10 @@ fn main() {
         let advice =
             fault.unwrap_or_else(|| top.and_then(|top| top["kind"].as_str()).unwrap_or("none").into());
         let predicted = top.and_then(|top| top["predicted_speedup"].as_f64()).unwrap_or(1.0);
-        let is_close = (0.5..=2.0).contains(&(predicted / measured));
+        let is_close = (1.0 / 1.5..=1.5).contains(&(predicted / measured));
         (close, timed) = (close + usize::from(is_close), timed + 1);
         let ratios = top.map(|top| {
-            let plan = [top]
-                .into_iter()
-                .chain(list(top, "alternatives"))
-                .find(|own| own["kind"] == *case.kind)
-                .unwrap_or(top);
-            miss_ratios(top, plan, &case.analyze_twin(&folder, &program)).map(|ratio| format!("{ratio:.2}"))
+            miss_ratios(top, top, &case.analyze_twin(&folder, &program)).map(|ratio| format!("{ratio:.2}"))
         });
         let (misses, verdict) = (
             ratios.map_or("- | -".into(), |ratios| ratios.join(" | ")),
@@ -96,7 +92,7 @@ fn main() {
         println!("| {} | {advice} | {predicted:.1} | {measured:.1} | {verdict} | {misses} |", case.name());
     }
     println!(
-        "\n{right} of {} programs advised rightly; {close} of {timed} gains within 2x; `analyze` took at most {slowest:.2} s.",
+        "\n{right} of {} programs advised rightly; {close} of {timed} gains within 1.5x; `analyze` took at most {slowest:.2} s.",
         cases().len()
     );
 }

@@ -134,8 +134,7 @@ impl TraceFile {
             let (function, file, line, column) = (row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?);
             Ok(Location { function, file, line, column, inlined_at: earlier.optional_at(row, 5)? })
         })?;
-        let columns =
-            "process, kind, name, location, first_address, last_address, blocks, bytes, variable FROM arrays";
+        let columns = "process, kind, name, location, first_address, last_address, blocks, bytes, variable, remapped_bytes FROM arrays";
         self.array_indexes = table(db, columns, &mut facts.arrays, |row, _| {
             Ok(Array {
                 process: processes.at(row, 1)?,
@@ -148,6 +147,7 @@ impl TraceFile {
                 blocks: count(row, 7)?,
                 // An imported file may claim a mapping of any size.
                 bytes: unsigned(row, 8)?.min(MAX_COUNT),
+                remapped_bytes: unsigned(row, 10)?.min(MAX_COUNT),
             })
         })?;
         let levels = facts.level_names().len();

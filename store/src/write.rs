@@ -168,10 +168,21 @@ impl Database {
     }
 
     pub fn put_array(&self, id: u32, array: &Array) -> Result<(), WriteError> {
-        let Array { process, kind, name, variable, location, blocks, bytes, .. } = array;
+        let Array { process, kind, name, variable, location, blocks, bytes, remapped_bytes, .. } = array;
         let (first, last) = (&array.first_address, &array.last_address);
-        let row: &[&dyn Column] =
-            &[&id, process, &kind.name(), name, location, first, last, blocks, bytes, variable];
+        let row: &[&dyn Column] = &[
+            &id,
+            process,
+            &kind.name(),
+            name,
+            location,
+            first,
+            last,
+            blocks,
+            bytes,
+            variable,
+            remapped_bytes,
+        ];
         self.insert("REPLACE INTO arrays", row).map(drop)
     }
 

@@ -78,6 +78,44 @@ fn distribution_padding_layout_and_irregular_access() {
 }
 
 #[test]
+fn transposition_prefetch_and_allocation() {
+    for case in of_kind(&["transpose", "prefetch", "allocation"]) {
+        let folder = Folder::new();
+        let program = case.build(&folder, None, &[]);
+        let (analysis, twin) =
+            (rightly_advised(&case, &folder, &program), case.analyze_twin(&folder, &program));
+        let top = top_finding(&analysis).unwrap();
+        assert!(list(&twin, "findings").is_empty(), "{}: {:#}", case.name(), twin["findings"]);
+        let [share, own, whole] =
+            ["share_of_run", "predicted_speedup", "program_speedup"].map(|key| top[key].as_f64().unwrap());
+        assert!((1.0 / whole - (1.0 - share + share / own)).abs() < 1e-9, "{top:#}");
+    }
+}
+
+#[test]
+fn a_finding_names_its_variable_and_the_loop_to_edit() {
+    for (name, variable, lines_above) in [("rank2_update.c", "a", 2), ("seen_filter.c", "flags", 1)] {
+        let (case, folder) = (case(name), Folder::new());
+        let top = &case.analyze(&folder, &case.build(&folder, None, &[]))["findings"][0];
+        let line = top["line"].as_u64().unwrap() - lines_above;
+        assert_eq!(top["loop"], serde_json::json!({"file": top["file"], "line": line, "function": "before"}));
+        assert_eq!(top["variable"], variable, "{name}");
+    }
+}
+
+#[test]
+fn the_search_goes_on_past_a_blocked_order_and_over_many_row_pointers() {
+    let folder = Folder::new();
+    folder.trace(&[], &[&folder.build("tests/programs/hard_to_find.c", &[])]);
+    let analysis = folder.json("analyze", &[]);
+    let cleared = list(&analysis, "findings").iter().filter(|own| own["legality"] == "no-dependence-seen");
+    let mut orders: Vec<String> =
+        cleared.map(|own| own["steps"].as_array().unwrap().last().unwrap()["loops"].to_string()).collect();
+    orders.sort();
+    assert_eq!(orders, [r#"["from","to"]"#, r#"["row","field"]"#], "{:#}", analysis["findings"]);
+}
+
+#[test]
 fn healthy_programs_get_no_findings() {
     for case in of_kind(&["clean", "mirage"]) {
         let folder = Folder::new();

@@ -119,6 +119,7 @@ fn findings_keep_the_names_of_their_kinds_and_legalities() {
         kinds.map(Kind::name).join(" "),
         "interchange tile fuse distribute hoist unswitch unroll pad layout false-sharing irregular"
     );
+    assert_eq!([Transpose, Prefetch, Allocation].map(Kind::name), ["transpose", "prefetch", "allocation"]);
     let legalities = [Legality::NoDependenceSeen, Legality::Blocked, Legality::Unknown];
     assert_eq!(legalities.map(Legality::name), ["no-dependence-seen", "blocked", "unknown"]);
 }

@@ -16,6 +16,8 @@ pub(super) enum Pattern {
     Regular { prefetched: f64 },
     /// The addresses come from independent loads.
     Scattered,
+    /// The same, but a mispredicted branch or a long iteration lets few of them overlap.
+    Serial,
     /// Each address comes from the load before.
     Chased,
 }
@@ -56,6 +58,7 @@ impl Pattern {
                 prefetched * PREFETCHED[source] + (1.0 - prefetched) * STRIDED[source]
             }
             Self::Scattered => SCATTERED[source],
+            Self::Serial => SCATTERED[source].midpoint(CHASED[source]),
             Self::Chased => CHASED[source],
         }
     }

@@ -13,7 +13,10 @@ pub enum Kind {
     Unroll,
     Pad,
     Layout,
+    Transpose,
     Irregular,
+    Prefetch,
+    Allocation,
     FalseSharing,
     /// These three only prepare for another step.
     ExpandScalar,
@@ -33,6 +36,9 @@ impl Kind {
             Self::Unroll => "unroll",
             Self::Pad => "pad",
             Self::Layout => "layout",
+            Self::Transpose => "transpose",
+            Self::Prefetch => "prefetch",
+            Self::Allocation => "allocation",
             Self::Irregular => "irregular",
             Self::FalseSharing => "false-sharing",
             Self::ExpandScalar => "expand-scalar",
@@ -76,6 +82,8 @@ pub enum Cause {
     Overhead,
     /// Cores take a line from each other.
     Sharing,
+    /// The kernel maps and clears pages.
+    PageFaults,
 }
 
 impl Cause {
@@ -88,6 +96,7 @@ impl Cause {
             Self::Tlb => "TLB",
             Self::Overhead => "overhead",
             Self::Sharing => "sharing",
+            Self::PageFaults => "page faults",
         }
     }
 }
@@ -138,6 +147,10 @@ pub struct Finding {
     pub details: Vec<String>,
     /// The access that suffers.
     pub place: Place,
+    /// The array's name as it is written there.
+    pub variable: Option<String>,
+    /// The outermost loop to edit.
+    pub outermost_loop: Option<Place>,
     /// What that access does wrong.
     pub symptom: String,
     /// Other lines of the same file to show: the loops, and the statements that take part.
@@ -178,6 +191,8 @@ impl Finding {
             change,
             details: Vec::new(),
             place,
+            variable: None,
+            outermost_loop: None,
             symptom: String::new(),
             related_lines: Vec::new(),
             causes: Vec::new(),
@@ -213,6 +228,10 @@ impl Finding {
     pub fn speedup_range(&self) -> (f64, f64) {
         let margin = Self::UNCERTAINTY * (self.speedup - 1.0);
         (self.speedup - margin, self.speedup + margin)
+    }
+
+    pub fn program_speedup(&self) -> f64 {
+        1.0 / (1.0 - self.saving())
     }
 
     /// The share of the whole run's time that the change would save.

@@ -5,6 +5,7 @@ use std::fmt;
 use super::code::Code;
 use super::model::Kernel;
 use super::source::{Source, SourceLoop, location_of_loop};
+use crate::place::Place;
 
 #[derive(Debug, Clone)]
 pub(crate) struct LoopName {
@@ -12,12 +13,19 @@ pub(crate) struct LoopName {
     pub(super) file: Option<String>,
     pub(super) line: Option<u32>,
     pub(super) source: Option<SourceLoop>,
+    function: Option<String>,
+    header_address: u64,
     /// Used where there is no variable.
     description: String,
     level: usize,
 }
 
 impl LoopName {
+    pub(super) fn place(&self) -> Place {
+        let Self { file, line, function, header_address, .. } = self.clone();
+        Place { file, line, column: None, function, instruction_address: Some(header_address) }
+    }
+
     /// For lists: the variable, or the loop's number from the outside.
     pub(super) fn short(&self) -> String {
         self.variable.clone().unwrap_or_else(|| format!("#{}", self.level + 1))
@@ -70,7 +78,22 @@ pub(super) fn of_loops(
             written.iter().filter(|other| variable_of(other).as_ref() == Some(name)).count() == 1
         };
         let variable = variable_of(own).filter(is_unique);
-        LoopName { variable, file, line, source: own.clone(), description: place + &measures(level), level }
+        let frame = own.as_ref().and_then(|own| {
+            code.executed_in(loops[level])
+                .find_map(|at| own.frame_in(code.facts, &own.own().span, code.location(at)))
+        });
+        let (function, header_address) =
+            (frame.or(test).and_then(|at| at.function.clone()), code.loops[loops[level]].header_address);
+        LoopName {
+            variable,
+            file,
+            line,
+            source: own.clone(),
+            function,
+            header_address,
+            description: place + &measures(level),
+            level,
+        }
     };
     written.iter().enumerate().map(name).collect()
 }

@@ -4,6 +4,7 @@
 //! `rules` proposes plans of one kind; `experiment` prices a plan by `replay`, and `legality` judges it.
 
 mod across_ranks;
+mod attribution;
 pub(crate) mod code;
 mod cost;
 mod curve;
@@ -73,10 +74,13 @@ fn advise_as_one(facts: &Facts) -> Advice {
         .collect();
     let program = Program { facts, cache, source: source::Source::of(facts), codes: &codes, nests: &nests };
     let (mut hot_loops, run_cycles) = hot_loops(&program);
-    // These two find waiting that the estimate lacks, and every share must be of the same whole.
-    let (mut irregular, with_chasing) = rules::irregular::find(facts, cache, &codes, run_cycles);
-    let (false_sharing, run_cycles) = rules::false_sharing::find(facts, with_chasing);
-    irregular.iter_mut().for_each(|finding| finding.share_of_run *= with_chasing / run_cycles);
+    // These three find waiting that the estimate lacks, and every share must be of the same whole.
+    let (mut about_data, with_chasing) = rules::irregular::find(&program, run_cycles);
+    let (allocation, with_faults) = rules::allocation::find(facts, with_chasing);
+    about_data.iter_mut().for_each(|finding| finding.share_of_run *= with_chasing / with_faults);
+    about_data.extend(allocation);
+    let (false_sharing, run_cycles) = rules::false_sharing::find(facts, with_faults);
+    about_data.iter_mut().for_each(|finding| finding.share_of_run *= with_faults / run_cycles);
     hot_loops.retain(|hot_loop| hot_loop.cycles >= MIN_KERNEL_SHARE * run_cycles);
     hot_loops.truncate(MAX_KERNELS);
     hot_loops.par_iter_mut().for_each(|hot_loop| hot_loop.copies = hot_loop.find_copies());
@@ -110,7 +114,7 @@ fn advise_as_one(facts: &Facts) -> Advice {
     };
     let mut all: Vec<Finding> = replayed.par_iter().filter(worth_changing).flat_map(for_misses).collect();
     all.extend(rules::fuse::find(&replayed, run_cycles));
-    all.extend(false_sharing.into_iter().chain(irregular));
+    all.extend(false_sharing.into_iter().chain(about_data));
     all.par_extend(experiments.par_iter().flat_map(for_instructions));
 
     // The copies of a template or a generic function share one line, and one curve.
@@ -130,6 +134,7 @@ fn advise_as_one(facts: &Facts) -> Advice {
         .into_iter()
         .filter_map(|(place, sites)| curve::of(facts, cache, sites.iter().copied(), Some(place)));
     let curves = curve::of(facts, cache, facts.sites.iter(), None).into_iter().chain(nest_curves).collect();
+    attribution::to_users_code(facts, &program.source, &mut all);
     let (findings, notes) = rank::split(all);
     Advice { findings, notes, curves, limits, ..Advice::default() }
 }

@@ -88,6 +88,19 @@ impl<'a> Occurrence<'a> {
         (nests && loops[0].own().is_understood).then_some(loops)
     }
 
+    /// A compiler may make two loops of one, as by threading jumps. The outer one is not there to be moved.
+    pub(super) fn first_written_level(&self) -> usize {
+        let is_part_of_next = |[outer, inner]: &[LoopName; 2]| {
+            let span = inner.source.as_ref().map(|own| &own.own().span);
+            outer.source.is_none()
+                && outer.file == inner.file
+                && span
+                    .zip(outer.line)
+                    .is_some_and(|(span, line)| span.start.line < line && line <= span.end.line)
+        };
+        self.names().array_windows().rposition(is_part_of_next).map_or(0, |level| level + 1)
+    }
+
     fn is_copy_of(&self, other: &Self) -> bool {
         let sweeps = |own: &Self| {
             positions(

@@ -123,6 +123,8 @@ impl Proposal {
                 .filter_map(|(_, line)| line)
                 .collect(),
             place: self.place.clone(),
+            variable: None,
+            outermost_loop: Some(experiment.hot_loop().name(plan.outermost()).place()),
             symptom: self.symptom.clone(),
             causes: self.causes.clone(),
             array: self.array,
@@ -160,7 +162,14 @@ pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_
     let is_far_better = |own: &usize, other: Option<usize>| {
         other.is_none_or(|other| proposals[*own].merit() > 1.5 * proposals[other].merit())
     };
-    let unknown = first_with(&verdicts, Legality::Unknown).filter(|own| is_far_better(own, cleared));
+    // An open dependence may rule a reordering out, while other storage only needs more edits.
+    let doubtful = || (0..verdicts.len()).filter(|own| verdicts[*own].1.legality == Legality::Unknown);
+    let saving = |own: usize| 1.0 - 1.0 / proposals[own].prediction.optimized_speedup();
+    let is_safer = |own: &usize| {
+        proposals[*own].kind() == Kind::Transpose
+            && doubtful().all(|other| saving(*own) > 0.75 * saving(other))
+    };
+    let unknown = doubtful().find(is_safer).or(doubtful().next()).filter(|own| is_far_better(own, cleared));
     let blocked =
         first_with(&verdicts, Legality::Blocked).filter(|own| is_far_better(own, unknown.or(cleared)));
     let finding_of = |index: usize| {

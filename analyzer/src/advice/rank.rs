@@ -1,6 +1,6 @@
 //! Which results are findings, which are notes, and in what order.
 
-use super::finding::{Finding, Kind, Legality, Misses};
+use super::finding::{Cause, Finding, Kind, Legality, Misses};
 
 /// The share of the run's time that a note must save.
 const MIN_NOTE_SAVING: f64 = 0.01;
@@ -12,7 +12,7 @@ fn bar(kind: Kind) -> Option<(f64, f64)> {
     match kind {
         // Their gain lies in the instructions, which the compiler will choose anew.
         Kind::Hoist | Kind::Unswitch | Kind::Unroll => None,
-        Kind::Tile | Kind::Layout => Some((1.6, 0.05)),
+        Kind::Tile | Kind::Layout | Kind::Transpose => Some((1.6, 0.05)),
         Kind::Irregular => Some((1.6, 0.15)),
         _ => Some((1.35, 0.05)),
     }
@@ -22,6 +22,11 @@ fn bar(kind: Kind) -> Option<(f64, f64)> {
 fn clears(finding: &Finding, (min_speedup, min_saving): (f64, f64)) -> bool {
     let speedup = finding.optimised_speedup.unwrap_or(finding.speedup).max(finding.speedup);
     speedup >= min_speedup && finding.share_of_run * (1.0 - 1.0 / speedup) >= min_saving
+}
+
+/// Where the loops must stay as they are, only an access that wastes its lines has another remedy: other storage.
+fn is_actionable(finding: &Finding) -> bool {
+    finding.legality != Legality::Blocked || finding.causes.contains(&Cause::UnusedBytes)
 }
 
 /// A loop that was compiled twice or runs in several processes gives the same advice twice, and one padding
@@ -71,8 +76,9 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
     all.retain(|finding| clears(finding, (MIN_NOTE_SPEEDUP, MIN_NOTE_SAVING)));
     let is_blocked = |finding: &Finding| finding.legality == Legality::Blocked;
     all.sort_by(|a, b| is_blocked(a).cmp(&is_blocked(b)).then(b.saving().total_cmp(&a.saving())));
-    let (mut findings, notes): (Vec<Finding>, _) =
-        all.into_iter().partition(|own| bar(own.kind).is_some_and(|bar| clears(own, bar)));
+    let (mut findings, notes): (Vec<Finding>, _) = all
+        .into_iter()
+        .partition(|own| is_actionable(own) && bar(own.kind).is_some_and(|bar| clears(own, bar)));
     // Of two changes to one loop, the one that is cleared leads.
     for at in 0..findings.len() {
         let is_safer = |other: &Finding| {

@@ -3,18 +3,21 @@
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
-use stridescope_program::syntax::{self, Function, Span, Syntax, Use};
+use stridescope_program::syntax::{self, Function, Point, Span, Syntax, Use};
 use stridescope_program::x86::Flow;
-use stridescope_store::facts::{Facts, Location};
+use stridescope_store::facts::{AccessType, Facts, Location, Site};
 
 use super::code::{Code, frames};
 
 /// OpenMP's loops are placed at their directive, so many lines above at most.
 const DIRECTIVE_LINES: u32 = 2;
 
+/// A file, and a number in it.
+type Line = (String, u32);
+
 pub(crate) struct Source {
     syntax: Syntax,
-    functions: Mutex<FxHashMap<(String, u32), Option<Arc<Function>>>>,
+    functions: Mutex<FxHashMap<Line, Option<Arc<Function>>>>,
 }
 
 /// One loop as it is written.
@@ -190,6 +193,35 @@ impl Source {
             }
         }
         places.into_iter().map(|place| chain.get(place?).cloned()).collect()
+    }
+
+    /// The same for a site, which its column or its array may tell from the others of its statement.
+    pub(super) fn variable_of(&self, facts: &Facts, site: &Site) -> Option<String> {
+        let at = facts.location_of(site)?;
+        let (function, line) = (self.function_at(at)?, at.line?);
+        let elements = || {
+            function
+                .uses
+                .iter()
+                .filter(|each| each.subscript.is_some() && syntax::holds(&each.statement, line, None))
+        };
+        let allocated = site.arrays.first().and_then(|(array, _)| facts.arrays[*array].variable.as_ref());
+        let point = at.column.map(|column| Point { line, column });
+        let mut around = elements().filter(|each| point.is_some_and(|point| each.span.contains(&point)));
+        // Within a subscript that reads an array, the column may be that of arithmetic on either.
+        let is_plain = |own: &&Use| {
+            elements().all(|other| other.span == own.span || !own.span.contains(&other.span.start))
+        };
+        let named = around.find(is_plain).or_else(|| elements().find(|each| Some(&each.name) == allocated));
+        let is_update = |other: &Site| {
+            other.access_type != AccessType::Load
+                && other.arrays.first().is_some_and(|(array, _)| {
+                    facts.arrays[*array].blocks == 1 && site.arrays.iter().all(|(own, _)| own == array)
+                })
+                && facts.location_of(other).is_some_and(|own| (&own.file, own.line) == (&at.file, at.line))
+        };
+        let is_written = || site.access_type != AccessType::Load || facts.sites.iter().any(is_update);
+        named.map(|each| each.name.clone()).or_else(|| self.array_at(facts, site.location, is_written()))
     }
 
     /// The array that an access names, where its statement leaves no doubt.

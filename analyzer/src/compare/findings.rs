@@ -61,7 +61,10 @@ impl Located<'_> {
         let same = |a: Option<usize>, b: Option<usize>| a.is_some() && a == b;
         let (same_line, same_array) =
             (self.position.is_some() && self.position == other.position, same(self.array, other.array));
-        let is_about_data = matches!(self.finding.kind, Kind::Pad | Kind::Layout | Kind::FalseSharing);
+        let is_about_data = matches!(
+            self.finding.kind,
+            Kind::Pad | Kind::Layout | Kind::Transpose | Kind::Allocation | Kind::FalseSharing
+        );
         let is_same = same_line
             || !self.nests.is_disjoint(&other.nests)
             || same_array

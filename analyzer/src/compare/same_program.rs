@@ -27,10 +27,7 @@ struct Traits<'f> {
 
 /// Whether a site is in code that the user built, rather than in one of the system's libraries.
 fn is_own(facts: &Facts, site: &Site) -> bool {
-    site.module.map(|module| &facts.modules[module]).is_none_or(|module| {
-        let is_system = ["/usr/", "/lib"].iter().any(|root| module.path.starts_with(root));
-        !(module.is_loader || is_system && module.path.contains(".so") || module.path.contains("/vgpreload_"))
-    })
+    site.module.map(|module| &facts.modules[module]).is_none_or(|module| !module.is_system_library())
 }
 
 fn is_common(name: &str) -> bool {

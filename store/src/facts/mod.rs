@@ -141,6 +141,14 @@ pub struct Module {
     pub is_loader: bool,
 }
 
+impl Module {
+    /// Whether it is a library that the user did not write, and would not edit.
+    pub fn is_system_library(&self) -> bool {
+        let is_installed = ["/usr/", "/lib"].iter().any(|root| self.path.starts_with(root));
+        self.is_loader || is_installed && self.path.contains(".so") || self.path.contains("/vgpreload_")
+    }
+}
+
 /// One frame of an instruction's source position.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Location {
@@ -247,6 +255,8 @@ pub struct Array {
     pub blocks: u64,
     /// The most bytes that were live at once.
     pub bytes: u64,
+    /// Over all its blocks, the bytes that glibc would map anew because it had given freed ones back.
+    pub remapped_bytes: u64,
 }
 
 impl Array {

@@ -176,7 +176,16 @@ fn fused(body: &[Statement], steps: &[Value]) -> Option<Vec<Statement>> {
         ]
         .concat()
     };
-    ahead.push(counted("at", "-9", "n * n + 19", [guarded(first, "0"), guarded(second, &delay)].concat()));
+    // Without lines, the step also gives the first loop its own copy of a scalar.
+    let (mut earlier, is_general) =
+        (guarded(first, "0"), steps[0]["kind"] == "distribute" && steps[0]["lines"] == serde_json::json!([]));
+    if is_general
+        && ahead.iter().any(|own| matches!(own, Statement::Line(own) if own.text.starts_with("s = ")))
+    {
+        ahead.insert(0, line("T own_s = s;"));
+        earlier = [vec![line("{ T s = own_s;")], earlier, vec![line("own_s = s; }")]].concat();
+    }
+    ahead.push(counted("at", "-9", "n * n + 19", [earlier, guarded(second, &delay)].concat()));
     between.is_empty().then(|| [&body[..start], &ahead, &body[end + 1..]].concat())
 }
 

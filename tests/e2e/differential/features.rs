@@ -96,7 +96,7 @@ pub const NESTS: &[Feature] = &[
     trap("feedback", "T s$, t$ = 0;|s$ = 0;|s$ += B;;;a$[i * n + j] = t$;|t$ = s$;|").sharing("s$ t$"),
     legal("recurrence before", "T s$ = 1;|s$ = (s$ + v$[j]) / 2;|a$[i * n + j] = s$;||").sharing("s$"),
     trap("skipped column", "|if (v$[j] < 20) continue;|||"),
-    legal("check that fails", "||if (B > 1000) abort();||"),
+    legal("check that fails", "||if (B == -12345) abort();||"),
     trap("search", "||if (B == 96 && i > 3) { r$[0] = i * n + j; return; }||"),
     legal("boundary before", "|a$[j] = j;|a$[i * n + j] = (a$[(i - 1) * n + j] + B) / 2;||"),
     trap("clamp", "T s$ = 50;||if (B > s$ + 20) s$ = B; if (B + 30 < s$) s$ = B;||r$[0] = s$;"),

@@ -8,7 +8,11 @@ use stridescope_store::facts::Formula;
 use super::MAX_DEPTH;
 
 /// Rows of a matrix, not elements of a gather.
-const MAX_TABLE_ENTRIES: u64 = 1 << 15;
+const MAX_SCATTERED_ENTRIES: u64 = 1 << 15;
+/// Rows that were allocated one after the other may be more.
+const MAX_TABLE_ENTRIES: u64 = 1 << 20;
+const ENTRIES_FOR_EACH_DESCENT: usize = 16;
+const MIN_ROW_BYTES: i64 = 32;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
@@ -67,6 +71,12 @@ impl Fit {
         let taken = self.try_quickly(last_address, run, last_counter);
         self.accesses += if taken { count - 1 } else { 0 };
         taken
+    }
+
+    /// The outer level that indexes its table, if that has as many entries as a replay needs.
+    pub(super) fn level_of_full_table(&self) -> Option<usize> {
+        let (level, table) = self.table.as_ref().filter(|_| !self.is_irregular())?;
+        (level + 1 < self.depth && table.len() as u64 >= MAX_SCATTERED_ENTRIES).then_some(*level)
     }
 
     /// A copy for `restore`. A table only grows, so its length stands for it.
@@ -179,8 +189,13 @@ impl Fit {
         let Some((_, table)) = self.table.as_mut().filter(|_| counter < MAX_TABLE_ENTRIES) else {
             return false;
         };
+        let is_checked =
+            counter >= MAX_SCATTERED_ENTRIES && (table.len() as u64).next_power_of_two() <= counter;
         table.resize(counter as usize + 1, entry);
-        true
+        let is_row = |[own, next]: &&[i64; 2]| next.saturating_sub(*own) >= MIN_ROW_BYTES;
+        !is_checked
+            || (table.len() - table.array_windows().filter(is_row).count()) * ENTRIES_FOR_EACH_DESCENT
+                <= table.len()
     }
 
     fn start_table(&mut self, counters: &[u64], residue: i64) -> bool {
@@ -249,6 +264,12 @@ mod tests {
         let triangle = fitted(|outer| outer, |outer, inner| 1000 + 80 * outer - 8 * inner).unwrap();
         assert_eq!(triangle, Formula { base: 1000, coefficients: vec![80, -8], table: None });
         assert_eq!(fitted(|_| 9, |outer, inner| outer * inner), None);
+    }
+
+    #[test]
+    fn a_long_table_fits_only_if_it_holds_rows() {
+        assert!(fitted(|_| 70_000, |outer, inner| 96 * inner + inner / 1000 + 4 * outer).is_some());
+        assert!(fitted(|_| 70_000, |outer, inner| 96 * (inner * 7919 % 10_007) + 4 * outer).is_none());
     }
 
     proptest! {

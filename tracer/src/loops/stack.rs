@@ -337,7 +337,7 @@ impl LoopStack {
         let is_long =
             |open: &Open| open.counter > 0 && open.inner_iterations / open.counter >= LONG_ITERATION;
         let long = outer.iter().rposition(is_long).filter(|_| fit.accesses >= LONG_ITERATION / 4);
-        let unbroken = long.map(|level| (level, fit.without_table()));
+        let unbroken = long.or(fit.level_of_full_table()).map(|level| (level, fit.without_table()));
         if fit.observe(
             address,
             self.top.id(),

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use stridescope_program::binary::Loaded;
 
 use super::Ids;
+use super::trimming::Trimming;
 
 /// Enough calls to get from `malloc` through an unoptimised container to the user's code.
 const CHAIN_CALLS: usize = 14;
@@ -49,6 +50,7 @@ pub(crate) struct ArrayReport {
     pub(crate) span: Range<u64>,
     pub(crate) blocks: u64,
     pub(crate) peak_bytes: u64,
+    pub(crate) remapped_bytes: u64,
     live_bytes: u64,
 }
 
@@ -70,6 +72,7 @@ impl ArrayReport {
         self.span = self.span.start.min(other.span.start)..self.span.end.max(other.span.end);
         (self.blocks, self.peak_bytes) =
             (self.blocks.max(other.blocks), self.peak_bytes.max(other.peak_bytes));
+        self.remapped_bytes = self.remapped_bytes.saturating_add(other.remapped_bytes);
     }
 }
 
@@ -129,6 +132,7 @@ pub(super) struct Memory {
     live_modules: Vec<(Range<u64>, u32)>,
     blocks: Ranges,
     pub(super) has_unnamed_blocks: bool,
+    trimming: Trimming,
     mappings: Ranges,
     arrays: Vec<ArrayReport>,
     by_origin: FxHashMap<Origin, u32>,
@@ -223,6 +227,8 @@ impl Memory {
             array
         });
         self.grow(array, &range);
+        let remapped = &mut self.arrays[array as usize].remapped_bytes;
+        *remapped = remapped.saturating_add(self.trimming.allocate(range.start, range.end - range.start));
         if let Some((end, stale)) = self.blocks.0.insert(range.start, (range.end, array)) {
             self.arrays[stale as usize].live_bytes -= end - range.start;
         }
@@ -231,13 +237,22 @@ impl Memory {
     pub(super) fn free(&mut self, address: u64) {
         if let Some((end, array)) = self.blocks.0.remove(&address) {
             self.arrays[array as usize].live_bytes -= end - address;
+            self.trimming.free(address, end - address);
         }
     }
 
     fn array_of(&mut self, origin: Origin) -> u32 {
         *self.by_origin.entry(origin).or_insert_with_key(|origin| {
             let (origin, span) = (origin.clone(), 0..0);
-            self.arrays.push(ArrayReport { id: 0, origin, span, blocks: 0, peak_bytes: 0, live_bytes: 0 });
+            self.arrays.push(ArrayReport {
+                id: 0,
+                origin,
+                span,
+                blocks: 0,
+                peak_bytes: 0,
+                remapped_bytes: 0,
+                live_bytes: 0,
+            });
             self.arrays.len() as u32 - 1
         })
     }

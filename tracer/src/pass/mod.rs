@@ -22,6 +22,7 @@ mod sites;
 mod sums;
 pub(crate) mod threads;
 mod times;
+mod trimming;
 mod writer;
 
 use std::os::unix::fs::MetadataExt;

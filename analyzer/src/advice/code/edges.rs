@@ -90,6 +90,11 @@ impl Code<'_> {
         inward.map(|edge| self.edges().counts.get(&edge)).sum()
     }
 
+    /// How often an edge was taken, where the counts of the instructions tell.
+    pub(in crate::advice) fn edge_count(&self, from: usize, to: usize) -> Option<u64> {
+        if self.was_taken(from, to) { self.edges().counts.get(&(from, to)).copied() } else { Some(0) }
+    }
+
     /// Orders the code of one iteration.
     pub(in crate::advice) fn rank(&self, at: usize) -> usize {
         self.edges().ranks[at]

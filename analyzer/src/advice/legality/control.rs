@@ -57,7 +57,8 @@ pub(super) fn is_counted(occurrence: &Occurrence, plan: &Plan) -> Proved {
         (flow(occurrence, top)?, Vec::from_iter((top..=bottom).map(|level| occurrence.loop_at(level))));
     // A path that is never taken can make a loop of straight code.
     let repeats = |own: usize| {
-        code.header(own).is_some_and(|header| Some(code.executions(header)) != code.entries(own))
+        code.header(own)
+            .is_some_and(|header| code.entries(own).is_none_or(|entries| code.executions(header) > entries))
     };
     let is_in_inner_loop =
         |at: usize| code.loops_from(code.in_loop[at]).take_while(|own| own != index).any(repeats);

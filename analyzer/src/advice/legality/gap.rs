@@ -11,6 +11,7 @@ use super::control::flow;
 use super::coverage::belongs_to;
 use super::verdict::{Objection, Proved, blocked, unknown};
 use crate::advice::code::Code;
+use crate::advice::model::Reference;
 use crate::advice::occurrence::Occurrence;
 use crate::advice::plan::{Height, rotated_in};
 
@@ -404,12 +405,24 @@ impl Gap<'_> {
                     .instruction_of(site)
                     .is_some_and(|at| each.code.accesses_frame(at) || each.code.is_call(at))
             };
-            nest.references_in(node).filter(move |one| !is_own(one.site)).cloned().collect::<Vec<_>>()
+            // Its prologue and its remainder reach a little further.
+            let widened = |one: &Reference| {
+                let bytes = 2 * one.stride(each.level(self.height)).unsigned_abs();
+                Reference {
+                    extent: (one.extent.0.saturating_sub(bytes), one.extent.1.saturating_add(bytes)),
+                    ..one.clone()
+                }
+            };
+            nest.references_in(node).filter(move |one| !is_own(one.site)).map(widened).collect::<Vec<_>>()
         };
         let theirs: Vec<_> = others.iter().flat_map(|other| variables(other)).collect();
         let mut fixed = variables(own).into_iter().filter(|one| nest.is_variable(one, node));
         let met = fixed
-            .find(|one| theirs.iter().any(|other| (one.writes || other.writes) && one.may_overlap(other)))
+            .find(|one| {
+                theirs.iter().any(|other| {
+                    (one.writes || other.writes) && one.array == other.array && one.may_overlap(other)
+                })
+            })
             .map(|one| one.site);
 
         let first = code.executed_in(self.top(own)).map(|at| code.rank(at)).min().unwrap_or(0);
@@ -422,7 +435,9 @@ impl Gap<'_> {
         };
         let is_met = |number: &usize| {
             let site = &facts.sites[*number];
+            let in_header = own.written(top).is_some_and(|loops| loops[0].holds(facts, site.location));
             let is_own = belongs(site)
+                || in_header
                 || site.access_type == AccessType::Load
                     && facts.location_of(site).is_none_or(|at| at.line.is_none());
             let meeting = self.arrays(others, site.access_type == AccessType::Load);

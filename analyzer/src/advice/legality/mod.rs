@@ -173,14 +173,17 @@ fn distinct_arrays(experiment: &Experiment, plan: &Plan) -> Vec<String> {
 pub(super) fn judge(experiment: &Experiment, plan: &Plan) -> Verdict {
     let (mut parts, reorders) = match plan.main_step() {
         Step::Unroll { .. } => (vec![Ok(Some("no access changes its order".into()))], false),
-        Step::Pad(paddings) => {
-            (paddings.iter().map(|own| storage::keeps_to_rows(experiment, own)).collect(), false)
-        }
+        Step::Pad(paddings) => (
+            paddings.iter().map(|own| storage::keeps_to_rows(experiment, own.array, own.row_bytes)).collect(),
+            false,
+        ),
+        Step::Transpose(table) => (vec![storage::keeps_to_elements(experiment, table)], false),
         Step::SplitRecord(split) => (vec![storage::keeps_to_records(experiment, split)], false),
         Step::Fuse { .. } => (fusion::judge(experiment, plan), true),
         _ => (of_kernel(experiment, plan), true),
     };
-    parts.extend(plan.doubts.iter().map(|doubt| Err(unknown(doubt))));
+    // The source's reasons are the plainer ones.
+    parts.splice(..0, plan.doubts.iter().map(|doubt| Err(unknown(doubt))));
     let verdict = Verdict::of(parts);
     match verdict.legality {
         Legality::NoDependenceSeen if reorders => {

@@ -5,7 +5,7 @@ use stridescope_store::facts::{AccessType, Site};
 use super::verdict::{Objection, Proved, blocked, unknown};
 use crate::advice::experiment::Experiment;
 use crate::advice::model::{AffineExpr, CompiledNest, Reference};
-use crate::advice::plan::{Padding, Split};
+use crate::advice::plan::{Split, Table};
 use crate::place::short_name;
 
 /// An array as rows of one length. A record is a row too.
@@ -132,13 +132,28 @@ fn is_in(experiment: &Experiment, site: &Site, words: &[&str]) -> bool {
 
 const ALLOCATOR: [&str; 3] = ["alloc", "free", "_chunk"];
 
-pub(super) fn keeps_to_rows(experiment: &Experiment, &Padding { array, row_bytes, .. }: &Padding) -> Proved {
+pub(super) fn keeps_to_rows(experiment: &Experiment, array: usize, row_bytes: i64) -> Proved {
     let rows = Rows { experiment, array, row_bytes, noun: "row" };
     rows.prove(
         rows.origins(),
         |site| is_in(experiment, site, &ALLOCATOR),
         "every access to the array kept within one row",
     )
+}
+
+/// A row is no longer in one piece, so it must not be handed to a library either.
+pub(super) fn keeps_to_elements(experiment: &Experiment, table: &Table) -> Proved {
+    let facts = experiment.facts();
+    let mut own =
+        facts.sites.iter().filter(|site| site.arrays.iter().any(|(array, _)| *array == table.array));
+    let is_foreign = |site: &&Site| {
+        site.module.is_some_and(|module| facts.modules[module].is_system_library())
+            && !is_in(experiment, site, &ALLOCATOR)
+    };
+    match own.find(is_foreign).and_then(|site| facts.function_of(site)) {
+        Some(function) => Err(unknown(format!("`{function}` also uses {}", facts.arrays[table.array].name))),
+        None => keeps_to_rows(experiment, table.array, table.row_bytes),
+    }
 }
 
 pub(super) fn keeps_to_records(experiment: &Experiment, split: &Split) -> Proved {

@@ -1,7 +1,7 @@
 //! Takes a plan's steps on a nest.
 
 use super::nest::SPACING;
-use super::{Band, Dimension, Height, Nest, Padding, Part, Plan, Side, Split, Statement, Step};
+use super::{Band, Dimension, Height, Nest, Padding, Part, Plan, Side, Split, Statement, Step, Table};
 use crate::advice::code::Work;
 use crate::advice::model::{Address, AffineExpr, Reference};
 
@@ -9,7 +9,6 @@ use crate::advice::model::{Address, AffineExpr, Reference};
 const FRESH_BYTES: i64 = 1 << 33;
 const EXPANDED_ADDRESS: i64 = 1 << 52;
 const EXPANDED_BYTES: i64 = 8;
-const JAMMED_ITERATIONS: i64 = 16;
 
 impl Plan {
     pub(crate) fn apply(&self, nest: &Nest) -> Nest {
@@ -27,20 +26,19 @@ impl Statement {
 }
 
 impl Nest {
-    /// With the copies of each outer loop that the compiler unrolled jammed again, a short stretch at a time.
+    /// With the copies of each outer loop that the compiler unrolled jammed again.
     pub(crate) fn as_compiled(&self) -> Self {
         let mut nest = self.clone();
         for Statement { loops, schedule, .. } in &mut nest.statements {
-            let Some(first) = loops[..loops.len() - 1].iter().position(|own| own.copies > 1) else {
-                continue;
-            };
-            let length =
-                |level: usize| if level + 1 == loops.len() { JAMMED_ITERATIONS } else { loops[level].copies };
-            schedule.dimensions.splice(
-                first..first,
-                (first..loops.len()).map(|level| Dimension::Tile { level, length: length(level) }),
-            );
-            schedule.positions.splice(first + 1..first + 1, schedule.positions[first + 1..].to_vec());
+            for (level, own) in loops[..loops.len() - 1].iter().enumerate().filter(|(_, own)| own.copies > 1)
+            {
+                let index = std::mem::replace(
+                    &mut schedule.dimensions[level],
+                    Dimension::Tile { level, length: own.copies },
+                );
+                schedule.dimensions.push(index);
+                schedule.positions.push(0);
+            }
         }
         nest
     }
@@ -70,6 +68,7 @@ impl Nest {
                 paddings.iter().zip(1..).for_each(|(padding, number)| self.pad(padding, number))
             }
             Step::SplitRecord(split) => self.split_record(split),
+            Step::Transpose(table) => self.transpose(table),
             Step::Hoist { sites } => self.lighten(sites.len() as f64, |work| {
                 work.chain_cycles.min(Work::ADD_CYCLES * work.iterations)
             }),
@@ -280,6 +279,31 @@ impl Nest {
             form.coefficients.iter_mut().for_each(|step| *step = stretched(*step));
             form.constant = origin + stretched(form.constant - origin) + number * FRESH_BYTES;
         });
+    }
+
+    fn transpose(&mut self, &Table { array, origin, rows, row_bytes, element_bytes }: &Table) {
+        let moved = |row: i64, bytes: i64| {
+            row.wrapping_mul(element_bytes)
+                .wrapping_add(bytes.wrapping_sub(row.wrapping_mul(row_bytes)).wrapping_mul(rows))
+        };
+        let place = |address: i64| {
+            let offset = address.wrapping_sub_unsigned(origin);
+            moved(offset.div_euclid(row_bytes), offset).wrapping_add_unsigned(origin)
+        };
+        self.rewrite(
+            |own| own.array == Some(array),
+            |own| {
+                let Some(Address { form, table }) = &mut own.address else { return };
+                let entries = table.iter_mut().flat_map(|(_, entries)| entries);
+                entries.for_each(|entry| {
+                    *entry = place(form.constant + *entry).wrapping_sub(place(form.constant))
+                });
+                form.constant = place(form.constant);
+                form.coefficients
+                    .iter_mut()
+                    .for_each(|step| *step = moved((*step + row_bytes / 2).div_euclid(row_bytes), *step));
+            },
+        );
     }
 
     /// The hot bytes of each record are packed.

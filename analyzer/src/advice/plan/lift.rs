@@ -15,26 +15,27 @@ use crate::advice::occurrence::{Occurrence, positions};
 /// A compiler keeps an element in registers for a few iterations at most.
 const MAX_ROTATION: usize = 8;
 
-/// The values that a loop carries which are copies of an earlier iteration's element, each with the instruction that
+/// The values that a loop carries which are copies of an earlier iteration's element, once with each instruction that
 /// accessed that.
 pub(crate) fn rotated_in(code: &Code, flow: &Flow, index: usize) -> Vec<(Id, usize)> {
     let graph = &flow.graph;
     let accessing = |value: Id| {
         let holds = |own: Option<Id>| own.is_some_and(|own| graph.original(own) == value);
-        graph
+        let all = graph
             .effects
             .iter()
-            .rfind(|(at, effect)| code.is_in(**at, index) && (holds(effect.loaded) || holds(effect.stored)))
-            .map(|(at, _)| *at)
+            .filter(|(at, effect)| code.is_in(**at, index) && (holds(effect.loaded) || holds(effect.stored)));
+        Some(all.map(|(at, _)| *at).collect::<Vec<_>>()).filter(|all| !all.is_empty())
     };
     let next = |value: &Id| {
         matches!(graph.values[*value].kind, Kind::Carried(..))
             .then(|| graph.original(graph.values[*value].inputs[1]))
     };
     let origin = |carried: Id| {
-        Some((carried, std::iter::successors(next(&carried), next).take(MAX_ROTATION).find_map(accessing)?))
+        let all = std::iter::successors(next(&carried), next).take(MAX_ROTATION).find_map(accessing);
+        all.into_iter().flatten().map(move |at| (carried, at))
     };
-    Uses::new(graph, code, Vec::new()).carried_by(index).filter_map(origin).collect()
+    Uses::new(graph, code, Vec::new()).carried_by(index).flat_map(origin).collect()
 }
 
 /// Puts back the reads that the compiler replaced by such copies.
@@ -61,6 +62,7 @@ fn restore_reads(draft: &mut Draft, occurrence: &Occurrence) {
         *counts.entry(number).or_default() +=
             i64::from(size_bytes / draft.nest.references[number].size_bytes).max(1);
     }
+    let is_sole = counts.len() == 1;
     for (number, count) in counts {
         let own = draft.nest.references[number].clone();
         let outer = draft.parent(leaf);
@@ -78,7 +80,8 @@ fn restore_reads(draft: &mut Draft, occurrence: &Occurrence) {
         for back in 1..=count {
             let mut read =
                 Reference { reads: true, writes: false, frequency: 0.0, sites: Vec::new(), ..own.clone() };
-            read.is_certain = has_neighbours == Some(true) && own.is_certain && back == 1;
+            read.is_certain =
+                has_neighbours == Some(true) && own.is_certain && back == 1 && (is_primed || is_sole);
             read.delay(level, back);
             draft.nest.references.push(read);
         }

@@ -64,6 +64,16 @@ pub(super) struct Split {
     pub(super) record: Option<(String, Vec<String>)>,
 }
 
+/// A two-dimensional array.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Table {
+    pub(super) array: usize,
+    pub(super) origin: u64,
+    pub(super) rows: i64,
+    pub(super) row_bytes: i64,
+    pub(super) element_bytes: i64,
+}
+
 /// Where a step has no name of a variable, or no lines, the source was not at hand, and it means any such.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Step {
@@ -114,6 +124,7 @@ pub(super) enum Step {
     },
     Pad(Vec<Padding>),
     SplitRecord(Split),
+    Transpose(Table),
     /// Keeps what these sites access in a register during the leaf. The first is the one to name.
     Hoist {
         sites: Vec<usize>,
@@ -163,6 +174,7 @@ impl Step {
             Self::Fuse { .. } => Kind::Fuse,
             Self::Pad(_) => Kind::Pad,
             Self::SplitRecord(_) => Kind::Layout,
+            Self::Transpose(_) => Kind::Transpose,
             Self::Hoist { .. } => Kind::Hoist,
             Self::Unswitch { .. } => Kind::Unswitch,
         }

@@ -67,7 +67,7 @@ pub(super) fn is_private(own: &SourceLoop, name: &str) -> bool {
 }
 
 /// The scalars that the band changes, other than the variables of loops.
-pub(super) fn changed<'s>(top: &'s SourceLoop) -> Vec<&'s str> {
+pub(super) fn changed(top: &SourceLoop) -> Vec<&str> {
     let is_index = |name: &str| {
         let mut inside = top.function.loops.iter().filter(|each| top.own().span.contains(&each.span.start));
         inside.any(|each| each.variable.as_deref() == Some(name))
@@ -118,7 +118,11 @@ pub(super) fn need(top: &SourceLoop, sections: &[Section], name: &str) -> Need {
             top.uses()
                 .any(|other| other.statement == each.statement && other.subscript.is_some() && other.writes())
         };
-        let is_update = |each: &Use| writes().any(|(_, other)| other.statement == each.statement);
+        let is_update = |each: &Use| {
+            let mut set =
+                top.uses().filter(|other| other.statement == each.statement && other.writes()).peekable();
+            set.peek().is_some() && set.all(|other| other.name == name)
+        };
         let shapes_results = is_subscript(top, name)
             || uses
                 .iter()

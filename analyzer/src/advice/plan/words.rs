@@ -102,6 +102,9 @@ impl Wording<'_> {
                     is_hot.len()
                 )
             }
+            Step::Transpose(table) => {
+                format!("store {} the other way round", self.own().program.facts.arrays[table.array].name)
+            }
             Step::Hoist { .. } => format!("keep this value in a local variable during {}", self.loops([0])),
             Step::Unswitch { .. } => format!("test this condition once, outside {}", self.loops([0])),
             Step::Unroll { .. } => format!("unroll or vectorize {}", self.loops([0])),
@@ -234,10 +237,10 @@ impl Wording<'_> {
                 let own = self.loop_place(*kernel, plan.outermost());
                 match (by_first, count) {
                     (true, 0) => format!(
-                        "start the loop at {own} with the first loop, and keep them in step, element by element"
+                        "start the loop at {own} with the first loop, whatever their indices, and let both cover elements at one pace"
                     ),
                     (true, _) => format!(
-                        "start the loop at {own} {} after the first loop, and keep them in step, element by element",
+                        "start the loop at {own} {} after the first loop, whatever their indices, and let both cover elements at one pace",
                         iterations(*count)
                     ),
                     (false, _) => format!("delay the loop at {own} by {}", iterations(*count)),
@@ -263,6 +266,12 @@ impl Wording<'_> {
             Step::SplitRecord(_) => {
                 self.headline(plan) + ", also where whole records are set, copied, sorted or saved"
             }
+            Step::Transpose(table) => format!(
+                "{}, as {} rows of {} elements: swap its two indices wherever it is used, read or written to a file",
+                self.headline(plan),
+                table.row_bytes / table.element_bytes,
+                table.rows
+            ),
             Step::Hoist { sites } => format!(
                 "keep what {} accesses at a fixed address in a local variable during {}",
                 self.place(sites[0]),
@@ -324,7 +333,7 @@ impl Wording<'_> {
                         self.kernels.iter().filter_map(|own| own.name(plan.outermost()).line).collect();
                 }
                 Step::Pad(all) => edit.amounts = vec![all[0].added_bytes],
-                Step::SplitRecord(_) | Step::Hoist { .. } | Step::Unswitch { .. } => {}
+                Step::SplitRecord(_) | Step::Transpose(_) | Step::Hoist { .. } | Step::Unswitch { .. } => {}
             }
             edit
         };

@@ -35,8 +35,13 @@ pub(super) fn promising_orders(experiment: &Experiment) -> Vec<Vec<usize>> {
     let (kernel, loops) = (experiment.hot_loop().kernel, &experiment.nest.body().loops);
     let present: Vec<usize> = (0..loops.len()).collect();
     let runs_once = loops.iter().rposition(|own| own.mean_trips() < 1.5).map_or(0, |level| level + 1);
-    let (fixed, free) =
-        present.split_at(kernel.top().max(loops.len().saturating_sub(MAX_LEVELS)).max(runs_once));
+    let (fixed, free) = present.split_at(
+        kernel
+            .top()
+            .max(loops.len().saturating_sub(MAX_LEVELS))
+            .max(runs_once)
+            .max(experiment.hot_loop().first_written_level()),
+    );
     let cost = |order: &[usize]| stride_cost(experiment, order);
     let mut orders: Vec<_> = permutations(free).into_iter().map(|tail| [fixed, &tail].concat()).collect();
     orders.retain(|order| cost(order) < 0.97 * cost(&present));
@@ -62,5 +67,13 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         let details = vec![format!("order {}", experiment.wording().order(&plans[0], &order).join(" -> "))];
         Some(Proposal { details, ..Proposal::of_reordering(experiment, plans, worst_access) })
     };
-    promising_orders(experiment).into_par_iter().take(MAX_TRIALS).filter_map(proposal).collect()
+    // The best orders may all move an outer loop that must stay, so the best that leaves each in place is tried too.
+    let orders = promising_orders(experiment);
+    let kept = |order: &Vec<usize>| order.iter().zip(0..).take_while(|(own, level)| **own == *level).count();
+    let is_tried = |place: &usize| {
+        *place < MAX_TRIALS || orders[..*place].iter().all(|better| kept(better) < kept(&orders[*place]))
+    };
+    let tried: Vec<Vec<usize>> =
+        (0..orders.len()).filter(is_tried).map(|place| orders[place].clone()).collect();
+    tried.into_par_iter().filter_map(proposal).collect()
 }

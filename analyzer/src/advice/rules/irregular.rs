@@ -1,21 +1,25 @@
-//! Irregular accesses: pointer chasing and gathers, which no change to the loops can help.
+//! Irregular accesses: pointer chasing, searches and gathers. They can be prefetched, or put in order.
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
-use stridescope_cache::CacheSpec;
-use stridescope_program::evolution;
 use stridescope_store::facts::{AccessType, Facts, Formula, Site};
 
-use crate::advice::code::{Code, Flow, Work};
+use super::lookup::{Lookup, Origin};
+use crate::advice::code::Work;
 use crate::advice::cost::{self, Pattern, Traffic};
-use crate::advice::finding::{Cause, Finding, Kind};
+use crate::advice::finding::{Cause, Finding, Kind, Legality};
+use crate::advice::occurrence::Program;
 use crate::place::place_of;
 
 /// A site matters if this share of its accesses miss the first level.
 const MIN_MISS_RATE: f64 = 0.2;
 /// Assumed where the site is in no known loop.
 const INSTRUCTIONS_PER_ACCESS: f64 = 15.0;
+const MAX_SERIAL_MISSES: f64 = 4.0;
+/// A prefetch must come this early, even if nothing else waits.
+const LEAD_CYCLES: f64 = 300.0;
+const DISTANCES: (u64, u64) = (4, 16);
 
 /// Sites that fitted a formula, or whose table of addresses is walked in more than one place.
 fn regular_sites(facts: &Facts) -> FxHashSet<usize> {
@@ -25,29 +29,156 @@ fn regular_sites(facts: &Facts) -> FxHashSet<usize> {
     fitted.filter(|site| site.formula.as_ref().is_some_and(is_regular)).map(|site| site.site).collect()
 }
 
-/// How the site's address comes about, and the instructions that its loop runs for each of its accesses.
-fn inspect(codes: &[Code], site: &Site) -> Option<(Option<Pattern>, f64)> {
-    let mut own = codes.iter().filter(|code| code.function.process == site.process);
-    let (code, at) = own.find_map(|code| Some((code, code.index_of(site.instruction_address?)?)))?;
-    let Flow { index, graph } = Flow::of_loop(code, code.in_loop[at]?)?;
-    let origins = graph.origins(graph.effects.get(&at)?.address);
-    let loads: Vec<usize> =
-        origins.iter().filter(|id| graph.values[*id].kind == evolution::Kind::Load).collect();
-    let address_of = |load: usize| graph.origins(graph.values[load].selectors.iter().copied());
-    let moves = |load: &usize| graph.carried_by(index).any(|carried| address_of(*load).contains(carried));
-    let pattern = match loads.iter().any(|load| address_of(*load).contains(*load)) {
-        true => Some(Pattern::Chased),
-        false => loads.iter().any(moves).then_some(Pattern::Scattered),
-    };
-    Some((
-        pattern,
-        code.executed_in(index).map(|each| code.executions(each) as f64).sum::<f64>()
-            / code.executions(at).max(1) as f64,
-    ))
+/// The irregular accesses of one function to one array.
+struct Group<'f> {
+    array: Option<usize>,
+    worst: &'f Site,
+    lookup: Option<Lookup>,
+    accesses: f64,
+    traffic: Traffic,
 }
 
-/// Also returns the run's cycles anew, since `run_cycles` prices a chased miss as merely scattered.
-pub(crate) fn find(facts: &Facts, cache: &CacheSpec, codes: &[Code], run_cycles: f64) -> (Vec<Finding>, f64) {
+impl Group<'_> {
+    fn origin(&self) -> Origin {
+        self.lookup.as_ref().map_or(Origin::Unknown, |own| own.origin)
+    }
+
+    fn compute_cycles(&self) -> f64 {
+        let instructions = self.lookup.as_ref().map_or(INSTRUCTIONS_PER_ACCESS, |own| own.instructions);
+        self.worst.accesses as f64 * Work::cycles_to_issue(instructions).max(Work::ADD_CYCLES)
+    }
+
+    fn pattern(&self) -> Pattern {
+        match self.origin() {
+            Origin::Chase | Origin::Search => Pattern::Chased,
+            // Several misses in one iteration overlap each other.
+            _ if self.lookup.as_ref().is_some_and(|own| own.is_serial)
+                && self.accesses < MAX_SERIAL_MISSES * self.worst.accesses as f64 =>
+            {
+                Pattern::Serial
+            }
+            _ => Pattern::Scattered,
+        }
+    }
+
+    fn waiting_cycles(&self, pattern: Pattern) -> f64 {
+        self.traffic.cycles(pattern, self.worst.access_type != AccessType::Load)
+    }
+
+    fn shares_loop(&self, other: &Self) -> bool {
+        self.lookup.as_ref().zip(other.lookup.as_ref()).is_some_and(|(own, other)| own.key == other.key)
+    }
+
+    /// Its address is known iterations ahead, it comes from memory, and the core does not get there by itself.
+    fn wants_prefetch(&self) -> bool {
+        let from_afar =
+            self.traffic.levels.last().is_some_and(|misses| *misses >= MIN_MISS_RATE * self.accesses);
+        from_afar && self.origin() == Origin::Index && self.pattern() == Pattern::Serial
+    }
+
+    fn finding(&self, facts: &Facts, kind: Kind, change: String, line_bytes: f64) -> Finding {
+        let misses = self.traffic.levels[0];
+        let is_first_use =
+            self.array.is_some_and(|array| misses * line_bytes <= 1.2 * facts.arrays[array].bytes as f64);
+        let mut causes = vec![Cause::UnusedBytes, if is_first_use { Cause::Cold } else { Cause::Capacity }];
+        causes.extend((self.traffic.tlb > 0.2 * misses).then_some(Cause::Tlb));
+        Finding {
+            causes,
+            array: self.array,
+            outermost_loop: self.lookup.as_ref().map(|own| own.name.place()),
+            misses_before: self.traffic.rounded(),
+            misses_after: self.traffic.rounded(),
+            ..Finding::new(kind, change, place_of(facts, self.worst))
+        }
+    }
+}
+
+/// What is wrong, and what to do.
+fn words(group: &Group) -> (String, String) {
+    let index = group.lookup.as_ref().and_then(|own| own.index.as_deref());
+    let (symptom, change) = match (group.origin(), index) {
+        (Origin::Chase, _) => (
+            "each address comes from the load before, so every miss is waited for",
+            "lay the nodes out in the order of their visits, or use an array",
+        ),
+        (Origin::Search, _) => {
+            ("a search waits for each miss before its next step", "sort the lookups by their key")
+        }
+        (Origin::Index, Some(index)) => {
+            let change = match group.lookup.as_ref().is_some_and(|own| own.is_list_of_neighbours) {
+                true => {
+                    format!("renumber the data, so that neighbouring entries of {index} point close together")
+                }
+                false => format!("sort the lookups by {index}"),
+            };
+            return (format!("the address comes from {index}, and jumps about"), change);
+        }
+        (Origin::Indirect, _) => (
+            "the address comes from loaded data, and jumps about",
+            "sort the lookups, or renumber the data that they reach",
+        ),
+        _ => ("the addresses follow no pattern", "sort the lookups, so that they visit the data in order"),
+    };
+    (symptom.into(), change.into())
+}
+
+/// With the cycles that it takes now.
+fn reordering(facts: &Facts, group: &Group, line: f64) -> (Finding, f64) {
+    // In order, a line would serve as many accesses as it holds elements. A node is taken as half a line.
+    let element_bytes = if group.origin() == Origin::Chase {
+        line / 2.0
+    } else {
+        f64::from(group.worst.size_bytes.unwrap_or(8))
+    };
+    let lines = group.accesses * (element_bytes / line).min(1.0);
+    let after = Traffic {
+        levels: group.traffic.levels.iter().map(|misses| misses.min(lines)).collect(),
+        tlb: group.traffic.tlb.min(lines * line / 4096.0),
+    };
+    let (compute, writes) = (group.compute_cycles(), group.worst.access_type != AccessType::Load);
+    let (cycles, (symptom, change)) =
+        (cost::overlapped(compute, group.waiting_cycles(group.pattern())), words(group));
+    let finding = Finding {
+        details: vec![
+            "other orders of the loops were not tried; smaller elements or huge pages might help too".into(),
+            "the gain is an estimate for the same data visited in order, not a replay".into(),
+        ],
+        symptom,
+        evidence: vec!["whether the lookups or the data can be reordered depends on what they mean".into()],
+        speedup: cycles / cost::overlapped(compute, after.cycles(Pattern::of_stream(0, 1e9), writes)),
+        misses_after: after.rounded(),
+        ..group.finding(facts, Kind::Irregular, change, line)
+    };
+    (finding, cycles)
+}
+
+/// `others` are the rest of the loop's irregular accesses, which wait as they did.
+fn prefetch(facts: &Facts, group: &Group, others: &[&Group], line: f64) -> Option<(Finding, f64)> {
+    let (lookup, rest) =
+        (group.lookup.as_ref()?, others.iter().map(|own| own.waiting_cycles(own.pattern())).sum::<f64>());
+    let [before, after] = [Pattern::Serial, Pattern::Scattered]
+        .map(|own| cost::overlapped(group.compute_cycles(), rest + group.waiting_cycles(own)));
+    let needed = (LEAD_CYCLES * group.worst.accesses as f64 / group.compute_cycles()) as u64;
+    let distance = needed.next_power_of_two().clamp(DISTANCES.0, DISTANCES.1);
+    let change = format!("prefetch this element {distance} iterations of {} ahead", lookup.name);
+    let mut finding = Finding {
+        details: vec![format!(
+            "its address follows from {}; read that ahead only while the index stays in range",
+            lookup.index.as_ref()?
+        )],
+        symptom: "each lookup's miss is waited for before the next one starts".into(),
+        legality: Legality::NoDependenceSeen,
+        evidence: vec!["a prefetch changes no value".into()],
+        speedup: before / after,
+        ..group.finding(facts, Kind::Prefetch, change, line)
+    };
+    (finding.steps[0].loops, finding.steps[0].amounts) = (vec![lookup.name.short()], vec![distance as i64]);
+    Some((finding, before))
+}
+
+/// Also returns the run's cycles anew, since `run_cycles` prices each irregular miss as if others overlapped it.
+pub(crate) fn find(program: &Program, run_cycles: f64) -> (Vec<Finding>, f64) {
+    let Program { facts, cache, .. } = *program;
     let (regular, line) = (regular_sites(facts), cost::line_bytes(cache) as f64);
     let is_scattered = |(index, site): &(usize, &Site)| {
         site.stride_bytes.is_none()
@@ -55,74 +186,40 @@ pub(crate) fn find(facts: &Facts, cache: &CacheSpec, codes: &[Code], run_cycles:
             && cost::site_cycles(site) > 0.005 * run_cycles
             && !regular.contains(index)
     };
-    // One finding for each array in each function.
-    let mut groups: BTreeMap<_, Vec<&Site>> = BTreeMap::new();
+    let mut sites: BTreeMap<_, Vec<&Site>> = BTreeMap::new();
     for (_, site) in facts.sites.iter().enumerate().filter(is_scattered) {
-        groups
+        sites
             .entry((facts.function_of(site), site.arrays.first().map(|(array, _)| *array)))
             .or_default()
             .push(site);
     }
-    let finding = |((_, array), sites): ((_, Option<usize>), Vec<&Site>)| {
-        let worst = *sites.iter().max_by(|a, b| cost::site_cycles(a).total_cmp(&cost::site_cycles(b)))?;
-        let (origin, instructions) = inspect(codes, worst).unwrap_or((None, INSTRUCTIONS_PER_ACCESS));
-        let before = Traffic::sum(
-            &sites.iter().map(|site| Traffic::of_site(site)).collect::<Vec<_>>(),
-            cache.levels().len(),
-        );
-        // In order, a line would serve as many accesses as it holds elements. A node is taken as half a line.
-        let element_bytes = if origin == Some(Pattern::Chased) {
-            line / 2.0
-        } else {
-            f64::from(worst.size_bytes.unwrap_or(8))
-        };
-        let lines =
-            sites.iter().map(|site| site.accesses as f64).sum::<f64>() * (element_bytes / line).min(1.0);
-        let after = Traffic {
-            levels: before.levels.iter().map(|misses| misses.min(lines)).collect(),
-            tlb: before.tlb.min(lines * line / 4096.0),
-        };
-        let compute = worst.accesses as f64 * Work::cycles_to_issue(instructions).max(Work::ADD_CYCLES);
-        let writes = worst.access_type != AccessType::Load;
-        let cycles = cost::overlapped(compute, before.cycles(origin.unwrap_or(Pattern::Scattered), writes));
-        let (symptom, change) = match origin {
-            Some(Pattern::Chased) => (
-                "each address comes from the load before, so every miss is waited for",
-                "lay the nodes out in the order of their visits, or use an array",
-            ),
-            Some(_) => (
-                "the address comes from loaded data, and jumps about",
-                "sort or renumber the data so that neighbours are used together",
-            ),
-            None => ("the addresses follow no pattern", "visit the data in order, or make it smaller"),
-        };
-        let is_first_use =
-            array.is_some_and(|array| before.levels[0] * line <= 1.2 * facts.arrays[array].bytes as f64);
-        let mut causes = vec![Cause::UnusedBytes, if is_first_use { Cause::Cold } else { Cause::Capacity }];
-        causes.extend((before.tlb > 0.2 * before.levels[0]).then_some(Cause::Tlb));
-        let surplus = cycles - cost::overlapped(compute, before.cycles(Pattern::Scattered, false));
-        let finding = Finding {
-            details: vec![
-                "no change to the loops helps here; smaller elements, huge pages or software prefetch might"
-                    .into(),
-                "the gain is an estimate for the same data visited in order, not a replay".into(),
-            ],
-            symptom: symptom.into(),
-            causes,
-            array,
-            evidence: vec!["whether the data can be reordered depends on what it means".into()],
-            speedup: cycles / cost::overlapped(compute, after.cycles(Pattern::of_stream(0, 1e9), writes)),
-            misses_before: before.rounded(),
-            misses_after: after.rounded(),
-            ..Finding::new(Kind::Irregular, change.into(), place_of(facts, worst))
-        };
-        Some((finding, (cycles, surplus.max(0.0))))
+    let group = |((_, array), sites): ((_, Option<usize>), Vec<_>)| {
+        let sites: &[&Site] = &sites;
+        let worst: &Site =
+            sites.iter().copied().max_by(|a, b| cost::site_cycles(a).total_cmp(&cost::site_cycles(b)))?;
+        let traffic =
+            Traffic::sum(&Vec::from_iter(sites.iter().copied().map(Traffic::of_site)), cache.levels().len());
+        let accesses = sites.iter().map(|site| site.accesses as f64).sum();
+        Some(Group { array, worst, lookup: Lookup::of(program, worst), accesses, traffic })
     };
-    let (mut findings, (cycles, surpluses)): (Vec<Finding>, (Vec<f64>, Vec<f64>)) =
-        groups.into_iter().filter_map(finding).collect();
-    let run_cycles = (run_cycles + surpluses.iter().sum::<f64>()).max(cycles.iter().sum());
-    for (finding, cycles) in findings.iter_mut().zip(cycles) {
-        finding.share_of_run = cycles / run_cycles;
-    }
+    let groups: Vec<Group> = sites.into_iter().filter_map(group).collect();
+    let surplus = |own: &Group| {
+        let [real, assumed] =
+            [own.waiting_cycles(own.pattern()), own.traffic.cycles(Pattern::Scattered, false)];
+        (cost::overlapped(own.compute_cycles(), real) - cost::overlapped(own.compute_cycles(), assumed))
+            .max(0.0)
+    };
+    let finding = |own: &Group| {
+        let others: Vec<&Group> =
+            groups.iter().filter(|other| !std::ptr::eq(*other, own) && other.shares_loop(own)).collect();
+        match own.wants_prefetch() {
+            _ if own.lookup.as_ref().is_some_and(|own| own.is_prefetched) => None,
+            true => prefetch(facts, own, &others, line),
+            false => others.iter().all(|other| !other.wants_prefetch()).then(|| reordering(facts, own, line)),
+        }
+    };
+    let (mut findings, cycles): (Vec<Finding>, Vec<f64>) = groups.iter().filter_map(finding).collect();
+    let run_cycles = (run_cycles + groups.iter().map(surplus).sum::<f64>()).max(cycles.iter().sum());
+    findings.iter_mut().zip(cycles).for_each(|(finding, cycles)| finding.share_of_run = cycles / run_cycles);
     (findings, run_cycles)
 }

@@ -164,6 +164,7 @@ pub(super) fn advise(facts: &Facts, timer: &Timer) -> Advice {
         }
     }
     findings.retain(|finding| finding.share_of_run >= MIN_SHARE);
+    super::attribution::to_users_code(facts, &source, &mut findings);
     findings.sort_by(|a, b| a.legality.cmp(&b.legality).then(b.share_of_run.total_cmp(&a.share_of_run)));
     let limit = match timer.cache {
         Some(_) => {

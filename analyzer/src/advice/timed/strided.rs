@@ -219,6 +219,7 @@ impl Candidate<'_> {
             legality,
             evidence: vec![evidence],
             share_of_run,
+            outermost_loop: Some(outer.place()),
             ..Finding::new(kind, change, place)
         })
     }

@@ -172,6 +172,7 @@ pub(super) fn store(
             last_address: array.span.end.wrapping_sub(1),
             blocks: array.blocks,
             bytes: array.peak_bytes,
+            remapped_bytes: array.remapped_bytes,
         };
         database.put_array(array.id, &stored)?;
     }

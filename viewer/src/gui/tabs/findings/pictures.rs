@@ -58,6 +58,9 @@ pub(super) fn sketch_ui(ui: &mut Ui, shell: &Shell, finding: &Finding, sketch: O
             Kind::Interchange | Kind::Tile | Kind::Irregular => {
                 "The trace holds too little of this access to draw its order."
             }
+            Kind::Prefetch | Kind::Allocation => {
+                "This change saves waiting, and keeps the order of the accesses."
+            }
             _ => "This change moves data, and keeps the order of the accesses.",
         }));
         return;

@@ -1,0 +1,94 @@
+//! Allocation: large scratch that is freed and mapped again, so that each use of a page faults.
+
+use stridescope_store::facts::{AccessType, Array, Facts, Site};
+
+use crate::advice::code::Work;
+use crate::advice::cost::{self, Traffic};
+use crate::advice::finding::{Cause, Finding, Kind, Legality};
+use crate::advice::plan::listed;
+use crate::place::place_of;
+
+const PAGE_BYTES: u64 = 4096;
+/// To take the fault, clear the page, and later unmap it.
+const FAULT_CYCLES: f64 = 3000.0;
+/// An array that is mapped again fewer times is no scratch of a step.
+const MIN_ROUNDS: u64 = 3;
+const INSTRUCTIONS_PER_ACCESS: f64 = 3.0;
+
+/// The tracer follows the policy that glibc has by default.
+fn has_other_policy(facts: &Facts) -> bool {
+    let is_allocator =
+        |path: &str| stridescope_store::facts::file_name(path).contains("alloc") && path.contains(".so");
+    let tunes = |name: &String| {
+        ["mallopt", "_rjem_", "je_malloc", "mi_malloc", "tc_malloc"].iter().any(|word| name.contains(word))
+    };
+    facts.modules.iter().any(|module| is_allocator(&module.path))
+        || facts.locations.iter().filter_map(|at| at.function.as_ref()).any(tunes)
+}
+
+/// Also returns the run's cycles with the faults.
+pub(crate) fn find(facts: &Facts, run_cycles: f64) -> (Option<Finding>, f64) {
+    let is_scratch = |(_, own): &(usize, &Array)| own.remapped_bytes >= MIN_ROUNDS * own.bytes.max(1);
+    let scratch = facts.arrays.iter().enumerate().filter(is_scratch);
+    let using = |array: usize| {
+        facts.sites.iter().filter(move |site| site.arrays.iter().any(|(own, _)| *own == array))
+    };
+    // A page that nothing touches does not fault.
+    let faults = |(array, own): (usize, &Array)| {
+        let stores = using(array).filter(|site| site.access_type != AccessType::Load);
+        let written = stores.flat_map(|site| {
+            site.arrays
+                .iter()
+                .filter(|(own, _)| *own == array)
+                .map(|(_, count)| count.saturating_mul(site.size_bytes.unwrap_or(1).into()))
+        });
+        (own.remapped_bytes.min(written.fold(0, u64::saturating_add)) / PAGE_BYTES, array)
+    };
+    let mut arrays: Vec<(u64, usize)> = scratch.map(faults).collect();
+    arrays.sort_unstable_by(|a, b| b.cmp(a));
+    let pages: u64 = arrays.iter().map(|(pages, _)| pages).sum();
+    let is_library =
+        |site: &Site| site.module.is_some_and(|module| facts.modules[module].is_system_library());
+    let first_use = arrays.first().and_then(|(_, array)| {
+        using(*array)
+            .max_by_key(|site| (!is_library(site), site.access_type != AccessType::Load, site.misses.last()))
+    });
+    let Some(first_use) = first_use.filter(|_| pages > 0 && !has_other_policy(facts)) else {
+        return (None, run_cycles);
+    };
+
+    let is_affected =
+        |site: &&Site| site.arrays.iter().any(|(own, _)| arrays.iter().any(|(_, array)| array == own));
+    let sites: Vec<&Site> = facts.sites.iter().filter(is_affected).collect();
+    let issuing = Work::cycles_to_issue(
+        INSTRUCTIONS_PER_ACCESS * sites.iter().map(|site| site.accesses as f64).sum::<f64>(),
+    );
+    let work =
+        cost::overlapped(issuing, sites.iter().copied().map(cost::site_cycles).sum()).clamp(1.0, run_cycles);
+    let (lost, traffic) =
+        (pages as f64 * FAULT_CYCLES, Vec::from_iter(sites.iter().copied().map(Traffic::of_site)));
+    let misses = Traffic::sum(&traffic, first_use.misses.len()).rounded();
+    let names: Vec<String> = arrays.iter().map(|(_, array)| facts.arrays[*array].name.clone()).collect();
+    let change = "allocate the scratch arrays once, and keep them from step to step";
+    let finding = Finding {
+        details: vec![
+            format!("freed and mapped again: {}", listed(&names)),
+            format!(
+                "about {pages} page faults by glibc's default policy; `perf stat -e page-faults` counts the real ones"
+            ),
+        ],
+        symptom: "touches pages that were given back to the kernel".into(),
+        causes: vec![Cause::PageFaults],
+        array: Some(arrays[0].1),
+        legality: Legality::Unknown,
+        evidence: vec![
+            "an array that starts as zeros must be cleared in each step, and threads need their own".into(),
+        ],
+        speedup: (work + lost) / work,
+        share_of_run: (work + lost) / (run_cycles + lost),
+        misses_before: misses.clone(),
+        misses_after: misses,
+        ..Finding::new(Kind::Allocation, change.into(), place_of(facts, first_use))
+    };
+    (Some(finding), run_cycles + lost)
+}

@@ -1,0 +1,128 @@
+//! How the address of an irregular access comes about.
+
+use stridescope_program::evolution::{Graph, Id, Kind};
+use stridescope_store::facts::Site;
+
+use crate::advice::code::{Code, Flow};
+use crate::advice::loop_names::{self, LoopName};
+use crate::advice::occurrence::Program;
+
+/// A branch that takes its rarer way this often is mispredicted.
+const MIN_RARER_SHARE: f64 = 0.1;
+/// With a longer iteration, the core does not reach the next lookup while one waits.
+const WINDOW_INSTRUCTIONS: f64 = 150.0;
+/// A longer run of an inner loop is a walk of its own.
+const MAX_PROBES: f64 = 3.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// Each address is read at the one before.
+    Chase,
+    /// Each is chosen by comparing what the one before holds.
+    Search,
+    /// It follows from an array that is read in order.
+    Index,
+    /// It follows from another irregular access.
+    Indirect,
+    Unknown,
+}
+
+pub(super) struct Lookup {
+    pub(super) origin: Origin,
+    /// The loop that makes one lookup in each iteration, by its process and header, and its name.
+    pub(super) key: (usize, u64),
+    pub(super) name: LoopName,
+    /// The array that is read in order, and whether an inner loop reads several of it for each outer iteration.
+    pub(super) index: Option<String>,
+    pub(super) is_list_of_neighbours: bool,
+    /// That loop's, for each of these accesses.
+    pub(super) instructions: f64,
+    /// Whether the core waits for each lookup before it starts the next.
+    pub(super) is_serial: bool,
+    pub(super) is_prefetched: bool,
+}
+
+fn loads(graph: &Graph, of: impl IntoIterator<Item = Id>) -> Vec<Id> {
+    graph.origins(of).iter().filter(|id| graph.values[*id].kind == Kind::Load).collect()
+}
+
+fn is_mispredicted(code: &Code, graph: &Graph, load: Id) -> bool {
+    graph.effects.iter().any(|(at, effect)| {
+        let is_mixed = || {
+            code.successors(*at).all(|to| {
+                code.edge_count(*at, to)
+                    .is_none_or(|count| count as f64 >= MIN_RARER_SHARE * code.executions(*at) as f64)
+            })
+        };
+        effect.condition.is_some_and(|test| graph.ingredients([test]).contains(load)) && is_mixed()
+    })
+}
+
+fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lookup> {
+    let (Flow { graph, .. }, facts) = (Flow::of_loop(code, index)?, program.facts);
+    let effect = graph.effects.get(&at)?;
+    let (all, address_of) =
+        (loads(&graph, effect.address), |load: &Id| graph.values[*load].selectors.clone());
+    let moves = |load: &&Id| graph.carried_by(index).any(|own| graph.origins(address_of(load)).contains(own));
+    let sites = |load: &Id| code.sites_at(graph.values[*load].at).iter().map(|site| &facts.sites[*site]);
+    let in_order = all
+        .iter()
+        .filter(moves)
+        .flat_map(sites)
+        .find(|site| site.stride_bytes.is_some_and(|stride| stride != 0));
+    let is_own = |load: &&Id| code.in_loop[graph.values[**load].at] == Some(index);
+    let is_other_lookup = |load: &&Id| {
+        graph.values[**load].at != at
+            && graph.ingredients(effect.address).contains(**load)
+            && sites(load).any(|site| site.stride_bytes.is_none())
+    };
+    let origin = match () {
+        () if all.iter().filter(is_own).any(|load| graph.ingredients(address_of(load)).contains(*load)) => {
+            Origin::Chase
+        }
+        () if all.iter().filter(is_own).any(|load| graph.origins(address_of(load)).contains(*load))
+            && in_order.is_none() =>
+        {
+            Origin::Search
+        }
+        () if all.iter().filter(moves).any(|load| is_other_lookup(&load)) => Origin::Indirect,
+        () if in_order.is_some() => Origin::Index,
+        () => Origin::Unknown,
+    };
+    let executed: f64 = code.executed_in(index).map(|each| code.executions(each) as f64).sum();
+    let iterations = code.executions(code.header(index)?).max(1) as f64;
+    let mut chain: Vec<usize> = code.loops_from(Some(index)).collect();
+    chain.reverse();
+    let name_of = |site: &Site| {
+        let written = program.source.variable_of(facts, site).map(|name| format!("`{name}`"));
+        written.or_else(|| Some(facts.arrays[site.arrays.first()?.0].name.clone()))
+    };
+    Some(Lookup {
+        origin,
+        key: (code.function.process, code.loops[index].header_address),
+        name: loop_names::of_loops(&program.source, code, &chain, |_| String::new()).pop()?,
+        index: in_order.and_then(name_of),
+        is_list_of_neighbours: code
+            .entries(index)
+            .is_some_and(|entries| 1000.0 * entries as f64 > iterations),
+        instructions: executed / code.executions(at).max(1) as f64,
+        is_serial: executed / iterations > WINDOW_INSTRUCTIONS
+            || effect.loaded.is_some_and(|load| is_mispredicted(code, &graph, load)),
+        is_prefetched: code
+            .executed_in(index)
+            .any(|each| code.instructions[each].name().starts_with("prefetch")),
+    })
+}
+
+impl Lookup {
+    /// A loop of a few probes belongs to the lookup of the loop around it.
+    pub(super) fn of(program: &Program, site: &Site) -> Option<Self> {
+        let mut own = program.codes.iter().filter(|code| code.function.process == site.process);
+        let (code, at) = own.find_map(|code| Some((code, code.index_of(site.instruction_address?)?)))?;
+        let is_long = |index: &usize| {
+            let iterations = code.header(*index).map_or(0, |header| code.executions(header));
+            code.entries(*index).is_none_or(|entries| iterations as f64 > MAX_PROBES * entries as f64)
+        };
+        in_loop(program, code, at, code.loops_from(code.in_loop[at]).find(is_long).or(code.in_loop[at])?)
+    }
+}

@@ -1,0 +1,68 @@
+//! Transposition: a table whose columns are walked in an order that no loop of the nest can take over.
+
+use crate::advice::cost;
+use crate::advice::experiment::Experiment;
+use crate::advice::finding::Cause;
+use crate::advice::model::Reference;
+use crate::advice::plan::{Plan, Step, Table};
+use crate::advice::proposal::Proposal;
+
+const MIN_ROWS: i64 = 8;
+
+fn table(experiment: &Experiment, reference: &Reference) -> Option<Table> {
+    let (body, line) = (experiment.nest.body(), cost::line_bytes(experiment.cache()));
+    let (array, leaf) = (reference.array?, body.innermost());
+    let (whole, row_bytes) = (&experiment.facts().arrays[array], reference.stride(leaf).abs());
+    let (element_bytes, rows) =
+        (i64::from(reference.size_bytes), (whole.bytes as i64).checked_div(row_bytes)?);
+    let walks_rows = |level: usize| {
+        reference.address.as_ref().is_some_and(|own| (1..line).contains(&own.form.at(level).abs()))
+    };
+    // With a few long columns and many rows, it is an array of records.
+    let is_table =
+        row_bytes >= 4 * line && row_bytes % element_bytes == 0 && rows >= MIN_ROWS && whole.blocks == 1;
+    let is_whole_column = 2.0 * body.loops[leaf].mean_trips() > rows as f64;
+    let has_row_pointers =
+        reference.address.as_ref()?.table.as_ref().is_some_and(|(level, _)| *level == leaf);
+    (is_table && is_whole_column && !has_row_pointers && !(0..leaf).any(walks_rows)).then_some(Table {
+        array,
+        origin: whole.first_address,
+        rows,
+        row_bytes,
+        element_bytes,
+    })
+}
+
+pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
+    let (hot_loop, facts, streams) =
+        (experiment.hot_loop(), experiment.facts(), experiment.nest.body().streams());
+    let worst = hot_loop.worst(streams.filter(|own| table(experiment, own).is_some()));
+    let Some((worst, table)) = worst.and_then(|own| Some((own, table(experiment, own)?))) else {
+        return Vec::new();
+    };
+    let mut proposal = Proposal::new(experiment, vec![Plan::of([Step::Transpose(table.clone())])], worst);
+    // Each loop that walks along the rows would pay what this one does now.
+    let own = hot_loop.site(worst);
+    let along_rows = facts.sites.iter().enumerate().filter(|(number, site)| {
+        site.stride_bytes
+            .is_some_and(|stride| stride != 0 && stride.abs() < cost::line_bytes(experiment.cache()))
+            && !proposal.prediction.sites.contains(number)
+            && !site.module.is_some_and(|module| facts.modules[module].is_system_library())
+    });
+    let elements = along_rows.flat_map(|(_, site)| {
+        let per_access = (i64::from(site.size_bytes.unwrap_or(1)) / table.element_bytes).max(1) as f64;
+        site.arrays
+            .iter()
+            .filter(|(array, _)| *array == table.array)
+            .map(move |(_, count)| *count as f64 * per_access)
+    });
+    let penalty = elements.sum::<f64>() * cost::site_cycles(own) / own.accesses.max(1) as f64;
+    let after = &mut proposal.prediction.after;
+    (after.cycles, after.optimized_cycles) = (after.cycles + penalty, after.optimized_cycles + penalty);
+    vec![Proposal {
+        details: vec!["the gain allows for the other loops that walk along its rows".into()],
+        symptom: format!("steps {} bytes, down a column", table.row_bytes),
+        causes: vec![Cause::UnusedBytes],
+        ..proposal
+    }]
+}
