@@ -116,6 +116,14 @@ fn the_search_goes_on_past_a_blocked_order_and_over_many_row_pointers() {
 }
 
 #[test]
+fn misses_that_no_replay_covers_are_named_with_the_reason() {
+    let folder = Folder::new();
+    folder.trace(&[], &[&folder.build("tests/programs/one_call_each.c", &[])]);
+    let limits = folder.json("analyze", &[])["limits"].to_string();
+    assert!(limits.contains("one_call_each.c:9: its loop lies in a caller"), "{limits}");
+}
+
+#[test]
 fn healthy_programs_get_no_findings() {
     for case in of_kind(&["clean", "mirage"]) {
         let folder = Folder::new();

@@ -12,6 +12,7 @@ mod experiment;
 mod finding;
 mod hot_loop;
 mod legality;
+mod limits;
 pub(crate) mod loop_names;
 pub(crate) mod model;
 mod occurrence;
@@ -30,7 +31,7 @@ use std::collections::{BTreeMap, HashSet};
 use rayon::prelude::*;
 use stridescope_store::facts::{Facts, Site};
 
-use crate::place::{Place, place_of, short_name};
+use crate::place::{Place, place_of};
 use code::Code;
 use experiment::Experiment;
 pub use finding::{
@@ -82,7 +83,7 @@ fn advise_as_one(facts: &Facts) -> Advice {
     let (false_sharing, run_cycles) = rules::false_sharing::find(facts, with_faults);
     about_data.iter_mut().for_each(|finding| finding.share_of_run *= with_faults / run_cycles);
     hot_loops.retain(|hot_loop| hot_loop.cycles >= MIN_KERNEL_SHARE * run_cycles);
-    hot_loops.truncate(MAX_KERNELS);
+    let untried = hot_loops.split_off(MAX_KERNELS.min(hot_loops.len()));
     hot_loops.par_iter_mut().for_each(|hot_loop| hot_loop.copies = hot_loop.find_copies());
 
     let experiments = experiment::for_each(&hot_loops);
@@ -93,7 +94,9 @@ fn advise_as_one(facts: &Facts) -> Advice {
     };
     let (replayed, unexplained): (Vec<&Experiment>, Vec<&Experiment>) =
         experiments.par_iter().filter(waits).partition(|experiment| experiment.reproduces(0));
-    let limits = unexplained.into_iter().filter_map(|experiment| withheld(experiment, run_cycles)).collect();
+    let mut limits: Vec<String> =
+        unexplained.into_iter().filter_map(|own| limits::withheld(own, run_cycles)).collect();
+    limits.extend(limits::untried(&untried, run_cycles));
     let worth_changing = |experiment: &&&Experiment| {
         experiment.present_cost().optimized_cycles
             >= proposal::MIN_SPEEDUP * experiment.nest.body().work.optimized_cycles()
@@ -134,6 +137,7 @@ fn advise_as_one(facts: &Facts) -> Advice {
         .into_iter()
         .filter_map(|(place, sites)| curve::of(facts, cache, sites.iter().copied(), Some(place)));
     let curves = curve::of(facts, cache, facts.sites.iter(), None).into_iter().chain(nest_curves).collect();
+    limits.extend(limits::unfitted(&program, &experiments, &all, run_cycles));
     attribution::to_users_code(facts, &program.source, &mut all);
     let (findings, notes) = rank::split(all);
     Advice { findings, notes, curves, limits, ..Advice::default() }
@@ -171,13 +175,4 @@ fn hot_loops<'a>(program: &'a Program<'a>) -> (Vec<HotLoop<'a>>, f64) {
     let run_cycles = hot_loops.iter().map(|hot_loop| hot_loop.cycles).sum::<f64>()
         + cost::overlapped(issuing.max(0.0), waiting.max(0.0));
     (hot_loops, run_cycles.max(1.0))
-}
-
-/// Says that a kernel which waits for memory got no prediction.
-fn withheld(experiment: &Experiment, run_cycles: f64) -> Option<String> {
-    let (hot_loop, streams) = (experiment.hot_loop(), experiment.nest.body().streams());
-    (hot_loop.waiting_cycles(streams.clone()) >= MIN_CURVE_SHARE * run_cycles).then_some(())?;
-    let site = hot_loop.site(hot_loop.worst(streams)?);
-    let place = short_name(experiment.facts(), site.location, site.instruction_address);
-    Some(format!("no prediction for the loop at {place}: its replay does not reproduce its measured misses"))
 }
