@@ -75,8 +75,12 @@ fn traps_are_not_cleared_in_any_build() {
 fn what_the_compiler_removed_still_counts() {
     let folder = Folder::new();
     for (file, kind, reasons) in [
-        ("hidden_by_the_compiler.c", "fuse", &["several elements", "leaves in `done`", "between them"][..]),
-        ("hidden_by_the_compiler.c", "interchange", &["leaves in `row`", "`depth` runs on"]),
+        (
+            "hidden_by_the_compiler.c",
+            "fuse",
+            &["several elements", "leaves in `done`", "between them", "`latest`"][..],
+        ),
+        ("hidden_by_the_compiler.c", "interchange", &["leaves in `row`", "`depth` runs on", "`seen`"]),
         ("sections.f90", "interchange", &["assignment at line 9", "assignment at line 13"]),
     ] {
         let all = advised(&folder, &folder.build(&format!("tests/programs/traps/{file}"), &[]), "100", kind);

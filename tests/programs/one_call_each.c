@@ -1,7 +1,7 @@
 // A walk down columns, with one call for each element.
 #include <stdio.h>
 
-enum { N = 700 };
+enum { N = 1000 };
 double grid[N][N];
 
 __attribute__((noinline)) void mark(int row, int column)

@@ -221,7 +221,9 @@ impl Source {
                 && facts.location_of(other).is_some_and(|own| (&own.file, own.line) == (&at.file, at.line))
         };
         let is_written = || site.access_type != AccessType::Load || facts.sites.iter().any(is_update);
-        named.map(|each| each.name.clone()).or_else(|| self.array_at(facts, site.location, is_written()))
+        named.map(|each| each.name.clone()).or_else(|| {
+            self.array_at(facts, site.location, is_written()).filter(|_| site.stride_bytes != Some(0))
+        })
     }
 
     /// The array that an access names, where its statement leaves no doubt.

@@ -151,19 +151,25 @@ impl Function {
             .or(holding(None))
     }
 
+    /// Whether the first use of a scalar after a loop reads it, unless the loop declares it.
+    pub fn reads_after(&self, index: usize, name: &str) -> bool {
+        let (span, named) = (&self.loops[index].span, || {
+            self.uses.iter().filter(|each| each.is_scalar() && each.name == name)
+        });
+        let is_local = |each: &Use| {
+            each.role == Role::Declare && (self.loops[index].body_start..span.end).contains(&each.span.start)
+        };
+        !named().any(is_local) && named().find(|each| each.span.start >= span.end).is_some_and(Use::reads)
+    }
+
     /// Whether something outside a loop may read the value that it leaves in its variable.
     pub fn reads_index_of(&self, index: usize) -> bool {
         let own = &self.loops[index];
-        let named =
-            || self.uses.iter().filter(|each| each.is_scalar() && Some(&each.name) == own.variable.as_ref());
+        let Some(name) = own.variable.as_ref().filter(|_| !own.is_scoped) else { return false };
         let is_read_again = |outer: usize| {
-            named()
-                .find(|each| self.loops_from(each.in_loop).any(|other| other == outer))
-                .is_some_and(Use::reads)
+            self.uses_in(outer).find(|each| each.is_scalar() && each.name == *name).is_some_and(Use::reads)
         };
-        !own.is_scoped
-            && (named().find(|each| each.span.start >= own.span.end).is_some_and(Use::reads)
-                || self.loops_from(own.parent).any(is_read_again))
+        self.reads_after(index, name) || self.loops_from(own.parent).any(is_read_again)
     }
 
     /// The uses in a loop and in those inside it.

@@ -47,6 +47,25 @@ KERNEL restarts(int n)
         }
 }
 
+__attribute__((noinline)) double corner(int n)
+{
+    double seen = 0;
+    for (int column = 0; column < n; column++)
+        for (int row = 0; row < n - column; row++)
+            seen = grid[row][column]++;
+    return seen;
+}
+
+__attribute__((noinline)) double tail(int count)
+{
+    double latest = 0;
+    for (int i = 0; i < count; i++)
+        mid[i] += latest = in[i];
+    for (int i = 0; i < count - 9; i++)
+        out[i] = in[i] + (latest = mid[i]);
+    return latest;
+}
+
 KERNEL scale(int count)
 {
     for (int i = 0; i < count; i++)
@@ -66,9 +85,11 @@ int main(int argc, char **argv)
     heights(n);
     length_from_index(count);
     restarts(n);
+    edge[0] = tail(count);
+    edge[1] = corner(n);
     gain = 2;
     scale(count);
     gain = 5;
     blend(count);
-    printf("%g\n", out[n] + grid[1][2] + edge[3]);
+    printf("%g\n", out[n] + edge[0] + edge[1] + grid[1][2] + edge[3]);
 }

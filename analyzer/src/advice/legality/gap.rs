@@ -378,7 +378,17 @@ impl Gap<'_> {
                 .filter(|(_, effect)| effect.loaded.is_some())
                 .find_map(|(at, _)| self.loaded((function, *at), taint))
         };
+        let is_sum = |id: &usize| {
+            matches!(graph.values[*id].kind, Kind::Carried(..))
+                && matches!(uses.recurrence(*id), Recurrence::Reduction { .. })
+        };
+        let mut others =
+            used.clone().filter(|id| uses.users(*id).is_empty() || !uses.users(*id).iter().all(is_sum));
         match ({ used }.find_map(of_entry), from_memory()) {
+            (Some(from), _) if others.all(|id| of_entry(id).is_none()) => Err(unknown(format!(
+                "the later loop goes on from the result at {}, whose order would change",
+                self.place(from)
+            ))),
             (Some(from), _) => Err(blocked(format!(
                 "the later loop uses a value from {}, which needs the earlier loop to have ended",
                 self.place(from)

@@ -2,7 +2,9 @@
 
 use stridescope_program::syntax::{Linear, Role, Use, holds};
 
-use super::prepare::{early_exit, has_call, index_left, lines, overlap, statements};
+use super::prepare::{
+    early_exit, has_call, index_left, last_values, lines, other_comes_last, overlap, statements,
+};
 use super::scalars::{self, is_private};
 use super::{Nest, Plan, Side, Step};
 use crate::advice::occurrence::Occurrence;
@@ -33,18 +35,19 @@ fn is_as_long(own: &SourceLoop, first: &SourceLoop) -> bool {
     own.is_in_function_of(first) && header(own).is_some() && header(own) == header(first)
 }
 
-/// A scalar that one array assignment uses, and that is set before a later one.
+/// A scalar that passes between an array assignment and the code before a later one.
 fn set_between(first: &Occurrence, second: &Occurrence) -> Option<String> {
     let ((function, from), (other, to)) = statements(first).next().zip(statements(second).next())?;
-    let is_used =
-        |name: &str| function.uses.iter().any(|each| each.name == name && holds(&each.statement, from, None));
+    let meets = |own: &Use| {
+        let mut earlier =
+            function.uses.iter().filter(|each| each.name == own.name && holds(&each.statement, from, None));
+        earlier.any(|each| own.writes() || each.is_scalar() && each.writes())
+    };
     let mut between = function
         .uses
         .iter()
         .filter(|each| function.span == other.span && (from + 1..to).contains(&each.span.start.line));
-    between
-        .find(|each| each.is_scalar() && each.writes() && is_used(&each.name))
-        .map(|each| passes(&each.name))
+    between.find(|each| each.is_scalar() && meets(each)).map(|each| passes(&each.name))
 }
 
 fn passes(name: &str) -> String {
@@ -109,6 +112,8 @@ pub(crate) fn for_fusion(occurrences: &[&Occurrence], nest: &Nest, levels: usize
             written.iter().flatten().take(number).filter(|earlier| earlier[0].is_in_function_of(loops[0]))
         {
             check_neighbours(earlier[0], loops[0], &mut plan);
+            plan.doubts
+                .extend(last_values(loops[0]).find(|name| earlier[0].changes(name)).map(other_comes_last));
             let is_between = |each: &&Use| {
                 (earlier[0].own().span.end..loops[0].own().span.start).contains(&each.span.start)
                     && written.iter().flatten().all(|own| !own[0].own().span.contains(&each.span.start))

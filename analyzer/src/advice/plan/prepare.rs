@@ -47,6 +47,17 @@ pub(super) fn index_left(loops: &[&SourceLoop]) -> Option<String> {
     ))
 }
 
+/// A scalar that each iteration sets anew, and that is read after the loop.
+pub(super) fn last_values(own: &SourceLoop) -> impl Iterator<Item = &str> {
+    scalars::changed(own)
+        .into_iter()
+        .filter(|name| scalars::is_private(own, name) && own.function.reads_after(own.index, name))
+}
+
+pub(super) fn other_comes_last(name: &str) -> String {
+    format!("the last value of `{name}` is used after the loops, and another iteration may come last")
+}
+
 /// A kernel's statements in its source, also where the compiler made its loop.
 pub(super) fn statements<'o>(occurrence: &'o Occurrence) -> impl Iterator<Item = (Arc<Function>, u32)> + 'o {
     let (facts, source) = (occurrence.program.facts, &occurrence.program.source);
@@ -195,9 +206,12 @@ pub(crate) fn for_reordering(occurrence: &Occurrence, nest: &Nest, reordering: &
     let is_swapped = sources()
         .zip(sources().skip(1))
         .any(|(outer, inner)| inner.is_in_function_of(outer) && inner.index < outer.index);
+    let in_triangle = occurrence.written(top).filter(|_| !nest.body().is_rectangular_from(top));
+    let last_value = in_triangle.and_then(|loops| last_values(loops[0]).next());
     for plan in &mut plans {
         plan.steps.extend_from_slice(reordering);
         plan.doubts.extend(overlap(occurrence));
+        plan.doubts.extend(last_value.map(other_comes_last));
         plan.doubts.extend(unknown.map(|(outer, inner)| {
             format!(
                 "where {} starts depends on {} in a way that was not followed",

@@ -137,8 +137,10 @@ impl Wording<'_> {
     /// What to mind when loops change places.
     fn cautions(&self, plan: &Plan) -> String {
         let (outer, top) = (plan.outermost(), self.own().level(plan.outermost()));
-        let bounds = (!self.nest.body().is_rectangular_from(top))
-            .then(|| "; rewrite their bounds so that the same iterations run".into());
+        let bounds = (!self.nest.body().is_rectangular_from(top)).then(|| {
+            let last = self.own().written(top).map_or(", and each variable ends as it does now", |_| "");
+            format!("; rewrite their bounds so that the same iterations run{last}")
+        });
         let has_directive = |height: &Height| {
             self.own().name(*height).source.as_ref().is_some_and(|own| own.own().has_directive)
         };
@@ -187,7 +189,7 @@ impl Wording<'_> {
                 )
             }
             Step::Separate { band: None, lines, .. } if lines.is_empty() => {
-                "give each loop its own copy of any local or global scalar, with the value that it has there, and move anything else between the loops ahead of the first"
+                "give each loop its own copy of any local or global scalar, with the value that it has there, and move anything else between the loops ahead of the first, or after the last if it uses their results"
                     .into()
             }
             Step::Separate { band: None, lines, .. } => {
