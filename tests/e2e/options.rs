@@ -47,7 +47,7 @@ fn the_accesses_view_holds_the_programs_own_addresses() {
 #[test]
 fn the_default_step_adapts_and_covers_the_run_evenly() {
     let (folder, program) = with_pair();
-    folder.trace(&[], &[&program]);
+    folder.trace(&[], &[&program, "0"]);
     let totals = &folder.json("analyze", &[])["totals"];
     assert_eq!(totals["rows"], totals["accesses"], "a short run is stored whole");
 

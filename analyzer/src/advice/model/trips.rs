@@ -19,7 +19,7 @@ pub(super) struct Trips {
 
 /// By least squares. A counter that never varies gets slope 0.
 fn slopes(samples: &[(Vec<u64>, u64)]) -> Option<DVector<f64>> {
-    let depth = samples.first()?.0.len();
+    let depth = Some(samples.first()?.0.len()).filter(|depth| *depth > 0)?;
     let cell = |row: usize, column: usize| *samples[row].0.get(column).unwrap_or(&samples[row].1) as f64;
     let table = DMatrix::from_fn(samples.len(), depth + 1, cell);
     let means = table.row_mean();

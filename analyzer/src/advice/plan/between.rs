@@ -63,12 +63,16 @@ pub(super) fn homes(
     let deeper =
         (level + 1..leaf).flat_map(|inner| [Side::Before, Side::After].map(|side| Home::Beside(inner, side)));
     let mut all: Vec<Home> = [own, Home::Body].into_iter().chain(deeper).chain(across).collect();
-    let Some(loops) = occurrence.written(level) else { return all };
+    // The outer loops may lie in a caller, and the source of the inner ones still tells what stands in those.
+    let Some((top, loops)) = (level..=leaf).find_map(|top| Some((top, occurrence.written(top)?))) else {
+        return all;
+    };
 
     let uses_at = |home: Home| -> Vec<&Use> {
         match home {
-            Home::Body => loops[leaf - level].fixed_elements(loops[1]).collect(),
-            Home::Beside(at, side) => beside(loops[at - level], loops[at - level + 1], side)
+            Home::Body => loops[leaf - top].fixed_elements(loops[usize::from(top == level)]).collect(),
+            Home::Beside(at, _) if at < top => Vec::new(),
+            Home::Beside(at, side) => beside(loops[at - top], loops[at - top + 1], side)
                 .filter(|each| each.subscript.is_some())
                 .collect(),
         }
@@ -78,6 +82,7 @@ pub(super) fn homes(
     };
     all.retain(|home| {
         has_call(*home)
+            || matches!(home, Home::Beside(at, _) if *at < top)
             || uses_at(*home).iter().any(|each| if reference.writes { each.writes() } else { each.reads() })
     });
     let is_written_at = |home: &Home| {
