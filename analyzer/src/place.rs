@@ -24,6 +24,10 @@ pub(crate) fn place_of(facts: &Facts, site: &Site) -> Place {
     }
 }
 
+pub(crate) fn is_in_system_library(facts: &Facts, site: &Site) -> bool {
+    site.module.is_some_and(|module| facts.modules[module].is_system_library())
+}
+
 /// `heat.c:14`, or an address without debug information.
 pub(crate) fn short_name(facts: &Facts, location: Option<usize>, address: Option<u64>) -> String {
     let at = location.map(|location| &facts.locations[location]);

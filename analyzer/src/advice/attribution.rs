@@ -4,6 +4,7 @@ use stridescope_store::facts::Facts;
 
 use super::finding::Finding;
 use super::source::Source;
+use crate::place::is_in_system_library;
 
 /// Drops the findings in the system's libraries, and gives the others their variables.
 pub(super) fn to_users_code(facts: &Facts, source: &Source, findings: &mut Vec<Finding>) {
@@ -16,6 +17,6 @@ pub(super) fn to_users_code(facts: &Facts, source: &Source, findings: &mut Vec<F
         });
         let Some(site) = own.next() else { return true };
         finding.variable = source.variable_of(facts, site);
-        !site.module.is_some_and(|module| facts.modules[module].is_system_library())
+        !is_in_system_library(facts, site)
     });
 }

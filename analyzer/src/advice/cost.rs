@@ -31,6 +31,8 @@ const CHASED: [f64; 4] = [10.0, 60.0, 200.0, 25.0];
 const PREFETCH_STRIDE_BYTES: u64 = 64;
 const PREFETCH_START_BYTES: f64 = 256.0;
 const SMALL_THIRD_LEVEL_BYTES: u64 = 16 << 20;
+/// Assumed where only the accesses were counted.
+pub(super) const INSTRUCTIONS_PER_ACCESS: f64 = 3.0;
 /// A written line must also be written back, which a stream hides better than single misses do.
 const WRITE_FACTORS: (f64, f64) = (1.3, 1.8);
 
@@ -145,7 +147,6 @@ pub(super) fn site_cycles(site: &Site) -> f64 {
 /// The whole run's time to issue its instructions, and to wait for its misses.
 pub(super) fn run_cycles(facts: &Facts) -> (f64, f64) {
     // Under `--function`, only the accesses say how much of the run was recorded.
-    const INSTRUCTIONS_PER_ACCESS: f64 = 3.0;
     let counted = |process: &Process| process.instructions.filter(|_| facts.run.function.is_none());
     let estimated = |site: &Site| {
         let work = SiteRole::work_of(site.role, site.accesses, site.size_bytes.unwrap_or(0)) as f64;

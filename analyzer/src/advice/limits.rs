@@ -10,7 +10,7 @@ use super::experiment::Experiment;
 use super::finding::Finding;
 use super::hot_loop::HotLoop;
 use super::occurrence::Program;
-use crate::place::{place_of, short_name};
+use crate::place::{is_in_system_library, place_of, short_name};
 
 /// Misses that cost a smaller share of the run are not worth a remark.
 const MIN_SHARE: f64 = 0.1;
@@ -46,7 +46,7 @@ pub(super) fn unfitted(
     let is_open = |(number, site): &(usize, &Site)| {
         !replayed.contains(number)
             && site.misses[0] as f64 >= MIN_MISS_RATE * site.accesses as f64
-            && !site.module.is_some_and(|module| facts.modules[module].is_system_library())
+            && !is_in_system_library(facts, site)
     };
     let mut lines: BTreeMap<String, (f64, &Site)> = BTreeMap::new();
     for (_, site) in facts.sites.iter().enumerate().filter(is_open) {
@@ -60,8 +60,7 @@ pub(super) fn unfitted(
             .iter()
             .all(|own| (&own.place.file, own.place.line) != (&place.file, place.line))
             .then_some(())?;
-        let mut own = program.codes.iter().filter(|code| code.function.process == site.process);
-        let (code, at) = own.find_map(|code| Some((code, code.index_of(site.instruction_address?)?)))?;
+        let (code, at) = program.code_of(site)?;
         let reason = match code.in_loop[at] {
             None => "its loop lies in a caller",
             Some(_) => "its addresses follow no formula of the loops around it",

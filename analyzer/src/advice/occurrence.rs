@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use stridescope_cache::CacheSpec;
-use stridescope_store::facts::Facts;
+use stridescope_store::facts::{Facts, Site};
 
 use super::code::{Code, Flow};
 use super::loop_names::{self, LoopName};
@@ -22,6 +22,14 @@ pub(super) struct Program<'a> {
     /// For each function.
     pub(super) codes: &'a [Code<'a>],
     pub(super) nests: &'a [Vec<CompiledNest<'a>>],
+}
+
+impl<'a> Program<'a> {
+    /// The stored function that holds a site, and the site's instruction there.
+    pub(super) fn code_of(&self, site: &Site) -> Option<(&'a Code<'a>, usize)> {
+        let mut own = self.codes.iter().filter(|code| code.function.process == site.process);
+        own.find_map(|code| Some((code, code.index_of(site.instruction_address?)?)))
+    }
 }
 
 pub(super) struct Occurrence<'a> {

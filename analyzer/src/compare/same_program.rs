@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
-use stridescope_store::facts::{ArrayKind, Facts, Site, file_name};
+use stridescope_store::facts::{ArrayKind, Facts, file_name};
+
+use crate::place::is_in_system_library;
 
 use super::functions::{bare_name, is_address};
 use super::source::Sources;
@@ -25,11 +27,6 @@ struct Traits<'f> {
     hot_bytes: Option<u64>,
 }
 
-/// Whether a site is in code that the user built, rather than in one of the system's libraries.
-fn is_own(facts: &Facts, site: &Site) -> bool {
-    site.module.map(|module| &facts.modules[module]).is_none_or(|module| !module.is_system_library())
-}
-
 fn is_common(name: &str) -> bool {
     name.starts_with('_')
         || name.ends_with("_tm_clones")
@@ -41,7 +38,7 @@ impl<'f> Traits<'f> {
     fn of(facts: &'f Facts) -> Self {
         let (mut by_file, mut by_array) = (BTreeMap::<&str, u64>::new(), BTreeMap::<usize, u64>::new());
         let (mut names, mut main_file) = (FxHashSet::default(), None);
-        for site in facts.sites.iter().filter(|site| is_own(facts, site)) {
+        for site in facts.sites.iter().filter(|site| !is_in_system_library(facts, site)) {
             for (array, accesses) in
                 site.arrays.iter().filter(|own| facts.arrays[own.0].kind != ArrayKind::Stack)
             {

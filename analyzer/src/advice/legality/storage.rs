@@ -6,7 +6,7 @@ use super::verdict::{Objection, Proved, blocked, unknown};
 use crate::advice::experiment::Experiment;
 use crate::advice::model::{AffineExpr, CompiledNest, Reference};
 use crate::advice::plan::{Split, Table};
-use crate::place::short_name;
+use crate::place::{is_in_system_library, short_name};
 
 /// An array as rows of one length. A record is a row too.
 struct Rows<'e> {
@@ -146,10 +146,7 @@ pub(super) fn keeps_to_elements(experiment: &Experiment, table: &Table) -> Prove
     let facts = experiment.facts();
     let mut own =
         facts.sites.iter().filter(|site| site.arrays.iter().any(|(array, _)| *array == table.array));
-    let is_foreign = |site: &&Site| {
-        site.module.is_some_and(|module| facts.modules[module].is_system_library())
-            && !is_in(experiment, site, &ALLOCATOR)
-    };
+    let is_foreign = |site: &&Site| is_in_system_library(facts, site) && !is_in(experiment, site, &ALLOCATOR);
     match own.find(is_foreign).and_then(|site| facts.function_of(site)) {
         Some(function) => Err(unknown(format!("`{function}` also uses {}", facts.arrays[table.array].name))),
         None => keeps_to_rows(experiment, table.array, table.row_bytes),
@@ -162,9 +159,7 @@ pub(super) fn keeps_to_records(experiment: &Experiment, split: &Split) -> Proved
     let rows = Rows { experiment, array, row_bytes: split.is_hot.len() as i64, noun: "record" };
     // Clearing the records clears each field, wherever that lies.
     let fills = |site: &Site| {
-        let mut own =
-            experiment.hot_loop().program.codes.iter().filter(|code| code.function.process == site.process);
-        let operation = own.find_map(|code| Some(code.operation(code.index_of(site.instruction_address?)?)));
+        let operation = experiment.hot_loop().program.code_of(site).map(|(code, at)| code.operation(at));
         operation.is_some_and(|own| own.instruction.is_block_operation() && !own.loads())
     };
     let clears = |site: &Site| {

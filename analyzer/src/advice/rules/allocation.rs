@@ -6,14 +6,13 @@ use crate::advice::code::Work;
 use crate::advice::cost::{self, Traffic};
 use crate::advice::finding::{Cause, Finding, Kind, Legality};
 use crate::advice::plan::listed;
-use crate::place::place_of;
+use crate::place::{is_in_system_library, place_of};
 
 const PAGE_BYTES: u64 = 4096;
 /// To take the fault, clear the page, and later unmap it.
 const FAULT_CYCLES: f64 = 3000.0;
 /// An array that is mapped again fewer times is no scratch of a step.
 const MIN_ROUNDS: u64 = 3;
-const INSTRUCTIONS_PER_ACCESS: f64 = 3.0;
 
 /// The tracer follows the policy that glibc has by default.
 fn has_other_policy(facts: &Facts) -> bool {
@@ -47,11 +46,10 @@ pub(crate) fn find(facts: &Facts, run_cycles: f64) -> (Option<Finding>, f64) {
     let mut arrays: Vec<(u64, usize)> = scratch.map(faults).collect();
     arrays.sort_unstable_by(|a, b| b.cmp(a));
     let pages: u64 = arrays.iter().map(|(pages, _)| pages).sum();
-    let is_library =
-        |site: &Site| site.module.is_some_and(|module| facts.modules[module].is_system_library());
     let first_use = arrays.first().and_then(|(_, array)| {
-        using(*array)
-            .max_by_key(|site| (!is_library(site), site.access_type != AccessType::Load, site.misses.last()))
+        using(*array).max_by_key(|site| {
+            (!is_in_system_library(facts, site), site.access_type != AccessType::Load, site.misses.last())
+        })
     });
     let Some(first_use) = first_use.filter(|_| pages > 0 && !has_other_policy(facts)) else {
         return (None, run_cycles);
@@ -61,7 +59,7 @@ pub(crate) fn find(facts: &Facts, run_cycles: f64) -> (Option<Finding>, f64) {
         |site: &&Site| site.arrays.iter().any(|(own, _)| arrays.iter().any(|(_, array)| array == own));
     let sites: Vec<&Site> = facts.sites.iter().filter(is_affected).collect();
     let issuing = Work::cycles_to_issue(
-        INSTRUCTIONS_PER_ACCESS * sites.iter().map(|site| site.accesses as f64).sum::<f64>(),
+        cost::INSTRUCTIONS_PER_ACCESS * sites.iter().map(|site| site.accesses as f64).sum::<f64>(),
     );
     let work =
         cost::overlapped(issuing, sites.iter().copied().map(cost::site_cycles).sum()).clamp(1.0, run_cycles);

@@ -117,8 +117,7 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
 impl Lookup {
     /// A loop of a few probes belongs to the lookup of the loop around it.
     pub(super) fn of(program: &Program, site: &Site) -> Option<Self> {
-        let mut own = program.codes.iter().filter(|code| code.function.process == site.process);
-        let (code, at) = own.find_map(|code| Some((code, code.index_of(site.instruction_address?)?)))?;
+        let (code, at) = program.code_of(site)?;
         let is_long = |index: &usize| {
             let iterations = code.header(*index).map_or(0, |header| code.executions(header));
             code.entries(*index).is_none_or(|entries| iterations as f64 > MAX_PROBES * entries as f64)

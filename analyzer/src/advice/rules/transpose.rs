@@ -6,6 +6,7 @@ use crate::advice::finding::Cause;
 use crate::advice::model::Reference;
 use crate::advice::plan::{Plan, Step, Table};
 use crate::advice::proposal::Proposal;
+use crate::place::is_in_system_library;
 
 const MIN_ROWS: i64 = 8;
 
@@ -47,7 +48,7 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         site.stride_bytes
             .is_some_and(|stride| stride != 0 && stride.abs() < cost::line_bytes(experiment.cache()))
             && !proposal.prediction.sites.contains(number)
-            && !site.module.is_some_and(|module| facts.modules[module].is_system_library())
+            && !is_in_system_library(facts, site)
     });
     let elements = along_rows.flat_map(|(_, site)| {
         let per_access = (i64::from(site.size_bytes.unwrap_or(1)) / table.element_bytes).max(1) as f64;
