@@ -44,6 +44,11 @@ fn a_wait_ends_on_time_while_ignored_signals_arrive() {
 }
 
 #[test]
+fn an_ignored_signal_that_arrives_as_a_wait_begins_does_not_end_it() {
+    check(&["wait-often"], &CONDITIONS[1..2]);
+}
+
+#[test]
 fn a_signal_with_a_handler_still_ends_a_call() {
     check(&["alarm"], &[&[], CONDITIONS[2]]);
     check(&["alarms"], &[&["threads"]]);

@@ -184,6 +184,16 @@ static void time_out(void)
     CHECK(waited > 0.95 * WAIT_MS);
 }
 
+// A signal that arrives just as a call begins may be gone, taken by another thread, before the call is seen.
+static void time_out_often(void)
+{
+    const int events = epoll_create1(0);
+    for (int i = 0; i < 1000; i++) {
+        CHECK(epoll_wait(events, (struct epoll_event *)data, 1, 1) == 0);
+        for (const double start = milliseconds(); milliseconds() < start + 0.02 * (i % 10);) continue;
+    }
+}
+
 static void do_nothing(int number) { (void)number; }
 
 // A signal with a handler still ends a call.
@@ -224,7 +234,7 @@ static void *compute(void *unused)
 static void keep_signalling(pid_t target)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    while (getppid() == target) kill(target, SIGWINCH), usleep(7000);
+    while (getppid() == target) kill(target, SIGWINCH), usleep(IS("wait-often") ? 300 : 7000);
     _exit(0);
 }
 
@@ -242,6 +252,7 @@ int main(int argc, char **argv)
     if (!strncmp(call, "write", 5) || !strncmp(call, "send", 4)) send_all();
     else if (IS("recvmmsg")) receive_messages();
     else if (!strncmp(call, "re", 2)) receive_all();
+    else if (IS("wait-often")) time_out_often();
     else if (!strncmp(call, "wait", 4)) time_out();
     else if (IS("alarm")) be_alarmed();
     else if (IS("alarms")) take_alarms();

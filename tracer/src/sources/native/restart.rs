@@ -34,8 +34,9 @@ pub(super) struct Calls {
     is_in_call: bool,
     /// When the thread's own call began to wait, or a little later.
     began: u64,
-    /// When the latest call, its own or an injected one, began.
-    entered: u64,
+    /// When it last went on from a stop outside a call. Any signal since then, even one that was gone before
+    /// the next call began, leaves the mark that cuts that call short.
+    resumed: u64,
     /// Until when the watched calls have used up the intervals.
     spent_until: u64,
     /// Until when all calls are watched, and use up nothing.
@@ -99,6 +100,9 @@ impl Calls {
             || time < self.alert_until
             || self.spent_until < time + BURST * INTERVAL_NANOSECONDS;
         self.sleep = None;
+        if !self.is_in_call {
+            self.resumed = time;
+        }
         self.is_watched
     }
 
@@ -119,11 +123,11 @@ impl Calls {
             return self.enter(registers, was_interrupted);
         }
         self.is_in_call = false;
-        let (pid, tid, entered) = (self.pid, self.tid, self.entered);
+        let (pid, tid, resumed) = (self.pid, self.tid, self.resumed);
         let is_disturbed = || {
             was_interrupted || {
                 let status = Status::of(pid, tid);
-                status.has_ignored_signal() || status.threads > 1 && was_woken(entered)
+                status.has_ignored_signal() || status.threads > 1 && was_woken(resumed)
             }
         };
         match self.injected.take() {
@@ -147,13 +151,13 @@ impl Calls {
     }
 
     fn enter(&mut self, registers: Registers, was_interrupted: bool) {
-        (self.is_in_call, self.entered) = (true, now());
+        self.is_in_call = true;
         if self.injected.is_some() {
             return;
         }
-        self.began = self.entered;
-        if self.entered >= self.alert_until {
-            self.spent_until = self.spent_until.max(self.entered).saturating_add(INTERVAL_NANOSECONDS);
+        self.began = now();
+        if self.began >= self.alert_until {
+            self.spent_until = self.spent_until.max(self.began).saturating_add(INTERVAL_NANOSECONDS);
         }
         if was_interrupted && registers.is_after_syscall_instruction(self.tid) {
             registers.with_number(GETPID).store(self.tid);
