@@ -20,8 +20,16 @@ pub(crate) fn place_of(facts: &Facts, site: &Site) -> Place {
         line,
         column,
         function: facts.function_of(site),
-        instruction_address: site.instruction_address,
+        instruction_address: site.instruction_address.map(real_address),
     }
+}
+
+/// Advice numbers each copy of a callee that it inlines, and keeps the number in the bits that no address of code uses.
+pub(crate) const COPY_SHIFT: u32 = 48;
+
+pub(crate) fn real_address(address: u64) -> u64 {
+    // The kernel's addresses have all those bits set.
+    if address.cast_signed() < 0 { address } else { address & ((1 << COPY_SHIFT) - 1) }
 }
 
 pub(crate) fn is_in_system_library(facts: &Facts, site: &Site) -> bool {
@@ -33,6 +41,6 @@ pub(crate) fn short_name(facts: &Facts, location: Option<usize>, address: Option
     let at = location.map(|location| &facts.locations[location]);
     match at.and_then(|at| at.file.as_deref().zip(at.line)) {
         Some((file, line)) => format!("{}:{line}", file_name(file)),
-        None => format!("{:#x}", address.unwrap_or(0)),
+        None => format!("{:#x}", address.map_or(0, real_address)),
     }
 }

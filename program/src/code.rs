@@ -43,7 +43,9 @@ impl Code {
 
     /// Where control can go next within the function. A jump through a table counts as going nowhere.
     pub fn successors(&self, at: usize) -> impl Iterator<Item = usize> + Clone + use<> {
-        let falls_through = self.instructions[at].flow().falls_through() && at + 1 < self.instructions.len();
+        let own = &self.instructions[at];
+        let is_next = |other: &Instruction| other.address() == own.next_address();
+        let falls_through = own.flow().falls_through() && self.instructions.get(at + 1).is_some_and(is_next);
         falls_through.then_some(at + 1).into_iter().chain(self.target(at))
     }
 

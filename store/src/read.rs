@@ -134,7 +134,8 @@ impl TraceFile {
             let (function, file, line, column) = (row.get(1)?, row.get(2)?, row.get(3)?, row.get(4)?);
             Ok(Location { function, file, line, column, inlined_at: earlier.optional_at(row, 5)? })
         })?;
-        let columns = "process, kind, name, location, first_address, last_address, blocks, bytes, variable, remapped_bytes FROM arrays";
+        let columns = "process, kind, name, location, first_address, last_address, blocks, bytes, variable, remapped_bytes,
+                       transferred_bytes FROM arrays";
         self.array_indexes = table(db, columns, &mut facts.arrays, |row, _| {
             Ok(Array {
                 process: processes.at(row, 1)?,
@@ -148,6 +149,7 @@ impl TraceFile {
                 // An imported file may claim a mapping of any size.
                 bytes: unsigned(row, 8)?.min(MAX_COUNT),
                 remapped_bytes: unsigned(row, 10)?.min(MAX_COUNT),
+                transferred_bytes: row.get::<_, Option<i64>>(11)?.map(i64::cast_unsigned),
             })
         })?;
         let levels = facts.level_names().len();

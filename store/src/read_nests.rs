@@ -12,19 +12,19 @@ pub(super) fn load(
 ) -> Result<(), Fault> {
     let contradiction = || Fault::invalid("its loops contradict each other");
     let functions =
-        table(db, "process, loops, shapes, records FROM functions", &mut facts.functions, |row, _| {
+        table(db, "process, loops, shapes, records, vectorizes FROM functions", &mut facts.functions, |row, _| {
             let (loops, mut shapes): (Vec<Loop>, Vec<Shape>) = (json(row, 2)?, json(row, 3)?);
             if loops.iter().enumerate().any(|(index, each)| each.parent >= Some(index)) {
                 return Err(contradiction());
             }
             for shape in &mut shapes {
                 shape.fits(&loops).then_some(()).ok_or_else(contradiction)?;
-                for site in &mut shape.sites {
+                for (_, site) in shape.all_sites_mut() {
                     site.site = sites.of(site.site as i64)?;
                 }
             }
             let (process, records) = (processes.at(row, 1)?, json(row, 4)?);
-            Ok(Function { process, instructions: Vec::new(), loops, records, shapes })
+            Ok(Function { process, instructions: Vec::new(), loops, records, shapes, vectorizes: row.get(5)? })
         })?;
     let sql = "SELECT function, address, bytes, location, in_loop, executions, callee FROM instructions ORDER BY 1, 2";
     for_each(db, sql, |row| {

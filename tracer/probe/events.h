@@ -121,6 +121,19 @@ static void memory_unmapped(Addr first, SizeT bytes)
     EMIT(UNMAP, first, bytes);
 }
 
+// No instruction shows what a system call reads or writes. Less than a line is no row of an array.
+static void kernel_wrote(CorePart part, ThreadId slot, Addr first, SizeT bytes)
+{
+    (void)slot;
+    if (part == Vg_CoreSysCall && bytes >= 64) EMIT(TRANSFER, first, bytes);
+}
+
+static void kernel_reads(CorePart part, ThreadId slot, const HChar *argument, Addr first, SizeT bytes)
+{
+    (void)argument;
+    kernel_wrote(part, slot, first, bytes);
+}
+
 static void allocator_entered(ULong allocator, ULong sp, ULong first, ULong second, ULong third)
 {
     struct Thread *thread = &threads[running];
@@ -170,4 +183,6 @@ static void track_events(void)
     VG_(track_copy_mem_remap)(memory_moved);
     VG_(track_new_mem_brk)(heap_grew);
     VG_(track_die_mem_munmap)(memory_unmapped);
+    VG_(track_pre_mem_read)(kernel_reads);
+    VG_(track_post_mem_write)(kernel_wrote);
 }

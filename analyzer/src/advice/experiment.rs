@@ -22,6 +22,8 @@ const BUDGET: (f64, f64) = (1.2e6, 4e6);
 const TOLERANCE: (f64, f64) = (0.3, 0.01);
 /// Leaving and entering a short loop.
 const RUN_INSTRUCTIONS: f64 = 10.0;
+/// A longer chain through an iteration holds a load.
+const WALK_CYCLES: f64 = 5.0;
 /// A statement with a smaller share of the kernel's instances is taken to miss as it did.
 const MIN_REPLAYED_SHARE: f64 = 0.02;
 
@@ -81,6 +83,11 @@ fn pattern(statement: &Statement, reference: &Reference, run_length: f64) -> Pat
     let levels = schedule.dimensions.iter().rev().map(|dimension| dimension.level());
     let mut moving = levels.map(|level| (level, reference.stride(level))).filter(|(_, stride)| *stride != 0);
     let Some((level, stride)) = moving.next() else { return Pattern::of_stream(0, 0.0) };
+    if reference.is_scattered_in(level) {
+        // In a walk, each address waits for the load before it.
+        let is_walk = statement.work.chain_cycles >= WALK_CYCLES * statement.work.iterations;
+        return if is_walk { Pattern::Serial } else { Pattern::Scattered };
+    }
     let trips =
         if Some(level) == schedule.innermost() { run_length } else { statement.loops[level].mean_trips() };
     let run_bytes = trips * stride.abs() as f64;
@@ -166,6 +173,8 @@ impl<'a> Experiment<'a> {
                 }
                 _ => Work::of_accesses(own.streams().count()),
             };
+            let copies: Vec<i64> = own.loops.iter().map(|node| node.copies).collect();
+            own.references.iter_mut().for_each(|reference| reference.assume_sample(copies.clone()));
             own.work = each
                 .times(own.run_instances / own.loops.iter().map(|node| node.copies as f64).product::<f64>());
         }

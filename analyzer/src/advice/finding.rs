@@ -18,7 +18,9 @@ pub enum Kind {
     Prefetch,
     Allocation,
     FalseSharing,
-    /// These three only prepare for another step.
+    Reuse,
+    /// These four only serve another step.
+    Contract,
     ExpandScalar,
     ComputeIndex,
     Shift,
@@ -44,6 +46,8 @@ impl Kind {
             Self::ExpandScalar => "expand-scalar",
             Self::ComputeIndex => "compute-index",
             Self::Shift => "shift",
+            Self::Reuse => "reuse",
+            Self::Contract => "contract",
         }
     }
 }
@@ -141,7 +145,7 @@ pub struct Finding {
     pub kind: Kind,
     /// What to do, in a few words.
     pub change: String,
-    /// The exact change, in order. The last step is of the finding's kind.
+    /// The exact change, in order. The last step that is no contraction is of the finding's kind.
     pub steps: Vec<Edit>,
     /// What else helps to make it.
     pub details: Vec<String>,
@@ -182,34 +186,6 @@ pub struct Finding {
 impl Finding {
     /// The time saved is uncertain by this share, either way.
     const UNCERTAINTY: f64 = 0.5;
-
-    /// For a change in one step, with nothing proved and nothing predicted.
-    pub(super) fn new(kind: Kind, change: String, place: Place) -> Self {
-        Self {
-            kind,
-            steps: vec![Edit::new(kind, change.clone())],
-            change,
-            details: Vec::new(),
-            place,
-            variable: None,
-            outermost_loop: None,
-            symptom: String::new(),
-            related_lines: Vec::new(),
-            causes: Vec::new(),
-            array: None,
-            legality: Legality::Unknown,
-            evidence: Vec::new(),
-            distinct_arrays: Vec::new(),
-            speedup: 1.0,
-            optimised_speedup: None,
-            share_of_run: 0.0,
-            misses_before: Misses::default(),
-            misses_after: Misses::default(),
-            alternatives: Vec::new(),
-            sketch: None,
-            sites: Vec::new(),
-        }
-    }
 
     /// The change in one sentence that is safe to follow: its title, or all its steps if it has several.
     pub fn instruction(&self) -> String {

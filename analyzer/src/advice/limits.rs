@@ -7,7 +7,7 @@ use stridescope_store::facts::Site;
 
 use super::cost;
 use super::experiment::Experiment;
-use super::finding::Finding;
+use super::finding::{Finding, Kind};
 use super::hot_loop::HotLoop;
 use super::occurrence::Program;
 use crate::place::{is_in_system_library, place_of, short_name};
@@ -18,10 +18,12 @@ const MIN_SHARE: f64 = 0.1;
 const MIN_MISS_RATE: f64 = 0.3;
 
 /// For a kernel whose replay failed.
-pub(super) fn withheld(experiment: &Experiment, run_cycles: f64) -> Option<String> {
+pub(super) fn withheld(experiment: &Experiment, findings: &[Finding], run_cycles: f64) -> Option<String> {
     let (hot_loop, streams) = (experiment.hot_loop(), experiment.nest.body().streams());
     (hot_loop.waiting_cycles(streams.clone()) >= MIN_SHARE * run_cycles).then_some(())?;
-    let site = hot_loop.site(hot_loop.worst(streams)?);
+    let worst = hot_loop.worst(streams)?;
+    findings.iter().all(|own| own.kind != Kind::Irregular || !own.sites.contains(&worst.site)).then_some(())?;
+    let site = hot_loop.site(worst);
     let place = short_name(experiment.facts(), site.location, site.instruction_address);
     Some(format!("no prediction for the loop at {place}: its replay does not reproduce its measured misses"))
 }

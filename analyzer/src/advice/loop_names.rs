@@ -5,7 +5,7 @@ use std::fmt;
 use super::code::Code;
 use super::model::Kernel;
 use super::source::{Source, SourceLoop, location_of_loop};
-use crate::place::Place;
+use crate::place::{Place, real_address};
 
 #[derive(Debug, Clone)]
 pub(crate) struct LoopName {
@@ -13,8 +13,8 @@ pub(crate) struct LoopName {
     pub(super) file: Option<String>,
     pub(super) line: Option<u32>,
     pub(super) source: Option<SourceLoop>,
-    function: Option<String>,
-    header_address: u64,
+    pub(super) function: Option<String>,
+    pub(super) header_address: u64,
     /// Used where there is no variable.
     description: String,
     level: usize,
@@ -70,8 +70,9 @@ pub(super) fn of_loops(
             Some(own) => (Some(own.file.clone()), Some(own.own().span.start.line)),
             None => test.map_or((None, None), |at| (at.file.clone(), at.line)),
         };
+        let header_address = real_address(code.loops[loops[level]].header_address);
         let place = line.map_or_else(
-            || format!("at {:#x}", code.loops[loops[level]].header_address),
+            || format!("at {header_address:#x}"),
             |line| format!("line {line}"),
         );
         let is_unique = |name: &String| {
@@ -82,8 +83,7 @@ pub(super) fn of_loops(
             code.executed_in(loops[level])
                 .find_map(|at| own.frame_in(code.facts, &own.own().span, code.location(at)))
         });
-        let (function, header_address) =
-            (frame.or(test).and_then(|at| at.function.clone()), code.loops[loops[level]].header_address);
+        let function = frame.or(test).and_then(|at| at.function.clone());
         LoopName {
             variable,
             file,

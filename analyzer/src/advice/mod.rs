@@ -11,6 +11,7 @@ mod curve;
 mod experiment;
 mod finding;
 mod hot_loop;
+mod inlining;
 mod legality;
 mod limits;
 pub(crate) mod loop_names;
@@ -67,7 +68,10 @@ fn advise_as_one(facts: &Facts) -> Advice {
         let curves = curve::of(facts, cache, facts.sites.iter(), None).into_iter().collect();
         return Advice { limits: vec![limit.into()], curves, ..Advice::default() };
     }
-    let codes: Vec<Code> = facts.functions.iter().map(|function| Code::new(facts, function)).collect();
+    let (facts, inlined) = inlining::joined(facts);
+    let facts = &*facts;
+    let codes: Vec<Code> =
+        facts.functions.iter().zip(inlined).map(|(function, inlined)| Code::with(facts, function, inlined)).collect();
     let nests: Vec<Vec<CompiledNest>> = (facts.functions.par_iter())
         .map(|function| {
             function.shapes.iter().map(|shape| CompiledNest::new(facts, function, shape)).collect()
@@ -94,9 +98,6 @@ fn advise_as_one(facts: &Facts) -> Advice {
     };
     let (replayed, unexplained): (Vec<&Experiment>, Vec<&Experiment>) =
         experiments.par_iter().filter(waits).partition(|experiment| experiment.reproduces(0));
-    let mut limits: Vec<String> =
-        unexplained.into_iter().filter_map(|own| limits::withheld(own, run_cycles)).collect();
-    limits.extend(limits::untried(&untried, run_cycles));
     let worth_changing = |experiment: &&&Experiment| {
         experiment.present_cost().optimized_cycles
             >= proposal::MIN_SPEEDUP * experiment.nest.body().work.optimized_cycles()
@@ -117,6 +118,10 @@ fn advise_as_one(facts: &Facts) -> Advice {
     };
     let mut all: Vec<Finding> = replayed.par_iter().filter(worth_changing).flat_map(for_misses).collect();
     all.extend(rules::fuse::find(&replayed, run_cycles));
+    all.extend(rules::reuse::find(&program, &replayed, run_cycles));
+    let tried = replayed.iter().filter(worth_changing).filter(|own| rules::reorders_walk(own));
+    let tried: Vec<usize> = tried.flat_map(|own| own.nest.body().streams()).flat_map(|own| own.sites.clone()).collect();
+    rules::irregular::tell_what_was_tried(&mut about_data, &tried);
     all.extend(false_sharing.into_iter().chain(about_data));
     all.par_extend(experiments.par_iter().flat_map(for_instructions));
 
@@ -137,6 +142,9 @@ fn advise_as_one(facts: &Facts) -> Advice {
         .into_iter()
         .filter_map(|(place, sites)| curve::of(facts, cache, sites.iter().copied(), Some(place)));
     let curves = curve::of(facts, cache, facts.sites.iter(), None).into_iter().chain(nest_curves).collect();
+    let mut limits: Vec<String> =
+        unexplained.into_iter().filter_map(|own| limits::withheld(own, &all, run_cycles)).collect();
+    limits.extend(limits::untried(&untried, run_cycles));
     limits.extend(limits::unfitted(&program, &experiments, &all, run_cycles));
     attribution::to_users_code(facts, &program.source, &mut all);
     let (findings, notes) = rank::split(all);

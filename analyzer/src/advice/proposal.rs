@@ -1,11 +1,13 @@
 //! What a rule proposes for a kernel, and the choice among the proposals.
 
+use stridescope_store::facts::Facts;
+
 use super::cost;
 use super::experiment::{Experiment, Prediction};
-use super::finding::{Alternative, Cause, Finding, Kind, Legality};
-use super::legality::{self, Verdict};
+use super::finding::{Alternative, Cause, Finding, Kind, Legality, Misses};
+use super::legality::{self, Sampled, Verdict};
 use super::model::Reference;
-use super::plan::Plan;
+use super::plan::{Plan, Remedy, Step};
 use super::sketch::Sketch;
 use crate::place::Place;
 
@@ -187,4 +189,35 @@ pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_
         }
     };
     [cleared, unknown, blocked].into_iter().flatten().map(finding_of).collect()
+}
+
+/// For a plan of one step that is not replayed. Its rule adds the symptom and an estimate of the gain. `loops` are
+/// those that it would reorder, where only their code is known.
+pub(super) fn unreplayed(facts: &Facts, remedy: Remedy, loops: Option<Sampled>, place: Place) -> Finding {
+    let (edit, plan) = (remedy.edit(), Plan::of([Step::Remedy(remedy)]));
+    let verdict = legality::judge_unreplayed(facts, &plan, loops);
+    Finding {
+        kind: edit.kind,
+        change: edit.change.clone(),
+        steps: vec![edit],
+        details: Vec::new(),
+        place,
+        variable: None,
+        outermost_loop: None,
+        symptom: String::new(),
+        related_lines: Vec::new(),
+        causes: Vec::new(),
+        array: None,
+        legality: verdict.legality,
+        evidence: verdict.evidence,
+        distinct_arrays: verdict.distinct_arrays,
+        speedup: 1.0,
+        optimised_speedup: None,
+        share_of_run: 0.0,
+        misses_before: Misses::default(),
+        misses_after: Misses::default(),
+        alternatives: Vec::new(),
+        sketch: None,
+        sites: Vec::new(),
+    }
 }

@@ -98,11 +98,7 @@ impl Machine<'_> {
             let innermost = statement.schedule.innermost().unwrap_or(0);
             for (reference, row) in statement.streams().zip(self.rows[number]..) {
                 let Some(address) = &reference.address else { continue };
-                length = if address.table.as_ref().is_some_and(|(level, _)| *level == innermost) {
-                    1
-                } else {
-                    length
-                };
+                length = if address.is_linear_in(innermost) { length } else { 1 };
                 let (stride_bytes, size_bytes) = (address.form.at(innermost), reference.size_bytes);
                 self.streams.push(Stream {
                     address: address.value(&self.scans[number].point),

@@ -130,7 +130,7 @@ mod tests {
 
     fn sketch(strides: &[i64], order: &[usize], tile: &[i64]) -> Sketch {
         let address =
-            Some(Address { form: AffineExpr { constant: 0, coefficients: strides.into() }, table: None });
+            Some(Address { form: AffineExpr { constant: 0, coefficients: strides.into() }, table: None, sampled: None, });
         let tiles = order.iter().zip(tile).map(|(&level, &length)| Dimension::Tile { level, length });
         let dimensions =
             tiles.chain(order.iter().map(|&level| Dimension::Index { level, shift: 0 })).collect();

@@ -36,6 +36,15 @@ pub(super) fn find_in_units<T>(binary: &Binary, mut visit: impl FnMut(Unit) -> O
     })
 }
 
+/// Reads the compilation unit that holds `address`.
+pub(super) fn with_unit_at<T>(binary: &Binary, address: u64, read: impl Fn(Unit) -> Option<T>) -> Option<T> {
+    find_in_units(binary, |unit| {
+        let mut ranges = unit.0.unit_ranges().ok()?;
+        std::iter::from_fn(|| ranges.next().ok()?).find(|range| (range.begin..range.end).contains(&address))?;
+        Some(read(unit))
+    })?
+}
+
 pub(super) fn number(entry: &Entry, name: gimli::DwAt) -> Option<u64> {
     entry.attr_value(name)?.udata_value()
 }

@@ -10,6 +10,7 @@ mod lines;
 mod members;
 pub mod names;
 mod object_file;
+mod producer;
 mod records;
 
 use std::ops::Range;
@@ -29,6 +30,7 @@ use crate::x86::{self, Instruction};
 pub(crate) use freshness::Staleness;
 pub use lines::{Frame, Lines};
 pub use members::members_at;
+pub use producer::vectorizes_at;
 pub use records::{Record, records_near};
 
 const PAGE_BYTES: u64 = 4096;

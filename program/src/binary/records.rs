@@ -3,7 +3,7 @@
 use gimli::AttributeValue;
 
 use super::Binary;
-use super::dwarf::{Unit, find_in_units, is_struct, number};
+use super::dwarf::{Unit, is_struct, number, with_unit_at};
 
 /// A struct or class.
 #[derive(Debug, Clone, PartialEq)]
@@ -18,12 +18,7 @@ const MAX_RECORDS: usize = 64;
 
 /// The records of a wanted size in the compilation unit that holds `address`.
 pub fn records_near(binary: &Binary, address: u64, is_wanted: impl Fn(u64) -> bool) -> Option<Vec<Record>> {
-    find_in_units(binary, |unit| {
-        let mut ranges = unit.0.unit_ranges().ok()?;
-        std::iter::from_fn(|| ranges.next().ok()?)
-            .find(|range| (range.begin..range.end).contains(&address))?;
-        Some(records_of(unit, &is_wanted))
-    })?
+    with_unit_at(binary, address, |unit| records_of(unit, &is_wanted))
 }
 
 fn records_of(unit: Unit, is_wanted: impl Fn(u64) -> bool) -> Option<Vec<Record>> {

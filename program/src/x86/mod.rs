@@ -76,6 +76,26 @@ impl Instruction {
         self.0.next_ip()
     }
 
+    /// As it is in a copy of its function that lies `distance` further on. It still calls and accesses what it did.
+    pub fn in_copy(mut self, distance: u64) -> Self {
+        if let Some(target) = self.jump_target() {
+            self.0.set_near_branch64(target.wrapping_add(distance));
+        }
+        self.0.set_ip(self.address().wrapping_add(distance));
+        self
+    }
+
+    /// A jump in its place, however far.
+    pub fn as_jump_to(self, target: u64) -> Self {
+        let mut jump = iced_x86::Instruction::default();
+        jump.set_code(iced_x86::Code::Jmp_rel32_64);
+        jump.set_op0_kind(OpKind::NearBranch64);
+        jump.set_near_branch64(target);
+        jump.set_len(self.length_bytes());
+        jump.set_ip(self.address());
+        Self(jump)
+    }
+
     pub fn length_bytes(&self) -> usize {
         self.0.len()
     }

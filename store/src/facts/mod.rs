@@ -16,7 +16,7 @@ pub use hardware::{Measured, ServedBy};
 pub(crate) use named::Named;
 use named::named_enum;
 pub use nests::{
-    Field, Formula, Function, Instruction, Loop, LoopRuns, Predecessor, Record, Shape, SiteShape,
+    AddressSample, Call, Field, Formula, Function, Instruction, Loop, LoopRuns, Predecessor, Record, Shape, SiteShape,
 };
 pub use ranks::{
     Launch, MergedRank, MpiEvent, MpiInterval, MpiRank, MpiRole, MpiSite, Team, absent_ranks, named_ranks,
@@ -257,6 +257,8 @@ pub struct Array {
     pub bytes: u64,
     /// Over all its blocks, the bytes that glibc would map anew because it had given freed ones back.
     pub remapped_bytes: u64,
+    /// The most of it that one system call read or wrote. `None` where the source does not show that.
+    pub transferred_bytes: Option<u64>,
 }
 
 impl Array {

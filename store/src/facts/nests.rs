@@ -16,6 +16,8 @@ pub struct Function {
     /// The record types of its compilation unit whose size divides the stride of one of its accesses.
     pub records: Vec<Record>,
     pub shapes: Vec<Shape>,
+    /// Whether its compiler, with the flags that it records, vectorizes loops of unknown length when it optimises.
+    pub vectorizes: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -70,6 +72,19 @@ pub struct Shape {
     pub sites: Vec<SiteShape>,
     /// The shapes that ran just before it on its thread.
     pub follows: Vec<Predecessor>,
+    /// The calls that were followed all through. Each comes after its caller.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<Call>,
+}
+
+/// What one call instruction of a nest ran, fitted to the nest's counters and then to its callee's own.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// The addresses of the calls that lead to it, from the nest's inward, and its own.
+    pub path: Vec<u64>,
+    /// The callee's loops, each by its header's address. These and the sites have no index.
+    pub loops: Vec<(u64, LoopRuns)>,
+    pub sites: Vec<SiteShape>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -109,6 +124,18 @@ pub struct SiteShape {
     pub highest_address: u64,
     /// Every access was checked against it. `None` for an irregular site.
     pub formula: Option<Formula>,
+    /// Of an irregular site whose misses matter.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sample: Option<AddressSample>,
+}
+
+/// A site's addresses in a box of neighbouring iterations.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct AddressSample {
+    /// The box's length along each counter.
+    pub sides: Vec<u32>,
+    /// Above the lowest address, with the innermost counter running fastest. `None` where the site did not run.
+    pub offsets: Vec<Option<u64>>,
 }
 
 /// `base + sum of coefficient * counter + table[one counter]`, in wrapping arithmetic.
@@ -120,8 +147,49 @@ pub struct Formula {
     pub table: Option<(usize, Vec<i64>)>,
 }
 
+impl Formula {
+    /// Buffers that take turns are no more.
+    pub const MAX_TURNS: usize = 4;
+
+    /// After how many iterations of a level its table repeats, where the entries are buffers that take turns.
+    pub fn turns(&self, level: usize) -> Option<usize> {
+        let (_, table) = self.table.as_ref().filter(|(indexed, _)| *indexed == level)?;
+        (2..=Self::MAX_TURNS.min(table.len().saturating_sub(1))).find(|turns| table.iter().zip(&table[*turns..]).all(|(a, b)| a == b))
+    }
+
+    /// Whether a level keeps taking it to other data.
+    pub fn leads_on(&self, level: usize) -> bool {
+        let is_indexed = self.table.as_ref().is_some_and(|(indexed, _)| *indexed == level);
+        self.coefficients.get(level).is_some_and(|step| *step != 0) || is_indexed && self.turns(level).is_none()
+    }
+}
+
+impl Call {
+    /// Whether the loops around it lead it to other data, and do not only repeat it.
+    pub fn is_led_on(&self) -> bool {
+        let outer = self.loops.first().and_then(|(_, runs)| runs.sampled_runs.first());
+        let outer = outer.map_or(usize::MAX, |(counters, _)| counters.len());
+        let moves = |own: &Formula| (0..outer.min(own.coefficients.len())).any(|level| own.leads_on(level));
+        self.sites.iter().any(|site| site.sample.is_some() || site.formula.as_ref().is_some_and(moves))
+    }
+}
+
 impl Shape {
-    /// Whether it agrees with its function's loops. No other shape is written or read.
+    /// Its own sites and those of its calls, each with its call's path.
+    pub fn all_sites(&self) -> impl Iterator<Item = (&[u64], &SiteShape)> + Clone {
+        let called = self.calls.iter().flat_map(|call| call.sites.iter().map(|site| (&call.path[..], site)));
+        self.sites.iter().map(|site| (&[][..], site)).chain(called)
+    }
+
+    pub fn all_sites_mut(&mut self) -> impl Iterator<Item = (&[u64], &mut SiteShape)> {
+        let called = self.calls.iter_mut().flat_map(|Call { path, sites, .. }| {
+            let path = &path[..];
+            sites.iter_mut().map(move |site| (path, site))
+        });
+        self.sites.iter_mut().map(|site| (&[][..], site)).chain(called)
+    }
+
+    /// Whether it agrees with its function's loops, its calls aside. No other shape is written or read.
     pub fn fits(&self, loops: &[Loop]) -> bool {
         check(self, loops).is_some()
     }
@@ -144,7 +212,11 @@ fn check(shape: &Shape, loops: &[Loop]) -> Option<()> {
             formula.coefficients.len() == depth
                 && formula.table.as_ref().is_none_or(|(level, table)| *level < depth && !table.is_empty())
         });
-        (is_sound && site.accesses < MAX_COUNT && site.lowest_address <= site.highest_address)
+        let is_box = site.sample.as_ref().is_none_or(|AddressSample { sides, offsets }| {
+            let cells = sides.iter().try_fold(1usize, |cells, side| cells.checked_mul(*side as usize));
+            sides.len() == depth && cells == Some(offsets.len()) && !offsets.is_empty()
+        });
+        (is_sound && is_box && site.accesses < MAX_COUNT && site.lowest_address <= site.highest_address)
             .then_some(())?;
     }
     (!shape.loops.is_empty()).then_some(())

@@ -71,8 +71,8 @@ fn move_shapes(db: &Connection, function_offset: i64, site_offset: i64) -> Resul
         let mut shapes: Vec<Shape> = serde_json::from_str(row.get_ref(1)?.as_str()?)?;
         shapes
             .iter_mut()
-            .flat_map(|shape| &mut shape.sites)
-            .for_each(|each| each.site += site_offset as usize);
+            .flat_map(Shape::all_sites_mut)
+            .for_each(|(_, each)| each.site += site_offset as usize);
         let values = params![serde_json::to_string(&shapes)?, row.get::<_, i64>(0)?, function_offset];
         db.execute("UPDATE main.functions SET shapes = ? WHERE id = ? + ?", values)?;
     }

@@ -3,9 +3,10 @@
 //! A coefficient is learnt when its counter first differs from the first access's. An address that does
 //! not fit starts a table, if just one counter has reached a new height; otherwise the site is irregular.
 
-use stridescope_store::facts::Formula;
+use stridescope_store::facts::{Formula, SiteShape};
 
 use super::MAX_DEPTH;
+use super::recording::Recording;
 
 /// Rows of a matrix, not elements of a gather.
 const MAX_SCATTERED_ENTRIES: u64 = 1 << 15;
@@ -13,6 +14,7 @@ const MAX_SCATTERED_ENTRIES: u64 = 1 << 15;
 const MAX_TABLE_ENTRIES: u64 = 1 << 20;
 const ENTRIES_FOR_EACH_DESCENT: usize = 16;
 const MIN_ROW_BYTES: i64 = 32;
+const LINE_BYTES: u64 = 64;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
@@ -20,6 +22,8 @@ enum State {
     Unseen,
     Regular,
     Irregular,
+    /// Irregular, and its addresses are being recorded.
+    Sampled,
 }
 
 #[derive(Clone, Default)]
@@ -41,11 +45,33 @@ pub(super) struct Fit {
     coefficients: [Option<i64>; MAX_DEPTH],
     table: Option<(usize, Vec<i64>)>,
     bounds: (u64, u64),
+    recording: Option<Box<Recording>>,
 }
 
 impl Fit {
     pub(super) fn is_irregular(&self) -> bool {
-        self.state == State::Irregular
+        matches!(self.state, State::Irregular | State::Sampled)
+    }
+
+    /// The step of the innermost loop in which it moves by a formula.
+    pub(super) fn stride_bytes(&self) -> Option<u64> {
+        let step = |level: usize| match &self.table {
+            Some((indexed, _)) if *indexed == level => Some(LINE_BYTES),
+            _ => self.coefficients[level].filter(|step| *step != 0).map(i64::unsigned_abs),
+        };
+        (0..self.depth).rev().find_map(step).filter(|_| !self.is_irregular())
+    }
+
+    pub(super) fn wastes_lines(&self) -> bool {
+        self.stride_bytes().is_some_and(|bytes| bytes >= LINE_BYTES)
+    }
+
+    /// Starts to record an irregular site that has loops to reorder, if its nest may record another.
+    pub(super) fn start_sample(&mut self, counters: &[u64], samples_left: &mut u32) {
+        if self.state == State::Irregular && counters.len() > 1 && *samples_left > 0 {
+            *samples_left -= 1;
+            (self.state, self.recording) = (State::Sampled, Some(Recording::new(counters).into()));
+        }
     }
 
     pub(super) fn is_unseen(&self) -> bool {
@@ -57,7 +83,7 @@ impl Fit {
     pub(super) fn try_quickly(&mut self, address: u64, run: u64, counter: u64) -> bool {
         if self.run == run && address == self.run_base.wrapping_add(self.step.wrapping_mul(counter)) {
             (self.last_counter, self.last_address) = (counter, address);
-        } else if self.state == State::Irregular {
+        } else if self.state == State::Irregular || self.state == State::Sampled && self.run == run {
             self.widen(address);
         } else {
             return false;
@@ -121,6 +147,14 @@ impl Fit {
     /// new coefficient.
     pub(super) fn observe(&mut self, address: u64, in_loop: u32, run: u64, counters: &[u64]) -> bool {
         self.accesses += 1;
+        if let Some(recording) = self.recording.as_mut().filter(|_| self.state == State::Sampled) {
+            // The rest of a run that has left the box takes the quick path.
+            (self.run, self.step, self.run_base) =
+                (if recording.take(address, counters) { 0 } else { run }, 0, self.bounds.0);
+            self.state = if recording.is_over() { State::Irregular } else { State::Sampled };
+            self.widen(address);
+            return false;
+        }
         let fitted = if self.is_unseen() {
             (self.state, self.in_loop, self.depth) = (State::Regular, in_loop, counters.len());
             self.bounds = (address, address);
@@ -213,8 +247,7 @@ impl Fit {
         self.add_entry(counters[level], entry(counters[level]).wrapping_add(residue))
     }
 
-    /// The lowest and highest address, and the formula if it held.
-    pub(super) fn finish(mut self) -> ((u64, u64), Option<Formula>) {
+    pub(super) fn finish(mut self, site: usize, in_loop: usize) -> SiteShape {
         self.catch_up();
         let coefficients: Vec<i64> =
             self.coefficients[..self.depth].iter().map(|known| known.unwrap_or(0)).collect();
@@ -223,10 +256,16 @@ impl Fit {
             .zip(self.first_counters)
             .map(|(coefficient, counter)| coefficient.cast_unsigned().wrapping_mul(counter));
         let base = terms.fold(self.first_address, u64::wrapping_sub);
-        (
-            self.bounds,
-            (self.state == State::Regular).then_some(Formula { base, coefficients, table: self.table }),
-        )
+        SiteShape {
+            site,
+            in_loop,
+            accesses: self.accesses,
+            dropped_accesses: 0,
+            lowest_address: self.bounds.0,
+            highest_address: self.bounds.1,
+            formula: (self.state == State::Regular).then_some(Formula { base, coefficients, table: self.table }),
+            sample: self.recording.and_then(|recording| recording.finish(self.bounds.0, self.accesses)),
+        }
     }
 }
 
@@ -246,7 +285,7 @@ mod tests {
                 }
             }
         }
-        fit.finish().1
+        fit.finish(0, 0).formula
     }
 
     fn evaluate(formula: &Formula, counters: [u64; 2]) -> u64 {

@@ -19,6 +19,7 @@ pub(super) const MAX_SHORT_INVOCATIONS: u32 = 16;
 const MIN_LONG_ITERATIONS: u64 = 512;
 /// Fitting a short invocation takes about as long as tracing a quarter of this many iterations.
 const ITERATIONS_PER_CREDIT: u64 = 256;
+const MAX_SAMPLED_SITES: u32 = 32;
 
 /// Entering and leaving loops is most of the work in branchy code. One that is not fitted anyway is *suspended*
 /// once enough of its runs were tiny: it is not followed until tracking resumes for a trial of some more runs.
@@ -40,6 +41,9 @@ pub(super) struct Node {
     pub(super) is_divided: bool,
     /// Fitting is given up while a nest's invocations keep being short.
     pub(super) short_invocations: u32,
+    /// As a root: its invocations that were fitted, and the reviews in a row that found its calls not worth following.
+    invocations: u32,
+    pub(super) vain_reviews: u8,
     /// Short invocations that are still fitted, since long ones make this a nest that may get advice.
     credit: u64,
     /// Rises with each run and falls with its iterations, so it is high if the runs keep being tiny.
@@ -63,6 +67,7 @@ impl Node {
 struct Function {
     range: Range<u64>,
     module: u32,
+    is_users: bool,
     first_loop: u32,
     loops: Arc<Loops>,
     stored_loops: Arc<[Loop]>,
@@ -77,6 +82,8 @@ pub(crate) struct Forest {
     absorbed: FxHashMap<(u32, u64), usize>,
     latest: Option<usize>,
     slots: FxHashMap<u32, u16>,
+    /// By site: whether it lies in a known function outside the system's libraries.
+    users_sites: Vec<bool>,
     /// By outermost loop: the site in each slot, with its innermost loop.
     pub(super) sites: FxHashMap<u32, Vec<(u32, u32)>>,
     pub(super) shapes: Shapes,
@@ -124,6 +131,7 @@ impl Default for Forest {
             absorbed: FxHashMap::default(),
             latest: None,
             slots: FxHashMap::default(),
+            users_sites: Vec::new(),
             sites: FxHashMap::default(),
             shapes: Shapes::default(),
             may_suspend: false,
@@ -137,7 +145,9 @@ impl Forest {
     fn find_function(&mut self, address: u64, module_index: u32, module: &Loaded) -> Option<usize> {
         let range = module.function_range_at(address)?;
         let loops = Loops::of_function(module, &range);
-        Some(self.add_function(range, module_index, Arc::new(loops)))
+        let index = self.add_function(range, module_index, Arc::new(loops));
+        self.functions[index].is_users = !module.binary.is_system_library();
+        Some(index)
     }
 
     pub(crate) fn add_function(&mut self, range: Range<u64>, module: u32, loops: Arc<Loops>) -> usize {
@@ -163,6 +173,7 @@ impl Forest {
         self.functions.push(Function {
             range,
             module,
+            is_users: true,
             first_loop,
             stored_loops: stored(&loops).into(),
             loops,
@@ -232,9 +243,29 @@ impl Forest {
         parent == NO_LOOP || self.nodes[parent as usize].is_divided
     }
 
-    /// Notes that a run has ended after this many iterations, with those of the loops inside.
+    pub(super) fn is_users(&self, site: u32) -> bool {
+        self.users_sites.get(site as usize).is_some_and(|is_users| *is_users)
+    }
+
+    /// How many sites of a new invocation may have their addresses recorded. That is done ever more rarely.
+    pub(super) fn samples_for(&mut self, root: u32) -> u32 {
+        let count = &mut self.nodes[root as usize].invocations;
+        *count = count.saturating_add(1);
+        if count.is_power_of_two() { MAX_SAMPLED_SITES } else { 0 }
+    }
+
+    /// Marks a loop and those around it, up to `root`, as no parts of any nest.
+    pub(super) fn divide(&mut self, mut id: u32, root: u32) {
+        while id >= root && id != NO_LOOP {
+            self.nodes[id as usize].is_divided = true;
+            id = self.nodes[id as usize].parent;
+        }
+    }
+
+    /// Notes that a run has ended after this many iterations, with those of the loops inside. One that is part of a
+    /// caller's nest does not count as tiny.
     #[inline(always)]
-    pub(super) fn note_run(&mut self, id: u32, iterations: u64) {
+    pub(super) fn note_run(&mut self, id: u32, iterations: u64, is_in_callers_nest: bool) {
         let node = &mut self.nodes[id as usize];
         if iterations >= MIN_LONG_ITERATIONS {
             (node.short_invocations, node.credit) = (0, node.credit + iterations / ITERATIONS_PER_CREDIT);
@@ -243,7 +274,7 @@ impl Forest {
         } else {
             node.short_invocations = node.short_invocations.saturating_add(1);
         }
-        let tiny_run_score = u64::from(node.tiny_run_score + 1).saturating_sub(iterations / TINY_ITERATIONS);
+        let tiny_run_score = u64::from(node.tiny_run_score + u32::from(!is_in_callers_nest)).saturating_sub(iterations / TINY_ITERATIONS);
         node.tiny_run_score = tiny_run_score as u32;
         if node.tiny_run_score >= SUSPEND_SCORE {
             self.try_suspend(id);
@@ -285,8 +316,11 @@ impl Forest {
         (self.may_suspend, self.resumptions) = (may_suspend, self.resumptions.wrapping_add(1));
     }
 
-    /// A site's place among those of its outermost loop.
-    pub(crate) fn slot_of(&mut self, site: u32, in_loop: u32) -> u16 {
+    /// A site's place among those of its outermost loop. Its instruction must be the one that was located last.
+    pub(crate) fn slot_of(&mut self, site: u32, address: u64, in_loop: u32) -> u16 {
+        let function = self.latest.map(|index| &self.functions[index]);
+        self.users_sites.resize(self.users_sites.len().max(site as usize + 1), false);
+        self.users_sites[site as usize] = function.is_some_and(|own| own.is_users && own.range.contains(&address));
         if in_loop == NO_LOOP {
             return 0;
         }

@@ -1,19 +1,13 @@
 //! What one invocation of a nest has done so far.
 
-use stridescope_store::facts::{LoopRuns, Shape, SiteShape};
+use stridescope_store::facts::Shape;
 
 use super::MAX_DEPTH;
 use super::fit::Fit;
 use super::forest::Forest;
+use super::runs::Runs;
 
-const SAMPLED_RUNS: usize = 48;
 const MIN_HOPELESS_SITES: usize = 3;
-
-#[derive(Clone, Default)]
-struct Runs {
-    totals: LoopRuns,
-    sampled: Vec<([u64; MAX_DEPTH], u64)>,
-}
 
 /// Reused from one invocation to the next, since most are short.
 #[derive(Clone, Default)]
@@ -26,6 +20,10 @@ pub(super) struct Invocation {
     pub(super) suspensions: u32,
     /// Set when the nest is too deep to fit, or was not followed all through. It then yields no shape.
     pub(super) is_abandoned: bool,
+    /// A loop whose sites are mostly irregular. Fitting goes on only while the program keeps missing.
+    pub(super) hopeless: Option<u32>,
+    /// How many more of its sites may have their addresses recorded.
+    pub(super) samples_left: u32,
     /// By slot.
     pub(super) fits: Vec<Fit>,
     /// The slots that have been seen, in order.
@@ -38,7 +36,7 @@ impl Invocation {
     pub(super) fn reset(&mut self) {
         self.seen.drain(..).for_each(|slot| self.fits[slot as usize] = Fit::default());
         self.runs.clear();
-        self.is_abandoned = false;
+        (self.is_abandoned, self.hopeless) = (false, None);
     }
 
     pub(super) fn count_run(
@@ -53,26 +51,16 @@ impl Invocation {
         if index >= self.runs.len() {
             self.runs.resize_with(index + 1, Runs::default);
         }
-        let Runs { totals, sampled } = &mut self.runs[index];
-        totals.fewest_iterations =
-            if totals.runs == 0 { iterations } else { iterations.min(totals.fewest_iterations) };
-        totals.most_iterations = iterations.max(totals.most_iterations);
-        totals.runs += 1;
-        totals.iterations += iterations;
-        // Reservoir sampling from a fixed sequence. The first few runs always stay.
-        let random = (totals.runs.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ totals.runs << 29)
-            .wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let place = ((u128::from(random) * u128::from(totals.runs)) >> 64) as usize;
-        if sampled.len() < SAMPLED_RUNS {
-            sampled.push((outer_counters(), iterations));
-        } else if (4..SAMPLED_RUNS).contains(&place) {
-            sampled[place] = (outer_counters(), iterations);
-        }
+        self.runs[index].count(outer_counters, iterations);
+    }
+
+    pub(super) fn seen_fits(&self) -> impl Iterator<Item = &Fit> + Clone {
+        self.seen.iter().map(|slot| &self.fits[usize::from(*slot)])
     }
 
     /// Whether so many of a loop's own sites are irregular that fitting the rest is a waste.
     pub(super) fn is_mostly_irregular(&self, id: u32) -> bool {
-        let own = self.seen.iter().map(|slot| &self.fits[usize::from(*slot)]).filter(|fit| fit.in_loop == id);
+        let own = self.seen_fits().filter(|fit| fit.in_loop == id);
         let irregular = own.clone().filter(|fit| fit.is_irregular()).count();
         irregular >= MIN_HOPELESS_SITES && 4 * irregular >= own.count()
     }
@@ -82,29 +70,15 @@ impl Invocation {
         let root = &forest.nodes[self.root as usize];
         let in_function = |id: u32| Some(id.checked_sub(root.first_of_function)? as usize);
         let loops =
-            (self.root..).zip(&self.runs).filter(|(_, runs)| runs.totals.runs > 0).map(|(id, runs)| {
-                let outer = forest.nodes[id as usize].depth.checked_sub(root.depth)? as usize;
-                let sampled_runs = (runs.sampled.iter())
-                    .map(|(counters, iterations)| Some((counters.get(..outer)?.to_vec(), *iterations)))
-                    .collect::<Option<_>>()?;
-                Some(LoopRuns { index: in_function(id)?, sampled_runs, ..runs.totals })
+            (self.root..).zip(&self.runs).filter(|(_, runs)| runs.has_run()).map(|(id, runs)| {
+                runs.finish(in_function(id)?, forest.nodes[id as usize].depth.checked_sub(root.depth)? as usize)
             });
         let slots = forest.sites.get(&root.outermost)?;
         let sites = self.seen.iter().map(|&slot| {
             let fit = std::mem::take(&mut self.fits[usize::from(slot)]);
             let (site, in_loop) = *slots.get(usize::from(slot))?;
             (fit.in_loop == in_loop).then_some(())?;
-            let (site, in_loop, accesses) = (site as usize, in_function(in_loop)?, fit.accesses);
-            let ((lowest_address, highest_address), formula) = fit.finish();
-            Some(SiteShape {
-                site,
-                in_loop,
-                accesses,
-                dropped_accesses: 0,
-                lowest_address,
-                highest_address,
-                formula,
-            })
+            Some(fit.finish(site as usize, in_function(in_loop)?))
         });
         let (loops, sites) = (loops.collect::<Option<_>>()?, sites.collect::<Option<_>>()?);
         Some(Shape { invocations: 1, instructions, loops, sites, ..Shape::default() })

@@ -1,14 +1,17 @@
 //! Loops: found in the binary, followed with a counter each, and fitted to the addresses they produce.
 
+mod callees;
 mod fit;
 mod forest;
 mod invocation;
+mod recording;
+mod runs;
 mod shapes;
 mod stack;
 mod weights;
 
 pub(crate) use forest::{Forest, FunctionReport};
-pub(crate) use stack::{LoopStack, RoundAccess};
+pub(crate) use stack::{Access, LoopStack, RoundAccess, RoundStep, SuspendedLoops};
 
 /// Deeper nests are followed, but not fitted.
 pub(crate) const MAX_DEPTH: usize = 8;

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use stridescope_store::facts::{Predecessor, Shape, SiteShape};
+use stridescope_store::facts::{Call, Predecessor, Shape, SiteShape};
 
 const MAX_SHAPES_PER_NEST: usize = 12;
 const MAX_PREDECESSORS: usize = 4;
@@ -45,7 +45,7 @@ fn in_iterations(mut bytes: i64, site: &SiteShape) -> Vec<i64> {
 }
 
 fn aliasing_of(shape: &Shape) -> u64 {
-    let mut sites: Vec<&SiteShape> = shape.sites.iter().collect();
+    let mut sites: Vec<&SiteShape> = shape.all_sites().map(|(_, site)| site).collect();
     sites.sort_unstable_by_key(|site| (site.lowest_address, site.site));
     let start = |site: &SiteShape| site.formula.as_ref().map_or(site.lowest_address, |formula| formula.base);
     let (mut hash, mut widest) = (0u64, None::<&SiteShape>);
@@ -64,34 +64,35 @@ fn aliasing_of(shape: &Shape) -> u64 {
 
 fn is_equal(own: &Shape, other: &Shape) -> bool {
     let key = |site: &SiteShape| (site.site, site.accesses, site.lowest_address, site.highest_address);
+    let run_alike = |(own, other): (&Call, &Call)| (&own.path, &own.loops) == (&other.path, &other.loops);
     own.loops == other.loops
-        && own.sites.len() == other.sites.len()
+        && own.all_sites().count() == other.all_sites().count()
+        && own.calls.iter().zip(&other.calls).all(run_alike)
         && own
-            .sites
-            .iter()
-            .zip(&other.sites)
-            .all(|(own, other)| key(own) == key(other) && own.formula == other.formula)
+            .all_sites()
+            .zip(other.all_sites())
+            .all(|((_, own), (_, other))| key(own) == key(other) && own.formula == other.formula)
 }
 
 /// Counts a shape's dropped accesses for another, and `times` its own.
 fn add_dropped(kept: &mut Shape, other: &Shape, times: u64) {
-    for site in &mut kept.sites {
-        let same = other.sites.iter().find(|own| own.site == site.site);
-        site.dropped_accesses += same.map_or(0, |own| own.dropped_accesses + times * own.accesses);
+    for (path, site) in kept.all_sites_mut() {
+        let same = other.all_sites().find(|(own_path, own)| own.site == site.site && *own_path == path);
+        site.dropped_accesses += same.map_or(0, |(_, own)| own.dropped_accesses + times * own.accesses);
     }
 }
 
 fn weight(shape: &Shape) -> u64 {
-    shape.invocations * shape.loops.iter().map(|runs| runs.iterations).sum::<u64>()
+    let called = shape.calls.iter().flat_map(|call| &call.loops).map(|(_, runs)| runs);
+    // Only one that has its samples can be replayed.
+    let is_sampled = shape.all_sites().any(|(_, site)| site.sample.is_some());
+    (shape.invocations + u64::from(is_sampled)) * shape.loops.iter().chain(called).map(|runs| runs.iterations).sum::<u64>()
 }
 
 fn table_entries(shape: &Shape) -> usize {
-    shape
-        .sites
-        .iter()
-        .filter_map(|site| site.formula.as_ref()?.table.as_ref())
-        .map(|(_, table)| table.len())
-        .sum()
+    let tables = shape.all_sites().filter_map(|(_, site)| site.formula.as_ref()?.table.as_ref());
+    let samples = shape.all_sites().filter_map(|(_, site)| site.sample.as_ref());
+    tables.map(|(_, table)| table.len()).chain(samples.map(|sample| sample.offsets.len())).sum()
 }
 
 fn follow(shape: &mut Shape, earlier: Predecessor) {
@@ -149,11 +150,15 @@ impl Shapes {
             add_dropped(&mut like.shape, &shape, shape.invocations);
             return None;
         }
+        // One sample serves a nest, until an invocation is much longer. Samples leave half of the room to tables.
+        let is_sampled = |kept: &Kept| {
+            kept.shape.all_sites().any(|(_, site)| site.sample.is_some()) && 2 * weight(&kept.shape) > weight(&shape)
+        };
+        if nest.iter().any(is_sampled) || self.table_entries + table_entries(&shape) > MAX_TABLE_ENTRIES / 2 {
+            shape.all_sites_mut().for_each(|(_, site)| site.sample = None);
+        }
         if self.table_entries + table_entries(&shape) > MAX_TABLE_ENTRIES {
-            shape
-                .sites
-                .iter_mut()
-                .for_each(|site| _ = site.formula.take_if(|formula| formula.table.is_some()));
+            shape.all_sites_mut().for_each(|(_, site)| _ = site.formula.take_if(|formula| formula.table.is_some()));
         }
         self.last_id += 1;
         self.table_entries += table_entries(&shape);

@@ -145,13 +145,14 @@ impl Process {
         let words = &before[before.len() - 2 * round.words..];
         let mut plan = std::mem::take(&mut self.plan);
         let is_planned =
-            plan.make(code, &words[..round.words], &words[round.words..][..round.words]).is_some();
+            plan.make(code, &words[..round.words], &words[round.words..][..round.words], self.thread.loops.follows_calls()).is_some();
         // `--function` must select all of the round or none of it.
         let is_taken = is_planned && [0, plan.streams.len() as u64].contains(&round.recorded_accesses);
         if is_taken {
             if round.recorded_accesses == 0 {
                 plan.streams.iter_mut().for_each(|stream| stream.row = 0);
                 plan.fitted.clear();
+                plan.steps.clear();
                 self.caches.sweep(&mut plan.streams, rounds, &mut self.unselected);
             } else {
                 self.count_rounds(&plan.streams, rounds, recorder);
@@ -163,6 +164,7 @@ impl Process {
                 summary.vain_arrivals.set(0);
             }
             self.thread.loops.advance(0, rounds * plan.instructions);
+            self.thread.loops.follow_rounds(&plan.steps, plan.iterations, rounds, &self.forest);
             self.thread.loops.take_rounds(&mut plan.fitted, plan.iterations, rounds, &mut self.forest);
         }
         self.plan = plan;

@@ -1,5 +1,7 @@
 //! Paths that get less attention for a while, since in branchy code most loops never repay it.
 
+use stridescope_cache::Tally;
+
 use super::code::{Code, Header, IS_WATCHED, PathSummary};
 use crate::loops::Forest;
 
@@ -8,6 +10,9 @@ use crate::loops::Forest;
 const PATIENCE: u8 = 100;
 const TRIAL: u8 = 16;
 const PERIOD_WORDS: usize = 1 << 21;
+const REVIEW_ACCESSES: u64 = 1 << 17;
+/// Code that misses less often has little to gain.
+const ACCESSES_PER_MISS: u64 = 32;
 /// No loop is suspended in the first periods, so that one period is always a small part of the run.
 pub(super) const TRACKED_PERIODS: u32 = 16;
 
@@ -16,6 +21,8 @@ pub(super) struct Backoff {
     paths: Vec<usize>,
     words: usize,
     periods: u32,
+    /// The process's accesses and first-level misses at the last review.
+    reviewed: (u64, u64),
 }
 
 impl Backoff {
@@ -37,6 +44,14 @@ impl Backoff {
         if !code.summaries[path].is_marked_untracked.replace(true) {
             self.paths.push(path);
         }
+    }
+
+    /// When the loops are due for a review: whether the process has missed much since the last.
+    pub(super) fn review(&mut self, accesses: u64, tally: &Tally) -> Option<bool> {
+        (accesses.abs_diff(self.reviewed.0) >= REVIEW_ACCESSES).then_some(())?;
+        let misses = tally.totals().0[0];
+        let earlier = std::mem::replace(&mut self.reviewed, (accesses, misses));
+        Some(misses.abs_diff(earlier.1) * ACCESSES_PER_MISS >= accesses.abs_diff(earlier.0))
     }
 
     pub(super) fn is_over_after(&mut self, words: usize) -> bool {

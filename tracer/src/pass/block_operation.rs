@@ -63,7 +63,7 @@ impl Process {
             {
                 let fitted = |stream: &Stream| RoundAccess {
                     stream: Stream { address: stream.address_in_round(skipped), ..*stream },
-                    slot: self.forest.slot_of(stream.row, context.in_loop),
+                    slot: self.forest.slot_of(stream.row, instruction_address, context.in_loop),
                     iterations_begun: 0,
                 };
                 let mut fitted = streams.iter().map(fitted).collect();

@@ -3,20 +3,36 @@
 
 use std::ops::Range;
 
+const LONGEST_CALL_BYTES: u64 = 8;
+/// Frames that lie farther apart are not taken to move together.
+const LARGEST_MOVED_FRAME_BYTES: u64 = 1 << 14;
+
 #[derive(Clone, Copy)]
-struct Frame {
+pub(super) struct Frame {
     /// Where the return address is stored.
-    stack_pointer: u64,
+    pub(super) stack_pointer: u64,
+    /// 0 for a signal, or the start of a fiber.
     call_address: u64,
     /// What the loop stack needs to resume the caller.
-    loops_mark: u32,
+    pub(super) loops_mark: u32,
     /// Whether the caller was selected.
-    was_selected: bool,
+    pub(super) was_selected: bool,
+}
+
+impl Frame {
+    /// No return address is stored at an odd place.
+    pub(super) fn is_signal(&self) -> bool {
+        self.call_address == 0 && self.stack_pointer % 2 == 1
+    }
+
+    pub(super) fn returns_to(&self, address: u64) -> bool {
+        (2..=LONGEST_CALL_BYTES).contains(&address.wrapping_sub(self.call_address))
+    }
 }
 
 #[derive(Clone, Default)]
 pub(super) struct CallStack {
-    frames: Vec<Frame>,
+    pub(super) frames: Vec<Frame>,
     /// Whether a function that matches `--function` is the running one or a caller.
     pub(super) is_selected: bool,
     signal_stack_start: u64,
@@ -44,12 +60,34 @@ impl CallStack {
         self.frames.push(Frame { stack_pointer: depth_key, call_address, loops_mark, was_selected });
     }
 
-    /// Drops the top frame if its return address is stored at or below the key, and returns its mark.
+    /// Drops the top frame, and returns its mark.
     #[inline(always)]
-    pub(super) fn pop_if_below(&mut self, depth_key: u64) -> Option<u32> {
-        let frame = self.frames.pop_if(|frame| frame.stack_pointer <= depth_key)?;
+    pub(super) fn pop(&mut self) -> Option<u32> {
+        let frame = self.frames.pop()?;
         (self.returned_from, self.is_selected) = (frame.call_address, frame.was_selected);
         Some(frame.loops_mark)
+    }
+
+    /// Where the innermost return address is stored.
+    #[inline(always)]
+    pub(super) fn top(&self) -> u64 {
+        self.frames.last().map_or(u64::MAX, |frame| frame.stack_pointer)
+    }
+
+    pub(super) fn find(&self, depth_key: u64) -> Option<usize> {
+        self.frames.iter().rposition(|frame| frame.stack_pointer == depth_key)
+    }
+
+    /// The stack that holds a frame has been copied, and that frame's return address is now at the key.
+    pub(super) fn follow_move(&mut self, depth: usize, depth_key: u64) {
+        let is_apart = |[outer, inner]: &[Frame; 2]| {
+            outer.stack_pointer.wrapping_sub(inner.stack_pointer) > LARGEST_MOVED_FRAME_BYTES
+        };
+        let first = self.frames[..=depth].array_windows().rposition(is_apart).map_or(0, |outer| outer + 1);
+        let distance = depth_key.wrapping_sub(self.frames[depth].stack_pointer);
+        for frame in &mut self.frames[first..=depth] {
+            frame.stack_pointer = frame.stack_pointer.wrapping_add(distance);
+        }
     }
 
     pub(super) fn depth(&self) -> usize {

@@ -281,6 +281,11 @@ impl Code {
         self.stretches.get(path.stretches.start as usize).map_or(0, |(first, _)| *first)
     }
 
+    /// The first instruction of the record that some words start with.
+    pub(super) fn start_of(&self, words: &[u64]) -> Option<u64> {
+        Some(self.first_instruction(self.path_at(*words.first()?)?.1))
+    }
+
     /// Adds a path for each exit of the block.
     pub(super) fn define(
         &mut self,

@@ -4,22 +4,24 @@
 use stridescope_cache::{Job, Search};
 
 use super::code::{BURST, Code, Header, NEEDS_SLOW_PATH, NO_ACCESS, Operand, PathSummary};
+use super::fibers::Fibers;
 use super::queue::{CAPACITY, Queue};
 use super::threads::Thread;
-use crate::loops::{Forest, LoopStack};
+use crate::loops::{Access, Forest, LoopStack};
 
 /// So few that neither half of their paths' `progress` can overflow.
 const MAX_WORDS: usize = 1 << 15;
 /// The words come from another core's cache.
 const PREFETCH_WORDS: usize = 64;
 
-/// Also stops where the running loop's `is_fitting` is no longer `FITTING`.
+/// Also stops where the loop stack's `wants_accesses` is no longer `FITTING`.
 pub(super) struct FastPath<'a, const FILTERED: bool, const FITTING: bool> {
     pub(super) code: &'a Code,
     pub(super) words: &'a [u64],
     pub(super) queue: &'a mut Queue,
     pub(super) thread: &'a mut Thread,
     pub(super) forest: &'a mut Forest,
+    pub(super) fibers: &'a mut Fibers,
 }
 
 impl<const FILTERED: bool, const FITTING: bool> Job for FastPath<'_, FILTERED, FITTING> {
@@ -28,10 +30,10 @@ impl<const FILTERED: bool, const FITTING: bool> Job for FastPath<'_, FILTERED, F
 
     #[inline(always)]
     fn run(self, search: impl Search) -> usize {
-        let Self { code, words, queue, thread, forest } = self;
+        let Self { code, words, queue, thread, forest, fibers } = self;
         let (summaries, words) = (&code.summaries[..], &words[..words.len().min(MAX_WORDS)]);
         let (mut rest, mut length) = (words, queue.length);
-        while thread.loops.is_fitting() == FITTING {
+        while thread.loops.wants_accesses() == FITTING {
             let (key, mut progress) = (thread.loops.id(), 0u64);
             // Within one loop of one function, the counts stay in registers.
             let stop = loop {
@@ -60,7 +62,7 @@ impl<const FILTERED: bool, const FITTING: bool> Job for FastPath<'_, FILTERED, F
                 if !header.is_jump() {
                     break Some(Stop::After(header, record[header.accesses()]));
                 }
-                if FITTING && !thread.loops.is_fitting() {
+                if FITTING && !thread.loops.wants_accesses() {
                     break None;
                 }
             };
@@ -81,9 +83,9 @@ impl<const FILTERED: bool, const FITTING: bool> Job for FastPath<'_, FILTERED, F
                             code.paths[header.path()].last_instruction,
                             stack_pointer,
                             false,
-                            forest,
+                            (forest, fibers),
                         ),
-                        false => thread.unwind(stack_pointer, forest),
+                        false => thread.leave(stack_pointer, || code.start_of(rest), (forest, fibers)),
                     }
                     // A return may end what `--function` selects.
                     if FILTERED && queue.is_selected != thread.calls.is_selected {
@@ -121,5 +123,6 @@ pub(super) fn fit(
 ) {
     let made = operands.iter().zip(addresses).filter(|(_, address)| **address != NO_ACCESS);
     let ahead = |operand: &Operand| u64::from(operand.repeat) + u64::from(lacks_first);
-    loops.fit(made.map(|(operand, address)| (operand.slot, *address, ahead(operand))), forest);
+    let access = |(own, &address): (&Operand, &u64)| Access { site: own.site, slot: own.slot, address, ahead: ahead(own) };
+    loops.fit(made.map(access), forest);
 }

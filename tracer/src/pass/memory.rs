@@ -51,6 +51,7 @@ pub(crate) struct ArrayReport {
     pub(crate) blocks: u64,
     pub(crate) peak_bytes: u64,
     pub(crate) remapped_bytes: u64,
+    pub(crate) transferred_bytes: Option<u64>,
     live_bytes: u64,
 }
 
@@ -73,6 +74,7 @@ impl ArrayReport {
         (self.blocks, self.peak_bytes) =
             (self.blocks.max(other.blocks), self.peak_bytes.max(other.peak_bytes));
         self.remapped_bytes = self.remapped_bytes.saturating_add(other.remapped_bytes);
+        self.transferred_bytes = self.transferred_bytes.max(other.transferred_bytes);
     }
 }
 
@@ -132,6 +134,8 @@ pub(super) struct Memory {
     live_modules: Vec<(Range<u64>, u32)>,
     blocks: Ranges,
     pub(super) has_unnamed_blocks: bool,
+    /// Whether the source reports what system calls read and write.
+    pub(super) sees_transfers: bool,
     trimming: Trimming,
     mappings: Ranges,
     arrays: Vec<ArrayReport>,
@@ -241,6 +245,15 @@ impl Memory {
         }
     }
 
+    pub(super) fn transfer(&mut self, range: &Range<u64>) {
+        // A common block or a struct may be written whole, with the array somewhere inside.
+        for end in [range.start, range.end.saturating_sub(1)] {
+            if let Some(array) = self.array_at(end) {
+                array.transferred_bytes = array.transferred_bytes.max(Some(range.end - range.start));
+            }
+        }
+    }
+
     fn array_of(&mut self, origin: Origin) -> u32 {
         *self.by_origin.entry(origin).or_insert_with_key(|origin| {
             let (origin, span) = (origin.clone(), 0..0);
@@ -251,6 +264,7 @@ impl Memory {
                 blocks: 0,
                 peak_bytes: 0,
                 remapped_bytes: 0,
+                transferred_bytes: None,
                 live_bytes: 0,
             });
             self.arrays.len() as u32 - 1
@@ -294,13 +308,17 @@ impl Memory {
         Some(array)
     }
 
-    /// The stored id of the array that holds the address now, or 0.
-    pub(super) fn array_id_at(&mut self, address: u64, ids: &mut Ids) -> u32 {
+    fn array_at(&mut self, address: u64) -> Option<&mut ArrayReport> {
         let found = (self.bare_stack.0.contains(&address).then_some(self.bare_stack.1))
             .or_else(|| self.blocks.find(address))
             .or_else(|| self.global_at(address))
             .or_else(|| self.mapping_at(address));
-        let Some(array) = found.map(|array| &mut self.arrays[array as usize]) else { return 0 };
+        found.map(|array| &mut self.arrays[array as usize])
+    }
+
+    /// The stored id of the array that holds the address now, or 0.
+    pub(super) fn array_id_at(&mut self, address: u64, ids: &mut Ids) -> u32 {
+        let Some(array) = self.array_at(address) else { return 0 };
         if array.id == 0 {
             ids.array += 1;
             array.id = ids.array;
@@ -322,7 +340,13 @@ impl Memory {
     }
 
     pub(super) fn report(&self) -> Vec<ArrayReport> {
-        self.arrays.iter().filter(|array| array.id != 0).cloned().collect()
+        let report = |array: &ArrayReport| {
+            // A file that is mapped has its layout as much as one that is written.
+            let least = if matches!(array.origin, Origin::File(_)) { array.peak_bytes } else { 0 };
+            let transferred_bytes = array.transferred_bytes.max(self.sees_transfers.then_some(least));
+            ArrayReport { transferred_bytes, ..array.clone() }
+        };
+        self.arrays.iter().filter(|array| array.id != 0).map(report).collect()
     }
 }
 

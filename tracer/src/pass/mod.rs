@@ -7,6 +7,7 @@ mod block_operation;
 mod calls;
 mod code;
 mod fast_path;
+mod fibers;
 mod filter;
 mod memory;
 mod process;

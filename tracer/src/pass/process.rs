@@ -5,11 +5,12 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use stridescope_cache::{Hierarchy, PrivateCaches, Tally};
 use stridescope_program::binary::Loaded;
-use stridescope_store::facts::SiteRole;
+use stridescope_store::facts::{Shape, SiteRole};
 
 use super::Recorder;
 use super::backoff::Backoff;
 use super::code::{Code, Context, Item, SiteKey, Surroundings};
+use super::fibers::Fibers;
 use super::memory::{ArrayReport, Memory, Origin};
 use super::round_plan::Plan;
 use super::runtime_calls::CodeKind;
@@ -28,6 +29,7 @@ pub(crate) struct Process {
 
     pub(super) sites: Sites,
     pub(super) forest: Forest,
+    pub(super) fibers: Fibers,
     pub(super) memory: Memory,
     pub(super) caches: Hierarchy,
     /// Takes the misses outside `--function`.
@@ -97,7 +99,7 @@ impl Surroundings for (&mut Process, &mut Recorder) {
         if context.is_waiting {
             self.0.sites.set_role(site, SiteRole::Waiting);
         }
-        (site, self.0.forest.slot_of(site, context.in_loop))
+        (site, self.0.forest.slot_of(site, key.instruction_address, context.in_loop))
     }
 }
 
@@ -112,6 +114,7 @@ impl Process {
             code: Some(Box::default()),
 
             forest: Forest::default(),
+            fibers: Fibers::default(),
             unselected: Tally::new(recorder.cache.levels().len(), 1),
             plan: Plan::default(),
             backoff: Backoff::default(),
@@ -224,6 +227,9 @@ impl Process {
         self.watcher().before_process_ends(recorder);
         let waiting = self.waiting.values_mut().map(|(thread, _)| thread);
         waiting.chain([&mut self.thread]).for_each(|thread| thread.end(&mut self.forest));
+        while let Some(fiber) = self.fibers.take_oldest() {
+            self.thread.end_fiber(fiber, &mut self.forest);
+        }
     }
 
     /// Names the running thread's stack.
@@ -282,6 +288,16 @@ impl Process {
         self.watcher().note_fresh_memory();
     }
 
+    /// From now on, an array that was never told of here is known to be the program's alone.
+    pub(crate) fn expect_transfers(&mut self) {
+        self.memory.sees_transfers = true;
+    }
+
+    /// A system call has read or written some bytes.
+    pub(crate) fn transfer(&mut self, range: Range<u64>) {
+        self.memory.transfer(&range);
+    }
+
     pub(crate) fn free(&mut self, address: u64) {
         self.memory.free(address);
     }
@@ -289,8 +305,8 @@ impl Process {
     pub(super) fn report(&self, recorder: &Recorder) -> ProcessReport {
         let mut functions = self.forest.report();
         self.code.iter().for_each(|code| code.add_stretches(&mut functions));
-        for site in
-            functions.iter_mut().flat_map(|function| &mut function.shapes).flat_map(|shape| &mut shape.sites)
+        for (_, site) in
+            functions.iter_mut().flat_map(|function| &mut function.shapes).flat_map(Shape::all_sites_mut)
         {
             site.site = self.sites.stored_id(site.site) as usize;
         }

@@ -53,6 +53,9 @@ impl Process {
         if self.backoff.is_over_after(taken.unwrap_or(0)) {
             self.backoff.resume_tracking(&owned_code, &mut self.forest, self.threads_started < 2);
         }
+        if let Some(is_missing) = self.backoff.review(self.time, &self.sites.tally) {
+            self.thread.loops.review(is_missing, &mut self.forest);
+        }
         self.watcher().watch(&owned_code, words.get(..taken.unwrap_or(0)).unwrap_or_default(), recorder);
         (self.code, recorder.queue) = (Some(owned_code), Some(owned_queue));
         recorder.accesses += self.time - before;
@@ -77,7 +80,7 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
         }
         let loops = &mut process.thread.loops;
         loops.arrive(context.in_loop, context.at_header, &mut process.forest);
-        if loops.is_fitting() && (!FILTERED || queue.is_selected) {
+        if loops.wants_accesses() && (!FILTERED || queue.is_selected) {
             fit(operands, addresses, false, loops, &mut process.forest);
         }
         loops.advance(segment.repeats.into(), segment.instructions.into());
@@ -115,10 +118,10 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
     /// Takes the records from `at` on that need no slow path, and returns where they end.
     #[inline(always)]
     fn fast_path(&mut self, mut at: usize) -> usize {
-        let (code, Process { thread, forest, .. }) = (self.code, &mut *self.process);
+        let (code, Process { thread, forest, fibers, .. }) = (self.code, &mut *self.process);
         loop {
             let (words, queue, was_fitting) =
-                (&self.words[at..], &mut *self.queue, thread.loops.is_fitting());
+                (&self.words[at..], &mut *self.queue, thread.loops.wants_accesses());
             let is_plain = |word: &u64| {
                 code.path_at(*word).is_some_and(|(summary, _)| summary.key.get() < NEEDS_SLOW_PATH)
             };
@@ -129,10 +132,10 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
             }
             at += match was_fitting {
                 true if FILTERED && !queue.is_selected => 0,
-                true => run_fastest(FastPath::<FILTERED, true> { code, words, queue, thread, forest }),
-                false => run_fastest(FastPath::<FILTERED, false> { code, words, queue, thread, forest }),
+                true => run_fastest(FastPath::<FILTERED, true> { code, words, queue, thread, forest, fibers }),
+                false => run_fastest(FastPath::<FILTERED, false> { code, words, queue, thread, forest, fibers }),
             };
-            if thread.loops.is_fitting() == was_fitting {
+            if thread.loops.wants_accesses() == was_fitting {
                 return at;
             }
         }
@@ -171,12 +174,12 @@ impl<const FILTERED: bool> Job for Reading<'_, FILTERED> {
             }
             summary.executions.update(|times| times.wrapping_add(1));
             at = self.take(Header(header), summary, path, at.wrapping_add(1))?;
-            let Process { thread, forest, .. } = self.process;
+            let Process { thread, forest, fibers, .. } = self.process;
             let (is_selected, last_word) = (FILTERED && self.queue.is_selected, words[at - 1]);
             match path.ending {
                 Ending::Jump => {}
-                Ending::Call => thread.call(path.last_instruction, last_word, is_selected, forest),
-                Ending::Return => thread.unwind(last_word, forest),
+                Ending::Call => thread.call(path.last_instruction, last_word, is_selected, (forest, fibers)),
+                Ending::Return => thread.leave(last_word, || code.start_of(&words[at..]), (forest, fibers)),
             }
             if is_watched {
                 finder.note_runs(self.process);

@@ -118,7 +118,7 @@ impl Sum {
         let site_of = |id: u32| sites.get(&id).copied().unwrap_or(0);
         for function in &mut process.functions {
             function.module = module_of(function.module);
-            for site in function.shapes.iter_mut().flat_map(|shape| &mut shape.sites) {
+            for (_, site) in function.shapes.iter_mut().flat_map(|shape| shape.all_sites_mut()) {
                 site.site = site_of(site.site as u32) as usize;
             }
             for &(first, last, times) in &function.stretches {

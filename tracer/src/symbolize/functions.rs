@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
-use stridescope_program::binary::{Loaded, Record, records_near};
+use rustc_hash::{FxHashMap, FxHashSet};
+use stridescope_program::binary::{Loaded, Record, records_near, vectorizes_at};
 use stridescope_program::x86::{Disassembler, Flow};
 use stridescope_store::{Database, Id, StoredInstruction, WriteError};
 
@@ -19,6 +19,8 @@ const MAX_FUNCTIONS: usize = 24;
 const MAX_INSTRUCTIONS: usize = 1 << 16;
 /// Of the process's accesses, or of its misses at any level.
 const MIN_SHARE: f64 = 0.01;
+/// Of its first-level misses, for a nest's samples of addresses to be stored.
+const MIN_SAMPLED_SHARE: f64 = 0.05;
 /// Source lines stored before and after a line that ran, where its function is not known.
 const CONTEXT_LINES: u32 = 3;
 const RECORD_STRIDES: RangeInclusive<u64> = 16..=1 << 14;
@@ -58,7 +60,12 @@ pub(super) fn store(
     let hot = ranked.iter().take(MAX_FUNCTIONS).take_while(|(share, _)| *share >= MIN_SHARE).count();
     let functions: Vec<&FunctionReport> = ranked.into_iter().map(|(_, function)| function).collect();
     let (hot, cold) = functions.split_at(hot);
-    let related = related::to(hot, cold, process, &sites, &mut positions.lines);
+    let (mut hot, mut cold) = (hot.to_vec(), cold.to_vec());
+    let across_calls = related::across_calls(&hot, &cold, process, &sites);
+    hot.extend(cold.extract_if(.., |own| across_calls.contains(&own.range.start)));
+    let related = related::to(&hot, &cold, process, &sites, &mut positions.lines);
+    let misses: FxHashMap<usize, u64> =
+        sites.iter().map(|site| (site.id as usize, site.misses.first().copied().unwrap_or(0))).collect();
 
     database.clear_functions(process.id)?;
     for (function, is_hot) in hot
@@ -67,8 +74,16 @@ pub(super) fn store(
         .chain(related.into_iter().take(MAX_FUNCTIONS).map(|own| (own, false)))
     {
         let module = &process.modules[function.module as usize];
-        let id =
-            database.add_function(&stored::function(process.id, function, records_for(function, module)))?;
+        let mut stored = stored::function(process.id, function, records_for(function, module));
+        stored.vectorizes = is_hot && has_long_steps(function) && vectorizes_at(&module.binary, module.file_address(function.range.start));
+        for shape in &mut stored.shapes {
+            let sampled = shape.all_sites().filter(|(_, site)| site.sample.is_some());
+            let sampled: u64 = sampled.filter_map(|(_, site)| misses.get(&site.site)).sum();
+            if (sampled as f64) < MIN_SAMPLED_SHARE * totals[0] {
+                shape.all_sites_mut().for_each(|(_, site)| site.sample = None);
+            }
+        }
+        let id = database.add_function(&stored)?;
         let lines = store_code(id, function, module, positions, database)?;
         if is_hot {
             store_source(lines, positions, database)?;
@@ -77,10 +92,20 @@ pub(super) fn store(
     Ok(())
 }
 
+/// Only then may another loop become the innermost.
+fn has_long_steps(function: &FunctionReport) -> bool {
+    let mut sites = function.shapes.iter().flat_map(|shape| shape.all_sites()).map(|(_, site)| site);
+    sites.any(|site| {
+        site.formula.as_ref().is_none_or(|own| {
+            own.table.is_some() || own.coefficients.last().is_some_and(|step| step.unsigned_abs() > *RECORD_STRIDES.start())
+        })
+    })
+}
+
 /// The record types that the function may be stepping through.
 fn records_for(function: &FunctionReport, module: &Loaded) -> Vec<Record> {
     let formulas =
-        function.shapes.iter().flat_map(|shape| &shape.sites).filter_map(|site| site.formula.as_ref());
+        function.shapes.iter().flat_map(|shape| shape.all_sites()).filter_map(|(_, site)| site.formula.as_ref());
     let strides =
         formulas.filter_map(|formula| formula.coefficients.last()).map(|stride| stride.unsigned_abs());
     let strides: FxHashSet<u64> = strides.filter(|stride| RECORD_STRIDES.contains(stride)).collect();

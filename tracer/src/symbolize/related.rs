@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stridescope_program::binary::Lines;
+use stridescope_store::facts::{Call, Shape};
 
 use crate::loops::FunctionReport;
 use crate::pass::{ProcessReport, SiteReport};
@@ -12,6 +13,40 @@ use crate::pass::{ProcessReport, SiteReport};
 const MIN_STRIDE_BYTES: u64 = 16;
 /// Reading the code of more functions would take as long as a short trace.
 const MAX_SEARCHED: usize = 2000;
+const MAX_ACROSS_CALLS: usize = 48;
+const LONGEST_CALL_BYTES: u64 = 8;
+
+/// Where the `cold` functions start that share a nest with a hot one: the caller that has the outer loops, and all that
+/// such a nest calls.
+pub(super) fn across_calls(
+    hot: &[&FunctionReport],
+    cold: &[&FunctionReport],
+    process: &ProcessReport,
+    sites: &[&SiteReport],
+) -> Vec<u64> {
+    let addresses: FxHashMap<usize, u64> =
+        sites.iter().map(|site| (site.id as usize, site.instruction_address)).collect();
+    let ran = |call: &Call| Vec::from_iter(call.sites.iter().filter_map(|site| addresses.get(&site.site).copied()));
+    let is_hot = |address: &u64| hot.iter().any(|own| own.range.contains(address));
+    let mut wanted = Vec::new();
+    for function in hot.iter().chain(cold) {
+        let module = &process.modules[function.module as usize];
+        let is_shared = |shape: &&Shape| {
+            let has_own_work = is_hot(&function.range.start) && shape.sites.iter().any(|site| site.lowest_address < site.highest_address);
+            has_own_work || shape.calls.iter().any(|call| call.is_led_on() && ran(call).iter().any(is_hot))
+        };
+        for call in function.shapes.iter().filter(is_shared).flat_map(|shape| &shape.calls) {
+            // A function that only jumps on to another has no site.
+            let own = call.path.last().and_then(|at| module.instructions(&(*at..at.saturating_add(LONGEST_CALL_BYTES))).next());
+            wanted.extend(ran(call).into_iter().chain(own.and_then(|own| own.branch_target())).chain([function.range.start]));
+        }
+    }
+    wanted.sort_unstable();
+    let is_wanted = |own: &&&FunctionReport| {
+        wanted.get(wanted.partition_point(|at| *at < own.range.start)).is_some_and(|at| own.range.contains(at))
+    };
+    cold.iter().filter(is_wanted).take(MAX_ACROSS_CALLS).map(|own| own.range.start).collect()
+}
 
 /// Those of the `cold` functions that call or are called by a hot one with loops, that hold another copy of one of
 /// its loops, or that use an array whose storage may be worth changing. `sites` are in order of address.
@@ -44,7 +79,7 @@ pub(super) fn to<'f>(
     let is_users = |function: &&&FunctionReport| !module(function).binary.is_system_library();
     let looping: Vec<&FunctionReport> =
         hot.iter().filter(is_users).filter(|function| !function.shapes.is_empty()).copied().collect();
-    let shapes = looping.iter().flat_map(|function| &function.shapes).flat_map(|shape| &shape.sites);
+    let shapes = looping.iter().flat_map(|function| &function.shapes).flat_map(Shape::all_sites).map(|(_, site)| site);
     let has_long_steps = |steps: &[i64]| steps.iter().any(|step| step.unsigned_abs() >= MIN_STRIDE_BYTES);
     let strided: FxHashSet<usize> = shapes
         .filter(|site| site.formula.as_ref().is_some_and(|own| has_long_steps(&own.coefficients)))

@@ -60,6 +60,7 @@ pub(super) fn function(
         loops: function.loops(),
         records: records.into_iter().map(record).collect(),
         shapes: function.shapes.clone(),
+        vectorizes: false,
     }
 }
 

@@ -53,6 +53,18 @@ fn arguments_of(function: &Function) -> Option<Vec<Register>> {
     operations.iter().all(is_pure).then(|| arguments.collect())
 }
 
+/// The same for a function of a standard library, by its name.
+pub(in crate::advice) fn known_arguments(callee: &str) -> Option<Vec<Register>> {
+    if is_math_function(callee) {
+        let is_binary = BINARY_MATH.iter().any(|name| callee.starts_with(name));
+        return Some(Register::FLOAT_ARGUMENTS[..=usize::from(is_binary)].into());
+    }
+    CONTAINERS.iter().find(|name| callee.starts_with(*name))?;
+    let arguments = [("::operator[]", 2), ("::at", 2), ("::size", 1), ("::data", 1)];
+    let (_, count) = arguments.iter().find(|(end, _)| callee.ends_with(end))?;
+    Some(Register::INTEGER_ARGUMENTS[..*count].into())
+}
+
 impl Code<'_> {
     pub(in crate::advice) fn callee(&self, at: usize) -> Option<&str> {
         self.function.instructions[at].callee.as_deref()
@@ -60,17 +72,8 @@ impl Code<'_> {
 
     /// For a call that writes no memory, and reads none that a kernel writes: the registers of its arguments.
     pub(in crate::advice) fn pure_arguments(&self, at: usize) -> Option<Vec<Register>> {
-        let callee = self.callee(at)?;
-        if is_math_function(callee) {
-            let is_binary = BINARY_MATH.iter().any(|name| callee.starts_with(name));
-            return Some(Register::FLOAT_ARGUMENTS[..=usize::from(is_binary)].into());
-        }
-        if CONTAINERS.iter().any(|name| callee.starts_with(name)) {
-            let arguments = [("::operator[]", 2), ("::at", 2), ("::size", 1), ("::data", 1)];
-            return arguments
-                .iter()
-                .find(|(end, _)| callee.ends_with(end))
-                .map(|(_, count)| Register::INTEGER_ARGUMENTS[..*count].into());
+        if let Some(arguments) = known_arguments(self.callee(at)?) {
+            return Some(arguments);
         }
         let target = self.instructions[at].branch_target()?;
         let is_target = |other: &&Function| {

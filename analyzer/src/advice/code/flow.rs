@@ -21,8 +21,8 @@ pub(crate) struct Flow {
 struct Slots {
     /// By instruction. `None` where the address moves, or meets one that does.
     seen: FxHashMap<usize, Option<Range<u64>>>,
-    /// The values of registers that address slots.
-    bases: FxHashMap<Register, u64>,
+    /// The values of registers that address slots, in each frame.
+    bases: FxHashMap<(usize, Register), u64>,
 }
 
 /// Addresses that move with an outer loop get a part of the address space for each way of moving.
@@ -54,7 +54,7 @@ impl Slots {
                     access
                         .address
                         .base
-                        .map(|base| (base, bytes.start.wrapping_sub(access.address.displacement))),
+                        .map(|base| ((code.frame(at), base), bytes.start.wrapping_sub(access.address.displacement))),
                 );
             }
             slots.seen.insert(at, bytes);
@@ -70,7 +70,7 @@ impl Slots {
             let named = access.named_bytes().filter(|_| code.accesses_frame(at) && keeps(base))?;
             let first = self
                 .bases
-                .get(&base)
+                .get(&(code.frame(at), base))
                 .map_or(named.start, |value| value.wrapping_add(access.address.displacement));
             Some(first..first.checked_add(named.end - named.start)?)
         })

@@ -15,14 +15,36 @@ use stridescope_program::x86::{self, Instruction};
 use stridescope_program::{code, loops};
 use stridescope_store::facts::{Facts, Function, Location};
 
+use crate::place::{COPY_SHIFT, real_address};
+pub(super) use calls::known_arguments;
 use edges::Edges;
 pub(super) use flow::Flow;
 pub(super) use speed::Work;
+
+/// What became of a function's calls that were inlined.
+#[derive(Clone, Default)]
+pub(crate) struct Inlined {
+    /// The calls and returns, each by its address, and where it now jumps.
+    pub(super) jumps: FxHashMap<u64, u64>,
+    /// For each copy from the first: its share of its callee's executions.
+    pub(super) shares: Vec<f64>,
+}
+
+impl Inlined {
+    pub(super) fn share_at(&self, address: u64) -> f64 {
+        copy_at(address).checked_sub(1).and_then(|copy| self.shares.get(copy).copied()).unwrap_or(1.0)
+    }
+}
+
+fn copy_at(address: u64) -> usize {
+    ((address - real_address(address)) >> COPY_SHIFT) as usize
+}
 
 pub(crate) struct Code<'f> {
     pub(super) facts: &'f Facts,
     pub(super) function: &'f Function,
     decoded: code::Code,
+    inlined: Inlined,
     /// For each loop: its instructions that ran, with those of the loops inside it.
     executed: Vec<Vec<usize>>,
     edges: OnceLock<Edges>,
@@ -44,10 +66,15 @@ pub(super) fn frames(facts: &Facts, innermost: Option<usize>) -> impl Iterator<I
 
 impl<'f> Code<'f> {
     pub(crate) fn new(facts: &'f Facts, function: &'f Function) -> Self {
-        let instructions = function
-            .instructions
-            .iter()
-            .map(|each| (Instruction::at(&each.bytes, each.address), each.in_loop));
+        Self::with(facts, function, Inlined::default())
+    }
+
+    pub(super) fn with(facts: &'f Facts, function: &'f Function, inlined: Inlined) -> Self {
+        let instructions = function.instructions.iter().map(|each| {
+            let real = real_address(each.address);
+            let own = Instruction::at(&each.bytes, real).in_copy(each.address - real);
+            (inlined.jumps.get(&each.address).map_or(own, |target| own.as_jump_to(*target)), each.in_loop)
+        });
         let loops = function
             .loops
             .iter()
@@ -57,6 +84,7 @@ impl<'f> Code<'f> {
             facts,
             function,
             decoded,
+            inlined,
             executed: Vec::new(),
             edges: OnceLock::new(),
             sites: OnceLock::new(),
@@ -92,6 +120,16 @@ impl<'f> Code<'f> {
     /// Where nothing was counted, all the code is taken to have run.
     pub(super) fn executions(&self, at: usize) -> u64 {
         if self.facts.run.timer.is_none() { self.function.instructions[at].executions } else { 1 }
+    }
+
+    /// The same, but for an inlined callee only those under its own call, as an estimate.
+    pub(super) fn own_executions(&self, at: usize) -> f64 {
+        self.executions(at) as f64 * self.inlined.share_at(self.instructions[at].address())
+    }
+
+    /// 0 for the function's own code, and otherwise the number of the inlined call.
+    pub(super) fn frame(&self, at: usize) -> usize {
+        copy_at(self.instructions[at].address())
     }
 
     /// The instructions of a loop that ran.

@@ -98,10 +98,10 @@ impl Work {
         // Execution counts cover all invocations, so they are scaled by each loop's header.
         let count = |node: usize, weight: &dyn Fn(usize) -> f64| {
             let (index, runs) = (nest.nodes[node].index, &nest.shape.loops[node]);
-            let header = code.header(index).map_or(0, |header| code.executions(header));
+            let header = code.header(index).map_or(0.0, |header| code.own_executions(header));
             let own = code.executed_in(index).filter(|each| code.in_loop[*each] == Some(index));
-            own.map(|each| weight(each) * code.executions(each) as f64).sum::<f64>() * runs.iterations as f64
-                / header.max(1) as f64
+            own.map(|each| weight(each) * code.own_executions(each)).sum::<f64>() * runs.iterations as f64
+                / header.max(1.0)
         };
         let inside = || nodes().filter(|node| nest.is_inside(*node, kernel.leaf));
         let in_nest = |weight: &dyn Fn(usize) -> f64| nodes().map(|node| count(node, weight)).sum::<f64>();

@@ -1,7 +1,7 @@
 //! The proof for merging neighbouring loops.
 
 use super::verdict::{Proved, unknown};
-use super::{control, coverage, gap, keeps_dependences};
+use super::{contraction, control, coverage, gap, keeps_dependences};
 use crate::advice::experiment::Experiment;
 use crate::advice::occurrence::Occurrence;
 use crate::advice::plan::{Height, Plan};
@@ -29,7 +29,7 @@ pub(super) fn judge(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
         });
         sequences = longer.take(MAX_SEQUENCES).collect();
     }
-    let mut parts = Vec::new();
+    let mut parts = contraction::judge(&sequences, plan);
     for sequence in &sequences {
         for own in sequence {
             parts.extend([control::is_understood(own, own.level(height)), control::is_counted(own, plan)]);

@@ -1,12 +1,14 @@
 //! Whether a plan keeps the program's results. It is cleared only by a proof, and whatever is not understood stops
 //! that proof. The addresses are those of one run, so other inputs may alias differently.
 
+mod contraction;
 mod control;
 mod coverage;
 mod fusion;
 mod gap;
 mod memory;
 mod pair;
+mod remedy;
 mod scalars;
 mod solver;
 mod storage;
@@ -14,7 +16,10 @@ mod verdict;
 
 use std::collections::BTreeSet;
 
-pub(super) use scalars::carries_state;
+use stridescope_store::facts::Facts;
+
+pub(super) use contraction::window;
+pub(super) use remedy::Sampled;
 pub(super) use verdict::Verdict;
 
 use super::experiment::Experiment;
@@ -84,7 +89,7 @@ fn describe(
 /// No two accesses to one place change their order.
 fn keeps_dependences(occurrences: &[&Occurrence], plan: &Plan, how: &str) -> Proved {
     let (own, top) = (occurrences[0], occurrences[0].level(plan.outermost()));
-    let nest = plan.apply(&plan::lift(occurrences));
+    let nest = plan.without_contractions().apply(&plan::lift(occurrences));
     if nest.has_unplanned_moves {
         return Err(unknown(
             "the compiled code has statements between its loops that could not be matched with the source",
@@ -137,7 +142,7 @@ fn of_kernel(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
 
 /// The arrays of some statements that do not overlap, if any of them is written.
 fn distinct_arrays(experiment: &Experiment, plan: &Plan) -> Vec<String> {
-    let nest = plan.apply(&experiment.nest);
+    let nest = plan.without_contractions().apply(&experiment.nest);
     let changed = nest.statements.iter().filter(|own| own.is_changed).flat_map(|own| &own.references);
     let mut references: Vec<&Reference> =
         changed.filter(|own| !own.is_scalar && !own.sites.is_empty()).collect();
@@ -170,6 +175,14 @@ fn distinct_arrays(experiment: &Experiment, plan: &Plan) -> Vec<String> {
     }
 }
 
+/// For a plan that has no nest.
+pub(super) fn judge_unreplayed(facts: &Facts, plan: &Plan, loops: Option<Sampled>) -> Verdict {
+    Verdict::of(match plan.main_step() {
+        Step::Remedy(remedy) => remedy::judge(facts, remedy, loops),
+        _ => Vec::new(),
+    })
+}
+
 pub(super) fn judge(experiment: &Experiment, plan: &Plan) -> Verdict {
     let (mut parts, reorders) = match plan.main_step() {
         Step::Unroll { .. } => (vec![Ok(Some("no access changes its order".into()))], false),
@@ -179,6 +192,7 @@ pub(super) fn judge(experiment: &Experiment, plan: &Plan) -> Verdict {
         ),
         Step::Transpose(table) => (vec![storage::keeps_to_elements(experiment, table)], false),
         Step::SplitRecord(split) => (vec![storage::keeps_to_records(experiment, split)], false),
+        Step::Remedy(_) => return judge_unreplayed(experiment.facts(), plan, None),
         Step::Fuse { .. } => (fusion::judge(experiment, plan), true),
         _ => (of_kernel(experiment, plan), true),
     };

@@ -268,7 +268,7 @@ pub(super) fn can_unswitch(occurrence: &Occurrence, branches: &[usize]) -> Prove
 
 /// Whether the code alone shows a value that the loop `inner` updates, that feeds its results, and that lives on
 /// from one iteration of `outer` into the next.
-pub(in crate::advice) fn carries_state(code: &Code, outer: usize, inner: usize) -> bool {
+pub(super) fn carries_state(code: &Code, outer: usize, inner: usize) -> bool {
     Flow::of_loop(code, outer).is_some_and(|flow| {
         let uses = Uses::new(&flow.graph, code, Vec::new());
         let carried = uses

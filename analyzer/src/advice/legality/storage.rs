@@ -1,6 +1,6 @@
 //! A change of storage holds if every access to the array, anywhere in the run, keeps within one row or record.
 
-use stridescope_store::facts::{AccessType, Site};
+use stridescope_store::facts::{AccessType, Facts, Site};
 
 use super::verdict::{Objection, Proved, blocked, unknown};
 use crate::advice::experiment::Experiment;
@@ -93,7 +93,7 @@ impl Rows<'_> {
     }
 
     /// `is_harmless` picks the sites that need no change.
-    fn prove(&self, origins: [u64; 2], is_harmless: impl Fn(&Site) -> bool, caveat: &str) -> Proved {
+    fn prove(&self, origins: [u64; 2], piece_bytes: i64, is_harmless: impl Fn(&Site) -> bool, caveat: &str) -> Proved {
         let sites = self.experiment.facts().sites.iter().enumerate();
         let own = sites.filter(|(_, site)| {
             site.arrays.iter().any(|(array, _)| *array == self.array) && !is_harmless(site)
@@ -106,6 +106,7 @@ impl Rows<'_> {
         };
         from(origins[0])
             .or_else(|objection| from(origins[1]).map_err(|_| objection))
+            .and_then(|()| keeps_to_pieces(self.experiment.facts(), self.array, piece_bytes))
             .map(|()| Some(caveat.into()))
     }
 
@@ -124,19 +125,31 @@ impl Rows<'_> {
 }
 
 /// Whether a site belongs to a function whose name has one of some words.
-fn is_in(experiment: &Experiment, site: &Site, words: &[&str]) -> bool {
-    let facts = experiment.facts();
+fn is_in(facts: &Facts, site: &Site, words: &[&str]) -> bool {
     let is_library = site.module.is_some_and(|module| facts.modules[module].path.contains(".so"));
     is_library && facts.function_of(site).is_some_and(|name| words.iter().any(|word| name.contains(word)))
 }
 
-const ALLOCATOR: [&str; 3] = ["alloc", "free", "_chunk"];
+pub(super) fn is_allocators(facts: &Facts, site: &Site) -> bool {
+    is_in(facts, site, &["alloc", "free", "_chunk"])
+}
+
+/// No system call may move more of an array at once than stays in one piece.
+fn keeps_to_pieces(facts: &Facts, array: usize, piece_bytes: i64) -> Result<(), Objection> {
+    let own = &facts.arrays[array];
+    match own.transferred_bytes {
+        Some(bytes) if bytes <= piece_bytes.unsigned_abs() => Ok(()),
+        Some(bytes) => Err(unknown(format!("{bytes} bytes of {} go to or come from a file in one piece, which would have another layout", own.name))),
+        None => Err(unknown(format!("the trace does not show whether {} goes to or comes from a file", own.name))),
+    }
+}
 
 pub(super) fn keeps_to_rows(experiment: &Experiment, array: usize, row_bytes: i64) -> Proved {
     let rows = Rows { experiment, array, row_bytes, noun: "row" };
     rows.prove(
         rows.origins(),
-        |site| is_in(experiment, site, &ALLOCATOR),
+        row_bytes,
+        |site| is_allocators(experiment.facts(), site),
         "every access to the array kept within one row",
     )
 }
@@ -146,10 +159,10 @@ pub(super) fn keeps_to_elements(experiment: &Experiment, table: &Table) -> Prove
     let facts = experiment.facts();
     let mut own =
         facts.sites.iter().filter(|site| site.arrays.iter().any(|(array, _)| *array == table.array));
-    let is_foreign = |site: &&Site| is_in_system_library(facts, site) && !is_in(experiment, site, &ALLOCATOR);
+    let is_foreign = |site: &&Site| is_in_system_library(facts, site) && !is_allocators(experiment.facts(), site);
     match own.find(is_foreign).and_then(|site| facts.function_of(site)) {
         Some(function) => Err(unknown(format!("`{function}` also uses {}", facts.arrays[table.array].name))),
-        None => keeps_to_rows(experiment, table.array, table.row_bytes),
+        None => keeps_to_pieces(facts, table.array, 0).and_then(|()| keeps_to_rows(experiment, table.array, table.row_bytes)),
     }
 }
 
@@ -163,8 +176,8 @@ pub(super) fn keeps_to_records(experiment: &Experiment, split: &Split) -> Proved
         operation.is_some_and(|own| own.instruction.is_block_operation() && !own.loads())
     };
     let clears = |site: &Site| {
-        site.access_type == AccessType::Store && (is_in(experiment, site, &["memset"]) || fills(site))
+        site.access_type == AccessType::Store && (is_in(experiment.facts(), site, &["memset"]) || fills(site))
     };
-    let is_harmless = |site: &Site| is_in(experiment, site, &ALLOCATOR) || clears(site);
-    rows.prove([split.extent.0; 2], is_harmless, "every access to the array kept within one record")
+    let is_harmless = |site: &Site| is_allocators(experiment.facts(), site) || clears(site);
+    rows.prove([split.extent.0; 2], 0, is_harmless, "every access to the array kept within one record")
 }

@@ -105,10 +105,7 @@ impl<'n> Kernel<'n> {
     /// as a time step, and moving that inward is no advice.
     pub(crate) fn top(&self) -> usize {
         let repeats = |level: &usize| {
-            let moves = |reference: &Reference| {
-                reference.address.as_ref().is_some_and(|address| address.moves_within(*level..*level + 1))
-            };
-            !self.nest.references_in(self.path()[*level]).any(moves)
+            !self.nest.references_in(self.path()[*level]).any(|reference| reference.is_stepped_by(*level))
         };
         (0..self.innermost()).rfind(repeats).map_or(0, |level| level + 1)
     }

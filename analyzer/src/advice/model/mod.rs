@@ -4,6 +4,7 @@ mod affine_expr;
 mod kernel;
 mod nest;
 mod reference;
+mod sample;
 mod trips;
 
 pub(super) use affine_expr::{AffineExpr, gcd};

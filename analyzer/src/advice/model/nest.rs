@@ -2,6 +2,7 @@
 
 use stridescope_store::facts::{AccessType, Facts, Function, Shape, SiteShape};
 
+use super::sample::Sample;
 use super::trips::Trips;
 use super::{Address, AffineExpr, Reference};
 
@@ -54,7 +55,7 @@ fn address_of(site: &SiteShape) -> Option<Address> {
         && formula.base.cast_signed().unsigned_abs() < 1 << 60;
     let form =
         AffineExpr { constant: formula.base.cast_signed(), coefficients: formula.coefficients.clone() };
-    is_sane.then(|| Address { form, table: formula.table.clone() })
+    is_sane.then(|| Address { table: formula.table.clone(), ..Address::affine(form) })
 }
 
 impl<'f> CompiledNest<'f> {
@@ -123,6 +124,7 @@ impl<'f> CompiledNest<'f> {
                 writes: site.access_type != AccessType::Load,
                 size_bytes,
                 address: address_of(fitted),
+                sample: Sample::of(fitted, size_bytes).map(Into::into),
                 extent: (
                     fitted.lowest_address,
                     fitted.highest_address.saturating_add(u64::from(size_bytes) - 1),

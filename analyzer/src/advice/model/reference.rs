@@ -1,6 +1,9 @@
 //! An access, with its address as a function of the indices.
 
+use std::sync::Arc;
+
 use super::AffineExpr;
+use super::sample::Sample;
 
 /// A reference that runs in fewer of its loop's iterations is left out of replays.
 const MIN_FREQUENCY: f64 = 0.2;
@@ -10,10 +13,24 @@ pub(crate) struct Address {
     pub(crate) form: AffineExpr,
     /// Row pointers: the level whose index selects an entry, and the entries to add.
     pub(crate) table: Option<(usize, Vec<i64>)>,
+    /// Where a sample stands in for a formula, with the indices that each counter covers. The form is then only typical.
+    pub(crate) sampled: Option<(Arc<Sample>, Vec<i64>)>,
 }
 
 impl Address {
+    pub(crate) fn affine(form: AffineExpr) -> Self {
+        Self { form, table: None, sampled: None }
+    }
+
+    /// Whether each step along a level adds the same.
+    pub(crate) fn is_linear_in(&self, level: usize) -> bool {
+        self.sampled.is_none() && self.table.as_ref().is_none_or(|(indexed, _)| *indexed != level)
+    }
+
     pub(crate) fn value(&self, indices: &[i64]) -> u64 {
+        if let Some((sample, copies)) = &self.sampled {
+            return sample.value(indices.iter().zip(copies).map(|(index, copies)| index.div_euclid(*copies)));
+        }
         let entry = self
             .table
             .as_ref()
@@ -51,6 +68,8 @@ pub(crate) struct Reference {
     pub(crate) size_bytes: u32,
     /// `None` if it is irregular.
     pub(crate) address: Option<Address>,
+    /// Of an irregular one.
+    pub(crate) sample: Option<Arc<Sample>>,
     /// Its first and last byte.
     pub(crate) extent: (u64, u64),
     /// Its accesses for each iteration of its loop: at most 1, but for a block operation.
@@ -70,7 +89,35 @@ impl Reference {
     }
 
     pub(crate) fn is_affine(&self) -> bool {
-        self.address.as_ref().is_some_and(|address| address.table.is_none())
+        self.address.as_ref().is_some_and(|address| address.table.is_none() && address.sampled.is_none())
+    }
+
+    pub(crate) fn is_sampled(&self) -> bool {
+        self.address.as_ref().is_some_and(|address| address.sampled.is_some())
+    }
+
+    /// Gives an irregular one its sample for an address. `copies` has a number for each of its loops.
+    pub(crate) fn assume_sample(&mut self, copies: Vec<i64>) {
+        let Some(sample) = self.sample.clone().filter(|own| own.axes.len() == copies.len()) else { return };
+        // Each copy in an unrolled loop stays at its address until its next turn.
+        self.frequency = (self.frequency * copies.iter().map(|own| *own as f64).product::<f64>()).min(1.0);
+        let coefficients = sample.axes.iter().zip(&copies).map(|(axis, copies)| axis.step_bytes / copies).collect();
+        let form = AffineExpr { constant: self.extent.0.cast_signed(), coefficients };
+        self.address = Some(Address { sampled: Some((sample, copies)), ..Address::affine(form) });
+    }
+
+    /// Whether it jumps about along a level.
+    pub(crate) fn is_scattered_in(&self, level: usize) -> bool {
+        self.sample.as_ref().and_then(|own| own.axes.get(level)).is_some_and(|axis| !axis.is_regular)
+    }
+
+    /// Whether a level steps it by a formula, or mostly by the same distance.
+    pub(crate) fn is_stepped_by(&self, level: usize) -> bool {
+        let axis = self.sample.as_ref().and_then(|own| own.axes.get(level));
+        axis.map_or_else(
+            || self.address.as_ref().is_some_and(|address| address.moves_within(level..level + 1)),
+            |axis| axis.is_regular && axis.step_bytes != 0,
+        )
     }
 
     /// Whether it moves through memory often enough to replay.
@@ -108,7 +155,8 @@ impl Reference {
 
     /// Whether its address changes anywhere in the levels from `top` inward.
     pub(crate) fn moves_from(&self, top: usize) -> bool {
-        self.address.as_ref().is_none_or(|address| address.moves_within(top..address.form.coefficients.len()))
+        self.is_sampled()
+            || self.address.as_ref().is_none_or(|address| address.moves_within(top..address.form.coefficients.len()))
     }
 
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {

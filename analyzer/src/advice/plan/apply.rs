@@ -67,6 +67,8 @@ impl Nest {
             Step::Pad(paddings) => {
                 paddings.iter().zip(1..).for_each(|(padding, number)| self.pad(padding, number))
             }
+            Step::Contract { array, .. } => self.contract(*array),
+            Step::Remedy(_) => {}
             Step::SplitRecord(split) => self.split_record(split),
             Step::Transpose(table) => self.transpose(table),
             Step::Hoist { sites } => self.lighten(sites.len() as f64, |work| {
@@ -151,7 +153,7 @@ impl Nest {
         form.constant = EXPANDED_ADDRESS + body.references.len() as i64 * (FRESH_BYTES + 1024);
         let extent = (form.constant as u64, (form.constant + bytes) as u64);
         let Some(site) = body.references.first().map(|first| first.site) else { return };
-        let address = Some(Address { form, table: None });
+        let address = Some(Address::affine(form));
         let size_bytes = EXPANDED_BYTES as u32;
         body.references.push(Reference {
             site,
@@ -270,6 +272,23 @@ impl Nest {
         }
     }
 
+    /// What is left is small, so its few rows are taken for one.
+    fn contract(&mut self, array: usize) {
+        let body = self.body();
+        let own = || self.kernels.iter().flat_map(|own| self.statements[*own].streams()).filter(|own| own.array == Some(array));
+        let first = own().map(|own| own.extent.0).min().unwrap_or(0);
+        let level = (0..body.loops.len()).find(|level| own().any(|own| own.stride(*level) != 0)).unwrap_or(0);
+        self.rewrite(
+            |own| own.array == Some(array),
+            |own| {
+                let row_bytes = own.stride(level).unsigned_abs().max(1);
+                let Some(Address { form, .. }) = &mut own.address else { return };
+                let constant = (first + form.constant.cast_unsigned().abs_diff(first) % row_bytes).cast_signed();
+                (*form, own.extent) = (AffineExpr { constant, ..form.clone() }.with(level, 0), (first, first + row_bytes));
+            },
+        );
+    }
+
     fn pad(&mut self, &Padding { array, row_bytes, added_bytes, .. }: &Padding, number: i64) {
         let is_stored = |own: &Reference| own.array == Some(array) && own.is_affine();
         let origin = self.body().streams().find(|own| is_stored(own)).map_or(0, Reference::constant);
@@ -293,7 +312,7 @@ impl Nest {
         self.rewrite(
             |own| own.array == Some(array),
             |own| {
-                let Some(Address { form, table }) = &mut own.address else { return };
+                let Some(Address { form, table, .. }) = &mut own.address else { return };
                 let entries = table.iter_mut().flat_map(|(_, entries)| entries);
                 entries.for_each(|entry| {
                     *entry = place(form.constant + *entry).wrapping_sub(place(form.constant))

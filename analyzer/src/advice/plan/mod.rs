@@ -11,12 +11,14 @@ mod lift;
 pub(super) mod neighbours;
 mod nest;
 pub(super) mod prepare;
+mod remedy;
 mod reroll;
 mod scalars;
 mod words;
 
 pub(super) use lift::{lift, rotated_in};
 pub(super) use nest::{Dimension, Nest, Schedule, Statement};
+pub(super) use remedy::{Isolation, Remedy};
 pub(super) use words::{Wording, listed};
 
 use super::finding::Kind;
@@ -75,7 +77,7 @@ pub(super) struct Table {
 }
 
 /// Where a step has no name of a variable, or no lines, the source was not at hand, and it means any such.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub(super) enum Step {
     /// Gives a variable its value from the loops' variables, wherever it is used.
     ComputeIndex {
@@ -122,6 +124,14 @@ pub(super) enum Step {
     Fuse {
         starts: Vec<Vec<i64>>,
     },
+    /// After a fusion: keeps only the latest elements or rows of a temporary, one for each of so many iterations.
+    Contract {
+        array: usize,
+        variable: Option<String>,
+        iterations: i64,
+        has_rows: bool,
+    },
+    Remedy(Remedy),
     Pad(Vec<Padding>),
     SplitRecord(Split),
     Transpose(Table),
@@ -140,7 +150,7 @@ pub(super) enum Step {
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Plan {
-    /// In the order in which to take them. The last brings the gain.
+    /// In the order in which to take them. The last brings the gain, and only contractions follow it.
     pub(super) steps: Vec<Step>,
     /// What the source shows that no step mends.
     pub(super) doubts: Vec<String>,
@@ -172,6 +182,8 @@ impl Step {
             Self::UnrollAndJam { .. } | Self::Unroll { .. } => Kind::Unroll,
             Self::Shift { .. } => Kind::Shift,
             Self::Fuse { .. } => Kind::Fuse,
+            Self::Contract { .. } => Kind::Contract,
+            Self::Remedy(remedy) => remedy.kind(),
             Self::Pad(_) => Kind::Pad,
             Self::SplitRecord(_) => Kind::Layout,
             Self::Transpose(_) => Kind::Transpose,
@@ -187,7 +199,12 @@ impl Plan {
     }
 
     pub(super) fn main_step(&self) -> &Step {
-        &self.steps[self.steps.len() - 1]
+        self.steps.iter().rfind(|step| !matches!(step, Step::Contract { .. })).unwrap_or(&self.steps[0])
+    }
+
+    /// They reuse addresses, and so have a proof of their own.
+    pub(super) fn without_contractions(&self) -> Self {
+        Self::of(Vec::from_iter(self.steps.iter().filter(|step| !matches!(step, Step::Contract { .. })).cloned()))
     }
 
     pub(super) fn band(&self) -> Option<Band> {

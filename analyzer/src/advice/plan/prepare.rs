@@ -195,7 +195,8 @@ pub(crate) fn for_reordering(occurrence: &Occurrence, nest: &Nest, reordering: &
         None => [false, true].map(|sinks| without_source(occurrence, nest, band, sinks)),
     }
     .to_vec();
-    plans.dedup_by(|a, b| a.steps == b.steps);
+    // They differ only if one sinks a read.
+    plans.dedup_by_key(|plan| plan.steps.iter().any(|step| matches!(step, Step::Sink { .. })));
     let heights =
         (band.inner..=band.outer).flat_map(|outer| (band.inner..outer).map(move |inner| (outer, inner)));
     let mut crossed = heights.filter(|&(outer, inner)| !core.keeps_nesting(outer, inner));

@@ -54,10 +54,10 @@ impl Wording<'_> {
 
     /// `heat.c:14` for the outermost loop of a kernel that a plan edits.
     pub(crate) fn loop_place(&self, kernel: usize, height: Height) -> String {
-        let (own, name) = (self.kernels[kernel], self.kernels[kernel].name(height));
+        let name = self.kernels[kernel].name(height);
         match name.file.as_deref().zip(name.line) {
             Some((file, line)) => format!("{}:{line}", file_name(file)),
-            None => format!("{:#x}", own.code.loops[own.loop_at(own.level(height))].header_address),
+            None => format!("{:#x}", name.header_address),
         }
     }
 
@@ -146,7 +146,7 @@ impl Wording<'_> {
         };
         let directive = (0..=outer).rfind(has_directive).map(|height| {
             let is_revisited = |own: &crate::advice::model::Reference| {
-                own.writes && (top..self.own().kernel.depth()).any(|level| own.stride(level) == 0)
+                own.writes && (own.is_sampled() || (top..self.own().kernel.depth()).any(|level| own.stride(level) == 0))
             };
             let mut others = self
                 .nest
@@ -260,7 +260,7 @@ impl Wording<'_> {
                 let arrays: Vec<&str> =
                     all.iter().map(|own| &*self.own().program.facts.arrays[own.array].name).collect();
                 format!(
-                    "lengthen each row of {} by {} bytes, in the allocation and in every index, and read or write any file row by row",
+                    "lengthen each row of {} by {} bytes, in the allocation and in every index",
                     arrays.join(" and "),
                     all[0].added_bytes
                 )
@@ -269,7 +269,7 @@ impl Wording<'_> {
                 self.headline(plan) + ", also where whole records are set, copied, sorted or saved"
             }
             Step::Transpose(table) => format!(
-                "{}, as {} rows of {} elements: swap its two indices wherever it is used, read or written to a file",
+                "{}, as {} rows of {} elements: swap its two indices wherever it is used",
                 self.headline(plan),
                 table.row_bytes / table.element_bytes,
                 table.rows
@@ -287,7 +287,29 @@ impl Wording<'_> {
                 )
             }
             Step::Unroll { .. } => self.headline(plan),
+            Step::Contract { array, variable, iterations: count, has_rows } => {
+                let own = &self.own().program.facts.arrays[*array].name;
+                let (name, unit) = (variable.as_ref().map_or(own.clone(), |name| format!("`{name}`")), if *has_rows { "row" } else { "element" });
+                match count {
+                    1 => format!("shrink {name} to the one {unit} that is being written"),
+                    _ => format!("shrink {name} to its latest {count} {unit}s, and take each {unit}'s number modulo {count}"),
+                }
+            }
+            Step::Remedy(remedy) => remedy.edit().change,
         }
+    }
+
+    /// Loops can change places only within one function.
+    fn inlining(&self, plan: &Plan) -> Option<String> {
+        let (own, band) = (self.own(), plan.band()?);
+        let frame = |height: Height| own.code.header(own.loop_at(own.level(height))).map(|at| own.code.frame(at));
+        let is_apart = |height: &Height| match own.name(*height).source.as_ref().zip(own.name(height + 1).source.as_ref()) {
+            Some((inner, outer)) => !inner.is_in_function_of(outer),
+            None => frame(*height) != frame(height + 1),
+        };
+        let name = |height: Height| own.name(height).function.as_ref().map_or("the callee".into(), |name| format!("`{name}`"));
+        let callees: Vec<String> = (band.inner..band.outer).rev().filter(is_apart).map(name).collect();
+        (!callees.is_empty()).then(|| format!("write out {} in place of its call, and ", callees.join(" and ")))
     }
 
     pub(crate) fn edits(&self, plan: &Plan) -> Vec<Edit> {
@@ -335,11 +357,15 @@ impl Wording<'_> {
                         self.kernels.iter().filter_map(|own| own.name(plan.outermost()).line).collect();
                 }
                 Step::Pad(all) => edit.amounts = vec![all[0].added_bytes],
+                Step::Contract { variable, iterations, .. } => (edit.variable, edit.amounts) = (variable.clone(), vec![*iterations]),
+                Step::Remedy(remedy) => edit = remedy.edit(),
                 Step::SplitRecord(_) | Step::Transpose(_) | Step::Hoist { .. } | Step::Unswitch { .. } => {}
             }
             edit
         };
-        plan.steps.iter().map(edit).collect()
+        let mut edits: Vec<Edit> = plan.steps.iter().map(edit).collect();
+        edits[0].change.insert_str(0, &self.inlining(plan).unwrap_or_default());
+        edits
     }
 }
 

@@ -4,8 +4,9 @@ use stridescope_store::facts::{AccessType, Array, Facts, Site};
 
 use crate::advice::code::Work;
 use crate::advice::cost::{self, Traffic};
-use crate::advice::finding::{Cause, Finding, Kind, Legality};
-use crate::advice::plan::listed;
+use crate::advice::finding::{Cause, Finding};
+use crate::advice::plan::{Remedy, listed};
+use crate::advice::proposal::unreplayed;
 use crate::place::{is_in_system_library, place_of};
 
 const PAGE_BYTES: u64 = 4096;
@@ -67,7 +68,6 @@ pub(crate) fn find(facts: &Facts, run_cycles: f64) -> (Option<Finding>, f64) {
         (pages as f64 * FAULT_CYCLES, Vec::from_iter(sites.iter().copied().map(Traffic::of_site)));
     let misses = Traffic::sum(&traffic, first_use.misses.len()).rounded();
     let names: Vec<String> = arrays.iter().map(|(_, array)| facts.arrays[*array].name.clone()).collect();
-    let change = "allocate the scratch arrays once, and keep them from step to step";
     let finding = Finding {
         details: vec![
             format!("freed and mapped again: {}", listed(&names)),
@@ -78,15 +78,11 @@ pub(crate) fn find(facts: &Facts, run_cycles: f64) -> (Option<Finding>, f64) {
         symptom: "touches pages that were given back to the kernel".into(),
         causes: vec![Cause::PageFaults],
         array: Some(arrays[0].1),
-        legality: Legality::Unknown,
-        evidence: vec![
-            "an array that starts as zeros must be cleared in each step, and threads need their own".into(),
-        ],
         speedup: (work + lost) / work,
         share_of_run: (work + lost) / (run_cycles + lost),
         misses_before: misses.clone(),
         misses_after: misses,
-        ..Finding::new(Kind::Allocation, change.into(), place_of(facts, first_use))
+        ..unreplayed(facts, Remedy::KeepScratch, None, place_of(facts, first_use))
     };
     (Some(finding), run_cycles + lost)
 }

@@ -6,7 +6,9 @@ use stridescope_store::facts::{AccessType, Datum, Facts, SharedWrite, Site};
 
 use crate::advice::code::Work;
 use crate::advice::cost::{self, Traffic};
-use crate::advice::finding::{Cause, Finding, Kind, Legality};
+use crate::advice::finding::{Cause, Finding};
+use crate::advice::plan::{Isolation, Remedy};
+use crate::advice::proposal::unreplayed;
 use crate::place::place_of;
 use crate::threads::numbered;
 use crate::threads::sharing::{Group, LINE_BYTES, name_of};
@@ -60,14 +62,14 @@ fn parts<'f>(group: &Group<'f>) -> Vec<(&'f SharedWrite, u64)> {
     parts
 }
 
-/// The change in a few words, and its particulars.
-fn remedy(parts: &[(&SharedWrite, u64)]) -> (String, String) {
+/// The change, and its particulars.
+fn isolation(parts: &[(&SharedWrite, u64)]) -> (Isolation, String) {
     let pairs =
         || parts.iter().zip(&parts[1..]).map(|((low, end), (high, _))| (&low.datum, *end, &high.datum));
     let distance = pairs().map(|(low, _, high)| high.address - low.address).min();
     let Some(distance) = distance.filter(|_| pairs().all(|(_, end, high)| end < high.address)) else {
         return (
-            "give each thread whole lines".into(),
+            Isolation::Deal,
             format!("their elements alternate: deal them out in blocks of at least {LINE_BYTES} bytes"),
         );
     };
@@ -75,14 +77,14 @@ fn remedy(parts: &[(&SharedWrite, u64)]) -> (String, String) {
     let padding = distance.next_multiple_of(LINE_BYTES) - distance;
     if padding == 0 || pairs().any(|(low, _, high)| block(low) != block(high)) {
         return (
-            format!("align each thread's data to {LINE_BYTES} bytes"),
+            Isolation::Align { bytes: LINE_BYTES },
             format!(
                 "they start {distance} bytes apart: use `alignas({LINE_BYTES})`, or `aligned_alloc` on the heap"
             ),
         );
     }
     (
-        format!("pad each thread's data to {} bytes", distance + padding),
+        Isolation::Pad { to_bytes: distance + padding },
         format!(
             "they start {distance} bytes apart: add {padding} bytes of padding between them, as `alignas({LINE_BYTES})` does"
         ),
@@ -137,7 +139,8 @@ fn finding(facts: &Facts, priced: &Priced, run_cycles: f64) -> Finding {
     };
     let mut named: Vec<String> = parts.iter().take(MAX_NAMES).map(part).collect();
     named.extend((parts.len() > MAX_NAMES).then(|| "and so on".into()));
-    let (place, (change, particulars)) = (place_of(facts, &facts.sites[busiest.site]), remedy(&parts));
+    let (place, (how, particulars)) = (place_of(facts, &facts.sites[busiest.site]), isolation(&parts));
+    let arrays = parts.iter().filter_map(|(write, _)| write.datum.array).collect();
     let lines = sites().filter_map(|site| facts.location_of(site)).filter(|at| at.file == place.file);
     let misses =
         Traffic::sum(&sites().map(Traffic::of_site).collect::<Vec<_>>(), facts.level_names().len()).rounded();
@@ -151,13 +154,12 @@ fn finding(facts: &Facts, priced: &Priced, run_cycles: f64) -> Finding {
         symptom: format!("threads {} keep writing different bytes of one line", numbered(threads)),
         causes: vec![Cause::Sharing],
         array: busiest.datum.array,
-        legality: Legality::NoDependenceSeen,
         speedup: shared / alone,
         share_of_run: (shared / run_cycles).min(1.0),
         // The cache model has no coherence, so its misses stay as they are.
         misses_before: misses.clone(),
         misses_after: misses,
-        ..Finding::new(Kind::FalseSharing, change, place)
+        ..unreplayed(facts, Remedy::Isolate { how, arrays }, None, place)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::advice::finding::{Cause, Finding, Legality};
 use crate::advice::hot_loop::HotLoop;
 use crate::advice::legality::{self, Verdict};
 use crate::advice::model::{Kernel, Node};
-use crate::advice::plan::{Plan, neighbours};
+use crate::advice::plan::{Plan, Step, neighbours};
 use crate::advice::proposal::Proposal;
 use crate::advice::sketch::Sketch;
 
@@ -38,6 +38,11 @@ fn neighbouring_levels(first: &HotLoop, second: &HotLoop) -> Option<usize> {
         });
         others.all(|other| is_minor(kernel, other))
     };
+    // The loops of inlined callees are not in the order in which they run.
+    let is_inlined = |own: &HotLoop| own.code.header(own.loop_at(own.kernel.innermost())).is_some_and(|at| own.code.frame(at) > 0);
+    if is_inlined(first) || is_inlined(second) {
+        return None;
+    }
     // Two copies of one loop are the compiler's unrolling of the loop around it.
     if first.copies.iter().any(|copy| std::ptr::eq(copy.kernel.nest, b.nest) && copy.kernel.leaf == b.leaf) {
         return None;
@@ -72,7 +77,7 @@ fn link(first: &Experiment, second: &Experiment) -> Option<usize> {
     };
     let is_replayed = |own: &Experiment| {
         let references = &own.nest.body().references;
-        own.hot_loop().waiting_cycles(references.iter().filter(|each| !each.is_stream()))
+        own.hot_loop().waiting_cycles(references.iter().filter(|each| !each.is_stream() || each.is_sampled()))
             <= 0.2 * own.hot_loop().waiting_cycles(references)
     };
     let merged = first.nest.body().loops.iter().zip(&second.nest.body().loops).rev().take(levels);
@@ -100,7 +105,26 @@ fn plan(experiment: &Experiment, levels: usize) -> Plan {
     with(&delays)
 }
 
+/// The plan with each contraction that keeps it cleared.
+fn contracted(experiment: &Experiment, mut best: (Plan, Verdict)) -> (Plan, Verdict) {
+    let (fused, hot_loop) = (best.0.apply(&experiment.nest), experiment.hot_loop());
+    let (facts, height) = (experiment.facts(), best.0.outermost());
+    let stores = experiment.nest.kernels.iter().flat_map(|own| experiment.nest.statements[*own].streams()).filter(|own| own.writes);
+    for store in stores {
+        let Some((array, iterations)) = store.array.and_then(|array| Some((array, legality::window(&fused, array, hot_loop.level(height))?))) else {
+            continue;
+        };
+        let variable = hot_loop.program.source.array_at(facts, facts.sites[store.site].location, true);
+        let mut plan = best.0.clone();
+        plan.steps.push(Step::Contract { array, variable, iterations, has_rows: height > 0 });
+        let verdict = (best.1.legality == Legality::NoDependenceSeen).then(|| legality::judge(experiment, &plan));
+        best = verdict.filter(|own| own.legality == Legality::NoDependenceSeen).map_or(best, |verdict| (plan, verdict));
+    }
+    best
+}
+
 fn finding(experiment: &Experiment, plan: Plan, verdict: Verdict, run_cycles: f64) -> Option<Finding> {
+    let (plan, verdict) = contracted(experiment, (plan, verdict));
     let (&last, earlier) = experiment.nest.kernels.split_last()?;
     let earlier: Vec<_> =
         earlier.iter().flat_map(|body| experiment.nest.statements[*body].streams()).collect();

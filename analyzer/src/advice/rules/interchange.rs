@@ -1,5 +1,7 @@
 //! Interchange: another order of a nest's loops.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
 use crate::advice::cost;
@@ -10,6 +12,8 @@ use crate::advice::proposal::Proposal;
 /// The innermost levels that are permuted, and the orders of them that are replayed.
 const MAX_LEVELS: usize = 4;
 const MAX_TRIALS: usize = 3;
+/// A shorter loop only makes the body of the one around it longer.
+const MIN_LONG_TRIPS: f64 = 12.0;
 
 fn permutations(items: &[usize]) -> Vec<Vec<usize>> {
     let starting_with = |first: usize| {
@@ -30,23 +34,48 @@ fn stride_cost(experiment: &Experiment, order: &[usize]) -> f64 {
     order.iter().fold(0.0, |outer, level| 0.15 * outer + step(level))
 }
 
-/// The orders of the levels that look better than the present one, the best first.
-pub(super) fn promising_orders(experiment: &Experiment) -> Vec<Vec<usize>> {
-    let (kernel, loops) = (experiment.hot_loop().kernel, &experiment.nest.body().loops);
-    let present: Vec<usize> = (0..loops.len()).collect();
+/// Whether the data decides how long a level's loop runs, and where its accesses go.
+fn is_walk(experiment: &Experiment, level: usize) -> bool {
+    let body = experiment.nest.body();
+    body.streams().any(|own| own.is_sampled() && (!body.loops[level].is_exact || own.is_scattered_in(level)))
+}
+
+/// The levels that may change places, if those from `end` on stay inside.
+fn free_levels(experiment: &Experiment, end: usize) -> Range<usize> {
+    let (hot_loop, loops) = (experiment.hot_loop(), &experiment.nest.body().loops[..end]);
     let runs_once = loops.iter().rposition(|own| own.mean_trips() < 1.5).map_or(0, |level| level + 1);
-    let (fixed, free) = present.split_at(
-        kernel
-            .top()
-            .max(loops.len().saturating_sub(MAX_LEVELS))
-            .max(runs_once)
-            .max(experiment.hot_loop().first_written_level()),
-    );
-    let cost = |order: &[usize]| stride_cost(experiment, order);
-    let mut orders: Vec<_> = permutations(free).into_iter().map(|tail| [fixed, &tail].concat()).collect();
-    orders.retain(|order| cost(order) < 0.97 * cost(&present));
+    hot_loop.kernel.top().max(end.saturating_sub(MAX_LEVELS)).max(runs_once).max(hot_loop.first_written_level()).min(end)..end
+}
+
+/// The levels around the innermost loops, if those are short or irregular, and two or more are left.
+pub(super) fn around_walk(experiment: &Experiment) -> Option<Range<usize>> {
+    let loops = &experiment.nest.body().loops;
+    let stays = |level: &usize| {
+        loops[*level].mean_trips() < MIN_LONG_TRIPS
+            || is_walk(experiment, *level) && (level + 1 == loops.len() || !loops[*level].is_exact)
+    };
+    let end = (0..loops.len()).rev().take_while(stays).last()?;
+    Some(free_levels(experiment, end)).filter(|free| free.len() > 1)
+}
+
+/// Each order of some levels, with all the others where they are. The cheapest comes first.
+fn orders_of(experiment: &Experiment, free: Range<usize>) -> Vec<Vec<usize>> {
+    let present: Vec<usize> = (0..experiment.nest.body().loops.len()).collect();
+    let whole = |middle: Vec<usize>| [&present[..free.start], &middle, &present[free.end..]].concat();
+    let mut orders: Vec<_> = permutations(&present[free.clone()]).into_iter().map(whole).collect();
+    let cost = |order: &[usize]| stride_cost(experiment, &order[..free.end]);
+    // Steps say little of where an irregular access finds its data again.
+    let is_irregular = (free.end..present.len()).any(|level| is_walk(experiment, level));
+    orders.retain(|order| cost(order) < 0.97 * cost(&present) || is_irregular && order[free.end - 1] != free.end - 1);
     orders.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
     orders
+}
+
+/// The orders of the levels that look better than the present one, the best first.
+pub(super) fn promising_orders(experiment: &Experiment) -> Vec<Vec<usize>> {
+    let loops = &experiment.nest.body().loops;
+    let is_ragged_walk = is_walk(experiment, loops.len() - 1) && !loops[loops.len() - 1].is_exact;
+    if is_ragged_walk { Vec::new() } else { orders_of(experiment, free_levels(experiment, loops.len())) }
 }
 
 /// The step that gives the levels an order, unless they have it.
@@ -60,6 +89,7 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     let (hot_loop, body) = (experiment.hot_loop(), experiment.nest.body());
     let proposal = |levels: Vec<usize>| {
         let (step, leaf) = (step_to(&levels)?, body.innermost());
+        let leaf = (0..=leaf).rfind(|level| levels[*level] != *level)?;
         let improved = body.streams().filter(|own| own.stride(levels[leaf]).abs() < own.stride(leaf).abs());
         let worst_access = hot_loop.worst(improved).or(hot_loop.worst(body.streams()))?;
         let plans = prepare::for_reordering(hot_loop, &experiment.nest, std::slice::from_ref(&step));
@@ -73,7 +103,10 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     let is_tried = |place: &usize| {
         *place < MAX_TRIALS || orders[..*place].iter().all(|better| kept(better) < kept(&orders[*place]))
     };
-    let tried: Vec<Vec<usize>> =
+    let mut tried: Vec<Vec<usize>> =
         (0..orders.len()).filter(is_tried).map(|place| orders[place].clone()).collect();
+    let outer = around_walk(experiment).map_or_else(Vec::new, |free| orders_of(experiment, free));
+    let untried: Vec<_> = outer.into_iter().take(MAX_TRIALS - 1).filter(|order| !tried.contains(order)).collect();
+    tried.extend(untried);
     tried.into_par_iter().filter_map(proposal).collect()
 }

@@ -8,8 +8,10 @@ use stridescope_store::facts::{AccessType, Facts, Formula, Site};
 use super::lookup::{Lookup, Origin};
 use crate::advice::code::Work;
 use crate::advice::cost::{self, Pattern, Traffic};
-use crate::advice::finding::{Cause, Finding, Kind, Legality};
+use crate::advice::finding::{Cause, Finding, Kind};
 use crate::advice::occurrence::Program;
+use crate::advice::plan::Remedy;
+use crate::advice::proposal::unreplayed;
 use crate::place::place_of;
 
 /// A site matters if this share of its accesses miss the first level.
@@ -32,6 +34,7 @@ fn regular_sites(facts: &Facts) -> FxHashSet<usize> {
 /// The irregular accesses of one function to one array.
 struct Group<'f> {
     array: Option<usize>,
+    sites: Vec<usize>,
     worst: &'f Site,
     lookup: Option<Lookup>,
     accesses: f64,
@@ -76,7 +79,7 @@ impl Group<'_> {
         from_afar && self.origin() == Origin::Index && self.pattern() == Pattern::Serial
     }
 
-    fn finding(&self, facts: &Facts, kind: Kind, change: String, line_bytes: f64) -> Finding {
+    fn finding(&self, facts: &Facts, remedy: Remedy, line_bytes: f64) -> Finding {
         let misses = self.traffic.levels[0];
         let is_first_use =
             self.array.is_some_and(|array| misses * line_bytes <= 1.2 * facts.arrays[array].bytes as f64);
@@ -88,38 +91,30 @@ impl Group<'_> {
             outermost_loop: self.lookup.as_ref().map(|own| own.name.place()),
             misses_before: self.traffic.rounded(),
             misses_after: self.traffic.rounded(),
-            ..Finding::new(kind, change, place_of(facts, self.worst))
+            sites: self.sites.clone(),
+            ..unreplayed(facts, remedy, None, place_of(facts, self.worst))
         }
     }
 }
 
 /// What is wrong, and what to do.
-fn words(group: &Group) -> (String, String) {
-    let index = group.lookup.as_ref().and_then(|own| own.index.as_deref());
-    let (symptom, change) = match (group.origin(), index) {
-        (Origin::Chase, _) => (
-            "each address comes from the load before, so every miss is waited for",
-            "lay the nodes out in the order of their visits, or use an array",
-        ),
+fn diagnosis(group: &Group) -> (String, Remedy) {
+    let (symptom, remedy) = match (group.origin(), group.lookup.as_ref().and_then(|own| own.index.clone())) {
+        (Origin::Chase, _) => ("each address comes from the load before, so every miss is waited for", Remedy::LayOutNodes),
         (Origin::Search, _) => {
-            ("a search waits for each miss before its next step", "sort the lookups by their key")
+            ("a search waits for each miss before its next step", Remedy::SortLookups { by: Some("their key".into()) })
         }
         (Origin::Index, Some(index)) => {
-            let change = match group.lookup.as_ref().is_some_and(|own| own.is_list_of_neighbours) {
-                true => {
-                    format!("renumber the data, so that neighbouring entries of {index} point close together")
-                }
-                false => format!("sort the lookups by {index}"),
+            let symptom = format!("the address comes from {index}, and jumps about");
+            return match group.lookup.as_ref().is_some_and(|own| own.is_list_of_neighbours) {
+                true => (symptom, Remedy::Renumber { index }),
+                false => (symptom, Remedy::SortLookups { by: Some(index) }),
             };
-            return (format!("the address comes from {index}, and jumps about"), change);
         }
-        (Origin::Indirect, _) => (
-            "the address comes from loaded data, and jumps about",
-            "sort the lookups, or renumber the data that they reach",
-        ),
-        _ => ("the addresses follow no pattern", "sort the lookups, so that they visit the data in order"),
+        (Origin::Indirect, _) => ("the address comes from loaded data, and jumps about", Remedy::SortOrRenumber),
+        _ => ("the addresses follow no pattern", Remedy::SortLookups { by: None }),
     };
-    (symptom.into(), change.into())
+    (symptom.into(), remedy)
 }
 
 /// With the cycles that it takes now.
@@ -136,18 +131,17 @@ fn reordering(facts: &Facts, group: &Group, line: f64) -> (Finding, f64) {
         tlb: group.traffic.tlb.min(lines * line / 4096.0),
     };
     let (compute, writes) = (group.compute_cycles(), group.worst.access_type != AccessType::Load);
-    let (cycles, (symptom, change)) =
-        (cost::overlapped(compute, group.waiting_cycles(group.pattern())), words(group));
+    let (cycles, (symptom, remedy)) =
+        (cost::overlapped(compute, group.waiting_cycles(group.pattern())), diagnosis(group));
     let finding = Finding {
         details: vec![
-            "other orders of the loops were not tried; smaller elements or huge pages might help too".into(),
+            "smaller elements or huge pages might help too".into(),
             "the gain is an estimate for the same data visited in order, not a replay".into(),
         ],
         symptom,
-        evidence: vec!["whether the lookups or the data can be reordered depends on what they mean".into()],
         speedup: cycles / cost::overlapped(compute, after.cycles(Pattern::of_stream(0, 1e9), writes)),
         misses_after: after.rounded(),
-        ..group.finding(facts, Kind::Irregular, change, line)
+        ..group.finding(facts, remedy, line)
     };
     (finding, cycles)
 }
@@ -160,19 +154,16 @@ fn prefetch(facts: &Facts, group: &Group, others: &[&Group], line: f64) -> Optio
         .map(|own| cost::overlapped(group.compute_cycles(), rest + group.waiting_cycles(own)));
     let needed = (LEAD_CYCLES * group.worst.accesses as f64 / group.compute_cycles()) as u64;
     let distance = needed.next_power_of_two().clamp(DISTANCES.0, DISTANCES.1);
-    let change = format!("prefetch this element {distance} iterations of {} ahead", lookup.name);
-    let mut finding = Finding {
+    let remedy = Remedy::Prefetch { in_loop: lookup.name.clone(), iterations: distance };
+    let finding = Finding {
         details: vec![format!(
             "its address follows from {}; read that ahead only while the index stays in range",
             lookup.index.as_ref()?
         )],
         symptom: "each lookup's miss is waited for before the next one starts".into(),
-        legality: Legality::NoDependenceSeen,
-        evidence: vec!["a prefetch changes no value".into()],
         speedup: before / after,
-        ..group.finding(facts, Kind::Prefetch, change, line)
+        ..group.finding(facts, remedy, line)
     };
-    (finding.steps[0].loops, finding.steps[0].amounts) = (vec![lookup.name.short()], vec![distance as i64]);
     Some((finding, before))
 }
 
@@ -186,21 +177,21 @@ pub(crate) fn find(program: &Program, run_cycles: f64) -> (Vec<Finding>, f64) {
             && cost::site_cycles(site) > 0.005 * run_cycles
             && !regular.contains(index)
     };
-    let mut sites: BTreeMap<_, Vec<&Site>> = BTreeMap::new();
-    for (_, site) in facts.sites.iter().enumerate().filter(is_scattered) {
+    let mut sites: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for (number, site) in facts.sites.iter().enumerate().filter(is_scattered) {
         sites
             .entry((facts.function_of(site), site.arrays.first().map(|(array, _)| *array)))
             .or_default()
-            .push(site);
+            .push(number);
     }
-    let group = |((_, array), sites): ((_, Option<usize>), Vec<_>)| {
-        let sites: &[&Site] = &sites;
+    let group = |((_, array), numbers): ((_, Option<usize>), Vec<usize>)| {
+        let sites = Vec::from_iter(numbers.iter().map(|number| &facts.sites[*number]));
         let worst: &Site =
             sites.iter().copied().max_by(|a, b| cost::site_cycles(a).total_cmp(&cost::site_cycles(b)))?;
         let traffic =
             Traffic::sum(&Vec::from_iter(sites.iter().copied().map(Traffic::of_site)), cache.levels().len());
         let accesses = sites.iter().map(|site| site.accesses as f64).sum();
-        Some(Group { array, worst, lookup: Lookup::of(program, worst), accesses, traffic })
+        Some(Group { array, sites: numbers, worst, lookup: Lookup::of(program, worst), accesses, traffic })
     };
     let groups: Vec<Group> = sites.into_iter().filter_map(group).collect();
     let surplus = |own: &Group| {
@@ -222,4 +213,14 @@ pub(crate) fn find(program: &Program, run_cycles: f64) -> (Vec<Finding>, f64) {
     let run_cycles = (run_cycles + groups.iter().map(surplus).sum::<f64>()).max(cycles.iter().sum());
     findings.iter_mut().zip(cycles).for_each(|(finding, cycles)| finding.share_of_run = cycles / run_cycles);
     (findings, run_cycles)
+}
+
+/// Says of each reordering of data whether other orders of its loops were replayed too.
+pub(crate) fn tell_what_was_tried(findings: &mut [Finding], tried_sites: &[usize]) {
+    for own in findings.iter_mut().filter(|own| own.kind == Kind::Irregular) {
+        own.details.push(match own.sites.iter().any(|site| tried_sites.contains(site)) {
+            true => "no change to the loops helps as much: swapping and blocking those around it were replayed".into(),
+            false => "other orders of the loops were not tried".into(),
+        });
+    }
 }

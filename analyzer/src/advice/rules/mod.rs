@@ -10,6 +10,7 @@ pub(super) mod irregular;
 mod layout;
 mod lookup;
 mod pad;
+pub(super) mod reuse;
 mod tile;
 mod transpose;
 mod unroll;
@@ -19,6 +20,11 @@ use super::experiment::Experiment;
 use super::proposal::Proposal;
 
 type Rule = fn(&Experiment) -> Vec<Proposal>;
+
+/// Whether orders of the loops around a kernel's irregular walk are proposed.
+pub(super) fn reorders_walk(experiment: &Experiment) -> bool {
+    interchange::around_walk(experiment).is_some() || !interchange::promising_orders(experiment).is_empty()
+}
 
 /// These save a kernel misses, and compete with each other.
 pub(super) const FOR_MISSES: [Rule; 6] = [

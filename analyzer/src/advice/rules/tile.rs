@@ -2,17 +2,39 @@
 
 use rayon::prelude::*;
 
-use super::interchange::{promising_orders, step_to};
+use super::interchange::{around_walk, promising_orders, step_to};
 use crate::advice::cost;
 use crate::advice::experiment::{Experiment, footprint};
+use crate::advice::model::Reference;
 use crate::advice::plan::{Step, prepare};
 use crate::advice::proposal::Proposal;
 
 /// Tile lengths in iterations: for an inner loop that strides, and for one that streams.
 const SQUARE_LENGTHS: [i64; 3] = [16, 32, 128];
 const STRIP_LENGTHS: [i64; 3] = [64, 256, 1024];
+/// Around a walk: whether the two loops are swapped, and the length along both.
+const BLOCKS: [(bool, i64); 3] = [(false, 16), (true, 16), (true, 64)];
 /// Tiling is tried where each line is fetched at least this often.
 const MIN_FETCHES_PER_LINE: f64 = 1.8;
+
+/// Blocks of the two loops around a short or irregular one, in their present order or swapped.
+fn around(experiment: &Experiment, inner: usize, worst_access: &Reference) -> Vec<Proposal> {
+    let (depth, loops) = (experiment.nest.body().loops.len(), &experiment.nest.body().loops);
+    let proposal = |(is_swapped, length): (bool, i64)| {
+        let mut order: Vec<usize> = (0..depth).collect();
+        order.swap(inner - usize::from(is_swapped), inner);
+        let lengths = order[inner - 1..=inner].iter().map(|level| (depth - 1 - level, length)).collect();
+        let steps: Vec<Step> = step_to(&order).into_iter().chain([Step::Tile { lengths }]).collect();
+        let plans = prepare::for_reordering(experiment.hot_loop(), &experiment.nest, &steps);
+        Proposal::of_reordering(experiment, plans, worst_access)
+    };
+    let is_shorter = |(_, length): &(bool, i64)| loops[inner].mean_trips() >= 2.0 * *length as f64;
+    BLOCKS.into_par_iter().filter(is_shorter).map(proposal).collect()
+}
+
+fn best(tried: Vec<Proposal>) -> Vec<Proposal> {
+    Vec::from_iter(tried.into_iter().min_by(|a, b| a.prediction.after.cycles.total_cmp(&b.prediction.after.cycles)))
+}
 
 pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     let (hot_loop, body, line) =
@@ -26,6 +48,10 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         || fetches_per_line * if body.is_rectangular_from(0) { 1.0 } else { 2.0 } < MIN_FETCHES_PER_LINE
     {
         return Vec::new();
+    }
+    let blocks = around_walk(experiment).map_or_else(Vec::new, |free| best(around(experiment, free.end - 1, worst_access)));
+    if worst_access.is_scattered_in(depth - 1) && (!blocks.is_empty() || !body.loops[depth - 1].is_exact) {
+        return blocks;
     }
     // The present order, unless another one streams where this one strides: that one is simpler to tile.
     let strides_in = |level: usize| body.streams().any(|reference| reference.stride(level).abs() >= line);
@@ -55,9 +81,5 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     let lengths = if strides_in(innermost) { SQUARE_LENGTHS } else { STRIP_LENGTHS };
     let tried: Vec<Proposal> =
         lengths.into_par_iter().filter(|length| 2 * length <= last - first + 1).map(proposal).collect();
-    tried
-        .into_iter()
-        .min_by(|a, b| a.prediction.after.cycles.total_cmp(&b.prediction.after.cycles))
-        .into_iter()
-        .collect()
+    best(tried).into_iter().chain(blocks).collect()
 }

@@ -24,7 +24,7 @@ fn table(experiment: &Experiment, reference: &Reference) -> Option<Table> {
         row_bytes >= 4 * line && row_bytes % element_bytes == 0 && rows >= MIN_ROWS && whole.blocks == 1;
     let is_whole_column = 2.0 * body.loops[leaf].mean_trips() > rows as f64;
     let has_row_pointers =
-        reference.address.as_ref()?.table.as_ref().is_some_and(|(level, _)| *level == leaf);
+        !reference.address.as_ref()?.is_linear_in(leaf);
     (is_table && is_whole_column && !has_row_pointers && !(0..leaf).any(walks_rows)).then_some(Table {
         array,
         origin: whole.first_address,

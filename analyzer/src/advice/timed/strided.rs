@@ -8,9 +8,11 @@ use stridescope_cache::LevelSpec;
 use stridescope_store::facts::{Step, Timing};
 
 use super::{Steps, Timed};
-use crate::advice::finding::{Cause, Finding, Kind, Legality};
-use crate::advice::legality;
+use crate::advice::finding::{Cause, Finding, Kind};
+use crate::advice::legality::Sampled;
 use crate::advice::loop_names::LoopName;
+use crate::advice::plan::Remedy;
+use crate::advice::proposal::unreplayed;
 
 const MIN_SAMPLES: u64 = 20;
 /// Of the loop's time, what must fall on the strided accesses.
@@ -144,28 +146,6 @@ impl Candidate<'_> {
         (0..code.function.loops.len()).any(|inner| refills(inner).is_some())
     }
 
-    /// Only the code can show a dependence here, and only one through registers.
-    fn verdict(&self, kind: Kind, names: &[LoopName]) -> (Legality, String) {
-        let carried = (1..=self.level)
-            .find(|level| legality::carries_state(&self.timed.code, self.path[*level], self.path[0]));
-        match (kind, carried) {
-            (Kind::Pad, _) => {
-                (Legality::Unknown, "samples do not show what else relies on the rows' length".into())
-            }
-            (_, None) => (
-                Legality::Unknown,
-                "samples do not show whether one iteration needs another's results".into(),
-            ),
-            (_, Some(level)) => (
-                Legality::Blocked,
-                format!(
-                    "a value updated in {} is carried in a variable from one iteration of {} into the next, so the results depend on the order",
-                    names[0], names[level]
-                ),
-            ),
-        }
-    }
-
     fn finding(&self, stalled_share: f64, share_of_run: f64) -> Option<Finding> {
         let (timed, line_bytes) = (self.timed, self.line_bytes());
         let worst = self.sufferers().max_by_key(|stream| timed.times[stream.at].1)?;
@@ -173,17 +153,15 @@ impl Candidate<'_> {
         let names: Vec<LoopName> = timed.names(self.path[0]).into_iter().rev().collect();
         let refills = self.refills_a_buffer();
         let (inner, outer) = (&names[0], &names[self.level]);
-        let (kind, change, catch) = match (self.spoils_another() || refills, is_conflict) {
+        let (remedy, catch) = match (self.spoils_another() || refills, is_conflict) {
             (_, false) if refills => return None,
-            (false, _) => (Kind::Interchange, format!("make {outer} the innermost loop"), ""),
+            (false, _) => (Remedy::MakeInnermost { outer: outer.clone() }, ""),
             (true, false) => (
-                Kind::Tile,
-                format!("tile {outer} and {inner}"),
+                Remedy::Tile { outer: outer.clone(), inner: inner.clone() },
                 ", but as the innermost loop it would give another access the long steps",
             ),
             (true, true) => (
-                Kind::Pad,
-                format!("make the rows {line_bytes} bytes longer"),
+                Remedy::PadRows { bytes: line_bytes },
                 ", but the rows share so few sets that each line is gone by then",
             ),
         };
@@ -197,9 +175,9 @@ impl Candidate<'_> {
         let used = site
             .and_then(|site| site.size_bytes)
             .map(|size| format!(", uses {size} of each {line_bytes} fetched"));
-        let (legality, evidence) = self.verdict(kind, &names);
+        let loops = Sampled { code: &timed.code, loops: &self.path[..=self.level], names: &names };
         Some(Finding {
-            sketch: (kind == Kind::Interchange).then(crate::advice::Sketch::of_column_walk),
+            sketch: (remedy.kind() == Kind::Interchange).then(crate::advice::Sketch::of_column_walk),
             details: vec![
                 format!("{outer} steps it by only {} bytes{catch}", worst.bytes(self.level)?),
                 format!(
@@ -216,11 +194,9 @@ impl Candidate<'_> {
             symptom: step + &used.unwrap_or_default(),
             causes: vec![Cause::UnusedBytes, if is_conflict { Cause::Conflict } else { Cause::Capacity }],
             array: site.and_then(|site| site.arrays.first()).map(|(array, _)| *array),
-            legality,
-            evidence: vec![evidence],
             share_of_run,
             outermost_loop: Some(outer.place()),
-            ..Finding::new(kind, change, place)
+            ..unreplayed(timed.facts, remedy, Some(loops), place)
         })
     }
 }

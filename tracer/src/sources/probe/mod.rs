@@ -95,6 +95,7 @@ impl ProcessTree {
             Process::new(pid, self.latest_by_pid.get(&pid).copied(), program, recorder)
         };
         (process.pid, recorder.sees_clones) = (pid, true);
+        process.expect_transfers();
         self.latest_by_pid.insert(pid, process.id());
         Some(process)
     }
@@ -161,6 +162,7 @@ impl Connection {
             Event::Unmap(range) => process.unmap(range),
             Event::Allocate(range) => process.allocate(range),
             Event::Free(address) => process.free(address),
+            Event::Transfer(range) => process.transfer(range),
             Event::Fork { token } => drop(tree.pending_forks.insert(token, process.fork(recorder))),
             Event::EndMarker { is_exec } => self.end_marker = Some(is_exec),
             Event::SignalEnter { stack_pointer, signal_stack } => {

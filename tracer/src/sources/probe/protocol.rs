@@ -86,6 +86,8 @@ pub(super) enum Event<'w> {
     Cloned {
         slot: u64,
     },
+    /// A system call has read or written these bytes.
+    Transfer(Range<u64>),
 }
 
 fn span(start: u64, bytes: u64) -> Range<u64> {
@@ -140,6 +142,7 @@ pub(super) fn split_event(words: &[u64]) -> Option<(Event<'_>, &[u64])> {
         }
         (15, &[slot, has_waiter]) => Event::Handover { slot, has_waiter: has_waiter != 0 },
         (16, &[slot]) => Event::Cloned { slot },
+        (17, &[start, bytes]) => Event::Transfer(span(start, bytes)),
         _ => return None,
     };
     Some((event, rest))
@@ -169,11 +172,11 @@ mod tests {
 
         #[test]
         fn an_event_is_refused_or_takes_exactly_its_length(
-            kind in 0u64..17, length in 0u64..7, body in prop::collection::vec(prop_oneof![0u64..4, any::<u64>()], 0..6),
+            kind in 0u64..18, length in 0u64..7, body in prop::collection::vec(prop_oneof![0u64..4, any::<u64>()], 0..6),
         ) {
             let words = [&[EVENT_FLAG | kind << 32 | length], &body[..]].concat();
             if let Some((_, rest)) = split_event(&words) {
-                prop_assert!((1..=16).contains(&kind));
+                prop_assert!((1..=17).contains(&kind));
                 prop_assert_eq!(rest, &body[length as usize..]);
             }
         }

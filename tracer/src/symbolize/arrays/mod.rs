@@ -173,6 +173,7 @@ pub(super) fn store(
             blocks: array.blocks,
             bytes: array.peak_bytes,
             remapped_bytes: array.remapped_bytes,
+            transferred_bytes: array.transferred_bytes,
         };
         database.put_array(array.id, &stored)?;
     }

@@ -3,18 +3,27 @@
 //! The stack follows whatever code runs next, so recursion, `longjmp`, exceptions, signal handlers and suspension can
 //! end a loop early but cannot corrupt it. An invocation that was not followed all through loses its shape.
 
+mod calls;
+mod review;
+mod suspend;
+
 use stridescope_cache::Stream;
 
 use super::MAX_DEPTH;
+use super::callees::Callees;
 use super::fit::Fit;
 use super::forest::{Forest, MAX_SHORT_INVOCATIONS, NO_LOOP, Node};
 use super::invocation::Invocation;
 use super::weights::Weights;
+pub(crate) use calls::RoundStep;
+pub(crate) use suspend::SuspendedLoops;
 
 /// An invocation with fewer iterations, over all its loops, does not part its neighbours.
 const MIN_LINKED_ITERATIONS: u64 = 128;
 /// A loop may be divided if each of its iterations holds this many inner ones.
 const LONG_ITERATION: u64 = 1 << 15;
+/// A nest whose sites are mostly irregular is fitted again only if its invocation had this many iterations.
+const MIN_HOPEFUL_ITERATIONS: u64 = 1 << 14;
 /// Bounds the memory of a recursion through loops.
 const MAX_OPEN_INVOCATIONS: usize = 64;
 
@@ -39,7 +48,18 @@ impl Open {
     }
 }
 
-/// An access that the loop's own function makes in every round.
+/// An access by the running function.
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    pub(crate) site: u32,
+    pub(crate) slot: u16,
+    pub(crate) address: u64,
+    /// Its iterations ahead of the innermost counter.
+    pub(crate) ahead: u64,
+}
+
+/// An access that is made in every round.
+#[derive(Clone, Copy)]
 pub(crate) struct RoundAccess {
     pub(crate) stream: Stream,
     pub(crate) slot: u16,
@@ -62,6 +82,10 @@ pub(crate) struct LoopStack {
     invocation: Invocation,
     outer_invocations: Vec<Invocation>,
     spare_invocations: Vec<Invocation>,
+    /// Of the invocations whose calls are followed, outermost first.
+    callees: Vec<Callees>,
+    /// Whether any of those follows the running function.
+    is_followed: bool,
     /// The last shape's id, and the instruction count at its end.
     previous: Option<(u32, u64)>,
     pub(crate) runs_started: u64,
@@ -110,6 +134,12 @@ impl LoopStack {
         self.state & IS_FITTED != 0
     }
 
+    /// Whether the running function's accesses are fitted, to its own loops or to a caller's.
+    #[inline(always)]
+    pub(crate) fn wants_accesses(&self) -> bool {
+        self.is_fitting() | self.is_followed
+    }
+
     /// Of the running function's innermost loop.
     #[inline(always)]
     pub(crate) fn id(&self) -> u32 {
@@ -129,7 +159,10 @@ impl LoopStack {
 
     /// Returns a mark for `leave_function`.
     #[inline(always)]
-    pub(crate) fn call(&mut self) -> u32 {
+    pub(crate) fn call(&mut self, address: u64, forest: &mut Forest) -> u32 {
+        if self.is_fitting() | !self.callees.is_empty() {
+            self.follow_call(address, forest);
+        }
         self.state = NO_LOOP;
         std::mem::replace(&mut self.base, self.below.len() as u32)
     }
@@ -138,6 +171,9 @@ impl LoopStack {
     pub(crate) fn leave_function(&mut self, mark: u32, forest: &mut Forest) {
         if self.state != NO_LOOP {
             self.move_far(NO_LOOP, false, forest);
+        }
+        if !self.callees.is_empty() {
+            self.follow_return();
         }
         self.base = mark;
         self.refresh_state();
@@ -188,7 +224,7 @@ impl LoopStack {
     }
 
     #[inline(always)]
-    fn open(&mut self, id: u32, forest: &Forest) {
+    fn open(&mut self, id: u32, forest: &mut Forest) {
         self.runs_started += 1;
         if let Some(weights) = self.weights.as_mut().filter(|_| self.state == NO_LOOP) {
             weights.open(id, self.instructions);
@@ -210,7 +246,7 @@ impl LoopStack {
     }
 
     #[inline(never)]
-    fn begin_invocation(&mut self, forest: &Forest) {
+    fn begin_invocation(&mut self, forest: &mut Forest) {
         self.state |= IS_FITTED;
         self.top.state = self.state;
         let fresh = self.spare_invocations.pop().unwrap_or_default();
@@ -218,12 +254,13 @@ impl LoopStack {
         self.root_invocation_at(self.below.len(), forest);
     }
 
-    fn root_invocation_at(&mut self, position: usize, forest: &Forest) {
+    fn root_invocation_at(&mut self, position: usize, forest: &mut Forest) {
         let root = self.below.get(position).unwrap_or(&self.top).id();
         (self.invocation.root, self.invocation.position) = (root, position);
         (self.invocation.first_instruction, self.invocation.suspensions) =
             (self.instructions, forest.suspensions_in(root));
         self.invocation.is_abandoned = forest.has_untracked_in(root);
+        self.invocation.samples_left = forest.samples_for(root);
     }
 
     /// The counters from the invocation's root to the innermost loop.
@@ -243,7 +280,10 @@ impl LoopStack {
             weights.close(id, self.instructions);
         }
         let iterations = self.top.counter.wrapping_add(1).wrapping_add(self.top.inner_iterations);
-        forest.note_run(id, iterations);
+        forest.note_run(id, iterations, self.is_followed);
+        if self.is_followed {
+            self.count_callees_run();
+        }
         if self.is_fitting() {
             self.count_run(iterations, forest);
         }
@@ -264,6 +304,9 @@ impl LoopStack {
             closed.counter.wrapping_add(1),
         );
         if outer.is_empty() {
+            if let Some(id) = self.invocation.hopeless.filter(|_| iterations < MIN_HOPEFUL_ITERATIONS) {
+                forest.divide(id, self.invocation.root);
+            }
             self.end_invocation(iterations >= MIN_LINKED_ITERATIONS, forest);
         }
     }
@@ -276,13 +319,14 @@ impl LoopStack {
 
     /// Leaves the invocation empty.
     fn keep_shape(&mut self, is_linked: bool, forest: &mut Forest) {
-        let ended = &mut self.invocation;
+        let (callees, ended) = (self.take_callees(), &mut self.invocation);
         let is_whole = !ended.is_abandoned && ended.suspensions == forest.suspensions_in(ended.root);
         if is_whole
             && !ended.seen.is_empty()
-            && let Some(shape) =
+            && let Some(mut shape) =
                 ended.take_shape(forest, self.instructions.wrapping_sub(ended.first_instruction))
         {
+            shape.calls = callees.and_then(|callees| callees.finish(forest)).unwrap_or_default();
             let previous =
                 self.previous.and_then(|(id, end)| Some((id, ended.first_instruction.checked_sub(end)?)));
             let id = forest.shapes.add(ended.root, shape, previous.filter(|_| is_linked));
@@ -298,9 +342,16 @@ impl LoopStack {
         self.instructions = self.instructions.wrapping_add(instructions);
     }
 
-    /// Accesses by the running function: each a slot, an address, and its iterations ahead of the innermost counter.
     #[inline(always)]
-    pub(crate) fn fit(&mut self, mut accesses: impl Iterator<Item = (u16, u64, u64)>, forest: &mut Forest) {
+    pub(crate) fn fit(&mut self, accesses: impl Iterator<Item = Access> + Clone, forest: &mut Forest) {
+        if self.is_followed {
+            self.fit_for_callers(accesses.clone(), forest);
+        }
+        self.fit_own(accesses.map(|own| (own.slot, own.address, own.ahead)), forest);
+    }
+
+    #[inline(always)]
+    fn fit_own(&mut self, mut accesses: impl Iterator<Item = (u16, u64, u64)>, forest: &mut Forest) {
         while self.is_fitting() {
             let (fits, Open { run, counter, .. }) = (&mut self.invocation.fits[..], self.top);
             let (slot, address, ahead) = loop {
@@ -333,17 +384,17 @@ impl LoopStack {
         if fit.is_unseen() {
             invocation.seen.push(slot);
         }
+        let counters = &Self::counters(outer, &self.top)[..=outer.len()];
+        if fit.is_irregular() {
+            fit.observe(address, self.top.id(), self.top.run, counters);
+            return;
+        }
         // A busy site that fitted all through a long iteration may break early in a later one.
         let is_long =
             |open: &Open| open.counter > 0 && open.inner_iterations / open.counter >= LONG_ITERATION;
         let long = outer.iter().rposition(is_long).filter(|_| fit.accesses >= LONG_ITERATION / 4);
         let unbroken = long.or(fit.level_of_full_table()).map(|level| (level, fit.without_table()));
-        if fit.observe(
-            address,
-            self.top.id(),
-            self.top.run,
-            &Self::counters(outer, &self.top)[..=outer.len()],
-        ) {
+        if fit.observe(address, self.top.id(), self.top.run, counters) {
             return;
         }
         if let Some((level, unbroken)) = unbroken {
@@ -359,9 +410,15 @@ impl LoopStack {
             }
             self.keep_shape(false, forest);
             self.divide(level, forest);
-            self.fit_slowly(slot, address, forest);
-        } else if invocation.is_mostly_irregular(self.top.id()) {
-            self.divide(outer.len(), forest);
+            return self.fit_slowly(slot, address, forest);
+        }
+        fit.start_sample(counters, &mut invocation.samples_left);
+        if invocation.hopeless.is_none() && invocation.is_mostly_irregular(self.top.id()) {
+            invocation.hopeless = Some(self.top.id());
+            // A lone loop has no other order, but for a caller's nest.
+            if outer.is_empty() && forest.is_innermost(self.top.id()) && self.callees.last().is_none_or(|own| own.position != invocation.position) {
+                self.divide(0, forest);
+            }
         }
     }
 
@@ -374,6 +431,7 @@ impl LoopStack {
             forest.nodes[open.id() as usize].is_divided = true;
         }
         self.refresh_state();
+        self.take_callees();
         self.invocation.reset();
         if position > self.below.len() {
             return self.end_invocation(false, forest);
@@ -404,7 +462,7 @@ impl LoopStack {
                 let in_round = |access: &RoundAccess| {
                     (access.slot, access.stream.address_in_round(round), counter(access, round) - before)
                 };
-                self.fit(accesses.iter().map(in_round), forest);
+                self.fit_own(accesses.iter().map(in_round), forest);
             }
         }
         self.top.counter = before + rounds * iterations;

@@ -1,0 +1,89 @@
+//! An irregular access's addresses for a replay: those that were recorded in a box of iterations, and beyond it the
+//! same again, moved on as far as they drift within the box. No proof uses them.
+
+use stridescope_store::facts::SiteShape;
+
+/// A level steps an access regularly if this share of its steps are equal.
+const MIN_EQUAL_SHARE: f64 = 0.75;
+
+/// How an access moves with one level.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Axis {
+    side: i64,
+    /// From one box to the next.
+    drift_bytes: i64,
+    /// Its median step.
+    pub(crate) step_bytes: i64,
+    pub(crate) is_regular: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Sample {
+    pub(crate) axes: Vec<Axis>,
+    offsets: Vec<i64>,
+    lowest_address: u64,
+    span_bytes: i64,
+}
+
+/// `distance` is that between neighbours along the axis.
+fn axis(offsets: &[Option<i64>], side: usize, distance: usize, unit: i64) -> Axis {
+    let apart = |iterations: usize| {
+        let firsts = (0..offsets.len()).filter(move |cell| cell / distance % side + iterations < side);
+        firsts.filter_map(move |cell| Some(offsets[cell + iterations * distance]? - offsets[cell]?))
+    };
+    let mut steps: Vec<i64> = apart(1).collect();
+    steps.sort_unstable_by_key(|step| (step.abs(), *step));
+    let step_bytes = steps.get(steps.len() / 2).copied().unwrap_or(0);
+    let equal = steps.iter().filter(|step| **step == step_bytes).count();
+    let is_regular = equal as f64 >= MIN_EQUAL_SHARE * steps.len() as f64;
+    let half = side.div_ceil(2);
+    let (sum, count) = apart(half).fold((0.0, 0.0), |(sum, count), step| (sum + step as f64, count + 1.0f64));
+    let mean = if is_regular && step_bytes != 0 { step_bytes as f64 } else { sum / count.max(1.0) / half as f64 };
+    Axis { side: side as i64, drift_bytes: (mean * side as f64) as i64 / unit * unit, step_bytes, is_regular }
+}
+
+impl Sample {
+    pub(super) fn of(site: &SiteShape, size_bytes: u32) -> Option<Self> {
+        let stored = site.sample.as_ref()?;
+        let span_bytes = i64::try_from(site.highest_address - site.lowest_address).ok().filter(|own| *own < 1 << 48)? + i64::from(size_bytes);
+        let offset = |own: &Option<u64>| own.map(|own| (own % span_bytes as u64) as i64);
+        let (mut sides, mut offsets): (Vec<usize>, Vec<Option<i64>>) =
+            (stored.sides.iter().map(|side| *side as usize).collect(), stored.offsets.iter().map(offset).collect());
+        // Recording began somewhere within the outermost loop's first iteration.
+        if sides[0] > 2 {
+            offsets.drain(..offsets.len() / sides[0]);
+            sides[0] -= 1;
+        }
+        let along = |level: usize| axis(&offsets, sides[level], sides[level + 1..].iter().product(), size_bytes.into());
+        let (axes, first) = ((0..sides.len()).map(along).collect(), offsets.iter().find_map(|own| *own)?);
+        // Where it did not run, it stays where it was, and so misses nothing.
+        let stay = |last: &mut i64, own: &Option<i64>| Some(*last).map(|before| *own.as_ref().unwrap_or(&before)).inspect(|now| *last = *now);
+        Some(Self { axes, offsets: offsets.iter().scan(first, stay).collect(), lowest_address: site.lowest_address, span_bytes })
+    }
+
+    pub(crate) fn value(&self, counters: impl Iterator<Item = i64>) -> u64 {
+        let (cell, drift) = self.axes.iter().zip(counters).fold((0, 0i64), |(cell, drift), (axis, counter)| {
+            let boxes = counter.div_euclid(axis.side);
+            (cell * axis.side + counter.rem_euclid(axis.side), drift.wrapping_add(boxes.wrapping_mul(axis.drift_bytes)))
+        });
+        self.lowest_address.wrapping_add_signed(self.offsets[cell as usize].wrapping_add(drift).rem_euclid(self.span_bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use stridescope_store::facts::AddressSample;
+
+    use super::*;
+
+    #[test]
+    fn beyond_its_box_an_access_goes_on_as_it_drifts() {
+        // Each step of the outer loop goes to the next table, and the inner one jumps about in it.
+        let offsets = (0..9 * 8).map(|cell| Some(cell / 8 * 4096 + [0, 40, 8, 24][cell as usize % 4])).collect();
+        let sample = Some(AddressSample { sides: vec![9, 8], offsets });
+        let site = SiteShape { lowest_address: 1 << 20, highest_address: 2 << 20, sample, ..SiteShape::default() };
+        let sample = Sample::of(&site, 8).unwrap();
+        assert_eq!(sample.axes.iter().map(|axis| axis.is_regular).collect::<Vec<_>>(), [true, false]);
+        assert_eq!(sample.value([99, 21].into_iter()), (1 << 20) + 100 * 4096 + 40);
+    }
+}

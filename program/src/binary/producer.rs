@@ -1,0 +1,44 @@
+//! What the compiler says of itself in the debug information.
+
+use super::Binary;
+use super::dwarf::with_unit_at;
+
+/// GCC records its flags, of which the last counts. At `-O2` it leaves alone any loop that would need a remainder.
+fn vectorizes(producer: &str) -> bool {
+    let words = || producer.split(' ').rev();
+    let chosen = words().find_map(|word| match word {
+        "-ftree-vectorize" | "-ftree-loop-vectorize" => Some(true),
+        "-fno-tree-vectorize" | "-fno-tree-loop-vectorize" | "-fno-vectorize" => Some(false),
+        _ => None,
+    });
+    chosen.unwrap_or_else(|| match words().find_map(|word| word.strip_prefix("-O")) {
+        Some(level) => ["3", "fast"].contains(&level) || level == "2" && !producer.starts_with("GNU"),
+        None => ["clang", "flang", "Intel"].iter().any(|name| producer.contains(name)),
+    })
+}
+
+/// Whether the compiler of the code at `address` vectorizes loops of unknown length, if it optimises at all.
+pub fn vectorizes_at(binary: &Binary, address: u64) -> bool {
+    let producer = with_unit_at(binary, address, |unit| {
+        unit.text(&unit.0.entry(unit.0.header.root_offset()).ok()?, gimli::DW_AT_producer)
+    });
+    producer.is_some_and(|producer| vectorizes(&producer))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_flags_decide() {
+        for (producer, expected) in [
+            ("GNU C17 12.2.0 -mtune=generic -g -O2", false),
+            ("GNU Fortran2008 12.2.0 -g -O2 -O3", true),
+            ("GNU C++17 12.2.0 -fno-tree-vectorize -O3", false),
+            ("GNU C17 12.2.0 -O2 -ftree-vectorize", true),
+            ("Debian clang version 14.0.6", true),
+            ("clang LLVM (rustc version 1.95.0)", true),
+            ("Go cmd/compile go1.19.8; regabi", false),
+        ] {
+            assert_eq!(super::vectorizes(producer), expected, "{producer}");
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Follows a nest into the functions that it calls.
+
+use crate::loops::callees::Callees;
+use crate::loops::forest::Forest;
+use super::review::MAX_VAIN_REVIEWS;
+use super::{Access, LoopStack, Open, RoundAccess};
+
+/// Of nests that lie in each other's calls. Each costs every access once more.
+const MAX_FOLLOWING: usize = 3;
+
+/// What happens in every round, in order.
+pub(crate) enum RoundStep {
+    Access(RoundAccess),
+    Call(u64),
+    Return,
+}
+
+/// `outer` are the nest's open loops around `top`.
+#[inline(always)]
+fn fit(callees: &mut Callees, place: usize, address: u64, outer: &[Open], top: Open) {
+    if callees.fit_at(place).try_quickly(address, top.run, top.counter) {
+        return;
+    }
+    match LoopStack::counters(outer, &top).get(..=outer.len()) {
+        Some(counters) => callees.observe(place, address, top.id(), top.run, counters),
+        None => callees.is_abandoned = true,
+    }
+}
+
+impl LoopStack {
+    pub(crate) fn follows_calls(&self) -> bool {
+        !self.callees.is_empty()
+    }
+
+    pub(super) fn refresh_following(&mut self) {
+        self.is_followed = self.callees.iter().any(Callees::is_following);
+    }
+
+    /// Stops following some invocations' calls, and those of their nests for good. One that started again in the
+    /// middle would lack the earlier calls.
+    pub(super) fn drop_callees(&mut self, is_dropped: impl Fn(&Callees) -> bool, forest: &mut Forest) {
+        for dropped in self.callees.extract_if(.., |own| is_dropped(own)) {
+            forest.nodes[dropped.root as usize].vain_reviews = MAX_VAIN_REVIEWS;
+        }
+        self.refresh_following();
+    }
+
+    /// Those of the innermost invocation.
+    pub(super) fn take_callees(&mut self) -> Option<Callees> {
+        let taken = self.callees.pop_if(|own| own.position == self.invocation.position)?;
+        self.refresh_following();
+        Some(taken)
+    }
+
+    #[inline(never)]
+    pub(super) fn follow_call(&mut self, address: u64, forest: &mut Forest) {
+        let (root, position) = (self.invocation.root, self.invocation.position);
+        if self.is_fitting()
+            && forest.nodes[root as usize].vain_reviews < MAX_VAIN_REVIEWS
+            && self.callees.last().is_none_or(|own| own.position != position)
+        {
+            self.callees.push(Callees::new(root, position, self.invocation.samples_left));
+        }
+        for own in &mut self.callees {
+            own.called_at = if own.is_in_call() { own.called_at } else { self.instructions };
+            own.enter(address);
+        }
+        let surplus = self.callees.first().map(|own| own.position).filter(|_| self.callees.len() > MAX_FOLLOWING);
+        self.drop_callees(|own| own.is_abandoned || Some(own.position) == surplus, forest);
+    }
+
+    #[inline(never)]
+    pub(super) fn follow_return(&mut self) {
+        self.callees.iter_mut().for_each(Callees::leave);
+        self.refresh_following();
+    }
+
+    /// The innermost loop is ending.
+    #[inline(never)]
+    pub(super) fn count_callees_run(&mut self) {
+        for own in self.callees.iter_mut().filter(|own| own.is_following()) {
+            let (outer, top) = (&self.below[own.position..], &self.top);
+            own.count_run(top.id(), outer.len(), || Self::counters(outer, top), top.counter.wrapping_add(1));
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn fit_for_callers(&mut self, accesses: impl Iterator<Item = Access> + Clone, forest: &Forest) {
+        for own in &mut self.callees {
+            for Access { site, address, ahead, .. } in accesses.clone() {
+                let Some(place) = own.place_of(site, forest) else { break };
+                let top = Open { counter: self.top.counter.wrapping_add(ahead), ..self.top };
+                fit(own, place, address, &self.below[own.position..], top);
+            }
+        }
+        self.refresh_following();
+    }
+
+    /// As `take_rounds`, which must follow, for the nests whose calls are followed.
+    pub(crate) fn follow_rounds(&mut self, steps: &[RoundStep], iterations: u64, rounds: u64, forest: &Forest) {
+        let top_in = |access: &RoundAccess, round: u64| Open {
+            counter: self.top.counter + round * iterations + access.iterations_begun,
+            ..self.top
+        };
+        for own in &mut self.callees {
+            let mut bent = Vec::new();
+            for step in steps {
+                match step {
+                    RoundStep::Call(address) => own.enter(*address),
+                    RoundStep::Return => own.leave(),
+                    RoundStep::Access(access) => {
+                        let Some(place) = own.place_of(access.stream.row, forest) else { continue };
+                        let (address, last) = (access.stream.address_in_round(rounds - 1), top_in(access, rounds - 1));
+                        if !own.fit_at(place).try_extend(address, last.run, last.counter, rounds) {
+                            bent.push((place, access));
+                        }
+                    }
+                }
+            }
+            for round in 0..if bent.is_empty() { 0 } else { rounds } {
+                for &(place, access) in &bent {
+                    let outer = &self.below[own.position..];
+                    fit(own, place, access.stream.address_in_round(round), outer, top_in(access, round));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Following calls and fitting irregular nests take time, so they go on only where advice may come of them.
+
+use crate::loops::callees::Callees;
+use crate::loops::forest::Forest;
+use super::LoopStack;
+
+/// After so many in a row, a nest's calls are no longer followed.
+pub(super) const MAX_VAIN_REVIEWS: u8 = 2;
+/// A longer call holds whole phases of the program.
+const MAX_CALL_INSTRUCTIONS: u64 = 1 << 23;
+/// Accesses that waste their lines matter if one comes in so many instructions.
+const INSTRUCTIONS_PER_WASTE: u64 = 256;
+
+impl LoopStack {
+    fn is_worth_following(&self, callees: &Callees, is_missing: bool) -> bool {
+        let mut all = self.outer_invocations.iter().chain([&self.invocation]);
+        let Some(own) = all.rfind(|own| own.position == callees.position) else { return false };
+        let wasteful = own.seen_fits().chain(callees.fits()).filter(|fit| fit.wastes_lines());
+        let is_wasteful = wasteful.map(|fit| fit.accesses).sum::<u64>() * INSTRUCTIONS_PER_WASTE
+            >= self.instructions.wrapping_sub(own.first_instruction);
+        let is_brief =
+            !callees.is_in_call() || self.instructions.wrapping_sub(callees.called_at) < MAX_CALL_INSTRUCTIONS;
+        is_brief && callees.fits().next().is_some() && (is_wasteful || is_missing)
+    }
+
+    /// To be called now and then. `is_missing` says whether the program has missed much since the last time.
+    pub(crate) fn review(&mut self, is_missing: bool, forest: &mut Forest) {
+        let mut hopeless = Vec::new();
+        for own in &self.callees {
+            let vain = &mut forest.nodes[own.root as usize].vain_reviews;
+            *vain = match *vain {
+                MAX_VAIN_REVIEWS.. => *vain,
+                _ if self.is_worth_following(own, is_missing) => 0,
+                _ => *vain + 1,
+            };
+            hopeless.extend((*vain >= MAX_VAIN_REVIEWS).then_some(own.position));
+        }
+        self.drop_callees(|own| hopeless.contains(&own.position), forest);
+
+        if let Some(id) = self.invocation.hopeless.filter(|_| !is_missing && self.is_fitting()) {
+            forest.divide(id, self.invocation.root);
+            let open = self.below[self.invocation.position..].iter().chain([&self.top]);
+            let divided = open.take_while(|open| forest.nodes[open.id() as usize].is_divided).count();
+            self.divide(divided.saturating_sub(1), forest);
+        }
+    }
+}
