@@ -1,6 +1,6 @@
 //! Positions in the user's source.
 
-use stridescope_store::facts::{Facts, Site, file_name};
+use stridescope_store::facts::{Facts, Location, Site, file_name};
 
 /// Where an instruction is in the user's source, as far as the trace knows.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -10,6 +10,14 @@ pub struct Place {
     pub column: Option<u32>,
     pub function: Option<String>,
     pub instruction_address: Option<u64>,
+}
+
+impl Place {
+    /// The same instruction, shown at another line.
+    pub(crate) fn moved_to(self, at: &Location) -> Self {
+        let function = at.function.clone().or(self.function);
+        Self { file: at.file.clone(), line: at.line, column: at.column, function, ..self }
+    }
 }
 
 pub(crate) fn place_of(facts: &Facts, site: &Site) -> Place {

@@ -11,8 +11,11 @@ pub(super) fn load(
     [processes, locations, sites]: [&Indexes; 3],
 ) -> Result<(), Fault> {
     let contradiction = || Fault::invalid("its loops contradict each other");
-    let functions =
-        table(db, "process, loops, shapes, records, vectorizes FROM functions", &mut facts.functions, |row, _| {
+    let functions = table(
+        db,
+        "process, loops, shapes, records, vectorizes FROM functions",
+        &mut facts.functions,
+        |row, _| {
             let (loops, mut shapes): (Vec<Loop>, Vec<Shape>) = (json(row, 2)?, json(row, 3)?);
             if loops.iter().enumerate().any(|(index, each)| each.parent >= Some(index)) {
                 return Err(contradiction());
@@ -24,8 +27,16 @@ pub(super) fn load(
                 }
             }
             let (process, records) = (processes.at(row, 1)?, json(row, 4)?);
-            Ok(Function { process, instructions: Vec::new(), loops, records, shapes, vectorizes: row.get(5)? })
-        })?;
+            Ok(Function {
+                process,
+                instructions: Vec::new(),
+                loops,
+                records,
+                shapes,
+                vectorizes: row.get(5)?,
+            })
+        },
+    )?;
     let sql = "SELECT function, address, bytes, location, in_loop, executions, callee FROM instructions ORDER BY 1, 2";
     for_each(db, sql, |row| {
         let function = &mut facts.functions[functions.at(row, 0)?];

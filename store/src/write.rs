@@ -201,7 +201,10 @@ impl Database {
     pub fn add_function(&self, function: &Function) -> Result<Id, WriteError> {
         let Function { process, loops, shapes, records, .. } = function;
         let (loops, shapes, records) = (self.json(loops)?, self.json(shapes)?, self.json(records)?);
-        self.insert("INSERT INTO functions", &[NEW_ID, process, &loops, &shapes, &records, &function.vectorizes])
+        self.insert(
+            "INSERT INTO functions",
+            &[NEW_ID, process, &loops, &shapes, &records, &function.vectorizes],
+        )
     }
 
     pub fn add_instruction(&self, function: Id, instruction: &StoredInstruction) -> Result<(), WriteError> {

@@ -104,6 +104,13 @@ fn a_finding_names_its_variable_and_the_loop_to_edit() {
 }
 
 #[test]
+fn an_access_that_has_the_line_of_a_call_is_not_named_after_it() {
+    let (case, folder) = (case("swarm_alerts.rs"), Folder::new());
+    let analysis = rightly_advised(&case, &folder, &case.build(&folder, None, &[]));
+    assert_eq!(analysis["findings"][0]["variable"], Value::Null);
+}
+
+#[test]
 fn the_search_goes_on_past_a_blocked_order_and_over_many_row_pointers() {
     let folder = Folder::new();
     folder.trace(&[], &[&folder.build("tests/programs/hard_to_find.c", &[])]);
@@ -167,16 +174,16 @@ fn keeping_the_last_match_is_never_cleared() {
 }
 
 #[test]
-fn needless_instructions_are_notes() {
-    for (name, level, kind) in [
-        ("trapezoid.c", "-O1", "hoist"),
-        ("apply_window.cpp", "-O2", "unswitch"),
-        ("photon_count.c", "-O2", "unroll"),
+fn needless_instructions_are_notes_unless_they_cost_much() {
+    for (name, level, kind, key) in [
+        ("trapezoid.c", "-O1", "hoist", "findings"),
+        ("apply_window.cpp", "-O2", "unswitch", "notes"),
+        ("photon_count.c", "-O2", "unroll", "notes"),
     ] {
         let (case, folder) = (case(name), Folder::new());
         let analysis = rightly_advised(&case, &folder, &case.build(&folder, None, &[level]));
         let is_expected = |note: &Value| note["kind"] == kind && case.is_at_hot_line(note);
-        assert!(list(&analysis, "notes").iter().any(is_expected), "{name}: {:#}", analysis["notes"]);
+        assert!(list(&analysis, key).iter().any(is_expected), "{name}: {:#}", analysis[key]);
     }
 }
 
@@ -198,10 +205,15 @@ fn other_compilers_and_levels_get_the_same_advice() {
 #[test]
 fn a_layout_finding_names_the_fields() {
     let (case, folder) = (case("layout_particles.c"), Folder::new());
-    folder.trace(&[], &[&case.build(&folder, None, &[]), "before", "50000"]);
-    let analysis = folder.json("analyze", &[]);
-    assert_eq!(analysis["findings"][0]["change"], "move x, vx out of `particle`, into arrays of their own");
-    assert_eq!(analysis["findings"][0]["details"][1], "cold fields: y, z, vy, vz, fx, fy and 8 more");
+    for flags in [&[][..], &["-funroll-loops"]] {
+        folder.trace(&[], &[&case.build(&folder, None, flags), "before", "50000"]);
+        let analysis = folder.json("analyze", &[]);
+        assert_eq!(
+            analysis["findings"][0]["change"],
+            "move x, vx out of `particle`, into arrays of their own"
+        );
+        assert_eq!(analysis["findings"][0]["details"][1], "cold fields: y, z, vy, vz, fx, fy and 8 more");
+    }
 }
 
 #[test]

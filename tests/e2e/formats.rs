@@ -10,8 +10,14 @@ use stridescope_store::facts::Function;
 
 use crate::support::{DB, Folder, project_file, succeed, text};
 
-const TRACES: [(&str, i64); 5] =
-    [("format-2", 2), ("format-2-hardware", 2), ("format-2-ranks", 2), ("format-3", 3), ("format-4", 4)];
+const TRACES: [(&str, i64); 6] = [
+    ("format-2", 2),
+    ("format-2-hardware", 2),
+    ("format-2-ranks", 2),
+    ("format-3", 3),
+    ("format-4", 4),
+    ("format-5", 5),
+];
 const STUDY: &str = "format-2-study";
 
 fn fixture(name: &str, ending: &str) -> Vec<u8> {

@@ -119,7 +119,10 @@ fn findings_keep_the_names_of_their_kinds_and_legalities() {
         kinds.map(Kind::name).join(" "),
         "interchange tile fuse distribute hoist unswitch unroll pad layout false-sharing irregular"
     );
-    assert_eq!([Transpose, Prefetch, Allocation].map(Kind::name), ["transpose", "prefetch", "allocation"]);
+    assert_eq!(
+        [Transpose, Reuse, Prefetch, Allocation, Contract].map(Kind::name),
+        ["transpose", "reuse", "prefetch", "allocation", "contract"]
+    );
     let legalities = [Legality::NoDependenceSeen, Legality::Blocked, Legality::Unknown];
     assert_eq!(legalities.map(Legality::name), ["no-dependence-seen", "blocked", "unknown"]);
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::corpus::list;
-use crate::differential::{Outcome, PROOFS};
+use crate::differential::{BATCH, Outcome, PROOFS};
 use crate::support::{DB, Folder, each, marked_line, succeed, text};
 
 const BUILDS: [(&str, &[&str]); 6] = [
@@ -60,7 +60,7 @@ fn traps_are_not_cleared_in_any_build() {
         ("pad_helical.c", "64", "pad", "past the end of a row"),
         ("tiny_inplace.c", "101", "interchange", "(distance 1 in j, -1 in i)"),
         ("alias_late.c", "101", "interchange", "does not hold every run"),
-        ("hoist_callee.c", "600", "hoist", "calls `read_out`"),
+        ("hoist_callee.c", "600", "hoist", "may reach this place"),
     ] {
         let all = in_every_build(&format!("tests/programs/traps/{file}"), size, kind);
         assert!(all.iter().all(|own| own["legality"] != CLEARED), "{file}: {all:#?}");
@@ -155,4 +155,13 @@ fn generated_loops_keep_their_results_under_every_cleared_plan() {
     assert!(outcome.cleared_share() >= 0.8, "{:#?}", outcome.uncleared);
     assert!(outcome.kernels < 4 * outcome.cleared_plans);
     assert!(PROOFS.iter().all(|(proof, _)| outcome.saved_by.contains_key(proof)), "{:?}", outcome.saved_by);
+}
+
+/// Each of these holds a kernel that a proof once cleared wrongly.
+#[test]
+fn generated_loops_that_are_rare_keep_their_results() {
+    for batch in [364, 705, 865, 949, 1335].map(|kernel| kernel / BATCH) {
+        let outcome = Outcome::of(batch..batch + 1);
+        assert!(outcome.faults.is_empty() && outcome.cleared_plans > 0, "{:#?}", outcome.faults);
+    }
 }

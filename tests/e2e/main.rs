@@ -34,6 +34,7 @@ mod own_files;
 mod perf;
 mod processes;
 mod ranks;
+mod real_shapes;
 mod report;
 mod secrets;
 mod setup;

@@ -158,6 +158,7 @@ static void allocator_returned(ULong block)
     case WATCH_MEMALIGN: bytes = argument[1]; break;
     case WATCH_REALLOC:
         bytes = argument[1];
+        if (argument[0] && block) EMIT(TRANSFER, argument[0], 0);
         if (argument[0] && (block || !bytes)) EMIT(FREE, argument[0]);
         break;
     case WATCH_POSIX_MEMALIGN:

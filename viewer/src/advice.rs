@@ -83,7 +83,11 @@ pub(crate) fn changed_misses(facts: &Facts, finding: &Finding) -> Vec<(String, [
 fn misses(facts: &Facts, finding: &Finding) -> Option<String> {
     let change = |(name, [old, new]): (String, [u64; 2])| format!("{name} {} -> {}", count(old), count(new));
     let changes: Vec<String> = changed_misses(facts, finding).into_iter().map(change).collect();
-    let method = if finding.kind == Kind::Irregular { "if in order" } else { "in replay" };
+    let method = match finding.kind {
+        Kind::Irregular => "if in order",
+        Kind::Reuse => "if fetched once",
+        _ => "in replay",
+    };
     (!changes.is_empty()).then(|| format!("misses: {} {method}", changes.join(", ")))
 }
 
@@ -208,23 +212,30 @@ pub fn findings(facts: &Facts, advice: &Advice, notes_in_full: bool) -> String {
     let mut parts: Vec<String> =
         in_full.zip(1..).map(|(finding, number)| diagnostic(facts, number, finding)).collect();
     // Without stored code nothing was judged, and the limits say why.
-    if parts.is_empty() && (!facts.functions.is_empty() || advice.limits.is_empty()) {
-        parts.push(format!("No findings: {}.\n", why_none(facts)));
+    if advice.findings.is_empty() && (!facts.functions.is_empty() || advice.limits.is_empty()) {
+        parts.insert(0, format!("No findings: {}.\n", why_none(facts)));
     }
     let note = |note: &Finding| {
         let state = if note.kind == Kind::Irregular { "" } else { warning(Some(note.legality)) };
+        // Half a change must not read like the whole.
+        let change = match note.steps.len() {
+            0 | 1 => note.change.clone(),
+            steps => format!("{}, but only by the {steps} steps that --notes shows", note.change),
+        };
         wrapped(
             "note:",
             &format!(
-                "{} at {}: {} ({}{state})",
+                "{} at {}: {change} ({}{state})",
                 note.kind.name(),
                 named_place(&note.place),
-                note.instruction(),
                 gain(note)
             ),
         )
     };
     let notes = advice.notes.iter().take(if notes_in_full { 0 } else { MAX_NOTES }).map(note);
+    let more = Some(advice.notes.len().saturating_sub(MAX_NOTES)).filter(|more| *more > 0 && !notes_in_full);
+    let notes =
+        notes.chain(more.map(|more| wrapped("note:", &format!("and {more} more, which --notes shows"))));
     parts.push(notes.chain(advice.limits.iter().map(|limit| wrapped("note:", limit))).collect());
     parts.retain(|part| !part.is_empty());
     parts.join("\n")

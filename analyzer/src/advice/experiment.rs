@@ -12,6 +12,7 @@ use super::finding::Cause;
 use super::hot_loop::HotLoop;
 use super::model::{Kernel, Reference, gcd};
 use super::occurrence::Occurrence;
+use super::pace::{pattern, work_of};
 use super::plan::{self, Nest, Plan, Statement, Wording};
 use super::replay::{Replayed, Replayer};
 
@@ -20,10 +21,6 @@ const BUDGET_SHARE: f64 = 0.03;
 const BUDGET: (f64, f64) = (1.2e6, 4e6);
 /// A replay reproduces a level if it is within this share of the measured misses, or this share of the accesses.
 const TOLERANCE: (f64, f64) = (0.3, 0.01);
-/// Leaving and entering a short loop.
-const RUN_INSTRUCTIONS: f64 = 10.0;
-/// A longer chain through an iteration holds a load.
-const WALK_CYCLES: f64 = 5.0;
 /// A statement with a smaller share of the kernel's instances is taken to miss as it did.
 const MIN_REPLAYED_SHARE: f64 = 0.02;
 
@@ -75,63 +72,6 @@ pub(super) fn footprint<'r>(references: impl IntoIterator<Item = &'r Reference>)
         (bytes.saturating_add(end - first.max(reached).min(end)), end)
     };
     extents.iter().fold((0, 0), add).0
-}
-
-/// Judged by the innermost loop in which the address moves.
-fn pattern(statement: &Statement, reference: &Reference, run_length: f64) -> Pattern {
-    let schedule = if statement.is_moved { &statement.schedule } else { &statement.original };
-    let levels = schedule.dimensions.iter().rev().map(|dimension| dimension.level());
-    let mut moving = levels.map(|level| (level, reference.stride(level))).filter(|(_, stride)| *stride != 0);
-    let Some((level, stride)) = moving.next() else { return Pattern::of_stream(0, 0.0) };
-    if reference.is_scattered_in(level) {
-        // In a walk, each address waits for the load before it.
-        let is_walk = statement.work.chain_cycles >= WALK_CYCLES * statement.work.iterations;
-        return if is_walk { Pattern::Serial } else { Pattern::Scattered };
-    }
-    let trips =
-        if Some(level) == schedule.innermost() { run_length } else { statement.loops[level].mean_trips() };
-    let run_bytes = trips * stride.abs() as f64;
-    let goes_on =
-        !schedule.is_tiled() && moving.next().is_some_and(|(_, next)| next.abs() as f64 <= run_bytes + 128.0);
-    Pattern::of_stream(stride, if goes_on { 1e9 } else { run_bytes })
-}
-
-/// Another innermost loop has other chains: a sum stays in one place, or a result is the next one's input.
-fn work_of(statement: &Statement, run_length: f64) -> Work {
-    let (mut work, Some(innermost)) =
-        (statement.work, statement.schedule.innermost().filter(|_| statement.is_moved))
-    else {
-        return statement.work;
-    };
-    let more_runs = 1.0 / run_length - 1.0 / statement.loops[statement.innermost()].mean_trips();
-    work.instructions += RUN_INSTRUCTIONS * more_runs.max(0.0) * statement.run_instances;
-    let Some((_, leaf)) = statement.leaf.filter(|_| innermost != statement.innermost()) else { return work };
-    let feeds = |store: &Reference, load: &Reference| {
-        let (Some(written), Some(read)) = (&store.address, &load.address) else { return false };
-        !load.writes
-            && written.form.coefficients == read.form.coefficients
-            && store.constant() - load.constant() == store.stride(innermost)
-    };
-    let stores = statement.streams().filter(|reference| reference.writes);
-    let chain = |store: &Reference| match store.stride(innermost) {
-        // The compiler may have to keep the sum in memory, where each step takes twice as long.
-        0 => 1.75 * Work::ADD_CYCLES * statement.run_instances,
-        _ => {
-            2.0 * Work::ADD_CYCLES
-                * statement.run_instances
-                * f64::from(statement.streams().any(|load| feeds(store, load)))
-        }
-    };
-    // A sum over both loops stays a chain in either order.
-    let kept_chain = if stores.clone().next().is_none() { work.chain_cycles } else { 0.0 };
-    let sunk =
-        statement.streams().filter(|own| (own.node != leaf || own.is_scalar) && own.stride(innermost) != 0);
-    Work {
-        instructions: work.instructions + sunk.count() as f64 * work.iterations,
-        chain_cycles: stores.map(chain).fold(kept_chain, f64::max),
-        spill_cycles: if kept_chain > 0.0 { work.spill_cycles } else { 0.0 },
-        ..work
-    }
 }
 
 /// A remainder loop or an epilogue gets none of its own, since it is part of another's kernel.
@@ -306,6 +246,7 @@ impl<'a> Experiment<'a> {
         let streams: Vec<&Reference> = statements.iter().flat_map(|(own, _)| own.streams()).collect();
         let (bytes, mut cost, mut traffics) =
             (footprint(streams.iter().copied()), Cost::default(), Vec::new());
+        let instructions = statements.iter().map(|(own, _)| own.work.instructions).sum();
         statements.sort_by_key(|(own, _)| &own.schedule.positions);
         let share_loop = |a: &Statement, b: &Statement| {
             [a, b].iter().all(|own| own.schedule.dimensions.len() == a.schedule.shared_loops(&b.schedule))
@@ -321,8 +262,18 @@ impl<'a> Experiment<'a> {
                         |all| all.traffic[place].scaled(statement.run_instances),
                     );
                     let is_written = streams.iter().any(|other| other.writes && other.may_overlap(own));
-                    memory_cycles +=
-                        traffic.cycles_within(bytes, pattern(statement, own, run_length), is_written);
+                    let pattern = pattern(statement, own, run_length, instructions);
+                    let schedule = if statement.is_moved { &statement.schedule } else { &statement.original };
+                    let stride = schedule
+                        .innermost()
+                        .filter(|_| pattern.prefetched() > 0.5)
+                        .map_or(0, |level| own.stride(level));
+                    memory_cycles += traffic.cycles_within(bytes, pattern, is_written)
+                        + traffic.refetch_cycles(
+                            statement.run_instances,
+                            stride,
+                            cost::line_bytes(self.cache()),
+                        );
                     traffics.push(traffic);
                 }
                 let rest = self.measured(statement.references.iter().filter(|own| !own.is_stream()));
@@ -336,6 +287,15 @@ impl<'a> Experiment<'a> {
             cost.optimized_cycles += cost::overlapped(work.optimized_cycles(), memory_cycles);
         }
         Cost { traffic: Traffic::sum(&traffics, self.cache().levels().len()), ..cost }
+    }
+
+    /// What no change can beat. Another order may end the chain of a kernel that steps over lines.
+    pub(super) fn least_cycles(&self) -> f64 {
+        let body = self.nest.body();
+        let strides =
+            body.streams().any(|own| own.stride(body.innermost()).abs() >= cost::line_bytes(self.cache()));
+        Work { chain_cycles: if strides { 0.0 } else { body.work.chain_cycles }, ..body.work }
+            .optimized_cycles()
     }
 
     /// Of the kernels as they are.
@@ -383,18 +343,34 @@ impl<'a> Experiment<'a> {
                 wanted.iter().position(|own| own == number).map(|place| &replayed[place]),
             )
         };
-        let after = self.cost(changed.iter().map(with_replay).collect());
+        let mut before = self.cost(originals(&changed).into_iter().map(|own| (own, None)).collect());
+        let mut after = self.cost(changed.iter().map(with_replay).collect());
+        // A neighbouring loop that only moves aside has a finding of its own. Only what it gains or loses counts here.
+        let is_neighbour =
+            |number: &usize| nest.statements[*number].leaf.is_some() && !nest.kernels.contains(number);
+        let beside =
+            Vec::from_iter(changed.iter().copied().filter(is_neighbour).filter(|_| plan.band().is_some()));
+        let [old, new] = [
+            self.cost(originals(&beside).into_iter().map(|own| (own, None)).collect()),
+            self.cost(beside.iter().map(with_replay).collect()),
+        ];
+        let kept = |cycles: fn(&Cost) -> f64| {
+            cycles(&old).min(cycles(&new)).min(0.98 * cycles(&before).min(cycles(&after)))
+        };
+        let (cycles, optimized_cycles) = (kept(|own| own.cycles), kept(|own| own.optimized_cycles));
+        for own in [&mut before, &mut after] {
+            (own.cycles, own.optimized_cycles) =
+                (own.cycles - cycles, own.optimized_cycles - optimized_cycles);
+        }
+        after.cycles = before.cycles / cost::tempered(before.cycles / after.cycles);
+        after.optimized_cycles =
+            before.optimized_cycles / cost::tempered(before.optimized_cycles / after.optimized_cycles);
         let sites = originals(&changed)
             .into_iter()
             .flat_map(|own| &own.references)
             .flat_map(|own| own.sites.iter().copied())
             .collect();
-        Prediction {
-            before: self.cost(originals(&changed).into_iter().map(|own| (own, None)).collect()),
-            after,
-            sites,
-            nest,
-        }
+        Prediction { before, after, sites, nest }
     }
 
     /// Why the kernel misses, judged by what a change removes.
@@ -415,7 +391,7 @@ impl<'a> Experiment<'a> {
                 && lines < level.lines()
         };
         let saved_tlb = Traffic { levels: Vec::new(), tlb: before.traffic.tlb - after.traffic.tlb }
-            .tlb_cycles(Pattern::of_stream(stride, 0.0));
+            .tlb_cycles(Pattern::of_runs(stride, 0.0, 0));
         let mut causes =
             vec![if cache.levels().iter().any(overflows) { Cause::Conflict } else { Cause::Capacity }];
         if stride >= 2 * i64::from(worst_access.size_bytes) && stride >= line {

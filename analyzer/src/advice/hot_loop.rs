@@ -2,12 +2,13 @@
 
 use std::ops::Deref;
 
-use stridescope_store::facts::{Site, SiteRole};
+use stridescope_program::syntax::{holds, is_math_function};
+use stridescope_store::facts::{Location, Site, SiteRole};
 
-use super::code::Work;
+use super::code::{Work, frames};
 use super::cost;
 use super::model::Reference;
-use super::occurrence::Occurrence;
+use super::occurrence::{Occurrence, Program};
 use crate::place::{Place, place_of};
 
 pub(super) struct HotLoop<'a> {
@@ -64,20 +65,48 @@ impl<'a> HotLoop<'a> {
         references.into_iter().max_by(|a, b| self.waiting_cycles([*a]).total_cmp(&self.waiting_cycles([*b])))
     }
 
-    /// Where a reference is. An instruction that the compiler gave no line takes that of a neighbour in its loop.
+    /// Where a reference is. An instruction that the compiler gave no line, or one outside its loop, takes that of a
+    /// neighbour.
     pub(super) fn place_of(&self, reference: &Reference) -> Place {
         let (facts, at) = (self.program.facts, self.code.instruction_of(reference.site).unwrap_or(0));
-        let own = place_of(facts, self.site(reference));
-        let located = self.code.executed_in(self.loop_at(self.kernel.innermost())).filter_map(|other| {
-            let location = &facts.locations[self.code.location(other)?];
-            // What follows a load is the arithmetic that uses it.
-            location.line.is_some().then_some((other < at, other.abs_diff(at), location))
-        });
-        match located
-            .min_by_key(|(is_before, distance, _)| (*is_before, *distance))
-            .filter(|_| own.line.is_none())
-        {
-            Some((_, _, near)) => Place { file: near.file.clone(), line: near.line, column: None, ..own },
+        let (site, leaf) = (self.site(reference), self.loop_at(self.kernel.innermost()));
+        let written = self.name(0).source.as_ref().filter(|_| self.code.is_in(at, leaf));
+        let is_placed = |location: &usize| {
+            facts.locations[*location].line.is_some()
+                && written.is_none_or(|own| own.holds(facts, Some(*location)))
+        };
+        // What follows a load is the arithmetic that uses it.
+        let neighbour = || {
+            let located = self
+                .code
+                .executed_in(leaf)
+                .filter_map(|other| Some((other, self.code.location(other).filter(is_placed)?)));
+            located.min_by_key(|(other, _)| (*other < at, other.abs_diff(at))).map(|(_, near)| near)
+        };
+        let own = place_of(facts, site);
+        match site.location.filter(is_placed).is_none().then(neighbour).flatten() {
+            Some(near) => Place { column: None, ..own.moved_to(&facts.locations[near]) },
+            None => own,
+        }
+    }
+
+    /// The same, but in the caller of an inlined helper that only gets the element.
+    pub(super) fn place_of_subscript(&self, reference: &Reference) -> Place {
+        let (Program { facts, source, .. }, own) = (self.program, self.place_of(reference));
+        let has_subscript = |at: &Location| {
+            let (function, line) = (source.function_at(at)?, at.line?);
+            // Fortran's intrinsics read like arrays.
+            let is_intrinsic =
+                |name: &str| is_math_function(name) || ["abs", "min", "max", "mod"].contains(&name);
+            let mut elements =
+                function.uses.iter().filter(|each| each.subscript.is_some() && !is_intrinsic(&each.name));
+            Some(elements.any(|each| holds(&each.statement, line, None)))
+        };
+        let mut around = frames(facts, self.site(reference).location);
+        let is_helper =
+            around.next().is_some_and(|at| at.line == own.line && has_subscript(at) == Some(false));
+        match around.next().filter(|at| is_helper && has_subscript(at) == Some(true)) {
+            Some(caller) => own.moved_to(caller),
             None => own,
         }
     }

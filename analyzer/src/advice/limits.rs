@@ -22,7 +22,10 @@ pub(super) fn withheld(experiment: &Experiment, findings: &[Finding], run_cycles
     let (hot_loop, streams) = (experiment.hot_loop(), experiment.nest.body().streams());
     (hot_loop.waiting_cycles(streams.clone()) >= MIN_SHARE * run_cycles).then_some(())?;
     let worst = hot_loop.worst(streams)?;
-    findings.iter().all(|own| own.kind != Kind::Irregular || !own.sites.contains(&worst.site)).then_some(())?;
+    findings
+        .iter()
+        .all(|own| ![Kind::Irregular, Kind::Prefetch].contains(&own.kind) || !own.sites.contains(&worst.site))
+        .then_some(())?;
     let site = hot_loop.site(worst);
     let place = short_name(experiment.facts(), site.location, site.instruction_address);
     Some(format!("no prediction for the loop at {place}: its replay does not reproduce its measured misses"))
@@ -64,7 +67,7 @@ pub(super) fn unfitted(
             .then_some(())?;
         let (code, at) = program.code_of(site)?;
         let reason = match code.in_loop[at] {
-            None => "its loop lies in a caller",
+            None => "its loop lies in a caller, whose call could not be followed",
             Some(_) => "its addresses follow no formula of the loops around it",
         };
         Some(format!("no change to the loops was tried for the misses at {name}: {reason}"))

@@ -71,10 +71,7 @@ pub(super) fn of_loops(
             None => test.map_or((None, None), |at| (at.file.clone(), at.line)),
         };
         let header_address = real_address(code.loops[loops[level]].header_address);
-        let place = line.map_or_else(
-            || format!("at {header_address:#x}"),
-            |line| format!("line {line}"),
-        );
+        let place = line.map_or_else(|| format!("at {header_address:#x}"), |line| format!("line {line}"));
         let is_unique = |name: &String| {
             written.iter().filter(|other| variable_of(other).as_ref() == Some(name)).count() == 1
         };

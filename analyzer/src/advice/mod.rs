@@ -17,6 +17,7 @@ mod limits;
 pub(crate) mod loop_names;
 pub(crate) mod model;
 mod occurrence;
+mod pace;
 mod plan;
 mod proposal;
 mod rank;
@@ -70,8 +71,12 @@ fn advise_as_one(facts: &Facts) -> Advice {
     }
     let (facts, inlined) = inlining::joined(facts);
     let facts = &*facts;
-    let codes: Vec<Code> =
-        facts.functions.iter().zip(inlined).map(|(function, inlined)| Code::with(facts, function, inlined)).collect();
+    let codes: Vec<Code> = facts
+        .functions
+        .iter()
+        .zip(inlined)
+        .map(|(function, inlined)| Code::with(facts, function, inlined))
+        .collect();
     let nests: Vec<Vec<CompiledNest>> = (facts.functions.par_iter())
         .map(|function| {
             function.shapes.iter().map(|shape| CompiledNest::new(facts, function, shape)).collect()
@@ -93,14 +98,13 @@ fn advise_as_one(facts: &Facts) -> Advice {
     let experiments = experiment::for_each(&hot_loops);
     // A kernel that hardly waits for memory has nothing to gain from a replay.
     let waits = |experiment: &&Experiment| {
-        let body = experiment.nest.body();
-        4.0 * experiment.hot_loop().waiting_cycles(body.streams()) > body.work.optimized_cycles()
+        6.0 * experiment.hot_loop().waiting_cycles(experiment.nest.body().streams())
+            > experiment.least_cycles()
     };
     let (replayed, unexplained): (Vec<&Experiment>, Vec<&Experiment>) =
         experiments.par_iter().filter(waits).partition(|experiment| experiment.reproduces(0));
     let worth_changing = |experiment: &&&Experiment| {
-        experiment.present_cost().optimized_cycles
-            >= proposal::MIN_SPEEDUP * experiment.nest.body().work.optimized_cycles()
+        experiment.present_cost().optimized_cycles >= proposal::MIN_SPEEDUP * experiment.least_cycles()
     };
     let for_misses = |experiment: &&Experiment| {
         proposal::choose(
@@ -120,7 +124,8 @@ fn advise_as_one(facts: &Facts) -> Advice {
     all.extend(rules::fuse::find(&replayed, run_cycles));
     all.extend(rules::reuse::find(&program, &replayed, run_cycles));
     let tried = replayed.iter().filter(worth_changing).filter(|own| rules::reorders_walk(own));
-    let tried: Vec<usize> = tried.flat_map(|own| own.nest.body().streams()).flat_map(|own| own.sites.clone()).collect();
+    let tried: Vec<usize> =
+        tried.flat_map(|own| own.nest.body().streams()).flat_map(|own| own.sites.clone()).collect();
     rules::irregular::tell_what_was_tried(&mut about_data, &tried);
     all.extend(false_sharing.into_iter().chain(about_data));
     all.par_extend(experiments.par_iter().flat_map(for_instructions));

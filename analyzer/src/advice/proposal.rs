@@ -26,6 +26,8 @@ pub(super) struct Proposal {
     pub(super) symptom: String,
     pub(super) causes: Vec<Cause>,
     pub(super) sketch: Option<Sketch>,
+    /// Whether it turns calls that each pass over the same data into one, and so changes an interface.
+    pub(super) merges_calls: bool,
 }
 
 impl Proposal {
@@ -43,6 +45,7 @@ impl Proposal {
             symptom: String::new(),
             causes,
             sketch: None,
+            merges_calls: false,
         }
     }
 
@@ -58,6 +61,7 @@ impl Proposal {
                 }
                 false => "fetches again what an earlier pass had fetched".into(),
             },
+            place: experiment.hot_loop().place_of_subscript(worst_access),
             causes: experiment.causes(worst_access, &own.prediction),
             sketch: Sketch::of_reordering(worst_access, &own.prediction.nest.body().schedule),
             ..own
@@ -71,6 +75,7 @@ impl Proposal {
     /// A more intrusive change must gain more to be preferred.
     fn merit(&self) -> f64 {
         let effort = match self.kind() {
+            _ if self.merges_calls => 2.4,
             Kind::Interchange => 1.0 + 0.05 * self.plans[0].outermost().saturating_sub(1) as f64,
             Kind::Pad => 1.3,
             _ => 1.8,
@@ -194,7 +199,7 @@ pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_
 /// For a plan of one step that is not replayed. Its rule adds the symptom and an estimate of the gain. `loops` are
 /// those that it would reorder, where only their code is known.
 pub(super) fn unreplayed(facts: &Facts, remedy: Remedy, loops: Option<Sampled>, place: Place) -> Finding {
-    let (edit, plan) = (remedy.edit(), Plan::of([Step::Remedy(remedy)]));
+    let (edit, plan) = (remedy.edit(), Plan::of([Step::Remedy(Box::new(remedy))]));
     let verdict = legality::judge_unreplayed(facts, &plan, loops);
     Finding {
         kind: edit.kind,

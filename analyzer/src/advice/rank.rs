@@ -13,9 +13,10 @@ fn bar(kind: Kind) -> Option<(f64, f64)> {
         // Their gain lies in the instructions, which the compiler will choose anew.
         Kind::Unswitch => None,
         Kind::Hoist | Kind::Unroll => Some((1.8, 0.15)),
-        Kind::Reuse => Some((1.3, 0.1)),
+        Kind::Reuse => Some((1.2, 0.1)),
         Kind::Tile | Kind::Layout | Kind::Transpose => Some((1.6, 0.05)),
         Kind::Irregular => Some((1.6, 0.15)),
+        Kind::Interchange => Some((1.35, 0.035)),
         _ => Some((1.35, 0.05)),
     }
 }
@@ -29,7 +30,9 @@ fn clears(finding: &Finding, (min_speedup, min_saving): (f64, f64)) -> bool {
 /// Where the loops must stay as they are, only an access that wastes its lines has another remedy: other storage.
 fn is_actionable(finding: &Finding) -> bool {
     match finding.kind {
-        Kind::Hoist | Kind::Unroll => finding.legality == Legality::NoDependenceSeen && finding.optimised_speedup.is_none(),
+        Kind::Hoist | Kind::Unroll => {
+            finding.legality == Legality::NoDependenceSeen && finding.optimised_speedup.is_none()
+        }
         _ => finding.legality != Legality::Blocked || finding.causes.contains(&Cause::UnusedBytes),
     }
 }
@@ -83,11 +86,13 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
     all.sort_by(|a, b| is_blocked(a).cmp(&is_blocked(b)).then(b.saving().total_cmp(&a.saving())));
     let is_finding = |own: &Finding| is_actionable(own) && bar(own.kind).is_some_and(|bar| clears(own, bar));
     // An estimate, or a saving of instructions, gives way to a replayed change that saves the same misses.
-    let gives_way = |own: &Finding| matches!(own.kind, Kind::Irregular | Kind::Reuse | Kind::Hoist | Kind::Unroll);
+    let gives_way =
+        |own: &Finding| matches!(own.kind, Kind::Irregular | Kind::Reuse | Kind::Hoist | Kind::Unroll);
     let mended = all.iter().filter(|own| is_finding(own) && !is_blocked(own) && !gives_way(own));
     let mended: Vec<usize> = mended.flat_map(|own| own.sites.iter().copied()).collect();
     let is_mended = |own: &Finding| gives_way(own) && own.sites.iter().any(|site| mended.contains(site));
-    let (mut findings, notes): (Vec<Finding>, _) = all.into_iter().partition(|own| is_finding(own) && !is_mended(own));
+    let (mut findings, notes): (Vec<Finding>, _) =
+        all.into_iter().partition(|own| is_finding(own) && !is_mended(own));
     // Of two changes to one loop, the one that is cleared leads.
     for at in 0..findings.len() {
         let is_safer = |other: &Finding| {

@@ -129,8 +129,11 @@ mod tests {
     use crate::advice::model::{Address, AffineExpr};
 
     fn sketch(strides: &[i64], order: &[usize], tile: &[i64]) -> Sketch {
-        let address =
-            Some(Address { form: AffineExpr { constant: 0, coefficients: strides.into() }, table: None, sampled: None, });
+        let address = Some(Address {
+            form: AffineExpr { constant: 0, coefficients: strides.into() },
+            table: None,
+            sampled: None,
+        });
         let tiles = order.iter().zip(tile).map(|(&level, &length)| Dimension::Tile { level, length });
         let dimensions =
             tiles.chain(order.iter().map(|&level| Dimension::Index { level, shift: 0 })).collect();

@@ -1,5 +1,6 @@
 //! Finds compiled loops in the source that the trace holds.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
@@ -17,7 +18,13 @@ type Line = (String, u32);
 
 pub(crate) struct Source {
     syntax: Syntax,
-    functions: Mutex<FxHashMap<Line, Option<Arc<Function>>>>,
+    functions: Mutex<Parsed>,
+}
+
+#[derive(Default)]
+struct Parsed {
+    by_line: FxHashMap<Line, Option<Arc<Function>>>,
+    by_bytes: FxHashMap<(String, Range<usize>), Option<Arc<Function>>>,
 }
 
 /// One loop as it is written.
@@ -114,13 +121,13 @@ impl Source {
     }
 
     pub(super) fn function_at(&self, at: &Location) -> Option<Arc<Function>> {
-        let key = at.file.as_deref().zip(at.line)?;
-        self.functions
-            .lock()
-            .ok()?
-            .entry((key.0.into(), key.1))
-            .or_insert_with(|| self.syntax.function_at(key.0, key.1).map(Arc::new))
-            .clone()
+        let (file, line) = at.file.as_deref().zip(at.line)?;
+        let Parsed { by_line, by_bytes } = &mut *self.functions.lock().ok()?;
+        let parse = || {
+            let known = by_bytes.entry((file.into(), self.syntax.function_bytes_at(file, line)?));
+            known.or_insert_with(|| self.syntax.function_at(file, line).map(Arc::new)).clone()
+        };
+        by_line.entry((file.into(), line)).or_insert_with(parse).clone()
     }
 
     /// The loops around some code, innermost first, also where it was inlined.

@@ -36,15 +36,6 @@ pub(super) fn find_in_units<T>(binary: &Binary, mut visit: impl FnMut(Unit) -> O
     })
 }
 
-/// Reads the compilation unit that holds `address`.
-pub(super) fn with_unit_at<T>(binary: &Binary, address: u64, read: impl Fn(Unit) -> Option<T>) -> Option<T> {
-    find_in_units(binary, |unit| {
-        let mut ranges = unit.0.unit_ranges().ok()?;
-        std::iter::from_fn(|| ranges.next().ok()?).find(|range| (range.begin..range.end).contains(&address))?;
-        Some(read(unit))
-    })?
-}
-
 pub(super) fn number(entry: &Entry, name: gimli::DwAt) -> Option<u64> {
     entry.attr_value(name)?.udata_value()
 }
@@ -54,6 +45,13 @@ pub(super) fn is_struct(entry: &Entry) -> bool {
 }
 
 impl<'d> Unit<'_, 'd> {
+    pub(super) fn holds(self, address: u64) -> bool {
+        self.0.unit_ranges().is_ok_and(|mut ranges| {
+            std::iter::from_fn(|| ranges.next().ok()?)
+                .any(|range| (range.begin..range.end).contains(&address))
+        })
+    }
+
     pub(super) fn follow(self, entry: &Entry<'d>, name: gimli::DwAt) -> Option<Entry<'d>> {
         let AttributeValue::UnitRef(offset) = entry.attr_value(name)? else { return None };
         self.0.entry(offset).ok()

@@ -8,6 +8,10 @@ pub fn readable(symbol: &str) -> String {
     if is_rust && let Ok(name) = rustc_demangle::try_demangle(symbol) {
         return format!("{name:#}");
     }
+    // In Go's runtime, the dot is part of the name.
+    if symbol.starts_with("runtime.") {
+        return symbol.to_owned();
+    }
     let symbol = symbol.split('.').next().filter(|stem| !stem.is_empty()).unwrap_or(symbol);
     if symbol.starts_with("_Z")
         && let Ok(mangled) = cpp_demangle::Symbol::new(symbol)

@@ -1,7 +1,7 @@
 //! What the compiler says of itself in the debug information.
 
 use super::Binary;
-use super::dwarf::with_unit_at;
+use super::dwarf::find_in_units;
 
 /// GCC records its flags, of which the last counts. At `-O2` it leaves alone any loop that would need a remainder.
 fn vectorizes(producer: &str) -> bool {
@@ -17,12 +17,18 @@ fn vectorizes(producer: &str) -> bool {
     })
 }
 
-/// Whether the compiler of the code at `address` vectorizes loops of unknown length, if it optimises at all.
-pub fn vectorizes_at(binary: &Binary, address: u64) -> bool {
-    let producer = with_unit_at(binary, address, |unit| {
-        unit.text(&unit.0.entry(unit.0.header.root_offset()).ok()?, gimli::DW_AT_producer)
+/// Those of some addresses whose compiler vectorizes loops of unknown length, if it optimises at all.
+pub fn vectorized(binary: &Binary, addresses: &[u64]) -> Vec<u64> {
+    let (mut open, mut found) = (addresses.to_vec(), Vec::new());
+    find_in_units(binary, |unit| {
+        let own = Vec::from_iter(open.extract_if(.., |address| unit.holds(*address)));
+        let producer = || unit.text(&unit.0.entry(unit.0.header.root_offset()).ok()?, gimli::DW_AT_producer);
+        if !own.is_empty() && producer().is_some_and(|producer| vectorizes(&producer)) {
+            found.extend(own);
+        }
+        open.is_empty().then_some(())
     });
-    producer.is_some_and(|producer| vectorizes(&producer))
+    found
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use gimli::AttributeValue;
 
 use super::Binary;
-use super::dwarf::{Unit, is_struct, number, with_unit_at};
+use super::dwarf::{Unit, find_in_units, is_struct, number};
 
 /// A struct or class.
 #[derive(Debug, Clone, PartialEq)]
@@ -18,7 +18,7 @@ const MAX_RECORDS: usize = 64;
 
 /// The records of a wanted size in the compilation unit that holds `address`.
 pub fn records_near(binary: &Binary, address: u64, is_wanted: impl Fn(u64) -> bool) -> Option<Vec<Record>> {
-    with_unit_at(binary, address, |unit| records_of(unit, &is_wanted))
+    find_in_units(binary, |unit| unit.holds(address).then(|| records_of(unit, &is_wanted)))?
 }
 
 fn records_of(unit: Unit, is_wanted: impl Fn(u64) -> bool) -> Option<Vec<Record>> {

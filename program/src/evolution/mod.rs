@@ -171,7 +171,22 @@ impl Graph {
 
     /// Whether a value depends on what is read from arrays or returned by calls.
     pub fn depends_on_data(&self, id: Id) -> bool {
-        self.origins([id]).iter().any(|origin| matches!(self.values[origin].kind, Kind::Load | Kind::Call))
+        self.depends_on_data_but_for(id, &[])
+    }
+
+    /// The same, where some values are known to be constants.
+    pub fn depends_on_data_but_for(&self, id: Id, constants: &[Id]) -> bool {
+        let origins = self.closure([id], |id| {
+            self.values[id]
+                .inputs
+                .iter()
+                .chain(&self.values[id].selectors)
+                .copied()
+                .filter(move |_| !constants.contains(&id))
+        });
+        origins
+            .iter()
+            .any(|own| matches!(self.values[own].kind, Kind::Load | Kind::Call) && !constants.contains(&own))
     }
 }
 

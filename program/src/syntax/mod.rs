@@ -205,6 +205,11 @@ impl Syntax {
         self.files.get(path).map_or_else(Vec::new, File::includes)
     }
 
+    /// The bytes of the function that holds a line, which tell it from the file's other functions and are quicker to find.
+    pub fn function_bytes_at(&self, path: &str, line: u32) -> Option<Range<usize>> {
+        Some(self.files.get(path)?.function_at(line)?.byte_range())
+    }
+
     /// The innermost function that holds a line.
     pub fn function_at(&self, path: &str, line: u32) -> Option<Function> {
         let file = self.files.get(path)?;

@@ -55,6 +55,22 @@ fn directive_of(line: &str) -> &str {
     line.trim_start().strip_prefix('#').unwrap_or_default().trim_start()
 }
 
+/// Whether an OpenMP directive follows the last statement of some lines.
+pub(super) fn ends_with_directive<'l>(lines: impl Iterator<Item = &'l str>) -> bool {
+    const MAX_LINES: usize = 24;
+    let lines = Vec::from_iter(lines);
+    let (mut is_found, mut is_continued) = (false, false);
+    for line in lines[lines.len().saturating_sub(MAX_LINES)..].iter().map(|line| line.trim().to_lowercase()) {
+        let is_directive = directive_of(&line).starts_with("pragma omp") || line.contains("$omp");
+        let is_aside = line.is_empty()
+            || is_continued
+            || ["#", "//", "/*", "* ", "*/", "!"].iter().any(|start| line.starts_with(start));
+        is_found = if is_directive { !line.contains("omp end") } else { is_found && is_aside };
+        is_continued = line.ends_with('\\');
+    }
+    is_found
+}
+
 /// Keeps of each `#if` the arm that has code. If none has, the first of several stays, and a lone one goes.
 pub(super) fn choose_arms(lines: &mut [String], has_code: impl Fn(u32) -> bool) {
     // For each open `#if`, the lines of its directives so far.

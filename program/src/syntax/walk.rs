@@ -346,9 +346,8 @@ impl Walker<'_> {
         let (span, index) = (span_of(node), self.found.loops.len());
         let body_start = body.first().map_or(span.end, |first| span_of(*first).start);
         let statement = span.start..body_start;
-        let lines_above = self.file.text.lines().take(span.start.line as usize - 1);
-        let above =
-            lines_above.filter(|line| !line.trim().is_empty()).last().unwrap_or_default().to_lowercase();
+        let has_directive =
+            super::preprocess::ends_with_directive(self.file.text.lines().take(span.start.line as usize - 1));
         self.found.loops.push(Loop {
             span,
             body_start,
@@ -360,7 +359,7 @@ impl Walker<'_> {
             step,
             is_conditional: context.arm.is_some()
                 || context.in_loop.is_some_and(|parent| self.continued.contains(&parent)),
-            has_directive: above.contains("pragma omp") || above.contains("$omp"),
+            has_directive,
             is_understood: self.file.is_understood(node),
         });
         self.visit_all(&before, &Context { statement: statement.clone(), ..context.clone() });

@@ -197,7 +197,7 @@ impl Instruction {
             && matches!(self.0.op1_kind(), OpKind::MemorySegRSI | OpKind::Register)
     }
 
-    pub(crate) fn is_vex(&self) -> bool {
+    pub fn is_vex(&self) -> bool {
         self.0.encoding() == EncodingKind::VEX
     }
 

@@ -6,6 +6,7 @@ mod hardware;
 mod named;
 mod nests;
 mod ranks;
+mod table;
 mod threads;
 mod timer;
 
@@ -16,13 +17,15 @@ pub use hardware::{Measured, ServedBy};
 pub(crate) use named::Named;
 use named::named_enum;
 pub use nests::{
-    AddressSample, Call, Field, Formula, Function, Instruction, Loop, LoopRuns, Predecessor, Record, Shape, SiteShape,
+    AddressSample, Call, Field, Formula, Function, Instruction, Loop, LoopRuns, Predecessor, Record, Shape,
+    SiteShape,
 };
 pub use ranks::{
     Launch, MergedRank, MpiEvent, MpiInterval, MpiRank, MpiRole, MpiSite, Team, absent_ranks, named_ranks,
 };
 pub use ranks::{is_mpi_runtime, is_openmp_runtime};
 use serde::{Deserialize, Serialize};
+pub use table::Table;
 pub use threads::{Datum, ParallelLoop, Race, SharedWrite, ThreadCounts, Threading};
 pub use timer::{CodeTime, Step, Timer, Timing};
 
@@ -257,7 +260,7 @@ pub struct Array {
     pub bytes: u64,
     /// Over all its blocks, the bytes that glibc would map anew because it had given freed ones back.
     pub remapped_bytes: u64,
-    /// The most of it that one system call read or wrote. `None` where the source does not show that.
+    /// The most of it that one system call read or wrote, or that `realloc` handed on. `None` where the source does not show that.
     pub transferred_bytes: Option<u64>,
 }
 

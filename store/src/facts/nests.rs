@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Table;
+
 /// No run is this long. Under it, the analyzer's sums and products cannot overflow.
 const MAX_COUNT: u64 = 1 << 48;
 
@@ -144,7 +146,7 @@ pub struct Formula {
     pub base: u64,
     pub coefficients: Vec<i64>,
     /// Which counter indexes the table, and its entries.
-    pub table: Option<(usize, Vec<i64>)>,
+    pub table: Option<(usize, Table)>,
 }
 
 impl Formula {
@@ -154,13 +156,15 @@ impl Formula {
     /// After how many iterations of a level its table repeats, where the entries are buffers that take turns.
     pub fn turns(&self, level: usize) -> Option<usize> {
         let (_, table) = self.table.as_ref().filter(|(indexed, _)| *indexed == level)?;
-        (2..=Self::MAX_TURNS.min(table.len().saturating_sub(1))).find(|turns| table.iter().zip(&table[*turns..]).all(|(a, b)| a == b))
+        (2..=Self::MAX_TURNS.min(table.len().saturating_sub(1)))
+            .find(|turns| table.iter().zip(&table[*turns..]).all(|(a, b)| a == b))
     }
 
     /// Whether a level keeps taking it to other data.
     pub fn leads_on(&self, level: usize) -> bool {
         let is_indexed = self.table.as_ref().is_some_and(|(indexed, _)| *indexed == level);
-        self.coefficients.get(level).is_some_and(|step| *step != 0) || is_indexed && self.turns(level).is_none()
+        self.coefficients.get(level).is_some_and(|step| *step != 0)
+            || is_indexed && self.turns(level).is_none()
     }
 }
 

@@ -149,7 +149,7 @@ fn fused(body: &[Statement], steps: &[Value]) -> Option<Vec<Statement>> {
     if let [Statement::Loop(outer)] = body {
         return Some(vec![Statement::Loop(Loop { body: fused(&outer.body, steps)?, ..outer.clone() })]);
     }
-    let named = list(steps.last()?, "lines", Value::as_u64);
+    let named = list(steps.iter().find(|step| step["kind"] == "fuse")?, "lines", Value::as_u64);
     let is_named = |own: &Statement| matches!(own, Statement::Loop(own) if named.is_empty() || named.contains(&own.line));
     let (start, end) = (body.iter().position(is_named)?, body.iter().rposition(is_named)?);
     let (loops, mut between): (Vec<Statement>, Vec<Statement>) =

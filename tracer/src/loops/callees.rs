@@ -147,7 +147,9 @@ impl Callees {
         let mut calls: Vec<Option<Call>> = Vec::new();
         for Followed { path, caller, is_opaque, mut loops } in self.calls {
             loops.sort_unstable_by_key(|(id, ..)| *id);
-            let finish = |(id, outer, runs): &(u32, usize, Runs)| Some((forest.header_of(*id).1, runs.finish(0, *outer)?));
+            let finish = |(id, outer, runs): &(u32, usize, Runs)| {
+                Some((forest.header_of(*id).1, runs.finish(0, *outer)?))
+            };
             let loops = loops.iter().map(finish).collect::<Option<_>>()?;
             let is_followed = !is_opaque && caller.is_none_or(|caller| calls[caller].is_some());
             calls.push(is_followed.then(|| Call { path, loops, sites: Vec::new() }));

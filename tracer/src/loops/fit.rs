@@ -3,7 +3,7 @@
 //! A coefficient is learnt when its counter first differs from the first access's. An address that does
 //! not fit starts a table, if just one counter has reached a new height; otherwise the site is irregular.
 
-use stridescope_store::facts::{Formula, SiteShape};
+use stridescope_store::facts::{Formula, SiteShape, Table};
 
 use super::MAX_DEPTH;
 use super::recording::Recording;
@@ -11,7 +11,7 @@ use super::recording::Recording;
 /// Rows of a matrix, not elements of a gather.
 const MAX_SCATTERED_ENTRIES: u64 = 1 << 15;
 /// Rows that were allocated one after the other may be more.
-const MAX_TABLE_ENTRIES: u64 = 1 << 20;
+const MAX_TABLE_ENTRIES: u64 = Table::MAX_ENTRIES as u64;
 const ENTRIES_FOR_EACH_DESCENT: usize = 16;
 const MIN_ROW_BYTES: i64 = 32;
 const LINE_BYTES: u64 = 64;
@@ -103,6 +103,13 @@ impl Fit {
     pub(super) fn level_of_full_table(&self) -> Option<usize> {
         let (level, table) = self.table.as_ref().filter(|_| !self.is_irregular())?;
         (level + 1 < self.depth && table.len() as u64 >= MAX_SCATTERED_ENTRIES).then_some(*level)
+    }
+
+    /// Whether its table's latest entry is an index into the data that it was already walking, and no other buffer.
+    pub(super) fn has_moved_within_its_array(&self) -> bool {
+        let entries =
+            self.table.as_ref().filter(|_| !self.is_irregular()).and_then(|(_, table)| table.last_chunk());
+        entries.is_some_and(|[before, last]| last.abs_diff(*before) < (self.bounds.1 - self.bounds.0) / 4)
     }
 
     /// A copy for `restore`. A table only grows, so its length stands for it.
@@ -256,6 +263,7 @@ impl Fit {
             .zip(self.first_counters)
             .map(|(coefficient, counter)| coefficient.cast_unsigned().wrapping_mul(counter));
         let base = terms.fold(self.first_address, u64::wrapping_sub);
+        let table = self.table.map(|(level, entries)| (level, entries.into_iter().collect()));
         SiteShape {
             site,
             in_loop,
@@ -263,7 +271,7 @@ impl Fit {
             dropped_accesses: 0,
             lowest_address: self.bounds.0,
             highest_address: self.bounds.1,
-            formula: (self.state == State::Regular).then_some(Formula { base, coefficients, table: self.table }),
+            formula: (self.state == State::Regular).then_some(Formula { base, coefficients, table }),
             sample: self.recording.and_then(|recording| recording.finish(self.bounds.0, self.accesses)),
         }
     }

@@ -19,7 +19,7 @@ pub(super) const MAX_SHORT_INVOCATIONS: u32 = 16;
 const MIN_LONG_ITERATIONS: u64 = 512;
 /// Fitting a short invocation takes about as long as tracing a quarter of this many iterations.
 const ITERATIONS_PER_CREDIT: u64 = 256;
-const MAX_SAMPLED_SITES: u32 = 32;
+pub(super) const MAX_SAMPLED_SITES: u32 = 24;
 
 /// Entering and leaving loops is most of the work in branchy code. One that is not fitted anyway is *suspended*
 /// once enough of its runs were tiny: it is not followed until tracking resumes for a trial of some more runs.
@@ -41,6 +41,8 @@ pub(super) struct Node {
     pub(super) is_divided: bool,
     /// Fitting is given up while a nest's invocations keep being short.
     pub(super) short_invocations: u32,
+    /// It lies in a system library, and gets no advice.
+    pub(super) is_foreign: bool,
     /// As a root: its invocations that were fitted, and the reviews in a row that found its calls not worth following.
     invocations: u32,
     pub(super) vain_reviews: u8,
@@ -146,7 +148,11 @@ impl Forest {
         let range = module.function_range_at(address)?;
         let loops = Loops::of_function(module, &range);
         let index = self.add_function(range, module_index, Arc::new(loops));
-        self.functions[index].is_users = !module.binary.is_system_library();
+        if module.binary.is_system_library() {
+            self.functions[index].is_users = false;
+            let own = &mut self.nodes[self.functions[index].first_loop as usize..];
+            own.iter_mut().for_each(|node| node.is_foreign = true);
+        }
         Some(index)
     }
 
@@ -249,9 +255,9 @@ impl Forest {
 
     /// How many sites of a new invocation may have their addresses recorded. That is done ever more rarely.
     pub(super) fn samples_for(&mut self, root: u32) -> u32 {
-        let count = &mut self.nodes[root as usize].invocations;
+        let Node { invocations: count, is_foreign, .. } = &mut self.nodes[root as usize];
         *count = count.saturating_add(1);
-        if count.is_power_of_two() { MAX_SAMPLED_SITES } else { 0 }
+        if count.is_power_of_two() && !*is_foreign { MAX_SAMPLED_SITES } else { 0 }
     }
 
     /// Marks a loop and those around it, up to `root`, as no parts of any nest.
@@ -274,7 +280,8 @@ impl Forest {
         } else {
             node.short_invocations = node.short_invocations.saturating_add(1);
         }
-        let tiny_run_score = u64::from(node.tiny_run_score + u32::from(!is_in_callers_nest)).saturating_sub(iterations / TINY_ITERATIONS);
+        let tiny_run_score = u64::from(node.tiny_run_score + u32::from(!is_in_callers_nest))
+            .saturating_sub(iterations / TINY_ITERATIONS);
         node.tiny_run_score = tiny_run_score as u32;
         if node.tiny_run_score >= SUSPEND_SCORE {
             self.try_suspend(id);
@@ -320,7 +327,8 @@ impl Forest {
     pub(crate) fn slot_of(&mut self, site: u32, address: u64, in_loop: u32) -> u16 {
         let function = self.latest.map(|index| &self.functions[index]);
         self.users_sites.resize(self.users_sites.len().max(site as usize + 1), false);
-        self.users_sites[site as usize] = function.is_some_and(|own| own.is_users && own.range.contains(&address));
+        self.users_sites[site as usize] =
+            function.is_some_and(|own| own.is_users && own.range.contains(&address));
         if in_loop == NO_LOOP {
             return 0;
         }

@@ -69,10 +69,9 @@ impl Invocation {
     pub(super) fn take_shape(&mut self, forest: &Forest, instructions: u64) -> Option<Shape> {
         let root = &forest.nodes[self.root as usize];
         let in_function = |id: u32| Some(id.checked_sub(root.first_of_function)? as usize);
-        let loops =
-            (self.root..).zip(&self.runs).filter(|(_, runs)| runs.has_run()).map(|(id, runs)| {
-                runs.finish(in_function(id)?, forest.nodes[id as usize].depth.checked_sub(root.depth)? as usize)
-            });
+        let loops = (self.root..).zip(&self.runs).filter(|(_, runs)| runs.has_run()).map(|(id, runs)| {
+            runs.finish(in_function(id)?, forest.nodes[id as usize].depth.checked_sub(root.depth)? as usize)
+        });
         let slots = forest.sites.get(&root.outermost)?;
         let sites = self.seen.iter().map(|&slot| {
             let fit = std::mem::take(&mut self.fits[usize::from(slot)]);

@@ -73,7 +73,8 @@ impl Recording {
         (accesses >= MIN_ACCESSES).then_some(())?;
         let (sides, mut offsets) = (&self.sides[..self.depth], vec![None; self.cells()]);
         for (cell, address) in &self.accesses {
-            let place = |outer: usize, (own, side): (&u8, &u8)| outer * usize::from(*side) + usize::from(*own);
+            let place =
+                |outer: usize, (own, side): (&u8, &u8)| outer * usize::from(*side) + usize::from(*own);
             offsets[cell.iter().zip(sides).fold(0, place)] = Some(address - lowest_address);
         }
         Some(AddressSample { sides: sides.iter().map(|side| (*side).into()).collect(), offsets })

@@ -2,13 +2,14 @@
 
 use std::hash::BuildHasher;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use stridescope_store::facts::{Call, Predecessor, Shape, SiteShape};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use stridescope_store::facts::{Call, Predecessor, Shape, SiteShape, Table};
 
 const MAX_SHAPES_PER_NEST: usize = 12;
 const MAX_PREDECESSORS: usize = 4;
 /// Bounds the memory of all tables together: 8 bytes an entry.
 const MAX_TABLE_ENTRIES: usize = 4 << 20;
+const MAX_SAMPLED_ENTRIES: usize = 1 << 20;
 
 #[derive(Clone)]
 struct Kept {
@@ -21,7 +22,8 @@ struct Kept {
 pub(super) struct Shapes {
     nests: FxHashMap<u32, Vec<Kept>>,
     last_id: u32,
-    table_entries: usize,
+    tables: Tables,
+    sampled_entries: usize,
 }
 
 /// A distance in bytes as iterations of a site's loops, from the longest step down, and the bytes left over.
@@ -86,13 +88,42 @@ fn weight(shape: &Shape) -> u64 {
     let called = shape.calls.iter().flat_map(|call| &call.loops).map(|(_, runs)| runs);
     // Only one that has its samples can be replayed.
     let is_sampled = shape.all_sites().any(|(_, site)| site.sample.is_some());
-    (shape.invocations + u64::from(is_sampled)) * shape.loops.iter().chain(called).map(|runs| runs.iterations).sum::<u64>()
+    (shape.invocations + u64::from(is_sampled))
+        * shape.loops.iter().chain(called).map(|runs| runs.iterations).sum::<u64>()
 }
 
-fn table_entries(shape: &Shape) -> usize {
-    let tables = shape.all_sites().filter_map(|(_, site)| site.formula.as_ref()?.table.as_ref());
-    let samples = shape.all_sites().filter_map(|(_, site)| site.sample.as_ref());
-    tables.map(|(_, table)| table.len()).chain(samples.map(|sample| sample.offsets.len())).sum()
+fn sampled_entries(shape: &Shape) -> usize {
+    shape.all_sites().filter_map(|(_, site)| site.sample.as_ref()).map(|sample| sample.offsets.len()).sum()
+}
+
+/// The tables of the kept shapes, each once. A matrix's row pointers serve many sites, shapes and threads.
+#[derive(Clone, Default)]
+struct Tables {
+    all: FxHashSet<Table>,
+    entries: usize,
+}
+
+impl Tables {
+    /// A formula whose table finds no room is lost.
+    fn share(&mut self, shape: &mut Shape) {
+        for (_, site) in shape.all_sites_mut() {
+            let Some((_, table)) = site.formula.as_mut().and_then(|own| own.table.as_mut()) else { continue };
+            if let Some(known) = self.all.get(table) {
+                *table = known.clone();
+                continue;
+            }
+            if self.entries + table.len() > MAX_TABLE_ENTRIES {
+                self.all.retain(Table::is_shared);
+                self.entries = self.all.iter().map(|own| own.len()).sum();
+            }
+            if self.entries + table.len() > MAX_TABLE_ENTRIES {
+                site.formula = None;
+            } else {
+                self.entries += table.len();
+                self.all.insert(table.clone());
+            }
+        }
+    }
 }
 
 fn follow(shape: &mut Shape, earlier: Predecessor) {
@@ -150,21 +181,21 @@ impl Shapes {
             add_dropped(&mut like.shape, &shape, shape.invocations);
             return None;
         }
-        // One sample serves a nest, until an invocation is much longer. Samples leave half of the room to tables.
+        // One sample serves a nest, until an invocation is much longer.
         let is_sampled = |kept: &Kept| {
-            kept.shape.all_sites().any(|(_, site)| site.sample.is_some()) && 2 * weight(&kept.shape) > weight(&shape)
+            kept.shape.all_sites().any(|(_, site)| site.sample.is_some())
+                && 2 * weight(&kept.shape) > weight(&shape)
         };
-        if nest.iter().any(is_sampled) || self.table_entries + table_entries(&shape) > MAX_TABLE_ENTRIES / 2 {
+        if nest.iter().any(is_sampled) || self.sampled_entries + sampled_entries(&shape) > MAX_SAMPLED_ENTRIES
+        {
             shape.all_sites_mut().for_each(|(_, site)| site.sample = None);
         }
-        if self.table_entries + table_entries(&shape) > MAX_TABLE_ENTRIES {
-            shape.all_sites_mut().for_each(|(_, site)| _ = site.formula.take_if(|formula| formula.table.is_some()));
-        }
+        self.tables.share(&mut shape);
         self.last_id += 1;
-        self.table_entries += table_entries(&shape);
+        self.sampled_entries += sampled_entries(&shape);
         shape.id = self.last_id;
         nest.push(Kept { aliasing, shape });
-        self.table_entries -= drop_surplus(nest).as_ref().map_or(0, table_entries);
+        self.sampled_entries -= drop_surplus(nest).as_ref().map_or(0, sampled_entries);
         nest.last_mut().map(|kept| &mut kept.shape).filter(|shape| shape.id == self.last_id)
     }
 

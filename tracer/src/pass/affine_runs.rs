@@ -144,8 +144,14 @@ impl Process {
     ) -> usize {
         let words = &before[before.len() - 2 * round.words..];
         let mut plan = std::mem::take(&mut self.plan);
-        let is_planned =
-            plan.make(code, &words[..round.words], &words[round.words..][..round.words], self.thread.loops.follows_calls()).is_some();
+        let is_planned = plan
+            .make(
+                code,
+                &words[..round.words],
+                &words[round.words..][..round.words],
+                self.thread.loops.follows_calls(),
+            )
+            .is_some();
         // `--function` must select all of the round or none of it.
         let is_taken = is_planned && [0, plan.streams.len() as u64].contains(&round.recorded_accesses);
         if is_taken {

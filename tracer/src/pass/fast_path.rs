@@ -123,6 +123,11 @@ pub(super) fn fit(
 ) {
     let made = operands.iter().zip(addresses).filter(|(_, address)| **address != NO_ACCESS);
     let ahead = |operand: &Operand| u64::from(operand.repeat) + u64::from(lacks_first);
-    let access = |(own, &address): (&Operand, &u64)| Access { site: own.site, slot: own.slot, address, ahead: ahead(own) };
+    let access = |(own, &address): (&Operand, &u64)| Access {
+        site: own.site,
+        slot: own.slot,
+        address,
+        ahead: ahead(own),
+    };
     loops.fit(made.map(access), forest);
 }

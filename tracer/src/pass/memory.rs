@@ -247,9 +247,10 @@ impl Memory {
 
     pub(super) fn transfer(&mut self, range: &Range<u64>) {
         // A common block or a struct may be written whole, with the array somewhere inside.
-        for end in [range.start, range.end.saturating_sub(1)] {
+        for end in [range.start, range.end.saturating_sub(1).max(range.start)] {
             if let Some(array) = self.array_at(end) {
-                array.transferred_bytes = array.transferred_bytes.max(Some(range.end - range.start));
+                let bytes = if range.is_empty() { array.peak_bytes } else { range.end - range.start };
+                array.transferred_bytes = array.transferred_bytes.max(Some(bytes));
             }
         }
     }

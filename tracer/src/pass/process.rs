@@ -293,7 +293,7 @@ impl Process {
         self.memory.sees_transfers = true;
     }
 
-    /// A system call has read or written some bytes.
+    /// A system call has read or written some bytes. An empty range stands for the whole block there.
     pub(crate) fn transfer(&mut self, range: Range<u64>) {
         self.memory.transfer(&range);
     }

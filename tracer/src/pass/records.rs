@@ -132,8 +132,12 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
             }
             at += match was_fitting {
                 true if FILTERED && !queue.is_selected => 0,
-                true => run_fastest(FastPath::<FILTERED, true> { code, words, queue, thread, forest, fibers }),
-                false => run_fastest(FastPath::<FILTERED, false> { code, words, queue, thread, forest, fibers }),
+                true => {
+                    run_fastest(FastPath::<FILTERED, true> { code, words, queue, thread, forest, fibers })
+                }
+                false => {
+                    run_fastest(FastPath::<FILTERED, false> { code, words, queue, thread, forest, fibers })
+                }
             };
             if thread.loops.wants_accesses() == was_fitting {
                 return at;

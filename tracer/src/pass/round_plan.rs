@@ -19,7 +19,13 @@ pub(super) struct Plan {
 
 impl Plan {
     /// `None` unless both rounds took the same paths, and returned from every call they made.
-    pub(super) fn make(&mut self, code: &Code, earlier: &[u64], later: &[u64], follows_calls: bool) -> Option<()> {
+    pub(super) fn make(
+        &mut self,
+        code: &Code,
+        earlier: &[u64],
+        later: &[u64],
+        follows_calls: bool,
+    ) -> Option<()> {
         self.streams.clear();
         self.fitted.clear();
         self.steps.clear();
@@ -48,7 +54,8 @@ impl Plan {
                             row: operand.site,
                         };
                         self.streams.push(stream);
-                        let iterations_begun = self.iterations + if depth == 0 { operand.repeat.into() } else { 0 };
+                        let iterations_begun =
+                            self.iterations + if depth == 0 { operand.repeat.into() } else { 0 };
                         let access = RoundAccess { stream, slot: operand.slot, iterations_begun };
                         self.fitted.extend((depth == 0).then_some(access));
                         self.steps.extend(follows_calls.then_some(RoundStep::Access(access)));

@@ -5,8 +5,9 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use stridescope_program::binary::{Loaded, Record, records_near, vectorizes_at};
+use stridescope_program::binary::{self, Loaded, Record, records_near};
 use stridescope_program::x86::{Disassembler, Flow};
+use stridescope_store::facts::{Shape, SiteShape};
 use stridescope_store::{Database, Id, StoredInstruction, WriteError};
 
 use super::positions::Positions;
@@ -67,6 +68,8 @@ pub(super) fn store(
     let misses: FxHashMap<usize, u64> =
         sites.iter().map(|site| (site.id as usize, site.misses.first().copied().unwrap_or(0))).collect();
 
+    let vectorized = vectorized(&hot, process);
+
     database.clear_functions(process.id)?;
     for (function, is_hot) in hot
         .iter()
@@ -75,12 +78,13 @@ pub(super) fn store(
     {
         let module = &process.modules[function.module as usize];
         let mut stored = stored::function(process.id, function, records_for(function, module));
-        stored.vectorizes = is_hot && has_long_steps(function) && vectorizes_at(&module.binary, module.file_address(function.range.start));
+        stored.vectorizes = vectorized.contains(&function.range.start);
         for shape in &mut stored.shapes {
             let sampled = shape.all_sites().filter(|(_, site)| site.sample.is_some());
             let sampled: u64 = sampled.filter_map(|(_, site)| misses.get(&site.site)).sum();
-            if (sampled as f64) < MIN_SAMPLED_SHARE * totals[0] {
-                shape.all_sites_mut().for_each(|(_, site)| site.sample = None);
+            for (_, site) in shape.all_sites_mut() {
+                let own = misses.get(&site.site).copied().unwrap_or(0);
+                site.sample.take_if(|_| (sampled as f64) < MIN_SAMPLED_SHARE * totals[0] || own == 0);
             }
         }
         let id = database.add_function(&stored)?;
@@ -92,20 +96,35 @@ pub(super) fn store(
     Ok(())
 }
 
-/// Only then may another loop become the innermost.
-fn has_long_steps(function: &FunctionReport) -> bool {
-    let mut sites = function.shapes.iter().flat_map(|shape| shape.all_sites()).map(|(_, site)| site);
-    sites.any(|site| {
-        site.formula.as_ref().is_none_or(|own| {
-            own.table.is_some() || own.coefficients.last().is_some_and(|step| step.unsigned_abs() > *RECORD_STRIDES.start())
-        })
-    })
+/// Where the functions start whose compiler would vectorize a new innermost loop. Reading that takes time, so only
+/// those are asked that have long steps.
+fn vectorized(functions: &[&FunctionReport], process: &ProcessReport) -> Vec<u64> {
+    let has_long_steps = |site: &SiteShape| {
+        let is_long = |step: &i64| step.unsigned_abs() > *RECORD_STRIDES.start();
+        site.sample.is_some()
+            || site
+                .formula
+                .as_ref()
+                .is_some_and(|own| own.table.is_some() || own.coefficients.last().is_some_and(is_long))
+    };
+    let in_module = |(module, number): (&Loaded, u32)| {
+        let own = functions.iter().filter(|own| own.module == number && !module.binary.is_system_library());
+        let own = own
+            .filter(|own| own.shapes.iter().flat_map(Shape::all_sites).any(|(_, site)| has_long_steps(site)));
+        let starts = Vec::from_iter(own.map(|own| module.file_address(own.range.start)));
+        let found = if starts.is_empty() { starts } else { binary::vectorized(&module.binary, &starts) };
+        Vec::from_iter(found.into_iter().map(|start| start.wrapping_add(module.bias)))
+    };
+    process.modules.iter().zip(0..).flat_map(in_module).collect()
 }
 
 /// The record types that the function may be stepping through.
 fn records_for(function: &FunctionReport, module: &Loaded) -> Vec<Record> {
-    let formulas =
-        function.shapes.iter().flat_map(|shape| shape.all_sites()).filter_map(|(_, site)| site.formula.as_ref());
+    let formulas = function
+        .shapes
+        .iter()
+        .flat_map(|shape| shape.all_sites())
+        .filter_map(|(_, site)| site.formula.as_ref());
     let strides =
         formulas.filter_map(|formula| formula.coefficients.last()).map(|stride| stride.unsigned_abs());
     let strides: FxHashSet<u64> = strides.filter(|stride| RECORD_STRIDES.contains(stride)).collect();

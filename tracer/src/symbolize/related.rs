@@ -26,24 +26,36 @@ pub(super) fn across_calls(
 ) -> Vec<u64> {
     let addresses: FxHashMap<usize, u64> =
         sites.iter().map(|site| (site.id as usize, site.instruction_address)).collect();
-    let ran = |call: &Call| Vec::from_iter(call.sites.iter().filter_map(|site| addresses.get(&site.site).copied()));
+    let ran =
+        |call: &Call| Vec::from_iter(call.sites.iter().filter_map(|site| addresses.get(&site.site).copied()));
     let is_hot = |address: &u64| hot.iter().any(|own| own.range.contains(address));
     let mut wanted = Vec::new();
     for function in hot.iter().chain(cold) {
         let module = &process.modules[function.module as usize];
         let is_shared = |shape: &&Shape| {
-            let has_own_work = is_hot(&function.range.start) && shape.sites.iter().any(|site| site.lowest_address < site.highest_address);
+            let has_own_work = is_hot(&function.range.start)
+                && shape.sites.iter().any(|site| site.lowest_address < site.highest_address);
             has_own_work || shape.calls.iter().any(|call| call.is_led_on() && ran(call).iter().any(is_hot))
         };
         for call in function.shapes.iter().filter(is_shared).flat_map(|shape| &shape.calls) {
             // A function that only jumps on to another has no site.
-            let own = call.path.last().and_then(|at| module.instructions(&(*at..at.saturating_add(LONGEST_CALL_BYTES))).next());
-            wanted.extend(ran(call).into_iter().chain(own.and_then(|own| own.branch_target())).chain([function.range.start]));
+            let own = call
+                .path
+                .last()
+                .and_then(|at| module.instructions(&(*at..at.saturating_add(LONGEST_CALL_BYTES))).next());
+            wanted.extend(
+                ran(call)
+                    .into_iter()
+                    .chain(own.and_then(|own| own.branch_target()))
+                    .chain([function.range.start]),
+            );
         }
     }
     wanted.sort_unstable();
     let is_wanted = |own: &&&FunctionReport| {
-        wanted.get(wanted.partition_point(|at| *at < own.range.start)).is_some_and(|at| own.range.contains(at))
+        wanted
+            .get(wanted.partition_point(|at| *at < own.range.start))
+            .is_some_and(|at| own.range.contains(at))
     };
     cold.iter().filter(is_wanted).take(MAX_ACROSS_CALLS).map(|own| own.range.start).collect()
 }
@@ -79,7 +91,8 @@ pub(super) fn to<'f>(
     let is_users = |function: &&&FunctionReport| !module(function).binary.is_system_library();
     let looping: Vec<&FunctionReport> =
         hot.iter().filter(is_users).filter(|function| !function.shapes.is_empty()).copied().collect();
-    let shapes = looping.iter().flat_map(|function| &function.shapes).flat_map(Shape::all_sites).map(|(_, site)| site);
+    let shapes =
+        looping.iter().flat_map(|function| &function.shapes).flat_map(Shape::all_sites).map(|(_, site)| site);
     let has_long_steps = |steps: &[i64]| steps.iter().any(|step| step.unsigned_abs() >= MIN_STRIDE_BYTES);
     let strided: FxHashSet<usize> = shapes
         .filter(|site| site.formula.as_ref().is_some_and(|own| has_long_steps(&own.coefficients)))

@@ -17,7 +17,8 @@ fn counts(code: &Code) -> FxHashMap<(usize, usize), u64> {
     let mut arriving: Vec<Vec<(usize, usize)>> = vec![Vec::new(); all().len()];
     all().for_each(|from| code.successors(from).for_each(|to| arriving[to].push((from, to))));
     // An inlined callee has the counts of all its calls.
-    let is_within = |edges: &&Vec<(usize, usize)>| edges.iter().all(|(from, to)| code.frame(*from) == code.frame(*to));
+    let is_within =
+        |edges: &&Vec<(usize, usize)>| edges.iter().all(|(from, to)| code.frame(*from) == code.frame(*to));
     let mut counts: FxHashMap<(usize, usize), u64> = FxHashMap::default();
     let mut pending: Vec<usize> = all().collect();
     while let Some(at) = pending.pop() {
@@ -25,7 +26,9 @@ fn counts(code: &Code) -> FxHashMap<(usize, usize), u64> {
         let leaves = code.instructions[at].jump_target().is_some() && code.target(at).is_none();
         let outgoing: Vec<_> =
             code.successors(at).map(|to| (at, to)).filter(|_| !code.is_call(at) && !leaves).collect();
-        for edges in [&outgoing, &arriving[at]].into_iter().take(if at == 0 { 1 } else { 2 }).filter(is_within) {
+        for edges in
+            [&outgoing, &arriving[at]].into_iter().take(if at == 0 { 1 } else { 2 }).filter(is_within)
+        {
             let open: Vec<_> = edges.iter().filter(|edge| !counts.contains_key(edge)).collect();
             let known = edges
                 .iter()

@@ -50,12 +50,9 @@ impl Slots {
                 .zip(code.operation(at).accesses.first())
                 .filter(|_| code.accesses_frame(at) && !code.is_call(at))
             {
-                slots.bases.extend(
-                    access
-                        .address
-                        .base
-                        .map(|base| ((code.frame(at), base), bytes.start.wrapping_sub(access.address.displacement))),
-                );
+                slots.bases.extend(access.address.base.map(|base| {
+                    ((code.frame(at), base), bytes.start.wrapping_sub(access.address.displacement))
+                }));
             }
             slots.seen.insert(at, bytes);
         }

@@ -19,7 +19,7 @@ use crate::place::{COPY_SHIFT, real_address};
 pub(super) use calls::known_arguments;
 use edges::Edges;
 pub(super) use flow::Flow;
-pub(super) use speed::Work;
+pub(super) use speed::{Work, chain_cycles};
 
 /// What became of a function's calls that were inlined.
 #[derive(Clone, Default)]
@@ -146,11 +146,13 @@ impl<'f> Code<'f> {
         let on_stack = |site: &usize| {
             self.facts.sites[*site].arrays.iter().all(|(array, _)| self.facts.arrays[*array].is_stack())
         };
-        self.operation(at).accesses.first().is_some_and(|access| {
-            let base = access.address.base.filter(|_| access.address.index.is_none());
-            base == Some(x86::Register::STACK_POINTER)
-                || base == Some(x86::Register::FRAME_POINTER) && self.sites_at(at).iter().all(on_stack)
-        })
+        // An inlined call or return still has its sites.
+        self.inlined.jumps.contains_key(&self.instructions[at].address())
+            || self.operation(at).accesses.first().is_some_and(|access| {
+                let base = access.address.base.filter(|_| access.address.index.is_none());
+                base == Some(x86::Register::STACK_POINTER)
+                    || base == Some(x86::Register::FRAME_POINTER) && self.sites_at(at).iter().all(on_stack)
+            })
     }
 
     /// `heat.c:14`, or an address without debug information.

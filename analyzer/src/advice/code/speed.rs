@@ -1,14 +1,12 @@
 //! How long a loop's iteration takes if every access hits: the floor under any gain.
 
-use stridescope_program::evolution::Kind;
-use stridescope_program::x86::Operator;
+use stridescope_program::evolution::{Graph, Id, Kind};
+use stridescope_program::x86::{Instruction, Operator, packed_arithmetic};
 
 use super::{Code, Flow};
-use crate::advice::model::Kernel;
+use crate::advice::model::{Kernel, Reference};
 
-const INSTRUCTIONS_PER_CYCLE: f64 = 3.0;
-/// From a store to a load of the same place.
-const FORWARDING_CYCLES: f64 = 4.0;
+const INSTRUCTIONS_PER_CYCLE: f64 = 3.3;
 /// Of unoptimised code's moves and integer instructions, the share that optimisation leaves.
 const OPTIMIZED_SHARE: f64 = 0.15;
 /// The divider takes a new operation this often.
@@ -28,11 +26,15 @@ pub(crate) struct Work {
     /// What an optimiser would leave of the instructions, as a share, and take off the chain.
     pub(crate) optimized_share: f64,
     pub(crate) spill_cycles: f64,
+    /// For scalar code: the vectors that its compiler would use if the accesses allowed it, or 0.
+    pub(crate) vector_bytes: f64,
 }
 
 impl Work {
     /// A floating-point addition, the usual link in a chain.
-    pub(crate) const ADD_CYCLES: f64 = 4.0;
+    pub(crate) const ADD_CYCLES: f64 = 3.5;
+    /// From a store to a load of the same place.
+    pub(crate) const FORWARDING_CYCLES: f64 = 4.0;
     /// A step, a compare and a jump.
     pub(crate) const OVERHEAD_INSTRUCTIONS: f64 = 3.0;
 
@@ -53,7 +55,7 @@ impl Work {
             chain_cycles: factor * self.chain_cycles,
             floor_cycles: factor * self.floor_cycles,
             spill_cycles: factor * self.spill_cycles,
-            optimized_share: self.optimized_share,
+            ..*self
         }
     }
 
@@ -67,6 +69,7 @@ impl Work {
             floor_cycles: self.floor_cycles + other.floor_cycles,
             spill_cycles: self.spill_cycles.max(other.spill_cycles),
             optimized_share: self.optimized_share.min(other.optimized_share),
+            vector_bytes: self.vector_bytes.min(other.vector_bytes),
         }
     }
 
@@ -137,8 +140,12 @@ impl Work {
             } else {
                 1.0
             },
-            spill_cycles: if is_unoptimised { FORWARDING_CYCLES } else { 0.0 },
-            chain_cycles: chain_cycles(flow),
+            spill_cycles: if is_unoptimised { Work::FORWARDING_CYCLES } else { 0.0 },
+            chain_cycles: chain_cycles(flow)
+                .max(flow.map_or(0.0, |flow| stored_chain_cycles(code, kernel, flow))),
+            vector_bytes: flow
+                .filter(|_| !is_unoptimised && inside().count() == 1)
+                .map_or(0.0, |flow| vector_bytes(code, flow)),
             // Out-of-order execution overlaps about two runs of an inner loop.
             floor_cycles: (divisions * DIVIDE_INTERVAL_CYCLES)
                 .max(inner_chains.sum::<f64>() / leaf.iterations as f64 / 2.0),
@@ -146,31 +153,59 @@ impl Work {
     }
 }
 
-/// The longest way from a carried value to its next.
-fn chain_cycles(flow: Option<&Flow>) -> f64 {
-    let Some(Flow { graph, index }) = flow else { return 0.0 };
+fn vector_bytes(code: &Code, Flow { graph, index }: &Flow) -> f64 {
+    let own = Vec::from_iter(code.executed_in(*index).map(|at| code.instructions[at]));
+    let branches = graph.effects.values().any(|own| {
+        !own.controlled.is_empty() && own.condition.is_some_and(|test| graph.depends_on_data(test))
+    });
+    let frame = code.header(*index).map(|header| code.frame(header));
+    let calls = code.executed_in(*index).any(|at| code.is_call(at) || Some(code.frame(at)) != frame);
+    match code.function.vectorizes && !branches && !calls && packed_arithmetic(&own).is_none() {
+        true if own.iter().any(Instruction::is_vex) => 32.0,
+        true => 16.0,
+        false => 0.0,
+    }
+}
+
+/// The longest way from one value to a later one, within an iteration.
+fn cycles_between(graph: &Graph, start: Id, end: Id) -> Option<f64> {
     let latency = |kind: Kind| match kind {
-        Kind::Reload | Kind::Load => FORWARDING_CYCLES,
+        Kind::Reload | Kind::Load => Work::FORWARDING_CYCLES,
         Kind::Operation(Operator::Copy | Operator::Shuffle) | Kind::Carried(..) | Kind::Choice(_) => 0.0,
         Kind::Operation(Operator::Divide) => DIVIDE_CYCLES,
         Kind::Operation(operator) if is_slow(operator) => Work::ADD_CYCLES,
         _ => 1.0,
     };
-    let around = |start: usize| {
-        let mut cycles: Vec<Option<f64>> = vec![None; graph.values.len()];
-        cycles[start] = Some(0.0);
-        for (id, value) in graph.values.iter().enumerate().skip(start + 1) {
-            // A branch is predicted, so only an address is waited for.
-            let awaited =
-                value.inputs.iter().chain(value.selectors.iter().filter(|_| value.kind == Kind::Load));
-            cycles[id] = awaited
-                .filter_map(|input| cycles[*input])
-                .reduce(f64::max)
-                .map(|ready| ready + latency(value.kind));
-        }
-        cycles[graph.values[start].inputs[1]]
-    };
+    let mut cycles: Vec<Option<f64>> = vec![None; graph.values.len()];
+    cycles[start] = Some(0.0);
+    for (id, value) in graph.values.iter().enumerate().skip(start + 1) {
+        // A branch is predicted, so only an address is waited for.
+        let awaited = value.inputs.iter().chain(value.selectors.iter().filter(|_| value.kind == Kind::Load));
+        cycles[id] = awaited
+            .filter_map(|input| cycles[*input])
+            .reduce(f64::max)
+            .map(|ready| ready + latency(value.kind));
+    }
+    cycles[end]
+}
+
+/// The longest way from a carried value to its next.
+pub(crate) fn chain_cycles(flow: Option<&Flow>) -> f64 {
+    let Some(Flow { graph, index }) = flow else { return 0.0 };
+    let around = |start: Id| cycles_between(graph, start, graph.values[start].inputs[1]);
     graph.carried_by(*index).filter_map(around).fold(0.0, f64::max)
+}
+
+/// The same for an element that one iteration stores and the next loads, as in a Gauss-Seidel sweep.
+fn stored_chain_cycles(code: &Code, kernel: Kernel, Flow { graph, .. }: &Flow) -> f64 {
+    let effect = |own: &Reference| graph.effects.get(&code.instruction_of(own.site)?);
+    let frequent = || kernel.body().filter(|own| own.node == kernel.leaf && own.frequency > 0.9);
+    let pairs = frequent().flat_map(|store| frequent().map(move |load| (store, load)));
+    let around = |(store, load): (&Reference, &Reference)| {
+        store.feeds(load, kernel.innermost()).then_some(())?;
+        Some(Work::FORWARDING_CYCLES + cycles_between(graph, effect(load)?.loaded?, effect(store)?.stored?)?)
+    };
+    pairs.filter_map(around).fold(0.0, f64::max)
 }
 
 /// Whether it takes several cycles, and no optimiser removes it.

@@ -5,6 +5,7 @@
 
 mod choice;
 mod sites;
+mod turns;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -40,19 +41,29 @@ impl<'i> Inliner<'i> {
     fn add(&mut self, path: &'i [u64], callee: &Callee) -> Option<()> {
         let (&address, outer) = path.split_last()?;
         let at = index_of(&self.function, address + self.distances.get(outer)?)?;
-        let (call, distance) = (self.function.instructions[at].clone(), (self.distances.len() as u64) << COPY_SHIFT);
+        let (call, distance) =
+            (self.function.instructions[at].clone(), (self.distances.len() as u64) << COPY_SHIFT);
         let after = self.function.instructions.get(at + 1)?.address;
         let mut calls = 1;
         for own in &callee.functions {
             let first_loop = self.function.loops.len();
             let in_loop = |index: Option<usize>| index.map(|index| first_loop + index).or(call.in_loop);
-            let copy = |each: &Loop| Loop { header_address: each.header_address + distance, parent: in_loop(each.parent) };
+            let copy = |each: &Loop| Loop {
+                header_address: each.header_address + distance,
+                parent: in_loop(each.parent),
+            };
             self.function.loops.extend(own.loops.iter().map(copy));
             for each in &own.instructions {
-                let (address, location) = (each.address + distance, self.copies.location(each.location, call.location));
+                let (address, location) =
+                    (each.address + distance, self.copies.location(each.location, call.location));
                 self.inlined.jumps.extend((decoded(each).flow() == Flow::Return).then_some((address, after)));
                 calls = if each.address == callee.entry { each.executions.max(1) } else { calls };
-                self.function.instructions.push(Instruction { address, location, in_loop: in_loop(each.in_loop), ..each.clone() });
+                self.function.instructions.push(Instruction {
+                    address,
+                    location,
+                    in_loop: in_loop(each.in_loop),
+                    ..each.clone()
+                });
             }
             self.function.records.extend(own.records.iter().cloned());
             self.function.vectorizes |= own.vectorizes;
@@ -76,12 +87,14 @@ impl<'i> Inliner<'i> {
         (!shape.all_sites().any(is_missing)).then_some(())?;
         for (call, distance) in self.inlined_calls(shape) {
             for (header, runs) in &call.loops {
-                let index = self.function.loops.iter().position(|own| own.header_address == header + distance)?;
+                let index =
+                    self.function.loops.iter().position(|own| own.header_address == header + distance)?;
                 flat.loops.push(LoopRuns { index, ..runs.clone() });
             }
             for site in &call.sites {
                 let at = index_of(&self.function, facts.sites[site.site].instruction_address? + distance)?;
-                flat.sites.push(SiteShape { in_loop: self.function.instructions[at].in_loop?, ..site.clone() });
+                flat.sites
+                    .push(SiteShape { in_loop: self.function.instructions[at].in_loop?, ..site.clone() });
             }
         }
         flat.fits(&self.function.loops).then_some(flat)
@@ -95,32 +108,41 @@ impl<'i> Inliner<'i> {
         let mut sites: FxHashMap<(usize, u64), usize> = FxHashMap::default();
         for shape in std::mem::take(&mut self.function.shapes) {
             let Some(mut flat) = self.flattened(facts, &shape) else { continue };
-            let distances: Vec<u64> =
-                self.inlined_calls(&shape).flat_map(|(call, distance)| call.sites.iter().map(move |_| distance)).collect();
+            let distances: Vec<u64> = self
+                .inlined_calls(&shape)
+                .flat_map(|(call, distance)| call.sites.iter().map(move |_| distance))
+                .collect();
             for (own, distance) in flat.sites[shape.sites.len()..].iter_mut().zip(distances) {
                 own.site = *sites.entry((own.site, distance)).or_insert_with(|| {
                     let address = facts.sites[own.site].instruction_address.unwrap_or(0) + distance;
-                    let location = index_of(&self.function, address).and_then(|at| self.function.instructions[at].location);
+                    let location = index_of(&self.function, address)
+                        .and_then(|at| self.function.instructions[at].location);
                     self.copies.site(own.site, address, location)
                 });
                 self.copies.count(own, shape.invocations);
             }
             self.function.shapes.push(flat);
         }
+        turns::split(&mut self.function);
         (self.function, self.inlined)
     }
 }
 
-/// The facts with their nests joined across calls, and for each function what became of its calls.
+/// The facts with their nests joined across calls and parted by turns, and for each function what became of its calls.
 pub(super) fn joined(facts: &Facts) -> (Cow<'_, Facts>, Vec<Inlined>) {
     let chosen: Vec<_> = facts.functions.iter().map(|function| choice::of(facts, function)).collect();
-    if chosen.iter().all(BTreeMap::is_empty) {
+    if chosen.iter().all(BTreeMap::is_empty) && !facts.functions.iter().any(turns::has_any) {
         return (Cow::Borrowed(facts), vec![Inlined::default(); facts.functions.len()]);
     }
     let mut copies = Copies::new(facts);
     let inline = |(function, callees): (&Function, &BTreeMap<&[u64], Callee>)| {
         let distances = BTreeMap::from([(&[][..], 0)]);
-        let mut inliner = Inliner { function: function.clone(), inlined: Inlined::default(), distances, copies: &mut copies };
+        let mut inliner = Inliner {
+            function: function.clone(),
+            inlined: Inlined::default(),
+            distances,
+            copies: &mut copies,
+        };
         callees.iter().for_each(|(path, callee)| _ = inliner.add(path, callee));
         inliner.finish(facts)
     };

@@ -42,7 +42,12 @@ impl Copies {
     /// A new site, with no accesses yet.
     pub(super) fn site(&mut self, original: usize, address: u64, location: Option<usize>) -> usize {
         let sites = &mut self.facts.sites;
-        sites.push(Site { instruction_address: Some(address), location, accesses: 0, ..sites[original].clone() });
+        sites.push(Site {
+            instruction_address: Some(address),
+            location,
+            accesses: 0,
+            ..sites[original].clone()
+        });
         self.copies.insert(sites.len() - 1, Copy { original, lines: 0.0, extent: (u64::MAX, 0) });
         sites.len() - 1
     }
@@ -51,11 +56,15 @@ impl Copies {
         let Some(copy) = self.copies.get_mut(&shape.site) else { return };
         let accesses = shape.accesses.saturating_mul(invocations).saturating_add(shape.dropped_accesses);
         let site = &mut self.facts.sites[shape.site];
-        let formula = shape.formula.as_ref().filter(|own| own.table.as_ref().is_none_or(|(level, _)| level + 1 < own.coefficients.len()));
+        let formula = shape
+            .formula
+            .as_ref()
+            .filter(|own| own.table.as_ref().is_none_or(|(level, _)| level + 1 < own.coefficients.len()));
         let stride_bytes = formula.and_then(|own| own.coefficients.last().copied());
         site.stride_bytes = stride_bytes.or(site.stride_bytes.filter(|stride| *stride != 0));
         site.accesses = site.accesses.saturating_add(accesses);
-        copy.lines += accesses as f64 * stride_bytes.map_or(1.0, |own| (own.unsigned_abs() as f64 / LINE_BYTES).clamp(1e-3, 1.0));
+        copy.lines += accesses as f64
+            * stride_bytes.map_or(1.0, |own| (own.unsigned_abs() as f64 / LINE_BYTES).clamp(1e-3, 1.0));
         copy.extent = (copy.extent.0.min(shape.lowest_address), copy.extent.1.max(shape.highest_address));
     }
 
@@ -64,7 +73,8 @@ impl Copies {
         let Facts { sites, arrays, .. } = &mut self.facts;
         let mut lines: FxHashMap<usize, f64> = FxHashMap::default();
         for (&number, Copy { original, lines: own, .. }) in &self.copies {
-            let all = lines.entry(*original).or_insert(sites[*original].accesses as f64 * OTHER_LINES_PER_ACCESS);
+            let all =
+                lines.entry(*original).or_insert(sites[*original].accesses as f64 * OTHER_LINES_PER_ACCESS);
             *all += own - sites[number].accesses as f64 * OTHER_LINES_PER_ACCESS;
         }
         for (&number, copy) in &self.copies {
@@ -75,7 +85,9 @@ impl Copies {
                 *rest = rest.saturating_sub(*own);
             };
             let counts = own.misses.iter_mut().chain(&mut own.curve).chain([&mut own.tlb_misses]);
-            counts.zip(original.misses.iter_mut().chain(&mut original.curve).chain([&mut original.tlb_misses])).for_each(take);
+            counts
+                .zip(original.misses.iter_mut().chain(&mut original.curve).chain([&mut original.tlb_misses]))
+                .for_each(take);
             original.accesses = original.accesses.saturating_sub(own.accesses);
             own.arrays.retain(|(array, _)| {
                 arrays[*array].first_address <= copy.extent.1 && copy.extent.0 <= arrays[*array].last_address

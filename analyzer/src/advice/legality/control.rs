@@ -2,6 +2,7 @@
 
 use stridescope_program::x86;
 
+use super::constants;
 use super::verdict::{Objection, Proved, unknown};
 use crate::advice::code::{Code, Flow};
 use crate::advice::occurrence::Occurrence;
@@ -53,8 +54,9 @@ pub(super) fn is_understood(occurrence: &Occurrence, level: usize) -> Proved {
 pub(super) fn is_counted(occurrence: &Occurrence, plan: &Plan) -> Proved {
     let (code, top) = (occurrence.code, occurrence.level(plan.outermost()));
     let bottom = occurrence.level(plan.band().map_or(0, |band| band.inner));
-    let (Flow { graph, index }, edited) =
+    let (flow @ Flow { graph, index }, edited) =
         (flow(occurrence, top)?, Vec::from_iter((top..=bottom).map(|level| occurrence.loop_at(level))));
+    let constants = constants::all(code, flow, occurrence.written(top).is_some());
     // A path that is never taken can make a loop of straight code.
     let repeats = |own: usize| {
         code.header(own)
@@ -69,7 +71,7 @@ pub(super) fn is_counted(occurrence: &Occurrence, plan: &Plan) -> Proved {
         let skips = |own: &usize| {
             !code.is_in(at, *own) && effect.controlled.iter().any(|other| code.is_in(*other, *own))
         };
-        let what = match graph.depends_on_data(test) {
+        let what = match graph.depends_on_data_but_for(test, &constants) {
             true if edited.iter().any(leaves) => {
                 "can be left early, or runs for a count that depends on the data"
             }

@@ -9,7 +9,10 @@ use super::verdict::{Proved, unknown};
 use crate::advice::code::frames;
 use crate::advice::occurrence::{Occurrence, positions};
 use crate::advice::plan::Height;
+use crate::advice::source::SourceLoop;
 use crate::place::short_name;
+
+const BLOCK_FUNCTIONS: [&str; 3] = ["memset", "memcpy", "memmove"];
 
 /// One copy for each run of the loop at a height. Lighter ones there are its remainders.
 pub(super) fn heaviest_copies<'c, 'a>(
@@ -99,9 +102,49 @@ pub(super) fn belongs_to(occurrence: &Occurrence, height: Height) -> impl Fn(&Si
     }
 }
 
+/// The place of a statement in the source's nest that the compiler made a nest or a block copy of its own. An edit
+/// would reorder it too.
+fn split_off(own: &Occurrence, height: Height) -> Option<String> {
+    let (facts, code, top) = (own.program.facts, own.code, own.level(height));
+    let lines = positions(facts, own.kernel.nest.references_in(own.kernel.path()[top]));
+    let (header, is_in_source) = (code.header(own.loop_at(top))?, belongs_to(own, height));
+    let is_apart = |&(number, site): &(usize, &Site)| {
+        let is_elsewhere = |at: usize| {
+            !code.accesses_frame(at)
+                && !code.is_in(at, own.loop_at(top))
+                && code.in_loop[at].is_some_and(|index| !code.is_in(header, index))
+        };
+        let at = site.location.map(|at| &facts.locations[at]);
+        let is_known = |(file, line, _): &(&str, u32, _)| {
+            at.is_some_and(|at| at.file.as_deref() == Some(file) && at.line == Some(*line))
+        };
+        code.instruction_of(number).is_some_and(is_elsewhere)
+            && site.stride_bytes != Some(0)
+            && is_in_source(site)
+            && context(own, site.location) == own_context(own)
+            && !lines.iter().any(is_known)
+    };
+    let is_block = |at: &usize| {
+        let is_written_in = |loops: Vec<&SourceLoop>| loops[0].holds(facts, code.location(*at));
+        code.executions(*at) > 0
+            && code.callee(*at).is_some_and(|name| BLOCK_FUNCTIONS.iter().any(|own| name.contains(own)))
+            && !code.is_in(*at, own.loop_at(top))
+            && own.written(top).is_some_and(is_written_in)
+            && context(own, code.location(*at)) == own_context(own)
+    };
+    let access =
+        facts.sites.iter().enumerate().find(is_apart).and_then(|(number, _)| code.instruction_of(number));
+    access.or_else(|| (0..code.instructions.len()).find(is_block)).map(|at| code.place(at))
+}
+
 /// `checked` are the copies that the proof saw.
 pub(super) fn is_complete(main: &Occurrence, checked: &[&Occurrence], height: Height) -> Proved {
     let facts = main.program.facts;
+    if let Some(place) = checked.iter().find_map(|own| split_off(own, height)) {
+        return Err(unknown(format!(
+            "the compiler gave {place} a loop of its own, which was not checked together with the rest"
+        )));
+    }
     let mut seen: FxHashMap<(u32, usize), u64> = FxHashMap::default();
     for own in checked {
         let (shape, top) = (own.kernel.nest.shape, own.level(height));
@@ -132,7 +175,8 @@ pub(super) fn is_complete(main: &Occurrence, checked: &[&Occurrence], height: He
         let attends = |(own, at): (&Occurrence, usize)| {
             own.code.accesses_frame(at)
                 || context(own, site.location) == own_context(own)
-                    && !own.code.may_run_without(at, &tops(own))
+                    // A call that only reads has nothing to reorder.
+                    && (site.access_type == AccessType::Load || !own.code.may_run_without(at, &tops(own)))
         };
         site.accesses > counted.get(&number).copied().unwrap_or(0)
             && (is_inside || is_in_source(site) && !places().any(attends))

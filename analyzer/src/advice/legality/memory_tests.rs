@@ -36,7 +36,7 @@ fn statement(positions: &[i64], slope: i64, sketches: &[Sketch]) -> Statement {
             constant: 4096 + 4 * first,
             coefficients: steps[..depth].iter().map(|step| 4 * step).collect(),
         };
-        let (address, extent) = (Some(Address { form, table: None, sampled: None, }), (0, u64::MAX));
+        let (address, extent) = (Some(Address { form, table: None, sampled: None }), (0, u64::MAX));
         Reference {
             site,
             sites: vec![site],

@@ -1,6 +1,7 @@
 //! Whether a plan keeps the program's results. It is cleared only by a proof, and whatever is not understood stops
 //! that proof. The addresses are those of one run, so other inputs may alias differently.
 
+mod constants;
 mod contraction;
 mod control;
 mod coverage;
@@ -89,7 +90,8 @@ fn describe(
 /// No two accesses to one place change their order.
 fn keeps_dependences(occurrences: &[&Occurrence], plan: &Plan, how: &str) -> Proved {
     let (own, top) = (occurrences[0], occurrences[0].level(plan.outermost()));
-    let nest = plan.without_contractions().apply(&plan::lift(occurrences));
+    let lifted = plan::lift(occurrences);
+    let nest = plan.without_contractions().apply(&lifted);
     if nest.has_unplanned_moves {
         return Err(unknown(
             "the compiled code has statements between its loops that could not be matched with the source",
@@ -99,7 +101,8 @@ fn keeps_dependences(occurrences: &[&Occurrence], plan: &Plan, how: &str) -> Pro
     let variables = compiled
         .references_in(node)
         .filter(|each| occurrences.len() == 1 && compiled.is_variable(each, node));
-    let variables: BTreeSet<usize> = variables.map(|each| each.site).collect();
+    let private = plan.band().map_or_else(Vec::new, |band| lifted.private_references(band));
+    let variables: BTreeSet<usize> = variables.chain(private).map(|each| each.site).collect();
     memory::conflict(&nest, |each| variables.contains(&each.site))
         .map_or(Ok(None), |conflict| describe(own, top, conflict, how))
 }
@@ -117,7 +120,7 @@ fn of_kernel(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
     let of_copy = |own: &&Occurrence| {
         let mut parts = vec![control::is_understood(own, own.level(height))];
         match plan.main_step() {
-            Step::Hoist { sites } => parts.push(scalars::can_hoist(own, sites)),
+            Step::Hoist { sites, .. } => parts.push(scalars::can_hoist(own, sites)),
             Step::Unswitch { branches } => parts.push(scalars::can_unswitch(own, branches)),
             Step::Distribute { .. } => {
                 parts.extend([control::is_counted(own, plan), scalars::can_distribute(own)]);

@@ -188,13 +188,17 @@ enum Rows {
 
 /// Each side gives its rows' starts, and the first and last byte used relative to a start.
 fn match_rows((starts_a, reach_a): (&[i64], (i64, i64)), (starts_b, reach_b): (&[i64], (i64, i64))) -> Rows {
-    let mut sorted: Vec<(i64, i64)> = starts_b.iter().copied().zip(0..).collect();
-    sorted.sort_unstable();
-    let mut found = None;
-    for (&start, index) in starts_a.iter().zip(0..) {
-        let from = sorted
-            .partition_point(|(other, _)| other.saturating_add(reach_b.1) < start.saturating_add(reach_a.0));
-        for (other, other_index) in sorted[from..]
+    let [rows_a, rows_b] = [starts_a, starts_b].map(|starts| {
+        let mut rows: Vec<(i64, i64)> = starts.iter().copied().zip(0..).collect();
+        rows.sort();
+        rows
+    });
+    let (mut found, mut from) = (None, 0);
+    for (start, index) in rows_a {
+        let ends_before =
+            |(other, _): &&(i64, i64)| other.saturating_add(reach_b.1) < start.saturating_add(reach_a.0);
+        from += rows_b[from..].iter().take_while(ends_before).count();
+        for (other, other_index) in rows_b[from..]
             .iter()
             .take_while(|(other, _)| other.saturating_add(reach_b.0) <= start.saturating_add(reach_a.1))
         {

@@ -24,11 +24,16 @@ fn keeps_to_program(facts: &Facts, array: usize) -> Proved {
         site.access_type == AccessType::Load
             && site.arrays.iter().any(|(other, _)| *other == array)
             && is_in_system_library(facts, site)
-            && facts.function_of(site).is_some_and(|name| ["memcpy", "memmove", "mempcpy"].iter().any(|word| name.contains(word)))
+            && facts
+                .function_of(site)
+                .is_some_and(|name| ["memcpy", "memmove", "mempcpy"].iter().any(|word| name.contains(word)))
     };
     match own.transferred_bytes > Some(0) || facts.sites.iter().any(|site| copies(&site)) {
         // Every call passes through a stack, so that tells nothing.
-        true if !own.is_stack() => Err(unknown(format!("{} is also copied or saved as plain bytes, which would have another layout", own.name))),
+        true if !own.is_stack() => Err(unknown(format!(
+            "{} is also copied or saved as plain bytes, which would have another layout",
+            own.name
+        ))),
         _ => Ok(None),
     }
 }
@@ -50,13 +55,20 @@ pub(super) fn judge(facts: &Facts, remedy: &Remedy, loops: Option<Sampled>) -> V
         Remedy::Isolate { arrays, .. } => {
             return arrays.iter().map(|array| keeps_to_program(facts, *array)).chain([Ok(None)]).collect();
         }
-        Remedy::SortLookups { .. } | Remedy::Renumber { .. } | Remedy::SortOrRenumber | Remedy::LayOutNodes => {
-            "whether the lookups or the data can be reordered depends on what they mean"
+        Remedy::SortLookups { .. }
+        | Remedy::Renumber { .. }
+        | Remedy::SortOrRenumber
+        | Remedy::LayOutNodes => "whether the lookups or the data can be reordered depends on what they mean",
+        Remedy::KeepScratch => {
+            "an array that starts as zeros must be cleared in each step, and threads need their own"
         }
-        Remedy::KeepScratch => "an array that starts as zeros must be cleared in each step, and threads need their own",
         Remedy::Regroup { .. } => "no new order could be replayed, so none was checked",
-        Remedy::PadRows { .. } => return vec![Err(unknown("samples do not show what else relies on the rows' length"))],
-        Remedy::MakeInnermost { .. } | Remedy::Tile { .. } => "samples do not show whether one iteration needs another's results",
+        Remedy::PadRows { .. } => {
+            return vec![Err(unknown("samples do not show what else relies on the rows' length"))];
+        }
+        Remedy::MakeInnermost { .. } | Remedy::Tile { .. } => {
+            "samples do not show whether one iteration needs another's results"
+        }
     };
     loops.map(keeps_scalars).into_iter().chain([Err(unknown(doubt))]).collect()
 }

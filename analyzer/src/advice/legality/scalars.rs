@@ -4,6 +4,7 @@
 
 use stridescope_program::evolution::{Id, Kind, Recurrence, Slice, Uses, Variable};
 
+use super::constants::is_constant;
 use super::control::flow;
 use super::verdict::{Proved, blocked, unknown};
 use crate::advice::code::{Code, Flow};
@@ -47,36 +48,6 @@ impl<'a> Carried<'a> {
             used.iter().flatten().chain(&effect.arguments).any(|id| self.dependents.contains(*id))
         });
         all.map(|(at, _)| *at)
-    }
-
-    /// Whether it is a constant that the code only loads again, as after a call.
-    fn is_constant(&self) -> bool {
-        let (code, graph) = (self.code, &self.flow.graph);
-        let Kind::Carried(Variable::Register(register), _) = graph.values[self.id].kind else { return false };
-        let source = |at: usize| {
-            let own = code.operation(at);
-            let is_fixed =
-                own.read().next().is_none() && (!own.loads() || own.instruction.static_address().is_some());
-            (is_fixed && !code.is_call(at))
-                .then(|| (own.operator, &own.inputs, own.instruction.static_address()))
-        };
-        let first = code.executed_in(self.flow.index).map(|at| code.rank(at)).min().unwrap_or(0);
-        let earlier =
-            (0..code.instructions.len()).filter(|at| code.executions(*at) > 0 && code.rank(*at) < first);
-        let start = earlier
-            .filter(|at| code.operation(*at).written.contains(&register))
-            .max_by_key(|at| code.rank(*at))
-            .and_then(source);
-        let made_of = graph.ingredients([self.id]);
-        start.is_some()
-            && made_of.iter().map(|id| &graph.values[id]).all(|own| match own.kind {
-                Kind::Carried(variable, _) => variable == Variable::Register(register),
-                Kind::Entry(variable) => {
-                    variable == Variable::Register(register) || matches!(variable, Variable::Slot(..))
-                }
-                Kind::Choice(_) => true,
-                _ => source(own.at) == start,
-            })
     }
 
     /// Where it gets its next value.
@@ -131,17 +102,43 @@ fn judge(occurrence: &Occurrence, plan: &Plan, uses: &Uses, carried: &Carried, l
         (carried.has_inner(&carried.origins), carried.has_inner(&carried.dependents));
     let feeds_earlier =
         carried.effects().any(|at| carried.is_inner(at) || occurrence.code.rank(at) < first_inner);
+    // What is read after the inner loop may be its result.
+    let values = &carried.flow.graph.values;
+    let needs_later = needs_inner
+        || carried.origins.iter().any(|id| {
+            matches!(values[id].kind, Kind::Load | Kind::Call)
+                && occurrence.code.rank(values[id].at) > first_inner
+        });
     let mut choices = carried.dependents.iter().flat_map(|id| &carried.flow.graph.values[id].selectors);
     let is_scratch =
         uses.live_out.iter().all(|out| !out.is_certain || !carried.dependents.contains(out.value))
             && !choices.any(|test| carried.flow.graph.depends_on_data(*test));
+    let is_callees = |first_byte: u64| {
+        let frame = |at: usize| occurrence.code.frame(at);
+        carried
+            .flow
+            .stores_to(occurrence.code, first_byte)
+            .any(|at| frame(at) != frame(carried.flow.graph.values[carried.id].at))
+    };
+    let is_hidden = matches!(carried.flow.graph.values[carried.id].kind, Kind::Carried(Variable::Slot(first, _), _) if is_callees(first));
     match recurrence {
+        // No step in the caller's loops reaches it.
+        Recurrence::Induction
+            if is_hidden && carried.effects().any(|at| !carried.flow.graph.slots.contains_key(&at)) =>
+        {
+            Err(unknown(format!(
+                "a count that a callee keeps at {} is carried from one iteration of {name} into the next",
+                carried.place()
+            )))
+        }
         Recurrence::Induction | Recurrence::LastValue => Ok(None),
-        _ if carried.is_constant() => Ok(None),
+        _ if is_constant(occurrence.code, carried.flow, carried.id, occurrence.written(level).is_some()) => {
+            Ok(None)
+        }
         Recurrence::Sequence if only_addresses(occurrence, uses, carried) => Ok(None),
         // It stays whole in a loop of its own, after the nest or before it.
         _ if !feeds_inner
-            && (!needs_inner || !feeds_earlier)
+            && (!needs_later || !feeds_earlier)
             && !carried.effects().any(|at| carried.is_inner(at)) =>
         {
             Ok(None)

@@ -93,7 +93,13 @@ impl Rows<'_> {
     }
 
     /// `is_harmless` picks the sites that need no change.
-    fn prove(&self, origins: [u64; 2], piece_bytes: i64, is_harmless: impl Fn(&Site) -> bool, caveat: &str) -> Proved {
+    fn prove(
+        &self,
+        origins: [u64; 2],
+        piece_bytes: i64,
+        is_harmless: impl Fn(&Site) -> bool,
+        caveat: &str,
+    ) -> Proved {
         let sites = self.experiment.facts().sites.iter().enumerate();
         let own = sites.filter(|(_, site)| {
             site.arrays.iter().any(|(array, _)| *array == self.array) && !is_harmless(site)
@@ -139,8 +145,13 @@ fn keeps_to_pieces(facts: &Facts, array: usize, piece_bytes: i64) -> Result<(), 
     let own = &facts.arrays[array];
     match own.transferred_bytes {
         Some(bytes) if bytes <= piece_bytes.unsigned_abs() => Ok(()),
-        Some(bytes) => Err(unknown(format!("{bytes} bytes of {} go to or come from a file in one piece, which would have another layout", own.name))),
-        None => Err(unknown(format!("the trace does not show whether {} goes to or comes from a file", own.name))),
+        Some(bytes) => Err(unknown(format!(
+            "{bytes} bytes of {} pass in one piece through a file or `realloc`, which would have another layout",
+            own.name
+        ))),
+        None => {
+            Err(unknown(format!("the trace does not show whether {} goes to or comes from a file", own.name)))
+        }
     }
 }
 
@@ -159,10 +170,12 @@ pub(super) fn keeps_to_elements(experiment: &Experiment, table: &Table) -> Prove
     let facts = experiment.facts();
     let mut own =
         facts.sites.iter().filter(|site| site.arrays.iter().any(|(array, _)| *array == table.array));
-    let is_foreign = |site: &&Site| is_in_system_library(facts, site) && !is_allocators(experiment.facts(), site);
+    let is_foreign =
+        |site: &&Site| is_in_system_library(facts, site) && !is_allocators(experiment.facts(), site);
     match own.find(is_foreign).and_then(|site| facts.function_of(site)) {
         Some(function) => Err(unknown(format!("`{function}` also uses {}", facts.arrays[table.array].name))),
-        None => keeps_to_pieces(facts, table.array, 0).and_then(|()| keeps_to_rows(experiment, table.array, table.row_bytes)),
+        None => keeps_to_pieces(facts, table.array, 0)
+            .and_then(|()| keeps_to_rows(experiment, table.array, table.row_bytes)),
     }
 }
 

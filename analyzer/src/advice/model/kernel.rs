@@ -7,6 +7,8 @@ use super::{AffineExpr, CompiledNest, Reference};
 
 /// A remainder or a prologue lies within this many steps of the loop that it belongs to.
 const PEELED_STEPS: i64 = 4;
+const LINE_BYTES: i64 = 64;
+const SMALL_TABLE_BYTES: u64 = 4096;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel<'n> {
@@ -18,12 +20,18 @@ impl<'n> Kernel<'n> {
     pub(crate) fn all_in(nest: &'n CompiledNest<'n>) -> impl Iterator<Item = Self> {
         let sweeps = |node: usize, reference: &Reference| reference.moves_from(nest.nodes[node].level());
         let is_leaf = move |node: usize| {
-            let is_own = |reference: &Reference| reference.node == node;
-            nest.references.iter().any(|reference| is_own(reference) && sweeps(node, reference))
-                && !nest
-                    .references_in(node)
-                    .any(|reference| !is_own(reference) && sweeps(reference.node, reference))
+            let (level, own) =
+                (nest.nodes[node].level(), || nest.references.iter().filter(|own| own.node == node));
+            let mut inner = nest.references_in(node).filter(|own| own.node != node && sweeps(own.node, own));
+            // A search of a small table is part of the work on an element that comes from afar.
+            let comes_from_afar = own().any(|own| own.stride(level).abs() >= LINE_BYTES && own.is_stream());
+            own().any(|own| sweeps(node, own))
+                && inner.all(|own| {
+                    comes_from_afar && !own.writes && own.extent.1 - own.extent.0 < SMALL_TABLE_BYTES
+                })
         };
+        let is_leaf =
+            move |node: usize| nest.nodes[node].path.iter().find(|own| is_leaf(**own)) == Some(&node);
         (0..nest.nodes.len()).filter(move |node| is_leaf(*node)).map(move |leaf| Self { nest, leaf })
     }
 

@@ -50,7 +50,8 @@ pub(crate) struct CompiledNest<'f> {
 
 fn address_of(site: &SiteShape) -> Option<Address> {
     let formula = site.formula.as_ref()?;
-    let mut steps = formula.coefficients.iter().chain(formula.table.iter().flat_map(|(_, table)| table));
+    let mut steps =
+        formula.coefficients.iter().chain(formula.table.iter().flat_map(|(_, table)| table.iter()));
     let is_sane = steps.all(|step| step.unsigned_abs() < MAX_STEP_BYTES)
         && formula.base.cast_signed().unsigned_abs() < 1 << 60;
     let form =
@@ -114,6 +115,11 @@ impl<'f> CompiledNest<'f> {
                 .map(|(array, _)| *array)
                 .find(holds)
                 .or(site.arrays.first().map(|(array, _)| *array));
+            let sample = Sample::of(
+                fitted,
+                size_bytes,
+                nest.references.iter().filter_map(|own| own.sample.as_deref()),
+            );
             nest.references.push(Reference {
                 site: fitted.site,
                 sites: vec![fitted.site],
@@ -124,7 +130,7 @@ impl<'f> CompiledNest<'f> {
                 writes: site.access_type != AccessType::Load,
                 size_bytes,
                 address: address_of(fitted),
-                sample: Sample::of(fitted, size_bytes).map(Into::into),
+                sample: sample.map(Into::into),
                 extent: (
                     fitted.lowest_address,
                     fitted.highest_address.saturating_add(u64::from(size_bytes) - 1),

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use stridescope_store::facts::Table;
+
 use super::AffineExpr;
-use super::sample::Sample;
+use super::sample::{Axis, Sample};
 
 /// A reference that runs in fewer of its loop's iterations is left out of replays.
 const MIN_FREQUENCY: f64 = 0.2;
@@ -12,7 +14,7 @@ const MIN_FREQUENCY: f64 = 0.2;
 pub(crate) struct Address {
     pub(crate) form: AffineExpr,
     /// Row pointers: the level whose index selects an entry, and the entries to add.
-    pub(crate) table: Option<(usize, Vec<i64>)>,
+    pub(crate) table: Option<(usize, Table)>,
     /// Where a sample stands in for a formula, with the indices that each counter covers. The form is then only typical.
     pub(crate) sampled: Option<(Arc<Sample>, Vec<i64>)>,
 }
@@ -101,7 +103,8 @@ impl Reference {
         let Some(sample) = self.sample.clone().filter(|own| own.axes.len() == copies.len()) else { return };
         // Each copy in an unrolled loop stays at its address until its next turn.
         self.frequency = (self.frequency * copies.iter().map(|own| *own as f64).product::<f64>()).min(1.0);
-        let coefficients = sample.axes.iter().zip(&copies).map(|(axis, copies)| axis.step_bytes / copies).collect();
+        let coefficients =
+            sample.axes.iter().zip(&copies).map(|(axis, copies)| axis.step_bytes / copies).collect();
         let form = AffineExpr { constant: self.extent.0.cast_signed(), coefficients };
         self.address = Some(Address { sampled: Some((sample, copies)), ..Address::affine(form) });
     }
@@ -111,12 +114,12 @@ impl Reference {
         self.sample.as_ref().and_then(|own| own.axes.get(level)).is_some_and(|axis| !axis.is_regular)
     }
 
-    /// Whether a level steps it by a formula, or mostly by the same distance.
+    /// Whether a level steps it by a formula, or steadily onward.
     pub(crate) fn is_stepped_by(&self, level: usize) -> bool {
         let axis = self.sample.as_ref().and_then(|own| own.axes.get(level));
         axis.map_or_else(
             || self.address.as_ref().is_some_and(|address| address.moves_within(level..level + 1)),
-            |axis| axis.is_regular && axis.step_bytes != 0,
+            Axis::leads_on,
         )
     }
 
@@ -130,6 +133,16 @@ impl Reference {
         self.address
             .as_ref()
             .is_some_and(|address| self.moves_from(address.form.coefficients.len().saturating_sub(1)))
+    }
+
+    /// Whether it stores what a load reads in the next iteration of a level.
+    pub(crate) fn feeds(&self, load: &Self, level: usize) -> bool {
+        let (Some(written), Some(read)) = (&self.address, &load.address) else { return false };
+        self.writes
+            && !load.writes
+            && self.stride(level) != 0
+            && written.form.coefficients == read.form.coefficients
+            && self.constant().wrapping_sub(load.constant()) == self.stride(level)
     }
 
     /// Makes it access what it did some iterations of a level before.
@@ -156,7 +169,10 @@ impl Reference {
     /// Whether its address changes anywhere in the levels from `top` inward.
     pub(crate) fn moves_from(&self, top: usize) -> bool {
         self.is_sampled()
-            || self.address.as_ref().is_none_or(|address| address.moves_within(top..address.form.coefficients.len()))
+            || self
+                .address
+                .as_ref()
+                .is_none_or(|address| address.moves_within(top..address.form.coefficients.len()))
     }
 
     pub(crate) fn may_overlap(&self, other: &Self) -> bool {

@@ -1,10 +1,12 @@
 //! An irregular access's addresses for a replay: those that were recorded in a box of iterations, and beyond it the
 //! same again, moved on as far as they drift within the box. No proof uses them.
 
+use rustc_hash::FxHashSet;
 use stridescope_store::facts::SiteShape;
 
 /// A level steps an access regularly if this share of its steps are equal.
 const MIN_EQUAL_SHARE: f64 = 0.75;
+const LINE_BYTES: i64 = 64;
 
 /// How an access moves with one level.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -25,6 +27,14 @@ pub(crate) struct Sample {
     span_bytes: i64,
 }
 
+impl Axis {
+    /// Whether its steps add up, and do not only go to and fro.
+    pub(super) fn leads_on(&self) -> bool {
+        self.step_bytes != 0
+            && (self.is_regular || 2 * (self.drift_bytes / self.side).abs() > self.step_bytes.abs())
+    }
+}
+
 /// `distance` is that between neighbours along the axis.
 fn axis(offsets: &[Option<i64>], side: usize, distance: usize, unit: i64) -> Axis {
     let apart = |iterations: usize| {
@@ -38,35 +48,104 @@ fn axis(offsets: &[Option<i64>], side: usize, distance: usize, unit: i64) -> Axi
     let is_regular = equal as f64 >= MIN_EQUAL_SHARE * steps.len() as f64;
     let half = side.div_ceil(2);
     let (sum, count) = apart(half).fold((0.0, 0.0), |(sum, count), step| (sum + step as f64, count + 1.0f64));
-    let mean = if is_regular && step_bytes != 0 { step_bytes as f64 } else { sum / count.max(1.0) / half as f64 };
+    let lines = |is_early: bool| {
+        let cells = (0..offsets.len()).filter(move |cell| (cell / distance % side < half) == is_early);
+        cells.filter_map(|cell| Some(offsets[cell]? / LINE_BYTES))
+    };
+    let early: FxHashSet<i64> = lines(true).collect();
+    let mean = match is_regular && step_bytes != 0 {
+        true => step_bytes as f64,
+        // It keeps coming back to the same lines.
+        false if 2 * lines(false).filter(|line| early.contains(line)).count() > lines(false).count() => 0.0,
+        false => sum / count.max(1.0) / half as f64,
+    };
     Axis { side: side as i64, drift_bytes: (mean * side as f64) as i64 / unit * unit, step_bytes, is_regular }
 }
 
 impl Sample {
-    pub(super) fn of(site: &SiteShape, size_bytes: u32) -> Option<Self> {
+    /// It drifts as any of the `earlier` ones does that moves alike, so that the fields of a record stay together.
+    pub(super) fn of<'s>(
+        site: &SiteShape,
+        size_bytes: u32,
+        earlier: impl Iterator<Item = &'s Self>,
+    ) -> Option<Self> {
         let stored = site.sample.as_ref()?;
-        let span_bytes = i64::try_from(site.highest_address - site.lowest_address).ok().filter(|own| *own < 1 << 48)? + i64::from(size_bytes);
+        let span_bytes =
+            i64::try_from(site.highest_address - site.lowest_address).ok().filter(|own| *own < 1 << 48)?
+                + i64::from(size_bytes);
         let offset = |own: &Option<u64>| own.map(|own| (own % span_bytes as u64) as i64);
-        let (mut sides, mut offsets): (Vec<usize>, Vec<Option<i64>>) =
-            (stored.sides.iter().map(|side| *side as usize).collect(), stored.offsets.iter().map(offset).collect());
+        let (mut sides, mut offsets): (Vec<usize>, Vec<Option<i64>>) = (
+            stored.sides.iter().map(|side| *side as usize).collect(),
+            stored.offsets.iter().map(offset).collect(),
+        );
         // Recording began somewhere within the outermost loop's first iteration.
         if sides[0] > 2 {
             offsets.drain(..offsets.len() / sides[0]);
             sides[0] -= 1;
         }
-        let along = |level: usize| axis(&offsets, sides[level], sides[level + 1..].iter().product(), size_bytes.into());
-        let (axes, first) = ((0..sides.len()).map(along).collect(), offsets.iter().find_map(|own| *own)?);
+        let along = |level: usize| {
+            axis(&offsets, sides[level], sides[level + 1..].iter().product(), size_bytes.into())
+        };
+        let (mut axes, first) =
+            (Vec::from_iter((0..sides.len()).map(along)), offsets.iter().find_map(|own| *own)?);
+        let overlaps = |own: &&Self| {
+            own.lowest_address.abs_diff(site.lowest_address) < span_bytes.min(own.span_bytes).unsigned_abs()
+        };
+        for (own, other) in earlier.filter(overlaps).flat_map(|other| other.axes.iter().enumerate()) {
+            let Some(own) = axes.get_mut(own) else { continue };
+            let drift = other.drift_bytes * own.side / other.side;
+            own.drift_bytes = if drift.abs_diff(own.drift_bytes) < drift.unsigned_abs() / 8 {
+                drift
+            } else {
+                own.drift_bytes
+            };
+        }
         // Where it did not run, it stays where it was, and so misses nothing.
-        let stay = |last: &mut i64, own: &Option<i64>| Some(*last).map(|before| *own.as_ref().unwrap_or(&before)).inspect(|now| *last = *now);
-        Some(Self { axes, offsets: offsets.iter().scan(first, stay).collect(), lowest_address: site.lowest_address, span_bytes })
+        let stay = |last: &mut i64, own: &Option<i64>| {
+            Some(*last).map(|before| *own.as_ref().unwrap_or(&before)).inspect(|now| *last = *now)
+        };
+        Some(Self {
+            axes,
+            offsets: offsets.iter().scan(first, stay).collect(),
+            lowest_address: site.lowest_address,
+            span_bytes,
+        })
+    }
+
+    /// The same accesses, to an array of `bytes` from `origin` whose addresses and steps are given anew.
+    pub(crate) fn rearranged(
+        &self,
+        origin: u64,
+        bytes: i64,
+        address: impl Fn(i64) -> i64,
+        step: impl Fn(i64) -> i64,
+    ) -> Self {
+        let axis = |own: &Axis| Axis {
+            drift_bytes: step(own.drift_bytes),
+            step_bytes: step(own.step_bytes),
+            ..*own
+        };
+        let offset =
+            |own: &i64| address(own.wrapping_add_unsigned(self.lowest_address)).wrapping_sub_unsigned(origin);
+        Self {
+            axes: self.axes.iter().map(axis).collect(),
+            offsets: self.offsets.iter().map(offset).collect(),
+            lowest_address: origin,
+            span_bytes: bytes.max(1),
+        }
     }
 
     pub(crate) fn value(&self, counters: impl Iterator<Item = i64>) -> u64 {
-        let (cell, drift) = self.axes.iter().zip(counters).fold((0, 0i64), |(cell, drift), (axis, counter)| {
-            let boxes = counter.div_euclid(axis.side);
-            (cell * axis.side + counter.rem_euclid(axis.side), drift.wrapping_add(boxes.wrapping_mul(axis.drift_bytes)))
-        });
-        self.lowest_address.wrapping_add_signed(self.offsets[cell as usize].wrapping_add(drift).rem_euclid(self.span_bytes))
+        let (cell, drift) =
+            self.axes.iter().zip(counters).fold((0, 0i64), |(cell, drift), (axis, counter)| {
+                let boxes = counter.div_euclid(axis.side);
+                (
+                    cell * axis.side + counter.rem_euclid(axis.side),
+                    drift.wrapping_add(boxes.wrapping_mul(axis.drift_bytes)),
+                )
+            });
+        self.lowest_address
+            .wrapping_add_signed(self.offsets[cell as usize].wrapping_add(drift).rem_euclid(self.span_bytes))
     }
 }
 
@@ -79,10 +158,12 @@ mod tests {
     #[test]
     fn beyond_its_box_an_access_goes_on_as_it_drifts() {
         // Each step of the outer loop goes to the next table, and the inner one jumps about in it.
-        let offsets = (0..9 * 8).map(|cell| Some(cell / 8 * 4096 + [0, 40, 8, 24][cell as usize % 4])).collect();
+        let offsets =
+            (0..9 * 8).map(|cell| Some(cell / 8 * 4096 + [0, 40, 8, 24][cell as usize % 4])).collect();
         let sample = Some(AddressSample { sides: vec![9, 8], offsets });
-        let site = SiteShape { lowest_address: 1 << 20, highest_address: 2 << 20, sample, ..SiteShape::default() };
-        let sample = Sample::of(&site, 8).unwrap();
+        let site =
+            SiteShape { lowest_address: 1 << 20, highest_address: 2 << 20, sample, ..SiteShape::default() };
+        let sample = Sample::of(&site, 8, [].into_iter()).unwrap();
         assert_eq!(sample.axes.iter().map(|axis| axis.is_regular).collect::<Vec<_>>(), [true, false]);
         assert_eq!(sample.value([99, 21].into_iter()), (1 << 20) + 100 * 4096 + 40);
     }

@@ -49,6 +49,9 @@ impl Nest {
             Step::ComputeIndex { .. } | Step::Separate { band: None, .. } => {}
             Step::Sink { band, .. } => self.sink(*band),
             Step::ExpandScalar { over, .. } => self.expand(over),
+            Step::ExpandArray { site, over, .. } => {
+                site.iter().for_each(|site| self.expand_array(*site, *over))
+            }
             Step::Separate { band: Some(band), side, .. } => self.separate(*band, *side),
             Step::Interchange { order } => {
                 self.reorder(step, |nest, _| order.iter().map(|height| nest.index(*height)).collect())
@@ -71,8 +74,11 @@ impl Nest {
             Step::Remedy(_) => {}
             Step::SplitRecord(split) => self.split_record(split),
             Step::Transpose(table) => self.transpose(table),
-            Step::Hoist { sites } => self.lighten(sites.len() as f64, |work| {
-                work.chain_cycles.min(Work::ADD_CYCLES * work.iterations)
+            // Only a value that is stored and loaded again lengthens the chain.
+            Step::Hoist { sites, stores } => self.lighten(sites.len() as f64, |work| {
+                let shorter =
+                    work.chain_cycles - f64::from(*stores) * Work::FORWARDING_CYCLES * work.iterations;
+                shorter.max(work.chain_cycles.min(Work::ADD_CYCLES * work.iterations))
             }),
             // A test and a jump for each.
             Step::Unswitch { branches } => {
@@ -85,7 +91,7 @@ impl Nest {
         }
     }
 
-    fn level(&self, height: Height) -> usize {
+    pub(super) fn level(&self, height: Height) -> usize {
         self.body().innermost() - height
     }
 
@@ -116,6 +122,28 @@ impl Nest {
                 .then_some((number, if is_before { Side::Before } else { Side::After }))
         };
         self.statements.iter().enumerate().filter_map(side).collect()
+    }
+
+    /// Where a statement stands that lies directly in the kernel's loop at a level, or in another loop there.
+    pub(super) fn side_of(&self, number: usize, level: usize) -> Option<Side> {
+        let (own, body) = (&self.statements[number].original, &self.body().original);
+        (own.shared_loops(body) == level + 1 && body.dimensions.len() > level + 1).then(|| {
+            if own.positions[level + 1] < body.positions[level + 1] { Side::Before } else { Side::After }
+        })
+    }
+
+    /// The reads after the statements ahead go to the copies. In another invocation the array may lie elsewhere.
+    fn expand_array(&mut self, site: usize, over: Height) {
+        let top = self.level(over);
+        let Some((readers, extent)) = self.saved_by(site, top) else { return };
+        for (number, place) in readers {
+            let own = &mut self.statements[number].references[place];
+            own.is_scalar = true;
+            if let Some(Address { form, .. }) = &mut own.address {
+                *form = AffineExpr { constant: form.constant.wrapping_add(EXPANDED_ADDRESS), ..form.clone() }
+                    .with(top, extent);
+            }
+        }
     }
 
     fn separate(&mut self, band: Band, side: Side) {
@@ -204,7 +232,10 @@ impl Nest {
             vec![Dimension::Tile { level: outer, length: factor }, nest.index(0), nest.index(1)]
         });
         let saved = (Work::OVERHEAD_INSTRUCTIONS + shared as f64) * (1.0 - 1.0 / factor as f64);
-        self.lighten(saved, |work| work.chain_cycles / factor as f64);
+        // A sum over both loops stays one chain.
+        let stores = self.statements.iter().flat_map(|own| own.streams()).filter(|own| own.writes);
+        let chains = if { stores }.any(|own| own.stride(outer) != 0) { factor as f64 } else { 1.0 };
+        self.lighten(saved, |work| work.chain_cycles / chains);
         // The copies are straight code, and the order of their accesses hardly changes the misses.
         self.statements.iter_mut().for_each(|statement| statement.is_moved = false);
     }
@@ -275,7 +306,12 @@ impl Nest {
     /// What is left is small, so its few rows are taken for one.
     fn contract(&mut self, array: usize) {
         let body = self.body();
-        let own = || self.kernels.iter().flat_map(|own| self.statements[*own].streams()).filter(|own| own.array == Some(array));
+        let own = || {
+            self.kernels
+                .iter()
+                .flat_map(|own| self.statements[*own].streams())
+                .filter(|own| own.array == Some(array))
+        };
         let first = own().map(|own| own.extent.0).min().unwrap_or(0);
         let level = (0..body.loops.len()).find(|level| own().any(|own| own.stride(*level) != 0)).unwrap_or(0);
         self.rewrite(
@@ -283,8 +319,14 @@ impl Nest {
             |own| {
                 let row_bytes = own.stride(level).unsigned_abs().max(1);
                 let Some(Address { form, .. }) = &mut own.address else { return };
-                let constant = (first + form.constant.cast_unsigned().abs_diff(first) % row_bytes).cast_signed();
-                (*form, own.extent) = (AffineExpr { constant, ..form.clone() }.with(level, 0), (first, first + row_bytes));
+                let constant =
+                    (first + form.constant.cast_unsigned().abs_diff(first) % row_bytes).cast_signed();
+                (*form, own.extent) =
+                    (AffineExpr { constant, ..form.clone() }.with(level, 0), (first, first + row_bytes));
+                // A scalar misses nothing.
+                if !own.is_stream() {
+                    own.sites.clear();
+                }
             },
         );
     }
@@ -312,15 +354,17 @@ impl Nest {
         self.rewrite(
             |own| own.array == Some(array),
             |own| {
-                let Some(Address { form, table, .. }) = &mut own.address else { return };
-                let entries = table.iter_mut().flat_map(|(_, entries)| entries);
-                entries.for_each(|entry| {
-                    *entry = place(form.constant + *entry).wrapping_sub(place(form.constant))
-                });
+                let Some(Address { form, table, sampled }) = &mut own.address else { return };
+                let step = |bytes: i64| moved((bytes + row_bytes / 2).div_euclid(row_bytes), bytes);
+                if let Some((sample, _)) = sampled {
+                    *sample = sample.rearranged(origin, rows * row_bytes, place, step).into();
+                }
+                if let Some((_, entries)) = table {
+                    let moved = |entry: &i64| place(form.constant + entry).wrapping_sub(place(form.constant));
+                    *entries = entries.iter().map(moved).collect();
+                }
                 form.constant = place(form.constant);
-                form.coefficients
-                    .iter_mut()
-                    .for_each(|step| *step = moved((*step + row_bytes / 2).div_euclid(row_bytes), *step));
+                form.coefficients.iter_mut().for_each(|own| *own = step(*own));
             },
         );
     }

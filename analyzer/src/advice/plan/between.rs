@@ -80,15 +80,18 @@ pub(super) fn homes(
     let has_call = |home: Home| {
         home == Home::Body && loops[0].uses().any(|each| each.role == stridescope_program::syntax::Role::Call)
     };
+    // A name without a subscript may stand for an element: a Fortran argument, a C++ reference.
+    let (innermost, location) = (loops[leaf - top], draft.location(reference));
+    let body = innermost.own().body_start..innermost.own().span.end;
+    let is_alias = reference.stride(level) != 0 && innermost.frame_in(draft.facts, &body, location).is_some();
     all.retain(|home| {
         has_call(*home)
+            || *home == Home::Body && is_alias
             || matches!(home, Home::Beside(at, _) if *at < top)
             || uses_at(*home).iter().any(|each| if reference.writes { each.writes() } else { each.reads() })
     });
     let is_written_at = |home: &Home| {
-        uses_at(*home)
-            .iter()
-            .any(|each| loops[0].frame_in(draft.facts, &each.statement, draft.location(reference)).is_some())
+        uses_at(*home).iter().any(|each| loops[0].frame_in(draft.facts, &each.statement, location).is_some())
     };
     if let Some(place) = all.iter().position(is_written_at) {
         let home = all.remove(place);

@@ -47,6 +47,14 @@ impl Draft<'_> {
             };
             let is_free = !(piece.is_affine() && own.is_affine()) || is_twin && !piece.is_certain;
             (is_free || self.node(node).bounds.iter().any(follows)).then_some(())?;
+            // Straight code lies a whole number of the loop's steps from its first.
+            let is_straight = own.node == node
+                && self.parent(node) == Some(piece.node)
+                && piece.is_affine()
+                && own.is_affine();
+            (!is_straight
+                || (piece.constant() - own.constant()).checked_rem(step).is_none_or(|rest| rest == 0))
+            .then_some(())?;
             let iterations = |bytes: i64| match bytes {
                 ..=0 => Some(0),
                 _ if !is_foreseen => is_twin.then_some(0),

@@ -217,6 +217,12 @@ fn recover_indices(draft: &mut Draft, occurrences: &[&Occurrence]) {
     for node in 0..draft.nest.nodes.len() {
         let occurrence = occurrences.iter().find(|own| own.kernel.path().contains(&node));
         let level = draft.node(node).level();
+        let is_open = |own: &&Occurrence| {
+            own.kernel.leaf == node && (0..level).any(|outer| slope(own, outer, level).is_none())
+        };
+        if occurrence.is_some_and(is_open) && draft.children(Some(node)).is_empty() {
+            draft.straighten_band(node);
+        }
         draft.nest.recover_index(node, |outer| slope(occurrence?, outer, level));
     }
 }
@@ -261,12 +267,17 @@ fn add_shape(nest: &mut Nest, occurrences: &[&Occurrence], first: usize) {
         CompiledNest::by_counters(occurrence.program.facts, kernel.nest.function, kernel.nest.shape);
     epilogues(occurrence).for_each(|other| compiled.append(other));
     let mut draft = Draft::new(occurrence.code, compiled);
-    // Loops inside a leaf sweep nothing, so their accesses count as the leaf's.
+    // Loops inside a leaf sweep next to nothing, so their accesses count as the leaf's.
     let leaves: Vec<usize> = Kernel::all_in(kernel.nest).map(|each| each.leaf).collect();
     for number in 0..draft.nest.references.len() {
         let path = &draft.node(draft.nest.references[number].node).path;
         if let Some((level, &leaf)) = path.iter().enumerate().find(|(_, node)| leaves.contains(node)) {
             let own = &mut draft.nest.references[number];
+            own.address.take_if(|address| address.moves_within(level + 1..address.form.coefficients.len()));
+            (own.is_certain, own.sample) = (
+                own.is_certain && (own.node == leaf || own.address.is_some()),
+                own.sample.take().filter(|_| own.node == leaf),
+            );
             own.node = leaf;
             own.address.iter_mut().for_each(|address| address.form.coefficients.truncate(level + 1));
         }

@@ -4,6 +4,7 @@
 //! and `neighbours` find the steps that the source needs first, and `words` says each step.
 
 mod apply;
+mod bands;
 mod between;
 mod draft;
 mod fragments;
@@ -14,6 +15,7 @@ pub(super) mod prepare;
 mod remedy;
 mod reroll;
 mod scalars;
+mod scratch;
 mod words;
 
 pub(super) use lift::{lift, rotated_in};
@@ -92,6 +94,13 @@ pub(super) enum Step {
         variable: Option<String>,
         over: Vec<Height>,
     },
+    /// Saves a small array for each iteration of a loop, once what stands ahead of its inner loop has run. The site
+    /// reads it, unless the compiler keeps it in registers.
+    ExpandArray {
+        variable: Option<String>,
+        site: Option<usize>,
+        over: Height,
+    },
     /// Distributes what stands on one side of the band's inner loops, or of the second of two loops to fuse.
     Separate {
         band: Option<Band>,
@@ -131,13 +140,14 @@ pub(super) enum Step {
         iterations: i64,
         has_rows: bool,
     },
-    Remedy(Remedy),
+    Remedy(Box<Remedy>),
     Pad(Vec<Padding>),
     SplitRecord(Split),
     Transpose(Table),
     /// Keeps what these sites access in a register during the leaf. The first is the one to name.
     Hoist {
         sites: Vec<usize>,
+        stores: bool,
     },
     /// Takes these instructions' tests out of the leaf.
     Unswitch {
@@ -175,7 +185,7 @@ impl Step {
     pub(super) fn kind(&self) -> Kind {
         match self {
             Self::ComputeIndex { .. } | Self::Sink { .. } => Kind::ComputeIndex,
-            Self::ExpandScalar { .. } => Kind::ExpandScalar,
+            Self::ExpandScalar { .. } | Self::ExpandArray { .. } => Kind::ExpandScalar,
             Self::Separate { .. } | Self::Distribute { .. } => Kind::Distribute,
             Self::Interchange { .. } => Kind::Interchange,
             Self::Tile { .. } => Kind::Tile,
@@ -204,7 +214,9 @@ impl Plan {
 
     /// They reuse addresses, and so have a proof of their own.
     pub(super) fn without_contractions(&self) -> Self {
-        Self::of(Vec::from_iter(self.steps.iter().filter(|step| !matches!(step, Step::Contract { .. })).cloned()))
+        Self::of(Vec::from_iter(
+            self.steps.iter().filter(|step| !matches!(step, Step::Contract { .. })).cloned(),
+        ))
     }
 
     pub(super) fn band(&self) -> Option<Band> {

@@ -8,7 +8,8 @@ use stridescope_program::syntax::{Function, Role, Use, holds};
 
 use super::lift::is_index_known;
 use super::scalars::{self, Need, Section};
-use super::{Band, Nest, Plan, Side, Step};
+use super::{Band, Nest, Plan, Side, Step, scratch};
+use crate::advice::finding::Kind;
 use crate::advice::occurrence::Occurrence;
 use crate::advice::source::SourceLoop;
 
@@ -98,7 +99,15 @@ fn without_source(occurrence: &Occurrence, nest: &Nest, band: Band, sinks: bool)
             lines: Vec::new(),
         }));
     }
-    Plan::of(steps)
+    // The outer loops may have their source, though the inner ones lie in a callee.
+    let outer = occurrence.names()[occurrence.level(band.outer)..occurrence.level(band.inner)].iter();
+    let carried = outer
+        .filter_map(|name| name.source.as_ref().filter(|own| own.own().is_understood))
+        .filter_map(scalars::carried);
+    Plan {
+        doubts: carried.map(|name| format!("`{name}` passes from one iteration into the next")).collect(),
+        ..Plan::of(steps)
+    }
 }
 
 fn from_source(loops: &[&SourceLoop], band: Band, sinks: bool) -> Plan {
@@ -136,12 +145,20 @@ fn from_source(loops: &[&SourceLoop], band: Band, sinks: bool) -> Plan {
                 variable,
                 over: (band.outer - depth..=band.outer).rev().collect(),
             }),
+            Need::Save => plan.steps.push(Step::ExpandArray { variable, site: None, over: band.outer }),
             Need::Doubt => plan.doubts.push(format!(
                 "`{name}` runs on from one iteration into the next, and is no simple function of the indices"
             )),
         }
     }
-    plan.steps.sort_by_key(|step| matches!(step, Step::ExpandScalar { .. }));
+    plan.steps.sort_by_key(|step| step.kind() == Kind::ExpandScalar);
+    for (name, writers, depth) in scalars::scratch_arrays(loops, &sections) {
+        let variable = Some(name.to_owned());
+        plan.steps.push(match writers.iter().all(|own| own.side == Some(Side::Before) && own.depth == 0) {
+            true => Step::ExpandArray { variable, site: None, over: band.outer },
+            false => Step::ExpandScalar { variable, over: (band.outer - depth..=band.outer).rev().collect() },
+        });
+    }
     plan.steps.splice(..0, has_call(top).then_some(Step::ComputeIndex { variable: None }));
     if has_call(top)
         && sections
@@ -210,6 +227,7 @@ pub(crate) fn for_reordering(occurrence: &Occurrence, nest: &Nest, reordering: &
     let in_triangle = occurrence.written(top).filter(|_| !nest.body().is_rectangular_from(top));
     let last_value = in_triangle.and_then(|loops| last_values(loops[0]).next());
     for plan in &mut plans {
+        scratch::add_expansions(plan, occurrence, nest, band);
         plan.steps.extend_from_slice(reordering);
         plan.doubts.extend(overlap(occurrence));
         plan.doubts.extend(last_value.map(other_comes_last));

@@ -8,34 +8,59 @@ use crate::advice::loop_names::LoopName;
 pub(crate) enum Isolation {
     /// Their elements alternate.
     Deal,
-    Align { bytes: u64 },
-    Pad { to_bytes: u64 },
+    Align {
+        bytes: u64,
+    },
+    Pad {
+        to_bytes: u64,
+    },
 }
 
 #[derive(Debug, Clone)]
 pub(crate) enum Remedy {
-    Prefetch { in_loop: LoopName, iterations: u64 },
+    Prefetch {
+        in_loop: LoopName,
+        iterations: u64,
+    },
     /// With what to sort them by, as it is shown.
-    SortLookups { by: Option<String> },
+    SortLookups {
+        by: Option<String>,
+    },
     /// So that neighbouring entries of an index array point close together.
-    Renumber { index: String },
+    Renumber {
+        index: String,
+    },
     SortOrRenumber,
     LayOutNodes,
     KeepScratch,
-    Isolate { how: Isolation, arrays: Vec<usize> },
+    Isolate {
+        how: Isolation,
+        arrays: Vec<usize>,
+    },
     /// Brings the iterations of a loop that use the same data together.
-    Regroup { in_loop: LoopName },
+    Regroup {
+        in_loop: LoopName,
+    },
     /// These three come from a timer's samples.
-    MakeInnermost { outer: LoopName },
-    Tile { outer: LoopName, inner: LoopName },
-    PadRows { bytes: u64 },
+    MakeInnermost {
+        outer: LoopName,
+    },
+    Tile {
+        outer: LoopName,
+        inner: LoopName,
+    },
+    PadRows {
+        bytes: u64,
+    },
 }
 
 impl Remedy {
     pub(crate) fn kind(&self) -> Kind {
         match self {
             Self::Prefetch { .. } => Kind::Prefetch,
-            Self::SortLookups { .. } | Self::Renumber { .. } | Self::SortOrRenumber | Self::LayOutNodes => Kind::Irregular,
+            Self::SortLookups { .. } | Self::Renumber { .. } | Self::SortOrRenumber | Self::LayOutNodes => {
+                Kind::Irregular
+            }
             Self::KeepScratch => Kind::Allocation,
             Self::Isolate { .. } => Kind::FalseSharing,
             Self::Regroup { .. } => Kind::Reuse,
@@ -47,17 +72,27 @@ impl Remedy {
 
     fn sentence(&self) -> String {
         match self {
-            Self::Prefetch { in_loop, iterations } => format!("prefetch this element {iterations} iterations of {in_loop} ahead"),
+            Self::Prefetch { in_loop, iterations } => {
+                format!("prefetch this element {iterations} iterations of {in_loop} ahead")
+            }
             Self::SortLookups { by: Some(key) } => format!("sort the lookups by {key}"),
             Self::SortLookups { by: None } => "sort the lookups, so that they visit the data in order".into(),
-            Self::Renumber { index } => format!("renumber the data, so that neighbouring entries of {index} point close together"),
+            Self::Renumber { index } => {
+                format!("renumber the data, so that neighbouring entries of {index} point close together")
+            }
             Self::SortOrRenumber => "sort the lookups, or renumber the data that they reach".into(),
             Self::LayOutNodes => "lay the nodes out in the order of their visits, or use an array".into(),
             Self::KeepScratch => "allocate the scratch arrays once, and keep them from step to step".into(),
             Self::Isolate { how: Isolation::Deal, .. } => "give each thread whole lines".into(),
-            Self::Isolate { how: Isolation::Align { bytes }, .. } => format!("align each thread's data to {bytes} bytes"),
-            Self::Isolate { how: Isolation::Pad { to_bytes }, .. } => format!("pad each thread's data to {to_bytes} bytes"),
-            Self::Regroup { in_loop } => format!("bring together the iterations of {in_loop} that use the same data"),
+            Self::Isolate { how: Isolation::Align { bytes }, .. } => {
+                format!("align each thread's data to {bytes} bytes")
+            }
+            Self::Isolate { how: Isolation::Pad { to_bytes }, .. } => {
+                format!("pad each thread's data to {to_bytes} bytes")
+            }
+            Self::Regroup { in_loop } => {
+                format!("bring together the iterations of {in_loop} that use the same data")
+            }
             Self::MakeInnermost { outer } => format!("make {outer} the innermost loop"),
             Self::Tile { outer, inner } => format!("tile {outer} and {inner}"),
             Self::PadRows { bytes } => format!("make the rows {bytes} bytes longer"),

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use stridescope_program::syntax::{self, Role, Use};
+use stridescope_program::syntax::{self, Role, Subscript, Use};
 
 use super::Side;
 use super::between::beside;
@@ -26,22 +26,57 @@ pub(super) enum Need {
     Reread,
     /// An element for each iteration of the loops down to this depth.
     Expand(usize),
+    /// It runs on ahead of the inner loops, which need its value in each iteration of the outermost.
+    Save,
     /// It runs on through the nest in some other way.
     Doubt,
+}
+
+/// Whether the same elements of an array are used in every iteration of a band.
+fn stays_throughout(band: &[&SourceLoop], array: &str) -> bool {
+    let mut moving = changed(band[0]);
+    moving.extend(band.iter().filter_map(|own| own.own().variable.as_deref()));
+    let mut subscripts =
+        band[0].uses().filter(|each| each.name == array).filter_map(|each| each.subscript.as_ref());
+    subscripts.all(|own| !own.names.iter().any(|name| moving.contains(&name.as_str())))
+}
+
+/// A scalar or a fixed element that an iteration of a loop takes from the one before, and that is no mere counter.
+pub(super) fn carried(own: &SourceLoop) -> Option<String> {
+    let own = &with_fixed_elements_as_scalars(&[own])[0];
+    let is_carried = |name: &&str| {
+        let uses = || own.uses().filter(|each| each.name == *name && each.is_scalar());
+        !is_private(own, name)
+            && uses().any(|each| each.role == Role::Read)
+            && !uses().filter(|each| each.writes()).all(|each| is_step(own, each))
+    };
+    changed(own).into_iter().find(is_carried).map(String::from)
 }
 
 /// The same loops, with each element that they write and that stays in one place, such as `*sum`, as a scalar.
 pub(super) fn with_fixed_elements_as_scalars(loops: &[&SourceLoop]) -> Vec<SourceLoop> {
     let (top, mut function) = (loops[0], (*loops[0].function).clone());
-    let written: Vec<&Use> = top.fixed_elements(top).filter(|each| each.writes()).collect();
+    // One that is also reached as part of a section, or by a short loop, stays an element of its array.
+    let is_apart = |own: &&Use| {
+        let mut others =
+            top.uses().filter(|each| each.name == own.name).filter_map(|each| each.subscript.as_ref());
+        let is_single = |other: &Subscript| {
+            !other.text.contains(':') && !other.names.iter().any(|name| top.changes(name))
+        };
+        others.all(is_single) || !stays_throughout(loops, &own.name)
+    };
+    let written: Vec<&Use> = top.fixed_elements(top).filter(|each| each.writes()).filter(is_apart).collect();
     for each in function
         .uses
         .iter_mut()
         .filter(|each| written.iter().any(|own| (&own.name, &own.subscript) == (&each.name, &each.subscript)))
     {
         let text = each.subscript.take().unwrap_or_default().text;
-        each.name =
-            if text.is_empty() { format!("*{}", each.name) } else { format!("{}[{text}]", each.name) };
+        each.name = match text.chars().next() {
+            None => format!("*{}", each.name),
+            Some('(') if text.ends_with(')') => format!("{}{text}", each.name),
+            Some(_) => format!("{}[{text}]", each.name),
+        };
     }
     let function = Arc::new(function);
     loops.iter().map(|own| SourceLoop { function: function.clone(), ..(*own).clone() }).collect()
@@ -77,6 +112,34 @@ pub(super) fn changed(top: &SourceLoop) -> Vec<&str> {
         names.extend((!names.contains(&each.name.as_str())).then_some(each.name.as_str()));
     }
     names
+}
+
+/// The arrays that pass between sections, and are the same in every iteration of the band. A compiler may keep such a
+/// one in registers. Each comes with the sections that write it, and the depth of the deepest that uses it.
+pub(super) fn scratch_arrays<'s>(
+    band: &[&SourceLoop],
+    sections: &'s [Section<'s>],
+) -> Vec<(&'s str, Vec<&'s Section<'s>>, usize)> {
+    let mut found = Vec::<(&str, _, _)>::new();
+    let stays = |each: &Use| each.subscript.is_some() && stays_throughout(band, &each.name);
+    for store in sections.iter().flat_map(|section| &section.uses).filter(|each| each.writes() && stays(each))
+    {
+        let with = |is_wanted: fn(&Use) -> bool| {
+            let holds = move |own: &&Section| {
+                own.uses
+                    .iter()
+                    .any(|each| each.name == store.name && each.subscript.is_some() && is_wanted(each))
+            };
+            sections.iter().filter(holds)
+        };
+        let deepest = with(|_| true).filter(|own| own.side.is_some()).map(|own| own.depth).max();
+        if let Some(deepest) = deepest
+            .filter(|_| with(|_| true).count() > 1 && found.iter().all(|(name, ..)| *name != store.name))
+        {
+            found.push((store.name.as_str(), with(Use::writes).collect(), deepest));
+        }
+    }
+    found
 }
 
 pub(super) fn is_subscript(top: &SourceLoop, name: &str) -> bool {
@@ -133,7 +196,7 @@ pub(super) fn need(top: &SourceLoop, sections: &[Section], name: &str) -> Need {
             _ if writes().all(|(section, _)| section.side == Some(Side::Before) && section.depth == 0)
                 && !is_subscript(top, name) =>
             {
-                Need::Expand(0)
+                Need::Save
             }
             _ if is_stepped => Need::Compute,
             [_] if !shapes_results => Need::Nothing,

@@ -3,7 +3,7 @@
 use stridescope_store::facts::file_name;
 
 use super::{Height, Nest, Part, Plan, Side, Split, Step};
-use crate::advice::finding::Edit;
+use crate::advice::finding::{Edit, Kind};
 use crate::advice::occurrence::Occurrence;
 use crate::place::short_name;
 
@@ -146,7 +146,9 @@ impl Wording<'_> {
         };
         let directive = (0..=outer).rfind(has_directive).map(|height| {
             let is_revisited = |own: &crate::advice::model::Reference| {
-                own.writes && (own.is_sampled() || (top..self.own().kernel.depth()).any(|level| own.stride(level) == 0))
+                own.writes
+                    && (own.is_sampled()
+                        || (top..self.own().kernel.depth()).any(|level| own.stride(level) == 0))
             };
             let mut others = self
                 .nest
@@ -155,11 +157,18 @@ impl Wording<'_> {
                 .iter()
                 .flat_map(|own| self.nest.body().references.iter().map(move |other| (own, other)));
             let is_parallel = !others.any(|(own, other)| {
-                is_revisited(own) || own.writes && own.may_overlap(other) && own.address != other.address
-            }) && !plan.steps.iter().any(|step| matches!(step, Step::ExpandScalar { .. }));
+                is_revisited(own)
+                    || own.writes
+                        && own.array == other.array
+                        && own.may_overlap(other)
+                        && own.address != other.address
+            }) && !plan.steps.iter().any(|step| step.kind() == Kind::ExpandScalar);
             match is_parallel {
                 true => "; keep the OpenMP directive on the outermost loop, with every index private".into(),
-                false => format!("; the OpenMP directive must stay on {}", self.loops([height])),
+                false => format!(
+                    "; each OpenMP thread must keep its own range of {}, and make the change within that",
+                    self.loops([height])
+                ),
             }
         });
         bounds.into_iter().chain(directive).collect::<Vec<String>>().concat()
@@ -184,9 +193,14 @@ impl Wording<'_> {
             }
             Step::ExpandScalar { variable: None, over } => {
                 format!(
-                    "make any scalar that the inner loop shares with the code around it an array over {}",
+                    "make any scalar or small array that passes from one side of the inner loop into it or past it, or out of it, an array over {} that has its value for each iteration",
                     self.short(over.iter().copied()).join(" and ")
                 )
+            }
+            Step::ExpandArray { variable, site, over } => {
+                let name = variable.as_ref().map(|name| format!("`{name}`"));
+                let name = name.or_else(|| Some(format!("each small array that {} reads", self.place((*site)?)))).unwrap_or_default();
+                format!("save a copy of {name} for each iteration of {}, just before its inner loop, and read that copy from there on", self.loops([*over]))
             }
             Step::Separate { band: None, lines, .. } if lines.is_empty() => {
                 "give each loop its own copy of any local or global scalar, with the value that it has there, and move anything else between the loops ahead of the first, or after the last if it uses their results"
@@ -260,7 +274,7 @@ impl Wording<'_> {
                 let arrays: Vec<&str> =
                     all.iter().map(|own| &*self.own().program.facts.arrays[own.array].name).collect();
                 format!(
-                    "lengthen each row of {} by {} bytes, in the allocation and in every index",
+                    "lengthen each row of {} by {} bytes, in the allocation and in every index, with a flat one split into its row and column",
                     arrays.join(" and "),
                     all[0].added_bytes
                 )
@@ -274,7 +288,7 @@ impl Wording<'_> {
                 table.row_bytes / table.element_bytes,
                 table.rows
             ),
-            Step::Hoist { sites } => format!(
+            Step::Hoist { sites, .. } => format!(
                 "keep what {} accesses at a fixed address in a local variable during {}",
                 self.place(sites[0]),
                 self.loops([0])
@@ -300,16 +314,25 @@ impl Wording<'_> {
     }
 
     /// Loops can change places only within one function.
-    fn inlining(&self, plan: &Plan) -> Option<String> {
+    pub(crate) fn inlining(&self, plan: &Plan) -> Option<String> {
         let (own, band) = (self.own(), plan.band()?);
-        let frame = |height: Height| own.code.header(own.loop_at(own.level(height))).map(|at| own.code.frame(at));
-        let is_apart = |height: &Height| match own.name(*height).source.as_ref().zip(own.name(height + 1).source.as_ref()) {
+        let frame =
+            |height: Height| own.code.header(own.loop_at(own.level(height))).map(|at| own.code.frame(at));
+        let is_apart = |height: &Height| match own
+            .name(*height)
+            .source
+            .as_ref()
+            .zip(own.name(height + 1).source.as_ref())
+        {
             Some((inner, outer)) => !inner.is_in_function_of(outer),
             None => frame(*height) != frame(height + 1),
         };
-        let name = |height: Height| own.name(height).function.as_ref().map_or("the callee".into(), |name| format!("`{name}`"));
+        let name = |height: Height| {
+            own.name(height).function.as_ref().map_or("the callee".into(), |name| format!("`{name}`"))
+        };
         let callees: Vec<String> = (band.inner..band.outer).rev().filter(is_apart).map(name).collect();
-        (!callees.is_empty()).then(|| format!("write out {} in place of its call, and ", callees.join(" and ")))
+        (!callees.is_empty())
+            .then(|| format!("write out {} in place of its call, and ", callees.join(" and ")))
     }
 
     pub(crate) fn edits(&self, plan: &Plan) -> Vec<Edit> {
@@ -322,6 +345,9 @@ impl Wording<'_> {
                 }
                 Step::ExpandScalar { variable, over } => {
                     (edit.variable, edit.loops) = (variable.clone(), self.short(over.iter().copied()))
+                }
+                Step::ExpandArray { variable, over, .. } => {
+                    (edit.variable, edit.loops) = (variable.clone(), self.short([*over]))
                 }
                 Step::Separate { side, lines, .. } => {
                     (edit.lines, edit.amounts) =
@@ -357,7 +383,9 @@ impl Wording<'_> {
                         self.kernels.iter().filter_map(|own| own.name(plan.outermost()).line).collect();
                 }
                 Step::Pad(all) => edit.amounts = vec![all[0].added_bytes],
-                Step::Contract { variable, iterations, .. } => (edit.variable, edit.amounts) = (variable.clone(), vec![*iterations]),
+                Step::Contract { variable, iterations, .. } => {
+                    (edit.variable, edit.amounts) = (variable.clone(), vec![*iterations])
+                }
                 Step::Remedy(remedy) => edit = remedy.edit(),
                 Step::SplitRecord(_) | Step::Transpose(_) | Step::Hoist { .. } | Step::Unswitch { .. } => {}
             }

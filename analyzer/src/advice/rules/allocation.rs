@@ -11,7 +11,7 @@ use crate::place::{is_in_system_library, place_of};
 
 const PAGE_BYTES: u64 = 4096;
 /// To take the fault, clear the page, and later unmap it.
-const FAULT_CYCLES: f64 = 3000.0;
+const FAULT_CYCLES: f64 = 6000.0;
 /// An array that is mapped again fewer times is no scratch of a step.
 const MIN_ROUNDS: u64 = 3;
 

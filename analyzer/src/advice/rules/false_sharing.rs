@@ -15,8 +15,8 @@ use crate::threads::sharing::{Group, LINE_BYTES, name_of};
 
 /// Cycles for an update of a line that stays in the core, and what it adds when other cores want the line too.
 /// An atomic update waits for the line. Plain ones queue in the store buffer, and go out several to a transfer.
-const ATOMIC_CYCLES: (f64, f64) = (18.0, 70.0);
-const PLAIN_CYCLES: (f64, f64) = (5.0, 3.5);
+const ATOMIC_CYCLES: (f64, f64) = (18.0, 90.0);
+const PLAIN_CYCLES: (f64, f64) = (5.0, 14.0);
 /// Stores that are never loaded again hardly wait at all.
 const STORE_ONLY_CYCLES: f64 = 1.0;
 /// Under this, the threads only brush against each other, as at the edges of their chunks.

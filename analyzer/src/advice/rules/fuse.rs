@@ -39,7 +39,9 @@ fn neighbouring_levels(first: &HotLoop, second: &HotLoop) -> Option<usize> {
         others.all(|other| is_minor(kernel, other))
     };
     // The loops of inlined callees are not in the order in which they run.
-    let is_inlined = |own: &HotLoop| own.code.header(own.loop_at(own.kernel.innermost())).is_some_and(|at| own.code.frame(at) > 0);
+    let is_inlined = |own: &HotLoop| {
+        own.code.header(own.loop_at(own.kernel.innermost())).is_some_and(|at| own.code.frame(at) > 0)
+    };
     if is_inlined(first) || is_inlined(second) {
         return None;
     }
@@ -109,16 +111,27 @@ fn plan(experiment: &Experiment, levels: usize) -> Plan {
 fn contracted(experiment: &Experiment, mut best: (Plan, Verdict)) -> (Plan, Verdict) {
     let (fused, hot_loop) = (best.0.apply(&experiment.nest), experiment.hot_loop());
     let (facts, height) = (experiment.facts(), best.0.outermost());
-    let stores = experiment.nest.kernels.iter().flat_map(|own| experiment.nest.statements[*own].streams()).filter(|own| own.writes);
+    let stores = experiment
+        .nest
+        .kernels
+        .iter()
+        .flat_map(|own| experiment.nest.statements[*own].streams())
+        .filter(|own| own.writes);
     for store in stores {
-        let Some((array, iterations)) = store.array.and_then(|array| Some((array, legality::window(&fused, array, hot_loop.level(height))?))) else {
+        let Some((array, iterations)) = store
+            .array
+            .and_then(|array| Some((array, legality::window(&fused, array, hot_loop.level(height))?)))
+        else {
             continue;
         };
         let variable = hot_loop.program.source.array_at(facts, facts.sites[store.site].location, true);
         let mut plan = best.0.clone();
         plan.steps.push(Step::Contract { array, variable, iterations, has_rows: height > 0 });
-        let verdict = (best.1.legality == Legality::NoDependenceSeen).then(|| legality::judge(experiment, &plan));
-        best = verdict.filter(|own| own.legality == Legality::NoDependenceSeen).map_or(best, |verdict| (plan, verdict));
+        let verdict =
+            (best.1.legality == Legality::NoDependenceSeen).then(|| legality::judge(experiment, &plan));
+        best = verdict
+            .filter(|own| own.legality == Legality::NoDependenceSeen)
+            .map_or(best, |verdict| (plan, verdict));
     }
     best
 }

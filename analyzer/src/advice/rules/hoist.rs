@@ -21,7 +21,10 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     let Some(&chosen) = fixed.last().filter(|_| kernel.node(leaf).mean_trips() >= MIN_TRIPS) else {
         return Vec::new();
     };
-    let plan = Plan::of([Step::Hoist { sites: fixed.iter().rev().map(|own| own.site).collect() }]);
+    let plan = Plan::of([Step::Hoist {
+        sites: fixed.iter().rev().map(|own| own.site).collect(),
+        stores: chosen.writes,
+    }]);
     let may_alias = kernel.body().any(|other| other.moves_from(leaf) && (other.writes || chosen.writes));
     let aliasing = "the compiler must assume aliasing with the loop's other pointers; a local variable or `restrict` rules that out";
     vec![Proposal {

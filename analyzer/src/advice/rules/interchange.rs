@@ -44,7 +44,13 @@ fn is_walk(experiment: &Experiment, level: usize) -> bool {
 fn free_levels(experiment: &Experiment, end: usize) -> Range<usize> {
     let (hot_loop, loops) = (experiment.hot_loop(), &experiment.nest.body().loops[..end]);
     let runs_once = loops.iter().rposition(|own| own.mean_trips() < 1.5).map_or(0, |level| level + 1);
-    hot_loop.kernel.top().max(end.saturating_sub(MAX_LEVELS)).max(runs_once).max(hot_loop.first_written_level()).min(end)..end
+    hot_loop
+        .kernel
+        .top()
+        .max(end.saturating_sub(MAX_LEVELS))
+        .max(runs_once)
+        .max(hot_loop.first_written_level())
+        .min(end)..end
 }
 
 /// The levels around the innermost loops, if those are short or irregular, and two or more are left.
@@ -66,7 +72,9 @@ fn orders_of(experiment: &Experiment, free: Range<usize>) -> Vec<Vec<usize>> {
     let cost = |order: &[usize]| stride_cost(experiment, &order[..free.end]);
     // Steps say little of where an irregular access finds its data again.
     let is_irregular = (free.end..present.len()).any(|level| is_walk(experiment, level));
-    orders.retain(|order| cost(order) < 0.97 * cost(&present) || is_irregular && order[free.end - 1] != free.end - 1);
+    orders.retain(|order| {
+        cost(order) < 0.97 * cost(&present) || is_irregular && order[free.end - 1] != free.end - 1
+    });
     orders.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
     orders
 }
@@ -74,8 +82,12 @@ fn orders_of(experiment: &Experiment, free: Range<usize>) -> Vec<Vec<usize>> {
 /// The orders of the levels that look better than the present one, the best first.
 pub(super) fn promising_orders(experiment: &Experiment) -> Vec<Vec<usize>> {
     let loops = &experiment.nest.body().loops;
-    let is_ragged_walk = is_walk(experiment, loops.len() - 1) && !loops[loops.len() - 1].is_exact;
-    if is_ragged_walk { Vec::new() } else { orders_of(experiment, free_levels(experiment, loops.len())) }
+    let (leaf, is_short) = (&loops[loops.len() - 1], around_walk(experiment).is_some());
+    if is_walk(experiment, loops.len() - 1) && (!leaf.is_exact || is_short) {
+        Vec::new()
+    } else {
+        orders_of(experiment, free_levels(experiment, loops.len()))
+    }
 }
 
 /// The step that gives the levels an order, unless they have it.
@@ -95,7 +107,9 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         let plans = prepare::for_reordering(hot_loop, &experiment.nest, std::slice::from_ref(&step));
         let Step::Interchange { order } = step else { return None };
         let details = vec![format!("order {}", experiment.wording().order(&plans[0], &order).join(" -> "))];
-        Some(Proposal { details, ..Proposal::of_reordering(experiment, plans, worst_access) })
+        let merges_calls =
+            worst_access.stride(levels[leaf]) == 0 && experiment.wording().inlining(&plans[0]).is_some();
+        Some(Proposal { details, merges_calls, ..Proposal::of_reordering(experiment, plans, worst_access) })
     };
     // The best orders may all move an outer loop that must stay, so the best that leaves each in place is tried too.
     let orders = promising_orders(experiment);
@@ -106,7 +120,8 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     let mut tried: Vec<Vec<usize>> =
         (0..orders.len()).filter(is_tried).map(|place| orders[place].clone()).collect();
     let outer = around_walk(experiment).map_or_else(Vec::new, |free| orders_of(experiment, free));
-    let untried: Vec<_> = outer.into_iter().take(MAX_TRIALS - 1).filter(|order| !tried.contains(order)).collect();
+    let untried: Vec<_> =
+        outer.into_iter().take(MAX_TRIALS - 1).filter(|order| !tried.contains(order)).collect();
     tried.extend(untried);
     tried.into_par_iter().filter_map(proposal).collect()
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
-use stridescope_store::facts::{AccessType, Facts, Formula, Site};
+use rustc_hash::{FxHashMap, FxHashSet};
+use stridescope_store::facts::{AccessType, Facts, LoopRuns, Shape, Site, SiteShape};
 
 use super::lookup::{Lookup, Origin};
 use crate::advice::code::Work;
@@ -18,17 +18,32 @@ use crate::place::place_of;
 const MIN_MISS_RATE: f64 = 0.2;
 /// Assumed where the site is in no known loop.
 const INSTRUCTIONS_PER_ACCESS: f64 = 15.0;
+const MIN_ROW_TRIPS: u64 = 2;
 const MAX_SERIAL_MISSES: f64 = 4.0;
 /// A prefetch must come this early, even if nothing else waits.
 const LEAD_CYCLES: f64 = 300.0;
 const DISTANCES: (u64, u64) = (4, 16);
 
-/// Sites that fitted a formula, or whose table of addresses is walked in more than one place.
+/// Whether a site fitted a formula. With a table of addresses, it must walk on from each: a probe or two are no row.
+fn is_regular(shape: &Shape, site: &SiteShape) -> bool {
+    let only_probes =
+        |own: &LoopRuns| own.index == site.in_loop && own.iterations / own.runs.max(1) < MIN_ROW_TRIPS;
+    site.formula.as_ref().is_some_and(|own| {
+        let mut steps = own.coefficients.iter().rev().skip(usize::from(shape.loops.iter().any(only_probes)));
+        own.table.is_none() || steps.any(|step| *step != 0)
+    })
+}
+
+/// Each site is judged in its longest shape, since a few addresses fit anything.
 fn regular_sites(facts: &Facts) -> FxHashSet<usize> {
-    let fitted = facts.functions.iter().flat_map(|function| &function.shapes).flat_map(|shape| &shape.sites);
-    let is_regular =
-        |formula: &Formula| formula.table.is_none() || formula.coefficients.iter().any(|step| *step != 0);
-    fitted.filter(|site| site.formula.as_ref().is_some_and(is_regular)).map(|site| site.site).collect()
+    let mut longest: FxHashMap<usize, (u64, bool)> = FxHashMap::default();
+    for shape in facts.functions.iter().flat_map(|function| &function.shapes) {
+        for site in &shape.sites {
+            let known = longest.entry(site.site).or_default();
+            *known = (site.accesses, is_regular(shape, site)).max(*known);
+        }
+    }
+    longest.into_iter().filter(|(_, (_, is_regular))| *is_regular).map(|(site, _)| site).collect()
 }
 
 /// The irregular accesses of one function to one array.
@@ -48,7 +63,12 @@ impl Group<'_> {
 
     fn compute_cycles(&self) -> f64 {
         let instructions = self.lookup.as_ref().map_or(INSTRUCTIONS_PER_ACCESS, |own| own.instructions);
-        self.worst.accesses as f64 * Work::cycles_to_issue(instructions).max(Work::ADD_CYCLES)
+        let chain = self
+            .lookup
+            .as_ref()
+            .filter(|own| own.origin == Origin::Search)
+            .map_or(0.0, |own| own.chain_cycles);
+        self.worst.accesses as f64 * Work::cycles_to_issue(instructions).max(Work::ADD_CYCLES).max(chain)
     }
 
     fn pattern(&self) -> Pattern {
@@ -100,10 +120,13 @@ impl Group<'_> {
 /// What is wrong, and what to do.
 fn diagnosis(group: &Group) -> (String, Remedy) {
     let (symptom, remedy) = match (group.origin(), group.lookup.as_ref().and_then(|own| own.index.clone())) {
-        (Origin::Chase, _) => ("each address comes from the load before, so every miss is waited for", Remedy::LayOutNodes),
-        (Origin::Search, _) => {
-            ("a search waits for each miss before its next step", Remedy::SortLookups { by: Some("their key".into()) })
+        (Origin::Chase, _) => {
+            ("each address comes from the load before, so every miss is waited for", Remedy::LayOutNodes)
         }
+        (Origin::Search, _) => (
+            "a search waits for each miss before its next step",
+            Remedy::SortLookups { by: Some("their key".into()) },
+        ),
         (Origin::Index, Some(index)) => {
             let symptom = format!("the address comes from {index}, and jumps about");
             return match group.lookup.as_ref().is_some_and(|own| own.is_list_of_neighbours) {
@@ -111,7 +134,9 @@ fn diagnosis(group: &Group) -> (String, Remedy) {
                 false => (symptom, Remedy::SortLookups { by: Some(index) }),
             };
         }
-        (Origin::Indirect, _) => ("the address comes from loaded data, and jumps about", Remedy::SortOrRenumber),
+        (Origin::Indirect, _) => {
+            ("the address comes from loaded data, and jumps about", Remedy::SortOrRenumber)
+        }
         _ => ("the addresses follow no pattern", Remedy::SortLookups { by: None }),
     };
     (symptom.into(), remedy)
@@ -139,7 +164,7 @@ fn reordering(facts: &Facts, group: &Group, line: f64) -> (Finding, f64) {
             "the gain is an estimate for the same data visited in order, not a replay".into(),
         ],
         symptom,
-        speedup: cycles / cost::overlapped(compute, after.cycles(Pattern::of_stream(0, 1e9), writes)),
+        speedup: cycles / cost::overlapped(compute, after.cycles(Pattern::of_stream(0), writes)),
         misses_after: after.rounded(),
         ..group.finding(facts, remedy, line)
     };
@@ -195,8 +220,8 @@ pub(crate) fn find(program: &Program, run_cycles: f64) -> (Vec<Finding>, f64) {
     };
     let groups: Vec<Group> = sites.into_iter().filter_map(group).collect();
     let surplus = |own: &Group| {
-        let [real, assumed] =
-            [own.waiting_cycles(own.pattern()), own.traffic.cycles(Pattern::Scattered, false)];
+        let real = own.waiting_cycles(own.pattern());
+        let assumed = own.sites.iter().map(|site| cost::site_cycles(&facts.sites[*site])).sum();
         (cost::overlapped(own.compute_cycles(), real) - cost::overlapped(own.compute_cycles(), assumed))
             .max(0.0)
     };
@@ -219,7 +244,10 @@ pub(crate) fn find(program: &Program, run_cycles: f64) -> (Vec<Finding>, f64) {
 pub(crate) fn tell_what_was_tried(findings: &mut [Finding], tried_sites: &[usize]) {
     for own in findings.iter_mut().filter(|own| own.kind == Kind::Irregular) {
         own.details.push(match own.sites.iter().any(|site| tried_sites.contains(site)) {
-            true => "no change to the loops helps as much: swapping and blocking those around it were replayed".into(),
+            true => {
+                "no change to the loops helps as much: swapping and blocking those around it were replayed"
+                    .into()
+            }
             false => "other orders of the loops were not tried".into(),
         });
     }

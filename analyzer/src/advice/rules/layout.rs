@@ -2,6 +2,7 @@
 
 use stridescope_store::facts::{Field, Record};
 
+use crate::advice::code::frames;
 use crate::advice::cost;
 use crate::advice::experiment::Experiment;
 use crate::advice::finding::Cause;
@@ -14,21 +15,22 @@ use crate::advice::sketch::Sketch;
 /// Without a record type, a longer step is more likely a column of a matrix.
 const MAX_UNTYPED_STRIDE_BYTES: i64 = 256;
 
-/// Where each reference falls in its record, counted from the array's start.
-fn offsets(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) -> Vec<u64> {
-    let offset = |reference: &&Reference| {
-        let origin = reference
-            .array
-            .map_or(references[0].extent.0, |array| hot_loop.program.facts.arrays[array].first_address);
-        reference.extent.0.wrapping_sub(origin) % record_bytes
-    };
-    references.iter().map(offset).collect()
+/// The start of the first record that some references reach. Records are counted from their array's start.
+fn origin(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) -> u64 {
+    let lowest = references.iter().map(|own| own.extent.0).min().unwrap_or(0);
+    let start =
+        references[0].array.map_or(lowest, |array| hot_loop.program.facts.arrays[array].first_address);
+    lowest.wrapping_sub(lowest.wrapping_sub(start) % record_bytes)
 }
 
 /// Which bytes of a record the references touch.
 fn used_bytes(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) -> Vec<bool> {
-    let mut used = vec![false; record_bytes as usize];
-    for (offset, reference) in offsets(hot_loop, references, record_bytes).into_iter().zip(references) {
+    let (mut used, origin) = (vec![false; record_bytes as usize], origin(hot_loop, references, record_bytes));
+    for reference in references {
+        // The references of an unrolled loop share their extent.
+        let address =
+            if reference.is_affine() { reference.constant().cast_unsigned() } else { reference.extent.0 };
+        let offset = address.wrapping_sub(origin).cast_signed().rem_euclid(record_bytes as i64) as u64;
         (offset..offset + u64::from(reference.size_bytes))
             .for_each(|byte| used[(byte % record_bytes) as usize] = true);
     }
@@ -50,15 +52,16 @@ fn split_fields(record: &Record, used: &[bool]) -> (Vec<String>, Vec<String>) {
 /// The record type whose touched fields the loop's source names.
 fn record_of<'s>(hot_loop: &HotLoop<'s>, references: &[&Reference], stride: u64) -> Option<&'s Record> {
     let facts = hot_loop.program.facts;
-    let lines = references.iter().filter_map(|reference| {
-        let at = facts.location_of(hot_loop.site(reference))?;
-        Some(
-            facts
-                .source_lines
-                .get(at.file.as_ref()?)?
-                .range(at.line?.saturating_sub(1)..=at.line?.saturating_add(1)),
-        )
-    });
+    // A callee may get one member of the record, and name only that member's own.
+    let lines =
+        references.iter().flat_map(|own| frames(facts, hot_loop.site(own).location)).filter_map(|at| {
+            Some(
+                facts
+                    .source_lines
+                    .get(at.file.as_ref()?)?
+                    .range(at.line?.saturating_sub(1)..=at.line?.saturating_add(1)),
+            )
+        });
     let words: Vec<&str> = lines
         .flatten()
         .flat_map(|(_, text)| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
@@ -104,9 +107,14 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
     };
     let fields: Vec<&Reference> = body.streams().filter(|reference| is_field(reference)).collect();
     let record = record_of(hot_loop, &fields, stride as u64);
+    // Blocks that lie one step apart, and that no type describes, are the rows of an array.
+    let is_rows = worst_access
+        .array
+        .map(|array| &experiment.facts().arrays[array])
+        .is_some_and(|array| array.blocks > 1 && array.bytes <= array.blocks.saturating_mul(stride as u64));
     let record_bytes = record
         .map(|record| record.size_bytes)
-        .or((stride <= MAX_UNTYPED_STRIDE_BYTES).then_some(stride as u64))?;
+        .or((stride <= MAX_UNTYPED_STRIDE_BYTES && !is_rows).then_some(stride as u64))?;
     let used = used_bytes(hot_loop, &fields, record_bytes);
     let (hot_bytes, record_bytes) = (used.iter().filter(|byte| **byte).count() as i64, record_bytes as i64);
     // A loop that passes over the records once is filling or reading them, which must happen in any layout.
@@ -114,8 +122,6 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
         body.run_instances * stride as f64 / (worst_access.extent.1 - worst_access.extent.0 + 1) as f64;
     (2 * hot_bytes <= record_bytes && passes >= 1.9).then_some(())?;
 
-    let origin =
-        worst_access.extent.0.wrapping_sub(offsets(hot_loop, &[worst_access], record_bytes as u64)[0]);
     let names = record.map(|record| (record.name.clone(), split_fields(record, &used)));
     let details = match &names {
         Some((_, (hot, cold))) => {
@@ -123,7 +129,8 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
         }
         None => vec!["the debug information names no record type of this size".into()],
     };
-    let extent = (origin, fields.iter().map(|own| own.extent.1).max()?);
+    let extent =
+        (origin(hot_loop, &fields, record_bytes as u64), fields.iter().map(|own| own.extent.1).max()?);
     let split = Split {
         array: worst_access.array,
         extent,

@@ -3,7 +3,7 @@
 use stridescope_program::evolution::{Graph, Id, Kind};
 use stridescope_store::facts::Site;
 
-use crate::advice::code::{Code, Flow};
+use crate::advice::code::{Code, Flow, chain_cycles};
 use crate::advice::loop_names::{self, LoopName};
 use crate::advice::occurrence::Program;
 
@@ -37,6 +37,8 @@ pub(super) struct Lookup {
     pub(super) is_list_of_neighbours: bool,
     /// That loop's, for each of these accesses.
     pub(super) instructions: f64,
+    /// Of one of its iterations, if every access hits.
+    pub(super) chain_cycles: f64,
     /// Whether the core waits for each lookup before it starts the next.
     pub(super) is_serial: bool,
     pub(super) is_prefetched: bool,
@@ -59,7 +61,8 @@ fn is_mispredicted(code: &Code, graph: &Graph, load: Id) -> bool {
 }
 
 fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lookup> {
-    let (Flow { graph, .. }, facts) = (Flow::of_loop(code, index)?, program.facts);
+    let (flow, facts) = (Flow::of_loop(code, index)?, program.facts);
+    let (chain_cycles, Flow { graph, .. }) = (chain_cycles(Some(&flow)), flow);
     let effect = graph.effects.get(&at)?;
     let (all, address_of) =
         (loads(&graph, effect.address), |load: &Id| graph.values[*load].selectors.clone());
@@ -97,6 +100,11 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
         let written = program.source.variable_of(facts, site).map(|name| format!("`{name}`"));
         written.or_else(|| Some(facts.arrays[site.arrays.first()?.0].name.clone()))
     };
+    // The branch may test another field of what was looked up.
+    let is_awaited = |load: Id| {
+        let is_lookup = Some(load) == effect.loaded || sites(&load).any(|site| site.stride_bytes.is_none());
+        is_lookup && is_mispredicted(code, &graph, load)
+    };
     Some(Lookup {
         origin,
         key: (code.function.process, code.loops[index].header_address),
@@ -106,8 +114,9 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
             .entries(index)
             .is_some_and(|entries| 1000.0 * entries as f64 > iterations),
         instructions: executed / code.executions(at).max(1) as f64,
+        chain_cycles,
         is_serial: executed / iterations > WINDOW_INSTRUCTIONS
-            || effect.loaded.is_some_and(|load| is_mispredicted(code, &graph, load)),
+            || graph.effects.values().filter_map(|own| own.loaded).any(is_awaited),
         is_prefetched: code
             .executed_in(index)
             .any(|each| code.instructions[each].name().starts_with("prefetch")),

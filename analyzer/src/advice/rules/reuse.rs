@@ -53,18 +53,50 @@ impl<'a> Nest<'a> {
         let mut fetched: BTreeMap<usize, f64> = BTreeMap::new();
         for (_, site) in self.sites_in(index) {
             for (array, accesses) in &site.arrays {
-                *fetched.entry(*array).or_default() += misses_at(site, point) * *accesses as f64 / site.accesses.max(1) as f64;
+                *fetched.entry(*array).or_default() +=
+                    misses_at(site, point) * *accesses as f64 / site.accesses.max(1) as f64;
             }
         }
         let least = 0.01 * fetched.values().sum::<f64>();
-        fetched.into_iter().filter(|(_, lines)| *lines > least).map(|(array, _)| self.facts().arrays[array].bytes as f64).sum()
+        fetched
+            .into_iter()
+            .filter(|(_, lines)| *lines > least)
+            .map(|(array, _)| self.facts().arrays[array].bytes as f64)
+            .sum()
+    }
+
+    /// Of a loop. Each of its inner loops waits for its own misses, and starts its streams anew in each run.
+    fn cycles(&self, index: usize, traffic: &dyn Fn(&Site) -> Traffic) -> f64 {
+        let (code, mut by_loop) = (self.code, BTreeMap::<Option<usize>, (f64, f64)>::new());
+        code.executed_in(index)
+            .for_each(|at| by_loop.entry(code.in_loop[at]).or_default().0 += code.own_executions(at));
+        let trips =
+            |own: usize| Some(code.executions(code.header(own)?) as f64 / code.entries(own)?.max(1) as f64);
+        let trips: BTreeMap<_, _> =
+            by_loop.keys().map(|own| (*own, own.and_then(trips).unwrap_or(1.0))).collect();
+        for &(site, at) in self.sites.iter().filter(|(_, at)| code.is_in(*at, index)) {
+            let (own, trips) = (&self.facts().sites[site], trips[&code.in_loop[at]]);
+            let in_runs = |stride: i64| Pattern::of_runs(stride, trips * stride.abs() as f64, i64::MAX);
+            by_loop.entry(code.in_loop[at]).or_default().1 += traffic(own).cycles(
+                own.stride_bytes.map_or(Pattern::Scattered, in_runs),
+                own.access_type != AccessType::Load,
+            );
+        }
+        by_loop
+            .values()
+            .map(|(instructions, waiting)| cost::overlapped(Work::cycles_to_issue(*instructions), *waiting))
+            .sum()
     }
 
     /// The loop that comes back to an instruction's data after `bytes` of other data, which the curve's `point` misses.
     fn carrier(&self, at: usize, bytes: f64, point: usize, line_bytes: f64) -> Option<usize> {
         let code = self.code;
-        let fetched = |index: usize| line_bytes * self.sites_in(index).map(|(_, site)| misses_at(site, point)).sum::<f64>();
-        let is_long = |index: &usize| code.entries(*index).is_some_and(|runs| fetched(*index) >= 1.5 * bytes * runs as f64);
+        let fetched = |index: usize| {
+            line_bytes * self.sites_in(index).map(|(_, site)| misses_at(site, point)).sum::<f64>()
+        };
+        let is_long = |index: &usize| {
+            code.entries(*index).is_some_and(|runs| fetched(*index) >= 1.5 * bytes * runs as f64)
+        };
         let index = code.loops_from(code.in_loop[at]).find(is_long)?;
         let each = fetched(index) / code.executions(code.header(index)?).max(1) as f64;
         // Where each iteration sweeps all the data, it is a time step. Where one holds both uses, they lie in two loops.
@@ -73,15 +105,26 @@ impl<'a> Nest<'a> {
     }
 }
 
-/// Whether a rule could move or tile a loop around a site.
-fn was_tried(replayed: &[&Experiment], code: &Code, index: usize, site: usize) -> bool {
-    replayed.iter().any(|own| {
-        let hot_loop = own.hot_loop();
-        let mut references = own.nest.statements.iter().flat_map(|own| own.streams());
-        let mut levels = (0..hot_loop.kernel.depth()).rev().enumerate();
-        std::ptr::eq(hot_loop.code, code)
-            && references.any(|each| each.sites.contains(&site))
-            && levels.any(|(height, level)| hot_loop.loop_at(level) == index && (height < TILED_LEVELS || level < hot_loop.kernel.top()))
+/// Whether a loop only repeats a kernel, or could be tiled with one that has most of the misses that matter.
+fn was_tried(
+    replayed: &[&Experiment],
+    code: &Code,
+    index: usize,
+    share_of: impl Fn(&[usize]) -> f64,
+) -> bool {
+    replayed.iter().filter(|own| std::ptr::eq(own.hot_loop().code, code)).any(|own| {
+        let (hot_loop, kernel) = (own.hot_loop(), own.hot_loop().kernel);
+        let Some(level) = (0..kernel.depth()).find(|level| hot_loop.loop_at(*level) == index) else {
+            return false;
+        };
+        let sites = Vec::from_iter(own.nest.body().streams().flat_map(|own| own.sites.iter().copied()));
+        match level < kernel.top() {
+            true => kernel
+                .nest
+                .references_in(kernel.path()[level])
+                .all(|own| !own.moves_from(level) || own.address.is_some()),
+            false => kernel.depth() - level <= TILED_LEVELS && share_of(&sites) >= MIN_CAUGHT_SHARE,
+        }
     })
 }
 
@@ -91,14 +134,23 @@ fn finding(program: &Program, nest: &Nest, replayed: &[&Experiment], run_cycles:
     // A real third level is shared, and no place to count on.
     let now = sizes.iter().position(|size| *size >= levels[last.min(1)].size_bytes)?;
     // A lookup that jumps about has no loop that brings it back.
-    let swept = || nest.sites.iter().map(|(site, at)| (*site, *at, &facts.sites[*site])).filter(|(.., own)| own.stride_bytes.is_some());
-    let total = |point: usize| swept().map(|(.., own)| misses_at(own, point)).sum::<f64>();
-    let enough = (now + 1..sizes.len()).find(|point| total(*point) <= (1.0 - MIN_CAUGHT_SHARE) * total(now))?;
+    let swept = || {
+        nest.sites
+            .iter()
+            .map(|(site, at)| (*at, &facts.sites[*site]))
+            .filter(|(_, own)| own.stride_bytes.is_some())
+    };
+    let total = |point: usize| swept().map(|(_, own)| misses_at(own, point)).sum::<f64>();
+    let enough =
+        (now + 1..sizes.len()).find(|point| total(*point) <= (1.0 - MIN_CAUGHT_SHARE) * total(now))?;
     let caught = |own: &Site| misses_at(own, now) - misses_at(own, enough);
-    let (site, at, worst) = swept().max_by(|a, b| caught(a.2).total_cmp(&caught(b.2)))?;
-    (swept().filter_map(|(.., own)| own.curve.get(now + 1)).sum::<u64>() >= MIN_SAMPLES).then_some(())?;
+    let (at, worst) = swept().max_by(|a, b| caught(a.1).total_cmp(&caught(b.1)))?;
+    (swept().filter_map(|(_, own)| own.curve.get(now + 1)).sum::<u64>() >= MIN_SAMPLES).then_some(())?;
     let index = nest.carrier(at, sizes[enough] as f64, enough - 1, cost::line_bytes(program.cache) as f64)?;
-    (!was_tried(replayed, code, index, site)).then_some(())?;
+    let share_of = |sites: &[usize]| {
+        sites.iter().map(|own| caught(&facts.sites[*own])).sum::<f64>() / (total(now) - total(enough))
+    };
+    (!was_tried(replayed, code, index, share_of)).then_some(())?;
 
     let improved = |own: &Site| {
         let mut traffic = Traffic::of_site(own);
@@ -106,16 +158,16 @@ fn finding(program: &Program, nest: &Nest, replayed: &[&Experiment], run_cycles:
         traffic.levels[1..].iter_mut().for_each(|misses| *misses = misses.min(kept));
         Traffic { tlb: traffic.tlb * traffic.levels[last] / (own.misses[last] as f64).max(1.0), ..traffic }
     };
-    let issuing = Work::cycles_to_issue(code.executed_in(index).map(|each| code.own_executions(each)).sum());
     let cost = |traffic: &dyn Fn(&Site) -> Traffic| {
-        let price = |own: &Site| traffic(own).cycles(Pattern::of_site(own), own.access_type != AccessType::Load);
         let all = Vec::from_iter(nest.sites_in(index).map(|(_, own)| traffic(own)));
-        (cost::overlapped(issuing, nest.sites_in(index).map(|(_, own)| price(own)).sum()), Traffic::sum(&all, levels.len()).rounded())
+        (nest.cycles(index, traffic), Traffic::sum(&all, levels.len()).rounded())
     };
     let [(before, misses_before), (after, misses_after)] = [cost(&Traffic::of_site), cost(&improved)];
     (before - after >= MIN_SHARE * run_cycles).then_some(())?;
 
-    let mut sufferers = Vec::from_iter(nest.sites_in(index).map(|(_, own)| own).filter(|own| caught(own) >= 0.1 * caught(worst)));
+    let mut sufferers = Vec::from_iter(
+        nest.sites_in(index).map(|(_, own)| own).filter(|own| caught(own) >= 0.1 * caught(worst)),
+    );
     sufferers.sort_by(|a, b| caught(b).total_cmp(&caught(a)));
     let mut arrays: Vec<String> = Vec::new();
     for (array, _) in sufferers.iter().filter_map(|own| own.arrays.first()) {
@@ -125,11 +177,14 @@ fn finding(program: &Program, nest: &Nest, replayed: &[&Experiment], run_cycles:
     chain.reverse();
     let level = chain.iter().position(|own| *own == index)?;
     let name = loop_names::of_loops(&program.source, code, &chain, |_| String::new()).swap_remove(level);
-    let ([least, most], place) = ([enough - 1, enough].map(|point| sizes[point] as f64 / f64::from(1 << 20)), place_of(facts, worst));
+    let ([least, most], place) =
+        ([enough - 1, enough].map(|point| sizes[point] as f64 / f64::from(1 << 20)), place_of(facts, worst));
     Some(Finding {
         details: vec![
             format!("{name} fetches {} again, after {least} to {most} MiB of other data", listed(&arrays)),
-            format!("a cache of {most} MiB would hold that; the gain is an estimate for an order that fetches it once"),
+            format!(
+                "a cache of {most} MiB would hold that; the gain is an estimate for an order that fetches it once"
+            ),
         ],
         related_lines: Vec::from_iter(name.line.filter(|_| name.file == place.file)),
         symptom: "fetches again what an earlier iteration had fetched".into(),
@@ -152,7 +207,11 @@ pub(crate) fn find(program: &Program, replayed: &[&Experiment], run_cycles: f64)
             let Some(root) = code.loops_from(code.in_loop[at]).last() else { continue };
             nests.entry(root).or_default().extend(code.sites_at(at).iter().map(|site| (*site, at)));
         }
-        Vec::from_iter(nests.into_values().filter_map(|sites| finding(program, &Nest { code, sites }, replayed, run_cycles)))
+        Vec::from_iter(
+            nests
+                .into_values()
+                .filter_map(|sites| finding(program, &Nest { code, sites }, replayed, run_cycles)),
+        )
     };
     program.codes.iter().filter(|_| program.cache.levels().len() > 1).flat_map(in_function).collect()
 }

@@ -33,7 +33,9 @@ fn around(experiment: &Experiment, inner: usize, worst_access: &Reference) -> Ve
 }
 
 fn best(tried: Vec<Proposal>) -> Vec<Proposal> {
-    Vec::from_iter(tried.into_iter().min_by(|a, b| a.prediction.after.cycles.total_cmp(&b.prediction.after.cycles)))
+    Vec::from_iter(
+        tried.into_iter().min_by(|a, b| a.prediction.after.cycles.total_cmp(&b.prediction.after.cycles)),
+    )
 }
 
 pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
@@ -49,7 +51,8 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     {
         return Vec::new();
     }
-    let blocks = around_walk(experiment).map_or_else(Vec::new, |free| best(around(experiment, free.end - 1, worst_access)));
+    let blocks = around_walk(experiment)
+        .map_or_else(Vec::new, |free| best(around(experiment, free.end - 1, worst_access)));
     if worst_access.is_scattered_in(depth - 1) && (!blocks.is_empty() || !body.loops[depth - 1].is_exact) {
         return blocks;
     }

@@ -1,5 +1,7 @@
 //! Transposition: a table whose columns are walked in an order that no loop of the nest can take over.
 
+use stridescope_store::facts::{AccessType, Site};
+
 use crate::advice::cost;
 use crate::advice::experiment::Experiment;
 use crate::advice::finding::Cause;
@@ -23,8 +25,8 @@ fn table(experiment: &Experiment, reference: &Reference) -> Option<Table> {
     let is_table =
         row_bytes >= 4 * line && row_bytes % element_bytes == 0 && rows >= MIN_ROWS && whole.blocks == 1;
     let is_whole_column = 2.0 * body.loops[leaf].mean_trips() > rows as f64;
-    let has_row_pointers =
-        !reference.address.as_ref()?.is_linear_in(leaf);
+    let has_row_pointers = reference.is_scattered_in(leaf)
+        || reference.address.as_ref()?.table.as_ref().is_some_and(|(level, _)| *level == leaf);
     (is_table && is_whole_column && !has_row_pointers && !(0..leaf).any(walks_rows)).then_some(Table {
         array,
         origin: whole.first_address,
@@ -42,13 +44,18 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         return Vec::new();
     };
     let mut proposal = Proposal::new(experiment, vec![Plan::of([Step::Transpose(table.clone())])], worst);
-    // Each loop that walks along the rows would pay what this one does now.
+    // Each loop that walks along the rows would pay what this one does now. One that fills it once can follow suit.
     let own = hot_loop.site(worst);
+    let fills_once = |site: &Site| {
+        let bytes = site.accesses.saturating_mul(site.size_bytes.unwrap_or(1).into());
+        site.access_type == AccessType::Store && bytes <= facts.arrays[table.array].bytes
+    };
     let along_rows = facts.sites.iter().enumerate().filter(|(number, site)| {
         site.stride_bytes
             .is_some_and(|stride| stride != 0 && stride.abs() < cost::line_bytes(experiment.cache()))
             && !proposal.prediction.sites.contains(number)
             && !is_in_system_library(facts, site)
+            && !fills_once(site)
     });
     let elements = along_rows.flat_map(|(_, site)| {
         let per_access = (i64::from(site.size_bytes.unwrap_or(1)) / table.element_bytes).max(1) as f64;
@@ -61,7 +68,10 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     let after = &mut proposal.prediction.after;
     (after.cycles, after.optimized_cycles) = (after.cycles + penalty, after.optimized_cycles + penalty);
     vec![Proposal {
-        details: vec!["the gain allows for the other loops that walk along its rows".into()],
+        details: vec![
+            "the gain allows for the other loops that walk along its rows, but for one that only fills it"
+                .into(),
+        ],
         symptom: format!("steps {} bytes, down a column", table.row_bytes),
         causes: vec![Cause::UnusedBytes],
         ..proposal

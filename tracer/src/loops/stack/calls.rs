@@ -1,9 +1,9 @@
 //! Follows a nest into the functions that it calls.
 
-use crate::loops::callees::Callees;
-use crate::loops::forest::Forest;
 use super::review::MAX_VAIN_REVIEWS;
 use super::{Access, LoopStack, Open, RoundAccess};
+use crate::loops::callees::Callees;
+use crate::loops::forest::Forest;
 
 /// Of nests that lie in each other's calls. Each costs every access once more.
 const MAX_FOLLOWING: usize = 3;
@@ -57,6 +57,7 @@ impl LoopStack {
         let (root, position) = (self.invocation.root, self.invocation.position);
         if self.is_fitting()
             && forest.nodes[root as usize].vain_reviews < MAX_VAIN_REVIEWS
+            && !forest.nodes[root as usize].is_foreign
             && self.callees.last().is_none_or(|own| own.position != position)
         {
             self.callees.push(Callees::new(root, position, self.invocation.samples_left));
@@ -65,7 +66,8 @@ impl LoopStack {
             own.called_at = if own.is_in_call() { own.called_at } else { self.instructions };
             own.enter(address);
         }
-        let surplus = self.callees.first().map(|own| own.position).filter(|_| self.callees.len() > MAX_FOLLOWING);
+        let surplus =
+            self.callees.first().map(|own| own.position).filter(|_| self.callees.len() > MAX_FOLLOWING);
         self.drop_callees(|own| own.is_abandoned || Some(own.position) == surplus, forest);
     }
 
@@ -85,7 +87,11 @@ impl LoopStack {
     }
 
     #[inline(never)]
-    pub(super) fn fit_for_callers(&mut self, accesses: impl Iterator<Item = Access> + Clone, forest: &Forest) {
+    pub(super) fn fit_for_callers(
+        &mut self,
+        accesses: impl Iterator<Item = Access> + Clone,
+        forest: &Forest,
+    ) {
         for own in &mut self.callees {
             for Access { site, address, ahead, .. } in accesses.clone() {
                 let Some(place) = own.place_of(site, forest) else { break };
@@ -97,7 +103,13 @@ impl LoopStack {
     }
 
     /// As `take_rounds`, which must follow, for the nests whose calls are followed.
-    pub(crate) fn follow_rounds(&mut self, steps: &[RoundStep], iterations: u64, rounds: u64, forest: &Forest) {
+    pub(crate) fn follow_rounds(
+        &mut self,
+        steps: &[RoundStep],
+        iterations: u64,
+        rounds: u64,
+        forest: &Forest,
+    ) {
         let top_in = |access: &RoundAccess, round: u64| Open {
             counter: self.top.counter + round * iterations + access.iterations_begun,
             ..self.top
@@ -110,7 +122,8 @@ impl LoopStack {
                     RoundStep::Return => own.leave(),
                     RoundStep::Access(access) => {
                         let Some(place) = own.place_of(access.stream.row, forest) else { continue };
-                        let (address, last) = (access.stream.address_in_round(rounds - 1), top_in(access, rounds - 1));
+                        let (address, last) =
+                            (access.stream.address_in_round(rounds - 1), top_in(access, rounds - 1));
                         if !own.fit_at(place).try_extend(address, last.run, last.counter, rounds) {
                             bent.push((place, access));
                         }

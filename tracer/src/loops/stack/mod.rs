@@ -12,7 +12,7 @@ use stridescope_cache::Stream;
 use super::MAX_DEPTH;
 use super::callees::Callees;
 use super::fit::Fit;
-use super::forest::{Forest, MAX_SHORT_INVOCATIONS, NO_LOOP, Node};
+use super::forest::{Forest, MAX_SAMPLED_SITES, MAX_SHORT_INVOCATIONS, NO_LOOP, Node};
 use super::invocation::Invocation;
 use super::weights::Weights;
 pub(crate) use calls::RoundStep;
@@ -397,7 +397,7 @@ impl LoopStack {
         if fit.observe(address, self.top.id(), self.top.run, counters) {
             return;
         }
-        if let Some((level, unbroken)) = unbroken {
+        if let Some((level, unbroken)) = unbroken.filter(|_| !fit.has_moved_within_its_array()) {
             fit.restore(unbroken);
             // The iterations so far make a shape of their own.
             for depth in 0..=level {
@@ -413,11 +413,18 @@ impl LoopStack {
             return self.fit_slowly(slot, address, forest);
         }
         fit.start_sample(counters, &mut invocation.samples_left);
-        if invocation.hopeless.is_none() && invocation.is_mostly_irregular(self.top.id()) {
-            invocation.hopeless = Some(self.top.id());
-            // A lone loop has no other order, but for a caller's nest.
-            if outer.is_empty() && forest.is_innermost(self.top.id()) && self.callees.last().is_none_or(|own| own.position != invocation.position) {
-                self.divide(0, forest);
+        if invocation.is_mostly_irregular(self.top.id()) {
+            invocation.hopeless.get_or_insert(self.top.id());
+            // A lone loop has no other order, and one with very many such sites cannot be replayed.
+            let is_alone = outer.is_empty()
+                && forest.is_innermost(self.top.id())
+                && self.callees.last().is_none_or(|own| own.position != invocation.position);
+            if is_alone
+                || forest.nodes[invocation.root as usize].is_foreign
+                || invocation.seen_fits().filter(|fit| fit.is_irregular()).count()
+                    > MAX_SAMPLED_SITES as usize
+            {
+                self.divide(outer.len(), forest);
             }
         }
     }

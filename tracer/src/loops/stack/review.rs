@@ -1,8 +1,8 @@
 //! Following calls and fitting irregular nests take time, so they go on only where advice may come of them.
 
+use super::LoopStack;
 use crate::loops::callees::Callees;
 use crate::loops::forest::Forest;
-use super::LoopStack;
 
 /// After so many in a row, a nest's calls are no longer followed.
 pub(super) const MAX_VAIN_REVIEWS: u8 = 2;
@@ -18,8 +18,8 @@ impl LoopStack {
         let wasteful = own.seen_fits().chain(callees.fits()).filter(|fit| fit.wastes_lines());
         let is_wasteful = wasteful.map(|fit| fit.accesses).sum::<u64>() * INSTRUCTIONS_PER_WASTE
             >= self.instructions.wrapping_sub(own.first_instruction);
-        let is_brief =
-            !callees.is_in_call() || self.instructions.wrapping_sub(callees.called_at) < MAX_CALL_INSTRUCTIONS;
+        let is_brief = !callees.is_in_call()
+            || self.instructions.wrapping_sub(callees.called_at) < MAX_CALL_INSTRUCTIONS;
         is_brief && callees.fits().next().is_some() && (is_wasteful || is_missing)
     }
 

@@ -1,9 +1,9 @@
 //! Sets aside the loops of some calls, which may go on later and on another thread, as a fiber's do.
 
+use super::{LoopStack, Open};
 use crate::loops::callees::Callees;
 use crate::loops::forest::Forest;
 use crate::loops::invocation::Invocation;
-use super::{LoopStack, Open};
 
 pub(crate) struct SuspendedLoops {
     /// Outermost first, as are the two that follow.
@@ -31,7 +31,11 @@ impl LoopStack {
     fn weigh(&mut self, open: &[Open], is_opening: bool, forest: &Forest) {
         let Some(weights) = &mut self.weights else { return };
         for id in open.iter().map(Open::id).filter(|id| forest.nodes[*id as usize].depth == 1) {
-            if is_opening { weights.open(id, self.instructions) } else { weights.close(id, self.instructions) }
+            if is_opening {
+                weights.open(id, self.instructions)
+            } else {
+                weights.close(id, self.instructions)
+            }
         }
     }
 
@@ -72,7 +76,8 @@ impl LoopStack {
             self.outer_invocations.push(std::mem::replace(&mut self.invocation, own));
         }
         for mut own in loops.callees {
-            (own.position, own.called_at) = (own.position.wrapping_add(rise), own.called_at.wrapping_add(pause));
+            (own.position, own.called_at) =
+                (own.position.wrapping_add(rise), own.called_at.wrapping_add(pause));
             self.callees.push(own);
         }
         (self.base, self.runs_started) =

@@ -57,7 +57,8 @@ impl Thread {
         let depth_key = self.calls.depth_key(stack_pointer);
         if self.calls.top() == depth_key {
             self.pop(forest);
-        } else if !self.jump(depth_key, target(), forest, fibers) && self.calls.top() - depth_key > NEAR_BYTES {
+        } else if !self.jump(depth_key, target(), forest, fibers) && self.calls.top() - depth_key > NEAR_BYTES
+        {
             // A fiber starts. Its function gets a frame, so that its loops can be set aside.
             self.push(0, depth_key.saturating_add(8), forest);
         }
@@ -72,13 +73,21 @@ impl Thread {
 
     /// Control has come to another frame than the innermost. Says whether that frame is known; it is then left.
     #[cold]
-    fn jump(&mut self, depth_key: u64, target: Option<u64>, forest: &mut Forest, fibers: &mut Fibers) -> bool {
+    fn jump(
+        &mut self,
+        depth_key: u64,
+        target: Option<u64>,
+        forest: &mut Forest,
+        fibers: &mut Fibers,
+    ) -> bool {
         let known = self.calls.find(depth_key).or_else(|| {
             self.resume(fibers.take_at(depth_key)?, forest);
             self.calls.find(depth_key)
         });
         let found = known.or_else(|| {
-            let calling = |calls: &CallStack| calls.frames.iter().rposition(|own| target.is_some_and(|to| own.returns_to(to)));
+            let calling = |calls: &CallStack| {
+                calls.frames.iter().rposition(|own| target.is_some_and(|to| own.returns_to(to)))
+            };
             let depth = calling(&self.calls).or_else(|| {
                 self.resume(fibers.take_returning_to(target?)?, forest);
                 calling(&self.calls)
@@ -109,7 +118,8 @@ impl Thread {
     fn resume(&mut self, Fiber { mut frames, is_selected, loops }: Fiber, forest: &Forest) {
         let (mark, rise) = (self.loops.mark(), self.loops.resume(loops, forest));
         frames.iter_mut().for_each(|own| own.loops_mark = own.loops_mark.wrapping_add(rise));
-        (frames[0].loops_mark, frames[0].was_selected) = (mark, std::mem::replace(&mut self.calls.is_selected, is_selected));
+        (frames[0].loops_mark, frames[0].was_selected) =
+            (mark, std::mem::replace(&mut self.calls.is_selected, is_selected));
         self.calls.frames.append(&mut frames);
     }
 
@@ -144,7 +154,8 @@ impl Thread {
         while self.calls.depth() > 0 && self.calls.top() <= depth_key {
             self.pop(forest);
         }
-        let is_injected = |own: &&mut Frame| own.is_signal() && own.stack_pointer - depth_key <= INJECTED_CALL_BYTES;
+        let is_injected =
+            |own: &&mut Frame| own.is_signal() && own.stack_pointer - depth_key <= INJECTED_CALL_BYTES;
         if let Some(frame) = self.calls.frames.last_mut().filter(is_injected) {
             frame.stack_pointer = depth_key + 1;
         }

@@ -86,7 +86,7 @@ pub(super) enum Event<'w> {
     Cloned {
         slot: u64,
     },
-    /// A system call has read or written these bytes.
+    /// A system call has read or written these bytes. If there are none, `realloc` has handed on the block there.
     Transfer(Range<u64>),
 }
 

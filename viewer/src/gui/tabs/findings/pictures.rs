@@ -55,7 +55,7 @@ pub(super) fn sketch_ui(ui: &mut Ui, shell: &Shell, finding: &Finding, sketch: O
             Kind::Hoist | Kind::Unswitch | Kind::Unroll => {
                 "This change saves instructions, not misses, so there is no order to draw."
             }
-            Kind::Interchange | Kind::Tile | Kind::Irregular => {
+            Kind::Interchange | Kind::Tile | Kind::Irregular | Kind::Reuse => {
                 "The trace holds too little of this access to draw its order."
             }
             Kind::Prefetch | Kind::Allocation => {

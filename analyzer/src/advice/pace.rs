@@ -1,0 +1,106 @@
+//! How a statement's order decides what its misses cost, and what its instructions do.
+
+use super::code::Work;
+use super::cost::Pattern;
+use super::model::Reference;
+use super::plan::Statement;
+
+/// Leaving and entering a short loop.
+const RUN_INSTRUCTIONS: f64 = 10.0;
+/// A longer chain through an iteration holds a load.
+const WALK_CYCLES: f64 = 5.0;
+/// With more instructions between two misses of an access, the core does not reach the second while the first waits.
+const WINDOW_INSTRUCTIONS: f64 = 100.0;
+/// More streams than this overlap each other's misses.
+const MAX_SERIAL_STREAMS: usize = 4;
+/// Wider vectors bring little more, since memory does not keep up.
+const MAX_LANES: f64 = 4.0;
+/// A sum that is kept in memory is also stored in each step.
+const STORED_SUM_CYCLES: f64 = 1.25 * Work::ADD_CYCLES;
+
+/// Judged by the innermost loop in which the address moves. `instructions` are those of the whole nest.
+pub(super) fn pattern(
+    statement: &Statement,
+    reference: &Reference,
+    run_length: f64,
+    instructions: f64,
+) -> Pattern {
+    let schedule = if statement.is_moved { &statement.schedule } else { &statement.original };
+    let levels = || schedule.dimensions.iter().rev().map(|dimension| dimension.level());
+    let mut moving =
+        levels().map(|level| (level, reference.stride(level))).filter(|(_, stride)| *stride != 0);
+    let Some((level, stride)) = moving.next() else { return Pattern::of_runs(0, 0.0, 0) };
+    if reference.is_scattered_in(level) {
+        // In a walk, each address waits for the load before it.
+        let is_walk = statement.work.chain_cycles >= WALK_CYCLES * statement.work.iterations;
+        return if is_walk { Pattern::Serial } else { Pattern::Scattered };
+    }
+    let trips = |level: usize| {
+        if Some(level) == schedule.innermost() { run_length } else { statement.loops[level].mean_trips() }
+    };
+    let (run_bytes, next) = (trips(level) * stride.abs() as f64, moving.next().map(|(_, next)| next));
+    let goes_on = !schedule.is_tiled() && next.is_some_and(|next| next.abs() as f64 <= run_bytes + 128.0);
+    // The runs of short loops that stay within a line or two make one step of a longer loop.
+    let short: f64 = levels()
+        .take_while(|own| trips(*own) * (reference.stride(*own).abs() as f64) <= 128.0)
+        .map(trips)
+        .product();
+    let is_lone = short > 1.0
+        && !schedule.is_tiled()
+        && levels()
+            .find(|own| trips(*own) * (reference.stride(*own).abs() as f64) > 128.0)
+            .is_some_and(|own| reference.stride(own).abs() > 512)
+        && instructions * short >= WINDOW_INSTRUCTIONS * statement.run_instances
+        && statement.streams().count() <= MAX_SERIAL_STREAMS;
+    match () {
+        () if is_lone => Pattern::Serial,
+        () if goes_on => Pattern::of_stream(stride),
+        () => Pattern::of_runs(stride, run_bytes, next.unwrap_or(0)),
+    }
+}
+
+/// How many iterations of a new innermost loop the compiler will run at once.
+fn lanes(statement: &Statement, innermost: usize) -> f64 {
+    let moving =
+        statement.references.iter().filter(|own| own.address.is_none() || own.stride(innermost) != 0);
+    let is_dense = |own: &Reference| {
+        own.stride(innermost).abs() == i64::from(own.size_bytes) && !own.is_scattered_in(innermost)
+    };
+    let widest = moving.clone().map(|own| own.size_bytes).max().filter(|_| moving.clone().all(is_dense));
+    widest.map_or(1.0, |bytes| (statement.work.vector_bytes / f64::from(bytes)).clamp(1.0, MAX_LANES))
+}
+
+/// Another innermost loop has other chains: a sum stays in one place, or a result is the next one's input.
+pub(super) fn work_of(statement: &Statement, run_length: f64) -> Work {
+    let (mut work, Some(innermost)) =
+        (statement.work, statement.schedule.innermost().filter(|_| statement.is_moved))
+    else {
+        return statement.work;
+    };
+    let more_runs = 1.0 / run_length - 1.0 / statement.loops[statement.innermost()].mean_trips();
+    work.instructions += RUN_INSTRUCTIONS * more_runs.max(0.0) * statement.run_instances;
+    let Some((_, leaf)) = statement.leaf.filter(|_| innermost != statement.innermost()) else { return work };
+    let stores = statement.streams().filter(|reference| reference.writes);
+    let chain = |store: &Reference| match store.stride(innermost) {
+        0 => STORED_SUM_CYCLES * statement.run_instances,
+        _ => {
+            2.0 * Work::ADD_CYCLES
+                * statement.run_instances
+                * f64::from(statement.streams().any(|load| store.feeds(load, innermost)))
+        }
+    };
+    // A sum over both loops stays a chain in either order.
+    let kept_chain = if stores.clone().next().is_none() { work.chain_cycles } else { 0.0 };
+    let sunk =
+        statement.streams().filter(|own| (own.node != leaf || own.is_scalar) && own.stride(innermost) != 0);
+    let chain_cycles = stores.map(chain).fold(kept_chain, f64::max);
+    let lanes = if chain_cycles == 0.0 { lanes(statement, innermost) } else { 1.0 };
+    Work {
+        iterations: work.iterations / lanes,
+        instructions: (work.instructions + sunk.count() as f64 * work.iterations) / lanes,
+        floor_cycles: work.floor_cycles / lanes.min(2.0),
+        chain_cycles,
+        spill_cycles: if kept_chain > 0.0 { work.spill_cycles } else { 0.0 },
+        ..work
+    }
+}

@@ -1,0 +1,192 @@
+//! Advice on nests that are no perfect ones in one function, and on the traps that come with them.
+
+use serde_json::{Value, json};
+
+use crate::corpus::{list, top_finding};
+use crate::support::{DB, Folder, each, marked_lines, succeed};
+
+const SHAPES: &str = "tests/programs/real_shapes.c";
+const TRAPS: &str = "tests/programs/traps/behind_calls.c";
+const CLEARED: &str = "no-dependence-seen";
+
+struct Built {
+    folder: Folder,
+    program: String,
+}
+
+impl Built {
+    fn new(source: &str, flags: &[&str]) -> Self {
+        let folder = Folder::new();
+        Self { program: folder.build(source, flags), folder }
+    }
+
+    /// Under caches that small arrays overflow.
+    fn analysis(&self, case: &str) -> Value {
+        let trace = ["trace", "--cache", "L1=4K:8:64,L2=64K:8:64", "-o", DB, "--", &self.program, case];
+        succeed(&mut self.folder.stridescope(&trace));
+        self.folder.json("analyze", &[])
+    }
+
+    /// Of the findings and notes of one kind.
+    fn verdicts(&self, case: &str, kind: &str) -> Vec<Value> {
+        let analysis = self.analysis(case);
+        let all = list(&analysis, "findings").iter().chain(list(&analysis, "notes"));
+        all.filter(|own| own["kind"] == kind).map(|own| own["legality"].clone()).collect()
+    }
+
+    /// The top finding, which must be at a line that is marked with the case's name.
+    #[track_caller]
+    fn top(&self, source: &str, case: &str, kind: &str, legality: &str) -> Value {
+        let analysis = self.analysis(case);
+        let top = top_finding(&analysis).unwrap_or_else(|| panic!("{case}: {:#}", analysis["notes"]));
+        assert_eq!((&top["kind"], &top["legality"]), (&json!(kind), &json!(legality)), "{case}: {top:#}");
+        assert!(marked_lines(source, case).contains(&top["line"].as_u64().unwrap()), "{case}: {top:#}");
+        top.clone()
+    }
+}
+
+#[test]
+fn a_nest_across_calls_is_replayed_and_proved_whole() {
+    for level in ["-O2", "-O3"] {
+        let built = Built::new(SHAPES, &[level, "-pthread"]);
+        let top = built.top(SHAPES, "CALLEE", "interchange", CLEARED);
+        assert_eq!(top["loop"]["function"], "callee");
+        assert!(
+            top["steps"][0]["change"]
+                .as_str()
+                .unwrap()
+                .starts_with("write out `add_scaled` in place of its call")
+        );
+        // Two arrays of 301 by 301, of which the callee reaches one.
+        let top = built.top(SHAPES, "ACCESSOR", "interchange", CLEARED);
+        assert!((170_000..190_000).contains(&top["misses_before"]["L1"].as_u64().unwrap()), "{top:#}");
+        built.top(SHAPES, "RECORD", "pad", CLEARED);
+    }
+}
+
+#[test]
+fn calls_by_reference_virtual_calls_and_nested_vectors_are_followed() {
+    for (file, flags) in [("column_calls.f90", &["-fno-inline"][..]), ("canvas.cpp", &[]), ("voxels.rs", &[])]
+    {
+        let source = format!("tests/programs/{file}");
+        Built::new(&source, flags).top(&source, "HOT", "interchange", CLEARED);
+    }
+}
+
+#[test]
+fn row_pointers_on_two_levels_a_band_and_swapped_buffers_get_their_interchange() {
+    let built = Built::new(SHAPES, &["-pthread"]);
+    for (case, legality, loops) in [
+        ("LEVELS", CLEARED, json!(["x", "y", "z"])),
+        ("BAND", "unknown", json!(["row", "column"])),
+        ("SWAPPED", CLEARED, json!(["row", "column"])),
+        ("SCRATCH", CLEARED, json!(["row", "column"])),
+    ] {
+        let top = built.top(SHAPES, case, "interchange", legality);
+        assert_eq!(
+            top["steps"][0]["loops"].as_array().unwrap().last(),
+            loops.as_array().unwrap().last(),
+            "{case}: {top:#}"
+        );
+    }
+}
+
+#[test]
+fn scratch_that_an_outer_iteration_fills_is_saved_even_if_it_lives_in_registers() {
+    for level in ["-O2", "-O3"] {
+        let top = Built::new(SHAPES, &[level, "-pthread"]).top(SHAPES, "PICKED", "interchange", CLEARED);
+        assert_eq!(each(&top["steps"], "variable"), json!(["from", "weights", null, null]), "{top:#}");
+    }
+}
+
+#[test]
+fn the_loops_around_a_walk_are_swapped_by_a_sample_of_its_addresses() {
+    let top = Built::new(SHAPES, &["-pthread"]).top(SHAPES, "WALK", "interchange", CLEARED);
+    assert_eq!(top["change"], "move `tree` outside `sample`");
+}
+
+#[test]
+fn reuse_that_no_plan_reaches_is_given_its_loop_its_arrays_and_its_distance() {
+    let top = Built::new(SHAPES, &["-pthread"]).top(SHAPES, "FRONTS", "reuse", "unknown");
+    // Between two uses of a row lie 100 fronts of 6 channels, each with 1 KiB.
+    let said = top["details"][0].as_str().unwrap();
+    assert!(
+        said.starts_with("`front` fetches ") && said.ends_with("after 0.5 to 1 MiB of other data"),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_fiber_keeps_its_loops_when_it_yields_and_when_it_changes_threads() {
+    let built = Built::new(SHAPES, &["-pthread"]);
+    built.top(SHAPES, "FIBERS", "interchange", "unknown");
+    let whole =
+        "SELECT count(*) FROM functions, json_each(shapes) WHERE value -> '$.loops[1].iterations' = '90601'";
+    assert_eq!(built.folder.number(whole), 2);
+}
+
+#[test]
+fn a_recursion_is_no_nest() {
+    let analysis = Built::new(SHAPES, &["-pthread"]).analysis("RECURSION");
+    assert!(
+        list(&analysis, "findings").iter().all(|own| own["kind"] == "transpose"),
+        "{:#}",
+        analysis["findings"]
+    );
+}
+
+#[test]
+fn a_temporary_is_contracted_only_if_nothing_else_uses_it() {
+    let top = Built::new(SHAPES, &["-pthread"]).top(SHAPES, "LAGGED", "fuse", CLEARED);
+    assert_eq!(each(&top["steps"], "kind"), json!(["shift", "fuse", "contract"]));
+    assert_eq!((&top["steps"][2]["variable"], &top["steps"][2]["amounts"]), (&json!("flux"), &json!([2])));
+    let built = Built::new(TRAPS, &[]);
+    for case in ["flux-read", "flux-saved"] {
+        assert_eq!(
+            each(&built.analysis(case)["findings"][0]["steps"], "kind"),
+            json!(["shift", "fuse"]),
+            "{case}"
+        );
+    }
+}
+
+#[test]
+fn what_a_callee_a_scratch_array_or_a_file_forbids_is_not_cleared() {
+    for level in ["-O2", "-O3"] {
+        let built = Built::new(TRAPS, &[level]);
+        for case in ["skewed", "stateful", "neighbour", "window", "second-name"] {
+            assert_eq!(built.verdicts(case, "interchange"), ["blocked"], "{case} {level}");
+        }
+        assert_eq!(built.verdicts("relay", "interchange"), ["unknown"], "{level}");
+        let rows = ["rows-saved", "rows-moved", "rows-kept"].map(|case| built.verdicts(case, "pad"));
+        assert_eq!(rows, [["unknown"], ["unknown"], [CLEARED]], "{level}");
+    }
+}
+
+#[test]
+fn an_element_that_a_callee_names_as_a_scalar_is_read_in_its_loop() {
+    for flags in [&["-fno-inline"][..], &[]] {
+        let verdicts =
+            Built::new("tests/programs/traps/element_argument.f90", flags).verdicts("", "interchange");
+        assert!(verdicts.len() == 1 && verdicts[0] != CLEARED, "{flags:?}: {verdicts:?}");
+    }
+}
+
+#[test]
+fn a_statement_that_the_compiler_split_off_stops_the_proof() {
+    let built = Built::new("tests/programs/traps/split_by_the_compiler.c", &["-O3"]);
+    assert_eq!(built.verdicts("", "tile"), ["unknown"]);
+}
+
+#[test]
+fn rows_that_were_allocated_one_by_one_are_no_records() {
+    let analysis = Built::new(SHAPES, &["-pthread"]).analysis("GHOSTS");
+    assert!(analysis["totals"]["misses"]["L2"].as_u64().unwrap() > 50_000);
+    assert!(!format!("{}{}", analysis["findings"], analysis["notes"]).contains("\"layout\""), "{analysis:#}");
+}
+
+#[test]
+fn a_chain_through_memory_leaves_nothing_to_gain_by_unrolling() {
+    let built = Built::new(SHAPES, &["-pthread"]);
+    assert_eq!(["CHAINED", "UNCHAINED"].map(|case| built.verdicts(case, "unroll").len()), [0, 1]);
+}
