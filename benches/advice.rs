@@ -1,7 +1,8 @@
 //! The advice on every sample with a known answer, as Markdown: whether it is right, its predicted gain
 //! beside the gain measured natively, and its predicted misses beside the fixed twin's.
 //!
-//! `cargo bench --bench advice [-- COMPILER LEVEL]`. With `gcc -O3` or `clang -O2`, only the verdicts are given.
+//! `cargo bench --bench advice [-- FOLDER | -- COMPILER LEVEL]`. The unseen programs come first, then those that the
+//! rules were developed with. With `gcc -O3` or `clang -O2`, only the verdicts on the latter are given.
 
 // The tests use the rest of these modules.
 #![expect(dead_code)]
@@ -13,7 +14,7 @@ mod support;
 
 use std::time::Instant;
 
-use corpus::{Case, cases, miss_ratios, top_finding};
+use corpus::{Case, cases, cases_in, miss_ratios, top_finding};
 use support::{Folder, succeed, text};
 
 const REPEATS: usize = 3;
@@ -53,17 +54,12 @@ fn score_build(family: &str, level: &str) {
     println!("{family} {level}: {right} of {all} right.");
 }
 
-fn main() {
-    // Cargo adds `--bench`.
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    if let [family, level] = &arguments[..] {
-        return score_build(family, level);
-    }
+fn score(cases: &[Case]) {
     println!(
         "| Program | Advice | Predicted gain | Measured gain | Within 1.5x | L1 misses | L2 misses |\n|---|---|--:|--:|---|--:|--:|"
     );
     let (mut right, mut close, mut timed, mut slowest) = (0, 0, 0, 0.0f64);
-    for case in cases() {
+    for case in cases {
         let folder = Folder::new();
         let program = case.build(&folder, None, &[]);
         let analysis = case.analyze(&folder, &program);
@@ -76,7 +72,7 @@ fn main() {
         if UNTIMED_KINDS.contains(&case.kind.as_str()) && fault.is_none() {
             continue;
         }
-        let (top, measured) = (top_finding(&analysis), measured_gain(&case, &folder, &program));
+        let (top, measured) = (top_finding(&analysis), measured_gain(case, &folder, &program));
         let advice =
             fault.unwrap_or_else(|| top.and_then(|top| top["kind"].as_str()).unwrap_or("none").into());
         let predicted = top.and_then(|top| top["predicted_speedup"].as_f64()).unwrap_or(1.0);
@@ -92,7 +88,17 @@ fn main() {
         println!("| {} | {advice} | {predicted:.1} | {measured:.1} | {verdict} | {misses} |", case.name());
     }
     println!(
-        "\n{right} of {} programs advised rightly; {close} of {timed} gains within 1.5x; `analyze` took at most {slowest:.2} s.",
-        cases().len()
+        "\n{right} of {} programs advised rightly; {close} of {timed} gains within 1.5x; `analyze` took at most {slowest:.2} s.\n",
+        cases.len()
     );
+}
+
+fn main() {
+    // Cargo adds `--bench`.
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    match &arguments[..] {
+        [family, level] => score_build(family, level),
+        [folder] => score(&cases_in(folder)),
+        _ => [cases_in("samples/unseen"), cases()].iter().for_each(|cases| score(cases)),
+    }
 }
