@@ -1,6 +1,7 @@
 //! Finds, for each of several geofences, the energy left in the delivery drones that are inside it.
-//! Problem: the whole fleet is streamed from memory again for each fence. Fix: interchange.
+//! rustc gives the first load of the inlined loop no line, so it has only that of the call.
 
+#[path = "../../samples/kernels/harness.rs"]
 mod harness;
 
 use std::time::Instant;
