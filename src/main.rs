@@ -5,6 +5,7 @@ mod clusters;
 mod compare;
 mod export;
 mod import;
+mod machine;
 mod manual;
 mod merge;
 mod out_of_memory;
@@ -124,9 +125,11 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::View(args) => view::run(args),
         Command::Doctor => {
             let mut line = stridescope_viewer::progress::ProgressLine::default();
+            let load = stridescope_lab::machine::Load::from_now();
             let checkup = stridescope_tracer::doctor::check(&mut |progress| line.show(progress));
+            let limits = machine::limits(Some(&load), &mut |progress| line.show(progress));
             drop(line);
-            print(&stridescope_viewer::doctor::text(&checkup))
+            print(&stridescope_viewer::doctor::text(&checkup, limits.as_ref()))
         }
         Command::Completions(args) => manual::completions(&args),
         Command::Man(args) => manual::man(&args),

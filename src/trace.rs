@@ -5,8 +5,9 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use stridescope_cache::CacheSpec;
+use stridescope_lab::machine::Load;
 use stridescope_store::{Content, TraceFile};
-use stridescope_tracer::{Backend, TraceOptions};
+use stridescope_tracer::{Backend, Progress, TraceOptions};
 use stridescope_viewer::progress::ProgressLine;
 
 use crate::values::{one_of, step};
@@ -35,6 +36,9 @@ pub struct Args {
     /// Also record the program's MPI calls; with --backend native, their times too
     #[arg(long)]
     mpi: bool,
+    /// Run the program a second time, natively and without its output, to measure each loop's real time
+    #[arg(long)]
+    measure: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
@@ -51,9 +55,11 @@ pub fn run(args: Args, report: impl FnOnce(&TraceFile) -> anyhow::Result<String>
     }
     (options.backend, options.every) = (args.backend, args.every);
     (options.function, options.cache) = (args.function, args.cache);
-    (options.event, options.mpi) = (args.event, args.mpi);
+    (options.event, options.mpi, options.measure) = (args.event, args.mpi, args.measure);
     let mut line = ProgressLine::default();
-    let traced = stridescope_tracer::trace(&options, &mut |progress| line.show(progress))?;
+    let (mut show, load) = (|progress: Progress| line.show(progress), Load::from_now());
+    let traced = stridescope_tracer::trace(&options, &mut show)?;
+    crate::machine::add_limits(&path, traced.is_over.then_some(&load), &mut show);
     drop(line);
     crate::complain(&report(&TraceFile::open(&path)?)?);
     Ok(traced.exit_code)

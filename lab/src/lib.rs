@@ -1,6 +1,7 @@
 //! Builds, runs and times programs: studies with their reports, and the variants of a comparison.
 
 pub mod experiment;
+pub mod machine;
 pub mod report;
 mod runner;
 pub mod sections;

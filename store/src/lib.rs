@@ -5,6 +5,7 @@ pub mod scratch;
 pub mod secrets;
 pub mod study;
 
+mod amend;
 mod columns;
 mod connect;
 mod insert;
@@ -23,6 +24,7 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+pub use amend::{add_machine, add_times, add_warning};
 pub use merge::{MergeError, Merged, merge};
 pub use output::Output;
 pub use ranks::add_mpi;

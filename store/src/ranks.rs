@@ -4,9 +4,10 @@ use std::path::Path;
 
 use rusqlite::Connection;
 
+use super::WriteError;
+use super::amend::{amend, warn};
 use super::columns::{Fault, Indexes, count, for_each, named, optional, rows, unsigned};
 use super::insert::{Column, insert};
-use super::{WriteError, connect, lock};
 use crate::facts::{Facts, MpiEvent, MpiInterval, MpiRank, MpiSite};
 
 fn add_rank(db: &Connection, pid: u32, own: &MpiRank) -> rusqlite::Result<()> {
@@ -43,20 +44,12 @@ fn add_rank(db: &Connection, pid: u32, own: &MpiRank) -> rusqlite::Result<()> {
 pub fn add_mpi(
     path: &Path,
     ranks: &[(u32, MpiRank)],
-    warnings: impl Iterator<Item = String>,
+    mut warnings: impl Iterator<Item = String>,
 ) -> Result<(), WriteError> {
-    let has_locks = std::fs::File::open(path).is_ok_and(|file| lock::serves_sqlite(&file));
-    let add = || {
-        let db = connect::to_write(path, has_locks)?;
-        db.execute_batch("PRAGMA synchronous = OFF; BEGIN")?;
-        ranks.iter().try_for_each(|(pid, rank)| add_rank(&db, *pid, rank))?;
-        let sql = "UPDATE run SET value = json_insert(value, '$[#]', ?) WHERE key = 'warnings'";
-        for warning in warnings {
-            db.execute(sql, [warning])?;
-        }
-        db.execute_batch("COMMIT")
-    };
-    add().map_err(|error| WriteError::failed(path, error))
+    amend(path, |db| {
+        ranks.iter().try_for_each(|(pid, rank)| add_rank(db, *pid, rank))?;
+        Ok(warnings.try_for_each(|warning| warn(db, &warning))?)
+    })
 }
 
 /// The rank that a row's first column names.

@@ -110,6 +110,7 @@ impl TraceFile {
         })?;
         // Earlier versions stored the secrets.
         facts.run = serde_json::from_value(Value::from_iter(run)).map(Run::masked).map_err(Fault::invalid)?;
+        facts.run.machine.take_if(|machine| !machine.is_plausible());
         self.row_count =
             db.query_row_and_then("SELECT coalesce(max(rowid), 0) FROM samples", [], |row| unsigned(row, 0))?;
         let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";

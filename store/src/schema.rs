@@ -7,8 +7,13 @@ use std::path::Path;
 use rusqlite::Connection;
 
 /// Each makes the next version, from [`FIRST_VERSION`] on.
-const STEPS: &[&str] =
-    &[include_str!("v2.sql"), include_str!("v3.sql"), include_str!("v4.sql"), include_str!("v5.sql")];
+const STEPS: &[&str] = &[
+    include_str!("v2.sql"),
+    include_str!("v3.sql"),
+    include_str!("v4.sql"),
+    include_str!("v5.sql"),
+    include_str!("v6.sql"),
+];
 pub(super) const FIRST_VERSION: u32 = 2;
 pub(super) const VERSION: u32 = FIRST_VERSION + STEPS.len() as u32 - 1;
 const APPLICATION_ID: [u8; 4] = *b"strd";

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
-use super::columns::{Fault, Indexes, count, for_each, rows, unsigned};
+use super::columns::{Fault, Indexes, count, for_each, optional, rows, unsigned};
 use super::insert::Column;
-use super::{Database, WriteError};
-use crate::facts::{CodeTime, Facts, Step};
+use super::{Database, Id, WriteError};
+use crate::facts::{CodeTime, Facts, LoopLength, Step};
 
 /// Nine years. Under it, the analyzer's sums cannot overflow.
 const MAX_NANOSECONDS: u64 = 1 << 58;
@@ -20,9 +20,10 @@ impl Database {
         process: u32,
         times: &[CodeTime],
         steps: &BTreeMap<(u64, usize), Step>,
-        iterations: &[(u64, u64)],
+        footprints: &[(u64, u64)],
+        lengths: &[(u64, LoopLength)],
     ) -> Result<(), WriteError> {
-        self.clear(&["code_times", "steps", "loop_lengths"], process)?;
+        self.clear(&["code_times", "steps", "footprints", "loop_lengths"], process)?;
         for CodeTime { thread, instruction_address, module, location, samples, nanoseconds, .. } in times {
             let row: &[&dyn Column] =
                 &[&process, thread, instruction_address, module, location, samples, nanoseconds];
@@ -32,10 +33,17 @@ impl Database {
             let bytes = if let Step::Bytes(bytes) = step { Some(*bytes) } else { None };
             self.insert("REPLACE INTO steps", &[&process, address, level, &bytes])?;
         }
-        for (header, iterations) in iterations {
-            self.insert("REPLACE INTO loop_lengths", &[&process, header, iterations])?;
+        for (address, bytes) in footprints {
+            self.insert("REPLACE INTO footprints", &[&process, address, bytes])?;
+        }
+        for (header, LoopLength { iterations, picoseconds }) in lengths {
+            self.insert("REPLACE INTO loop_lengths", &[&process, header, iterations, picoseconds])?;
         }
         Ok(())
+    }
+
+    pub fn put_load_bias(&self, process: u32, module: Id, bias: u64) -> Result<(), WriteError> {
+        self.insert("REPLACE INTO load_biases", &[&process, &module, &bias]).map(drop)
     }
 }
 
@@ -67,8 +75,17 @@ pub(super) fn load(
             Some(row.get::<_, Option<i64>>(3)?.map_or(Step::NextPointer, Step::Bytes));
         Ok(())
     })?;
-    for_each(db, "SELECT process, header_address, iterations FROM loop_lengths", |row| {
-        timing.iterations.insert(key(row)?, count(row, 2)?);
+    for_each(db, "SELECT process, header_address, iterations, picoseconds FROM loop_lengths", |row| {
+        let (iterations, picoseconds) = (count(row, 2)?, optional(row, 3, count)?);
+        timing.lengths.insert(key(row)?, LoopLength { iterations, picoseconds });
+        Ok(())
+    })?;
+    for_each(db, "SELECT process, instruction_address, bytes FROM footprints", |row| {
+        timing.footprints.insert(key(row)?, count(row, 2)?);
+        Ok(())
+    })?;
+    for_each(db, "SELECT process, module, bias FROM load_biases", |row| {
+        facts.load_biases.insert((processes.at(row, 0)?, modules.at(row, 1)?), unsigned(row, 2)?);
         Ok(())
     })?;
     for site in &mut facts.sites {

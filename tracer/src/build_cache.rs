@@ -10,7 +10,7 @@ use stridescope_store::scratch::Scratch;
 use crate::Problem;
 
 /// A folder that only this user can enter, since what it holds is executed.
-pub(crate) fn private_cache() -> Result<PathBuf, Problem> {
+pub fn private_cache() -> Result<PathBuf, Problem> {
     let user = nix::unistd::geteuid().as_raw();
     let inside = |base: &Path, tail: &str| base.is_dir().then(|| base.join(tail));
     let is_usable = |folder: &PathBuf| {

@@ -11,6 +11,7 @@ mod error;
 mod lackey_log;
 mod launch;
 mod loops;
+mod measure;
 mod mpi;
 mod options;
 mod pass;
@@ -20,7 +21,9 @@ mod sources;
 mod symbolize;
 mod trace;
 
+pub use build_cache::private_cache;
 pub use error::TraceError;
+pub use measure::{join_times, leave_untimed};
 pub use mpi::build::compiler as mpi_compiler;
 pub use options::{Backend, TraceOptions};
 pub use problem::Problem;

@@ -56,6 +56,8 @@ pub struct TraceOptions {
     pub event: Option<String>,
     /// Also records the program's MPI calls.
     pub mpi: bool,
+    /// Runs the program a second time, natively, for real times.
+    pub measure: bool,
     /// Added to the program's.
     pub(crate) environment: Vec<(&'static str, OsString)>,
 }
@@ -71,6 +73,7 @@ impl TraceOptions {
             cache: None,
             event: None,
             mpi: false,
+            measure: false,
             environment: Vec::new(),
         }
     }

@@ -8,6 +8,8 @@ pub enum Progress<'a> {
     Accesses(u64),
     /// Something that the user should know now, not after a long wait.
     Notice(&'a str),
+    /// What takes the time, now that the program has ended.
+    Stage(&'a str),
 }
 
 #[derive(Debug)]
@@ -15,12 +17,15 @@ pub struct Traced {
     pub accesses: u64,
     /// The program's own, or 128 plus its signal.
     pub exit_code: u8,
+    /// Whether the run came to its own end, and no other rank of it may still be working.
+    pub is_over: bool,
 }
 
 impl Traced {
     pub(crate) fn new(run: &Run, accesses: u64) -> Self {
         Self {
             accesses,
+            is_over: run.complete && !run.launch.as_ref().is_some_and(crate::launch::has_company),
             exit_code: run.exit_code.or(run.signal.map(|signal| 128 + signal)).unwrap_or(0) as u8,
         }
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use stridescope_program::valgrind_support::obstacle_to_valgrind;
 use stridescope_store::{Database, Output};
 
+use crate::measure::SecondRun;
 use crate::mpi::Wrapper;
 use crate::signals::Interruption;
 use crate::sources::native::Native;
@@ -56,7 +57,7 @@ fn choose(
     }
     check_unprivileged(program)?;
     if takes_native(options.backend, program, progress) {
-        return Ok(Box::new(Native));
+        return Ok(Box::new(Native::default()));
     }
     let valgrind = Valgrind::find()?;
     let probe_folder = choose_probe(options.backend, &valgrind, progress)?;
@@ -72,8 +73,10 @@ pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Resu
     let environment = wrapper.iter().flat_map(|wrapper| wrapper.environment(source.keeps_native_speed()));
     let options = &TraceOptions { environment: environment.collect(), ..options.clone() };
     let (_until_stored, path) = (Interruption::catch(), options.expanded_output());
+    let second_run = options.measure.then(SecondRun::prepare);
     let writer = symbolize::start(Database::create(Output::claim(&path)?)?);
     let traced = source.record(Request { options, program: &program, writer, progress })?;
     wrapper.map(|wrapper| wrapper.store(&path)).transpose()?;
+    second_run.map(|second_run| second_run.measure(options, &program, &path, progress)).transpose()?;
     Ok(traced)
 }

@@ -63,6 +63,7 @@ impl ProgressLine {
                 self.draw(&format!("tracing: {total} accesses in {seconds:.0} s ({rate} a second)"));
             }
             Progress::Notice(notice) => write(&format!("warning: {}\n", without_controls(notice))),
+            Progress::Stage(stage) => self.draw(stage),
             _ => {}
         }
     }

@@ -72,17 +72,19 @@ pub fn loops(advice: &Advice, profile: &Profile, limit: usize) -> String {
 
 /// Null for a trace without times.
 pub(crate) fn json_seconds(facts: &Facts, nanoseconds: u64) -> Option<f64> {
-    facts.run.timer.as_ref().map(|_| seconds(nanoseconds))
+    facts.run.times().map(|_| seconds(nanoseconds))
 }
 
 pub(crate) fn json_timer(facts: &Facts) -> Option<Value> {
-    facts.run.timer.as_ref().map(|timer| {
+    facts.run.times().map(|timer| {
         json!({
             "sampler": timer.sampler,
             "samples": samples(facts),
             "period_seconds": seconds(timer.period_nanoseconds),
             "wall_seconds": seconds(timer.wall_nanoseconds),
             "unknown_addresses": timer.unknown_addresses,
+            "kernel_seconds": timer.kernel_nanoseconds.map(seconds),
+            "page_faults": timer.page_faults,
         })
     })
 }

@@ -7,10 +7,10 @@ use stridescope_analyzer::clusters::Clustering;
 use stridescope_analyzer::profile::Profile;
 use stridescope_analyzer::threads::Threads;
 use stridescope_store::study::{Plan, Study};
-use stridescope_tracer::{Backend, Valgrind, ensure_probe};
+use stridescope_tracer::{Backend, Valgrind, ensure_probe, join_times, leave_untimed};
 
 use super::{Input, Reported, Section};
-use crate::runner::{Cost, Lab, Stop, slowed_by_valgrind};
+use crate::runner::{Cost, Lab, Stop, attempt, slowed_by_valgrind};
 
 const MAX_PLOTTED: usize = 24;
 /// Shares of the axis: the least that a region gets, and the gap between two.
@@ -22,6 +22,18 @@ fn trace(lab: &mut Lab, backend: Backend) -> Result<String, Stop> {
     let cache = cache.map(|cache| format!("--cache={cache}"));
     let options: Vec<&str> = ["--backend", backend.name()].into_iter().chain(cache.as_deref()).collect();
     lab.trace(&lab.plan().traced(), &options, slowed_by_valgrind)
+}
+
+/// Joins a native run of the same point to a trace, whose new path it returns.
+fn with_times(lab: &mut Lab, traced: String) -> Result<String, Stop> {
+    let path = lab.scratch("counted.db");
+    std::fs::rename(traced, &path)
+        .map_err(|error| Stop::Failed(format!("cannot keep the trace: {error}")))?;
+    match attempt(trace(lab, Backend::Native))? {
+        Ok(timed) => join_times(path.as_ref(), timed.as_ref())?,
+        Err(reason) => leave_untimed(path.as_ref(), &reason)?,
+    }
+    Ok(path)
 }
 
 #[derive(Debug, Clone)]
@@ -102,7 +114,7 @@ impl Section for Memory {
     type Data = ();
 
     fn cost(plan: &Plan) -> Cost {
-        Cost { seconds: 3.0, ..Cost::runs(if plan.trace_size.is_some() { 10 } else { 25 }) }
+        Cost { seconds: 3.0, ..Cost::runs(if plan.trace_size.is_some() { 11 } else { 26 }) }
     }
 
     fn measure(lab: &mut Lab, (): &mut Self::Data) -> Result<(), Stop> {
@@ -113,7 +125,7 @@ impl Section for Memory {
             Err(Stop::Failed(reason)) if reason.contains("which Valgrind cannot run") => {
                 trace(lab, Backend::Native)?
             }
-            traced => traced?,
+            traced => with_times(lab, traced?)?,
         };
         Ok(lab.writer.add_trace(&path)?)
     }

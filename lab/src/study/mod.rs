@@ -16,10 +16,10 @@ use stridescope_store::{Output, TraceFile};
 use stridescope_tracer::signals::Interruption;
 
 use crate::experiment::guard_products;
+use crate::machine::{self, microbenchmarks};
 pub use crate::runner::{GUARD_TASK, HELPER_COMMAND, StudyError, StudyProgress, plan_for_program};
 use crate::runner::{Lab, checked_folder, peak_bytes, processors};
 use crate::sections::STEPS;
-use crate::sections::baseline::microbenchmarks;
 
 #[derive(Debug, Clone)]
 pub struct StudyOptions {
@@ -87,8 +87,11 @@ pub fn help(words: &[String]) -> Result<String, String> {
         [task] if task == "machine" => {
             serde_json::to_string(&microbenchmarks::measure()).map_err(|error| error.to_string())
         }
+        [task] if task == machine::TASK => {
+            serde_json::to_string(&microbenchmarks::limits()).map_err(|error| error.to_string())
+        }
         [task, program, arguments @ ..] if task == "peak" => peak_bytes(program, arguments),
         [task, ours, build, folders @ ..] if task == GUARD_TASK => Ok(guard_products(ours, build, folders)),
-        _ => Err("give `machine`, `peak PROGRAM ARGS`, or `guard OWN-FOLDER BUILD FOLDERS`".into()),
+        _ => Err("give `machine`, `limits`, `peak PROGRAM ARGS`, or `guard OWN-FOLDER BUILD FOLDERS`".into()),
     }
 }

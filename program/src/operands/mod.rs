@@ -3,6 +3,7 @@
 
 mod induction;
 mod nearby;
+mod pace;
 mod stride_estimate;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use crate::code::Code;
 use crate::loops::Loops;
 use crate::x86::{Access, Flow, Instruction};
 use induction::Induction;
+pub use pace::Moment;
 use stride_estimate::StrideEstimate;
 
 /// The loops around an access in which its step is sought.
@@ -36,9 +38,10 @@ pub const STACK_POINTER: usize = 4;
 pub const FRAME_POINTER: usize = 5;
 
 /// A loop is studied from its second sample on, since a large program has many with only one. After a while,
-/// a part of its samples is enough.
+/// a part of its samples is enough. They come in bursts, since a pace needs neighbours.
 const STUDIED_SAMPLES: std::ops::Range<u64> = 2..256;
-const LATER_ONE_IN: u64 = 16;
+const BURST: u64 = 8;
+const BURST_EVERY: u64 = 128;
 
 /// The program at the time of a sample.
 pub trait Snapshot {
@@ -85,16 +88,17 @@ impl SampledCode {
     }
 
     /// Learns from a sample that stopped before the instruction `next`.
-    pub fn study(&self, next: usize, snapshot: &mut impl Snapshot, evidence: &mut Evidence) {
+    pub fn study(&self, next: usize, snapshot: &mut impl Snapshot, moment: Moment, evidence: &mut Evidence) {
         let Some(own) = self.code.in_loop[next] else { return };
         let estimate = evidence.0.entry(own).or_default();
         estimate.samples += 1;
-        if !STUDIED_SAMPLES.contains(&estimate.samples) && !estimate.samples.is_multiple_of(LATER_ONE_IN) {
+        if !STUDIED_SAMPLES.contains(&estimate.samples) && estimate.samples % BURST_EVERY >= BURST {
             return;
         }
         let accessing: Vec<usize> = (0..self.code.in_loop.len())
             .filter(|at| self.code.in_loop[*at] == Some(own) && !self.accesses(*at).is_empty())
             .collect();
+        let mut left_in = Vec::new();
         for (level, index) in self.code.loops_from(Some(own)).take(LEVELS).enumerate() {
             let Some(induction) = self.inductions[index].get_or_init(|| Induction::of(&self.code, index))
             else {
@@ -104,9 +108,13 @@ impl SampledCode {
             for &at in &accessing {
                 induction.step(at, snapshot).into_iter().for_each(|step| estimate.add_step(at, level, step));
             }
-            if let Some(left) = induction.iterations_left(snapshot) {
-                evidence.0.entry(index).or_default().add_iterations_left(left);
-            }
+            left_in.extend(induction.iterations_left(snapshot).map(|left| (index, left)));
+        }
+        let mut has_restarted = false;
+        for (index, left) in left_in.into_iter().rev() {
+            let estimate = evidence.0.entry(index).or_default();
+            estimate.add_iterations_left(left);
+            has_restarted = estimate.pace.add(moment, left, has_restarted);
         }
     }
 }
@@ -120,5 +128,10 @@ impl Evidence {
     /// The loop, and the iterations of one of its runs.
     pub fn iterations(&self) -> impl Iterator<Item = (usize, u64)> {
         self.0.iter().filter_map(|(index, estimate)| Some((*index, estimate.iterations()?)))
+    }
+
+    /// The CPU time of one iteration of a loop.
+    pub fn picoseconds(&self, index: usize) -> Option<u64> {
+        self.0.get(&index)?.pace.picoseconds()
     }
 }

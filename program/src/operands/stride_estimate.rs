@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Step;
+use super::pace::Pace;
 
 /// A step is reported when this many samples, and two in three of those with an opinion, give it.
 const MIN_VOTES: u32 = 2;
@@ -22,6 +23,7 @@ pub(super) struct StrideEstimate {
     /// By instruction, and by level: 0 is this loop, and 1 the one around it.
     steps: BTreeMap<(usize, usize), Ballot>,
     iterations_left: Vec<u64>,
+    pub(super) pace: Pace,
 }
 
 impl StrideEstimate {

@@ -31,7 +31,7 @@ impl Snapshot for Fixed {
 fn studied(bytes: &[u8], next: usize, values: &[(usize, u64)]) -> Evidence {
     let (code, mut evidence, mut snapshot) = (code_of(bytes), Evidence::default(), Fixed([0; 16]));
     values.iter().for_each(|(number, value)| snapshot.0[*number] = *value);
-    (0..10).for_each(|_| code.study(next, &mut snapshot, &mut evidence));
+    (0..10).for_each(|_| code.study(next, &mut snapshot, Moment::default(), &mut evidence));
     evidence
 }
 
@@ -153,7 +153,7 @@ proptest! {
     fn any_bytes_can_be_studied(bytes in prop::collection::vec(prop_oneof![0u8.., 0x70u8..0x80, 0xe0u8.., Just(0x48), Just(0x8b), Just(0x01)], 1..80), registers: Registers) {
         let (code, mut evidence) = (code_of(&bytes), Evidence::default());
         for next in (0..code.code.instructions.len()).cycle().take(3 * code.code.instructions.len()) {
-            code.study(next, &mut Fixed(registers), &mut evidence);
+            code.study(next, &mut Fixed(registers), Moment::default(), &mut evidence);
             prop_assert!(code.sightings(next, &registers).is_sorted_by_key(|seen| seen.instruction));
         }
         prop_assert!(evidence.steps().all(|(at, ..)| !code.accesses(at).is_empty()));

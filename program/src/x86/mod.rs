@@ -15,7 +15,7 @@ use iced_x86::{
 pub use operation::{Access, AccessType, Address, Operand, Operation};
 pub use operator::Operator;
 pub use register::Register;
-pub use vectors::packed_arithmetic;
+pub use vectors::{Arithmetic, packed_arithmetic};
 
 /// Where control goes from an instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 
 mod failures;
 mod hardware;
+mod machine;
 mod named;
 mod nests;
 mod ranks;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 
 pub use failures::{FailedProcess, ended_by};
 pub use hardware::{Measured, ServedBy};
+pub use machine::Machine;
 pub(crate) use named::Named;
 use named::named_enum;
 pub use nests::{
@@ -27,7 +29,7 @@ pub use ranks::{is_mpi_runtime, is_openmp_runtime};
 use serde::{Deserialize, Serialize};
 pub use table::Table;
 pub use threads::{Datum, ParallelLoop, Race, SharedWrite, ThreadCounts, Threading};
-pub use timer::{CodeTime, Step, Timer, Timing};
+pub use timer::{CodeTime, LoopLength, Step, Timer, Timing};
 
 use stridescope_cache::{CacheSpec, curve};
 
@@ -39,6 +41,8 @@ pub struct Facts {
     pub run: Run,
     pub processes: Vec<Process>,
     pub modules: Vec<Module>,
+    /// By process and module: what was added to the addresses in the module's file.
+    pub load_biases: BTreeMap<(usize, usize), u64>,
     pub locations: Vec<Location>,
     pub sites: Vec<Site>,
     pub arrays: Vec<Array>,
@@ -86,12 +90,22 @@ pub struct Run {
     /// Set where a timer took the samples. The trace then has real times, and its counts are counts of samples.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timer: Option<Timer>,
+    /// Set where a second, native run gave real times to a trace of another source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timed_run: Option<Timer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Machine>,
     /// Set where a launcher such as `mpirun` started the tracer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub launch: Option<Launch>,
 }
 
 impl Run {
+    /// How its real times were taken, if it has any.
+    pub fn times(&self) -> Option<&Timer> {
+        self.timer.as_ref().or(self.timed_run.as_ref())
+    }
+
     /// Without the secrets among the command's arguments.
     pub fn masked(self) -> Self {
         let secrets = Secrets::of_words(&self.command);

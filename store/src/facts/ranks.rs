@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Facts, Process, Site, file_name, named_enum};
+use super::{Facts, Process, Run, Site, Timer, file_name, named_enum};
 
 /// What the launcher said about the run.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -202,9 +202,15 @@ impl Facts {
         threading.loops.retain(|parallel| is_own(parallel.process));
         threading.shared_writes.retain(|write| is_own(self.sites[write.site].process));
         threading.races.retain(|race| is_own(self.sites[race.write_site].process));
+        let own_part = |timer: &Option<Timer>| Some(timer.as_ref()?.of_one_in(self.ranks().len()));
         // Every field is named, so that a new one with facts of processes is filtered by `is_own` too.
         Self {
-            run: self.run.clone(),
+            run: Run {
+                timer: own_part(&self.run.timer),
+                timed_run: own_part(&self.run.timed_run),
+                ..self.run.clone()
+            },
+            load_biases: self.load_biases.clone(),
             processes: self.processes.iter().enumerate().map(process).collect(),
             modules: self.modules.clone(),
             locations: self.locations.clone(),

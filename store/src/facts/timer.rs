@@ -19,6 +19,29 @@ pub struct Timer {
     pub unknown_addresses: u64,
     /// The caches that the program ran on. They were not simulated.
     pub cache: Option<CacheSpec>,
+    /// CPU time in the kernel, which no sample shows. Absent where only a part of the program was recorded.
+    pub kernel_nanoseconds: Option<u64>,
+    pub page_faults: Option<u64>,
+}
+
+impl Timer {
+    pub(crate) fn add_rank(&mut self, own: &Self) {
+        let sum = |a: Option<u64>, b: Option<u64>| Some(a?.saturating_add(b?));
+        self.wall_nanoseconds = self.wall_nanoseconds.max(own.wall_nanoseconds);
+        self.unknown_addresses = self.unknown_addresses.saturating_add(own.unknown_addresses);
+        self.kernel_nanoseconds = sum(self.kernel_nanoseconds, own.kernel_nanoseconds);
+        self.page_faults = sum(self.page_faults, own.page_faults);
+    }
+
+    /// With the kernel's work of an average rank.
+    pub(super) fn of_one_in(&self, ranks: usize) -> Self {
+        let part = |all: Option<u64>| Some(all? / ranks.max(1) as u64);
+        Self {
+            kernel_nanoseconds: part(self.kernel_nanoseconds),
+            page_faults: part(self.page_faults),
+            ..self.clone()
+        }
+    }
 }
 
 /// The CPU time that one thread spent on one instruction, in user mode.
@@ -43,14 +66,25 @@ pub enum Step {
     NextPointer,
 }
 
-/// Empty where the trace has no timer. The keys are a process and an address in its code.
+/// Estimates for a loop, as compiled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct LoopLength {
+    /// Of one run of it.
+    pub iterations: u64,
+    /// The CPU time of one iteration, with all inside it. Known where several samples fall in one run.
+    pub picoseconds: Option<u64>,
+}
+
+/// Empty where the trace has no times. The keys are a process and an address in its code.
 #[derive(Debug, Clone, Default)]
 pub struct Timing {
     pub code: Vec<CodeTime>,
     /// By an instruction that accesses memory: its step in its own loop, then in each loop around that.
     pub steps: BTreeMap<(usize, u64), [Option<Step>; Self::LEVELS]>,
-    /// By a loop's header: the estimated iterations of one run of it.
-    pub iterations: BTreeMap<(usize, u64), u64>,
+    /// By an instruction that accesses memory: the estimated bytes that it ranges over.
+    pub footprints: BTreeMap<(usize, u64), u64>,
+    /// By a loop's header.
+    pub lengths: BTreeMap<(usize, u64), LoopLength>,
 }
 
 impl Timing {

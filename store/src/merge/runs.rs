@@ -57,9 +57,9 @@ impl Runs {
                 }
                 whole.jittered |= run.jittered;
                 if let (Some(whole), Some(own)) = (&mut whole.timer, &run.timer) {
-                    whole.wall_nanoseconds = whole.wall_nanoseconds.max(own.wall_nanoseconds);
-                    whole.unknown_addresses = whole.unknown_addresses.saturating_add(own.unknown_addresses);
+                    whole.add_rank(own);
                 }
+                whole.machine = whole.machine.take().or_else(|| run.machine.clone());
             }
         }
         for warning in &run.warnings {

@@ -27,6 +27,8 @@ const COPIED: &[&str] = &[
     "code_times",
     "steps",
     "loop_lengths",
+    "footprints",
+    "load_biases",
     "threads",
     "parallel_loops",
     "shared_writes",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use stridescope_store::facts::Step;
+use stridescope_store::facts::{LoopLength, Step};
 
 /// Names for code whose file cannot be read.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,6 +28,8 @@ pub(crate) struct TimerReport {
     pub(crate) times: Vec<TimeReport>,
     /// By instruction address and level.
     pub(crate) steps: BTreeMap<(u64, usize), Step>,
+    /// By instruction address, in bytes.
+    pub(crate) footprints: Vec<(u64, u64)>,
     /// By the address of a loop's header.
-    pub(crate) iterations: Vec<(u64, u64)>,
+    pub(crate) lengths: Vec<(u64, LoopLength)>,
 }

@@ -18,8 +18,10 @@ use crate::pass::{ProcessReport, SiteReport};
 const MAX_FUNCTIONS: usize = 24;
 /// More than the largest function that is searched for loops is likely to have.
 const MAX_INSTRUCTIONS: usize = 1 << 16;
-/// Of the process's accesses, or of its misses at any level.
+/// Of the process's accesses, of its misses at any level, or of the code that it ran.
 const MIN_SHARE: f64 = 0.01;
+/// The length of an average one.
+const INSTRUCTION_BYTES: f64 = 4.0;
 /// Of its first-level misses, for a nest's samples of addresses to be stored.
 const MIN_SAMPLED_SHARE: f64 = 0.05;
 /// Source lines stored before and after a line that ran, where its function is not known.
@@ -38,6 +40,15 @@ pub(super) fn store(
     let kinds = 0..=process.sites.first().map_or(0, |site| site.misses.len());
     let totals: Vec<f64> =
         kinds.map(|kind| process.sites.iter().map(|site| counts(site, kind)).sum()).collect();
+    // Arithmetic in registers takes time too. A system library's may be a spin-wait.
+    let bytes_run = |function: &FunctionReport| {
+        let is_own = !process.modules[function.module as usize].binary.is_system_library();
+        let stretches = function.stretches.iter().filter(|_| is_own);
+        stretches
+            .map(|(first, last, times)| (last.wrapping_sub(*first) as f64 + 1.0) * *times as f64)
+            .sum::<f64>()
+    };
+    let all_bytes_run = INSTRUCTION_BYTES * process.instructions.max(1) as f64;
     let share_of = |function: &FunctionReport| {
         let from = |address: u64| sites.partition_point(|site| site.instruction_address < address);
         let own = sites[from(function.range.start)..from(function.range.end)]
@@ -46,7 +57,7 @@ pub(super) fn store(
         let share = |(kind, total): (usize, &f64)| {
             own.clone().map(|site| counts(site, kind)).sum::<f64>() / total.max(1.0)
         };
-        totals.iter().enumerate().map(share).fold(0.0, f64::max)
+        totals.iter().enumerate().map(share).fold(bytes_run(function) / all_bytes_run, f64::max)
     };
     let is_editable =
         |function: &&FunctionReport| !process.modules[function.module as usize].binary.is_loader();

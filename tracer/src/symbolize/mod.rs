@@ -134,11 +134,17 @@ fn describe(
         let position = position_of(site.module, site.instruction_address, &site.label)?;
         database.put_site(site.id, &stored::site(process.id, site, position), position.innermost_location)?;
     }
-    let TimerReport { times, steps, iterations } = &process.timer;
+    let TimerReport { times, steps, footprints, lengths } = &process.timer;
     let times = times.iter().map(|time| {
         Ok(stored::time(process.id, time, position_of(time.module, time.instruction_address, &time.label)?))
     });
-    database.put_timer(process.id, &times.collect::<Result<Vec<_>, _>>()?, steps, iterations)?;
+    database.put_timer(process.id, &times.collect::<Result<Vec<_>, _>>()?, steps, footprints, lengths)?;
+    for module in &process.modules {
+        positions
+            .id_of(&module.binary)
+            .map(|id| database.put_load_bias(process.id, id, module.bias))
+            .transpose()?;
+    }
     functions::store(process, positions, database)?;
     threads::store(process, positions, database)?;
     arrays::store(process, positions, database)

@@ -101,9 +101,14 @@ impl Positions {
         Ok(id)
     }
 
+    /// `None` until some of its code has been stored.
+    pub(super) fn id_of(&self, binary: &Arc<Binary>) -> Option<Id> {
+        self.modules.get(&key_of(binary)).map(|(_, id)| *id)
+    }
+
     fn module(&mut self, binary: &Arc<Binary>, database: &Database) -> Result<Id, WriteError> {
-        if let Some((_, id)) = self.modules.get(&key_of(binary)) {
-            return Ok(*id);
+        if let Some(id) = self.id_of(binary) {
+            return Ok(id);
         }
         let id = database.add_module(&binary.path.to_string_lossy(), binary.is_loader())?;
         self.modules.insert(key_of(binary), (Arc::clone(binary), id));

@@ -53,7 +53,7 @@ fn joined(counts: &[u64]) -> String {
 pub(super) fn write(file: &TraceFile, out: &mut dyn Write) -> Result<(), ExportError> {
     let (facts, events) = (file.facts(), events(file.facts()));
     // A timer's time comes first, and belongs also to instructions that access nothing.
-    let time_name = facts.run.timer.as_ref().map(|_| "Ns");
+    let time_name = facts.run.times().map(|_| "Ns");
     let names: Vec<&str> =
         time_name.into_iter().chain(events.iter().map(|(name, _)| name.as_str())).collect();
     let of_sites = facts.sites.iter().map(|site| {

@@ -41,7 +41,7 @@ pub(super) fn with_counts<'c, T: Copy>(
     let amount = if facts.run.cache.is_some() { "accesses" } else { "samples" };
     let columns = columns
         .right("time", |row| of(row, &time))
-        .only_if(facts.run.timer.is_some())
+        .only_if(facts.run.times().is_some())
         .right(amount, |row| of(row, &|own| count_cell(own.accesses)))
         .each(miss_headings(facts, "misses"), |row, level| {
             of(row, &|own| own.misses.get(level).copied().map(count_cell).unwrap_or_default())

@@ -55,7 +55,13 @@ impl Timed<'_> {
 
     fn iterations(&self, index: usize) -> Option<u64> {
         let function = self.code.function;
-        self.facts.timing.iterations.get(&(function.process, function.loops[index].header_address)).copied()
+        Some(
+            self.facts
+                .timing
+                .lengths
+                .get(&(function.process, function.loops[index].header_address))?
+                .iterations,
+        )
     }
 
     fn place(&self, at: usize) -> Place {

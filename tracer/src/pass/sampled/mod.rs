@@ -6,6 +6,7 @@
 
 mod adopt;
 mod caches;
+mod footprint;
 mod process;
 mod space;
 mod timer;

@@ -6,11 +6,12 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use stridescope_program::binary::Loaded;
 use stridescope_program::loops::Loops;
-use stridescope_program::operands::{self, Evidence, SampledCode, Snapshot};
+use stridescope_program::operands::{self, Evidence, Moment, SampledCode, Snapshot};
 use stridescope_program::x86;
-use stridescope_store::facts::{AccessType, Step, Timing};
+use stridescope_store::facts::{AccessType, LoopLength, Step, Timing};
 
 use super::Access;
+use super::footprint::Footprint;
 use super::space::Space;
 use crate::loops::FunctionReport;
 use crate::pass::filter::{FunctionFilter, Match};
@@ -44,6 +45,8 @@ struct SampledFunction {
     range: Range<u64>,
     code: SampledCode,
     evidence: Evidence,
+    /// By instruction.
+    footprints: BTreeMap<usize, Footprint>,
     nanoseconds: u64,
 }
 
@@ -54,6 +57,8 @@ pub(super) struct Ticks {
     times: BTreeMap<(u32, Option<u32>, u64), TimeReport>,
     /// By module and first address.
     functions: FxHashMap<(u32, u64), SampledFunction>,
+    /// By thread.
+    ticks: FxHashMap<u32, u64>,
     instructions: usize,
     nanoseconds: u64,
 }
@@ -69,7 +74,13 @@ impl Ticks {
             let instructions: Vec<_> = module.instructions(&range).collect();
             self.instructions += instructions.len();
             let code = SampledCode::new(&instructions, Loops::of_function(module, &range));
-            SampledFunction { range, code, evidence: Evidence::default(), nanoseconds: 0 }
+            SampledFunction {
+                range,
+                code,
+                evidence: Evidence::default(),
+                footprints: BTreeMap::new(),
+                nanoseconds: 0,
+            }
         }))
     }
 
@@ -83,6 +94,7 @@ impl Ticks {
         mut filter: Option<&mut FunctionFilter>,
     ) -> Option<Vec<Option<Access>>> {
         let (mut address, mut accesses) = (tick.instruction_address, Vec::new());
+        let ordinal = *self.ticks.entry(tick.thread).and_modify(|count| *count += 1).or_default();
         let index = space.memory.module_at(address);
         let module = index.map(|index| (index, &space.memory.modules[index as usize]));
         let decodable = module.filter(|_| snapshot.is_some());
@@ -100,8 +112,13 @@ impl Ticks {
         if let Some(((next, function), snapshot)) = next.zip(snapshot) {
             let code = &function.code;
             function.nanoseconds += tick.nanoseconds;
-            code.study(next, snapshot, &mut function.evidence);
-            let sightings = code.sightings(next, snapshot.registers()).into_iter();
+            let moment = Moment { thread: tick.thread, ordinal, nanoseconds: tick.nanoseconds };
+            code.study(next, snapshot, moment, &mut function.evidence);
+            let sightings = code.sightings(next, snapshot.registers());
+            for (at, address) in sightings.iter().filter_map(|seen| Some((seen.instruction, seen.address?))) {
+                function.footprints.entry(at).or_default().add(address);
+            }
+            let sightings = sightings.into_iter();
             accesses.extend(sightings.filter(|seen| selects(code.address_of(seen.instruction))).map(
                 |seen| {
                     let operand = code.accesses(seen.instruction)[seen.operand];
@@ -138,7 +155,9 @@ impl Ticks {
     pub(super) fn complete(&self, report: &mut ProcessReport) {
         let timer = &mut report.timer;
         timer.times = self.times.values().cloned().collect();
-        for (&(module, _), SampledFunction { range, code, evidence, nanoseconds }) in &self.functions {
+        for (&(module, _), SampledFunction { range, code, evidence, footprints, nanoseconds }) in
+            &self.functions
+        {
             let stored = |step| match step {
                 operands::Step::Bytes(bytes) => Step::Bytes(bytes),
                 operands::Step::NextPointer => Step::NextPointer,
@@ -147,7 +166,11 @@ impl Ticks {
                 evidence.steps().map(|(at, level, step)| ((code.address_of(at), level), stored(step))),
             );
             let header = |index: usize| code.loops.loops[index].header_address;
-            timer.iterations.extend(evidence.iterations().map(|(index, count)| (header(index), count)));
+            let length = |(index, iterations): (usize, u64)| {
+                (header(index), LoopLength { iterations, picoseconds: evidence.picoseconds(index) })
+            };
+            timer.lengths.extend(evidence.iterations().map(length));
+            timer.footprints.extend(footprints.iter().map(|(at, own)| (code.address_of(*at), own.bytes())));
             let share = *nanoseconds as f64 / self.nanoseconds.max(1) as f64;
             report.functions.push(FunctionReport::timed(range.clone(), module, code.loops.clone(), share));
         }

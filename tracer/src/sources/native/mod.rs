@@ -15,9 +15,11 @@ mod throttling;
 mod tracee;
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use rustc_hash::{FxHashMap, FxHashSet};
 use stridescope_cache::CacheSpec;
 use stridescope_store::facts::{FailedProcess, Run, TimeUnit, Timer};
@@ -173,14 +175,31 @@ pub(crate) fn method_name() -> Option<&'static str> {
     Method::choose().ok().map(|method| method.describe().0)
 }
 
-pub(crate) struct Native;
+/// The time in the kernel and the page faults of all children that have ended.
+fn kernel_work() -> Option<[u64; 2]> {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).ok()?;
+    Some(
+        [usage.system_time().num_nanoseconds(), usage.minor_page_faults() + usage.major_page_faults()]
+            .map(|own| own as u64),
+    )
+}
+
+#[derive(Default)]
+pub(crate) struct Native {
+    /// Set for a second run, whose output nobody wants to see again: whether it may read the standard input.
+    pub(crate) rereads_input: Option<bool>,
+}
 
 impl Source for Native {
     fn record(&self, request: Request) -> Result<Traced, TraceError> {
         let Request { options, program, writer, progress } = request;
         let mut command = Command::new(program);
         command.arg0(&options.command[0]).args(&options.command[1..]).envs(options.environment.clone());
-        let method = Method::choose()?;
+        if let Some(rereads) = self.rereads_input {
+            let input = if rereads { Stdio::inherit() } else { Stdio::null() };
+            command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+        }
+        let (method, before) = (Method::choose()?, kernel_work());
         let (name, period_nanoseconds) = method.describe();
         let mut sampler = Sampler::start(method, command)?;
 
@@ -195,6 +214,10 @@ impl Source for Native {
         let status = recording.follow(&mut sampler, &mut recorder, progress);
         if let (Some(pattern), 0) = (&options.function, recording.samples) {
             return Err(TraceError::NoSampleMatches(pattern.clone()));
+        }
+        if let (Some(before), Some(after), None) = (before, kernel_work(), &options.function) {
+            [recording.timer.kernel_nanoseconds, recording.timer.page_faults] =
+                [0, 1].map(|kind| after[kind].checked_sub(before[kind]));
         }
         let mut run = recording.run();
         if let Ok(status) = status {

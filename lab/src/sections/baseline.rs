@@ -1,17 +1,15 @@
 //! What the machine can do, by our microbenchmarks and by HPC Challenge where that is installed.
 
-pub mod microbenchmarks;
-
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use microbenchmarks::Microbenchmarks;
 use serde::{Deserialize, Serialize};
 use stridescope_store::study::{Plan, Point, Study};
 
 use super::system::{Cache, caches};
 use super::{Input, Section};
 use crate::experiment::Job;
+use crate::machine::microbenchmarks::Microbenchmarks;
 use crate::runner::{Cost, HELPER_COMMAND, Lab, Stop, attempt, require};
 
 /// HPL's input, one value a line after two lines of title: one process solves one system of order 1500.

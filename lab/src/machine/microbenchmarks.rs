@@ -7,6 +7,7 @@ use std::time::Instant;
 use procfs::{Current, Meminfo};
 use serde::{Deserialize, Serialize};
 use stridescope_cache::CacheSpec;
+use stridescope_store::facts::Machine;
 
 /// The best of these counts, as in STREAM.
 const TRIALS: usize = 4;
@@ -19,6 +20,11 @@ const CHASE_TRIALS: usize = 128;
 const ARITHMETIC_ROUNDS: usize = 1 << 22;
 /// Independent sums: enough to fill two pipelines of five stages, and few enough for 16 registers.
 const CHAINS: usize = 12;
+/// A multiplication and an exclusive or, on every x86-64 core of the last fifteen years.
+const CHAIN_CYCLES: usize = 4;
+const SCALAR: f64 = 3.0;
+/// A trial of a small working set goes over it until it has read this much.
+const TRIAL_BYTES: usize = 1 << 27;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Microbenchmarks {
@@ -54,13 +60,36 @@ pub struct Peak {
     pub flops: f64,
 }
 
-pub(crate) fn measure() -> Microbenchmarks {
-    let last_cache =
-        CacheSpec::of_host().and_then(|cache| cache.levels().last().map(|level| level.size_bytes));
+fn cache_bytes() -> Vec<u64> {
+    CacheSpec::of_host().iter().flat_map(CacheSpec::levels).map(|level| level.size_bytes).collect()
+}
+
+fn array_bytes() -> u64 {
     let available = Meminfo::current().ok().and_then(|memory| memory.mem_available);
-    let room = available.map_or(u64::MAX, |free| free / 8);
-    let array_bytes =
-        (CACHE_MULTIPLE * last_cache.unwrap_or(0)).clamp(*ARRAY_BYTES.start(), *ARRAY_BYTES.end()).min(room);
+    let wanted = CACHE_MULTIPLE * cache_bytes().last().unwrap_or(&0);
+    wanted.clamp(*ARRAY_BYTES.start(), *ARRAY_BYTES.end()).min(available.map_or(u64::MAX, |free| free / 8))
+}
+
+/// What a trace stores: the few figures that its verdicts need.
+pub(crate) fn limits() -> Machine {
+    let (sizes, threads) = (cache_bytes(), crate::runner::processors());
+    // Well beyond the level before, and well within a share of this one.
+    let in_level = |[before, own]: &[u64; 2]| triad(1, (own / 2).min(8 * before));
+    // The three arrays together are as large as each of STREAM's.
+    let (memory_bytes, [seconds]) =
+        (array_bytes().max(3 * ARRAY_BYTES.start()), best_seconds(1, || (), [count_cycles]));
+    Machine {
+        cycles_per_second: (CHAIN_CYCLES * ARITHMETIC_ROUNDS) as f64 / seconds,
+        flops: peak(1).flops,
+        cache_bandwidths: sizes.array_windows().map(in_level).collect(),
+        memory_bandwidth: triad(1, memory_bytes),
+        shared_memory_bandwidth: triad(threads, memory_bytes),
+        threads,
+    }
+}
+
+pub(crate) fn measure() -> Microbenchmarks {
+    let array_bytes = array_bytes();
     let mut counts = vec![1, crate::runner::processors()];
     counts.dedup();
     let sizes = (12..).map(|power| 1u64 << power).take_while(|bytes| *bytes <= array_bytes);
@@ -105,19 +134,38 @@ fn best_seconds<S, const N: usize>(
 
 /// STREAM's four kernels, counted as it counts them: 16 or 24 bytes an element.
 fn bandwidth(threads: u32, elements: usize) -> Bandwidth {
-    const SCALAR: f64 = 3.0;
     let each = elements / threads as usize;
     let kernels: [fn(&mut [Vec<f64>; 3]); 4] = [
         // Adding zero keeps the compiler from calling memcpy, whose stores bypass the cache.
         |[a, _, c]| c.iter_mut().zip(&*a).for_each(|(c, a)| *c = a + 0.0),
         |[_, b, c]| b.iter_mut().zip(&*c).for_each(|(b, c)| *b = SCALAR * c),
         |[a, b, c]| c.iter_mut().zip(a.iter().zip(&*b)).for_each(|(c, (a, b))| *c = a + b),
-        |[a, b, c]| a.iter_mut().zip(b.iter().zip(&*c)).for_each(|(a, (b, c))| *a = b + SCALAR * c),
+        triad_pass,
     ];
     let [copy, scale, add, triad] =
         best_seconds(threads, || [1.0, 2.0, 0.5].map(|value| vec![value; each]), kernels)
             .map(|seconds| (each * threads as usize) as f64 / seconds);
     Bandwidth { threads, copy: 16.0 * copy, scale: 16.0 * scale, add: 24.0 * add, triad: 24.0 * triad }
+}
+
+fn triad_pass([a, b, c]: &mut [Vec<f64>; 3]) {
+    a.iter_mut().zip(b.iter().zip(&*c)).for_each(|(a, (b, c))| *a = b + SCALAR * c)
+}
+
+/// In bytes a second, where the three arrays of all the threads have `bytes` together.
+fn triad(threads: u32, bytes: u64) -> f64 {
+    let each = (bytes as usize / 24 / threads as usize).max(1);
+    let passes = TRIAL_BYTES.div_ceil(24 * each * threads as usize);
+    let make = || (passes, [1.0, 2.0, 0.5].map(|value| vec![value; each]));
+    let [seconds] =
+        best_seconds(threads, make, [|(passes, all)| (0..*passes).for_each(|_| triad_pass(black_box(all)))]);
+    (24 * each * threads as usize * passes) as f64 / seconds
+}
+
+/// One chain of results, which takes `CHAIN_CYCLES` for each round.
+fn count_cycles((): &mut ()) {
+    let [factor, mask] = black_box([3u64, 5]);
+    black_box((0..ARITHMETIC_ROUNDS).fold(factor, |value, _| value.wrapping_mul(factor) ^ mask));
 }
 
 /// Follows one random cycle through the cache lines of `bytes`, so that no load can start early.
