@@ -10,6 +10,8 @@ mod manual;
 mod merge;
 mod out_of_memory;
 mod output;
+#[cfg_attr(not(feature = "gui"), path = "record/absent.rs")]
+mod record;
 mod report;
 mod study;
 mod trace;
@@ -19,7 +21,7 @@ mod view;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use stridescope_store::secrets::Secrets;
 use stridescope_tracer::TraceError;
 
@@ -58,6 +60,9 @@ enum Command {
         trace: trace::Args,
         #[command(flatten)]
         format: analyze::Format,
+        /// Show the progress in a window, and open the trace there
+        #[arg(long)]
+        view: bool,
     },
     /// Trace a program into a file
     #[command(
@@ -95,9 +100,15 @@ enum Command {
     /// Write the performance report of a study or a trace, as one HTML page or as JSON
     #[command(after_help = "Example:\n  stridescope report stridescope.db -o report.html")]
     Report(report::Args),
-    /// Explore a trace in a window, or two side by side
+    /// Explore a trace in a window, or two side by side, or record one there
     #[command(after_help = "Example:\n  stridescope view stridescope.db --tab overlaps")]
     View(view::Args),
+    #[cfg(feature = "gui")]
+    #[command(hide = true)]
+    RecordHelper,
+    #[cfg(feature = "gui")]
+    #[command(hide = true)]
+    WindowHelper,
     /// Say which sources work on this machine, and how to mend the others
     #[command(after_help = "Example:\n  stridescope doctor")]
     Doctor,
@@ -109,10 +120,16 @@ enum Command {
     Man(manual::ManArgs),
 }
 
-fn execute(command: Command) -> anyhow::Result<u8> {
-    match command {
-        Command::Run { trace, format } => trace::run(trace, |file| analyze::report(file, &format)),
-        Command::Trace(trace) => trace::run(trace, analyze::headline),
+fn execute(matches: &ArgMatches, viewer: &mut record::Viewer) -> anyhow::Result<u8> {
+    match Cli::from_arg_matches(matches)?.command {
+        Command::Run { trace, format, view } => {
+            let report = |file: &_| analyze::report(file, &format);
+            match matches.subcommand_matches("run").filter(|_| view) {
+                Some(matches) => viewer.run((trace, matches), report),
+                None => trace::run(trace, &|_| {}, report),
+            }
+        }
+        Command::Trace(trace) => trace::run(trace, &|_| {}, analyze::headline),
         Command::Import(args) => import::run(args),
         Command::Export(args) => export::run(&args),
         Command::Merge(args) => merge::run(&args),
@@ -123,6 +140,10 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::StudyHelper(args) => study::help(&args),
         Command::Report(args) => report::run(&args),
         Command::View(args) => view::run(args),
+        #[cfg(feature = "gui")]
+        Command::RecordHelper => record::for_window(),
+        #[cfg(feature = "gui")]
+        Command::WindowHelper => record::for_run(),
         Command::Doctor => {
             let mut line = stridescope_viewer::progress::ProgressLine::default();
             let load = stridescope_lab::machine::Load::from_now();
@@ -141,8 +162,10 @@ fn main() -> ExitCode {
     let traces = words.get(1).is_some_and(|command| command == "run" || command == "trace");
     let failure = if traces { TRACING_FAILED } else { BAD_INPUT };
     out_of_memory::set_exit_code(failure);
-    ExitCode::from(match Cli::try_parse() {
-        Ok(cli) => execute(cli.command).unwrap_or_else(|error| {
+    // It outlives the printing of a failure.
+    let mut viewer = record::Viewer::default();
+    ExitCode::from(match Cli::command().try_get_matches() {
+        Ok(matches) => execute(&matches, &mut viewer).unwrap_or_else(|error| {
             complain(&Secrets::of_words(&words).mask_output(&format!("stridescope: {error}\n")));
             error.downcast_ref().map_or(failure, TraceError::exit_code)
         }),

@@ -46,7 +46,11 @@ pub struct Args {
 }
 
 /// Traces, prints the report on standard error, and returns the program's exit code.
-pub fn run(args: Args, report: impl FnOnce(&TraceFile) -> anyhow::Result<String>) -> anyhow::Result<u8> {
+pub fn run(
+    args: Args,
+    observe: &dyn Fn(Progress),
+    report: impl FnOnce(&TraceFile) -> anyhow::Result<String>,
+) -> anyhow::Result<u8> {
     let mut options = TraceOptions::new(args.command);
     options.output = args.output.clone().unwrap_or(options.output);
     let path = options.expanded_output();
@@ -57,7 +61,11 @@ pub fn run(args: Args, report: impl FnOnce(&TraceFile) -> anyhow::Result<String>
     (options.function, options.cache) = (args.function, args.cache);
     (options.event, options.mpi, options.measure) = (args.event, args.mpi, args.measure);
     let mut line = ProgressLine::default();
-    let (mut show, load) = (|progress: Progress| line.show(progress), Load::from_now());
+    let mut show = |progress: Progress| {
+        line.show(progress);
+        observe(progress);
+    };
+    let load = Load::from_now();
     let traced = stridescope_tracer::trace(&options, &mut show)?;
     crate::machine::add_limits(&path, traced.is_over.then_some(&load), &mut show);
     drop(line);

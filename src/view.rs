@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A trace, or two to compare; without one, a start page
+    /// A trace, or two to compare; without one, a start page that can record
     #[arg(value_name = "DB", num_args = 0..=2)]
     files: Vec<PathBuf>,
     /// The tab to start on
@@ -35,8 +35,9 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         screenshot: args.screenshot,
         size: Some(args.size),
         is_dark: args.theme.map(|theme| theme == "dark"),
+        ..gui::Options::default()
     };
-    gui::run(options)?;
+    crate::record::show(options)?;
     Ok(0)
 }
 

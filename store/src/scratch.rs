@@ -9,6 +9,9 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+/// What `ps` shows among a sweeper's arguments.
+pub const SWEEPER: &str = "sweeper";
+
 /// A shell that removes a path when its input closes, as it does when this process dies. Dropping it ends the
 /// shell, and leaves the path alone.
 #[derive(Debug)]
@@ -19,7 +22,7 @@ impl Sweeper {
     /// the work goes on without one.
     pub(crate) fn start(path: &Path, lock: Option<File>) -> Self {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", r#"read -r nothing; command -p rm -rf -- "$1""#, "sweeper"]).arg(path);
+        shell.args(["-c", r#"read -r nothing; command -p rm -rf -- "$1""#, SWEEPER]).arg(path);
         // In a group of its own, it is spared by Ctrl-C and by a kill of the whole job.
         shell.process_group(0).current_dir("/").env_clear();
         shell.stdin(Stdio::piped()).stdout(lock.map_or_else(Stdio::null, Stdio::from)).stderr(Stdio::null());

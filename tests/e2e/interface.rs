@@ -18,8 +18,9 @@ const TRACE_OPTIONS: &[&str] = &[
     "--backend native",
     "--cache L1=48K:12:64,L2=1M:16:64",
 ];
-const COMMANDS: [(&str, &[&str]); 12] = [
+const COMMANDS: [(&str, &[&str]); 13] = [
     ("run", TRACE_OPTIONS),
+    ("run", &["--view"]),
     ("trace", TRACE_OPTIONS),
     ("import file", &["-o a.db", "--format csv", "--exe program", "--every 7", "--cache L1=48K:12:64"]),
     ("analyze a.db", &["--json"]),

@@ -130,6 +130,11 @@ pub(crate) fn has_company(launch: &Launch) -> bool {
     launch.size > Some(1) || launch.rank > Some(0)
 }
 
+/// This process's rank, if a launcher has started others beside it.
+pub fn rank_among_several() -> Option<u32> {
+    of_this_process().filter(has_company)?.rank
+}
+
 /// `app.db` becomes `app.3.db`.
 pub(crate) fn with_rank(path: &Path, rank: &str) -> PathBuf {
     let mut ending = OsString::from(rank);

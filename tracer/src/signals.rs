@@ -90,6 +90,16 @@ impl Interruption {
         Self(())
     }
 
+    /// Acts as if Ctrl-C had come from the terminal, or SIGTERM where that is ignored. The caller sends the
+    /// returned signal to the program's processes.
+    pub fn trigger(&self) -> Signal {
+        let guards = GUARDS.lock().unwrap_or_else(PoisonError::into_inner);
+        let signal = guards.1.first().map_or(Signal::SIGTERM, |(caught, _)| *caught);
+        RECEIVED.store(signal as i32, SeqCst);
+        PENDING[1].fetch_or(1 << signal as i32, SeqCst);
+        signal
+    }
+
     pub fn check(&self) -> Result<(), Interrupted> {
         if is_interrupted() { Err(Interrupted { signal: RECEIVED.load(SeqCst) }) } else { Ok(()) }
     }

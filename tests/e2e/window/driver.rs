@@ -1,12 +1,13 @@
 //! Uses the window as a person does: by what it shows, with a pointer and keys.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use egui_kittest::kittest::{NodeT, Queryable};
 use egui_kittest::{Harness, Node};
 use stridescope_viewer::gui::egui::{self, Event, Key, Modifiers, PointerButton, Pos2, Rect};
 use stridescope_viewer::gui::{Options, Window};
 
+use super::launcher::Launcher;
 use crate::support::{DB, Folder, wait_until};
 
 pub const MATMUL: &str = "samples/matmul.c";
@@ -34,23 +35,50 @@ pub fn adam() -> Folder {
     traced(&TRACE, ADAM, &["before", "300000"])
 }
 
-pub struct Driver(pub Harness<'static, Option<Window>>);
+pub struct Driver(pub Harness<'static, Option<Window>>, Arc<Launcher>);
 
 impl Driver {
     /// Opens files of `folder`, and keeps the settings there too.
     pub fn open(folder: &Folder, names: &[&str]) -> Self {
         let files = names.iter().map(|name| folder.join(name)).collect();
-        let options =
-            Options { files, settings: Some(folder.join("state/viewer.json")), ..Options::default() };
+        let launcher = Arc::new(Launcher::new(folder.join("state/stridescope")));
+        let (settings, recorder) = (Some(folder.join("state/viewer.json")), Some(launcher.clone() as _));
+        let options = Options { files, settings, recorder, ..Options::default() };
         let frame = move |ui: &mut egui::Ui, window: &mut Option<Window>| match window {
             Some(window) => window.ui(ui),
             None => *window = Some(Window::new(ui.ctx(), &options)),
         };
         let mut driver = Self(
             Harness::builder().with_size([1280.0, 720.0]).with_max_steps(1000).build_ui_state(frame, None),
+            launcher,
         );
         driver.settle();
         driver
+    }
+
+    /// Returns when its recorders have gone too.
+    pub fn close(self) {
+        drop(self.0);
+        self.1.wait();
+    }
+
+    /// Lets time pass until the window shows this.
+    #[track_caller]
+    pub fn wait_for(&mut self, part: &str) {
+        wait_until(part, || {
+            self.0.step();
+            self.shows(part)
+        });
+        self.settle();
+    }
+
+    /// Replaces the text of one of the start page's fields.
+    pub fn type_into(&mut self, field: &str, text: &str) {
+        self.click(&[&format!("{field} field")]);
+        self.0.key_press_modifiers(Modifiers::COMMAND, Key::A);
+        self.0.key_press(Key::Backspace);
+        self.0.event(Event::Text(text.into()));
+        self.settle();
     }
 
     pub fn settle(&mut self) {

@@ -25,7 +25,7 @@ impl egui::DroppedFile for Dropped {
 fn a_trace_opens_by_dialog_by_dropping_and_from_the_recent_files() {
     let folder = matmul();
     let mut window = Driver::open(&folder, &[]);
-    window.text(&["stridescope run -- "]);
+    window.text(&["drop it on this window"]);
     window.click(&["Open a trace…"]);
     window.fill(folder.join("").to_str().unwrap());
     window.click(&[DB]);

@@ -1,19 +1,25 @@
 //! The real window, on an X server of the test's own.
 
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
 use stridescope_viewer::gui::Tab;
 
 use super::driver::matmul;
+use super::recording::{assert_none_is_left, write_endless_script};
 use crate::support::{DB, Folder, refusal, succeed, text, wait_until};
+
+const OPENED: &str = "stridescope.db - stridescope";
 
 struct Running(Child);
 
 impl Drop for Running {
     fn drop(&mut self) {
         // Asked kindly, the server removes its socket.
-        _ = nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.0.id() as i32), nix::sys::signal::SIGTERM);
+        _ = kill(Pid::from_raw(self.0.id() as i32), Signal::SIGTERM);
         _ = self.0.wait();
     }
 }
@@ -36,8 +42,34 @@ impl Screen {
     }
 
     fn view(&self, folder: &Folder, arguments: &[&str]) -> Command {
-        let mut command = folder.stridescope(&["view"]);
-        command.args(arguments).env("DISPLAY", &self.display).env_remove("WAYLAND_DISPLAY");
+        self.stridescope(folder, &[&["view"], arguments].concat())
+    }
+
+    fn xdotool(&self, arguments: &[&str]) -> String {
+        text(&Command::new("xdotool").env("DISPLAY", &self.display).args(arguments).output().unwrap().stdout)
+    }
+
+    /// Waits for a window with this title, and gives it the keyboard.
+    fn focus(&self, title: &str) {
+        let find = || self.xdotool(&["search", "--onlyvisible", "--name", title]);
+        wait_until(title, || !find().is_empty());
+        self.xdotool(&["windowfocus", "--sync", find().trim()]);
+    }
+
+    /// Closes the window, and returns the command's exit code.
+    fn quit(&self, mut command: Running) -> Option<i32> {
+        wait_until("the window's end", || {
+            self.xdotool(&["key", "ctrl+q", "sleep", "0.2"]);
+            command.0.try_wait().unwrap().is_some()
+        });
+        let code = command.0.wait().unwrap().code();
+        std::mem::forget(command);
+        code
+    }
+
+    fn stridescope(&self, folder: &Folder, arguments: &[&str]) -> Command {
+        let mut command = folder.stridescope(arguments);
+        command.env("DISPLAY", &self.display).env_remove("WAYLAND_DISPLAY");
         command.env("XDG_STATE_HOME", folder.join("state"));
         command
     }
@@ -80,32 +112,85 @@ fn a_screenshot_shows_the_loaded_tab_and_a_bad_file_fails() {
 #[test]
 fn real_keys_save_a_plot_and_quit() {
     let (screen, folder) = (Screen::start(), matmul());
-    let mut window = Running(screen.view(&folder, &[DB, "--tab", "timeline"]).spawn().unwrap());
-    let xdotool = |arguments: &[&str]| {
-        text(
-            &folder
-                .command("xdotool")
-                .env("DISPLAY", &screen.display)
-                .args(arguments)
-                .output()
-                .unwrap()
-                .stdout,
-        )
-    };
-    let find = || xdotool(&["search", "--onlyvisible", "--name", "stridescope.db - stridescope"]);
-    wait_until("the window's title", || !find().is_empty());
-    xdotool(&["windowfocus", "--sync", find().trim()]);
+    let window = Running(screen.view(&folder, &[DB, "--tab", "timeline"]).spawn().unwrap());
+    screen.focus(OPENED);
     // Nothing tells when the plot is drawn or the dialog is up, so the keys are pressed until the file is right.
     wait_until("a picture of the plot", || {
         _ = std::fs::remove_file(folder.join("stridescope-timeline.png"));
-        xdotool(&["key", "ctrl+s", "sleep", "1", "key", "Return", "sleep", "1"]);
+        screen.xdotool(&["key", "ctrl+s", "sleep", "1", "key", "Return", "sleep", "1"]);
         picture(&folder, "stridescope-timeline.png")
             .is_some_and(|([_, height], blue)| (500..680).contains(&height) && blue > 5000)
     });
-    xdotool(&["key", "ctrl+q"]);
-    let child = std::cell::RefCell::new(&mut window.0);
-    wait_until("the window's end", || child.borrow_mut().try_wait().unwrap().is_some());
-    assert!(window.0.wait().unwrap().success());
+    assert_eq!(screen.quit(window), Some(0));
     assert!(std::fs::read_to_string(folder.join("state/stridescope/viewer.json")).unwrap().contains(DB));
-    std::mem::forget(window);
+}
+
+fn wait_for_the_script(folder: &Folder) {
+    let pids = || std::fs::read_to_string(folder.join("pids")).unwrap_or_default();
+    wait_until("the script's child", || pids().lines().count() == 2);
+}
+
+#[test]
+fn run_view_opens_the_trace_and_keeps_the_terminal_the_options_and_the_exit_code() {
+    let (screen, folder) = (Screen::start(), Folder::new());
+    let file = |name| std::fs::File::create(folder.join(name)).unwrap();
+    let read = |name| std::fs::read_to_string(folder.join(name)).unwrap();
+    std::fs::write(folder.join("in"), "typed\n").unwrap();
+    let mut run = screen.stridescope(&folder, &["run", "--every", "7", "--view", "--json", "--", "cat", "-"]);
+    run.stdin(std::fs::File::open(folder.join("in")).unwrap()).stdout(file("out")).stderr(file("err"));
+    let run = Running(run.spawn().unwrap());
+    screen.focus(OPENED);
+    assert_eq!(screen.quit(run), Some(0));
+    assert!(read("out") == "typed\n" && read("err").contains(r#""complete": true"#), "{}", read("err"));
+    let settings: serde_json::Value = serde_json::from_str(&read("state/stridescope/viewer.json")).unwrap();
+    assert_eq!([&settings["job"]["command"], &settings["job"]["options"]], ["cat -", "--every 7"]);
+
+    for (program, said, code) in [("false", "exited with status 1", 1), ("./absent", "no program", 127)] {
+        let mut run = screen.stridescope(&folder, &["run", "--view", "--", program]);
+        let run = Running(run.stderr(file("err")).spawn().unwrap());
+        wait_until(said, || read("err").contains(said));
+        screen.focus("^stridescope$");
+        assert_eq!(screen.quit(run), Some(code));
+    }
+}
+
+#[test]
+fn run_view_ends_the_program_on_a_signal_and_when_the_window_closes() {
+    let screen = Screen::start();
+    for closes in [false, true] {
+        let folder = Folder::new();
+        write_endless_script(&folder, "");
+        let mut run = screen.stridescope(&folder, &["run", "--view", "--", "./waits"]);
+        let run = Running(run.process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        wait_for_the_script(&folder);
+        if !closes {
+            killpg(Pid::from_raw(run.0.id() as i32), Signal::SIGTERM).unwrap();
+        }
+        screen.focus(if closes { "^stridescope$" } else { OPENED });
+        let code = screen.quit(run);
+        assert!(code == Some(143) || closes && code == Some(130), "{code:?}");
+        assert_none_is_left(&folder);
+    }
+}
+
+#[test]
+fn the_last_command_is_recorded_and_a_killed_window_leaves_a_whole_trace() {
+    let (screen, folder) = (Screen::start(), Folder::new());
+    write_endless_script(&folder, "");
+    let job = serde_json::json!({ "job": { "command": "./waits" } });
+    std::fs::create_dir_all(folder.join("state/stridescope")).unwrap();
+    std::fs::write(folder.join("state/stridescope/viewer.json"), job.to_string()).unwrap();
+    let window = Running(screen.view(&folder, &[]).spawn().unwrap());
+    screen.focus("^stridescope$");
+    wait_until("the program's start", || {
+        screen.xdotool(&["key", "Return", "sleep", "0.3"]);
+        folder.join("pids").exists()
+    });
+    wait_for_the_script(&folder);
+    drop(window);
+    wait_until("the finished trace", || {
+        let output = folder.stridescope(&["analyze", DB]).output().unwrap();
+        text(&output.stdout).contains("the trace is incomplete: the program")
+    });
+    assert_none_is_left(&folder);
 }

@@ -8,6 +8,7 @@ use super::tab::Tab;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Command {
     Show(Tab),
+    Record,
     Open,
     Compare,
     Reload,
@@ -21,6 +22,7 @@ pub(super) enum Command {
 }
 
 const COMMANDS: &[(Modifiers, Key, Command, &str)] = &[
+    (Modifiers::COMMAND, Key::N, Command::Record, "Go to the start page, to record"),
     (Modifiers::COMMAND, Key::O, Command::Open, "Open a trace"),
     (Modifiers::COMMAND, Key::D, Command::Compare, "Compare with another trace"),
     (Modifiers::NONE, Key::F5, Command::Reload, "Read the file again"),

@@ -1,6 +1,7 @@
 //! The window. Each frame draws from what the analyzer has finished so far, and asks for the rest on other
 //! threads, so the pointer never waits for a computation.
 
+pub mod channel;
 mod counts;
 mod criteria;
 mod document;
@@ -9,6 +10,7 @@ mod grid;
 mod keys;
 mod marks;
 mod plot;
+mod record;
 mod session;
 mod shell;
 mod start;
@@ -40,8 +42,12 @@ pub struct Options {
     /// In points.
     pub size: Option<[u16; 2]>,
     pub is_dark: Option<bool>,
-    /// The file that keeps the theme and the recent files.
+    /// The file that keeps the theme, the recent files and the last command.
     pub settings: Option<PathBuf>,
+    /// Without it, the start page only opens traces.
+    pub recorder: Option<Arc<dyn channel::Recorder>>,
+    /// A recorder that begins its job once the window is up.
+    pub waiting: Option<(channel::Job, Arc<channel::Channel>)>,
 }
 
 #[derive(Debug, thiserror::Error)]

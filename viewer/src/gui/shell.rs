@@ -15,6 +15,8 @@ pub(super) enum Request {
     ChooseFile {
         to_compare: bool,
     },
+    /// For the program to run in.
+    ChooseFolder,
     /// The name is a suggestion for the file's.
     SavePicture(String, Rect),
     SaveTable(String, Vec<u8>),

@@ -34,6 +34,7 @@ pub(super) fn buttons_ui(
         offer(ui, if ui.visuals().dark_mode { "Light" } else { "Dark" }, true, Command::SwitchTheme);
         offer(ui, "Save PNG", has_trace, Command::SavePicture);
         ui.menu_button("File", |ui| {
+            offer(ui, "Record…", has_trace, Command::Record);
             offer(ui, "Open…", true, Command::Open);
             offer(ui, "Compare with…", has_trace, Command::Compare);
             offer(ui, "Read again", has_trace, Command::Reload);

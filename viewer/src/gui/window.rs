@@ -12,6 +12,7 @@ use stridescope_store::TraceFile;
 use super::criteria::{self, Criteria};
 use super::files::{self, Dialog, Purpose, Settings};
 use super::keys::{self, Command};
+use super::record::RecordPanel;
 use super::session::{self, Session};
 use super::shell::{Request, Shell};
 use super::start::StartPage;
@@ -49,12 +50,18 @@ pub struct Window {
 impl Window {
     pub fn new(ctx: &Context, options: &Options) -> Self {
         theme::install(ctx);
-        let settings = Settings::load(options.settings.clone());
+        let mut settings = Settings::load(options.settings.clone());
         if let Some(is_dark) = options.is_dark.or(settings.is_dark) {
             ctx.set_theme(Theme::from_dark_mode(is_dark));
         }
         let to_open = (!options.files.is_empty()).then(|| (options.files.clone(), options.tab));
-        Self { to_open, settings, ..Self::default() }
+        let mut start = StartPage::default();
+        start.record = RecordPanel::new(options.recorder.clone(), settings.job.clone());
+        if let Some((job, channel)) = options.waiting.clone() {
+            settings.note_recorded(&job);
+            start.record.follow(ctx, job, channel);
+        }
+        Self { to_open, settings, start, ..Self::default() }
     }
 
     /// Whether the last frame showed all that it had asked for.
@@ -74,6 +81,7 @@ impl Window {
     pub fn ui(&mut self, ui: &mut Ui) {
         let shell = &mut Shell::new(ui.ctx());
         let mut commands = keys::pressed(ui.ctx());
+        self.start.record.update(shell);
         self.go_on_opening(shell);
         self.sessions
             .iter_mut()
@@ -92,7 +100,7 @@ impl Window {
             Panel::bottom("status").exact_size(28.0).resizable(false).show(ui, |ui| ui.max_rect()).inner;
         let central = CentralPanel::default().show(ui, |ui| match &self.to_open {
             Some((paths, _)) => shell.explain(ui, "Opening", &paths[0].to_string_lossy()),
-            None if self.sessions.is_empty() => self.start.ui(ui, shell, &self.settings.recent),
+            None if self.sessions.is_empty() => self.start.ui(ui, shell, &mut self.settings),
             None => self.tabs.ui(ui, shell, self.tab, &self.sessions, self.side),
         });
         let mut status = ui.new_child(egui::UiBuilder::new().max_rect(status));
@@ -110,8 +118,14 @@ impl Window {
             ui.input(|input| input.raw.dropped_files.iter().map(|file| file.path().into()).collect());
         shell.requests.extend((!dropped.is_empty()).then_some(Request::Open(dropped)));
         let has_changed = !commands.is_empty() || !shell.requests.is_empty();
-        commands.into_iter().for_each(|command| self.obey(shell, command, central.response.rect));
+        // Requests come first, since a command may close the traces that they are about.
         std::mem::take(&mut shell.requests).into_iter().for_each(|request| self.serve(&shell.ctx, request));
+        for command in commands {
+            self.obey(shell, command, central.response.rect);
+            std::mem::take(&mut shell.requests)
+                .into_iter()
+                .for_each(|request| self.serve(&shell.ctx, request));
+        }
         self.has_picture = shell.has_picture;
         self.is_settled = shell.waiting.is_empty() && !has_changed;
         if !self.is_settled {
@@ -180,6 +194,7 @@ impl Window {
             Purpose::Compare => {
                 shell.requests.push(Request::Open(self.paths().take(1).chain([path]).collect()))
             }
+            Purpose::Folder => self.start.record.job.folder = path.to_string_lossy().into(),
             Purpose::Save(content) => match files::write(&path, content) {
                 Ok(()) => self.notice = Some(format!("Saved {}", path.display())),
                 Err(trouble) => {
@@ -253,6 +268,11 @@ impl Window {
             Command::Help => self.is_help_open = true,
             Command::Quit => shell.ctx.send_viewport_cmd(ViewportCommand::Close),
             _ if self.sessions.is_empty() => {}
+            Command::Record => {
+                (self.sessions, self.side, self.failure) = Default::default();
+                self.start.refresh();
+                shell.ctx.send_viewport_cmd(ViewportCommand::Title("stridescope".into()));
+            }
             Command::Compare => shell.requests.push(Request::ChooseFile { to_compare: true }),
             Command::Reload => self.to_open = Some((self.paths().collect(), Some(self.tab))),
             Command::SavePicture => {
@@ -283,6 +303,15 @@ impl Window {
             Request::ShowSource(side, subject) => {
                 self.select(side, Some(subject));
                 self.tab = Tab::Source;
+            }
+            Request::Open(_) | Request::ChooseFile { .. } if self.start.record.is_running() => {
+                self.failure =
+                    Some("a program is being recorded; stop it before you open another trace".into());
+            }
+            Request::ChooseFolder => {
+                let typed = Some(Path::new(&self.start.record.job.folder)).filter(|folder| folder.is_dir());
+                self.dialog =
+                    Some(Dialog::new(Purpose::Folder, typed.unwrap_or(Path::new(".")), String::new()));
             }
             Request::Open(paths) if paths.len() > 2 => {
                 self.failure =

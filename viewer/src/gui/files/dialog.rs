@@ -1,4 +1,4 @@
-//! Chooses a file to open or save. It is drawn in the window itself, because a cluster that is reached
+//! Chooses a file to open or save, or a folder. It is drawn in the window itself, because a cluster that is reached
 //! through `ssh -X` has no desktop to provide one.
 
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use crate::gui::shell::Shell;
 pub(in crate::gui) enum Purpose {
     Open,
     Compare,
+    Folder,
     Save(Vec<u8>),
 }
 
@@ -45,6 +46,7 @@ impl Dialog {
             let (title, verb) = match self.purpose {
                 Purpose::Open => ("Open a trace", "Open"),
                 Purpose::Compare => ("Compare with another trace", "Compare"),
+                Purpose::Folder => ("The program's working folder", "Choose"),
                 Purpose::Save(_) if self.to_replace == Some(self.path()) => ("Save as", "Replace"),
                 Purpose::Save(_) => ("Save as", "Save"),
             };
@@ -62,9 +64,9 @@ impl Dialog {
             if let Some(trouble) = &self.trouble {
                 ui.colored_label(shell.palette.red, trouble);
             }
-            let buttons = ui.horizontal(|ui| {
-                [ui.add_enabled(!self.name.is_empty(), Button::new(verb)), ui.button("Cancel")]
-            });
+            let has_choice = !self.name.is_empty() || matches!(self.purpose, Purpose::Folder);
+            let buttons =
+                ui.horizontal(|ui| [ui.add_enabled(has_choice, Button::new(verb)), ui.button("Cancel")]);
             let [is_confirmed, is_cancelled] = buttons.inner.map(|button| button.clicked());
             match is_picked || is_confirmed || is_entered {
                 true => self.confirm().map(Some),
@@ -84,6 +86,11 @@ impl Dialog {
     fn confirm(&mut self) -> Option<PathBuf> {
         let path = self.path();
         self.trouble = None;
+        if matches!(self.purpose, Purpose::Folder) {
+            let folder = path.canonicalize().ok().filter(|path| path.is_dir());
+            self.trouble = folder.is_none().then(|| format!("there is no folder {}", path.display()));
+            return folder;
+        }
         if path.is_dir() {
             self.enter(path);
             self.name.clear();
@@ -104,7 +111,11 @@ impl Dialog {
             ui,
             |ui| {
                 ui.with_layout(egui::Layout::top_down_justified(egui::Align::LEFT), |ui| {
-                    for name in self.traces.iter().filter(|_| !matches!(self.purpose, Purpose::Save(_))) {
+                    for name in self
+                        .traces
+                        .iter()
+                        .filter(|_| matches!(self.purpose, Purpose::Open | Purpose::Compare))
+                    {
                         if ui.selectable_label(false, name).clicked() {
                             (self.name, is_picked) = (name.clone(), true);
                         }
