@@ -51,6 +51,10 @@ impl Family {
         members
     }
 
+    pub fn close_window(&self) {
+        _ = self.window.map(|window| kill(Pid::from_raw(window), Signal::SIGTERM));
+    }
+
     pub fn is_gone(&mut self) -> bool {
         self.living().is_empty()
     }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, FromArgMatches};
+use stridescope_store::secrets::Secrets;
 use stridescope_viewer::gui::channel::Job;
 
 use crate::trace;
@@ -84,10 +85,9 @@ fn words(line: &str) -> anyhow::Result<Vec<String>> {
 
 /// The options, and the variables that stand before the program's name.
 pub fn parse(job: &Job) -> anyhow::Result<(trace::Args, Vec<(String, String)>)> {
-    ensure!(
-        job.secrets().is_empty() || !job.command.contains("***"),
-        "the command's secrets were not remembered; type them again in place of ***"
-    );
+    let lacks_secret = job.command.contains("***")
+        && !Secrets::of_lines([&*job.command.replace("***", "forgotten")]).is_empty();
+    ensure!(!lacks_secret, "the command's secrets were not remembered; type them again in place of ***");
     let mut command = words(&job.command)?;
     let assignment = |word: &String| {
         let (name, value) = word.split_once('=')?;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::Signal;
 use stridescope_store::TraceFile;
 use stridescope_store::secrets::Secrets;
 use stridescope_tracer::Progress;
@@ -51,6 +52,12 @@ impl Control {
                 std::thread::sleep(POLL);
             }
             self.family.kill();
+        }
+        // Whoever sent SIGTERM or hung up the terminal wants the whole command to end.
+        let is_terminated =
+            interruption.check().is_err_and(|by| by.exit_code() != 128 + Signal::SIGINT as u8);
+        if is_terminated && self.stopped.is_none() {
+            self.family.close_window();
         }
         self.stopped.is_some() || interruption.check().is_err()
     }

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
-use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::signal::{SigHandler, Signal, kill, killpg};
 use nix::unistd::Pid;
 use stridescope_viewer::gui::Tab;
 
@@ -157,18 +157,27 @@ fn run_view_opens_the_trace_and_keeps_the_terminal_the_options_and_the_exit_code
 #[test]
 fn run_view_ends_the_program_on_a_signal_and_when_the_window_closes() {
     let screen = Screen::start();
-    for closes in [false, true] {
+    for (signal, title, code) in [
+        (None, Some("^stridescope$"), 130),
+        (Some(Signal::SIGINT), Some(OPENED), 130),
+        (Some(Signal::SIGTERM), None, 143),
+    ] {
         let folder = Folder::new();
         write_endless_script(&folder, "");
         let mut run = screen.stridescope(&folder, &["run", "--view", "--", "./waits"]);
-        let run = Running(run.process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        // SAFETY: one system call, which undoes what a shell does to the tests if they run in the background.
+        unsafe {
+            run.pre_exec(|| Ok(nix::sys::signal::signal(Signal::SIGINT, SigHandler::SigDfl).map(drop)?))
+        };
+        let mut run =
+            Running(run.process_group(0).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
         wait_for_the_script(&folder);
-        if !closes {
-            killpg(Pid::from_raw(run.0.id() as i32), Signal::SIGTERM).unwrap();
+        killpg(Pid::from_raw(run.0.id() as i32), signal).unwrap();
+        match title {
+            Some(title) => screen.focus(title),
+            None => wait_until("the command's end", || run.0.try_wait().unwrap().is_some()),
         }
-        screen.focus(if closes { "^stridescope$" } else { OPENED });
-        let code = screen.quit(run);
-        assert!(code == Some(143) || closes && code == Some(130), "{code:?}");
+        assert_eq!(screen.quit(run), Some(code));
         assert_none_is_left(&folder);
     }
 }

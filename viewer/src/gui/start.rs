@@ -35,8 +35,10 @@ impl StartPage {
                     ui.add_space(8.0);
                     ui.label(RichText::new("stridescope").size(32.0));
                     let purpose = "Which loop wastes the cache, how to change it, and what that gains.";
-                    ui.label(shell.muted(purpose).size(15.0));
-                    ui.add_space(10.0);
+                    if self.record.is_unused() {
+                        ui.label(shell.muted(purpose).size(15.0));
+                        ui.add_space(10.0);
+                    }
                     self.record.ui(ui, shell, settings, bottom);
                     match self.record.is_running() {
                         true => self.traces_here = None,

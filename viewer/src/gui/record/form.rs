@@ -6,7 +6,7 @@ use stridescope_tracer::Backend;
 use crate::gui::channel::Job;
 use crate::gui::shell::{Request, Shell};
 
-const LABEL_WIDTH: f32 = 150.0;
+const LABEL_WIDTH: f32 = 156.0;
 const BUTTON_WIDTH: f32 = 84.0;
 
 fn purpose(backend: Backend) -> &'static str {
@@ -24,7 +24,7 @@ fn row<R>(ui: &mut Ui, shell: &Shell, [name, option]: [&str; 2], content: impl F
         ui.allocate_ui_with_layout(vec2(LABEL_WIDTH, 22.0), Layout::left_to_right(Align::Center), |ui| {
             ui.set_min_size(vec2(LABEL_WIDTH, 22.0));
             ui.label(name);
-            ui.label(shell.muted(option).small());
+            ui.label(shell.muted(option).monospace());
         });
         content(ui)
     });
@@ -35,7 +35,10 @@ fn row<R>(ui: &mut Ui, shell: &Shell, [name, option]: [&str; 2], content: impl F
 pub(super) fn ui(ui: &mut Ui, shell: &mut Shell, job: &mut Job, takes_focus: bool) -> bool {
     let (mut is_entered, mut wants_folder) = (false, false);
     let mut field = |ui: &mut Ui, name: &str, text: &mut String, hint: &str, spare: f32| {
-        let edit = TextEdit::singleline(text).id_salt(name).font(TextStyle::Monospace).hint_text(hint);
+        let edit = TextEdit::singleline(text)
+            .id_salt(name)
+            .font(TextStyle::Monospace)
+            .hint_text(RichText::new(hint).monospace());
         let edit = edit.margin(vec2(4.0, 3.0)).desired_width(ui.available_width() - spare);
         let field = ui.add(edit).accessible_name(format!("{name} field"));
         is_entered |= field.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
@@ -74,7 +77,7 @@ pub(super) fn ui(ui: &mut Ui, shell: &mut Shell, job: &mut Job, takes_focus: boo
             &mut job.output,
             "stridescope.db in that folder; an earlier trace is replaced",
         ),
-        (["Other options", ""], &mut job.options, "Any of stridescope trace, such as --every 1009"),
+        (["Other options", ""], &mut job.options, "Any that `stridescope trace` takes, such as --every 1009"),
     ] {
         row(ui, shell, label, |ui| field(ui, label[0], text, hint, 0.0));
     }

@@ -14,7 +14,7 @@ use super::shell::Shell;
 use recording::Recording;
 
 /// Leaves room for the form and a failure above the output.
-const ENDED_OUTPUT_HEIGHT: f32 = 130.0;
+const ENDED_OUTPUT_HEIGHT: f32 = 114.0;
 
 #[derive(Default)]
 pub(super) struct RecordPanel {
@@ -43,6 +43,10 @@ impl RecordPanel {
 
     pub(crate) fn is_running(&self) -> bool {
         self.recording.as_ref().is_some_and(Recording::is_running)
+    }
+
+    pub(crate) fn is_unused(&self) -> bool {
+        self.recording.is_none()
     }
 
     pub(crate) fn update(&mut self, shell: &mut Shell) {
@@ -77,7 +81,7 @@ impl RecordPanel {
         }
         self.recording.iter().for_each(|recording| recording.failure_ui(ui, shell));
         if let Some(trouble) = &self.trouble {
-            recording::failure_card(ui, shell, "The recording failed", [trouble], |_, _| {});
+            recording::failure_card(ui, shell, recording::RECORDING_FAILED, [trouble], |_, _| {});
         }
         let Some(recorder) = self.recorder.clone() else { return };
         ui.label("Build your program with -g and your usual flags, and record it:");

@@ -14,9 +14,11 @@ use crate::gui::channel::{Channel, Job, Order, Report};
 use crate::gui::shell::{Request, Shell};
 use crate::units::{count, printable, shortened};
 
-const REFRESH: Duration = Duration::from_millis(100);
+/// Drawing takes CPU time from the program, so nothing is animated.
+const REFRESH: Duration = Duration::from_millis(250);
 /// So that a double click on Stop kills nothing.
 const BEFORE_KILL: Duration = Duration::from_secs(1);
+pub(super) const RECORDING_FAILED: [&str; 2] = ["The recording failed", "Error"];
 const LOST: &str = "the recorder ended without a word, as when memory runs out; \
                     a trace that it had begun opens as of its last checkpoint";
 
@@ -106,7 +108,6 @@ impl Recording {
         shell.palette.card().show(ui, |ui| {
             ui.set_width(ui.available_width());
             ui.horizontal(|ui| {
-                ui.spinner();
                 ui.heading(if self.stopped.is_some() { "Stopping" } else { "Recording" });
                 ui.with_layout(Layout::right_to_left(Align::Center), |ui| self.stop_ui(ui));
             });
@@ -120,7 +121,7 @@ impl Recording {
             ui.label(RichText::new(progress).size(15.0));
             for notice in &self.notices {
                 let colour = shell.palette.tone(crate::document::Tone::Warning);
-                ui.colored_label(colour, format!("warning: {}", printable(notice)));
+                ui.colored_label(colour, format!("Warning: {}", printable(notice)));
             }
             ui.label(shell.muted(match self.stopped {
                 None => "The trace opens when the program ends. Stop ends it now, as Ctrl-C would, and opens what there is.",
@@ -146,11 +147,9 @@ impl Recording {
     /// Draws nothing after a run that went well.
     pub(crate) fn failure_ui(&self, ui: &mut Ui, shell: &mut Shell) {
         match &self.ending {
-            Some(Ending::Failed(cause)) => {
-                failure_card(ui, shell, "The recording failed", [cause], |_, _| {})
-            }
+            Some(Ending::Failed(cause)) => failure_card(ui, shell, RECORDING_FAILED, [cause], |_, _| {}),
             Some(Ending::Recorded { path, failures }) if !failures.is_empty() => {
-                failure_card(ui, shell, "The program failed", failures, |ui, shell| {
+                failure_card(ui, shell, ["The program failed", "Warning"], failures, |ui, shell| {
                     let place = if self.printed.is_some() { "below" } else { "in the terminal" };
                     ui.horizontal_wrapped(|ui| {
                         ui.label(format!(
@@ -207,14 +206,14 @@ impl Recording {
 pub(super) fn failure_card<'c>(
     ui: &mut Ui,
     shell: &mut Shell,
-    title: &str,
+    [title, kind]: [&str; 2],
     causes: impl IntoIterator<Item = &'c String>,
     rest: impl FnOnce(&mut Ui, &mut Shell),
 ) {
     shell.palette.card().stroke(egui::Stroke::new(1.0, shell.palette.red)).show(ui, |ui| {
         ui.set_width(ui.available_width());
         ui.label(RichText::new(title).size(15.0).color(shell.palette.red));
-        causes.into_iter().for_each(|cause| _ = ui.label(printable(cause.trim_end())));
+        causes.into_iter().for_each(|cause| _ = ui.label(format!("{kind}: {}", printable(cause.trim_end()))));
         rest(ui, shell);
     });
     ui.add_space(4.0);
