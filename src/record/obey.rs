@@ -91,6 +91,7 @@ pub fn trace(
     let (channel, control) = &*shared;
     let observe = |progress: Progress| match progress {
         Progress::Accesses(accesses) => channel.send(&Report::Accesses(accesses)),
+        Progress::Stage(stage) => channel.send(&Report::Stage(stage.into())),
         Progress::Notice(notice) => channel.send(&Report::Notice(secrets.mask_output(notice))),
     };
     let outcome = trace::run(args, &observe, |file| {

@@ -152,3 +152,15 @@ fn a_program_that_ignores_stop_is_killed_by_a_button_or_by_closing_the_window() 
         assert!(folder.number("SELECT count(*) FROM accesses") > 0);
     }
 }
+
+#[test]
+fn a_second_run_shows_as_a_stage_and_stopping_it_keeps_the_whole_trace() {
+    let folder = Folder::new();
+    let mut window = start_page(&folder);
+    window.type_into("Other options", "--measure");
+    record(&mut window, "sh -c 'test -e ran && sleep 600; : > ran'");
+    window.wait_for("Now timing a second, native run");
+    window.click(&["Stop"]);
+    window.wait_for(OPENED);
+    assert_eq!(folder.json("analyze", &[])["complete"], true);
+}

@@ -54,6 +54,8 @@ pub enum Order {
 pub enum Report {
     Accesses(u64),
     Notice(String),
+    /// What takes the time after the program has ended.
+    Stage(String),
     /// The trace is whole. There are `failures` only if the program failed.
     Recorded {
         path: OsString,

@@ -38,6 +38,7 @@ pub(super) struct Recording {
     started: Instant,
     stopped: Option<Instant>,
     accesses: u64,
+    stage: Option<String>,
     notices: Vec<String>,
     ending: Option<Ending>,
 }
@@ -78,6 +79,7 @@ impl Recording {
             started: Instant::now(),
             stopped: None,
             accesses: 0,
+            stage: None,
             notices: Vec::new(),
             ending: None,
         }
@@ -92,6 +94,7 @@ impl Recording {
         while self.is_running() {
             match self.reports.try_recv() {
                 Ok(Report::Accesses(accesses)) => self.accesses = accesses,
+                Ok(Report::Stage(stage)) => self.stage = Some(stage),
                 Ok(Report::Notice(notice)) => self.notices.push(notice),
                 Ok(Report::Recorded { path, failures }) => {
                     let path = PathBuf::from(path);
@@ -114,8 +117,9 @@ impl Recording {
             ui.monospace(&self.command);
             let seconds = self.started.elapsed().as_secs_f64();
             let (total, rate) = (count(self.accesses), count((self.accesses as f64 / seconds) as u64));
-            let progress = match self.accesses {
-                0 => format!("Running for {seconds:.0} s"),
+            let progress = match (&self.stage, self.accesses) {
+                (Some(stage), _) => format!("{total} accesses recorded. Now {stage} ({seconds:.0} s in all)"),
+                (None, 0) => format!("Running for {seconds:.0} s"),
                 _ => format!("{total} accesses recorded in {seconds:.0} s ({rate} a second)"),
             };
             ui.label(RichText::new(progress).size(15.0));
