@@ -23,7 +23,7 @@ pub struct Format {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// The most source lines to list; the JSON has them all
+    /// The most loops and source lines to list; the JSON has them all
     #[arg(long, value_name = "N", default_value_t = 6)]
     lines: usize,
     /// Show the notes in full, like findings
@@ -48,6 +48,7 @@ pub fn report(file: &TraceFile, format: &Format) -> anyhow::Result<String> {
     let found = found?;
     let sections = [
         summary::totals(file, &profile),
+        stridescope_viewer::breakdown::text(facts, &advice, format.lines),
         stridescope_viewer::advice::findings(facts, &advice, format.notes),
         stridescope_viewer::threads::summary(facts, &threads),
         summary::worst_lines(facts, &profile, format.lines),

@@ -49,21 +49,29 @@ pub(crate) fn named_place(place: &Place) -> String {
     }
 }
 
+/// `matmul.c:14:71 in multiply`.
+pub(crate) fn long_place(place: &Place) -> String {
+    let column = place.column.map_or(String::new(), |column| format!(":{column}"));
+    let function =
+        place.function.as_ref().map_or(String::new(), |name| format!(" in {}", shortened(name, 70)));
+    format!("{}{column}{function}", short_place(place))
+}
+
 /// Breaks at blanks, and indents the further lines to match.
 pub(crate) fn wrapped(prefix: &str, text: &str) -> String {
     Screen::plain(WIDTH).wrapped(&format!("{prefix} "), text)
 }
 
 /// The loops and the access, with a mark under the access.
-fn excerpt_text(excerpt: &Excerpt, finding: &Finding, gutter: usize) -> String {
+fn excerpt_text(excerpt: &Excerpt, gutter: usize) -> String {
     let (mut text, mut previous) = (String::new(), None);
     for (number, line) in &excerpt.lines {
         if previous.replace(*number).is_some_and(|previous| previous + 1 < *number) {
             text += "...\n";
         }
         _ = writeln!(text, "{}", format!("{number:>gutter$} | {line}").trim_end());
-        if finding.place.line == Some(*number) {
-            _ = writeln!(text, "{:gutter$} | {}", "", excerpt.mark(&finding.symptom, WIDTH - gutter - 3));
+        if excerpt.place.line == Some(*number) {
+            _ = writeln!(text, "{:gutter$} | {}", "", excerpt.mark(WIDTH - gutter - 3));
         }
     }
     text
@@ -123,8 +131,9 @@ pub(crate) fn legality(finding: &Finding) -> String {
 
 fn diagnostic(facts: &Facts, number: usize, finding: &Finding) -> String {
     let place = &finding.place;
-    let gutter =
-        finding.related_lines.iter().chain(&place.line).max().map_or(2, |line| line.to_string().len().max(2));
+    let lines =
+        finding.inlined_calls.iter().chain([place]).flat_map(|own| &own.line).chain(&finding.related_lines);
+    let gutter = lines.max().map_or(2, |line| line.to_string().len().max(2));
     let (state, verb) = match finding.legality {
         Legality::Blocked => (" (blocked)", "would be "),
         Legality::Unknown if finding.kind != Kind::Irregular => (" (check first)", ""),
@@ -140,19 +149,12 @@ fn diagnostic(facts: &Facts, number: usize, finding: &Finding) -> String {
         }
         None => format!("{title}\n   {worth}\n"),
     };
-    let column = place.column.map_or(String::new(), |column| format!(":{column}"));
-    let function = place
-        .function
-        .as_deref()
-        .map_or(String::new(), |function| format!(" in {}", shortened(function, 70)));
-    _ = writeln!(
-        text,
-        "{:gutter$}--> {}",
-        "",
-        printable(&format!("{}{column}{function}", short_place(place)))
-    );
-    let excerpt = Excerpt::of(facts, finding);
-    text.extend(excerpt.iter().map(|excerpt| excerpt_text(excerpt, finding, gutter)));
+    let [loops, excerpt] = Excerpt::of(facts, finding);
+    for (number, own) in finding.inlined_calls.iter().chain([place]).enumerate() {
+        _ = writeln!(text, "{:gutter$}--> {}", "", printable(&long_place(own)));
+        text.extend(loops.iter().filter(|_| number == 0).map(|loops| excerpt_text(loops, gutter)));
+    }
+    text.extend(excerpt.iter().map(|excerpt| excerpt_text(excerpt, gutter)));
     let remarks = remarks(facts, finding, excerpt.is_some(), misses(facts, finding));
     remarks.iter().fold(text, |text, remark| text + &wrapped(&format!("{:gutter$} =", ""), remark))
 }

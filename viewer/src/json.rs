@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use stridescope_analyzer::advice::{Advice, Alternative, Curve, Edit, Finding, Legality, RankSpread};
+use stridescope_analyzer::place::Place;
 use stridescope_analyzer::profile::{Line, Profile};
 use stridescope_store::TraceFile;
 use stridescope_store::facts::Facts;
@@ -46,6 +47,10 @@ fn alternative(facts: &Facts, alternative: &Alternative) -> Value {
     })
 }
 
+fn position(place: &Place) -> Value {
+    json!({"file": place.file, "line": place.line, "function": place.function})
+}
+
 fn finding(facts: &Facts, finding: &Finding, spread: Option<&RankSpread>) -> Value {
     let (place, (low, high)) = (&finding.place, finding.speedup_range());
     let predicted = |value: Value| if finding.has_prediction() { value } else { Value::Null };
@@ -57,7 +62,8 @@ fn finding(facts: &Facts, finding: &Finding, spread: Option<&RankSpread>) -> Val
         "function": place.function,
         "instruction_address": place.instruction_address.map(|address| format!("{address:#x}")),
         "variable": finding.variable,
-        "loop": finding.outermost_loop.as_ref().map(|own| json!({"file": own.file, "line": own.line, "function": own.function})),
+        "loop": finding.outermost_loop.as_ref().map(position),
+        "inlined_calls": finding.inlined_calls.iter().map(position).collect::<Value>(),
         "change": finding.change,
         "steps": finding.steps.iter().map(step).collect::<Value>(),
         "details": finding.details,
@@ -117,6 +123,9 @@ pub fn analysis(file: &TraceFile, profile: &Profile, advice: &Advice) -> Value {
             "served_by": hardware::json_levels(&profile.totals.measured),
             "seconds": crate::timing::json_seconds(facts, profile.totals.nanoseconds),
         },
+        "machine": run.machine,
+        "hot_loops": crate::breakdown::json_loops(advice),
+        "time": crate::breakdown::json_rest(&advice.breakdown),
         "findings": listed(&advice.findings, 0),
         "notes": listed(&advice.notes, advice.findings.len()),
         "limits": advice.limits,

@@ -2,6 +2,7 @@
 
 pub mod advice;
 mod agreement;
+pub mod breakdown;
 pub mod clusters;
 pub mod compare;
 pub mod doctor;

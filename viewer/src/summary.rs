@@ -85,7 +85,7 @@ pub fn worst_lines(facts: &Facts, profile: &Profile, limit: usize) -> String {
         .right("time", |line| crate::timing::duration(line.counts.nanoseconds))
         .only_if(is_timed)
         .right("share", |line| percent(line.counts.nanoseconds, profile.totals.nanoseconds))
-        .only_if(is_timed)
+        .only_if(facts.run.times().is_some())
         .right(if is_sampled { "samples" } else { "accesses" }, |line| count(line.counts.accesses))
         .only_if(!is_timed)
         .each(latencies, |line, at| hardware::cells(&line.counts.measured, measured)[at].clone())

@@ -1,14 +1,41 @@
 //! Whose code a finding is in, and what that calls its array.
 
-use stridescope_store::facts::Facts;
+use stridescope_store::facts::{Facts, Location};
 
+use super::code::frames;
 use super::finding::Finding;
 use super::source::Source;
-use crate::place::{is_in_system_library, real_address};
+use crate::place::{Place, is_in_system_library, real_address};
+
+/// The calls between a finding's loop and its access, outermost first. Callees that were followed count as inlined.
+fn inlined_calls(facts: &Facts, finding: &Finding) -> Vec<Place> {
+    let Some(edited) = finding.outermost_loop.as_ref().filter(|own| own.function.is_some()) else {
+        return Vec::new();
+    };
+    let is_access = |at: &Location| (&at.file, at.line) == (&finding.place.file, finding.place.line);
+    let is_edited = |at: &&Location| (&at.function, &at.file) == (&edited.function, &edited.file);
+    let chain = |site: &usize| {
+        let from_access =
+            Vec::from_iter(frames(facts, facts.sites[*site].location).skip_while(|at| !is_access(at)));
+        let calls = from_access.get(1..=from_access.iter().position(is_edited)?)?;
+        Some(calls.iter().rev().map(|at| Place::default().moved_to(at)).collect())
+    };
+    let address = |site: &usize| facts.sites[*site].instruction_address.map(real_address);
+    let is_own = |site: &usize| address(site) == finding.place.instruction_address.map(real_address);
+    finding
+        .sites
+        .iter()
+        .copied()
+        .chain(0..facts.sites.len())
+        .filter(is_own)
+        .find_map(|site| chain(&site))
+        .unwrap_or_default()
+}
 
 /// Drops the findings in the system's libraries, and gives the others their variables.
 pub(super) fn to_users_code(facts: &Facts, source: &Source, findings: &mut Vec<Finding>) {
     findings.retain_mut(|finding| {
+        finding.inlined_calls = inlined_calls(facts, finding);
         let address = finding.place.instruction_address.map(real_address);
         finding.place.instruction_address = address;
         // Other programs of the run may have code at the same address.

@@ -3,10 +3,9 @@
 //! The figures are cycles of a recent x86-64 core, as throughput: misses that can overlap cost a fraction of
 //! their latency. docs/advice.md compares the resulting gains with measured ones.
 
-use stridescope_cache::CacheSpec;
+use stridescope_cache::{CacheSpec, LevelSpec};
 use stridescope_store::facts::{Facts, Process, Site, SiteRole};
 
-use super::code::Work;
 use super::finding::Misses;
 
 /// How well the hardware can hide an access's misses.
@@ -197,8 +196,8 @@ pub(super) fn site_cycles(site: &Site) -> f64 {
     }
 }
 
-/// The whole run's time to issue its instructions, and to wait for its misses.
-pub(super) fn run_cycles(facts: &Facts) -> (f64, f64) {
+/// Those that are work.
+pub(super) fn run_instructions(facts: &Facts) -> f64 {
     // Under `--function`, only the accesses say how much of the run was recorded.
     let counted = |process: &Process| process.instructions.filter(|_| facts.run.function.is_none());
     let estimated = |site: &Site| {
@@ -207,11 +206,12 @@ pub(super) fn run_cycles(facts: &Facts) -> (f64, f64) {
     };
     let uncounted = facts.sites.iter().filter(|site| counted(&facts.processes[site.process]).is_none());
     let instructions = facts.processes.iter().filter_map(counted).map(|count| count as f64);
-    let working = facts.sites.iter().filter(|site| site.role != Some(SiteRole::Waiting));
-    (
-        Work::cycles_to_issue(instructions.chain(uncounted.map(estimated)).sum()),
-        working.map(site_cycles).sum(),
-    )
+    instructions.chain(uncounted.map(estimated)).sum()
+}
+
+/// What a program can count on of a cache level.
+pub(super) fn usable_bytes(level: usize, spec: &LevelSpec) -> u64 {
+    if level < 2 { spec.size_bytes } else { spec.size_bytes.min(THIRD_LEVEL_BYTES as u64) }
 }
 
 pub(super) fn line_bytes(cache: &CacheSpec) -> i64 {

@@ -1,5 +1,6 @@
 //! Advice as plain values, in the user's words.
 
+use super::loop_verdict::Breakdown;
 use crate::place::Place;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -155,6 +156,8 @@ pub struct Finding {
     pub variable: Option<String>,
     /// The outermost loop to edit.
     pub outermost_loop: Option<Place>,
+    /// The calls that lead from that loop's function down to the access, outermost first.
+    pub inlined_calls: Vec<Place>,
     /// What that access does wrong.
     pub symptom: String,
     /// Other lines of the same file to show: the loops, and the statements that take part.
@@ -268,4 +271,6 @@ pub struct Advice {
     pub limits: Vec<String>,
     /// Where a timer ran: the hot functions' loops, slowest nest first, each followed by those inside it.
     pub loops: Vec<TimedLoop>,
+    /// Where the time goes.
+    pub breakdown: Breakdown,
 }

@@ -26,8 +26,9 @@ pub(super) struct Proposal {
     pub(super) symptom: String,
     pub(super) causes: Vec<Cause>,
     pub(super) sketch: Option<Sketch>,
-    /// Whether it turns calls that each pass over the same data into one, and so changes an interface.
-    pub(super) merges_calls: bool,
+    /// Whether it changes what a function offers its callers: it turns calls that each pass over the same data into one,
+    /// or gives an accessor a second length of row.
+    pub(super) changes_interface: bool,
 }
 
 impl Proposal {
@@ -45,7 +46,7 @@ impl Proposal {
             symptom: String::new(),
             causes,
             sketch: None,
-            merges_calls: false,
+            changes_interface: false,
         }
     }
 
@@ -68,14 +69,14 @@ impl Proposal {
         }
     }
 
-    fn kind(&self) -> Kind {
+    pub(super) fn kind(&self) -> Kind {
         self.plans[0].main_step().kind()
     }
 
     /// A more intrusive change must gain more to be preferred.
     fn merit(&self) -> f64 {
         let effort = match self.kind() {
-            _ if self.merges_calls => 2.4,
+            _ if self.changes_interface => 2.4,
             Kind::Interchange => 1.0 + 0.05 * self.plans[0].outermost().saturating_sub(1) as f64,
             Kind::Pad => 1.3,
             _ => 1.8,
@@ -132,6 +133,7 @@ impl Proposal {
             place: self.place.clone(),
             variable: None,
             outermost_loop: Some(experiment.hot_loop().name(plan.outermost()).place()),
+            inlined_calls: Vec::new(),
             symptom: self.symptom.clone(),
             causes: self.causes.clone(),
             array: self.array,
@@ -209,6 +211,7 @@ pub(super) fn unreplayed(facts: &Facts, remedy: Remedy, loops: Option<Sampled>, 
         place,
         variable: None,
         outermost_loop: None,
+        inlined_calls: Vec::new(),
         symptom: String::new(),
         related_lines: Vec::new(),
         causes: Vec::new(),

@@ -61,6 +61,7 @@ pub(super) fn absorb(finding: &mut Finding, other: Finding) {
     if other.place.file == finding.place.file {
         finding.related_lines.extend(other.related_lines.into_iter().chain(other.place.line));
     }
+    finding.sites.extend(other.sites);
     if other.legality > finding.legality {
         (finding.legality, finding.evidence, finding.steps) = (other.legality, other.evidence, other.steps);
     }

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use stridescope_analyzer::advice::Legality;
+use stridescope_analyzer::advice::{Finding, Kind, Legality};
 use stridescope_analyzer::outputs::Difference;
 use stridescope_store::study::Point;
 
 use super::Report;
 use crate::sections::Reported;
 use crate::sections::model::{WrongPoint, wrong_points};
+use crate::sections::profile::{FunctionShare, Source};
 use crate::sections::stability::Verdict;
 use crate::sections::trend::Entry;
 
@@ -98,13 +99,24 @@ fn repairs(report: &Report) -> Vec<Action> {
     failures.map(|(section, reason)| Action::Repair { section, reason }).collect()
 }
 
+/// The trace may be of a smaller problem, so a change saves no more than its function has in the profile.
+fn saving(report: &Report, finding: &Finding) -> f64 {
+    let timed = report.profile.result.iter().map(|all| &all.main).filter(|own| own.source != Source::Trace);
+    let edited = finding.outermost_loop.as_ref().and_then(|own| own.function.as_ref());
+    let function = timed.flat_map(|own| &own.functions).find(|own| Some(&own.name) == edited);
+    // A fusion may span several functions.
+    let most = function.filter(|_| finding.kind != Kind::Fuse).map_or(1.0, FunctionShare::weight);
+    finding.share_of_run.min(most) * (1.0 - 1.0 / finding.speedup)
+}
+
 /// The largest first.
 fn savings(report: &Report) -> Vec<Action> {
     let reference = report.study.as_ref().map(|study| study.plan.reference()).unwrap_or_default();
     let findings = report.memory.result.iter().flat_map(|memory| memory.advice.findings.iter().enumerate());
     let findings = findings.filter(|(_, finding)| finding.legality != Legality::Blocked);
     let mut all: Vec<(f64, Action)> = findings
-        .map(|(index, finding)| (finding.saving(), Action::Finding(index, finding.saving())))
+        .map(|(index, finding)| (index, saving(report, finding)))
+        .map(|(index, saving)| (saving, Action::Finding(index, saving)))
         .collect();
     let flags = report.optimization.result.as_ref().and_then(|optimization| {
         let used = optimization.points.iter().find(|set| {

@@ -164,6 +164,11 @@ impl Module {
         let is_installed = ["/usr/", "/lib"].iter().any(|root| self.path.starts_with(root));
         self.is_loader || is_installed && self.path.contains(".so") || self.path.contains("/vgpreload_")
     }
+
+    /// Its time is mostly spent waiting for other threads or ranks.
+    pub fn is_parallel_runtime(&self) -> bool {
+        is_openmp_runtime(&self.path) || is_mpi_runtime(&self.path)
+    }
 }
 
 /// One frame of an instruction's source position.

@@ -55,7 +55,7 @@ struct Entry<'a> {
 /// In the order of the page.
 fn entries(context: Context<'_>) -> Vec<Entry<'_>> {
     let report = context.report;
-    vec![
+    let mut all = vec![
         context.entry(
             &report.summary,
             "Summary",
@@ -79,7 +79,11 @@ fn entries(context: Context<'_>) -> Vec<Entry<'_>> {
         context.entry(&report.counters, "Counters", counters::words, fields),
         context.entry(&report.vectorization, "Vectorization", vectorization::words, fields),
         context.entry(&report.memory, "Memory", memory::words, memory::json),
-    ]
+    ];
+    if let [first, others @ ..] = &mut all[..] {
+        summary::reconcile(&mut first.worded, others.iter().map(|entry| &entry.worded));
+    }
+    all
 }
 
 /// The JSON of a result that is its own fields.

@@ -12,7 +12,7 @@ use super::memory::miss_rates;
 use super::{Context, Words};
 use crate::advice::{gain, short_place};
 use crate::agreement;
-use crate::document::{Block, Tone};
+use crate::document::{Block, Section, Tone};
 use crate::units::{bytes, shortened};
 use crate::wording::{
     capitalised, code, counted, figure, listed, place, properties, rough_share, sentence, time, warning,
@@ -201,7 +201,20 @@ pub(super) fn words(context: Context, all: &[Action]) -> Words {
     if matches!(&glance, Block::Table(table) if !table.rows.is_empty()) {
         blocks.extend([Block::Heading("At a glance".into()), glance]);
     }
+    let advice = context.report.memory.result.iter().map(|memory| &memory.advice);
+    blocks.extend(advice.flat_map(|advice| crate::breakdown::blocks(context.file.facts(), advice)));
     (conclusion, tone, blocks)
+}
+
+/// A summary with no action must still agree with the sections that it sums up.
+pub(super) fn reconcile<'s>(summary: &mut Section, others: impl Iterator<Item = &'s Section>) {
+    let mut worrying = others.filter(|own| matches!(own.tone, Tone::Warning | Tone::Bad));
+    if let Some(first) = worrying.next().filter(|_| summary.tone == Tone::Good) {
+        let more = listed(worrying.map(|own| &own.name));
+        let more = if more.is_empty() { more } else { format!(" See also {more}.") };
+        summary.conclusion = format!("First, see the section {}. {}{more}", first.name, first.conclusion);
+        summary.tone = first.tone;
+    }
 }
 
 pub(super) fn json(context: Context) -> Value {

@@ -19,7 +19,7 @@ use crate::place::{COPY_SHIFT, real_address};
 pub(super) use calls::known_arguments;
 use edges::Edges;
 pub(super) use flow::Flow;
-pub(super) use speed::{Work, chain_cycles};
+pub(super) use speed::{Work, chain_cycles, longest_chain};
 
 /// What became of a function's calls that were inlined.
 #[derive(Clone, Default)]
@@ -124,7 +124,12 @@ impl<'f> Code<'f> {
 
     /// The same, but for an inlined callee only those under its own call, as an estimate.
     pub(super) fn own_executions(&self, at: usize) -> f64 {
-        self.executions(at) as f64 * self.inlined.share_at(self.instructions[at].address())
+        self.executions(at) as f64 * self.share(at)
+    }
+
+    /// Of an inlined instruction's executions, those under its own call.
+    pub(super) fn share(&self, at: usize) -> f64 {
+        self.inlined.share_at(self.instructions[at].address())
     }
 
     /// 0 for the function's own code, and otherwise the number of the inlined call.

@@ -94,6 +94,10 @@ impl Work {
         instructions / INSTRUCTIONS_PER_CYCLE
     }
 
+    pub(crate) fn cycles_to_divide(divisions: f64) -> f64 {
+        divisions * DIVIDE_INTERVAL_CYCLES
+    }
+
     /// For one iteration. `flow` is the leaf's.
     pub(crate) fn of(code: &Code, kernel: Kernel, flow: Option<&Flow>) -> Self {
         let (nest, leaf) = (kernel.nest, kernel.node(kernel.innermost()));
@@ -147,7 +151,7 @@ impl Work {
                 .filter(|_| !is_unoptimised && inside().count() == 1)
                 .map_or(0.0, |flow| vector_bytes(code, flow)),
             // Out-of-order execution overlaps about two runs of an inner loop.
-            floor_cycles: (divisions * DIVIDE_INTERVAL_CYCLES)
+            floor_cycles: Self::cycles_to_divide(divisions)
                 .max(inner_chains.sum::<f64>() / leaf.iterations as f64 / 2.0),
         }
     }
@@ -169,6 +173,11 @@ fn vector_bytes(code: &Code, Flow { graph, index }: &Flow) -> f64 {
 
 /// The longest way from one value to a later one, within an iteration.
 fn cycles_between(graph: &Graph, start: Id, end: Id) -> Option<f64> {
+    cycles_from(graph, start)[end]
+}
+
+/// The same to every value.
+fn cycles_from(graph: &Graph, start: Id) -> Vec<Option<f64>> {
     let latency = |kind: Kind| match kind {
         Kind::Reload | Kind::Load => Work::FORWARDING_CYCLES,
         Kind::Operation(Operator::Copy | Operator::Shuffle) | Kind::Carried(..) | Kind::Choice(_) => 0.0,
@@ -186,14 +195,28 @@ fn cycles_between(graph: &Graph, start: Id, end: Id) -> Option<f64> {
             .reduce(f64::max)
             .map(|ready| ready + latency(value.kind));
     }
-    cycles[end]
+    cycles
 }
 
 /// The longest way from a carried value to its next.
 pub(crate) fn chain_cycles(flow: Option<&Flow>) -> f64 {
-    let Some(Flow { graph, index }) = flow else { return 0.0 };
-    let around = |start: Id| cycles_between(graph, start, graph.values[start].inputs[1]);
-    graph.carried_by(*index).filter_map(around).fold(0.0, f64::max)
+    flow.and_then(longest_cycle).map_or(0.0, |(cycles, _)| cycles)
+}
+
+fn longest_cycle(Flow { graph, index }: &Flow) -> Option<(f64, Id)> {
+    let around = |start: Id| Some((cycles_between(graph, start, graph.values[start].inputs[1])?, start));
+    graph.carried_by(*index).filter_map(around).max_by(|a, b| a.0.total_cmp(&b.0))
+}
+
+/// The same, with the operators on the way.
+pub(crate) fn longest_chain(flow: Option<&Flow>) -> (f64, Vec<Operator>) {
+    let Some((Flow { graph, .. }, (cycles, start))) = flow.zip(flow.and_then(longest_cycle)) else {
+        return Default::default();
+    };
+    let (reached, needed) = (cycles_from(graph, start), graph.within_iteration(start));
+    let operator =
+        |id: Id| if let Kind::Operation(operator) = graph.values[id].kind { Some(operator) } else { None };
+    (cycles, needed.iter().filter(|id| reached[*id].is_some()).filter_map(operator).collect())
 }
 
 /// The same for an element that one iteration stores and the next loads, as in a Gauss-Seidel sweep.

@@ -7,6 +7,7 @@ use crate::advice::cost::{self, Traffic};
 use crate::advice::finding::{Cause, Finding};
 use crate::advice::plan::{Remedy, listed};
 use crate::advice::proposal::unreplayed;
+use crate::advice::time::RunTime;
 use crate::place::{is_in_system_library, place_of};
 
 const PAGE_BYTES: u64 = 4096;
@@ -26,8 +27,8 @@ fn has_other_policy(facts: &Facts) -> bool {
         || facts.locations.iter().filter_map(|at| at.function.as_ref()).any(tunes)
 }
 
-/// Also returns the run's cycles with the faults.
-pub(crate) fn find(facts: &Facts, run_cycles: f64) -> (Option<Finding>, f64) {
+/// The finding comes with its cycles, and `time` gets the faults.
+pub(crate) fn find(facts: &Facts, time: &mut RunTime) -> Option<(Finding, f64)> {
     let is_scratch = |(_, own): &(usize, &Array)| own.remapped_bytes >= MIN_ROUNDS * own.bytes.max(1);
     let scratch = facts.arrays.iter().enumerate().filter(is_scratch);
     let using = |array: usize| {
@@ -52,9 +53,7 @@ pub(crate) fn find(facts: &Facts, run_cycles: f64) -> (Option<Finding>, f64) {
             (!is_in_system_library(facts, site), site.access_type != AccessType::Load, site.misses.last())
         })
     });
-    let Some(first_use) = first_use.filter(|_| pages > 0 && !has_other_policy(facts)) else {
-        return (None, run_cycles);
-    };
+    let first_use = first_use.filter(|_| pages > 0 && !has_other_policy(facts))?;
 
     let is_affected =
         |site: &&Site| site.arrays.iter().any(|(own, _)| arrays.iter().any(|(_, array)| array == own));
@@ -62,8 +61,8 @@ pub(crate) fn find(facts: &Facts, run_cycles: f64) -> (Option<Finding>, f64) {
     let issuing = Work::cycles_to_issue(
         cost::INSTRUCTIONS_PER_ACCESS * sites.iter().map(|site| site.accesses as f64).sum::<f64>(),
     );
-    let work =
-        cost::overlapped(issuing, sites.iter().copied().map(cost::site_cycles).sum()).clamp(1.0, run_cycles);
+    let work = cost::overlapped(issuing, sites.iter().copied().map(cost::site_cycles).sum())
+        .clamp(1.0, time.cycles());
     let (lost, traffic) =
         (pages as f64 * FAULT_CYCLES, Vec::from_iter(sites.iter().copied().map(Traffic::of_site)));
     let misses = Traffic::sum(&traffic, first_use.misses.len()).rounded();
@@ -79,10 +78,10 @@ pub(crate) fn find(facts: &Facts, run_cycles: f64) -> (Option<Finding>, f64) {
         causes: vec![Cause::PageFaults],
         array: Some(arrays[0].1),
         speedup: (work + lost) / work,
-        share_of_run: (work + lost) / (run_cycles + lost),
         misses_before: misses.clone(),
         misses_after: misses,
         ..unreplayed(facts, Remedy::KeepScratch, None, place_of(facts, first_use))
     };
-    (Some(finding), run_cycles + lost)
+    time.add_faults(pages, lost);
+    Some((finding, work + lost))
 }

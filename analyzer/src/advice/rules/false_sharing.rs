@@ -7,8 +7,10 @@ use stridescope_store::facts::{AccessType, Datum, Facts, SharedWrite, Site};
 use crate::advice::code::Work;
 use crate::advice::cost::{self, Traffic};
 use crate::advice::finding::{Cause, Finding};
+use crate::advice::loop_verdict::Bottleneck;
 use crate::advice::plan::{Isolation, Remedy};
 use crate::advice::proposal::unreplayed;
+use crate::advice::time::RunTime;
 use crate::place::place_of;
 use crate::threads::numbered;
 use crate::threads::sharing::{Group, LINE_BYTES, name_of};
@@ -130,7 +132,7 @@ fn priced<'f>(facts: &'f Facts, group: Group<'f>) -> Option<Priced<'f>> {
     })
 }
 
-fn finding(facts: &Facts, priced: &Priced, run_cycles: f64) -> Finding {
+fn finding(facts: &Facts, priced: &Priced) -> Finding {
     let Priced { group, alone, shared, .. } = priced;
     let (busiest, parts, threads) = (group.0[0], parts(group), group.threads());
     let sites = || priced.sites.iter().copied();
@@ -155,7 +157,6 @@ fn finding(facts: &Facts, priced: &Priced, run_cycles: f64) -> Finding {
         causes: vec![Cause::Sharing],
         array: busiest.datum.array,
         speedup: shared / alone,
-        share_of_run: (shared / run_cycles).min(1.0),
         // The cache model has no coherence, so its misses stay as they are.
         misses_before: misses.clone(),
         misses_after: misses,
@@ -163,10 +164,12 @@ fn finding(facts: &Facts, priced: &Priced, run_cycles: f64) -> Finding {
     }
 }
 
-/// Also returns the run's cycles with the cost of the sharing.
-pub(crate) fn find(facts: &Facts, run_cycles: f64) -> (Vec<Finding>, f64) {
+/// Each finding comes with its cycles, and `time` gets the cost of the sharing.
+pub(crate) fn find(facts: &Facts, time: &mut RunTime) -> Vec<(Finding, f64)> {
     let all: Vec<Priced> =
         Group::all(facts, false).into_iter().filter_map(|group| priced(facts, group)).collect();
-    let run_cycles = run_cycles + all.iter().map(|priced| priced.shared - priced.counted).sum::<f64>();
-    (all.iter().map(|priced| finding(facts, priced, run_cycles)).collect(), run_cycles)
+    all.iter().for_each(|own| {
+        time.add_wait(own.group.0[0].site, Bottleneck::FalseSharing, own.shared - own.counted)
+    });
+    all.iter().map(|priced| (finding(facts, priced), priced.shared)).collect()
 }

@@ -107,9 +107,13 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         let plans = prepare::for_reordering(hot_loop, &experiment.nest, std::slice::from_ref(&step));
         let Step::Interchange { order } = step else { return None };
         let details = vec![format!("order {}", experiment.wording().order(&plans[0], &order).join(" -> "))];
-        let merges_calls =
+        let changes_interface =
             worst_access.stride(levels[leaf]) == 0 && experiment.wording().inlining(&plans[0]).is_some();
-        Some(Proposal { details, merges_calls, ..Proposal::of_reordering(experiment, plans, worst_access) })
+        Some(Proposal {
+            details,
+            changes_interface,
+            ..Proposal::of_reordering(experiment, plans, worst_access)
+        })
     };
     // The best orders may all move an outer loop that must stay, so the best that leaves each in place is tried too.
     let orders = promising_orders(experiment);

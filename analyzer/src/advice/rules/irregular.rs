@@ -9,9 +9,11 @@ use super::lookup::{Lookup, Origin};
 use crate::advice::code::Work;
 use crate::advice::cost::{self, Pattern, Traffic};
 use crate::advice::finding::{Cause, Finding, Kind};
+use crate::advice::loop_verdict::Bottleneck;
 use crate::advice::occurrence::Program;
 use crate::advice::plan::Remedy;
 use crate::advice::proposal::unreplayed;
+use crate::advice::time::RunTime;
 use crate::place::place_of;
 
 /// A site matters if this share of its accesses miss the first level.
@@ -192,9 +194,9 @@ fn prefetch(facts: &Facts, group: &Group, others: &[&Group], line: f64) -> Optio
     Some((finding, before))
 }
 
-/// Also returns the run's cycles anew, since `run_cycles` prices each irregular miss as if others overlapped it.
-pub(crate) fn find(program: &Program, run_cycles: f64) -> (Vec<Finding>, f64) {
-    let Program { facts, cache, .. } = *program;
+/// Each finding comes with its cycles. `time` has priced each irregular miss as if others overlapped it, and gets the rest.
+pub(crate) fn find(program: &Program, time: &mut RunTime) -> Vec<(Finding, f64)> {
+    let (facts, cache, run_cycles) = (program.facts, program.cache, time.cycles());
     let (regular, line) = (regular_sites(facts), cost::line_bytes(cache) as f64);
     let is_scattered = |(index, site): &(usize, &Site)| {
         site.stride_bytes.is_none()
@@ -234,10 +236,16 @@ pub(crate) fn find(program: &Program, run_cycles: f64) -> (Vec<Finding>, f64) {
             false => others.iter().all(|other| !other.wants_prefetch()).then(|| reordering(facts, own, line)),
         }
     };
-    let (mut findings, cycles): (Vec<Finding>, Vec<f64>) = groups.iter().filter_map(finding).collect();
-    let run_cycles = (run_cycles + groups.iter().map(surplus).sum::<f64>()).max(cycles.iter().sum());
-    findings.iter_mut().zip(cycles).for_each(|(finding, cycles)| finding.share_of_run = cycles / run_cycles);
-    (findings, run_cycles)
+    for own in &groups {
+        let cause = if own.pattern() == Pattern::Chased {
+            Bottleneck::PointerChasing
+        } else {
+            Bottleneck::ScatteredAccesses
+        };
+        let worst = own.sites.iter().filter(|site| std::ptr::eq(&facts.sites[**site], own.worst));
+        worst.for_each(|site| time.add_wait(*site, cause, surplus(own)));
+    }
+    groups.iter().filter_map(finding).collect()
 }
 
 /// Says of each reordering of data whether other orders of its loops were replayed too.

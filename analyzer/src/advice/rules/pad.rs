@@ -66,7 +66,11 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         )
     };
     let plan = Plan::of([Step::Pad(padded.iter().map(|(_, padding)| padding.clone()).collect())]);
+    let indexed_in = experiment.hot_loop().place_of_subscript(worst_access).function;
     vec![Proposal {
+        changes_interface: indexed_in
+            .zip(experiment.hot_loop().name(0).place().function)
+            .is_some_and(|(a, b)| a != b),
         details: padded.iter().map(describe).collect(),
         symptom: format!("rows are {row} bytes apart, so they compete for a few cache sets"),
         causes: vec![Cause::Conflict],

@@ -11,6 +11,7 @@ use super::code::Code;
 use super::finding::{Advice, Finding, TimedLoop};
 use super::loop_names::{self, LoopName};
 use super::source::Source;
+use super::time::{self, RunTime};
 use crate::place::Place;
 
 /// The share of the run's time that a loop needs to be advised on.
@@ -22,7 +23,7 @@ type Steps = [Option<Step>; Timing::LEVELS];
 struct Timed<'f> {
     facts: &'f Facts,
     source: &'f Source,
-    code: Code<'f>,
+    code: &'f Code<'f>,
     /// For each instruction, over all threads: its samples and its nanoseconds.
     times: Vec<(u64, u64)>,
 }
@@ -36,7 +37,7 @@ impl Timed<'_> {
     }
 
     fn names(&self, index: usize) -> Vec<LoopName> {
-        loop_names::of_loops(self.source, &self.code, &self.path_to(index), |_| String::new())
+        loop_names::of_loops(self.source, self.code, &self.path_to(index), |_| String::new())
     }
 
     /// A loop's instructions, without those of the loops inside it.
@@ -152,11 +153,12 @@ pub(super) fn advise(facts: &Facts, timer: &Timer) -> Advice {
     let run_nanoseconds: u64 = by_instruction.values().map(|(_, nanoseconds)| nanoseconds).sum();
     let source = Source::of(facts);
     let (mut loops, mut findings) = (Vec::new(), Vec::<Finding>::new());
-    for function in &facts.functions {
+    let codes: Vec<Code> = facts.functions.iter().map(|function| Code::new(facts, function)).collect();
+    for (function, code) in facts.functions.iter().zip(&codes) {
         let time_at = |address: u64| by_instruction.remove(&(function.process, address)).unwrap_or_default();
         let times =
             function.instructions.iter().map(|instruction| instruction.address).map(time_at).collect();
-        let timed = Timed { facts, source: &source, code: Code::new(facts, function), times };
+        let timed = Timed { facts, source: &source, code, times };
         loops.extend(timed.loops());
         let find = |index| strided::find(&timed, index, &timer.cache.as_ref()?.levels()[0], run_nanoseconds);
         for found in (0..function.loops.len()).filter_map(find) {
@@ -180,5 +182,10 @@ pub(super) fn advise(facts: &Facts, timer: &Timer) -> Advice {
             "the kernel does not describe this CPU's caches, so strides cannot be judged; trace again with --cache"
         }
     };
-    Advice { findings, loops: merged(&loops), limits: vec![limit.into()], ..Advice::default() }
+    let time = RunTime::of(facts, &codes, &[]);
+    findings.iter_mut().for_each(|finding| time.reweigh(finding));
+    let unjudged =
+        timer.cache.is_none().then_some("this CPU's caches are not known; trace again with --cache");
+    let breakdown = time::breakdown(&time, &source, [&findings, &[]], &[], unjudged);
+    Advice { findings, loops: merged(&loops), limits: vec![limit.into()], breakdown, ..Advice::default() }
 }

@@ -175,7 +175,7 @@ impl Candidate<'_> {
         let used = site
             .and_then(|site| site.size_bytes)
             .map(|size| format!(", uses {size} of each {line_bytes} fetched"));
-        let loops = Sampled { code: &timed.code, loops: &self.path[..=self.level], names: &names };
+        let loops = Sampled { code: timed.code, loops: &self.path[..=self.level], names: &names };
         Some(Finding {
             sketch: (remedy.kind() == Kind::Interchange).then(crate::advice::Sketch::of_column_walk),
             details: vec![

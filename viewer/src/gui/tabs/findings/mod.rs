@@ -180,8 +180,21 @@ fn body_ui(
     ui.horizontal_top(|ui| {
         ui.vertical(|ui| {
             ui.set_width(ui.available_width() - pictures_width - 20.0);
-            let excerpt = Excerpt::of(facts, finding);
-            if excerpt.as_ref().is_some_and(|excerpt| excerpt_ui(ui, shell, finding, excerpt)) {
+            let [loops, excerpt] = Excerpt::of(facts, finding);
+            for (number, call) in finding.inlined_calls.iter().enumerate() {
+                ui.label(shell.muted(printable(&advice::long_place(call))));
+                let is_clicked =
+                    |loops: &Excerpt| ui.push_id("loops", |ui| excerpt_ui(ui, shell, loops)).inner;
+                if let Some((file, line)) = call.file.clone().zip(call.line)
+                    && loops.as_ref().filter(|_| number == 0).is_some_and(is_clicked)
+                {
+                    shell.show_source(Subject::Line(file, line));
+                }
+            }
+            if !finding.inlined_calls.is_empty() {
+                ui.label(shell.muted(printable(&advice::long_place(&finding.place))));
+            }
+            if excerpt.as_ref().is_some_and(|excerpt| excerpt_ui(ui, shell, excerpt)) {
                 shell.show_source(Subject::Finding(index));
             }
             ui.add_space(2.0);
@@ -203,9 +216,9 @@ fn body_ui(
 }
 
 /// Says whether it was clicked.
-fn excerpt_ui(ui: &mut Ui, shell: &Shell, finding: &Finding, excerpt: &Excerpt) -> bool {
+fn excerpt_ui(ui: &mut Ui, shell: &Shell, excerpt: &Excerpt) -> bool {
     let (palette, language) =
-        (&shell.palette, language_of(finding.place.file.as_deref().unwrap_or_default()));
+        (&shell.palette, language_of(excerpt.place.file.as_deref().unwrap_or_default()));
     let gutter = excerpt.lines.last().map_or(0, |(number, _)| number.to_string().len());
     let frame = egui::Frame::new().fill(palette.panel).corner_radius(4).inner_margin(8);
     let shown = frame.show(ui, |ui| {
@@ -232,14 +245,14 @@ fn excerpt_ui(ui: &mut Ui, shell: &Shell, finding: &Finding, excerpt: &Excerpt) 
                     .interact(rect, ui.scope_id().with(number), Sense::CLICK)
                     .accessible_name(format!("Line {number}"));
                 is_clicked |= response.on_hover_cursor(egui::CursorIcon::PointingHand).clicked();
-                if finding.place.line == Some(*number) {
+                if excerpt.place.line == Some(*number) {
                     ui.painter().set(
                         backing,
                         egui::Shape::rect_filled(rect.expand(1.0), 2, palette.orange.gamma_multiply(0.18)),
                     );
                     let columns =
                         ui.clip_rect().width() / ui.fonts_mut(|fonts| fonts.glyph_width(&theme::CODE, ' '));
-                    let mark = excerpt.mark(&finding.symptom, (columns as usize).saturating_sub(gutter + 4));
+                    let mark = excerpt.mark((columns as usize).saturating_sub(gutter + 4));
                     line_ui(
                         ui,
                         String::new(),

@@ -1,0 +1,100 @@
+//! Prices the parts of a trace that counted every instruction and miss.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use stridescope_store::facts::{Facts, SiteRole};
+
+use super::bottleneck;
+use super::part::{MIN_TRIPS, Owner, Part};
+use crate::advice::code::{Code, Flow};
+use crate::advice::cost::{self, Pattern};
+use crate::advice::hot_loop::HotLoop;
+use crate::advice::loop_verdict::Bottleneck;
+
+/// A loop with a smaller share of the instructions is not searched for chains.
+const MIN_CHAINED_SHARE: f64 = 0.002;
+/// Out-of-order execution overlaps about this many runs of a short loop.
+const OVERLAPPED_RUNS: f64 = 2.0;
+
+/// Adds the misses of its sites, and gives it its time.
+pub(super) fn add_misses(facts: &Facts, part: &mut Part) {
+    let Some(cache) = &facts.run.cache else { return };
+    let line_bytes = cost::line_bytes(cache) as f64;
+    part.fetched = vec![[0.0; 2]; cache.levels().len()];
+    for site in
+        part.sites.iter().map(|site| &facts.sites[*site]).filter(|site| site.role != Some(SiteRole::Waiting))
+    {
+        let cause = match Pattern::of_site(site) {
+            own if own.prefetched() > 0.5 => Bottleneck::Streams,
+            Pattern::Regular { .. } => Bottleneck::LongStrides,
+            _ => Bottleneck::ScatteredAccesses,
+        };
+        *part.waits.entry(cause).or_default() += cost::site_cycles(site);
+        for (source, [all, streamed]) in part.fetched.iter_mut().enumerate() {
+            let lines = site.misses[source].saturating_sub(site.misses.get(source + 1).copied().unwrap_or(0));
+            *all += line_bytes * lines as f64;
+            *streamed += line_bytes * lines as f64 * f64::from(cause == Bottleneck::Streams);
+        }
+    }
+    (part.cycles, part.is_counted) = (cost::overlapped(part.computing.0, part.waiting_cycles()), true);
+}
+
+/// How often an instruction counts as work.
+fn work(code: &Code, at: usize, share: f64) -> f64 {
+    let site =
+        code.sites_at(at).first().map(|site| &code.facts.sites[*site]).filter(|site| site.role.is_some());
+    let of_role =
+        site.map(|own| SiteRole::work_of(own.role, own.accesses, own.size_bytes.unwrap_or(0)) as f64);
+    of_role.unwrap_or(share * code.executions(at) as f64)
+}
+
+fn price_part(code: &Code, part: &mut Part, in_loop: Option<usize>, kernel: Option<&HotLoop>, least: f64) {
+    let facts = code.facts;
+    let is_waiting = |site: &usize| facts.sites[*site].role == Some(SiteRole::Waiting);
+    part.is_idle |= !part.sites.is_empty() && part.sites.iter().all(is_waiting);
+    if part.is_idle || part.code.is_empty() {
+        return add_misses(facts, part);
+    }
+    let executed = Vec::from_iter(part.code.iter().map(|&(at, share)| (at, work(code, at, share))));
+    executed.iter().for_each(|(at, times)| part.operations.count(&code.instructions[*at], *times));
+    part.executed = executed.iter().map(|(_, times)| times).sum();
+    let mut chain = (0.0, Bottleneck::Instructions);
+    if let Some((index, header)) = in_loop.and_then(|index| Some((index, code.header(index)?))) {
+        let iterations = executed.iter().find(|(at, _)| *at == header).map_or(0.0, |(_, times)| *times);
+        let runs = code.entries(index).unwrap_or(0) as f64;
+        part.is_short = (code.executions(header) as f64) < MIN_TRIPS * runs;
+        let is_innermost = code.loops.iter().all(|other| other.parent != Some(index));
+        let matters = is_innermost && part.executed >= least;
+        let (cycles, cause) = match kernel {
+            // The kernel also knows the chains through memory.
+            Some(own) => match bottleneck::chain(own.flow(own.kernel.innermost())) {
+                (cycles, cause) if cycles >= own.work.chain_cycles => (cycles, cause),
+                _ => (own.work.chain_cycles, Bottleneck::DependencyChain),
+            },
+            None => {
+                let (cycles, cause) =
+                    bottleneck::chain(matters.then(|| Flow::of_loop(code, index)).flatten().as_ref());
+                (cycles / if part.is_short { OVERLAPPED_RUNS } else { 1.0 }, cause)
+            }
+        };
+        chain = (iterations * cycles.max(1.0), cause);
+    }
+    part.computing = bottleneck::computing(code, &executed, chain);
+    add_misses(facts, part);
+}
+
+pub(super) fn price(facts: &Facts, codes: &[Code], kernels: &[HotLoop], parts: &mut [Part]) {
+    let by_leaf: FxHashMap<_, &HotLoop> = kernels
+        .iter()
+        .rev()
+        .map(|own| ((std::ptr::from_ref(own.code).addr(), own.loop_at(own.kernel.innermost())), own))
+        .collect();
+    let least = MIN_CHAINED_SHARE * cost::run_instructions(facts);
+    parts.par_iter_mut().for_each(|part| {
+        if let Owner::Stored { function, in_loop } = part.owner {
+            let code = &codes[function];
+            let kernel = in_loop.and_then(|index| by_leaf.get(&(std::ptr::from_ref(code).addr(), index)));
+            price_part(code, part, in_loop, kernel.copied(), least);
+        }
+    });
+}

@@ -1,0 +1,263 @@
+//! Judges the parts of a timer's samples. No miss was counted, so the steps, the data's size, the loop's pace and the
+//! places where the samples gather must tell.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use stridescope_cache::CacheSpec;
+use stridescope_program::evolution::Kind;
+use stridescope_store::facts::{Facts, LoopLength, Step};
+
+use super::bottleneck;
+use super::part::{MIN_TRIPS, Owner, Part, cache_of};
+use crate::advice::code::{Code, Flow};
+use crate::advice::cost::{self, Pattern, Traffic};
+use crate::advice::loop_verdict::Bottleneck;
+
+/// Smaller parts are not judged.
+const MIN_SHARE: f64 = 0.002;
+/// An access with no step is blamed only if this share of the time falls on such accesses, or just after them.
+const MIN_STALLED_SHARE: f64 = 0.4;
+const SKID_INSTRUCTIONS: usize = 2;
+/// A loop that takes at most so many times as long as its arithmetic is not waiting for memory.
+const MAX_COMPUTE_FACTOR: f64 = 1.3;
+/// Assumed where the trace lacks the machine's limits.
+const CYCLES_PER_NANOSECOND: f64 = 3.0;
+/// Accesses of one pointer that lie further apart are in different rows.
+const ROW_BYTES: u64 = 256;
+
+struct Sampled<'s> {
+    code: &'s Code<'s>,
+    cache: &'s CacheSpec,
+    /// The part's loop, and then those around it.
+    path: Vec<usize>,
+    /// For each instruction of the function.
+    nanoseconds: &'s [f64],
+}
+
+/// The accesses through one pointer.
+#[derive(Default)]
+struct Stream {
+    offsets: BTreeSet<u64>,
+    footprint_bytes: u64,
+    writes: bool,
+}
+
+impl Sampled<'_> {
+    fn key(&self, at: usize) -> (usize, u64) {
+        (self.code.function.process, self.code.instructions[at].address())
+    }
+
+    fn length(&self, index: usize) -> Option<LoopLength> {
+        self.code.facts.timing.lengths.get(&self.key(self.code.header(index)?)).copied()
+    }
+
+    fn step(&self, at: usize, level: usize) -> Option<Step> {
+        *self.code.facts.timing.steps.get(&self.key(at))?.get(level)?
+    }
+
+    fn line_bytes(&self) -> u64 {
+        cost::line_bytes(self.cache) as u64
+    }
+
+    /// The data that an access goes through before a loop around it comes back to the same lines.
+    fn footprint(&self, at: usize) -> u64 {
+        let all = self.code.facts.timing.footprints.get(&self.key(at)).copied().unwrap_or(0);
+        let mut bytes = 1u64;
+        for (level, index) in self.path.iter().enumerate() {
+            let (step, length) = match (self.step(at, level), self.length(*index)) {
+                (Some(Step::Bytes(step)), length) => (step.unsigned_abs(), length),
+                (Some(Step::NextPointer), length) => (u64::MAX, length),
+                (None, _) => return all,
+            };
+            match length {
+                _ if bytes > 1 && step < self.line_bytes() => return bytes.min(all),
+                _ if step == 0 => {}
+                Some(length) => {
+                    bytes = step.min(bytes.max(self.line_bytes())).saturating_mul(length.iterations)
+                }
+                None => return all,
+            }
+        }
+        all
+    }
+
+    /// The cycles for so many lines out of so much data, and which of the sources gives them.
+    fn fetch(&self, lines: f64, data_bytes: u64, pattern: Pattern, writes: bool) -> Option<(f64, usize)> {
+        let holds = |(level, own): (usize, &stridescope_cache::LevelSpec)| {
+            data_bytes <= cost::usable_bytes(level, own)
+        };
+        let missed =
+            self.cache.levels().iter().enumerate().position(holds).unwrap_or(self.cache.levels().len());
+        let levels =
+            (0..self.cache.levels().len().max(2)).map(|level| if level < missed { lines } else { 0.0 });
+        Some((
+            Traffic { levels: levels.collect(), tlb: 0.0 }.cycles_within(data_bytes, pattern, writes),
+            missed.checked_sub(1)?,
+        ))
+    }
+
+    /// Adds one iteration's misses of the accesses that have a step.
+    fn add_streams(&self, part: &mut Part) {
+        let (line, mut streams) = (self.line_bytes(), BTreeMap::<_, Stream>::new());
+        for &(at, _) in &part.code {
+            let step = match self.step(at, 0) {
+                Some(Step::Bytes(0)) | None => continue,
+                Some(Step::Bytes(bytes)) => bytes.unsigned_abs(),
+                Some(Step::NextPointer) => u64::MAX,
+            };
+            let Some(access) = self.code.operation(at).accesses.first() else { continue };
+            let stream = streams.entry((step, access.address.base, access.address.index)).or_default();
+            // Offsets may be negative.
+            stream.offsets.insert(access.address.displacement.wrapping_add(1 << 32));
+            stream.footprint_bytes = stream.footprint_bytes.max(self.footprint(at));
+            stream.writes |= self.code.operation(at).stores();
+        }
+        let data_bytes = streams.values().map(|own| own.footprint_bytes).sum::<u64>();
+        for ((step, ..), stream) in &streams {
+            let offsets = Vec::from_iter(stream.offsets.iter().copied());
+            let rows = offsets.chunk_by(|a, b| b - a <= ROW_BYTES).count() as f64;
+            let touched = line as f64 * offsets.chunk_by(|a, b| a / line == b / line).count() as f64;
+            let bytes = (rows * *step as f64).min(touched.max(line as f64));
+            // An unrolled stream steps far, and leaves out no line.
+            let (cause, pattern) = match touched >= *step as f64 {
+                true => (Bottleneck::Streams, Pattern::of_stream(1)),
+                false => (Bottleneck::LongStrides, Pattern::of_stream((*step).min(1 << 40) as i64 | 8)),
+            };
+            // A small table stays in the first level beside large streams.
+            let data_bytes =
+                if 4 * stream.footprint_bytes < self.cache.levels()[0].size_bytes { 0 } else { data_bytes };
+            let Some((cycles, source)) = self.fetch(bytes / line as f64, data_bytes, pattern, stream.writes)
+            else {
+                continue;
+            };
+            *part.waits.entry(cause).or_default() += cycles;
+            part.fetched[source][0] += bytes;
+            part.fetched[source][1] += bytes * f64::from(cause == Bottleneck::Streams);
+        }
+    }
+
+    /// The same for those with no step. Returns false if they stall the loop, and the code does not show why.
+    fn add_lookups(&self, part: &mut Part, flow: Option<&Flow>) -> bool {
+        let is_far = |at: &usize| {
+            self.step(*at, 0).is_none() && self.footprint(*at) > self.cache.levels()[0].size_bytes
+        };
+        let (blocks, lookups): (Vec<usize>, Vec<usize>) = part
+            .code
+            .iter()
+            .map(|(at, _)| *at)
+            .filter(is_far)
+            .partition(|at| self.code.instructions[*at].is_block_operation());
+        let stalls = |all: &[usize]| {
+            let follows = |at: &usize| all.iter().any(|own| (*own..=own + SKID_INSTRUCTIONS).contains(at));
+            let stalled: f64 =
+                part.code.iter().map(|(at, _)| *at).filter(follows).map(|at| self.nanoseconds[at]).sum();
+            stalled >= MIN_STALLED_SHARE * part.nanoseconds
+        };
+        if stalls(&blocks) {
+            part.verdict = Some(Bottleneck::Streams);
+        }
+        if !stalls(&lookups) {
+            return true;
+        }
+        let data_bytes = lookups.iter().map(|at| self.footprint(*at)).max().unwrap_or(0);
+        let graph = flow.map(|flow| &flow.graph);
+        let loads_behind = |at: &usize| {
+            let (graph, address) = graph.zip(graph?.effects.get(at)?.address)?;
+            let loads = Vec::from_iter(
+                graph.origins([address]).iter().filter(|id| graph.values[*id].kind == Kind::Load),
+            );
+            let chases =
+                |load: &usize| graph.origins(graph.values[*load].selectors.iter().copied()).contains(*load);
+            Some((
+                graph.carried_by(*self.path.first()?).any(|own| graph.origins([address]).contains(own)),
+                loads.iter().any(chases),
+            ))
+        };
+        let origins = Vec::from_iter(lookups.iter().filter_map(loads_behind).filter(|(moves, _)| *moves));
+        let (cause, pattern) = match origins.iter().any(|(_, chases)| *chases) {
+            true => (Bottleneck::PointerChasing, Pattern::Chased),
+            false => (Bottleneck::ScatteredAccesses, Pattern::Scattered),
+        };
+        let Some((cycles, source)) = self.fetch(1.0, data_bytes, pattern, false) else { return true };
+        *part.waits.entry(cause).or_default() += if origins.is_empty() { 0.0 } else { cycles };
+        // How many of them miss is not known. Those that the second level serves explain no long wait.
+        part.is_counted = false;
+        !origins.is_empty() || source == 0
+    }
+
+    /// The iterations of the part's loop in the whole run, from its own pace or that of a loop around it.
+    fn iterations(&self) -> Option<f64> {
+        let mut within = 1.0;
+        for index in &self.path {
+            // The pace includes the time in callees, and that of the instructions does not.
+            self.code.executed_in(*index).all(|at| !self.code.is_call(at)).then_some(())?;
+            let length = self.length(*index)?;
+            if let Some(picoseconds) = length.picoseconds.filter(|own| *own > 0) {
+                let nanoseconds: f64 = self.code.executed_in(*index).map(|at| self.nanoseconds[at]).sum();
+                return Some(within * 1e3 * nanoseconds / picoseconds as f64);
+            }
+            within *= length.iterations as f64;
+        }
+        None
+    }
+
+    fn judge(&self, part: &mut Part) {
+        let (code, index) = (self.code, self.path.first().copied());
+        let flow = index.and_then(|index| Flow::of_loop(code, index));
+        let is_innermost = code.loops.iter().all(|other| index.is_some() && other.parent != index);
+        let chain = bottleneck::chain(flow.as_ref().filter(|_| is_innermost));
+        let iterations = self.iterations();
+        (part.fetched, part.is_counted) = (vec![[0.0; 2]; self.cache.levels().len()], iterations.is_some());
+        part.computing = bottleneck::computing(code, &part.code, chain);
+        self.add_streams(part);
+        let is_explained = self.add_lookups(part, flow.as_ref());
+        let clock =
+            code.facts.run.machine.as_ref().map_or(CYCLES_PER_NANOSECOND, |own| own.cycles_per_second / 1e9);
+        let cycles = clock * part.nanoseconds;
+        // Branches skip instructions, so only straight code is known to take as long as all of them.
+        let branches = part.code.iter().filter(|(at, _)| code.successors(*at).count() > 1).count();
+        match iterations {
+            Some(iterations)
+                if branches <= 1 && cycles <= MAX_COMPUTE_FACTOR * iterations * part.computing.0 =>
+            {
+                part.verdict = part.computing.1
+            }
+            _ if !is_explained && part.waiting_cycles() <= part.computing.0 => part.computing.1 = None,
+            _ => {}
+        }
+        let times =
+            iterations.unwrap_or(cycles / cost::overlapped(part.computing.0, part.waiting_cycles()).max(1.0));
+        part.computing.0 *= times;
+        part.waits.values_mut().chain(part.fetched.as_flattened_mut()).for_each(|own| *own *= times);
+        part.code.iter().for_each(|(at, _)| part.operations.count(&code.instructions[*at], times));
+    }
+}
+
+pub(super) fn judge(facts: &Facts, codes: &[Code], parts: &mut [Part]) {
+    let Some(cache) = cache_of(facts) else { return };
+    let mut times: Vec<Vec<f64>> = codes.iter().map(|code| vec![0.0; code.instructions.len()]).collect();
+    let mut of_process = vec![0.0; facts.processes.len()];
+    for time in &facts.timing.code {
+        of_process[time.process] += time.nanoseconds as f64;
+        for (code, all) in
+            codes.iter().zip(&mut times).filter(|(code, _)| code.function.process == time.process)
+        {
+            code.index_of(time.instruction_address)
+                .into_iter()
+                .for_each(|at| all[at] += time.nanoseconds as f64);
+        }
+    }
+    parts.par_iter_mut().for_each(|part| {
+        let Owner::Stored { function, in_loop } = part.owner else { return };
+        let code = &codes[function];
+        let sampled =
+            Sampled { code, cache, path: code.loops_from(in_loop).collect(), nanoseconds: &times[function] };
+        part.is_short = in_loop
+            .and_then(|index| sampled.length(index))
+            .is_some_and(|own| (own.iterations as f64) < MIN_TRIPS);
+        if part.nanoseconds > MIN_SHARE * of_process[part.process] {
+            sampled.judge(part);
+        }
+    });
+}
