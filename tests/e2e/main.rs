@@ -14,6 +14,7 @@ mod failed_runs;
 mod fidelity;
 mod formats;
 mod fuzzed;
+mod hot_loops;
 mod import;
 mod import_published;
 mod interface;

@@ -179,6 +179,10 @@ impl LoopVerdict {
         self.bottleneck.map(Bottleneck::bound)
     }
 
+    pub fn findings(&self) -> &[usize] {
+        if let Outcome::Findings(indexes) = &self.outcome { indexes } else { &[] }
+    }
+
     /// Operations for each byte that missed the first level.
     pub fn intensity(&self) -> Option<f64> {
         Some(self.flops? / self.fetched_bytes.iter().sum::<f64>()).filter(|_| !self.fetched_bytes.is_empty())

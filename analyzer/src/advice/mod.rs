@@ -6,6 +6,7 @@
 
 mod across_ranks;
 mod attribution;
+mod carrier;
 pub(crate) mod code;
 mod cost;
 mod curve;
@@ -36,6 +37,7 @@ use std::collections::{BTreeMap, HashSet};
 use rayon::prelude::*;
 use stridescope_store::facts::Facts;
 
+pub use carrier::{Carrier, NamedLoop, carrier};
 use code::Code;
 use experiment::Experiment;
 pub use finding::{

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use stridescope_store::facts::{Facts, Row, Site};
 
 use super::outermost_function;
-use crate::advice::{Advice, Finding};
-use crate::clusters::{Cluster, Clustering};
+use crate::advice::{Advice, Finding, LoopVerdict};
+use crate::clusters::{Cluster, Clustering, Overlap};
 
 /// A part belongs to a whole if it makes up one in this many of its rows or accesses.
 const MINOR_DIVISOR: u64 = 20;
@@ -17,6 +17,8 @@ const MINOR_DIVISOR: u64 = 20;
 pub enum Subject {
     /// Index into the findings, followed by the notes.
     Finding(usize),
+    /// Index into the hot loops.
+    Loop(usize),
     Cluster(usize),
     Overlap(usize),
     Line(String, u32),
@@ -44,6 +46,7 @@ pub struct Highlight {
     clusters: BTreeSet<usize>,
     overlaps: BTreeSet<usize>,
     findings: BTreeSet<usize>,
+    loops: BTreeSet<usize>,
     /// Its worst site.
     focus: Option<usize>,
 }
@@ -80,6 +83,28 @@ fn suffers(facts: &Facts, site: &Site, finding: &Finding) -> bool {
     }
 }
 
+fn is_in_loop(site: &Site, own: &LoopVerdict) -> bool {
+    site.instruction_address.is_some_and(|address| own.holds(site.process, address))
+}
+
+/// The process, and the busiest instructions of the overlap's two largest clusters, in the order of their first use.
+pub fn ends_of(facts: &Facts, clusters: &[Cluster], overlap: &Overlap) -> Option<(usize, [u64; 2])> {
+    let busiest = |(order, index): (usize, &usize)| {
+        let own = facts.sites.iter().filter(|site| is_in_cluster(site, &clusters[*index]));
+        let site = own
+            .filter(|site| overlap.array.is_none_or(|array| touches(site, array)))
+            .max_by_key(|site| site.accesses)?;
+        Some((clusters[*index].rows, order, site))
+    };
+    let mut all = Vec::from_iter(overlap.clusters.iter().enumerate().filter_map(busiest));
+    all.sort_by_key(|(rows, ..)| std::cmp::Reverse(*rows));
+    let first = *all.first()?;
+    let mut ends =
+        [first, *all.iter().find(|(.., site)| site.instruction_address != first.2.instruction_address)?];
+    ends.sort_by_key(|(_, order, _)| *order);
+    Some((first.2.process, [ends[0].2.instruction_address?, ends[1].2.instruction_address?]))
+}
+
 impl Highlight {
     /// What is not computed yet is simply left out.
     pub fn of(
@@ -92,6 +117,7 @@ impl Highlight {
             advice.iter().flat_map(|advice| advice.findings.iter().chain(&advice.notes)).collect();
         let (clusters, overlaps) =
             clustering.map_or((&[][..], &[][..]), |all| (&all.clusters, &all.overlaps));
+        let loops = advice.map_or(&[][..], |advice| &advice.breakdown.loops);
         let members: Vec<usize> = match subject {
             Subject::Cluster(index) if *index < clusters.len() => vec![*index],
             Subject::Overlap(index) => {
@@ -103,6 +129,7 @@ impl Highlight {
             Subject::Finding(index) => {
                 findings.get(*index).is_some_and(|finding| suffers(facts, site, finding))
             }
+            Subject::Loop(index) => loops.get(*index).is_some_and(|own| is_in_loop(site, own)),
             Subject::Line(file, line) => line_of(facts, site) == Some((file, *line)),
             Subject::Function(name) => {
                 outermost_function(facts, site.location) == Some(name)
@@ -121,6 +148,9 @@ impl Highlight {
         match subject {
             Subject::Array(array) => highlight.arrays = [*array].into(),
             Subject::Line(file, line) => _ = highlight.lines.entry(file.clone()).or_default().insert(*line),
+            Subject::Loop(index) => {
+                highlight.instructions.extend(loops.get(*index).into_iter().flat_map(|own| &own.instructions))
+            }
             _ if !members.is_empty() => {
                 highlight.arrays = members.iter().flat_map(|index| main_arrays(&clusters[*index])).collect();
             }
@@ -150,10 +180,29 @@ impl Highlight {
         };
         highlight.findings = match subject {
             Subject::Finding(index) => [*index].into(),
+            Subject::Loop(index) => {
+                loops.get(*index).into_iter().flat_map(LoopVerdict::findings).copied().collect()
+            }
             _ => (0..findings.len())
                 .filter(|index| sites.iter().any(|(_, site)| suffers(facts, site, findings[*index])))
                 .collect(),
         };
+        if let Subject::Overlap(index) = subject
+            && let Some((process, ends)) = overlaps.get(*index).and_then(|own| ends_of(facts, clusters, own))
+        {
+            // A change to both of the loops that share the data, such as a fusion, may name another array.
+            let [first, second] = ends.map(|at| {
+                loops.iter().find(|own| own.holds(process, at)).map_or(&[][..], LoopVerdict::findings)
+            });
+            highlight.findings.extend(first.iter().filter(|own| second.contains(own)));
+        }
+        let least = sites.iter().map(|(_, site)| site.accesses / MINOR_DIVISOR.pow(2)).max().unwrap_or(0);
+        let is_marked = |(number, own): &(usize, &LoopVerdict)| match subject {
+            Subject::Loop(index) => index == number,
+            Subject::Finding(index) if !own.findings().is_empty() => own.findings().contains(index),
+            _ => sites.iter().any(|(_, site)| site.accesses >= least && is_in_loop(site, own)),
+        };
+        highlight.loops = loops.iter().enumerate().filter(is_marked).map(|(number, _)| number).collect();
         highlight.rows = match (subject, clustering) {
             (Subject::Array(array), _) => Rows::InArray(*array as u32),
             (Subject::Cluster(_) | Subject::Overlap(_), Some(all)) => {
@@ -195,6 +244,7 @@ impl Highlight {
     pub fn covers(&self, subject: &Subject) -> bool {
         match subject {
             Subject::Finding(index) => self.findings.contains(index),
+            Subject::Loop(index) => self.loops.contains(index),
             Subject::Cluster(index) => self.clusters.contains(index),
             Subject::Overlap(index) => self.overlaps.contains(index),
             Subject::Line(file, line) => self.lines.get(file).is_some_and(|lines| lines.contains(line)),

@@ -18,7 +18,7 @@ use stridescope_store::facts::{Facts, Row};
 pub use axis::{Axis, Band, Fold, Link};
 pub use colouring::Colouring;
 pub use density::{Bin, Density, Plane, Query, Spot};
-pub use highlight::{Highlight, Subject};
+pub use highlight::{Highlight, Subject, ends_of};
 pub use listing::{CodeLine, Listing, SourceFile, SourceLine, Usage};
 pub use tables::Tables;
 

@@ -7,6 +7,8 @@ mod driver;
 #[cfg(feature = "gui-tests")]
 mod files;
 #[cfg(feature = "gui-tests")]
+mod loops;
+#[cfg(feature = "gui-tests")]
 mod on_screen;
 #[cfg(feature = "gui-tests")]
 mod recording;

@@ -6,7 +6,7 @@ use stridescope_store::facts::Facts;
 use super::words::{self, TITLE};
 use crate::document::{Block, Cell, Chart, Columns, Marks, Series};
 use crate::units::shortened;
-use crate::wording::{aside, logarithmic, or_dash, rough_share, sentence};
+use crate::wording::{aside, logarithmic, rough_share, sentence};
 
 /// As many as there are colours to tell them by.
 const MAX_LOOPS: usize = 8;
@@ -17,6 +17,7 @@ pub(crate) struct Roofline {
     /// The roofs come first, and then one series for each of `loops`.
     pub(crate) chart: Chart,
     /// Indexes into the hot loops.
+    #[cfg_attr(not(feature = "gui"), expect(dead_code))]
     pub(crate) loops: Vec<usize>,
     /// How to read it.
     pub(crate) explanation: String,
@@ -75,17 +76,17 @@ pub(crate) fn blocks(facts: &Facts, advice: &Advice) -> Vec<Block> {
     if breakdown.loops.is_empty() {
         return Vec::new();
     }
+    let name = |own: &LoopVerdict| {
+        Vec::from_iter(
+            [words::name(own)].into_iter().chain(words::whereabouts(own)).map(|part| shortened(&part, 44)),
+        )
+        .join(" ")
+    };
     let table = Columns::of(&breakdown.loops)
-        .left("Loop", |own| {
-            format!("{} {}", shortened(&words::name(own), 40), shortened(&words::whereabouts(own), 40))
-        })
+        .left("Loop", name)
         .right("Time", |own| Cell::number(own.share_of_run, rough_share(own.share_of_run)))
         .left("Bound by", |own| words::bound(breakdown, own))
-        .left("Figures", |own| {
-            let figures = Vec::from_iter(words::traffic(breakdown, own).into_iter().chain(words::peak(own)));
-            or_dash(Some(figures.join("; ")).filter(|text| !text.is_empty()))
-        })
-        .left("Vector", |own| words::vectors(own).join(" "))
+        .left("Figures", |own| words::figures(breakdown, own).join("; "))
         .left("What to do", |own| words::what_to_do(advice, own));
     let rest =
         words::rest(breakdown, usize::MAX).map_or(String::new(), |rest| format!(" The rest is {rest}."));

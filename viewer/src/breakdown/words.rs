@@ -12,6 +12,7 @@ use crate::wording::{counted, listed, rough_share};
 pub(crate) const TITLE: &str = "Where the time goes";
 /// A source that gives a smaller share of a loop's bytes is not named.
 const MIN_SOURCE_SHARE: f64 = 0.05;
+const MIN_SOURCE_BYTES: f64 = 65536.0;
 /// Nor is a part of the rest that would round to nothing.
 const MIN_REST_SHARE: f64 = 0.005;
 
@@ -42,18 +43,19 @@ pub(crate) fn name(own: &LoopVerdict) -> String {
 }
 
 /// What the name leaves out.
-pub(crate) fn whereabouts(own: &LoopVerdict) -> String {
+pub(crate) fn whereabouts(own: &LoopVerdict) -> Option<String> {
     match own.scope {
-        Scope::Loop => own.place.function.as_ref().map_or(String::new(), |function| format!("in {function}")),
-        Scope::Function if own.place.line.is_some() => format!("at {}", short_place(&own.place)),
-        _ => String::new(),
+        Scope::Loop => own.place.function.as_ref().map(|function| format!("in {function}")),
+        _ => own.place.line.map(|_| format!("at {}", short_place(&own.place))),
     }
 }
 
-/// `91% of 12 GB/s`.
-pub(crate) fn bandwidth(own: &LoopVerdict) -> Option<String> {
-    let (_, usage) = own.bandwidth?;
-    Some(format!("{} of {:.0} GB/s", rough_share(usage.share()), usage.limit / 1e9))
+/// `91% of 12 GB/s`, or `40% of L2's 80 GB/s`.
+pub(crate) fn bandwidth(breakdown: &Breakdown, own: &LoopVerdict) -> Option<String> {
+    let (source, usage) = own.bandwidth?;
+    let cache =
+        breakdown.sources.split_last()?.1.get(source).map_or(String::new(), |name| format!("{name}'s "));
+    Some(format!("{} of {cache}{:.0} GB/s", rough_share(usage.share()), usage.limit / 1e9))
 }
 
 /// `4% of peak`.
@@ -66,10 +68,10 @@ pub(crate) fn bound(breakdown: &Breakdown, own: &LoopVerdict) -> String {
     let Some(bottleneck) = own.bottleneck else { return "-".into() };
     match bottleneck.bound() {
         Bound::MemoryBandwidth => {
-            let cache = own.bandwidth.and_then(|(source, _)| breakdown.sources.split_last()?.1.get(source));
-            let usage =
-                bandwidth(own).map(|usage| cache.map_or(usage.clone(), |cache| format!("{cache}: {usage}")));
-            format!("memory bandwidth{}", usage.map_or(String::new(), |usage| format!(" ({usage})")))
+            format!(
+                "memory bandwidth{}",
+                bandwidth(breakdown, own).map_or(String::new(), |used| format!(" ({used})"))
+            )
         }
         Bound::MemoryLatency => format!("memory latency: {}", bottleneck.name()),
         Bound::Compute => format!("compute: {}", bottleneck.name()),
@@ -78,29 +80,37 @@ pub(crate) fn bound(breakdown: &Breakdown, own: &LoopVerdict) -> String {
     }
 }
 
-/// `L2 310 MiB, memory 1.8 GiB`, or the kernel's faults.
+/// `310 MiB from L2, 1.8 GiB from memory`, or the kernel's faults.
 pub(crate) fn traffic(breakdown: &Breakdown, own: &LoopVerdict) -> Option<String> {
-    let least = (MIN_SOURCE_SHARE * own.fetched_bytes.iter().sum::<f64>()).max(1.0);
+    let least = (MIN_SOURCE_SHARE * own.fetched_bytes.iter().sum::<f64>()).max(MIN_SOURCE_BYTES);
     let sources = breakdown.sources.iter().zip(&own.fetched_bytes).filter(|(_, fetched)| **fetched >= least);
     let sources =
-        Vec::from_iter(sources.map(|(source, fetched)| format!("{source} {}", bytes(*fetched as u64))));
+        Vec::from_iter(sources.map(|(source, fetched)| format!("{} from {source}", bytes(*fetched as u64))));
     match own.page_faults {
-        Some(faults) => Some(format!("{} faults", count(faults))),
+        Some(faults) => Some(format!("{} page faults", count(faults))),
         None if own.fetched_bytes.is_empty() => None,
-        None if sources.is_empty() => Some("all from the first level".into()),
-        None => Some(format!("from {}", sources.join(", "))),
+        None if sources.is_empty() => Some("hardly any misses".into()),
+        None => Some(sources.join(", ")),
     }
 }
 
-/// The share of its arithmetic in vectors, and their width.
-pub(crate) fn vectors(own: &LoopVerdict) -> [String; 2] {
-    let width = own.vector_bytes.map_or(String::new(), |bytes| format!("{}-bit", 8 * bytes));
-    match own.vector_share {
-        Some(share) if share >= MIN_REST_SHARE => [rough_share(share), width],
-        Some(_) => ["scalar".into(), String::new()],
-        None if width.is_empty() => ["-".into(), width],
-        None => ["integer".into(), width],
+/// How much of its arithmetic is vector code, and how wide.
+pub(crate) fn vectors(own: &LoopVerdict) -> Option<String> {
+    match (own.vector_share, own.vector_bytes.map(|bytes| 8 * bytes)) {
+        (Some(share), Some(bits)) if share >= MIN_REST_SHARE => {
+            Some(format!("{} in {bits}-bit vectors", rough_share(share)))
+        }
+        (Some(_), _) => Some("scalar".into()),
+        (None, bits) => bits.map(|bits| format!("integers in {bits}-bit vectors")),
     }
+}
+
+/// All that its bound leaves unsaid.
+pub(crate) fn figures(breakdown: &Breakdown, own: &LoopVerdict) -> Vec<String> {
+    let waits = own.bound() == Some(Bound::MemoryLatency);
+    let used = bandwidth(breakdown, own).filter(|_| waits);
+    let peak = peak(own).filter(|_| own.bound() == Some(Bound::Compute));
+    [traffic(breakdown, own), used, vectors(own), peak].into_iter().flatten().collect()
 }
 
 pub(crate) fn findings(advice: &Advice, indexes: &[usize]) -> String {

@@ -35,10 +35,11 @@ const COMMANDS: &[(Modifiers, Key, Command, &str)] = &[
     (Modifiers::COMMAND, Key::Q, Command::Quit, "Quit"),
 ];
 
-const TAB_KEYS: [Key; 7] = [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5, Key::Num6, Key::Num7];
+const TAB_KEYS: [Key; 8] =
+    [Key::Num1, Key::Num2, Key::Num3, Key::Num4, Key::Num5, Key::Num6, Key::Num7, Key::Num8];
 
 const OTHERS: &[(&str, &str)] = &[
-    ("1 to 7", "The tabs"),
+    ("1 to 8", "The tabs"),
     ("Click", "Select, in every tab at once"),
     ("Double click", "In a table, show the source; in a plot, show all"),
     ("Drag, arrows", "Move a plot, or turn the cube"),

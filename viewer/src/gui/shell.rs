@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use egui::{Context, Rect, RichText, Ui};
 use stridescope_analyzer::explore::Subject;
 
+use super::tab::Tab;
 use super::theme::Palette;
 
 pub(super) enum Request {
     /// In the trace on this side.
     Select(usize, Option<Subject>),
-    ShowSource(usize, Subject),
+    /// The same, and then on this tab.
+    Show(usize, Subject, Tab),
     Open(Vec<PathBuf>),
     ChooseFile {
         to_compare: bool,
@@ -49,7 +51,11 @@ impl Shell {
     }
 
     pub(crate) fn show_source(&mut self, subject: Subject) {
-        self.requests.push(Request::ShowSource(self.side, subject));
+        self.show(subject, Tab::Source);
+    }
+
+    pub(crate) fn show(&mut self, subject: Subject, tab: Tab) {
+        self.requests.push(Request::Show(self.side, subject, tab));
     }
 
     pub(crate) fn complain(&mut self, message: String) {

@@ -10,6 +10,7 @@ pub enum Tab {
     Source,
     Report,
     Compare,
+    Loops,
 }
 
 impl Tab {
@@ -21,6 +22,7 @@ impl Tab {
         Self::Source,
         Self::Report,
         Self::Compare,
+        Self::Loops,
     ];
 
     fn words(self) -> [&'static str; 3] {
@@ -32,6 +34,7 @@ impl Tab {
             Self::Source => ["source", "Source", "Source and machine code, with their counts"],
             Self::Report => ["report", "Report", "Profiles, the miss-ratio curve and the study's sections"],
             Self::Compare => ["compare", "Compare", "What changed between the two traces"],
+            Self::Loops => ["loops", "Loops", "Where the time goes, and what bounds each hot loop"],
         }
     }
 

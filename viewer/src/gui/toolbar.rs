@@ -72,7 +72,8 @@ pub(super) fn status_ui(
                     ui.add(Label::new(format!("Selected: {selected}")).truncate());
                 }
                 None => {
-                    let hint = "Click a finding, cluster, line or array to follow it through every tab.";
+                    let hint =
+                        "Click a finding, loop, cluster, line or array to follow it through every tab.";
                     ui.add(Label::new(shell.muted(hint)).truncate());
                 }
             }

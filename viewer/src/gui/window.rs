@@ -300,9 +300,9 @@ impl Window {
     fn serve(&mut self, ctx: &Context, request: Request) {
         match request {
             Request::Select(side, subject) => self.select(side, subject),
-            Request::ShowSource(side, subject) => {
+            Request::Show(side, subject, tab) => {
                 self.select(side, Some(subject));
-                self.tab = Tab::Source;
+                self.tab = tab;
             }
             Request::Open(_) | Request::ChooseFile { .. } if self.start.record.is_running() => {
                 self.failure =

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use stridescope_analyzer::advice::Scope;
 use stridescope_analyzer::explore::Subject;
 use stridescope_store::facts::{AccessType, Facts, Row, Site, TimeUnit};
 
@@ -110,6 +111,11 @@ pub(super) fn subject(session: &Session, subject: &Subject) -> Option<String> {
                 finding.kind.name(),
                 crate::advice::short_place(&finding.place)
             )
+        }
+        Subject::Loop(index) => {
+            let own = session.advice.latest()?.breakdown.loops.get(*index)?;
+            let kind = if own.scope == Scope::Kernel { "the" } else { own.scope.name() };
+            format!("{kind} {}", shortened(&crate::breakdown::words::name(own), NAME_WIDTH))
         }
         Subject::Cluster(index) => {
             let cluster = session.clusters()?.clusters.get(*index)?;

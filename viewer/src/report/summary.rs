@@ -202,7 +202,7 @@ pub(super) fn words(context: Context, all: &[Action]) -> Words {
         blocks.extend([Block::Heading("At a glance".into()), glance]);
     }
     let advice = context.report.memory.result.iter().map(|memory| &memory.advice);
-    blocks.extend(advice.flat_map(|advice| crate::breakdown::blocks(context.file.facts(), advice)));
+    blocks.extend(advice.flat_map(|advice| crate::breakdown::page::blocks(context.file.facts(), advice)));
     (conclusion, tone, blocks)
 }
 

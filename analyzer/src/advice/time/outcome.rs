@@ -10,7 +10,7 @@ use crate::advice::loop_verdict::{Bottleneck, Bound, Outcome, Scope};
 
 /// Misses that cost a smaller part of the arithmetic's time leave nothing to gain.
 const MAX_IDLE_WAITING: f64 = 0.3;
-const LITTLE_WAITING: &str = "it hardly waits for memory, so no cache change gains";
+const LITTLE_WAITING: &str = "it hardly waits for memory";
 
 /// What became of a kernel that got no finding.
 pub(crate) struct Trial {
@@ -49,8 +49,8 @@ fn not_analysed(reason: impl Into<String>) -> Outcome {
 fn of_note(note: &Finding) -> Outcome {
     let (kind, gain) = (note.kind.name(), note.speedup);
     no_gain(match note.legality {
-        Legality::Blocked => format!("`{kind}` would gain {gain:.1}x, but a dependence forbids it"),
-        _ => format!("`{kind}` gains about {gain:.1}x, too little to advise; see the notes"),
+        Legality::Blocked => format!("a dependence forbids `{kind}` ({gain:.1}x)"),
+        _ => format!("`{kind}` ({gain:.1}x) is only a note"),
     })
 }
 
@@ -60,10 +60,8 @@ fn of_changes(changes: &[(Kind, f64)], row: &Row) -> Outcome {
     kinds.dedup();
     no_gain(match changes.iter().map(|(_, gain)| *gain).reduce(f64::max) {
         Some(best) => format!("tried {}: at best {best:.1}x", kinds.join(", ")),
-        None if row.bottleneck == Some(Bottleneck::Streams) => {
-            "it reads in order, and no other order or layout fetches less".into()
-        }
-        None => "no other order, tiling, padding or layout applies".into(),
+        None if row.bottleneck == Some(Bottleneck::Streams) => "no other order or layout fetches less".into(),
+        None => "no other order or layout applies".into(),
     })
 }
 
@@ -97,15 +95,11 @@ impl<'r> Results<'r> {
         match row.bottleneck {
             Some(cause) if cause.bound() == Bound::Compute => no_gain(LITTLE_WAITING),
             Some(Bottleneck::Streams) if row.parts(self.time).any(is_stepped) => {
-                no_gain("it reads in order; --backend probe also tries tiling and fusion")
+                no_gain("its strides are short already")
             }
-            Some(Bottleneck::LongStrides) => {
-                not_analysed("the samples show no better order; --backend probe replays more")
-            }
-            _ if row.scope == Scope::Function => {
-                not_analysed("samples do not show the loop that calls it; --backend probe does")
-            }
-            _ => not_analysed("samples cannot judge accesses with no stride; --backend probe can"),
+            Some(Bottleneck::LongStrides) => not_analysed("the samples show no better order"),
+            _ if row.scope == Scope::Function => not_analysed("samples do not show the loop that calls it"),
+            _ => not_analysed("samples cannot judge accesses with no stride"),
         }
     }
 
@@ -121,20 +115,18 @@ impl<'r> Results<'r> {
                 no_gain(LITTLE_WAITING)
             }
             Some(Tried::Unreproduced) => not_analysed("its replay does not reproduce its misses"),
-            Some(Tried::LeftOut) => {
-                not_analysed("only the slowest loops are replayed; narrow with --function")
-            }
+            Some(Tried::LeftOut) => not_analysed("too many hot loops; narrow with --function"),
             _ if row.parts(self.time).all(|own| matches!(own.owner, Owner::Unstored(_))) => {
                 not_analysed("the trace lacks its code; narrow with --function")
             }
-            _ if row.scope == Scope::Function => not_analysed("the loop that calls it could not be followed"),
+            _ if row.scope == Scope::Function => not_analysed("its caller's loop was not followed"),
             _ if row.share < MIN_SHARE
                 || row.parts.len() > 1
                     && row.bottleneck.map(Bottleneck::bound) != Some(Bound::MemoryLatency) =>
             {
-                not_analysed("no innermost loop of it has enough of the time to be replayed")
+                not_analysed("each inner loop is too small to replay")
             }
-            _ => not_analysed("its addresses follow no formula of its loops"),
+            _ => not_analysed("its addresses follow no formula"),
         }
     }
 
@@ -150,14 +142,12 @@ impl<'r> Results<'r> {
             _ if !findings.is_empty() => Outcome::Findings(findings),
             (Some((note, _)), _) => of_note(note),
             _ if row.bottleneck == Some(Bottleneck::SystemCalls) => {
-                not_analysed("the kernel is not traced; `strace -c` lists the calls")
+                not_analysed("`strace -c` lists the calls")
             }
             _ if row.scope == Scope::Kernel && self.time.facts.run.cache.is_none() => {
-                not_analysed("--backend probe finds scratch that is mapped again")
+                not_analysed("--backend probe traces allocations")
             }
-            _ if row.scope == Scope::Kernel => {
-                no_gain("no large scratch is mapped again; huge pages may fault less")
-            }
+            _ if row.scope == Scope::Kernel => no_gain("no large scratch is mapped again"),
             _ if is_mostly(|own| own.is_idle) => not_analysed("it waits for other threads or ranks"),
             _ if is_mostly(|own| own.is_library) => not_analysed("it is in a system library"),
             (_, Some(limit)) => not_analysed(limit),

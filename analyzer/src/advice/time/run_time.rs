@@ -11,8 +11,8 @@ use crate::advice::hot_loop::HotLoop;
 use crate::advice::loop_verdict::{Basis, Bottleneck};
 use crate::place::real_address;
 
-/// About what a fault takes in a virtual machine. If the kernel's time is far more than its faults', it goes to other work.
-const FAULT_NANOSECONDS: f64 = 2500.0;
+/// A fault of a small page takes less, even in a busy virtual machine.
+const MAX_FAULT_NANOSECONDS: f64 = 10_000.0;
 
 pub(crate) struct RunTime<'a> {
     pub(super) facts: &'a Facts,
@@ -36,7 +36,7 @@ impl<'a> RunTime<'a> {
         parts.extend(unstored::parts(facts, &parts, times));
         let kernel = facts.run.times().and_then(|timer| timer.kernel_nanoseconds.zip(timer.page_faults));
         let (nanoseconds, faults) = kernel.map_or((0.0, 0.0), |(time, faults)| (time as f64, faults as f64));
-        let cause = if 2.0 * FAULT_NANOSECONDS * faults < nanoseconds {
+        let cause = if MAX_FAULT_NANOSECONDS * faults < nanoseconds {
             Bottleneck::SystemCalls
         } else {
             Bottleneck::PageFaults

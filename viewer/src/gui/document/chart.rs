@@ -6,12 +6,14 @@ use egui_plot::{
 };
 
 use crate::document::scale::round_values;
-use crate::document::{Axis, Chart, Marks};
+use crate::document::{Axis, Chart, Marks, Series};
 use crate::gui::plot::legend_ui;
 use crate::gui::shell::{Request, Shell};
 
 const HEIGHT: f32 = 250.0;
 const WIDEST: f32 = 1100.0;
+/// A click this near a point means it.
+const REACH: f32 = 12.0;
 /// Series differ in shape as well as in colour.
 const SHAPES: [MarkerShape; 4] =
     [MarkerShape::Circle, MarkerShape::Square, MarkerShape::Diamond, MarkerShape::Up];
@@ -51,6 +53,16 @@ fn grid_marks(axis: &Axis, input: GridInput) -> Vec<GridMark> {
 }
 
 pub(in crate::gui) fn chart_ui(ui: &mut Ui, shell: &mut Shell, chart: &Chart) {
+    linked_chart_ui(ui, shell, chart, &[]);
+}
+
+/// The `marked` series stand out. Returns the one with a point that was clicked.
+pub(in crate::gui) fn linked_chart_ui(
+    ui: &mut Ui,
+    shell: &mut Shell,
+    chart: &Chart,
+    marked: &[usize],
+) -> Option<usize> {
     let (palette, mut names) = (shell.palette, Vec::new());
     let colours: Vec<_> = (chart.series.iter())
         .map(|series| match series.marks {
@@ -120,7 +132,13 @@ pub(in crate::gui) fn chart_ui(ui: &mut Ui, shell: &mut Shell, chart: &Chart) {
                 }
                 Marks::Line(at) => plot.line(line(at)),
                 Marks::Guide(at) => plot.line(line(at).width(1.5).style(LineStyle::dashed_loose())),
-                Marks::Points(at) => plot.points(marks(at)),
+                Marks::Points(at) => {
+                    plot.points(marks(at).radius(5.0));
+                    let ring = || {
+                        marks(at).shape(MarkerShape::Circle).filled(false).radius(10.0).color(palette.text)
+                    };
+                    marked.contains(&index).then(|| plot.points(ring()));
+                }
                 Marks::Boxes(boxes) => {
                     for [a, b] in boxes {
                         let corners = points(&[*a, [b[0], a[1]], *b, [a[0], b[1]]]);
@@ -154,9 +172,17 @@ pub(in crate::gui) fn chart_ui(ui: &mut Ui, shell: &mut Shell, chart: &Chart) {
             labels.put(at, Align2::LEFT_TOP, &series.name, (crate::gui::theme::SMALL, palette.muted), 160.0);
         }
     }
+    let pointer = shown.response.interact_pointer_pos().filter(|_| shown.response.clicked());
+    let distance = |(index, series): (usize, &Series)| {
+        let (Marks::Points(all), Some(pointer)) = (&series.marks, pointer) else { return None };
+        let on_screen = all.iter().map(|at| shown.transform.position_from_point(&point(*at).into()));
+        Some((on_screen.map(|at| at.distance(pointer)).reduce(f32::min).filter(|far| *far <= REACH)?, index))
+    };
+    let clicked = chart.series.iter().enumerate().filter_map(distance).min_by(|a, b| a.0.total_cmp(&b.0));
     shown.response.accessible_name(format!("Chart: {}", chart.title));
     if is_saved.inner {
         let rect = egui::Rect::from_min_max(corner, egui::pos2(corner.x + width, ui.cursor().top()));
         shell.requests.push(Request::SavePicture(chart.title.clone(), rect.intersect(ui.clip_rect())));
     }
+    clicked.map(|(_, index)| index)
 }

@@ -5,7 +5,7 @@ mod graph;
 
 use std::collections::{HashMap, HashSet};
 
-pub(super) use chart::chart_ui;
+pub(super) use chart::{chart_ui, linked_chart_ui};
 use egui::{CollapsingHeader, Label, RichText, ScrollArea, Ui};
 use stridescope_analyzer::explore::Subject;
 use stridescope_store::facts::Facts;

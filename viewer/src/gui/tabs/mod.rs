@@ -2,6 +2,7 @@
 
 mod cube;
 mod findings;
+mod loops;
 mod overlaps;
 mod pair;
 mod report;
@@ -21,6 +22,7 @@ use super::tab::Tab;
 #[derive(Default)]
 struct Views {
     findings: findings::Findings,
+    loops: loops::Loops,
     overlaps: overlaps::Overlaps,
     timeline: timeline::Timeline,
     cube: cube::Cube,
@@ -49,6 +51,7 @@ impl Tabs {
         }
         ui.push_id(tab.name(), |ui| match tab {
             Tab::Findings => own.findings.ui(ui, shell, session),
+            Tab::Loops => own.loops.ui(ui, shell, session),
             Tab::Cube => own.cube.ui(ui, shell, session),
             Tab::Source => own.source.ui(ui, shell, session),
             Tab::Report => own.report.ui(ui, shell, session),

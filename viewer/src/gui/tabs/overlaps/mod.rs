@@ -1,6 +1,7 @@
 //! The central plot, and beside it the clusters, the overlaps and the parameters that found them.
 
 mod plot;
+mod reuse;
 
 use egui::{Panel, Slider, Ui};
 use stridescope_analyzer::clusters::{Cluster, Clustering, Method, Options};
@@ -24,6 +25,7 @@ const LISTED_OVERLAPS: usize = 5;
 #[derive(Default)]
 pub(super) struct Overlaps {
     raster: Raster,
+    reuse: reuse::Reuse,
     tables: Memo<u64, [Grid<Option<Subject>>; 2]>,
     /// Two plots need the room, so beside them the tables wait to be asked for.
     has_tables_beside_pair: bool,
@@ -142,6 +144,7 @@ impl Overlaps {
                     _ = ui.label(shell.muted("data that several ranges of code reach").small())
                 });
                 overlaps.linked_ui(ui, shell, session, Some(LISTED_OVERLAPS));
+                self.reuse.ui(ui, shell, session);
             }
             ui.add_space(4.0);
             clusters.title_ui(ui, shell, |ui, shell| {
