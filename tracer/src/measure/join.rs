@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use stridescope_store::facts::{CodeTime, Facts, Run, Timer};
+use stridescope_store::facts::{CodeTime, Facts, Function, Run, Timer};
 use stridescope_store::{TraceFile, WriteError, add_times, add_warning};
 
 /// With fewer, a loop's share is uncertain by more than a fifth of the run.
@@ -12,7 +12,7 @@ const MIN_SAMPLES: u64 = 20;
 /// Of the time in the program's own code, the most that may fall where the trace never was.
 const MAX_FOREIGN_SHARE: f64 = 0.2;
 /// No core gets through more instructions in a nanosecond.
-const MAX_INSTRUCTIONS_PER_NANOSECOND: u64 = 50;
+const MAX_INSTRUCTIONS_PER_NANOSECOND: f64 = 40.0;
 /// A function may get this many samples too few by chance.
 const MISSED_SAMPLES: u64 = 10;
 
@@ -32,20 +32,23 @@ fn symbol_at(facts: &Facts, module: Option<usize>, location: Option<usize>) -> S
     )
 }
 
+/// A process that loaded a module, and the bias there.
+type Load = (usize, u64);
+
 /// The trace, indexed for the join.
 struct Traced<'f> {
     facts: &'f Facts,
     /// Every function has an access, if only to return.
     symbols: FxHashSet<Symbol<'f>>,
-    /// By rank and module: the processes that loaded it, the busiest first, each with its bias.
-    loads: BTreeMap<(Option<u32>, &'f str), Vec<(usize, u64)>>,
+    /// By rank and module, the busiest process first.
+    loads: BTreeMap<(Option<u32>, &'f str), Vec<Load>>,
     /// By process and address, for the stored functions: which one, and how often the instruction ran.
     instructions: FxHashMap<(usize, u64), (usize, u64)>,
 }
 
 impl<'f> Traced<'f> {
     fn of(facts: &'f Facts) -> Self {
-        let mut loads: BTreeMap<_, Vec<(usize, u64)>> = BTreeMap::new();
+        let mut loads: BTreeMap<_, Vec<Load>> = BTreeMap::new();
         for (&(process, module), &bias) in &facts.load_biases {
             let key = (facts.processes[process].rank, &*facts.modules[module].path);
             loads.entry(key).or_default().push((process, bias));
@@ -95,23 +98,26 @@ impl<'f> Traced<'f> {
                     time.nanoseconds * u64::from(stored.map_or(is_new, |(_, executions)| *executions == 0));
             }
         }
-        let mut executed = vec![0u64; spent.len()];
-        let is_counted =
-            |location: Option<usize>| location.is_some_and(|at| self.facts.locations[at].line.is_some());
-        for (number, function) in self.facts.functions.iter().enumerate() {
-            let counted = function.instructions.iter().filter(|each| is_counted(each.location));
-            executed[number] = counted.fold(0, |sum, each| sum.saturating_add(each.executions));
-        }
-        let slack = MISSED_SAMPLES * timer.period_nanoseconds;
-        let all_spent = times.iter().map(|time| time.nanoseconds).sum::<u64>();
-        // The times of like processes all go to one of them.
-        let was_skipped = |(number, executed): (usize, &u64)| {
-            let process = self.facts.functions[number].process;
-            let is_timed = times.iter().any(|time| time.process == process);
-            *executed / MAX_INSTRUCTIONS_PER_NANOSECOND
-                > slack + if is_timed { spent[number] } else { all_spent }
+        foreign as f64 > MAX_FOREIGN_SHARE * own as f64 || self.was_skipped(timer, times, &spent)
+    }
+
+    /// Whether the trace ran more of the program's own code than fits in the time that the native run `spent` in each
+    /// stored function.
+    fn was_skipped(&self, timer: &Timer, times: &[CodeTime], spent: &[u64]) -> bool {
+        let least_nanoseconds = |function: &Function| {
+            let is_own = |at: usize| self.facts.locations[at].line.is_some();
+            let own = function.instructions.iter().filter(|each| each.location.is_some_and(is_own));
+            own.map(|each| each.executions as f64).sum::<f64>() / MAX_INSTRUCTIONS_PER_NANOSECOND
         };
-        foreign as f64 > MAX_FOREIGN_SHARE * own as f64 || executed.iter().enumerate().any(was_skipped)
+        // The times of like processes all go to one of them.
+        let timed: FxHashSet<usize> = times.iter().map(|time| time.process).collect();
+        let lacks_time = |(function, spent): (&Function, &u64)| {
+            timed.contains(&function.process)
+                && least_nanoseconds(function) > (spent + MISSED_SAMPLES * timer.period_nanoseconds) as f64
+        };
+        let all_spent = times.iter().map(|time| time.nanoseconds).sum::<u64>() + 2 * timer.period_nanoseconds;
+        self.facts.functions.iter().zip(spent).any(lacks_time)
+            || self.facts.functions.iter().map(least_nanoseconds).sum::<f64>() > all_spent as f64
     }
 }
 

@@ -47,7 +47,7 @@ mod tests {
             let (mut footprint, mut random) = (Footprint::default(), 1u64);
             for sample in 0..300 {
                 random = random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-                footprint.add((sample % 2) << 44 | (random >> 24) % bytes);
+                footprint.add(((sample % 2) << 44) + (random >> 24) % bytes);
             }
             assert!((bytes..6 * bytes).contains(&footprint.bytes()), "{} for {bytes}", footprint.bytes());
         }
