@@ -7,6 +7,7 @@ use stridescope_analyzer::clusters;
 use stridescope_analyzer::profile::Profile;
 use stridescope_analyzer::threads::Threads;
 use stridescope_store::TraceFile;
+use stridescope_viewer::advice::InFull;
 use stridescope_viewer::{json, summary};
 
 #[derive(clap::Args)]
@@ -26,7 +27,7 @@ pub struct Format {
     /// The most loops and source lines to list; the JSON has them all
     #[arg(long, value_name = "N", default_value_t = 6)]
     lines: usize,
-    /// Show the notes in full, like findings
+    /// Show every finding and note in full
     #[arg(long)]
     notes: bool,
 }
@@ -49,7 +50,11 @@ pub fn report(file: &TraceFile, format: &Format) -> anyhow::Result<String> {
     let sections = [
         summary::totals(file, &profile),
         stridescope_viewer::breakdown::text(facts, &advice, format.lines),
-        stridescope_viewer::advice::findings(facts, &advice, format.notes),
+        stridescope_viewer::advice::findings(
+            facts,
+            &advice,
+            if format.notes { InFull::NotesToo } else { InFull::FirstFindings },
+        ),
         stridescope_viewer::threads::summary(facts, &threads),
         summary::worst_lines(facts, &profile, format.lines),
         stridescope_viewer::timing::loops(&advice, &profile, format.lines),

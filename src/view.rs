@@ -8,7 +8,7 @@ pub struct Args {
     #[arg(value_name = "DB", num_args = 0..=2)]
     files: Vec<PathBuf>,
     /// The tab to start on
-    #[arg(long, value_name = "NAME", value_parser = ["findings", "overlaps", "timeline", "cube", "source", "report", "compare"])]
+    #[arg(long, value_name = "NAME", value_parser = ["findings", "overlaps", "timeline", "cube", "source", "report", "compare", "loops"])]
     tab: Option<String>,
     /// Draw the tab once it is loaded, write this picture and exit
     #[arg(long, value_name = "FILE.png")]

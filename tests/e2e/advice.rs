@@ -105,10 +105,10 @@ fn a_finding_names_its_variable_and_the_loop_to_edit() {
 
 #[test]
 fn an_access_that_has_the_line_of_a_call_is_not_named_after_it() {
-    let (source, folder) = ("tests/programs/swarm_alerts.rs", Folder::new());
-    folder.trace(&[], &[&folder.build(source, &[]), "before", "1500000"]);
-    let top = &folder.json("analyze", &[])["findings"][0];
-    assert_eq!((&top["function"], &top["variable"]), (&"swarm_alerts::Fence::reserve".into(), &Value::Null));
+    let (case, folder) = (case("swarm_alerts.rs"), Folder::new());
+    let top = &rightly_advised(&case, &folder, &case.build(&folder, None, &[]))["findings"][0];
+    // Whole fields would have to move, and those are most of the record.
+    assert_eq!((&top["kind"], &top["variable"]), (&"interchange".into(), &Value::Null));
 }
 
 #[test]

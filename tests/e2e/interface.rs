@@ -11,6 +11,7 @@ const TRACE_OPTIONS: &[&str] = &[
     "--every 7",
     "--function a*",
     "--mpi",
+    "--measure",
     "--backend auto",
     "--backend probe",
     "--backend lackey",
@@ -25,7 +26,7 @@ const COMMANDS: [(&str, &[&str]); 13] = [
     ("import file", &["-o a.db", "--format csv", "--exe program", "--every 7", "--cache L1=48K:12:64"]),
     ("analyze a.db", &["--json"]),
     ("clusters a.db", &["--method log", "--method octree", "--json"]),
-    ("view a.db b.db", &["--tab findings", "--screenshot a.png"]),
+    ("view a.db b.db", &["--tab findings", "--tab loops", "--screenshot a.png"]),
     ("compare a.db b.db c.db", &["--json", "--fail-above 2"]),
     ("study", &["-c stridescope.toml", "-o a.db", "--only threads,sizes,efficiency"]),
     ("report a.db", &["-o a.html", "--json"]),
@@ -95,6 +96,11 @@ fn analyze_has_its_keys() {
             ("line accesses", Value::is_u64),
             ("misses", is_count_by_level),
         ],
+    );
+    check(
+        &all,
+        "/hot_loops/0",
+        &[("file function bound outcome reason", Value::is_string), ("line share_of_run", Value::is_number)],
     );
     let findings = all["findings"].as_array().unwrap();
     let interchange = findings.iter().position(|finding| finding["kind"] == "interchange").unwrap();

@@ -11,9 +11,10 @@ use crate::document::Columns;
 use crate::document::terminal::Screen;
 use crate::excerpt::Excerpt;
 use crate::units::{bytes, count, printable, shortened};
-use crate::wording::{round_bytes, share};
+use crate::wording::{rough_share, round_bytes, share};
 
 pub(crate) const WIDTH: usize = 110;
+const MAX_FINDINGS: usize = 3;
 const MAX_NOTES: usize = 3;
 /// A level with a smaller part of the first level's misses says nothing.
 pub(crate) const NEGLIGIBLE_BELOW_ONE_IN: u64 = 200;
@@ -208,33 +209,52 @@ pub(crate) fn why_none(facts: &Facts) -> &'static str {
     }
 }
 
-/// The findings in full. Notes get a line each, unless `notes_in_full`.
-pub fn findings(facts: &Facts, advice: &Advice, notes_in_full: bool) -> String {
-    let in_full = advice.findings.iter().chain(advice.notes.iter().filter(|_| notes_in_full));
+/// What is shown in full. The rest gets a line each.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum InFull {
+    FirstFindings,
+    Findings,
+    NotesToo,
+}
+
+pub fn findings(facts: &Facts, advice: &Advice, in_full: InFull) -> String {
+    let notes_in_full = in_full == InFull::NotesToo;
+    let most = if in_full == InFull::FirstFindings { MAX_FINDINGS } else { usize::MAX };
+    let in_full = advice.findings.iter().take(most).chain(advice.notes.iter().filter(|_| notes_in_full));
     let mut parts: Vec<String> =
         in_full.zip(1..).map(|(finding, number)| diagnostic(facts, number, finding)).collect();
     // Without stored code nothing was judged, and the limits say why.
     if advice.findings.is_empty() && (!facts.functions.is_empty() || advice.limits.is_empty()) {
         parts.insert(0, format!("No findings: {}.\n", why_none(facts)));
     }
-    let note = |note: &Finding| {
+    let in_brief = |label: &str, note: &Finding| {
         let state = if note.kind == Kind::Irregular { "" } else { warning(Some(note.legality)) };
         // Half a change must not read like the whole.
         let change = match note.steps.len() {
             0 | 1 => note.change.clone(),
             steps => format!("{}, but only by the {steps} steps that --notes shows", note.change),
         };
+        let worth = if note.has_prediction() {
+            gain(note)
+        } else {
+            format!("{} of the run", rough_share(note.share_of_run))
+        };
         wrapped(
-            "note:",
-            &format!(
-                "{} at {}: {change} ({}{state})",
-                note.kind.name(),
-                named_place(&note.place),
-                gain(note)
-            ),
+            label,
+            &format!("{} at {}: {change} ({worth}{state})", note.kind.name(), named_place(&note.place)),
         )
     };
-    let notes = advice.notes.iter().take(if notes_in_full { 0 } else { MAX_NOTES }).map(note);
+    parts.push(
+        advice
+            .findings
+            .iter()
+            .zip(1..)
+            .skip(most)
+            .map(|(own, number)| in_brief(&format!("{number}."), own))
+            .collect(),
+    );
+    let notes =
+        advice.notes.iter().take(if notes_in_full { 0 } else { MAX_NOTES }).map(|own| in_brief("note:", own));
     let more = Some(advice.notes.len().saturating_sub(MAX_NOTES)).filter(|more| *more > 0 && !notes_in_full);
     let notes =
         notes.chain(more.map(|more| wrapped("note:", &format!("and {more} more, which --notes shows"))));

@@ -241,6 +241,31 @@ impl<'a> Experiment<'a> {
         all.iter_mut().for_each(|traffic| traffic.tlb *= factor);
     }
 
+    /// The misses of the references that are not replayed. One that moves beside a stream gains as that does.
+    fn of_rare_accesses(&self, statement: &Statement, replayed: Option<&Replayed>) -> Traffic {
+        let of_reference = |own: &Reference| {
+            let steps = |each: &Reference| {
+                each.address.clone().filter(|_| each.is_affine()).map(|address| address.form.coefficients)
+            };
+            let beside = statement.streams().enumerate().find(|(_, other)| {
+                other.may_overlap(own) && steps(own).is_some() && steps(other) == steps(own)
+            });
+            let mut traffic = self.measured([own]);
+            if let Some(((place, stream), replayed)) = beside.zip(replayed) {
+                let (before, after) =
+                    (self.measured([stream]), replayed.traffic[place].scaled(statement.run_instances));
+                let counts = traffic.levels.iter_mut().zip(before.levels.iter().zip(&after.levels));
+                for (misses, (before, after)) in counts.chain([(&mut traffic.tlb, (&before.tlb, &after.tlb))])
+                {
+                    *misses *= ((after + 1.0) / (before + 1.0)).min(1.0);
+                }
+            }
+            traffic
+        };
+        let rare = statement.references.iter().filter(|own| !own.is_stream());
+        Traffic::sum(&Vec::from_iter(rare.map(of_reference)), self.cache().levels().len())
+    }
+
     /// Takes each statement with its replay. One that has none misses as it was measured to.
     fn cost(&self, mut statements: Vec<(&Statement, Option<&Replayed>)>) -> Cost {
         let streams: Vec<&Reference> = statements.iter().flat_map(|(own, _)| own.streams()).collect();
@@ -276,7 +301,7 @@ impl<'a> Experiment<'a> {
                         );
                     traffics.push(traffic);
                 }
-                let rest = self.measured(statement.references.iter().filter(|own| !own.is_stream()));
+                let rest = self.of_rare_accesses(statement, replayed);
                 memory_cycles += rest.cycles(Pattern::Scattered, false);
                 traffics.push(rest);
                 works.push(work_of(statement, run_length));

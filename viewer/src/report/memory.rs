@@ -7,7 +7,7 @@ use stridescope_lab::sections::memory::{Memory, Span};
 use stridescope_store::facts::Facts;
 
 use super::{Context, Words};
-use crate::advice::{findings, gain, short_place};
+use crate::advice::{InFull, findings, gain, short_place};
 use crate::clusters::{names, users, when, why_empty};
 use crate::document::{Block, Cell, Columns, Marks, Tone};
 use crate::units::{count, percent, shortened};
@@ -150,7 +150,7 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
         blocks.push(warning("Valgrind cannot run this build, so it was sampled natively, which gives no miss counts. `-march=x86-64-v3` avoids that."));
     }
     if !(advice.findings.is_empty() && advice.notes.is_empty() && advice.limits.is_empty()) {
-        blocks.push(Block::Code(findings(facts, advice, false)));
+        blocks.push(Block::Code(findings(facts, advice, InFull::Findings)));
     }
     let threads = crate::threads::blocks(facts, &memory.threads, 2 * MAX_ROWS);
     blocks.extend((!threads.is_empty()).then(|| Block::Heading("Threads".into())).into_iter().chain(threads));

@@ -313,8 +313,15 @@ impl Wording<'_> {
         }
     }
 
-    /// Loops can change places only within one function.
+    /// Loops can change places, or be merged, only within one function.
     pub(crate) fn inlining(&self, plan: &Plan) -> Option<String> {
+        if let Step::Fuse { .. } = plan.main_step() {
+            let names = self.kernels.iter().filter_map(|own| own.name(plan.outermost()).function.as_ref());
+            let mut names = Vec::from_iter(names.map(|name| format!("`{name}`")));
+            names.dedup();
+            return (names.len() > 1)
+                .then(|| format!("make one function of these calls of {}, and ", names.join(" and ")));
+        }
         let (own, band) = (self.own(), plan.band()?);
         let frame =
             |height: Height| own.code.header(own.loop_at(own.level(height))).map(|at| own.code.frame(at));

@@ -1,6 +1,8 @@
 //! Layout: a loop that uses a few fields of each record drags the others through the cache.
 
-use stridescope_store::facts::{Field, Record};
+use std::ops::Range;
+
+use stridescope_store::facts::Record;
 
 use crate::advice::code::frames;
 use crate::advice::cost;
@@ -14,6 +16,7 @@ use crate::advice::sketch::Sketch;
 
 /// Without a record type, a longer step is more likely a column of a matrix.
 const MAX_UNTYPED_STRIDE_BYTES: i64 = 256;
+const MAX_PADDING_BYTES: usize = 7;
 
 /// The start of the first record that some references reach. Records are counted from their array's start.
 fn origin(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) -> u64 {
@@ -37,15 +40,40 @@ fn used_bytes(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) 
     used
 }
 
-fn split_fields(record: &Record, used: &[bool]) -> (Vec<String>, Vec<String>) {
+/// Each field's name, and its bytes with any padding after them.
+fn spans(record: &Record) -> impl Iterator<Item = (&String, Range<usize>)> {
     let ends = record.fields.iter().skip(1).map(|field| field.offset_bytes).chain([record.size_bytes]);
-    let is_hot = |first: u64, end: u64| {
-        used.get(first as usize..end as usize).is_some_and(|bytes| bytes.contains(&true))
-    };
-    let (hot, cold): (Vec<_>, Vec<_>) =
-        record.fields.iter().zip(ends).partition(|(field, end)| is_hot(field.offset_bytes, *end));
-    let names =
-        |fields: Vec<(&Field, u64)>| fields.into_iter().map(|(field, _)| field.name.clone()).collect();
+    record
+        .fields
+        .iter()
+        .zip(ends)
+        .map(|(field, end)| (&field.name, field.offset_bytes as usize..end as usize))
+}
+
+fn count(bytes: &[bool]) -> usize {
+    bytes.iter().filter(|byte| **byte).count()
+}
+
+/// Whether more of a field is unused than padding explains.
+fn is_partly_used(bytes: &[bool]) -> bool {
+    (1..=bytes.len().saturating_sub(MAX_PADDING_BYTES + 1)).contains(&count(bytes))
+}
+
+/// The bytes that move if every field with a used one moves whole.
+fn whole_fields(record: &Record, used: &[bool]) -> Vec<bool> {
+    let mut moved = used.to_vec();
+    spans(record).for_each(|(_, span)| {
+        moved.get_mut(span).filter(|own| is_partly_used(own)).into_iter().for_each(|own| own.fill(true))
+    });
+    moved
+}
+
+/// The names of the hot fields, and of the cold ones.
+fn split_fields(record: &Record, used: &[bool]) -> (Vec<String>, Vec<String>) {
+    let is_hot =
+        |(_, span): &(_, Range<usize>)| used.get(span.clone()).is_some_and(|bytes| bytes.contains(&true));
+    let (hot, cold): (Vec<_>, Vec<_>) = spans(record).partition(is_hot);
+    let names = |fields: Vec<(&String, _)>| fields.into_iter().map(|(name, _)| name.clone()).collect();
     (names(hot), names(cold))
 }
 
@@ -116,13 +144,25 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
         .map(|record| record.size_bytes)
         .or((stride <= MAX_UNTYPED_STRIDE_BYTES && !is_rows).then_some(stride as u64))?;
     let used = used_bytes(hot_loop, &fields, record_bytes);
-    let (hot_bytes, record_bytes) = (used.iter().filter(|byte| **byte).count() as i64, record_bytes as i64);
+    let (hot_bytes, record_bytes) = (count(&used) as i64, record_bytes as i64);
     // A loop that passes over the records once is filling or reading them, which must happen in any layout.
     let passes =
         body.run_instances * stride as f64 / (worst_access.extent.1 - worst_access.extent.0 + 1) as f64;
     (2 * hot_bytes <= record_bytes && passes >= 1.9).then_some(())?;
 
-    let names = record.map(|record| (record.name.clone(), split_fields(record, &used)));
+    // An array or a struct within the record moves whole, unless that would take too much along.
+    let whole = record.map(|record| whole_fields(record, &used)).filter(|own| 2 * count(own) <= own.len());
+    let (is_piecemeal, moved) = (record.is_some() && whole.is_none(), whole.unwrap_or(used));
+    let names = record.map(|record| {
+        let (mut hot, cold) = split_fields(record, &moved);
+        for (name, _) in spans(record).filter(|(_, span)| moved.get(span.clone()).is_some_and(is_partly_used))
+        {
+            hot.iter_mut()
+                .filter(|own| *own == name)
+                .for_each(|own| *own = format!("the used part of {name}"));
+        }
+        (record.name.clone(), (hot, cold))
+    });
     let details = match &names {
         Some((_, (hot, cold))) => {
             vec![format!("hot fields: {}", listed(hot)), format!("cold fields: {}", listed(cold))]
@@ -134,11 +174,12 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
     let split = Split {
         array: worst_access.array,
         extent,
-        is_hot: used,
+        is_hot: moved,
         record: names.map(|(name, (hot, _))| (name, hot)),
     };
     Some(Proposal {
         details,
+        changes_interface: is_piecemeal,
         symptom: format!("the loop uses {hot_bytes} of each record's {record_bytes} bytes"),
         causes: vec![Cause::UnusedBytes],
         sketch: Some(Sketch::of_layout(record_bytes as u64, hot_bytes as u64, line as u64)),

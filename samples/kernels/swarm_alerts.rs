@@ -1,7 +1,6 @@
 //! Finds, for each of several geofences, the energy left in the delivery drones that are inside it.
-//! rustc gives the first load of the inlined loop no line, so it has only that of the call.
+//! Problem: the whole fleet is streamed from memory again for each fence. Fix: interchange.
 
-#[path = "../../samples/kernels/harness.rs"]
 mod harness;
 
 use std::time::Instant;
