@@ -43,7 +43,8 @@ fn read_everything(path: &Path) -> Outcome {
     _ = (viewer::json::analysis(&file, &profile, &advice), viewer::threads::json(facts, &threads));
     _ = [
         viewer::summary::headline(&file, &profile),
-        viewer::advice::findings(facts, &advice, true),
+        viewer::advice::findings(facts, &advice, viewer::advice::InFull::NotesToo),
+        viewer::breakdown::text(facts, &advice, usize::MAX),
         viewer::threads::summary(facts, &threads),
         viewer::summary::worst_lines(facts, &profile, 6),
         viewer::timing::loops(&advice, &profile, 6),
