@@ -92,11 +92,7 @@ pub fn run(args: &Args) -> anyhow::Result<u8> {
     let as_text = |json| format!("{json:#}\n");
     crate::print(&if args.agreement {
         let both = clusters::agreement(facts, &rows, &options)?;
-        if args.json {
-            as_text(show::agreement_json(facts, &both))
-        } else {
-            show::agreement_text(facts, &both)
-        }
+        if args.json { as_text(show::agreement_json(facts, &both)) } else { show::agreement_text(&both) }
     } else {
         let found = clusters::cluster(facts, &rows, &options)?;
         if args.json { as_text(show::json(facts, &found)) } else { show::text(facts, &found) }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use stridescope_store::facts::{Facts, Measured, Site};
+use stridescope_store::facts::{DataName, Facts, Measured, Site};
 
 /// Each level's miss is taken to cost this many times the one before, which is about right for L2, L3
 /// and memory. It only orders lines.
@@ -65,6 +65,8 @@ pub struct Line {
     pub counts: Counts,
     /// The array that the line's worst access mostly touches, as an index into [`Facts::arrays`].
     pub array: Option<usize>,
+    /// What to call that access's data on this line.
+    pub array_name: Option<DataName>,
     /// That access's main stride.
     pub stride_bytes: Option<i64>,
 }
@@ -89,6 +91,7 @@ impl Line {
             function: None,
             instruction_address: None,
             array: worst.and_then(|site| site.arrays.first()).map(|(array, _)| *array),
+            array_name: worst.and_then(|site| facts.data_of(site)),
             stride_bytes: worst.and_then(|site| site.stride_bytes),
             counts: Counts { nanoseconds, ..Counts::of(facts, sites.iter().copied()) },
         }

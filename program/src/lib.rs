@@ -3,8 +3,11 @@
 pub mod binary;
 pub mod code;
 pub mod evolution;
+pub mod function_pattern;
 pub mod loops;
+pub mod naming;
 pub mod operands;
+mod provenance;
 pub mod source_text;
 pub mod syntax;
 pub mod valgrind_support;

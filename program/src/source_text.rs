@@ -22,6 +22,8 @@ pub struct SourceText {
     syntax: Syntax,
     /// The files that `syntax` was given.
     parsed: BTreeSet<Arc<str>>,
+    /// Those of them whose macros, functions and includes it has too.
+    summarized: BTreeSet<Arc<str>>,
 }
 
 fn warning(path: &str, binary: &Binary, staleness: Staleness) -> String {
@@ -60,17 +62,26 @@ impl SourceText {
         text.get((line as usize).checked_sub(1)?).map(String::as_str)
     }
 
-    fn parse(&mut self, lines: &Lines, path: &Arc<str>, depth: usize) {
-        if !self.parsed.insert(path.clone())
-            || self.line_as_built(lines, path, 1).is_none()
-            || self.files[path].len() > MAX_PARSED_LINES
+    /// The syntax, with a file in it if that can be parsed.
+    pub(crate) fn parsed(&mut self, lines: &Lines, path: &Arc<str>) -> &Syntax {
+        if self.parsed.insert(path.clone())
+            && self.line_as_built(lines, path, 1).is_some()
+            && self.files[path].len() <= MAX_PARSED_LINES
         {
+            self.syntax.parse(path, (1..).zip(self.files[path].iter().map(String::as_str)), None);
+        }
+        &self.syntax
+    }
+
+    fn summarize(&mut self, lines: &Lines, path: &Arc<str>, depth: usize) {
+        if !self.summarized.insert(path.clone()) {
             return;
         }
-        self.syntax.add(path, (1..).zip(self.files[path].iter().map(String::as_str)), None);
+        self.parsed(lines, path);
+        self.syntax.summarize(path);
         let folder = path.rsplit_once('/').map_or(".", |(folder, _)| folder);
         for name in self.syntax.includes(path).into_iter().filter(|_| depth < MAX_INCLUDE_DEPTH) {
-            self.parse(lines, &names::without_dots(&format!("{folder}/{name}")).into(), depth + 1);
+            self.summarize(lines, &names::without_dots(&format!("{folder}/{name}")).into(), depth + 1);
         }
     }
 
@@ -82,7 +93,7 @@ impl SourceText {
         path: &Arc<str>,
         line: u32,
     ) -> Vec<(String, RangeInclusive<u32>)> {
-        self.parse(lines, path, 0);
+        self.summarize(lines, path, 0);
         self.syntax.lines_needed(path, line)
     }
 }

@@ -156,7 +156,7 @@ impl TraceFile {
         let levels = facts.level_names().len();
         let columns =
             "process, instruction_address, access_type, size, module, location, accesses, tlb_misses,
-                       stride, rows, curve, role FROM sites";
+                       stride, rows, curve, role, variable FROM sites";
         self.site_indexes = table(db, columns, &mut facts.sites, |row, _| {
             let lacks_type = row.get_ref(3)? == UNKNOWN_TYPE.into();
             Ok(Site {
@@ -166,6 +166,7 @@ impl TraceFile {
                 lacks_type,
                 size_bytes: row.get(4)?,
                 role: optional(row, 12, named)?,
+                variable: row.get(13)?,
                 module: modules.optional_at(row, 5)?,
                 location: locations.optional_at(row, 6)?,
                 accesses: count(row, 7)?,

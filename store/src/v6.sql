@@ -1,5 +1,5 @@
 -- Format version 6: where each module was loaded, so that a second run's times can be joined; and from timer samples, the
--- data that an instruction ranges over and the time of a loop's iteration.
+-- data that an instruction ranges over and the time of a loop's iteration. A site has the name of its data.
 
 CREATE TABLE load_biases (
     process INTEGER NOT NULL,
@@ -16,3 +16,4 @@ CREATE TABLE footprints (
 ) WITHOUT ROWID;
 
 ALTER TABLE loop_lengths ADD COLUMN picoseconds INTEGER;
+ALTER TABLE sites ADD COLUMN variable TEXT;

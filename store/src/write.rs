@@ -150,6 +150,7 @@ impl Database {
             &site.rows,
             &(!site.curve.is_empty()).then(|| self.json(&site.curve)).transpose()?,
             &site.role.map(SiteRole::name),
+            &site.variable,
         ];
         self.insert("REPLACE INTO sites", row)?;
         for (level, misses) in (1u32..).zip(&site.misses).filter(|(_, misses)| **misses > 0) {

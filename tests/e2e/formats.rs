@@ -10,13 +10,15 @@ use stridescope_store::facts::Function;
 
 use crate::support::{DB, Folder, project_file, succeed, text};
 
-const TRACES: [(&str, i64); 6] = [
+const TRACES: [(&str, i64); 8] = [
     ("format-2", 2),
     ("format-2-hardware", 2),
     ("format-2-ranks", 2),
     ("format-3", 3),
     ("format-4", 4),
     ("format-5", 5),
+    ("format-6", 6),
+    ("format-6-native", 6),
 ];
 const STUDY: &str = "format-2-study";
 

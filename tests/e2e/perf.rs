@@ -42,7 +42,7 @@ fn perf(folder: &Folder, arguments: &str) -> Output {
 /// The program's thread and its child each touch every page of an array once.
 #[track_caller]
 fn check_faults(analysis: &Value) {
-    for (mark, array) in [("in the thread", "table"), ("in the child", "memory at 0x")] {
+    for (mark, array) in [("in the thread", "table"), ("in the child", "block")] {
         let line = line_of(analysis, SOURCE, mark);
         assert!(line["accesses"] == PAGES && line["array"].as_str().unwrap().starts_with(array), "{line}");
     }

@@ -156,8 +156,8 @@ fn both_sources_work_with_a_second_valgrind() {
         let analysis = folder.json("analyze", &[]);
         let line = |mark| line_of(&analysis, "tests/programs/data.c", mark);
         assert_eq!(line("USE_GLOBAL")["array"], "table");
-        assert_eq!(line("USE_STACK")["array"], "stack of thread 1");
+        assert_eq!(line("USE_STACK")["array"], "local (stack of thread 1)");
         assert_eq!(line("USE_CALLOC")["accesses"], 2000);
-        assert_eq!(line("USE_CALLOC")["array"].to_string().contains("zeroed"), backend == "probe");
+        assert_eq!(line("USE_CALLOC")["array"].to_string().contains("zeroed ("), backend == "probe");
     }
 }

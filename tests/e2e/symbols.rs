@@ -1,6 +1,6 @@
 //! Accesses find their function and line however the program was linked, and do without where they must.
 
-use crate::support::{BACKENDS, Folder, line_of, project_file, succeed, text};
+use crate::support::{BACKENDS, DB, Folder, each, lacks, line_of, project_file, succeed, text};
 
 const CALLER: &str = "tests/programs/caller.c";
 const PLUGIN: &str = "tests/programs/plugin.c";
@@ -100,6 +100,110 @@ fn a_stripped_program_is_counted_by_function_with_a_hint() {
             let sweep = sweep.unwrap_or_else(|| panic!("{backend} {linking}: {said}"));
             assert!(sweep["function"].as_str().unwrap().starts_with("caller+0x") && sweep["file"].is_null());
             assert_eq!(sweep["stride"], 8);
+        }
+    }
+}
+
+/// The functions of the lines that have many accesses, or any time.
+fn busy_functions(folder: &Folder) -> Vec<String> {
+    let analysis = folder.json("analyze", &[]);
+    let is_busy =
+        |line: &&serde_json::Value| line["accesses"].as_u64() > Some(N) || analysis["timer"].is_object();
+    let names = analysis["lines"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(is_busy)
+        .filter_map(|line| line["function"].as_str());
+    Vec::from_iter(std::collections::BTreeSet::from_iter(names.map(String::from)))
+}
+
+#[test]
+fn fortrans_procedures_are_chosen_and_shown_as_they_are_written() {
+    let folder = Folder::new();
+    let program = folder.build("tests/programs/names.f90", &["-fno-inline"]);
+    for (backend, pattern, shown) in [
+        ("probe", "Scale", "scale"),
+        ("lackey", "SHIFT", "shift"),
+        ("probe", "scale_", "scale"),
+        ("probe", "Blend", "kernels::blend"),
+        ("probe", "Kernels::H*", "kernels::heat"),
+    ] {
+        folder.trace(&["--backend", backend, "--function", pattern], &[&program]);
+        assert_eq!(busy_functions(&folder), [shown], "{pattern}");
+    }
+    assert_ne!(folder.json("clusters", &["--function", "HEAT"])["clusters"], serde_json::json!([]));
+    let program = folder.build("tests/programs/fortran_names.f90", &["-fno-inline"]);
+    folder.script("often", &format!("for run in 1 2 3 4 5 6 7 8; do {program}; done"));
+    folder.trace(&["--backend", "native", "--function", "Relax"], &["./often"]);
+    assert_eq!(busy_functions(&folder), ["relax"]);
+}
+
+pub fn build_go(folder: &Folder) -> String {
+    let mut command = folder.command("go");
+    command.env("GOCACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/go"));
+    succeed(command.args(["build", "-o", "names"]).arg(project_file("tests/programs/names.go")));
+    "./names".into()
+}
+
+#[test]
+fn gos_functions_and_methods_are_chosen_and_shown_as_they_are_written() {
+    if lacks("go", "golang-go") {
+        return;
+    }
+    let folder = Folder::new();
+    let program = build_go(&folder);
+    for (pattern, shown) in
+        [("main.project", "main.project"), ("project", "main.project"), ("Grid.Step", "main.(*Grid).Step")]
+    {
+        folder.trace(&["--function", pattern], &[&program]);
+        assert_eq!(busy_functions(&folder), [shown], "{pattern}");
+    }
+}
+
+#[test]
+fn generated_code_is_called_so_and_named_by_its_own_perf_map_only() {
+    const NAMED: &str = "JS:*fill cells.js:3";
+    let folder = Folder::new();
+    let program = folder.build("tests/programs/generated.c", &[]);
+    for (backend, map, shown) in [
+        ("probe", "fresh", NAMED),
+        ("lackey", "fresh", NAMED),
+        ("native", "fresh", NAMED),
+        ("probe", "none", "[generated code]"),
+        ("probe", "stale", "[generated code]"),
+        ("native", "stale", "[generated code]"),
+    ] {
+        let path =
+            text(&succeed(&mut folder.stridescope(&["trace", "--backend", backend, &program, map])).stdout);
+        assert_eq!(std::fs::remove_file(path.trim()).is_ok(), map != "none");
+        let functions = each(&folder.json("analyze", &[])["lines"], "function");
+        assert_eq!(functions[0], shown, "{backend} {map}");
+    }
+}
+
+#[test]
+fn the_fields_of_findings_are_found_wherever_the_types_are_kept() {
+    let dwz = (!lacks("dwz", "dwz")).then_some(("", "cp $1 twin && dwz -m shared.debug $1 twin"));
+    let builds = [
+        ("-flto", ""),
+        ("-gsplit-dwarf", ""),
+        ("-gsplit-dwarf -gdwarf-4", "dwp -e $1 && rm *.dwo"),
+        ("-fdebug-types-section", ""),
+        ("-fdebug-types-section -gdwarf-4", ""),
+    ];
+    for (flags, afterwards) in builds.into_iter().chain(dwz) {
+        for (name, size, expected) in [
+            ("layout_particles.c", "100000", "hot fields: x"),
+            ("fs_counters.c", "10000", "`packed[1].bytes`"),
+        ] {
+            let folder = Folder::new();
+            let program =
+                folder.build(&format!("samples/cases/{name}"), &Vec::from_iter(flags.split_whitespace()));
+            succeed(folder.command("sh").args(["-c", afterwards, "sh", &program]));
+            folder.trace(&[], &[&program, "before", size]);
+            let said = text(&succeed(&mut folder.stridescope(&["analyze", DB])).stdout);
+            assert!(said.contains(expected), "{flags} {afterwards}: {said}");
         }
     }
 }

@@ -74,7 +74,7 @@ pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Resu
     let options = &TraceOptions { environment: environment.collect(), ..options.clone() };
     let (_until_stored, path) = (Interruption::catch(), options.expanded_output());
     let second_run = options.measure.then(SecondRun::prepare);
-    let writer = symbolize::start(Database::create(Output::claim(&path)?)?);
+    let writer = symbolize::start_live(Database::create(Output::claim(&path)?)?);
     let traced = source.record(Request { options, program: &program, writer, progress })?;
     wrapper.map(|wrapper| wrapper.store(&path)).transpose()?;
     second_run.map(|second_run| second_run.measure(options, &program, &path, progress)).transpose()?;

@@ -179,8 +179,8 @@ pub(crate) fn remarks(
     let causes: Vec<&str> = finding.causes.iter().map(|cause| cause.name()).collect();
     let array = finding
         .array
-        .map(|array| &facts.arrays[array])
-        .map(|array| format!("array: {}, {}; ", array.name, bytes(array.bytes)));
+        .zip(finding.array_name(facts))
+        .map(|(array, name)| format!("array: {name}, {}; ", bytes(facts.arrays[array].bytes)));
     let tried: Vec<String> = finding.alternatives.iter().map(alternative).collect();
     let unoptimised = finding.optimised_speedup.map(|speedup| {
         format!(

@@ -21,7 +21,7 @@ fn line(facts: &Facts, line: &Line) -> Value {
         "latency": hardware::json_latency(&line.counts.measured),
         "served_by": hardware::json_levels(&line.counts.measured),
         "seconds": crate::timing::json_seconds(facts, line.counts.nanoseconds),
-        "array": line.array.map(|array| &facts.arrays[array].name),
+        "array": line.array_name.as_ref().map(|own| &own.name),
         "stride": line.stride_bytes,
     })
 }
@@ -69,7 +69,7 @@ fn finding(facts: &Facts, finding: &Finding, spread: Option<&RankSpread>) -> Val
         "details": finding.details,
         "symptom": finding.symptom,
         "causes": finding.causes.iter().map(|cause| cause.name()).collect::<Value>(),
-        "array": finding.array.map(|array| &facts.arrays[array].name),
+        "array": finding.array_name(facts),
         "legality": finding.legality.name(),
         "evidence": finding.evidence,
         "distinct_arrays": finding.distinct_arrays,

@@ -8,7 +8,7 @@ use stridescope_store::TraceFile;
 use stridescope_store::facts::{Facts, file_name};
 
 use crate::document::Columns;
-use crate::units::{count, percent, printable, shortened};
+use crate::units::{count, percent, printable, short_array, shortened};
 use crate::wording::{bytes_cell, miss_headings, or_dash};
 use crate::{ending, hardware};
 
@@ -78,8 +78,8 @@ pub fn worst_lines(facts: &Facts, profile: &Profile, limit: usize) -> String {
     let latencies = hardware::HEADINGS.into_iter().filter(|_| !measured.is_empty()).map(String::from);
     let table = Columns::of(&shown)
         .left("line", |line| shortened(&or_dash(place(line)), 26))
-        .left("function", |line| shortened(&or_dash(line.function.as_ref()), 24))
-        .left("array", |line| shortened(&or_dash(array(line).map(|array| &array.name)), 32))
+        .left("function", |line| shortened(&or_dash(line.function.as_ref()), 32))
+        .left("array", |line| short_array(&or_dash(line.array_name.as_ref().map(ToString::to_string)), 32))
         .right("size", |line| bytes_cell(array(line).map(|array| array.bytes)))
         .right("stride", |line| line.stride_bytes.map_or(no_stride.into(), |stride| stride.to_string()))
         .right("time", |line| crate::timing::duration(line.counts.nanoseconds))

@@ -53,9 +53,25 @@ pub(crate) fn shortened(text: &str, width: usize) -> String {
     chars[..head].iter().chain(&['.', '.']).chain(&chars[tail..]).collect()
 }
 
+/// The same for an array's name, which gives up its allocation site first: `grid (heat.c:12) +2` becomes `grid +2`.
+pub(crate) fn short_array(name: &str, width: usize) -> String {
+    let (whole, count) = name.split_at(name.rfind(" +").unwrap_or(name.len()));
+    let before = |mark: &str| format!("{}{count}", whole.split(mark).next().unwrap_or(whole));
+    let fitting = [name.to_owned(), before(" via ")].into_iter().find(|form| form.chars().count() <= width);
+    fitting.unwrap_or_else(|| shortened(&before(" ("), width))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_arrays_name_outranks_its_site() {
+        let name = "grid->cells (polybench.c:128) via main.c:7 +2";
+        let expected = [name, "grid->cells (polybench.c:128) +2", "grid->cells +2", "grid..s +2"];
+        assert_eq!([45, 44, 31, 10].map(|width| short_array(name, width)), expected);
+        assert_eq!(short_array("heap at a.c:1 via b.c:2", 20), "heap at a.c:1");
+    }
 
     #[test]
     fn numbers_keep_three_digits() {

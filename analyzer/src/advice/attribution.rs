@@ -1,6 +1,6 @@
 //! Whose code a finding is in, and what that calls its array.
 
-use stridescope_store::facts::{Facts, Location};
+use stridescope_store::facts::{Facts, Location, Site};
 
 use super::code::frames;
 use super::finding::Finding;
@@ -32,20 +32,37 @@ fn inlined_calls(facts: &Facts, finding: &Finding) -> Vec<Place> {
         .unwrap_or_default()
 }
 
+impl Finding {
+    fn site<'f>(&self, facts: &'f Facts) -> Option<&'f Site> {
+        let address = self.place.instruction_address;
+        // Other programs of the run may have code at the same address.
+        let own = facts.sites.iter().filter(|site| address.is_some() && site.instruction_address == address);
+        own.min_by_key(|site| facts.function_of(site) != self.place.function)
+    }
+
+    /// Its array, under the name that it has at the finding's line.
+    pub fn array_name(&self, facts: &Facts) -> Option<String> {
+        let array = self.array?;
+        let is_touched =
+            self.site(facts).is_some_and(|site| site.arrays.iter().any(|(own, _)| *own == array));
+        Some(facts.array_as(array, self.variable.as_deref().filter(|_| is_touched)))
+    }
+}
+
 /// Drops the findings in the system's libraries, and gives the others their variables.
 pub(super) fn to_users_code(facts: &Facts, source: &Source, findings: &mut Vec<Finding>) {
     findings.retain_mut(|finding| {
         finding.inlined_calls = inlined_calls(facts, finding);
         let address = finding.place.instruction_address.map(real_address);
         finding.place.instruction_address = address;
-        // Other programs of the run may have code at the same address.
-        let own = facts.sites.iter().filter(|site| address.is_some() && site.instruction_address == address);
-        let Some(site) = own.min_by_key(|site| facts.function_of(site) != finding.place.function) else {
-            return true;
-        };
+        let Some(site) = finding.site(facts) else { return true };
         // A line that the finding was moved away from names other things.
-        let is_in_place = facts.location_of(site).is_some_and(|at| at.line == finding.place.line);
-        finding.variable = source.variable_of(facts, site).filter(|_| is_in_place);
+        let line = facts.location_of(site).and_then(|at| at.line);
+        let is_in_place = facts.location_of(site).is_some() && line == finding.place.line;
+        let stored = site.variable.clone().filter(|_| is_in_place || line.is_none());
+        finding.variable = stored.or_else(|| source.variable_of(facts, site).filter(|_| is_in_place));
+        let column = finding.variable.as_ref().and_then(|name| source.column_of(&finding.place, name, site));
+        finding.place.column = column.or(finding.place.column);
         !is_in_system_library(facts, site)
     });
 }

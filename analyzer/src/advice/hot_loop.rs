@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use stridescope_program::syntax::{holds, is_math_function};
+use stridescope_program::syntax::holds;
 use stridescope_store::facts::{Location, Site, SiteRole};
 
 use super::code::{Work, frames};
@@ -95,11 +95,7 @@ impl<'a> HotLoop<'a> {
         let (Program { facts, source, .. }, own) = (self.program, self.place_of(reference));
         let has_subscript = |at: &Location| {
             let (function, line) = (source.function_at(at)?, at.line?);
-            // Fortran's intrinsics read like arrays.
-            let is_intrinsic =
-                |name: &str| is_math_function(name) || ["abs", "min", "max", "mod"].contains(&name);
-            let mut elements =
-                function.uses.iter().filter(|each| each.subscript.is_some() && !is_intrinsic(&each.name));
+            let mut elements = function.uses.iter().filter(|each| each.subscript.is_some());
             Some(elements.any(|each| holds(&each.statement, line, None)))
         };
         let mut around = frames(facts, self.site(reference).location);

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashMap;
 use stridescope_program::syntax::{self, Function, Point, Span, Syntax, Use};
 use stridescope_program::x86::Flow;
-use stridescope_store::facts::{AccessType, Facts, Location, Site};
+use stridescope_store::facts::{AccessType, Array, Facts, Location, Site};
 
 use super::code::{Code, frames};
+use crate::place::Place;
 
 /// OpenMP's loops are placed at their directive, so many lines above at most.
 const DIRECTIVE_LINES: u32 = 2;
@@ -202,7 +203,7 @@ impl Source {
         places.into_iter().map(|place| chain.get(place?).cloned()).collect()
     }
 
-    /// The same for a site, which its column or its array may tell from the others of its statement.
+    /// The same for a site, which its stored variable or its column may tell from the others of its statement.
     pub(super) fn variable_of(&self, facts: &Facts, site: &Site) -> Option<String> {
         let at = facts.location_of(site)?;
         let (function, line) = (self.function_at(at)?, at.line?);
@@ -212,14 +213,19 @@ impl Source {
                 .iter()
                 .filter(|each| each.subscript.is_some() && syntax::holds(&each.statement, line, None))
         };
-        let allocated = site.arrays.first().and_then(|(array, _)| facts.arrays[*array].variable.as_ref());
+        // In another function, the name that a block was allocated under may mean something else.
+        let is_local =
+            |own: &&Array| own.location.is_none_or(|own| facts.locations[own].function == at.function);
+        let array = site.arrays.first().map(|(array, _)| &facts.arrays[*array]).filter(is_local);
+        let stored = site.variable.as_ref().or(array.and_then(|own| own.variable.as_ref()));
+        let is_stored = |each: &&Use| stored.is_some_and(|own| own.eq_ignore_ascii_case(&each.name));
         let point = at.column.map(|column| Point { line, column });
         let mut around = elements().filter(|each| point.is_some_and(|point| each.span.contains(&point)));
         // Within a subscript that reads an array, the column may be that of arithmetic on either.
         let is_plain = |own: &&Use| {
             elements().all(|other| other.span == own.span || !own.span.contains(&other.span.start))
         };
-        let named = around.find(is_plain).or_else(|| elements().find(|each| Some(&each.name) == allocated));
+        let named = elements().find(is_stored).or_else(|| around.find(is_plain));
         let is_update = |other: &Site| {
             other.access_type != AccessType::Load
                 && other.arrays.first().is_some_and(|(array, _)| {
@@ -231,6 +237,26 @@ impl Source {
         named.map(|each| each.name.clone()).or_else(|| {
             self.array_at(facts, site.location, is_written()).filter(|_| site.stride_bytes != Some(0))
         })
+    }
+
+    /// Where a line has the one element of an array that a site can mean, unless the place is in one already. A load that
+    /// is part of an instruction of arithmetic has the operator's column.
+    pub(super) fn column_of(&self, place: &Place, array: &str, site: &Site) -> Option<u32> {
+        let (file, line) = (place.file.clone(), place.line?);
+        let function = self.function_at(&Location { file, line: Some(line), ..Location::default() })?;
+        let is_meant = |each: &&Use| {
+            each.subscript.is_some()
+                && each.span.start.line == line
+                && each.name.trim_start_matches("this->").eq_ignore_ascii_case(array)
+                && if site.access_type == AccessType::Load { each.reads() } else { each.writes() }
+        };
+        let elements = Vec::from_iter(function.uses.iter().filter(is_meant));
+        let is_inside =
+            |each: &&Use| place.column.is_some_and(|column| each.span.contains(&Point { line, column }));
+        let first = elements
+            .first()
+            .filter(|first| elements.iter().all(|other| other.subscript == first.subscript))?;
+        (!elements.iter().any(is_inside)).then_some(first.span.start.column)
     }
 
     /// The array that an access names, where its statement leaves no doubt.

@@ -78,6 +78,10 @@ fn cluster(facts: &Facts, outline: &Outline, tally: &Tally) -> Cluster {
         ranked(tally.kinds.iter().filter_map(|((_, array, ..), rows)| Some(((*array)? as usize, *rows))))
             .filter(|(array, _)| *array < facts.arrays.len())
             .collect();
+    let data_names = tally.kinds.iter().filter_map(|((site, array, ..), rows)| {
+        let array = Some((*array)? as usize).filter(|array| *array < facts.arrays.len())?;
+        Some((facts.array_as(array, facts.sites[*site as usize].variable.as_deref()), *rows))
+    });
     let lines = sites.iter().filter_map(|(site, rows)| {
         let location = facts.location_of(site)?;
         Some(((location.file.as_deref()?, location.line?), *rows))
@@ -94,6 +98,7 @@ fn cluster(facts: &Facts, outline: &Outline, tally: &Tally) -> Cluster {
     let code = tally.region.spans[CODE];
     Cluster {
         process: outline.process,
+        data_names: ranked(data_names).collect(),
         time: tally.region.spans[TIME].range(),
         instructions: (code.last != NO_CODE).then(|| code.range()),
         data: tally.region.spans[DATA].range(),

@@ -59,6 +59,8 @@ pub struct Cluster {
     pub lines: Vec<SourceLine>,
     /// Indexes into the trace's arrays and their rows, most first.
     pub arrays: Vec<(usize, u64)>,
+    /// What its code calls them, with the rows of each name, most first.
+    pub data_names: Vec<(String, u64)>,
     /// Threads and their rows, most first; empty where the rows name none.
     pub threads: Vec<(u32, u64)>,
     /// Most rows lie on a stack.

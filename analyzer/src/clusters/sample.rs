@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use stridescope_program::function_pattern::{FunctionPattern, Language};
 use stridescope_store::facts::{Facts, Row, Site};
-use wildmatch::WildMatch;
 
 use super::Filter;
 use super::geometry::{NO_ARRAY, NO_CODE, Point, TASK_ROWS, TIME};
@@ -18,7 +18,7 @@ pub(crate) struct Selection<'a> {
 
 impl<'a> Selection<'a> {
     pub(crate) fn new(facts: &Facts, filter: &'a Filter) -> Self {
-        let glob = filter.function.as_deref().map(WildMatch::new);
+        let glob = filter.function.as_deref().map(FunctionPattern::new);
         let passes = |site: &Site| {
             (filter.access_types.is_empty() || filter.access_types.contains(&site.access_type))
                 && (filter.ranks.is_empty()
@@ -49,13 +49,15 @@ impl<'a> Selection<'a> {
     }
 }
 
-fn is_in_function(facts: &Facts, site: &Site, glob: &WildMatch) -> bool {
+fn is_in_function(facts: &Facts, site: &Site, glob: &FunctionPattern) -> bool {
     let frames = std::iter::successors(facts.location_of(site), |frame| {
         frame.inlined_at.map(|caller| &facts.locations[caller])
     });
-    // C++ names carry their template arguments, which nobody wants to type.
-    let matches =
-        |name: &str| glob.matches(name) || name.split_once('<').is_some_and(|(bare, _)| glob.matches(bare));
+    let language = facts
+        .location_of(site)
+        .and_then(|at| at.file.as_deref())
+        .map_or(Language::Other, Language::of_source);
+    let matches = |name: &str| glob.accepts(name, language);
     frames.filter_map(|frame| frame.function.as_deref()).any(matches)
         || facts.function_of(site).is_some_and(|name| matches(&name))
 }

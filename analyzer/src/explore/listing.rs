@@ -29,7 +29,7 @@ pub struct Usage {
     pub counts: Counts,
     /// Of the worst access.
     pub stride_bytes: Option<i64>,
-    pub array: Option<usize>,
+    pub array_name: Option<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -75,7 +75,7 @@ fn usage(facts: &Facts, sites: &[&Site]) -> Option<Usage> {
     Some(Usage {
         counts: Counts::of(facts, sites.iter().copied()),
         stride_bytes: worst.stride_bytes,
-        array: worst.arrays.first().map(|(array, _)| *array),
+        array_name: facts.data_of(worst).map(|own| own.to_string()),
     })
 }
 

@@ -2,7 +2,8 @@
 
 use gimli::{AttributeValue, UnitRef};
 
-use super::dwarf::{Entry, Reader};
+use super::dwarf::Entry;
+use super::units::Reader;
 
 /// The compilers of other languages do not give the column of the name.
 const LANGUAGES: [&str; 2] = ["GNU C", "clang"];

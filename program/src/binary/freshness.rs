@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use gimli::{DebugInfoOffset, Section, UnitRef};
 use rustc_hash::FxHashMap;
 
-use super::dwarf::{Reader, with_dwarf};
+use super::units::{DebugInfo, Reader, with_debug_info};
 use super::{Binary, declarations, names, object_file};
 
 /// Reproducible builds date their files to 1970 or 1980, which says nothing.
@@ -59,7 +59,7 @@ fn add_sources(unit: UnitRef<Reader>, into: &mut Sources) -> Option<()> {
 
 fn sources(binary: &Binary) -> Sources {
     let mut found = Sources::default();
-    with_dwarf(binary, |dwarf| {
+    with_debug_info(binary, |DebugInfo { dwarf, .. }| {
         let mut headers = dwarf.units();
         while let Some(header) = headers.next().ok()? {
             if let Ok(unit) = dwarf.unit(header) {
@@ -100,7 +100,7 @@ impl Binary {
 
     /// A relink or a copy makes the binary newer than an edit that it lacks.
     fn staleness_in_units(&self, source: &Source, file: &Metadata, content: &[u8]) -> Option<Staleness> {
-        with_dwarf(self, |dwarf| {
+        with_debug_info(self, |DebugInfo { dwarf, .. }| {
             source.units.iter().take(MAX_UNITS).find_map(|(offset, indices)| {
                 let unit = dwarf.unit(dwarf.debug_info.header_from_offset(*offset).ok()?).ok()?;
                 let unit = unit.unit_ref(dwarf);

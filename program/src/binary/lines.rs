@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::dwarf::is_fortran;
 use super::{Binary, debug_file, key_of, names};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -25,12 +26,17 @@ impl Frame {
 pub struct Lines {
     loaders: FxHashMap<usize, Option<addr2line::Loader>>,
     /// Demangling is slow, and a few names recur in every frame.
-    readable: FxHashMap<String, Arc<str>>,
+    functions: FxHashMap<(usize, Option<bool>), FxHashMap<String, Arc<str>>>,
+    paths: FxHashMap<String, Arc<str>>,
     /// The binaries in which each source file has been met.
     binaries: FxHashMap<Arc<str>, Vec<Arc<Binary>>>,
 }
 
-fn remembered(known: &mut FxHashMap<String, Arc<str>>, raw: &str, clean: fn(&str) -> String) -> Arc<str> {
+fn remembered(
+    known: &mut FxHashMap<String, Arc<str>>,
+    raw: &str,
+    clean: impl Fn(&str) -> String,
+) -> Arc<str> {
     known
         .get(raw)
         .cloned()
@@ -55,12 +61,19 @@ impl Lines {
         let mut frames = Vec::new();
         if let Some(mut found) = loader.as_ref().and_then(|loader| loader.find_frames(address).ok()) {
             while let Ok(Some(frame)) = found.next() {
-                let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
+                let function = frame.function.as_ref().and_then(|function| {
+                    // Link-time optimization calls every language C, and a split unit's is not passed on.
+                    let is_fortran = is_fortran(function.language).then_some(true);
+                    let known = self.functions.entry((key_of(binary), is_fortran)).or_default();
+                    Some(remembered(known, &function.raw_name().ok()?, |raw| {
+                        binary.source_name(raw, is_fortran)
+                    }))
+                });
                 let (file, line, column) =
                     frame.location.map_or((None, None, None), |at| (at.file, at.line, at.column));
                 frames.push(Frame {
-                    function: name.map(|name| remembered(&mut self.readable, &name, names::readable)),
-                    file: file.map(|file| remembered(&mut self.readable, file, names::without_dots)),
+                    function,
+                    file: file.map(|file| remembered(&mut self.paths, file, names::without_dots)),
                     line: line.filter(|line| *line > 0),
                     column: column.filter(|column| *column > 0),
                 });
@@ -82,9 +95,10 @@ impl Lines {
     }
 
     /// What the symbol table alone says.
-    pub fn symbol_frame(&mut self, binary: &Binary, address: u64) -> Frame {
+    pub fn symbol_frame(&mut self, binary: &Arc<Binary>, address: u64) -> Frame {
+        let known = self.functions.entry((key_of(binary), None)).or_default();
         let function = match binary.function_at(address) {
-            Some(symbol) => Some(remembered(&mut self.readable, &symbol.name, names::readable)),
+            Some(symbol) => Some(remembered(known, &symbol.name, |raw| binary.source_name(raw, None))),
             None => binary.function_name_at(address).map(Arc::from),
         };
         Frame { function, ..Frame::default() }

@@ -5,6 +5,7 @@ mod debug_file;
 mod declarations;
 mod dwarf;
 mod freshness;
+mod languages;
 pub mod layouts;
 mod lines;
 mod members;
@@ -12,6 +13,8 @@ pub mod names;
 mod object_file;
 mod producer;
 mod records;
+mod units;
+pub(crate) mod variables;
 
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
@@ -53,14 +56,26 @@ pub enum Allocator {
 
 impl Allocator {
     fn named(symbol: &str) -> Option<Self> {
-        // C++'s operators count because tcmalloc and jemalloc define them without calling malloc.
-        Some(match symbol {
-            "malloc" | "valloc" | "pvalloc" | "_Znwm" | "_Znam" => Self::Malloc,
+        // What jemalloc, Rust's build of it, tcmalloc, mimalloc and oneTBB put before their own names.
+        const PREFIXES: [&str; 5] = ["je_", "_rjem_", "tc_", "mi_", "scalable_"];
+        let name = PREFIXES.iter().find_map(|prefix| symbol.strip_prefix(prefix)).unwrap_or(symbol);
+        // C++'s operators count because those define them without calling malloc. Placement forms take a pointer.
+        let is_operator = |stems: [&str; 2], endings: &[&str]| {
+            let rest = stems.iter().find_map(|stem| name.strip_prefix(stem));
+            rest.is_some_and(|rest| endings.contains(&rest.trim_end_matches("RKSt9nothrow_t")))
+        };
+        Some(match name {
+            _ if is_operator(["_Znwm", "_Znam"], &["", "St11align_val_t"]) => Self::Malloc,
+            _ if is_operator(["_ZdlPv", "_ZdaPv"], &["", "m", "St11align_val_t", "mSt11align_val_t"]) => {
+                Self::Free
+            }
+            "malloc" | "valloc" | "pvalloc" | "mallocx" => Self::Malloc,
+            "zalloc" | "malloc_aligned" | "zalloc_aligned" if symbol.starts_with("mi_") => Self::Malloc,
             "calloc" => Self::Calloc,
-            "realloc" => Self::Realloc,
+            "realloc" | "rallocx" => Self::Realloc,
             "memalign" | "aligned_alloc" => Self::Memalign,
             "posix_memalign" => Self::PosixMemalign,
-            "free" | "_ZdlPv" | "_ZdaPv" | "_ZdlPvm" | "_ZdaPvm" => Self::Free,
+            "free" | "free_sized" | "dallocx" | "sdallocx" => Self::Free,
             _ => return None,
         })
     }
@@ -82,6 +97,7 @@ pub struct Binary {
     /// In seconds and nanoseconds.
     built: (i64, i64),
     sources: OnceLock<freshness::Sources>,
+    languages: languages::Languages,
     segments: Vec<Segment>,
     functions: Vec<Symbol>,
     objects: Vec<Symbol>,
@@ -127,7 +143,7 @@ impl Binary {
             }
         }
         allocators.sort_by_key(|(_, address)| *address);
-        allocators.dedup();
+        allocators.dedup_by_key(|(_, address)| *address);
         let segments = elf.segments().map(|segment| {
             let (offset, length) = segment.file_range();
             Segment {
@@ -142,6 +158,7 @@ impl Binary {
             path: path.into(),
             built: files.map(|file| (file.mtime(), file.mtime_nsec())).min().unwrap_or_default(),
             sources: OnceLock::new(),
+            languages: languages::Languages::of(separate_elf.as_ref().unwrap_or(&elf)),
             dwarf_path: if elf.has_debug_symbols() { Some(path.into()) } else { separate },
             allocators,
             text_address: elf.section_by_name(".text").map(|text| text.address()),
@@ -241,7 +258,7 @@ impl Binary {
     /// The function's name, or for a stripped one its place: `gzip+0x4a30`.
     pub fn function_name_at(&self, address: u64) -> Option<String> {
         match self.function_at(address) {
-            Some(symbol) => Some(names::readable(&symbol.name)),
+            Some(symbol) => Some(self.source_name(&symbol.name, None)),
             None => Some(format!("{}+{:#x}", self.file_name(), self.function_range_at(address)?.start)),
         }
     }
@@ -252,13 +269,16 @@ impl Binary {
         if jump.static_address().is_none() {
             let target = jump.branch_target()?;
             if let Some(symbol) = self.function_at(target) {
-                return Some(names::readable(&symbol.name));
+                return Some(self.source_name(&symbol.name, None));
             }
             let stub = x86::decode(self.bytes_at(target)?, target);
             jump = stub.take(2).find(|instruction| instruction.flow() == x86::Flow::IndirectJump)?;
         }
-        let imports = self.imports.get_or_init(|| self.read_imports().unwrap_or_default());
-        imports.get(&jump.static_address()?).map(|name| names::readable(name))
+        self.import_at(jump.static_address()?).map(|name| self.source_name(name, None))
+    }
+
+    fn import_at(&self, slot: u64) -> Option<&String> {
+        self.imports.get_or_init(|| self.read_imports().unwrap_or_default()).get(&slot)
     }
 
     fn read_imports(&self) -> Option<FxHashMap<u64, String>> {

@@ -2,6 +2,13 @@
 
 use std::path::{Component, Path, PathBuf};
 
+/// How the names of the standard libraries' functions start, that do not return.
+const FAILURES: &str = "__assert_fail __stack_chk_fail __cxa_throw __cxa_allocate_exception std::__throw_ \
+                        std::__glibcxx_assert_fail std::terminate core::panicking:: core::slice::index:: \
+                        core::option::unwrap_failed core::option::expect_failed core::result::unwrap_failed \
+                        std::process::exit std::process::abort _gfortran_runtime_error _gfortran_os_error \
+                        _gfortran_stop_ _gfortran_error_stop_ runtime.panic runtime.goPanic";
+
 /// Demangled, without parameters, and without the suffix of a compiler's clone (`.constprop.0`, `._omp_fn.1`).
 pub fn readable(symbol: &str) -> String {
     let is_rust = symbol.starts_with("_R") || symbol.contains("17h");
@@ -12,6 +19,10 @@ pub fn readable(symbol: &str) -> String {
     if symbol.starts_with("runtime.") {
         return symbol.to_owned();
     }
+    // A submodule's name follows its parent's, after a dot.
+    if let Some((module, name)) = symbol.strip_prefix("__").and_then(|fortran| fortran.split_once("_MOD_")) {
+        return format!("{}::{}", module.replace('.', "::"), name.split('.').next().unwrap_or(name));
+    }
     let symbol = symbol.split('.').next().filter(|stem| !stem.is_empty()).unwrap_or(symbol);
     if symbol.starts_with("_Z")
         && let Ok(mangled) = cpp_demangle::Symbol::new(symbol)
@@ -20,10 +31,19 @@ pub fn readable(symbol: &str) -> String {
     {
         return name;
     }
-    match symbol.strip_prefix("__").and_then(|fortran| fortran.split_once("_MOD_")) {
-        Some((module, name)) => format!("{module}::{name}"),
-        None => symbol.to_owned(),
-    }
+    symbol.to_owned()
+}
+
+pub(crate) fn is_fortran_source(path: &str) -> bool {
+    let extension = path.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
+    extension
+        .is_some_and(|own| ["f", "for", "ftn", "f77", "f90", "f95", "f03", "f08", "f18"].contains(&&*own))
+}
+
+/// Whether a call of the function means that the program, or what it was doing, has come to an end.
+pub fn is_failure(function: &str) -> bool {
+    ["abort", "exit", "_exit"].contains(&function)
+        || FAILURES.split_whitespace().any(|start| function.starts_with(start))
 }
 
 /// Resolves `.` and `..` by the text alone: the file need not exist here.
@@ -67,6 +87,7 @@ mod tests {
             ("_ZN4grid5relaxEPdl.constprop.0", "grid::relax"),
             ("_Z3sumIdET_PS0_", "sum<double>"),
             ("__kernels_MOD_relax", "kernels::relax"),
+            ("__kernels.inner_MOD_relax.isra.0", "kernels::inner::relax"),
             ("_ZN4blur6kernel17h0123456789abcdefE", "blur::kernel"),
             ("_Znot_mangled", "_Znot_mangled"),
         ] {

@@ -1,7 +1,8 @@
 //! What the compiler says of itself in the debug information.
 
 use super::Binary;
-use super::dwarf::find_in_units;
+use super::dwarf::Die;
+use super::units::with_debug_info;
 
 /// GCC records its flags, of which the last counts. At `-O2` it leaves alone any loop that would need a remainder.
 fn vectorizes(producer: &str) -> bool {
@@ -19,16 +20,12 @@ fn vectorizes(producer: &str) -> bool {
 
 /// Those of some addresses whose compiler vectorizes loops of unknown length, if it optimises at all.
 pub fn vectorized(binary: &Binary, addresses: &[u64]) -> Vec<u64> {
-    let (mut open, mut found) = (addresses.to_vec(), Vec::new());
-    find_in_units(binary, |unit| {
-        let own = Vec::from_iter(open.extract_if(.., |address| unit.holds(*address)));
-        let producer = || unit.text(&unit.0.entry(unit.0.header.root_offset()).ok()?, gimli::DW_AT_producer);
-        if !own.is_empty() && producer().is_some_and(|producer| vectorizes(&producer)) {
-            found.extend(own);
-        }
-        open.is_empty().then_some(())
+    let found = with_debug_info(binary, |info| {
+        let producer = |address: u64| Die::root_of(info.unit_holding(address)?)?.text(gimli::DW_AT_producer);
+        let is_vectorized = |address: &u64| producer(*address).is_some_and(|producer| vectorizes(&producer));
+        Some(addresses.iter().copied().filter(is_vectorized).collect())
     });
-    found
+    found.unwrap_or_default()
 }
 
 #[cfg(test)]

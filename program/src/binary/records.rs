@@ -1,9 +1,10 @@
 //! Struct layouts from DWARF.
 
-use gimli::AttributeValue;
+use rustc_hash::FxHashSet;
 
 use super::Binary;
-use super::dwarf::{Unit, find_in_units, is_struct, number};
+use super::dwarf::Die;
+use super::units::{Unit, with_debug_info};
 
 /// A struct or class.
 #[derive(Debug, Clone, PartialEq)]
@@ -16,35 +17,54 @@ pub struct Record {
 
 const MAX_RECORDS: usize = 64;
 
-/// The records of a wanted size in the compilation unit that holds `address`.
+/// The records of a wanted size that the compilation unit of the code at `address` knows.
 pub fn records_near(binary: &Binary, address: u64, is_wanted: impl Fn(u64) -> bool) -> Option<Vec<Record>> {
-    find_in_units(binary, |unit| unit.holds(address).then(|| records_of(unit, &is_wanted)))?
+    with_debug_info(binary, |info| {
+        Some(records_of(&Die::root_of(info.unit_holding(address)?)?, address, is_wanted))
+    })
 }
 
-fn records_of(unit: Unit, is_wanted: impl Fn(u64) -> bool) -> Option<Vec<Record>> {
-    let (mut found, mut typedefs) = (Vec::new(), Vec::new());
-    let mut entries = unit.0.entries();
-    while let Some(entry) = entries.next_dfs().ok()? {
-        let size = number(entry, gimli::DW_AT_byte_size).filter(|size| is_struct(entry) && is_wanted(*size));
-        found.extend(size.map(|size| (entry.clone(), size)));
-        if let (gimli::DW_TAG_typedef, Some(AttributeValue::UnitRef(target))) =
-            (entry.tag(), entry.attr_value(gimli::DW_AT_type))
-        {
-            typedefs.push((target, entry.offset()));
+/// Visits a unit's entries, and those of the units that its types were moved to: by `-flto`, `-fdebug-types-section`
+/// or dwz.
+fn visit_with_types<'u, 'd>(root: &Die<'u, 'd>, address: u64, mut visit: impl FnMut(&Die<'u, 'd>)) {
+    let function = root.function_at(address);
+    let code = function.iter().cloned().chain(function.iter().flat_map(Die::descendants));
+    let mut pending: Vec<Unit> = code.flat_map(|own| own.origins()).map(|origin| origin.unit).collect();
+    pending.push(root.unit);
+    let mut seen = FxHashSet::default();
+    while let Some(unit) = pending.pop() {
+        let root = Die::root_of(unit).filter(|_| seen.insert(unit.key()));
+        for entry in root.iter().flat_map(Die::descendants) {
+            let import =
+                entry.value(gimli::DW_AT_import).filter(|_| entry.tag() == gimli::DW_TAG_imported_unit);
+            let references = [entry.value(gimli::DW_AT_type), entry.value(gimli::DW_AT_signature), import];
+            let others = references.into_iter().filter_map(|reference| Some(unit.resolve(reference?)?.0));
+            pending.extend(others.filter(|other| !seen.contains(&other.key())));
+            visit(&entry);
         }
     }
+}
+
+fn records_of(root: &Die, address: u64, is_wanted: impl Fn(u64) -> bool) -> Vec<Record> {
+    let (mut found, mut typedefs) = (Vec::new(), Vec::new());
+    visit_with_types(root, address, |entry| {
+        let size = entry.number(gimli::DW_AT_byte_size).filter(|size| entry.is_struct() && is_wanted(*size));
+        found.extend(size.map(|size| (entry.clone(), size)));
+        if entry.tag() == gimli::DW_TAG_typedef {
+            typedefs.extend(entry.declared_type().filter(Die::is_struct).map(|to| (to.key(), entry.clone())));
+        }
+    });
     let mut records = Vec::new();
     for (entry, size_bytes) in found {
-        let typedef = || typedefs.iter().find(|(target, _)| *target == entry.offset());
-        let (name, alias) = (unit.name(&entry), || unit.name(&unit.0.entry(typedef()?.1).ok()?));
-        let field = |child| {
-            let offset_bytes = number(child, gimli::DW_AT_data_member_location)?;
-            Some((unit.name(child).unwrap_or_else(|| "(base)".into()), offset_bytes))
+        let alias = || typedefs.iter().find(|(target, _)| *target == entry.key())?.1.name();
+        let field = |child: &Die| {
+            let offset_bytes = child.number(gimli::DW_AT_data_member_location)?;
+            Some((child.name().unwrap_or_else(|| "(base)".into()), offset_bytes))
         };
-        let mut fields: Vec<_> = unit.children(&entry)?.iter().filter_map(field).collect();
+        let mut fields: Vec<_> = entry.children().iter().filter_map(field).collect();
         fields.sort_by_key(|(_, offset_bytes)| *offset_bytes);
-        let record =
-            Record { name: name.or_else(alias).unwrap_or_else(|| "(unnamed)".into()), size_bytes, fields };
+        let name = entry.name().or_else(alias).unwrap_or_else(|| "(unnamed)".into());
+        let record = Record { name, size_bytes, fields };
         if record.fields.len() > 1 && !records.contains(&record) {
             records.push(record);
         }
@@ -52,5 +72,5 @@ fn records_of(unit: Unit, is_wanted: impl Fn(u64) -> bool) -> Option<Vec<Record>
     // The standard libraries' own types are many, and their names give them away.
     records.sort_by_key(|record| record.name.starts_with('_') || record.name.contains('<'));
     records.truncate(MAX_RECORDS);
-    Some(records)
+    records
 }

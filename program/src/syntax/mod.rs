@@ -5,9 +5,12 @@
 
 mod definitions;
 mod expressions;
+mod fortran_calls;
 mod language;
 mod loops;
 mod preprocess;
+mod receivers;
+mod references;
 mod sections;
 mod summaries;
 #[cfg(test)]
@@ -21,6 +24,8 @@ use definitions::Definitions;
 pub use definitions::is_math_function;
 pub use expressions::Linear;
 use language::File;
+pub(crate) use receivers::{Receiver, Via};
+pub(crate) use references::{Part, Reference};
 
 /// Lines and columns count from 1, and columns in bytes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -194,10 +199,49 @@ impl Syntax {
         lines: impl Iterator<Item = (u32, &'t str)>,
         with_code: Option<&BTreeSet<u32>>,
     ) {
-        if let Some(file) = File::parse(path, lines, with_code) {
-            summaries::collect(path, &file, &mut self.definitions);
-            self.files.insert(path.into(), file);
+        self.parse(path, lines, with_code);
+        self.summarize(path);
+    }
+
+    /// The quicker half of `add`, which is enough to name data.
+    pub(crate) fn parse<'t>(
+        &mut self,
+        path: &str,
+        lines: impl Iterator<Item = (u32, &'t str)>,
+        with_code: Option<&BTreeSet<u32>>,
+    ) {
+        self.files.extend(File::parse(path, lines, with_code).map(|file| (path.into(), file)));
+    }
+
+    pub(crate) fn summarize(&mut self, path: &str) {
+        if let Some(file) = self.files.get(path) {
+            summaries::collect(path, file, &mut self.definitions);
         }
+    }
+
+    pub(crate) fn references_at(&self, path: &str, line: u32) -> Vec<Reference> {
+        self.files.get(path).map_or_else(Vec::new, |file| references::at(file, line))
+    }
+
+    /// What gets the block that a call allocates.
+    pub(crate) fn receiver_at(
+        &self,
+        path: &str,
+        line: u32,
+        column: Option<u32>,
+        via: Via,
+    ) -> Option<Receiver> {
+        receivers::of_call(self.files.get(path)?, line, column, via)
+    }
+
+    /// The same, given how many parts of each place on the line would name the block.
+    pub(crate) fn receiver_among(
+        &self,
+        path: &str,
+        line: u32,
+        count: impl Fn(&[Part]) -> Option<usize>,
+    ) -> Option<Receiver> {
+        receivers::among(self.files.get(path)?, line, count)
     }
 
     /// The names in a file's `#include "..."` lines.

@@ -193,3 +193,61 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn fortrans_functions_are_no_arrays() {
+    let text = "subroutine f(a, sum)\n real :: a(9), sum(9), g\n real, dimension(9) :: dim\n do i = 1, 9 ! HOT\n\
+                a(i) = SQRT(sum(i)) + max(g(i), dim(i)) + other(i)\n end do\nend";
+    assert_eq!(effects(&function("a.f90", text)), "sum[] dim[] other[] a[]=");
+}
+
+#[test]
+fn a_block_goes_to_what_is_assigned_or_on_to_the_caller() {
+    let onward = |via, members: &str| Some((via, members.to_owned()));
+    for (path, text, via, name, expected) in [
+        ("a.c", "void f() { double *a = g(8), *b = (double *)@g(8); }", Via::Result, Some("b"), None),
+        ("a.c", "void f() { int err = @g((void **)&s.p, 8); }", Via::Argument(0), Some("s.p"), None),
+        (
+            "a.c",
+            "void f(int n, T **out) { *out = @g(n); }",
+            Via::Result,
+            Some("out"),
+            onward(Via::Argument(1), ""),
+        ),
+        ("a.c", "void f(T *own) { own = @g(8); }", Via::Result, Some("own"), None),
+        (
+            "a.c",
+            "T *f() { T *t = h(); t->rows[i] = @g(8); return t; }",
+            Via::Result,
+            Some("t->rows"),
+            onward(Via::Result, "->rows"),
+        ),
+        (
+            "a.c",
+            "float **f(n) int n; { float **new; new = @g(n); return (new); }",
+            Via::Result,
+            Some("new"),
+            onward(Via::Result, ""),
+        ),
+        ("a.cpp", "T *f() { return static_cast<T *>(@g(8)); }", Via::Result, None, onward(Via::Result, "")),
+        ("a.cpp", "M::M(int n) : a(n), b(n@) {}", Via::Library, Some("b"), onward(Via::Object, ".b")),
+        ("a.cpp", "void f() { std::vector<int> a(f(n, 2)), b(n@); }", Via::Library, Some("b"), None),
+        (
+            "a.rs",
+            "fn f() -> Vec<u8> { let v = @vec![0; n]; v }",
+            Via::Library,
+            Some("v"),
+            onward(Via::Result, ""),
+        ),
+        ("a.f90", "subroutine f(n); real :: a(n), B(n@), c(n); end", Via::Result, Some("B"), None),
+        ("a.c", "void f() { total += @g(8); }", Via::Result, None, None),
+        ("a.c", "void f() { n = length(@g(8)); }", Via::Result, None, None),
+        ("a.c", "void f() { if (NULL == @g(8)) x = 1; }", Via::Result, None, None),
+    ] {
+        let mut syntax = Syntax::default();
+        syntax.parse(path, [(1, &*text.replace('@', ""))].into_iter(), None);
+        let found = syntax.receiver_at(path, 1, text.find('@').map(|at| at as u32 + 1), via);
+        let found = found.map_or((None, None), |own| (own.name, own.onward));
+        assert_eq!(found, (name.map(String::from), expected), "{text}");
+    }
+}

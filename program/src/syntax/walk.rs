@@ -6,6 +6,7 @@ use tree_sitter::Node;
 
 use super::definitions::Definitions;
 use super::expressions::{Linear, Place, operator_of};
+use super::fortran_calls::functions_in;
 use super::language::{File, Language, MAX_DEPTH, children, descendants, is_function, is_loop, span_of};
 use super::loops::{Header, increment};
 use super::sections::overlaps;
@@ -26,6 +27,8 @@ struct Walker<'f> {
     /// Without them, every call is noted as it stands.
     definitions: Option<&'f Definitions>,
     found: Function,
+    /// In Fortran, the names that are no arrays.
+    functions: BTreeSet<String>,
     /// Names for what each iteration picks anew: the loops' variables, references, and what loops declare.
     cursors: Vec<String>,
     references: Vec<String>,
@@ -39,6 +42,11 @@ fn walk(file: &File, node: Node, definitions: Option<&Definitions>) -> Function 
         file,
         definitions,
         found,
+        functions: if file.language == Language::Fortran {
+            functions_in(file, node)
+        } else {
+            BTreeSet::new()
+        },
         cursors: Vec::new(),
         references: Vec::new(),
         continued: Vec::new(),
@@ -156,6 +164,10 @@ impl Walker<'_> {
             | "keyword_statement"
             | "arithmetic_if_statement" => self.jump(node, &parts, context),
             "macro_invocation" => self.call(field("macro"), node, context),
+            // It changes no variable, or else is not inlined and so shows in the machine code.
+            "call_expression" if parts.first().is_some_and(|callee| self.is_outside_function(*callee)) => {
+                self.visit_all(&parts[1..], context);
+            }
             _ if let Some(place) = self.place(node, false) => {
                 self.access(place, &[Role::Read], node, context)
             }
@@ -190,6 +202,11 @@ impl Walker<'_> {
         let is_exhaustive = arms.len() > 1 && parts.iter().any(|own| own.kind() == "else_clause");
         let in_all = spans.iter().filter(|_| is_exhaustive).map(set_in).reduce(|a, b| &a & &b);
         in_all.into_iter().flatten().for_each(|name| self.note(name, Role::Write, None, node, context));
+    }
+
+    fn is_outside_function(&self, callee: Node) -> bool {
+        let name = self.file.text_of(callee);
+        self.functions.contains(&name) && self.definitions.is_none_or(|all| !all.is_defined(&name))
     }
 
     fn place<'t>(&self, node: Node<'t>, is_assigned: bool) -> Option<Place<'t>> {

@@ -30,6 +30,12 @@ impl Register {
         }
     }
 
+    /// By the number that DWARF has for it.
+    pub(crate) fn of_dwarf(number: u16) -> Option<Self> {
+        const FIRST: [u8; 8] = [0, 2, 1, 3, 6, 7, 5, 4];
+        (number < 32).then(|| Self(FIRST.get(usize::from(number)).copied().unwrap_or(number as u8)))
+    }
+
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         (0..=Self::X87.0).map(Self)
     }

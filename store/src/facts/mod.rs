@@ -3,6 +3,7 @@
 
 mod failures;
 mod hardware;
+mod labels;
 mod machine;
 mod named;
 mod nests;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 
 pub use failures::{FailedProcess, ended_by};
 pub use hardware::{Measured, ServedBy};
+pub use labels::DataName;
 pub use machine::Machine;
 pub(crate) use named::Named;
 use named::named_enum;
@@ -231,6 +233,8 @@ pub struct Site {
     pub module: Option<usize>,
     /// The innermost inline frame in the user's code.
     pub location: Option<usize>,
+    /// What the source calls its data there, as in `grid->cells`. Only busy sites have one, and only where that is sure.
+    pub variable: Option<String>,
     pub accesses: u64,
     /// Per cache level; empty when the trace has no cache model.
     pub misses: Vec<u64>,

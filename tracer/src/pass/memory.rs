@@ -93,6 +93,12 @@ impl Spot {
     }
 }
 
+/// Whether a mapping of this name has no file behind it. Some runtimes map their code twice, through a `memfd`.
+pub(super) fn is_anonymous(name: &str) -> bool {
+    ["", "//anon", "[heap]"].contains(&name)
+        || ["/memfd:", "[anon:", "/dev/zero"].iter().any(|own| name.starts_with(own))
+}
+
 fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
     a.start < b.end && b.start < a.end
 }
@@ -334,6 +340,17 @@ impl Memory {
             .or_else(|| self.mappings.around(address).map(|(range, _)| range))
             .unwrap_or_default();
         Spot { array: self.array_id_at(address, ids), start: range.start, bytes: range.end - range.start }
+    }
+
+    /// Whether code at an address outside the modules is, or was, in memory that the program itself filled.
+    pub(super) fn holds_generated_code(&self, address: u64) -> bool {
+        let is_own = |array: &ArrayReport| match &array.origin {
+            Origin::Mapped(_) | Origin::Allocated(_) | Origin::Heap => true,
+            Origin::File(path) => is_anonymous(path),
+            _ => false,
+        };
+        let was_own = || self.arrays.iter().any(|array| array.span.contains(&address) && is_own(array));
+        self.mappings.find(address).map_or_else(was_own, |array| is_own(&self.arrays[array as usize]))
     }
 
     pub(super) fn restart_counts(&mut self) {

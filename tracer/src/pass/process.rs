@@ -17,7 +17,7 @@ use super::runtime_calls::CodeKind;
 use super::sites::{SiteReport, Sites};
 use super::threads::{SyncState, Thread, Threads, ThreadsReport, Watcher};
 use crate::loops::{Forest, FunctionReport};
-use crate::pass::TimerReport;
+use crate::pass::{Label, TimerReport};
 
 pub(crate) struct Process {
     id: u32,
@@ -310,7 +310,11 @@ impl Process {
         {
             site.site = self.sites.stored_id(site.site) as usize;
         }
-        let sites = self.sites.report(recorder.sampler.is_fixed());
+        let mut sites = self.sites.report(recorder.sampler.is_fixed());
+        for site in sites.iter_mut().filter(|site| site.module.is_none()) {
+            site.label =
+                self.memory.holds_generated_code(site.instruction_address).then(|| Label::generated(None));
+        }
         let stand_ins: u64 =
             sites.iter().filter(|site| site.instruction_address == 0).map(|site| site.accesses).sum();
         let instructions = self.code.as_ref().map_or(0, |code| code.instructions()) + self.block_instructions;

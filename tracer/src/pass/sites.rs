@@ -116,6 +116,7 @@ pub(crate) struct SiteReport {
     pub(crate) stride_bytes: Option<i64>,
     pub(crate) rows: Option<u64>,
     pub(crate) arrays: Vec<(u32, u64)>,
+    pub(crate) last_address: u64,
     pub(crate) lacks_type: bool,
     /// Stands in for a module that cannot be read.
     pub(crate) label: Option<Label>,
@@ -312,6 +313,7 @@ impl Sites {
                     stride_bytes: main_stride(counters, details),
                     rows: with_rows.then_some(details.rows),
                     arrays,
+                    last_address: counters.last_address,
                     ..SiteReport::default()
                 }
             })

@@ -12,6 +12,13 @@ pub(crate) struct Label {
     pub(crate) function: Option<Arc<str>>,
 }
 
+impl Label {
+    /// For code that the program wrote while it ran.
+    pub(crate) fn generated(function: Option<Arc<str>>) -> Self {
+        Self { module: "generated code".into(), function }
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct TimeReport {
     pub(crate) thread: u32,

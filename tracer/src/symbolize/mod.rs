@@ -4,21 +4,27 @@ mod arrays;
 mod failures;
 mod functions;
 mod losses;
+mod perf_map;
 mod positions;
 mod related;
 mod stored;
 mod threads;
+mod variables;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
+use stridescope_program::naming::Blocks;
 use stridescope_store::facts::Run;
 use stridescope_store::{Database, WriteError};
 
 use crate::pass::{Cooldown, Label, ProcessReport, Task, TimerReport, Writer};
+use perf_map::PerfMaps;
 use positions::{Position, Positions};
+use variables::Variables;
 
 /// No two checkpoints come closer.
 const CHECKPOINT_GAP: Duration = Duration::from_millis(1000);
@@ -30,10 +36,32 @@ const REST_PER_WORK: u32 = 30;
 const SYSTEM_LIBRARY_SHARE: f64 = 0.2;
 
 pub(crate) fn start(database: Database) -> Writer {
-    Writer::start(move |queue, cooldown| serve(database, queue, cooldown))
+    start_with(database, None)
 }
 
-fn serve(mut database: Database, queue: &Receiver<Task>, cooldown: &Cooldown) -> Result<(), WriteError> {
+/// For a program that runs now, on this machine. Only then can a perf map be its own.
+pub(crate) fn start_live(database: Database) -> Writer {
+    start_with(database, Some(PerfMaps::new()))
+}
+
+fn start_with(database: Database, perf_maps: Option<PerfMaps>) -> Writer {
+    let names = Names { variables: Variables::default(), blocks: Blocks::default(), perf_maps };
+    Writer::start(move |queue, cooldown| serve(database, names, queue, cooldown))
+}
+
+/// What is remembered from one checkpoint to the next.
+struct Names {
+    variables: Variables,
+    blocks: Blocks,
+    perf_maps: Option<PerfMaps>,
+}
+
+fn serve(
+    mut database: Database,
+    mut names: Names,
+    queue: &Receiver<Task>,
+    cooldown: &Cooldown,
+) -> Result<(), WriteError> {
     let (mut positions, mut stored) = (Positions::default(), FxHashMap::default());
     let (born, mut last_description) = (Instant::now(), Duration::ZERO);
     let mut losses = BTreeSet::new();
@@ -47,7 +75,7 @@ fn serve(mut database: Database, queue: &Receiver<Task>, cooldown: &Cooldown) ->
                 processes.note(&process);
             }
             Task::Describe(process) => {
-                describe(&process, &mut positions, &mut stored, &database)?;
+                describe(&process, &mut names, &mut positions, &mut stored, &database)?;
                 losses.extend(losses::of(&process));
                 last_description = started.elapsed();
             }
@@ -98,24 +126,31 @@ fn modules_that_matter(process: &ProcessReport) -> Vec<bool> {
 }
 
 /// While this stays the same, so does all that is stored of a site.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 struct SiteState {
     accesses: u64,
     /// A timer's samples of other instructions can change it.
     stride_bytes: Option<i64>,
     /// `None` without a module.
     with_lines: Option<bool>,
+    variable: Option<Arc<str>>,
+    generated_function: Option<Arc<str>>,
 }
 
 /// `stored` has what the file holds, by site id.
 fn describe(
     process: &ProcessReport,
+    names: &mut Names,
     positions: &mut Positions,
     stored: &mut FxHashMap<u32, SiteState>,
     database: &Database,
 ) -> Result<(), WriteError> {
     let matters = modules_that_matter(process);
+    names.variables.update(process, positions);
+    let generated = names.perf_maps.as_mut().map(|maps| maps.names(process)).unwrap_or_default();
     let mut position_of = |module: Option<u32>, address: u64, label: &Option<Label>| {
+        let label =
+            generated.get(&address).map(|name| Label::generated(Some(name.clone()))).or(label.clone());
         let position = module.map(|index| {
             let module = &process.modules[index as usize];
             positions.store(&module.binary, module.file_address(address), matters[index as usize], database)
@@ -127,12 +162,17 @@ fn describe(
     for site in &process.sites {
         // Most sites run only at the start, and are the same at every checkpoint.
         let with_lines = site.module.map(|module| matters[module as usize]);
-        let state = SiteState { accesses: site.accesses, stride_bytes: site.stride_bytes, with_lines };
-        if stored.insert(site.id, state) == Some(state) {
+        let (accesses, stride_bytes, variable) =
+            (site.accesses, site.stride_bytes, names.variables.of(process, site));
+        let generated_function = generated.get(&site.instruction_address).cloned();
+        let state =
+            SiteState { accesses, stride_bytes, with_lines, variable: variable.clone(), generated_function };
+        if stored.insert(site.id, state.clone()) == Some(state) {
             continue;
         }
         let position = position_of(site.module, site.instruction_address, &site.label)?;
-        database.put_site(site.id, &stored::site(process.id, site, position), position.innermost_location)?;
+        let facts = stored::site(process.id, site, position, variable.as_deref());
+        database.put_site(site.id, &facts, position.innermost_location)?;
     }
     let TimerReport { times, steps, footprints, lengths } = &process.timer;
     let times = times.iter().map(|time| {
@@ -147,5 +187,5 @@ fn describe(
     }
     functions::store(process, positions, database)?;
     threads::store(process, positions, database)?;
-    arrays::store(process, positions, database)
+    arrays::store(process, &mut names.blocks, &names.variables, positions, database)
 }

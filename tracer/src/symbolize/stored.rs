@@ -14,7 +14,7 @@ pub(super) fn process(report: &ProcessReport) -> Process {
     Process { id, pid, rank: None, program, accesses, threads, instructions }
 }
 
-pub(super) fn site(process: u32, site: &SiteReport, position: Position) -> Site {
+pub(super) fn site(process: u32, site: &SiteReport, position: Position, variable: Option<&str>) -> Site {
     let SiteReport {
         access_type, lacks_type, role, accesses, tlb_misses, stride_bytes, rows, measured, ..
     } = *site;
@@ -24,6 +24,7 @@ pub(super) fn site(process: u32, site: &SiteReport, position: Position) -> Site 
         size_bytes: known(site.size_bytes),
         module: position.module,
         location: position.location,
+        variable: variable.map(String::from),
         misses: site.misses.clone(),
         curve: site.curve.clone(),
         arrays: site.arrays.iter().map(|(array, accesses)| (*array as Id, *accesses)).collect(),

@@ -3,7 +3,7 @@
 use stridescope_analyzer::clusters::{Cluster, Overlap};
 use stridescope_store::facts::{Facts, TimeUnit, file_name};
 
-use crate::units::{bytes, count, shortened};
+use crate::units::{bytes, count, short_array, shortened};
 
 /// A line with less than this part of a cluster's rows is not worth a mention.
 const MENTION_DIVISOR: u64 = 20;
@@ -77,10 +77,10 @@ pub(crate) fn without_template_arguments(function: &str) -> String {
     short
 }
 
-pub(crate) fn data(facts: &Facts, cluster: &Cluster, width: usize) -> String {
+pub(crate) fn data(cluster: &Cluster, width: usize) -> String {
     let named_rows: u64 = cluster.arrays.iter().map(|(_, rows)| rows).sum();
-    let arrays = cluster.arrays.iter().map(|(array, rows)| (facts.arrays[*array].name.clone(), *rows));
-    leading(arrays, width)
+    leading(cluster.data_names.iter().cloned(), usize::MAX)
+        .map(|name| short_array(&name, width))
         .filter(|_| named_rows * 2 >= cluster.rows)
         .unwrap_or_else(|| format!("{:#x}", cluster.data.start()))
 }
@@ -115,7 +115,7 @@ pub(crate) fn shared_data(facts: &Facts, overlap: &Overlap, width: usize) -> Str
         Some(array) => {
             let array = &facts.arrays[array];
             let others = if reaches_beyond(overlap.shared_bytes, array.bytes) { " etc." } else { "" };
-            shortened(&array.name, width.saturating_sub(others.len()).max(4)) + others
+            short_array(&array.name, width.saturating_sub(others.len()).max(4)) + others
         }
         None => format!("{:#x}", overlap.data.start()),
     }

@@ -85,7 +85,7 @@ pub fn text(facts: &Facts, clustering: &Clustering) -> String {
 }
 
 /// One line for each pair of clusters, and for each cluster that only one method found.
-pub fn agreement_text(facts: &Facts, agreement: &Agreement) -> String {
+pub fn agreement_text(agreement: &Agreement) -> String {
     if let (Some(reason), Some(_)) = (why_empty(&agreement.log), why_empty(&agreement.octree)) {
         return format!("No clusters by either method: {reason}.\n");
     }
@@ -101,7 +101,7 @@ pub fn agreement_text(facts: &Facts, agreement: &Agreement) -> String {
         .right("shared", |(pair, _)| percent(pair.shared_rows, pair.joint_rows))
         .left("agree", |(pair, _)| if pair.agrees() { "yes" } else { "no" })
         .left("code", |(_, cluster)| names::code(cluster, CODE_WIDTH))
-        .left("data", |(_, cluster)| names::data(facts, cluster, DATA_WIDTH))
+        .left("data", |(_, cluster)| names::data(cluster, DATA_WIDTH))
         .table;
     let agreed = || agreement.matches.iter().filter(|pair| pair.agrees());
     format!(
@@ -126,7 +126,7 @@ fn described<'c, T: Copy>(
 ) -> Columns<T> {
     columns
         .left("code", |row| names::code(cluster(row), CODE_WIDTH))
-        .left("data", |row| names::data(facts, cluster(row), DATA_WIDTH))
+        .left("data", |row| names::data(cluster(row), DATA_WIDTH))
         .right("range", |row| names::range(facts, cluster(row)))
         .right("when", |row| when(facts, clustering, cluster(row)))
 }

@@ -9,7 +9,7 @@ use textwrap::{WordSeparator, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
 use super::{Align, Block, Columns, Document, Table, Tone};
-use crate::units::{printable, shortened};
+use crate::units::{printable, short_array, shortened};
 
 /// For files and pipes, whose prose is not broken, so that it can be searched.
 const PIPED_TABLE_WIDTH: usize = 160;
@@ -129,7 +129,10 @@ impl Screen {
             }
         }
         let part = |columns: &Vec<usize>| {
-            let fitted = |text: &str, column: usize| shortened(text, widths[column].max(MIN_NAME_WIDTH));
+            let fitted = |text: &str, column: usize| {
+                let is_array = ["array", "data"].contains(&&*table.columns[column].0.to_lowercase());
+                (if is_array { short_array } else { shortened })(text, widths[column].max(MIN_NAME_WIDTH))
+            };
             let add = |part: Columns<usize>, &at: &usize| {
                 let (heading, align) = &table.columns[at];
                 part.with(&fitted(heading, at), *align, |row| fitted(table.text_without_repeats(row, at), at))

@@ -70,7 +70,7 @@ pub(super) fn line_grid(title: &str, facts: &Facts, lines: &[Line]) -> Grid<Opti
     let names = Columns::of(lines)
         .left("line", |line| name(line).map_or(Cell::from("no line").toned(Tone::Muted), Cell::from))
         .left("function", |line| line.function.as_deref().unwrap_or_default())
-        .left("array", |line| line.array.map_or("", |array| &facts.arrays[array].name))
+        .left("array", |line| line.array_name.as_ref().map(ToString::to_string).unwrap_or_default())
         .right("stride", |line| stride_cell(line.stride_bytes, &line.counts));
     let (columns, counted) = with_counts(names, facts, |line| Some(&line.counts));
     let subject = |line: &Line| {

@@ -8,7 +8,7 @@ use stridescope_store::facts::{AccessType, Facts, Row, Site, TimeUnit};
 
 use super::session::Session;
 use crate::clusters::names;
-use crate::units::{bytes, percent, shortened};
+use crate::units::{bytes, percent, short_array, shortened};
 use crate::wording;
 
 pub(super) const NAME_WIDTH: usize = 60;
@@ -67,9 +67,10 @@ pub(super) fn subject_of(facts: &Facts, site: &Site) -> Option<Subject> {
 pub(super) fn access(facts: &Facts, row: &Row) -> Vec<String> {
     let site = &facts.sites[row.site as usize];
     let size = site.size_bytes.map_or(String::new(), |bytes| format!(" of {bytes} bytes"));
-    let array = row.array.map(|array| &facts.arrays[array as usize]).map(|array| {
+    let array = row.array.map(|array| array as usize).map(|index| {
+        let array = &facts.arrays[index];
         let offset = row.data_address.checked_sub(array.first_address).filter(|_| array.blocks == 1);
-        shortened(&array.name, NAME_WIDTH)
+        short_array(&facts.array_as(index, site.variable.as_deref()), NAME_WIDTH)
             + &offset.map_or(String::new(), |offset| format!(", byte {}", exact(offset)))
     });
     let place = facts.location_of(site).and_then(|at| Some(wording::place(at.file.as_ref()?, at.line?)));
@@ -122,7 +123,7 @@ pub(super) fn subject(session: &Session, subject: &Subject) -> Option<String> {
             format!(
                 "cluster {index}, {} on {}",
                 names::code(cluster, NAME_WIDTH),
-                names::data(facts, cluster, NAME_WIDTH)
+                names::data(cluster, NAME_WIDTH)
             )
         }
         Subject::Overlap(index) => {
@@ -133,7 +134,7 @@ pub(super) fn subject(session: &Session, subject: &Subject) -> Option<String> {
         }
         Subject::Line(file, number) => format!("line {}", wording::place(file, *number)),
         Subject::Function(name) => format!("function {}", shortened(name, NAME_WIDTH)),
-        Subject::Array(array) => format!("array {}", shortened(&facts.arrays[*array].name, NAME_WIDTH)),
+        Subject::Array(array) => format!("array {}", short_array(&facts.arrays[*array].name, NAME_WIDTH)),
     })
 }
 

@@ -10,7 +10,7 @@ use super::{Context, Words};
 use crate::advice::{InFull, findings, gain, short_place};
 use crate::clusters::{names, users, when, why_empty};
 use crate::document::{Block, Cell, Columns, Marks, Tone};
-use crate::units::{count, percent, shortened};
+use crate::units::{count, percent, short_array};
 use crate::wording::{
     aside, axis, bar, bytes_cell, chart, code, count_cell, exact_cell, logarithmic, miss_headings, or_dash,
     place, round_bytes, rows, sentence, ticked, warning,
@@ -36,7 +36,7 @@ fn worst_lines(facts: &Facts, memory: &Memory) -> Block {
         .left("Line", |line| or_dash(source(line).or_else(|| crate::summary::instruction(line))))
         .left("Function", |line| code(line.function.as_deref().unwrap_or_default(), NAME_WIDTH))
         .left("Array", |line| {
-            or_dash(line.array.map(|array| shortened(&facts.arrays[array].name, NAME_WIDTH)))
+            or_dash(line.array_name.as_ref().map(|own| short_array(&own.to_string(), NAME_WIDTH)))
         })
         .right("Stride", |line| exact_cell(line.stride_bytes.map(|stride| stride as f64)))
         .right("Accesses", |line| count_cell(line.counts.accesses))
@@ -58,7 +58,7 @@ pub(crate) fn curve_chart(facts: &Facts, advice: &Advice) -> Option<Block> {
 }
 
 /// One row for each piece of code, over the data that it touches.
-fn overlap_plot(facts: &Facts, memory: &Memory) -> Option<Block> {
+fn overlap_plot(memory: &Memory) -> Option<Block> {
     let clusters = &memory.clustering.clusters;
     let code = |span: &Span| names::code(&clusters[span.cluster], NAME_WIDTH);
     let mut codes: Vec<String> = Vec::new();
@@ -83,7 +83,7 @@ fn overlap_plot(facts: &Facts, memory: &Memory) -> Option<Block> {
     let regions = memory
         .regions
         .iter()
-        .map(|region| ((region.from + region.to) / 2.0, names::data(facts, &clusters[region.cluster], 24)));
+        .map(|region| ((region.from + region.to) / 2.0, names::data(&clusters[region.cluster], 24)));
     let under = |[low, high]: [[f64; 2]; 2]| [[low[0], low[1] - BAND], [high[0], low[1]]];
     let bands: Vec<_> = boxes(&memory.shared).into_iter().map(under).collect();
     let shared = (!bands.is_empty()).then_some(("also touched by other code", Marks::Boxes(bands)));
@@ -99,7 +99,7 @@ fn clusters(facts: &Facts, memory: &Memory) -> Vec<Block> {
     }
     let largest = Columns::of(clustering.clusters.iter().take(MAX_ROWS))
         .left("Code", |cluster| names::code(cluster, NAME_WIDTH + 8))
-        .left("Data", |cluster| names::data(facts, cluster, NAME_WIDTH))
+        .left("Data", |cluster| names::data(cluster, NAME_WIDTH))
         .right("Range", |cluster| names::range(facts, cluster))
         .right("When", |cluster| when(facts, clustering, cluster))
         .right("Accesses", |cluster| percent(cluster.rows, clustering.selected_rows));
@@ -112,7 +112,7 @@ fn clusters(facts: &Facts, memory: &Memory) -> Vec<Block> {
         .right("Touched in between", |overlap| bytes_cell(overlap.bytes_between))
         .left("Reused from", |overlap| names::still_in(facts, overlap));
     let mut blocks = vec![Block::Heading("Clusters".into()), largest.block()];
-    blocks.extend(overlap_plot(facts, memory));
+    blocks.extend(overlap_plot(memory));
     blocks.extend((!clustering.overlaps.is_empty()).then(|| overlaps.block()));
     blocks.push(aside("A cluster is a dense region of time, code and data. Code that shares data is the first place to look for fusion and tiling."));
     blocks

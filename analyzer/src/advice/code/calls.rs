@@ -1,5 +1,6 @@
 //! The calls that a proof can see through, and those that end the run.
 
+use stridescope_program::binary::names::is_failure;
 use stridescope_program::syntax::is_math_function;
 use stridescope_program::x86::{Flow, Instruction, Operation, Register};
 use stridescope_store::facts::Function;
@@ -8,12 +9,6 @@ use super::Code;
 
 const BINARY_MATH: [&str; 7] = ["pow", "atan2", "hypot", "fmod", "fmin", "fmax", "copysign"];
 const CONTAINERS: [&str; 4] = ["std::vector<", "std::array<", "std::span<", "std::valarray<"];
-/// How the names of the standard libraries' functions start, that do not return.
-const FAILURES: &str = "__assert_fail __stack_chk_fail __cxa_throw __cxa_allocate_exception std::__throw_ \
-                        std::__glibcxx_assert_fail std::terminate core::panicking:: core::slice::index:: \
-                        core::option::unwrap_failed core::option::expect_failed core::result::unwrap_failed \
-                        std::process::exit std::process::abort _gfortran_runtime_error _gfortran_os_error \
-                        _gfortran_stop_ _gfortran_error_stop_ runtime.panic runtime.goPanic";
 const MAX_STEPS_TO_FAILURE: usize = 200;
 
 /// The registers that a function reads, if all that it ran touches only them, its own frame and constants.
@@ -93,10 +88,6 @@ impl Code<'_> {
     pub(in crate::advice) fn leads_to_failure(&self, start: usize) -> bool {
         let (mut pending, mut steps) = (vec![start], 0..MAX_STEPS_TO_FAILURE);
         while let Some(at) = pending.pop() {
-            let is_failure = |name: &str| {
-                ["abort", "exit", "_exit"].contains(&name)
-                    || FAILURES.split_whitespace().any(|start| name.starts_with(start))
-            };
             if self.executions(at) > 0
                 || steps.next().is_none()
                 || matches!(self.instructions[at].flow(), Flow::Return | Flow::IndirectJump)

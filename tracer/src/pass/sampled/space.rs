@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use stridescope_program::binary::Loaded;
 
-use crate::pass::memory::Memory;
+use crate::pass::memory::{Memory, is_anonymous};
 use crate::pass::{Label, Origin, Recorder};
 
 /// On x86-64 and arm64 alike, the kernel has the upper half of the addresses.
@@ -94,7 +94,7 @@ impl Space {
     pub(super) fn label_at(&self, address: u64) -> Option<Label> {
         let mapped = self.code.iter().rfind(|code| code.range.contains(&address));
         let module = match mapped.map(|code| &*code.name) {
-            Some("" | "//anon") => "generated code".into(),
+            Some(name) if is_anonymous(name) => return Some(Label::generated(None)),
             Some(name) => name.trim_matches(['[', ']']).into(),
             None if address >= KERNEL_START => "kernel".into(),
             None => return None,

@@ -14,7 +14,7 @@ use crate::gui::shell::Shell;
 use crate::gui::task::Memo;
 use crate::gui::text::language_of;
 use crate::gui::words;
-use crate::units::{printable, shortened};
+use crate::units::{printable, short_array, shortened};
 use crate::wording::exact_cell;
 
 const OFFERED_FILES: usize = 200;
@@ -40,7 +40,7 @@ fn usage_columns<'u, T: Copy>(
     usage: impl Fn(T) -> Option<&'u Usage>,
 ) -> (Columns<T>, Range<usize>) {
     let (columns, counted) = counts::with_counts(Columns::of(rows), facts, |row| Some(&usage(row)?.counts));
-    let array = |row| usage(row)?.array.map(|array| shortened(&facts.arrays[array].name, 26));
+    let array = |row| usage(row)?.array_name.as_deref().map(|name| short_array(name, 26));
     let stride = |own: &Usage| counts::stride_cell(own.stride_bytes, &own.counts);
     let columns = columns.right("stride", |row| usage(row).map(stride).unwrap_or_default());
     (columns.left("array", |row| array(row).unwrap_or_default()), counted)

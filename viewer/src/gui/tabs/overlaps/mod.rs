@@ -40,7 +40,7 @@ fn cluster_grid(facts: &Facts, clustering: &Clustering) -> Grid<Option<Subject>>
     let columns = Columns::of(clustering.clusters.iter().enumerate())
         .right("#", |(index, _)| exact_cell(index as f64))
         .left("code", |(_, cluster)| names::place(cluster, NAME_WIDTH))
-        .left("data", |(_, cluster)| names::data(facts, cluster, NAME_WIDTH))
+        .left("data", |(_, cluster)| names::data(cluster, NAME_WIDTH))
         .right("rows", |(_, cluster)| counts::count_cell(cluster.rows))
         .each(miss_headings(facts, "miss").filter(|_| has_misses), |(_, cluster), level| {
             missed(cluster, level).unwrap_or_default()

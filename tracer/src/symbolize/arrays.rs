@@ -1,17 +1,20 @@
 //! Names for data: a global's symbol, a block's allocation site, a thread's stack.
 
-mod variables;
+use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use stridescope_program::binary::{Frame, Lines, Loaded, names};
+use stridescope_program::binary::{Frame, Lines, Loaded};
+use stridescope_program::naming::{Blocks, Call, Holder};
 use stridescope_store::facts::{Array, ArrayKind, file_name};
 use stridescope_store::{Database, WriteError};
 
 use super::positions::Positions;
+use super::variables::Variables;
 use crate::pass::{ArrayReport, Origin, ProcessReport};
 
 /// How many callers may be added to tell two names apart.
 const MAX_CALLERS: usize = 2;
+const MAX_NAMED: usize = 256;
 
 struct Name {
     kind: ArrayKind,
@@ -29,71 +32,31 @@ fn place(frame: &Frame) -> Option<String> {
     }
 }
 
-/// The chain's frames in the user's source, or failing that its functions outside the system's libraries.
-fn telling_frames(chain: &[(u32, u64)], modules: &[Loaded], lines: &mut Lines) -> Vec<Frame> {
-    let calls = || chain.iter().map(|(module, address)| (&modules[*module as usize].binary, *address));
-    let own = || calls().filter(|(binary, _)| !binary.is_system_library());
-    let in_source = own().flat_map(|(binary, address)| lines.frames(binary, address));
-    let mut frames: Vec<Frame> =
-        in_source.filter(|frame| frame.is_users() && frame.line.is_some()).take(1 + MAX_CALLERS).collect();
-    if frames.is_empty() {
-        let functions = own().chain(calls()).map(|(binary, address)| lines.symbol_frame(binary, address));
-        frames = functions.filter(|frame| frame.function.is_some()).take(1 + MAX_CALLERS).collect();
-    }
-    frames
+/// Without debug information, the chain's functions, those outside the system's libraries first.
+fn functions_of(chain: &[Call], lines: &mut Lines) -> Vec<Frame> {
+    let own = chain.iter().filter(|(binary, _)| !binary.is_system_library());
+    let functions = own.chain(chain).map(|(binary, address)| lines.symbol_frame(binary, *address));
+    functions.filter(|frame| frame.function.is_some()).take(1 + MAX_CALLERS).collect()
 }
 
-fn variable_at(frame: &Frame, positions: &mut Positions) -> Option<String> {
-    let line = positions.source_line(frame.file.as_ref()?, frame.line?)?;
-    variables::receiving(line, frame.column? as usize - 1).map(str::to_owned)
+/// The ids of the arrays whose allocation is worth parsing the source for.
+fn busy_arrays(process: &ProcessReport) -> FxHashSet<u32> {
+    let mut accesses: FxHashMap<u32, u64> = FxHashMap::default();
+    for (array, count) in process.sites.iter().flat_map(|site| &site.arrays) {
+        *accesses.entry(*array).or_default() += count;
+    }
+    let mut ranked = Vec::from_iter(accesses);
+    ranked.sort_unstable_by_key(|(array, count)| (Reverse(*count), *array));
+    ranked.into_iter().take(MAX_NAMED).map(|(array, _)| array).collect()
 }
 
-/// Fortran's `allocate (a(n), b(n))` gives all its calls one position, but makes them in the order written.
-fn name_allocate_lists(names: &mut [Name], positions: &mut Positions) {
-    let mut by_statement: FxHashMap<(Frame, Vec<String>), Vec<&mut Name>> = FxHashMap::default();
-    for name in names {
-        if let Some(frame) = name.frame.clone() {
-            by_statement.entry((frame, name.callers.clone())).or_default().push(name);
-        }
-    }
-    for ((frame, _), group) in by_statement {
-        let line =
-            frame.file.as_ref().zip(frame.line).and_then(|(file, line)| positions.source_line(file, line));
-        let listed = line.and_then(variables::allocate_list).filter(|listed| listed.len() == group.len());
-        let Some((listed, place)) = listed.zip(place(&frame)) else { continue };
-        for (name, variable) in group.into_iter().zip(listed) {
-            (name.text, name.variable) = (format!("{variable} ({place})"), Some(variable.into()));
-        }
-    }
-}
-
-/// A line that allocates for several callers is a helper, and the callers' lines say more. Drops such frames.
-fn skip_helpers(chains: &mut [Vec<Frame>]) {
-    for _ in 0..MAX_CALLERS {
-        let mut callers: FxHashMap<Frame, FxHashSet<Frame>> = FxHashMap::default();
-        for chain in &*chains {
-            if let [own, caller, ..] = &chain[..] {
-                callers.entry(own.clone()).or_default().insert(caller.clone());
-            }
-        }
-        let is_helper = |frame: &Frame| {
-            frame.line.is_some() && callers.get(frame).is_some_and(|callers| callers.len() > 1)
-        };
-        chains
-            .iter_mut()
-            .filter(|chain| chain.len() > 1 && is_helper(&chain[0]))
-            .for_each(|chain| drop(chain.remove(0)));
-    }
-}
-
-/// `frames` are those of an allocation's calls.
-fn name_of(origin: &Origin, frames: &[Frame], modules: &[Loaded], positions: &mut Positions) -> Name {
+fn name_of(origin: &Origin, Holder { variable, frames }: Holder, modules: &[Loaded]) -> Name {
     let plain = |kind, text| Name { kind, text, variable: None, frame: None, callers: Vec::new() };
     let (kind, noun) = match origin {
         Origin::Global { module, symbol_address } => {
             let binary = &modules[*module as usize].binary;
             let symbol = symbol_address.and_then(|address| binary.object_at(address));
-            let variable = symbol.map(|symbol| names::readable(&symbol.name));
+            let variable = symbol.map(|symbol| binary.variable_name(&symbol.name));
             let text = variable.clone().unwrap_or_else(|| format!("data of {}", binary.file_name()));
             return Name { variable, callers: vec![binary.file_name()], ..plain(ArrayKind::Global, text) };
         }
@@ -106,9 +69,8 @@ fn name_of(origin: &Origin, frames: &[Frame], modules: &[Loaded], positions: &mu
         Origin::Mapped(_) => (ArrayKind::Mapping, "mapping"),
     };
 
-    let mut places = frames.iter().filter_map(place);
+    let mut places = frames.iter().take(1 + MAX_CALLERS).filter_map(place);
     let (Some(frame), Some(place)) = (frames.first(), places.next()) else { return plain(kind, noun.into()) };
-    let variable = variable_at(frame, positions);
     let text = match &variable {
         Some(variable) => format!("{variable} ({place})"),
         None if frame.line.is_some() => format!("{noun} at {place}"),
@@ -141,24 +103,38 @@ fn tell_apart(names: &mut [Name]) {
 
 pub(super) fn store(
     process: &ProcessReport,
+    blocks: &mut Blocks,
+    variables: &Variables,
     positions: &mut Positions,
     database: &Database,
 ) -> Result<(), WriteError> {
-    let frames_of = |array: &ArrayReport| match &array.origin {
-        Origin::Allocated(chain) | Origin::Mapped(chain) => {
-            telling_frames(chain, &process.modules, &mut positions.lines)
-        }
+    let chain_of = |array: &ArrayReport| match &array.origin {
+        Origin::Allocated(calls) | Origin::Mapped(calls) => calls
+            .iter()
+            .map(|(module, address)| (&process.modules[*module as usize].binary, *address))
+            .collect(),
         _ => Vec::new(),
     };
-    let mut chains: Vec<Vec<Frame>> = process.arrays.iter().map(frames_of).collect();
-    skip_helpers(&mut chains);
+    let (chains, busy) = (Vec::from_iter(process.arrays.iter().map(chain_of)), busy_arrays(process));
+    let is_busy = |index: usize| busy.contains(&process.arrays[index].id);
+    let mut holders = blocks.holders(&chains, is_busy, &mut positions.lines, &mut positions.sources);
+    for (holder, chain) in holders.iter_mut().zip(&chains).filter(|(own, _)| own.frames.is_empty()) {
+        holder.frames = functions_of(chain, &mut positions.lines);
+    }
+    for (holder, array) in holders
+        .iter_mut()
+        .zip(&process.arrays)
+        .filter(|(own, array)| own.variable.is_none() && busy.contains(&array.id))
+    {
+        holder.variable =
+            holder.frames.first().and_then(|frame| variables.beside(process, array.id, frame, positions));
+    }
     let named = process
         .arrays
         .iter()
-        .zip(&chains)
-        .map(|(array, frames)| name_of(&array.origin, frames, &process.modules, positions));
+        .zip(holders)
+        .map(|(array, holder)| name_of(&array.origin, holder, &process.modules));
     let mut names: Vec<Name> = named.collect();
-    name_allocate_lists(&mut names, positions);
     tell_apart(&mut names);
     for (array, name) in process.arrays.iter().zip(names) {
         let location = name.frame.map(|frame| positions.location(frame, None, database)).transpose()?;
