@@ -38,10 +38,12 @@ enum Through {
     Library,
 }
 
-/// Remembers what the debug information says of each call.
+/// Remembers what the debug information and the source say of each call.
 #[derive(Default)]
 pub struct Blocks {
     sightings: FxHashMap<(usize, u64), Option<Sighting>>,
+    /// Also by the level of inlining.
+    receivers: FxHashMap<(usize, u64, usize, Via), Option<Receiver>>,
 }
 
 /// `chain` starts with the call of the allocator.
@@ -125,7 +127,7 @@ impl Blocks {
 
     /// `shared` has the frames that allocate for several callers. `Err` has the call that must be learnt first.
     fn holder<'b>(
-        &self,
+        &mut self,
         links: &[Link<'b>],
         shared: &FxHashSet<Frame>,
         lines: &Lines,
@@ -148,7 +150,12 @@ impl Blocks {
                 None => via,
             };
             let is_shared = shared.contains(&link.frame);
-            let Some(receiver) = self.receiver(link, via, lines, sources).map_err(|()| link.call)? else {
+            let key = (key_of(link.call.0), link.call.1, link.level, via);
+            if !self.receivers.contains_key(&key) {
+                let found = self.receiver(link, via, lines, sources).map_err(|()| link.call)?;
+                self.receivers.insert(key, found);
+            }
+            let Some(receiver) = self.receivers[&key].clone() else {
                 // Its callers' lines say more than a helper's.
                 first += usize::from(variable.is_none() && is_shared);
                 break;

@@ -28,7 +28,8 @@ pub(crate) struct State {
 
 /// Says whether it has changed.
 fn widen(own: &mut Rc<Value>, other: &Rc<Value>) -> bool {
-    let joined = (!Rc::ptr_eq(own, other)).then(|| own.or(other)).filter(|joined| *joined != **own);
+    let joined =
+        (!Rc::ptr_eq(own, other) && own != other).then(|| own.or(other)).filter(|joined| *joined != **own);
     joined.map(|joined| *own = joined.into()).is_some()
 }
 

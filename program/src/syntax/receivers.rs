@@ -18,7 +18,7 @@ const PASSING: &str = "static_cast reinterpret_cast const_cast __builtin_assume_
                        into_boxed_slice Some Ok";
 
 /// How a callee hands a block to its caller.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Via {
     Result,
     /// In what this argument points at.

@@ -66,18 +66,25 @@ impl Variables {
         ))
     }
 
-    /// Names the sites of each busy function that has new ones. Those of one statement explain one another.
+    /// Names the new sites of the busy functions, each with the others of its line, which explain one another.
     pub(super) fn update(&mut self, process: &ProcessReport, positions: &mut Positions) {
         let mut by_module: BTreeMap<u32, BTreeSet<Access>> = BTreeMap::new();
         for (index, sites) in busy_functions(process) {
             let module = &process.modules[index as usize];
-            let keyed =
-                || sites.iter().filter_map(|site| Some((Self::key(process, site)?, site.last_address)));
-            if keyed().any(|(key, _)| !self.known.contains_key(&key)) {
-                by_module.entry(index).or_default().extend(keyed().map(|((_, address, is_store), last)| {
+            let keyed = Vec::from_iter(
+                sites.iter().filter_map(|site| Some((Self::key(process, site)?, site.last_address))),
+            );
+            let mut line_of = |address: u64| {
+                let frame = positions.lines.frames(&module.binary, address).into_iter().find(Frame::is_users);
+                frame.map(|own| (own.file, own.line))
+            };
+            let new = keyed.iter().filter(|(key, _)| !self.known.contains_key(key));
+            let new = BTreeSet::from_iter(new.map(|((_, address, _), _)| line_of(*address)));
+            for ((_, address, is_store), last) in keyed {
+                if !new.is_empty() && new.contains(&line_of(address)) {
                     let touched = module.range().contains(&last).then(|| module.file_address(last));
-                    Access { address, is_store, touched }
-                }));
+                    by_module.entry(index).or_default().insert(Access { address, is_store, touched });
+                }
             }
         }
         for (index, accesses) in by_module {

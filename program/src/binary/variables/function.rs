@@ -109,6 +109,10 @@ impl<'f, 'u, 'd> Function<'f, 'u, 'd> {
             all.iter().find(|(range, _)| range.as_ref().is_none_or(|own| own.contains(&address))).cloned()
         };
         let Some((range, expression)) = current(&variable.expressions) else { return Vec::new() };
+        // A number that moves about is neither memory nor a pointer.
+        if range.is_some() && !variable.object.is_compound() {
+            return Vec::new();
+        }
         let mut evaluator =
             Evaluator { provenance: self.provenance, state, unit: variable.unit, frame_base: None };
         let base = current(&self.frame_base).and_then(|(_, own)| evaluator.evaluate(own).pop());
@@ -118,7 +122,11 @@ impl<'f, 'u, 'd> Function<'f, 'u, 'd> {
             let value = match location {
                 Location::Value(value) => Some(value),
                 Location::Memory(address) => {
-                    let value = self.provenance.content(state, &address);
+                    let value = variable
+                        .object
+                        .is_compound()
+                        .then(|| self.provenance.content(state, &address))
+                        .flatten();
                     // For a while, a scalar may be found in a spill, or in the element that it was copied from.
                     let is_copy = range.is_some() && !variable.object.is_aggregate();
                     let object = variable.object.clone();
@@ -260,7 +268,7 @@ impl<'f, 'u, 'd> Function<'f, 'u, 'd> {
         };
         let (mut visible, mut scopes) = (Vec::new(), Vec::new());
         for (level, scope) in self.scope.chain(*address).into_iter().enumerate() {
-            let mut names = Names { parameters: scope.parameters(), ..Names::default() };
+            let mut names = Names { parameters: scope.parameters().into(), ..Names::default() };
             for variable in scope.variables() {
                 let mut bindings = self.bind(variable, *address, &state);
                 if bindings.is_empty() || now.is_none() {
@@ -270,8 +278,8 @@ impl<'f, 'u, 'd> Function<'f, 'u, 'd> {
                 names.all.push(name.clone());
                 names.scalars.extend((!is_compound).then(|| name.clone()));
                 // A small local array without a location has been taken apart, and is in no memory.
-                let is_gone = variable.object.origin_bytes().is_some() && !names.parameters.contains(name);
-                names.lost.extend((is_compound && !is_gone && bindings.is_empty()).then(|| name.clone()));
+                let is_gone = || variable.object.origin_bytes().is_some() && !names.parameters.contains(name);
+                names.lost.extend((is_compound && bindings.is_empty() && !is_gone()).then(|| name.clone()));
                 visible.extend(bindings.into_iter().map(|own| (level, own)));
             }
             scopes.push(names);

@@ -35,6 +35,7 @@ pub(super) struct Scope<'u, 'd> {
 #[derive(Default)]
 struct Contents<'u, 'd> {
     variables: Vec<Variable<'u, 'd>>,
+    parameters: Vec<String>,
     calls: Vec<Scope<'u, 'd>>,
 }
 
@@ -83,7 +84,7 @@ impl<'u, 'd> Scope<'u, 'd> {
 
     fn contents(&self) -> &Contents<'u, 'd> {
         self.contents.get_or_init(|| {
-            let mut own = Contents::default();
+            let mut own = Contents { parameters: self.read_parameters(), ..Contents::default() };
             gather(&self.entry, 0, &mut |child| match child.tag() {
                 gimli::DW_TAG_inlined_subroutine => own.calls.push(Self::of(child)),
                 _ => own.variables.extend(Variable::of(&child)),
@@ -107,7 +108,11 @@ impl<'u, 'd> Scope<'u, 'd> {
     }
 
     /// The names of its parameters, in their order.
-    pub(super) fn parameters(&self) -> Vec<String> {
+    pub(super) fn parameters(&self) -> &[String] {
+        &self.contents().parameters
+    }
+
+    fn read_parameters(&self) -> Vec<String> {
         let shared = self.entry.follow(gimli::DW_AT_abstract_origin).unwrap_or(self.entry.clone());
         let is_written =
             |own: &Die| own.tag() == gimli::DW_TAG_formal_parameter && !own.has(gimli::DW_AT_artificial);
