@@ -78,7 +78,7 @@ fn a_column_walk_gets_its_stride_its_loops_and_an_interchange_without_a_gain() {
             assert_eq!(finding["change"], "make `j` the innermost loop");
             assert_eq!(
                 (&finding["line"], &finding["array"]),
-                (&marked_line(SOURCE, "// COLUMNS").into(), &"grid".into())
+                (&marked_line(SOURCE, "// COLUMNS").into(), &"x (grid)".into())
             );
             assert!(finding["symptom"].as_str().unwrap().starts_with("steps 12000 bytes"), "{finding}");
             for key in
