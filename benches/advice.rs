@@ -17,7 +17,8 @@ use std::time::Instant;
 use corpus::{Case, cases, cases_in, miss_ratios, top_finding};
 use support::{Folder, succeed, text};
 
-const REPEATS: usize = 3;
+/// Where memory is shared with other machines, the best of fewer runs still varies by tens of percent.
+const REPEATS: usize = 7;
 /// Their twins are no fix, or a small one.
 const UNTIMED_KINDS: [&str; 5] = ["trap", "clean", "hoist", "unswitch", "unroll"];
 

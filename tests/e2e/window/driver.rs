@@ -101,7 +101,7 @@ impl Driver {
             let inner = node.accesskit_node();
             let text =
                 inner.label().or_else(|| inner.value()).filter(|_| inner.role() != egui::Role::TextRun)?;
-            Some((text.replace('\u{a0}', " "), node))
+            Some((text.replace('\u{a0}', " ").replace('\u{200c}', ""), node))
         })
     }
 

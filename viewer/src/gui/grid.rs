@@ -11,7 +11,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::session::Session;
 use super::shell::{Request, Shell};
-use super::text::{code_job, fitted};
+use super::text::{code_job, fitted, unjoined};
 use super::{files, theme};
 use crate::document::{Align, Cell, Columns, Table, Tone};
 use crate::units::printable;
@@ -269,9 +269,14 @@ impl<K> Grid<K> {
                         .for_each(|part| part.format.color = colour);
                     ui.painter().layout_job(job)
                 }
-                None => fitted(ui.painter(), &text, (theme::BODY, colour), rect.width() - 2.0 * PADDING),
+                None => fitted(
+                    ui.painter(),
+                    &unjoined(&text),
+                    (theme::BODY, colour),
+                    rect.width() - 2.0 * PADDING,
+                ),
             };
-            let is_cut = galley.elided || galley.text() != text;
+            let is_cut = galley.elided || galley.text() != unjoined(&text) && galley.text() != text;
             put(ui, rect, self.table.columns[column].1, galley);
             if response.hover_pos().is_some_and(|at| rect.contains(at)) {
                 let is_rounded = |value: &f64| *value >= 1000.0 && value.fract() == 0.0 && text.contains(' ');

@@ -6,6 +6,7 @@ use egui::{Context, Rect, RichText, Ui};
 use stridescope_analyzer::explore::Subject;
 
 use super::tab::Tab;
+use super::text::unjoined;
 use super::theme::Palette;
 
 pub(super) enum Request {
@@ -71,7 +72,7 @@ impl Shell {
     }
 
     pub(crate) fn muted(&self, text: impl Into<String>) -> RichText {
-        RichText::new(text).color(self.palette.muted)
+        RichText::new(unjoined(&text.into())).color(self.palette.muted)
     }
 
     /// Small print, cut to the room that is left.

@@ -54,3 +54,8 @@ pub(super) fn language_of(path: &str) -> &'static str {
         _ => "",
     }
 }
+
+/// The font would join the two hyphens of a flag into one dash.
+pub(super) fn unjoined(text: &str) -> String {
+    text.replace("--", "-\u{200c}-")
+}

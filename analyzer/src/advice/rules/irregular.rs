@@ -158,15 +158,20 @@ fn reordering(facts: &Facts, group: &Group, line: f64) -> (Finding, f64) {
         tlb: group.traffic.tlb.min(lines * line / 4096.0),
     };
     let (compute, writes) = (group.compute_cycles(), group.worst.access_type != AccessType::Load);
-    let (cycles, (symptom, remedy)) =
-        (cost::overlapped(compute, group.waiting_cycles(group.pattern())), diagnosis(group));
+    // The loop's streams, such as its indices, are fetched in any order of the data.
+    let with_streams = |waiting: f64| {
+        cost::overlapped(compute, waiting + group.lookup.as_ref().map_or(0.0, |own| own.streaming_cycles))
+    };
+    let (cycles, (symptom, remedy)) = (with_streams(group.waiting_cycles(group.pattern())), diagnosis(group));
+    let gain = cycles / with_streams(after.cycles(Pattern::of_stream(0), writes));
     let finding = Finding {
         details: vec![
             "smaller elements or huge pages might help too".into(),
             "the gain is an estimate for the same data visited in order, not a replay".into(),
         ],
         symptom,
-        speedup: cycles / cost::overlapped(compute, after.cycles(Pattern::of_stream(0), writes)),
+        // Nodes can lie exactly in their order, while lookups and neighbours only come nearer.
+        speedup: if group.origin() == Origin::Chase { gain } else { cost::tempered(gain) },
         misses_after: after.rounded(),
         ..group.finding(facts, remedy, line)
     };

@@ -4,6 +4,7 @@ use stridescope_program::evolution::{Graph, Id, Kind};
 use stridescope_store::facts::Site;
 
 use crate::advice::code::{Code, Flow, chain_cycles};
+use crate::advice::cost;
 use crate::advice::loop_names::{self, LoopName};
 use crate::advice::occurrence::Program;
 
@@ -37,6 +38,8 @@ pub(super) struct Lookup {
     pub(super) is_list_of_neighbours: bool,
     /// That loop's, for each of these accesses.
     pub(super) instructions: f64,
+    /// The misses of its accesses that have a stride, over the whole run.
+    pub(super) streaming_cycles: f64,
     /// Of one of its iterations, if every access hits.
     pub(super) chain_cycles: f64,
     /// Whether the core waits for each lookup before it starts the next.
@@ -114,6 +117,13 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
             .entries(index)
             .is_some_and(|entries| 1000.0 * entries as f64 > iterations),
         instructions: executed / code.executions(at).max(1) as f64,
+        streaming_cycles: (code
+            .executed_in(index)
+            .flat_map(|each| code.sites_at(each))
+            .map(|site| &facts.sites[*site]))
+        .filter(|site| site.stride_bytes.is_some())
+        .map(cost::site_cycles)
+        .sum(),
         chain_cycles,
         is_serial: executed / iterations > WINDOW_INSTRUCTIONS
             || graph.effects.values().filter_map(|own| own.loaded).any(is_awaited),

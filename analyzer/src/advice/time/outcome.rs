@@ -124,7 +124,7 @@ impl<'r> Results<'r> {
                 || row.parts.len() > 1
                     && row.bottleneck.map(Bottleneck::bound) != Some(Bound::MemoryLatency) =>
             {
-                not_analysed("each inner loop is too small to replay")
+                not_analysed("its compiled loops are each too small")
             }
             _ => not_analysed("its addresses follow no formula"),
         }

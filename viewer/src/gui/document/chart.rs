@@ -164,6 +164,13 @@ pub(in crate::gui) fn linked_chart_ui(
         egui::Color32::TRANSPARENT,
     );
     for series in chart.series.iter().filter(|_| ui.clip_rect().contains(frame.center_top())) {
+        // Colours run out, so a point that stands for itself has its name beside it.
+        if let Marks::Points(all) = &series.marks
+            && let [only] = all[..]
+        {
+            let at = shown.transform.position_from_point(&point(only).into()) + egui::vec2(0.0, 7.0);
+            labels.put(at, Align2::CENTER_TOP, &series.name, (crate::gui::theme::SMALL, palette.text), 200.0);
+        }
         if let Marks::Threshold(x) = series.marks {
             let at = egui::pos2(
                 shown.transform.position_from_point_x(placed(&chart.x, x)) + 8.0,

@@ -13,6 +13,7 @@ use crate::gui::session::Session;
 use crate::gui::shell::Shell;
 use crate::gui::tab::Tab;
 use crate::gui::task::Memo;
+use crate::gui::text::unjoined;
 use crate::units::printable;
 use crate::wording::{capitalised, rough_share, sentence, time};
 
@@ -46,7 +47,9 @@ fn card_ui(ui: &mut Ui, shell: &mut Shell, advice: &Advice, index: usize) {
     ui.add(egui::Label::new(RichText::new(printable(&words::name(own))).size(17.0)).wrap());
     let variable = own.variable.as_ref().map(|variable| format!("the loop over `{variable}`"));
     let place = Vec::from_iter(variable.into_iter().chain(words::whereabouts(own))).join(" ");
-    ui.label(shell.muted(printable(&capitalised(&place))));
+    if !place.is_empty() {
+        ui.label(shell.muted(printable(&capitalised(&place))));
+    }
     let seconds = own.seconds.map_or(String::new(), |seconds| format!(", {}", time(seconds)));
     let bandwidth = words::bandwidth(breakdown, own).filter(|_| own.bound() != Some(Bound::MemoryBandwidth));
     let rows = [
@@ -66,7 +69,7 @@ fn card_ui(ui: &mut Ui, shell: &mut Shell, advice: &Advice, index: usize) {
     });
     ui.separator();
     if own.findings().is_empty() {
-        ui.label(sentence(&words::what_to_do(advice, own)));
+        ui.label(unjoined(&sentence(&words::what_to_do(advice, own))));
     }
     for (number, finding) in
         own.findings().iter().filter_map(|number| Some((*number, advice.findings.get(*number)?)))

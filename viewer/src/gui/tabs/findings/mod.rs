@@ -13,7 +13,7 @@ use crate::gui::grid::Grid;
 use crate::gui::session::Session;
 use crate::gui::shell::Shell;
 use crate::gui::task::Memo;
-use crate::gui::text::{code_job, language_of};
+use crate::gui::text::{code_job, language_of, unjoined};
 use crate::gui::{counts, theme};
 use crate::units::{printable, shortened};
 use crate::wording::capitalised;
@@ -49,7 +49,7 @@ impl Findings {
                 ui.label(shell.muted(&session.headline[0]));
             });
             for warning in &session.headline[1..] {
-                ui.colored_label(shell.palette.tone(Tone::Warning), sentence(warning));
+                ui.colored_label(shell.palette.tone(Tone::Warning), unjoined(&sentence(warning)));
             }
             ui.add_space(2.0);
             self.advice_ui(ui, shell, session);
