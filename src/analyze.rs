@@ -30,6 +30,9 @@ pub struct Format {
     /// Show every finding and note in full
     #[arg(long)]
     notes: bool,
+    /// The same, and every table, also beyond one screen
+    #[arg(long)]
+    all: bool,
 }
 
 pub fn headline(file: &TraceFile) -> anyhow::Result<String> {
@@ -47,23 +50,23 @@ pub fn report(file: &TraceFile, format: &Format) -> anyhow::Result<String> {
     let (advice, found) =
         rayon::join(|| advise(facts), || clusters::find(file, &clusters::Options::default()));
     let found = found?;
-    let sections = [
+    let in_full = if format.notes || format.all { InFull::NotesToo } else { InFull::FirstFindings };
+    let mut sections = vec![
         summary::totals(file, &profile),
         stridescope_viewer::breakdown::text(facts, &advice, format.lines),
-        stridescope_viewer::advice::findings(
-            facts,
-            &advice,
-            if format.notes { InFull::NotesToo } else { InFull::FirstFindings },
-        ),
+        stridescope_viewer::advice::findings(facts, &advice, in_full),
         stridescope_viewer::threads::summary(facts, &threads),
         summary::worst_lines(facts, &profile, format.lines),
-        stridescope_viewer::timing::loops(&advice, &profile, format.lines),
         stridescope_viewer::ranks::tables(facts, format.lines),
-        stridescope_viewer::advice::curves(&advice),
-        stridescope_viewer::clusters::summary(facts, &found),
-        // Last, since the start may have scrolled away.
-        summary::warning_lines(facts),
     ];
+    let further = [
+        ("the loop nests", stridescope_viewer::timing::loops(facts, &advice, &profile, format.lines)),
+        ("the miss ratios", stridescope_viewer::advice::curves(&advice)),
+        ("the clusters", stridescope_viewer::clusters::summary(facts, &found)),
+    ];
+    summary::fill_screen(&mut sections, further, format.all);
+    // Last, since the start may have scrolled away.
+    sections.push(summary::warning_lines(facts));
     Ok(sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n"))
 }
 

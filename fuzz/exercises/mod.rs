@@ -47,7 +47,7 @@ fn read_everything(path: &Path) -> Outcome {
         viewer::breakdown::text(facts, &advice, usize::MAX),
         viewer::threads::summary(facts, &threads),
         viewer::summary::worst_lines(facts, &profile, 6),
-        viewer::timing::loops(&advice, &profile, 6),
+        viewer::timing::loops(facts, &advice, &profile, 6),
         viewer::ranks::tables(facts, 6),
         viewer::advice::curves(&advice),
     ];

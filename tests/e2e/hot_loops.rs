@@ -87,6 +87,37 @@ fn a_pointer_chase_is_bound_by_latency() {
 }
 
 #[test]
+fn unrolling_calls_rare_paths_and_block_copies_do_not_mislead() {
+    const SOURCE: &str = "tests/programs/look_alikes.c";
+    let folder = Folder::new();
+    let program = folder.build(SOURCE, &["-ftree-vectorize"]);
+    for option in ["--measure", "--backend=native"] {
+        folder.trace(&[option], &[&program]);
+        let analysis = folder.json("analyze", &[]);
+        let found = ["// UNROLLED", "// ROOTS", "// COLUMN"]
+            .map(|mark| &loop_at(&analysis, SOURCE, mark)["bottleneck"]);
+        assert_eq!(found, ["streams", "divisions or roots", "long strides"], "{option}");
+        for own in analysis["hot_loops"].as_array().unwrap() {
+            assert!(own["function"] != "calling" || own["bottleneck"] == "instruction throughput", "{own}");
+            assert!(
+                !own["function"].to_string().contains("memmove")
+                    && !own["function"].to_string().contains("memcpy")
+                    || own["bound"] != "compute" && own["bound"] != "memory-latency",
+                "{own}"
+            );
+        }
+        let printed = text(&succeed(&mut folder.stridescope(&["analyze"])).stdout);
+        let all = text(&succeed(&mut folder.stridescope(&["analyze", "--all"])).stdout);
+        assert!(
+            printed.lines().count() <= 62
+                && all.contains("\nClusters")
+                && printed.contains("--all adds") != printed.contains("\nClusters"),
+            "{printed}"
+        );
+    }
+}
+
+#[test]
 fn page_faults_get_a_row_where_time_is_measured() {
     let folder = Folder::new();
     folder.trace(&["--backend", "native"], &[&folder.build("tests/programs/at_bandwidth_limit.c", &["-O3"])]);
@@ -159,7 +190,7 @@ fn measured(folder: &Folder, options: &[&str], arguments: &[&str], is_piped: boo
 #[test]
 fn measure_joins_the_real_times_of_a_second_run() {
     let folder = Folder::new();
-    let (printed, analysis) = measured(&folder, &[], &[], false);
+    let (printed, analysis) = measured(&folder, &[], &[], true);
     assert_eq!(
         (printed.lines().count(), &analysis["warnings"], &analysis["time"]["basis"]),
         (1, &json!([]), &json!("measured"))
@@ -197,10 +228,8 @@ fn measure_times_only_the_function_that_was_recorded() {
 
 #[test]
 fn a_second_run_that_fails_or_does_other_work_leaves_the_trace_and_says_so() {
-    for (arguments, is_piped, said) in
-        [(&["mark"][..], false, "the native run exited with 3"), (&[], true, "another path")]
-    {
-        let (_, analysis) = measured(&Folder::new(), &[], arguments, is_piped);
+    for (argument, said) in [("fail", "the native run exited with 3"), ("skip", "another path")] {
+        let (_, analysis) = measured(&Folder::new(), &[], &[argument], false);
         assert!(analysis["warnings"][0].as_str().unwrap().contains(said), "{}", analysis["warnings"]);
         assert_eq!(
             json!([analysis["complete"], analysis["time"]["basis"], analysis["findings"][0]["kind"]]),

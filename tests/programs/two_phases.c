@@ -1,5 +1,5 @@
 // A chain of divisions, and then a walk down columns whose CPU time it appends to the file `seconds`.
-// Standard input gives the rounds of each. With a file's name as its argument, it ends otherwise once that file exists.
+// Standard input gives the rounds of each. With `fail` or `skip` as its argument, it does that in its second run.
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -19,8 +19,9 @@ __attribute__((noipa)) static void add_columns(void) {
 
 int main(int argc, char **argv) {
     long divisions = 0, passes = 0;
-    if (argc > 1 && !fopen(argv[1], "wx")) return 3;
-    if (scanf("%ld %ld", &divisions, &passes) != 2) divisions = passes = 0;
+    int is_second = argc > 1 && !fopen("mark", "wx");
+    if (is_second && argv[1][0] == 'f') return 3;
+    if (is_second || scanf("%ld %ld", &divisions, &passes) != 2) divisions = passes = 0;
     for (int i = 0; i < N; i++)
         for (int j = 0; j < N; j++) table[i][j] = i - j;
     double x = divide(divisions, 1);

@@ -24,7 +24,7 @@ mod trace;
 pub use build_cache::private_cache;
 pub use error::TraceError;
 pub use launch::rank_among_several;
-pub use measure::{join_times, leave_untimed};
+pub use measure::{UNTIMED, join_times, leave_untimed};
 pub use mpi::build::compiler as mpi_compiler;
 pub use options::{Backend, TraceOptions};
 pub use problem::Problem;

@@ -57,7 +57,7 @@ fn choose(
     }
     check_unprivileged(program)?;
     if takes_native(options.backend, program, progress) {
-        return Ok(Box::new(Native::default()));
+        return Ok(Box::new(Native));
     }
     let valgrind = Valgrind::find()?;
     let probe_folder = choose_probe(options.backend, &valgrind, progress)?;
@@ -72,11 +72,17 @@ pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Resu
     let wrapper = options.mpi.then(|| Wrapper::prepare(&options.command)).transpose()?;
     let environment = wrapper.iter().flat_map(|wrapper| wrapper.environment(source.keeps_native_speed()));
     let options = &TraceOptions { environment: environment.collect(), ..options.clone() };
-    let (_until_stored, path) = (Interruption::catch(), options.expanded_output());
+    let (interruption, path) = (Interruption::catch(), options.expanded_output());
     let second_run = options.measure.then(SecondRun::prepare);
     let writer = symbolize::start_live(Database::create(Output::claim(&path)?)?);
-    let traced = source.record(Request { options, program: &program, writer, progress })?;
+    let mut traced = source.record(Request { options, program: &program, writer, progress })?;
     wrapper.map(|wrapper| wrapper.store(&path)).transpose()?;
-    second_run.map(|second_run| second_run.measure(options, &program, &path, progress)).transpose()?;
+    if let Some(second_run) = second_run {
+        let was_interrupted = interruption.check().is_err();
+        second_run.measure(options, &program, &path, progress)?;
+        if let (Err(interrupted), false) = (interruption.check(), was_interrupted) {
+            (traced.exit_code, traced.is_over) = (interrupted.exit_code(), false);
+        }
+    }
     Ok(traced)
 }

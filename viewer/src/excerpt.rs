@@ -39,14 +39,9 @@ impl<'f> Excerpt<'f> {
             .iter()
             .partition(|line| is_beside && in_caller.as_ref().is_some_and(|all| all.contains(line)));
         let loops = call.zip(in_caller).and_then(|(call, lines)| {
-            let callees = finding.inlined_calls[1..].iter().chain([&finding.place]);
-            let names = Vec::from_iter(callees.map(|own| code(own.function.as_deref().unwrap_or("?"), 40)));
-            Self::at(
-                facts,
-                call,
-                format!("calls {}", names.join(", which calls ")),
-                &[callers, vec![*lines.start()]].concat(),
-            )
+            let callee = finding.inlined_calls.get(1).unwrap_or(&finding.place).function.as_ref();
+            let words = format!("calls {}", callee.map_or("a function".into(), |name| code(name, 60)));
+            Self::at(facts, call, words, &[callers, vec![*lines.start()]].concat())
         });
         [loops, Self::at(facts, &finding.place, finding.symptom.clone(), &own)]
     }

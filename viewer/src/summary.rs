@@ -58,6 +58,26 @@ pub fn totals(file: &TraceFile, profile: &Profile) -> String {
     printable(text.trim_end()) + "\n"
 }
 
+/// Adds each of the named `further` sections that leaves the whole within about a screen, and says which do not.
+pub fn fill_screen<const N: usize>(
+    sections: &mut Vec<String>,
+    further: [(&str, String); N],
+    wants_all: bool,
+) {
+    const SCREEN_LINES: usize = 60;
+    let height = |section: &String| section.lines().count() + usize::from(!section.is_empty());
+    let mut left_out = Vec::new();
+    for (name, section) in further.into_iter().filter(|(_, section)| !section.is_empty()) {
+        match wants_all || sections.iter().chain([&section]).map(height).sum::<usize>() <= SCREEN_LINES {
+            true => sections.push(section),
+            false => left_out.push(name),
+        }
+    }
+    sections.extend(
+        (!left_out.is_empty()).then(|| format!("--all adds {}.\n", crate::wording::listed(left_out))),
+    );
+}
+
 /// What stands for the line in code without names.
 pub(crate) fn instruction(line: &Line) -> Option<String> {
     line.instruction_address.map(|address| format!("{address:#x}"))
@@ -84,7 +104,7 @@ pub fn worst_lines(facts: &Facts, profile: &Profile, limit: usize) -> String {
         .right("stride", |line| line.stride_bytes.map_or(no_stride.into(), |stride| stride.to_string()))
         .right("time", |line| crate::timing::duration(line.counts.nanoseconds))
         .only_if(is_timed)
-        .right("share", |line| percent(line.counts.nanoseconds, profile.totals.nanoseconds))
+        .right("share", |line| crate::timing::share_of_run(facts, profile, line.counts.nanoseconds))
         .only_if(facts.run.times().is_some())
         .right(if is_sampled { "samples" } else { "accesses" }, |line| count(line.counts.accesses))
         .only_if(!is_timed)

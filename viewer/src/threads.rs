@@ -58,7 +58,7 @@ fn loops(facts: &Facts, loops: &[Balance], limit: usize) -> Vec<Block> {
         .left("parallel loop", |balance| short_place(&balance.place) + &in_process(facts, balance.process))
         .left("function", |balance| shortened(&or_dash(balance.place.function.as_ref()), 24))
         .right("threads", |balance| count_cell(balance.instructions.len() as u64))
-        .right("of the run", |balance| cell(balance.share_of_run, rough_share))
+        .right("of the instructions", |balance| cell(balance.share_of_run, rough_share))
         .right("least work", |balance| work(balance, 0))
         .right("most work", |balance| work(balance, 1))
         .right("imbalance", |balance| {

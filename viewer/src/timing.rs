@@ -24,6 +24,12 @@ pub(crate) fn duration(nanoseconds: u64) -> String {
     }
 }
 
+/// A share of all the CPU time, with the kernel's.
+pub(crate) fn share_of_run(facts: &Facts, profile: &Profile, nanoseconds: u64) -> String {
+    let kernel = facts.run.times().and_then(|timer| timer.kernel_nanoseconds).unwrap_or(0);
+    percent(nanoseconds, profile.totals.nanoseconds.saturating_add(kernel))
+}
+
 fn samples(facts: &Facts) -> u64 {
     facts.timing.code.iter().map(|time| time.samples).sum()
 }
@@ -44,7 +50,7 @@ pub(crate) fn totals(facts: &Facts, timer: &Timer, totals: &Counts) -> String {
 }
 
 /// A table of at most `limit` nests. Empty for a trace without times.
-pub fn loops(advice: &Advice, profile: &Profile, limit: usize) -> String {
+pub fn loops(facts: &Facts, advice: &Advice, profile: &Profile, limit: usize) -> String {
     let nests = advice.loops.chunk_by(|_, next| next.depth > 0).take(limit);
     let matters = |each: &&TimedLoop| each.nanoseconds > profile.totals.nanoseconds / SHOWN_FROM_ONE_IN;
     let name = |each: &TimedLoop| {
@@ -65,7 +71,7 @@ pub fn loops(advice: &Advice, profile: &Profile, limit: usize) -> String {
             or_dash(each.iterations.map(|iterations| format!("~{}", count(iterations))))
         })
         .right("time", |each| duration(each.nanoseconds))
-        .right("share", |each| percent(each.nanoseconds, profile.totals.nanoseconds))
+        .right("share", |each| share_of_run(facts, profile, each.nanoseconds))
         .table;
     if table.rows.is_empty() { String::new() } else { format!("Slowest loops\n{table}") }
 }

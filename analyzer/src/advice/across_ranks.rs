@@ -83,7 +83,7 @@ fn combined(group: Vec<Own>, judged: usize, all_ranks: usize) -> Option<(bool, F
 fn summed(all: Vec<(u32, f64, Breakdown)>, number_of: impl Fn(u32, usize) -> Option<usize>) -> Breakdown {
     let mut whole = Breakdown::default();
     for (rank, weight, own) in all {
-        (whole.basis, whole.sources) = (own.basis, own.sources);
+        (whole.basis, whole.is_counted, whole.sources) = (own.basis, own.is_counted, own.sources);
         whole.rest.smaller_loops += weight * own.rest.smaller_loops;
         whole.rest.other_code += weight * own.rest.other_code;
         whole.rest.system += weight * own.rest.system;

@@ -84,7 +84,7 @@ impl Bottleneck {
             Self::FalseSharing => "false sharing",
             Self::SlowLoads => "slow loads",
             Self::Instructions => "instruction throughput",
-            Self::Divisions => "divisions",
+            Self::Divisions => "divisions or roots",
             Self::DivisionChain => "a chain of divisions",
             Self::SumChain => "a chain of additions",
             Self::DependencyChain => "a dependency chain",
@@ -221,6 +221,8 @@ pub struct Rest {
 #[derive(Debug, Clone, Default)]
 pub struct Breakdown {
     pub basis: Basis,
+    /// Whether bytes and operations were counted, and not estimated from samples.
+    pub is_counted: bool,
     /// Where a miss of the first level is served: the other levels by name, and then `memory`.
     pub sources: Vec<String>,
     /// Slowest first.

@@ -20,6 +20,13 @@ impl Polynomial {
         Self((value != 0).then_some((Vec::new(), value)).into_iter().collect())
     }
 
+    /// Without its constant term, and that term.
+    pub fn split_constant(&self) -> (Self, u64) {
+        let mut rest = self.clone();
+        let constant = rest.0.remove(&Vec::new());
+        (rest, constant.unwrap_or(0))
+    }
+
     pub(crate) fn is_zero(&self) -> bool {
         self.0.is_empty()
     }

@@ -16,9 +16,12 @@ const MAX_INSTRUCTIONS_PER_NANOSECOND: f64 = 40.0;
 /// A function may get this many samples too few by chance.
 const MISSED_SAMPLES: u64 = 10;
 
+/// How the warning starts.
+pub const UNTIMED: &str = "the times are estimates, because";
+
 /// Says in the trace why it has no real times.
 pub fn leave_untimed(path: &Path, reason: &str) -> Result<(), WriteError> {
-    add_warning(path, &format!("the times are estimates, because {reason}"))
+    add_warning(path, &format!("{UNTIMED} {reason}"))
 }
 
 /// A function as the binary has it: its module's path and its name.
@@ -151,7 +154,9 @@ fn joined(facts: &Facts, timed: &Facts) -> Result<(Timer, Vec<CodeTime>), String
     };
     let mut times: Vec<CodeTime> = timed.timing.code.iter().filter(was_recorded).map(moved).collect();
     if traced.differs(timed, timer, &times) {
-        return Err("the native run took another path through the program; give it the same input each time, from a file".into());
+        return Err(
+            "the native run took another path through the program; it must do the same in every run".into()
+        );
     }
     let samples: u64 = times.iter().map(|time| time.samples).sum();
     if samples < MIN_SAMPLES {

@@ -1,40 +1,38 @@
 //! `--measure`: a second, native run, whose real times join a finished trace.
 
+mod input;
 mod join;
 
-use std::io::stdin;
 use std::path::Path;
 
-pub use join::{join_times, leave_untimed};
-use nix::sys::stat::{SFlag, fstat};
-use nix::unistd::{Whence, lseek};
+use input::Input;
+pub use join::{UNTIMED, join_times, leave_untimed};
 use stridescope_store::scratch::Scratch;
 use stridescope_store::{Database, Output, TraceFile, WriteError};
 
-use crate::sources::native::Native;
-use crate::sources::{Request, Source};
+use crate::sources::{Request, native};
 use crate::{Progress, TraceError, TraceOptions, launch, signals, symbolize};
 
 pub(crate) struct SecondRun {
-    /// Where the first run began to read its standard input, if that is a file.
-    input_offset: Option<i64>,
+    input: std::io::Result<Input>,
 }
 
 impl SecondRun {
     /// Before the first run.
     pub(crate) fn prepare() -> Self {
-        let is_file =
-            fstat(stdin()).is_ok_and(|it| it.st_mode & SFlag::S_IFMT.bits() == SFlag::S_IFREG.bits());
-        Self { input_offset: lseek(stdin(), 0, Whence::SeekCur).ok().filter(|_| is_file) }
+        Self { input: Input::prepare() }
     }
 
-    fn run(&self, options: &TraceOptions, program: &Path, output: &Path) -> Result<(), TraceError> {
-        let rereads = self.input_offset.is_some_and(|offset| lseek(stdin(), offset, Whence::SeekSet).is_ok());
+    fn run(self, options: &TraceOptions, program: &Path, output: &Path) -> Result<(), TraceError> {
+        let input = self
+            .input
+            .and_then(|own| own.again())
+            .map_err(TraceError::system("repeat its standard input"))?;
         // Samples do not show callers, so the join picks the functions that the trace recorded.
         let options = &TraceOptions::new(options.command.clone());
         let writer = symbolize::start(Database::create(Output::claim(output)?)?);
         let request = Request { options, program, writer, progress: &mut |_| {} };
-        Native { rereads_input: Some(rereads) }.record(request).map(drop)
+        native::record(request, Some(input)).map(drop)
     }
 
     /// Whatever goes wrong with the second run becomes a warning in the trace.

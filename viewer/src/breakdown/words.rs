@@ -4,6 +4,7 @@ use stridescope_analyzer::advice::{
     Advice, Basis, Bottleneck, Bound, Breakdown, Legality, LoopVerdict, Outcome, Scope,
 };
 use stridescope_store::facts::Facts;
+use stridescope_tracer::UNTIMED;
 
 use crate::advice::short_place;
 use crate::units::{bytes, count};
@@ -20,6 +21,9 @@ const MIN_REST_SHARE: f64 = 0.005;
 pub(crate) fn basis(facts: &Facts, breakdown: &Breakdown) -> &'static str {
     match breakdown.basis {
         Basis::Measured => "measured CPU time",
+        Basis::Modelled if facts.run.warnings.iter().any(|own| own.starts_with(UNTIMED)) => {
+            "estimated, for the reason in the warning"
+        }
         Basis::Modelled
             if ["probe", "lackey"].contains(&&*facts.run.source) && !facts.run.command.is_empty() =>
         {
@@ -76,7 +80,8 @@ pub(crate) fn bound(breakdown: &Breakdown, own: &LoopVerdict) -> String {
         Bound::MemoryLatency => format!("memory latency: {}", bottleneck.name()),
         Bound::Compute => format!("compute: {}", bottleneck.name()),
         Bound::Kernel if bottleneck == Bottleneck::PageFaults => "page faults".into(),
-        Bound::Kernel => "system calls, or huge pages".into(),
+        Bound::Kernel if own.scope == Scope::Kernel => "system calls, or huge pages".into(),
+        Bound::Kernel => "system calls".into(),
     }
 }
 
@@ -90,7 +95,7 @@ pub(crate) fn traffic(breakdown: &Breakdown, own: &LoopVerdict) -> Option<String
         Some(faults) => Some(format!("{} page faults", count(faults))),
         None if own.fetched_bytes.is_empty() => None,
         None if sources.is_empty() => Some("hardly any misses".into()),
-        None => Some(sources.join(", ")),
+        None => Some(format!("{}{}", if breakdown.is_counted { "" } else { "about " }, sources.join(", "))),
     }
 }
 

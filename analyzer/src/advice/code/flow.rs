@@ -14,6 +14,8 @@ use crate::advice::model::{CompiledNest, Reference};
 pub(crate) struct Flow {
     pub(crate) index: usize,
     pub(crate) graph: Graph,
+    /// The instructions whose results are not known in detail.
+    pub(super) calls: FxHashSet<usize>,
 }
 
 /// What the trace shows of a loop's accesses.
@@ -120,7 +122,8 @@ impl Flow {
         let tests_data =
             |from: &usize| graph.effects[from].condition.is_some_and(|test| graph.depends_on_data(test));
         let opened: FxHashSet<usize> = inward.map(|exit| exit.from).filter(tests_data).collect();
-        Some(Self { index, graph: if opened.is_empty() { graph } else { build(&opened)? } })
+        let graph = if opened.is_empty() { graph } else { build(&opened)? };
+        Some(Self { index, graph, calls: pure.into_keys().collect() })
     }
 
     /// Whether a conditional jump goes the same way throughout a run of the loop.

@@ -1,6 +1,6 @@
 //! How long a loop's iteration takes if every access hits: the floor under any gain.
 
-use stridescope_program::evolution::{Graph, Id, Kind};
+use stridescope_program::evolution::{Id, Kind};
 use stridescope_program::x86::{Instruction, Operator, packed_arithmetic};
 
 use super::{Code, Flow};
@@ -157,7 +157,7 @@ impl Work {
     }
 }
 
-fn vector_bytes(code: &Code, Flow { graph, index }: &Flow) -> f64 {
+fn vector_bytes(code: &Code, Flow { graph, index, .. }: &Flow) -> f64 {
     let own = Vec::from_iter(code.executed_in(*index).map(|at| code.instructions[at]));
     let branches = graph.effects.values().any(|own| {
         !own.controlled.is_empty() && own.condition.is_some_and(|test| graph.depends_on_data(test))
@@ -172,12 +172,12 @@ fn vector_bytes(code: &Code, Flow { graph, index }: &Flow) -> f64 {
 }
 
 /// The longest way from one value to a later one, within an iteration.
-fn cycles_between(graph: &Graph, start: Id, end: Id) -> Option<f64> {
-    cycles_from(graph, start)[end]
+fn cycles_between(flow: &Flow, start: Id, end: Id) -> Option<f64> {
+    cycles_from(flow, start)[end]
 }
 
 /// The same to every value.
-fn cycles_from(graph: &Graph, start: Id) -> Vec<Option<f64>> {
+fn cycles_from(Flow { graph, calls, .. }: &Flow, start: Id) -> Vec<Option<f64>> {
     let latency = |kind: Kind| match kind {
         Kind::Reload | Kind::Load => Work::FORWARDING_CYCLES,
         Kind::Operation(Operator::Copy | Operator::Shuffle) | Kind::Carried(..) | Kind::Choice(_) => 0.0,
@@ -187,7 +187,10 @@ fn cycles_from(graph: &Graph, start: Id) -> Vec<Option<f64>> {
     };
     let mut cycles: Vec<Option<f64>> = vec![None; graph.values.len()];
     cycles[start] = Some(0.0);
-    for (id, value) in graph.values.iter().enumerate().skip(start + 1) {
+    // A call seems to compute every result register from every argument, which would make up chains.
+    for (id, value) in
+        graph.values.iter().enumerate().skip(start + 1).filter(|(_, own)| !calls.contains(&own.at))
+    {
         // A branch is predicted, so only an address is waited for.
         let awaited = value.inputs.iter().chain(value.selectors.iter().filter(|_| value.kind == Kind::Load));
         cycles[id] = awaited
@@ -203,30 +206,30 @@ pub(crate) fn chain_cycles(flow: Option<&Flow>) -> f64 {
     flow.and_then(longest_cycle).map_or(0.0, |(cycles, _)| cycles)
 }
 
-fn longest_cycle(Flow { graph, index }: &Flow) -> Option<(f64, Id)> {
-    let around = |start: Id| Some((cycles_between(graph, start, graph.values[start].inputs[1])?, start));
+fn longest_cycle(flow @ Flow { graph, index, .. }: &Flow) -> Option<(f64, Id)> {
+    let around = |start: Id| Some((cycles_between(flow, start, graph.values[start].inputs[1])?, start));
     graph.carried_by(*index).filter_map(around).max_by(|a, b| a.0.total_cmp(&b.0))
 }
 
 /// The same, with the operators on the way.
 pub(crate) fn longest_chain(flow: Option<&Flow>) -> (f64, Vec<Operator>) {
-    let Some((Flow { graph, .. }, (cycles, start))) = flow.zip(flow.and_then(longest_cycle)) else {
+    let Some((flow @ Flow { graph, .. }, (cycles, start))) = flow.zip(flow.and_then(longest_cycle)) else {
         return Default::default();
     };
-    let (reached, needed) = (cycles_from(graph, start), graph.within_iteration(start));
+    let (reached, needed) = (cycles_from(flow, start), graph.within_iteration(start));
     let operator =
         |id: Id| if let Kind::Operation(operator) = graph.values[id].kind { Some(operator) } else { None };
     (cycles, needed.iter().filter(|id| reached[*id].is_some()).filter_map(operator).collect())
 }
 
 /// The same for an element that one iteration stores and the next loads, as in a Gauss-Seidel sweep.
-fn stored_chain_cycles(code: &Code, kernel: Kernel, Flow { graph, .. }: &Flow) -> f64 {
+fn stored_chain_cycles(code: &Code, kernel: Kernel, flow @ Flow { graph, .. }: &Flow) -> f64 {
     let effect = |own: &Reference| graph.effects.get(&code.instruction_of(own.site)?);
     let frequent = || kernel.body().filter(|own| own.node == kernel.leaf && own.frequency > 0.9);
     let pairs = frequent().flat_map(|store| frequent().map(move |load| (store, load)));
     let around = |(store, load): (&Reference, &Reference)| {
         store.feeds(load, kernel.innermost()).then_some(())?;
-        Some(Work::FORWARDING_CYCLES + cycles_between(graph, effect(load)?.loaded?, effect(store)?.stored?)?)
+        Some(Work::FORWARDING_CYCLES + cycles_between(flow, effect(load)?.loaded?, effect(store)?.stored?)?)
     };
     pairs.filter_map(around).fold(0.0, f64::max)
 }

@@ -54,7 +54,7 @@ pub(super) fn is_understood(occurrence: &Occurrence, level: usize) -> Proved {
 pub(super) fn is_counted(occurrence: &Occurrence, plan: &Plan) -> Proved {
     let (code, top) = (occurrence.code, occurrence.level(plan.outermost()));
     let bottom = occurrence.level(plan.band().map_or(0, |band| band.inner));
-    let (flow @ Flow { graph, index }, edited) =
+    let (flow @ Flow { graph, index, .. }, edited) =
         (flow(occurrence, top)?, Vec::from_iter((top..=bottom).map(|level| occurrence.loop_at(level))));
     let constants = constants::all(code, flow, occurrence.written(top).is_some());
     // A path that is never taken can make a loop of straight code.

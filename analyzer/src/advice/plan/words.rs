@@ -107,7 +107,17 @@ impl Wording<'_> {
             }
             Step::Hoist { .. } => format!("keep this value in a local variable during {}", self.loops([0])),
             Step::Unswitch { .. } => format!("test this condition once, outside {}", self.loops([0])),
-            Step::Unroll { .. } => format!("unroll or vectorize {}", self.loops([0])),
+            Step::Unroll { .. } => {
+                let (code, leaf) = (self.own().code, self.own().loop_at(self.own().level(0)));
+                let is_packed = |at: usize| {
+                    code.instructions[at].arithmetic().is_some_and(|own| own.vector_bytes.is_some())
+                };
+                format!(
+                    "unroll {}{}",
+                    if code.executed_in(leaf).any(is_packed) { "" } else { "or vectorize " },
+                    self.loops([0])
+                )
+            }
             other => self.sentence(plan, other),
         }
     }

@@ -1,8 +1,8 @@
 //! Prices the parts of a trace that counted every instruction and miss.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
-use stridescope_store::facts::{Facts, SiteRole};
+use rustc_hash::{FxHashMap, FxHashSet};
+use stridescope_store::facts::{Facts, Site, SiteRole};
 
 use super::bottleneck;
 use super::part::{MIN_TRIPS, Owner, Part};
@@ -13,19 +13,45 @@ use crate::advice::loop_verdict::Bottleneck;
 
 /// A loop with a smaller share of the instructions is not searched for chains.
 const MIN_CHAINED_SHARE: f64 = 0.002;
+/// Of the lines that it steps over, what a stream fetches.
+const MIN_DENSITY: f64 = 0.7;
 /// Out-of-order execution overlaps about this many runs of a short loop.
 const OVERLAPPED_RUNS: f64 = 2.0;
+
+/// The strides and arrays of the accesses that together leave out no line, as the copies in an unrolled loop do.
+fn unrolled_streams(
+    facts: &Facts,
+    sites: &[usize],
+    line_bytes: f64,
+) -> FxHashSet<(Option<i64>, Option<usize>)> {
+    let mut groups: FxHashMap<_, (u64, u64)> = FxHashMap::default();
+    for site in sites.iter().map(|site| &facts.sites[*site]) {
+        let (misses, steps) = groups.entry(stream_of(site)).or_default();
+        (*misses, *steps) = (misses.saturating_add(site.misses[0]), site.accesses.max(*steps));
+    }
+    let is_dense = |((stride, _), (misses, steps)): &((Option<i64>, _), (u64, u64))| {
+        stride.is_some_and(|own| {
+            line_bytes * *misses as f64 >= MIN_DENSITY * own.unsigned_abs() as f64 * *steps as f64
+        })
+    };
+    groups.into_iter().filter(is_dense).map(|(key, _)| key).collect()
+}
+
+fn stream_of(site: &Site) -> (Option<i64>, Option<usize>) {
+    (site.stride_bytes, site.arrays.first().map(|(array, _)| *array))
+}
 
 /// Adds the misses of its sites, and gives it its time.
 pub(super) fn add_misses(facts: &Facts, part: &mut Part) {
     let Some(cache) = &facts.run.cache else { return };
     let line_bytes = cost::line_bytes(cache) as f64;
+    let unrolled = unrolled_streams(facts, &part.sites, line_bytes);
     part.fetched = vec![[0.0; 2]; cache.levels().len()];
     for site in
         part.sites.iter().map(|site| &facts.sites[*site]).filter(|site| site.role != Some(SiteRole::Waiting))
     {
         let cause = match Pattern::of_site(site) {
-            own if own.prefetched() > 0.5 => Bottleneck::Streams,
+            own if own.prefetched() > 0.5 || unrolled.contains(&stream_of(site)) => Bottleneck::Streams,
             Pattern::Regular { .. } => Bottleneck::LongStrides,
             _ => Bottleneck::ScatteredAccesses,
         };

@@ -34,5 +34,11 @@ pub(super) fn breakdown(
     let (listed, rest) = rows::of(time, source);
     let results = Results::new(time, findings, notes, trials, limit);
     let verdict = |row: &rows::Row| figures::verdict(time, row, results.outcome(row));
-    Breakdown { basis: time.basis, sources, loops: listed.iter().map(verdict).collect(), rest }
+    Breakdown {
+        basis: time.basis,
+        is_counted: time.facts.run.cache.is_some(),
+        sources,
+        loops: listed.iter().map(verdict).collect(),
+        rest,
+    }
 }

@@ -50,7 +50,7 @@ fn of_note(note: &Finding) -> Outcome {
     let (kind, gain) = (note.kind.name(), note.speedup);
     no_gain(match note.legality {
         Legality::Blocked => format!("a dependence forbids `{kind}` ({gain:.1}x)"),
-        _ => format!("`{kind}` ({gain:.1}x) is only a note"),
+        _ => format!("`{kind}` is a note: it may save {:.0}% of the run", 100.0 * note.saving()),
     })
 }
 

@@ -108,8 +108,12 @@ fn of_function(
 
 fn bottleneck(time: &RunTime, row: &Row) -> Option<Bottleneck> {
     let machine = time.facts.run.machine.as_ref();
-    let known = row.parts(time).filter_map(|own| Some((own.bottleneck(machine)?, time.weight(own))));
-    let all: f64 = row.parts(time).map(|own| time.weight(own)).sum();
+    // A system library picks its code by the CPU, so a second run's times may lie beside the code that was counted.
+    let weight = |own: &Part| {
+        if own.is_library && time.facts.run.cache.is_some() { own.cycles } else { time.weight(own) }
+    };
+    let known = row.parts(time).filter_map(|own| Some((own.bottleneck(machine)?, weight(own))));
+    let all: f64 = row.parts(time).map(weight).sum();
     heaviest(known.clone()).filter(|_| 2.0 * known.map(|(_, weight)| weight).sum::<f64>() >= all)
 }
 

@@ -1,15 +1,16 @@
 //! Judges the parts of a timer's samples. No miss was counted, so the steps, the data's size, the loop's pace and the
 //! places where the samples gather must tell.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use stridescope_cache::CacheSpec;
-use stridescope_program::evolution::Kind;
+use stridescope_cache::{CacheSpec, LevelSpec};
+use stridescope_program::evolution::{Kind, Polynomial};
+use stridescope_program::x86::Operator;
 use stridescope_store::facts::{Facts, LoopLength, Step};
 
 use super::bottleneck;
-use super::part::{MIN_TRIPS, Owner, Part, cache_of};
+use super::part::{MIN_TRIPS, Owner, Part, cache_of, heaviest};
 use crate::advice::code::{Code, Flow};
 use crate::advice::cost::{self, Pattern, Traffic};
 use crate::advice::loop_verdict::Bottleneck;
@@ -21,6 +22,8 @@ const MIN_STALLED_SHARE: f64 = 0.4;
 const SKID_INSTRUCTIONS: usize = 2;
 /// A loop that takes at most so many times as long as its arithmetic is not waiting for memory.
 const MAX_COMPUTE_FACTOR: f64 = 1.3;
+/// One that takes this many times as long is, unless its misses would cost as many times less.
+const MIN_MEMORY_FACTOR: f64 = 3.0;
 /// Assumed where the trace lacks the machine's limits.
 const CYCLES_PER_NANOSECOND: f64 = 3.0;
 /// Accesses of one pointer that lie further apart are in different rows.
@@ -38,9 +41,24 @@ struct Sampled<'s> {
 /// The accesses through one pointer.
 #[derive(Default)]
 struct Stream {
-    offsets: BTreeSet<u64>,
+    /// Each offset, with the size there.
+    accesses: BTreeMap<u64, u64>,
     footprint_bytes: u64,
+    /// The pages that it goes through before it comes back to one, where each iteration takes it to another.
+    pages: u64,
     writes: bool,
+}
+
+impl Stream {
+    /// The length of each stretch of accesses with no gap wider than `gap_bytes`.
+    fn stretches(&self, gap_bytes: u64) -> Vec<u64> {
+        let all = Vec::from_iter(
+            self.accesses.iter().map(|(offset, size)| (*offset, offset.saturating_add(*size))),
+        );
+        all.chunk_by(|a, b| b.0.saturating_sub(a.1) < gap_bytes)
+            .map(|own| own[own.len() - 1].1 - own[0].0)
+            .collect()
+    }
 }
 
 impl Sampled<'_> {
@@ -60,6 +78,10 @@ impl Sampled<'_> {
         cost::line_bytes(self.cache) as u64
     }
 
+    fn page_bytes(&self) -> u64 {
+        self.cache.tlb().line_bytes.into()
+    }
+
     /// The data that an access goes through before a loop around it comes back to the same lines.
     fn footprint(&self, at: usize) -> u64 {
         let all = self.code.facts.timing.footprints.get(&self.key(at)).copied().unwrap_or(0);
@@ -74,7 +96,9 @@ impl Sampled<'_> {
                 _ if bytes > 1 && step < self.line_bytes() => return bytes.min(all),
                 _ if step == 0 => {}
                 Some(length) => {
-                    bytes = step.min(bytes.max(self.line_bytes())).saturating_mul(length.iterations)
+                    // A step with a large power of two in it meets few sets, and so needs a larger cache.
+                    let room = (1 << step.trailing_zeros()).min(self.page_bytes()).max(self.line_bytes());
+                    bytes = step.min(bytes.max(room)).saturating_mul(length.iterations)
                 }
                 None => return all,
             }
@@ -82,24 +106,28 @@ impl Sampled<'_> {
         all
     }
 
-    /// The cycles for so many lines out of so much data, and which of the sources gives them.
-    fn fetch(&self, lines: f64, data_bytes: u64, pattern: Pattern, writes: bool) -> Option<(f64, usize)> {
-        let holds = |(level, own): (usize, &stridescope_cache::LevelSpec)| {
-            data_bytes <= cost::usable_bytes(level, own)
-        };
+    /// The cycles for so many lines and pages out of so much data, and which of the sources gives them.
+    fn fetch(
+        &self,
+        [lines, tlb]: [f64; 2],
+        data_bytes: u64,
+        pattern: Pattern,
+        writes: bool,
+    ) -> Option<(f64, usize)> {
+        let holds = |(level, own): (usize, &LevelSpec)| data_bytes <= cost::usable_bytes(level, own);
         let missed =
             self.cache.levels().iter().enumerate().position(holds).unwrap_or(self.cache.levels().len());
         let levels =
             (0..self.cache.levels().len().max(2)).map(|level| if level < missed { lines } else { 0.0 });
         Some((
-            Traffic { levels: levels.collect(), tlb: 0.0 }.cycles_within(data_bytes, pattern, writes),
+            Traffic { levels: levels.collect(), tlb }.cycles_within(data_bytes, pattern, writes),
             missed.checked_sub(1)?,
         ))
     }
 
-    /// Adds one iteration's misses of the accesses that have a step.
-    fn add_streams(&self, part: &mut Part) {
-        let (line, mut streams) = (self.line_bytes(), BTreeMap::<_, Stream>::new());
+    /// The accesses that have a step, by that and by their address less its constant part.
+    fn streams(&self, part: &Part, flow: Option<&Flow>) -> Vec<(u64, Stream)> {
+        let mut all: Vec<((u64, Option<Polynomial>), Stream)> = Vec::new();
         for &(at, _) in &part.code {
             let step = match self.step(at, 0) {
                 Some(Step::Bytes(0)) | None => continue,
@@ -107,28 +135,45 @@ impl Sampled<'_> {
                 Some(Step::NextPointer) => u64::MAX,
             };
             let Some(access) = self.code.operation(at).accesses.first() else { continue };
-            let stream = streams.entry((step, access.address.base, access.address.index)).or_default();
+            let address = flow.and_then(|Flow { graph, .. }| {
+                Some(graph.values[graph.effects.get(&at)?.address?].polynomial.split_constant())
+            });
+            let (pointer, offset) = address.unzip();
+            let key = (step, pointer);
+            let number = all.iter().position(|(known, _)| *known == key).unwrap_or_else(|| {
+                all.push((key, Stream::default()));
+                all.len() - 1
+            });
+            let stream = &mut all[number].1;
             // Offsets may be negative.
-            stream.offsets.insert(access.address.displacement.wrapping_add(1 << 32));
+            let offset = offset.unwrap_or(access.address.displacement).wrapping_add(1 << 62);
+            stream.accesses.insert(offset, access.size_bytes.unwrap_or(1).into());
             stream.footprint_bytes = stream.footprint_bytes.max(self.footprint(at));
+            let length = self.path.first().and_then(|index| self.length(*index));
+            stream.pages = length.filter(|_| step >= self.page_bytes()).map_or(0, |own| own.iterations);
             stream.writes |= self.code.operation(at).stores();
         }
-        let data_bytes = streams.values().map(|own| own.footprint_bytes).sum::<u64>();
-        for ((step, ..), stream) in &streams {
-            let offsets = Vec::from_iter(stream.offsets.iter().copied());
-            let rows = offsets.chunk_by(|a, b| b - a <= ROW_BYTES).count() as f64;
-            let touched = line as f64 * offsets.chunk_by(|a, b| a / line == b / line).count() as f64;
-            let bytes = (rows * *step as f64).min(touched.max(line as f64));
+        all.into_iter().map(|((step, _), stream)| (step, stream)).collect()
+    }
+
+    /// Adds one iteration's misses of the accesses that have a step.
+    fn add_streams(&self, part: &mut Part, flow: Option<&Flow>) {
+        let (line, streams) = (self.line_bytes(), self.streams(part, flow));
+        let data_bytes = streams.iter().map(|(_, own)| own.footprint_bytes).fold(0, u64::saturating_add);
+        for (step, stream) in &streams {
+            let touched =
+                stream.stretches(line).iter().map(|bytes| (bytes.div_ceil(line) * line) as f64).sum::<f64>();
+            let bytes = (stream.stretches(ROW_BYTES).len() as f64 * *step as f64).min(touched);
             // An unrolled stream steps far, and leaves out no line.
             let (cause, pattern) = match touched >= *step as f64 {
                 true => (Bottleneck::Streams, Pattern::of_stream(1)),
-                false => (Bottleneck::LongStrides, Pattern::of_stream((*step).min(1 << 40) as i64 | 8)),
+                false => (Bottleneck::LongStrides, Pattern::of_stream((*step).min(1 << 40) as i64)),
             };
             // A small table stays in the first level beside large streams.
             let data_bytes =
                 if 4 * stream.footprint_bytes < self.cache.levels()[0].size_bytes { 0 } else { data_bytes };
-            let Some((cycles, source)) = self.fetch(bytes / line as f64, data_bytes, pattern, stream.writes)
-            else {
+            let counts = [bytes / line as f64, f64::from(stream.pages > self.cache.tlb().lines())];
+            let Some((cycles, source)) = self.fetch(counts, data_bytes, pattern, stream.writes) else {
                 continue;
             };
             *part.waits.entry(cause).or_default() += cycles;
@@ -137,28 +182,26 @@ impl Sampled<'_> {
         }
     }
 
+    /// Whether much of a part's time falls on the instructions that are meant, or just after them.
+    fn stalls_at(&self, part: &Part, is_meant: impl Fn(usize) -> bool) -> bool {
+        let follows = |at: &usize| (at.saturating_sub(SKID_INSTRUCTIONS)..=*at).any(&is_meant);
+        let stalled: f64 =
+            part.code.iter().map(|(at, _)| *at).filter(follows).map(|at| self.nanoseconds[at]).sum();
+        stalled >= MIN_STALLED_SHARE * part.nanoseconds
+    }
+
     /// The same for those with no step. Returns false if they stall the loop, and the code does not show why.
     fn add_lookups(&self, part: &mut Part, flow: Option<&Flow>) -> bool {
         let is_far = |at: &usize| {
             self.step(*at, 0).is_none() && self.footprint(*at) > self.cache.levels()[0].size_bytes
         };
-        let (blocks, lookups): (Vec<usize>, Vec<usize>) = part
-            .code
-            .iter()
-            .map(|(at, _)| *at)
-            .filter(is_far)
-            .partition(|at| self.code.instructions[*at].is_block_operation());
-        let stalls = |all: &[usize]| {
-            let follows = |at: &usize| all.iter().any(|own| (*own..=own + SKID_INSTRUCTIONS).contains(at));
-            let stalled: f64 =
-                part.code.iter().map(|(at, _)| *at).filter(follows).map(|at| self.nanoseconds[at]).sum();
-            stalled >= MIN_STALLED_SHARE * part.nanoseconds
-        };
-        if stalls(&blocks) {
-            part.verdict = Some(Bottleneck::Streams);
-        }
-        if !stalls(&lookups) {
+        let lookups = Vec::from_iter(part.code.iter().map(|(at, _)| *at).filter(is_far));
+        if !self.stalls_at(part, |at| lookups.contains(&at)) {
             return true;
+        }
+        if self.stalls_at(part, |at| lookups.contains(&at) && self.code.instructions[at].is_block_operation())
+        {
+            part.verdict = Some(Bottleneck::Streams);
         }
         let data_bytes = lookups.iter().map(|at| self.footprint(*at)).max().unwrap_or(0);
         let graph = flow.map(|flow| &flow.graph);
@@ -179,7 +222,7 @@ impl Sampled<'_> {
             true => (Bottleneck::PointerChasing, Pattern::Chased),
             false => (Bottleneck::ScatteredAccesses, Pattern::Scattered),
         };
-        let Some((cycles, source)) = self.fetch(1.0, data_bytes, pattern, false) else { return true };
+        let Some((cycles, source)) = self.fetch([1.0, 0.0], data_bytes, pattern, false) else { return true };
         *part.waits.entry(cause).or_default() += if origins.is_empty() { 0.0 } else { cycles };
         // How many of them miss is not known. Those that the second level serves explain no long wait.
         part.is_counted = false;
@@ -210,7 +253,13 @@ impl Sampled<'_> {
         let iterations = self.iterations();
         (part.fetched, part.is_counted) = (vec![[0.0; 2]; self.cache.levels().len()], iterations.is_some());
         part.computing = bottleneck::computing(code, &part.code, chain);
-        self.add_streams(part);
+        self.add_streams(part, flow.as_ref());
+        // Code that is hardly ever run counts for the instructions, and would hide the divider.
+        if part.computing.1 == Some(Bottleneck::Instructions)
+            && self.stalls_at(part, |at| code.operation(at).operator == Operator::Divide)
+        {
+            part.computing.1 = Some(Bottleneck::Divisions);
+        }
         let is_explained = self.add_lookups(part, flow.as_ref());
         let clock =
             code.facts.run.machine.as_ref().map_or(CYCLES_PER_NANOSECOND, |own| own.cycles_per_second / 1e9);
@@ -222,6 +271,15 @@ impl Sampled<'_> {
                 if branches <= 1 && cycles <= MAX_COMPUTE_FACTOR * iterations * part.computing.0 =>
             {
                 part.verdict = part.computing.1
+            }
+            Some(iterations)
+                if cycles >= MIN_MEMORY_FACTOR * iterations * part.computing.0
+                    && MIN_MEMORY_FACTOR * part.waiting_cycles() >= part.computing.0 =>
+            {
+                part.verdict = heaviest(part.waits.iter().map(|(cause, cycles)| (*cause, *cycles)))
+            }
+            _ if self.stalls_at(part, |at| code.instructions[at].name() == "syscall") => {
+                part.verdict = Some(Bottleneck::SystemCalls)
             }
             _ if !is_explained && part.waiting_cycles() <= part.computing.0 => part.computing.1 = None,
             _ => {}

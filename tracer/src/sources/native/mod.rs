@@ -184,49 +184,49 @@ fn kernel_work() -> Option<[u64; 2]> {
     )
 }
 
-#[derive(Default)]
-pub(crate) struct Native {
-    /// Set for a second run, whose output nobody wants to see again: whether it may read the standard input.
-    pub(crate) rereads_input: Option<bool>,
-}
+pub(crate) struct Native;
 
 impl Source for Native {
     fn record(&self, request: Request) -> Result<Traced, TraceError> {
-        let Request { options, program, writer, progress } = request;
-        let mut command = Command::new(program);
-        command.arg0(&options.command[0]).args(&options.command[1..]).envs(options.environment.clone());
-        if let Some(rereads) = self.rereads_input {
-            let input = if rereads { Stdio::inherit() } else { Stdio::null() };
-            command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
-        }
-        let (method, before) = (Method::choose()?, kernel_work());
-        let (name, period_nanoseconds) = method.describe();
-        let mut sampler = Sampler::start(method, command)?;
-
-        let sampling = SampleOptions { every: options.every.map(Into::into), ..SampleOptions::default() };
-        let mut recorder = SampleRecorder::new(writer, sampling).timed(options.function.as_deref());
-        let cache = options.cache.clone().or_else(CacheSpec::of_host);
-        let mut recording = Recording {
-            run: Run { time_unit: TimeUnit::Nanoseconds, ..options.run(Backend::Native) },
-            timer: Timer { sampler: name.into(), period_nanoseconds, cache, ..Timer::default() },
-            ..Recording::default()
-        };
-        let status = recording.follow(&mut sampler, &mut recorder, progress);
-        if let (Some(pattern), 0) = (&options.function, recording.samples) {
-            return Err(TraceError::NoSampleMatches(pattern.clone()));
-        }
-        if let (Some(before), Some(after), None) = (before, kernel_work(), &options.function) {
-            [recording.timer.kernel_nanoseconds, recording.timer.page_faults] =
-                [0, 1].map(|kind| after[kind].checked_sub(before[kind]));
-        }
-        let mut run = recording.run();
-        if let Ok(status) = status {
-            super::note_ending(&mut run, status, !recording.has_live_processes());
-        }
-        run.warnings.extend(recording.warnings());
-        run.failed_processes = recording.failed_processes;
-        let traced = Traced::new(&run, recorder.accesses());
-        recorder.finish(run)?;
-        status.map(|_| traced)
+        record(request, None)
     }
+}
+
+/// A second run has `repeated_input`, and nobody wants to see its output again.
+pub(crate) fn record(request: Request, repeated_input: Option<Stdio>) -> Result<Traced, TraceError> {
+    let Request { options, program, writer, progress } = request;
+    let mut command = Command::new(program);
+    command.arg0(&options.command[0]).args(&options.command[1..]).envs(options.environment.clone());
+    if let Some(input) = repeated_input {
+        command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
+    }
+    let (method, before) = (Method::choose()?, kernel_work());
+    let (name, period_nanoseconds) = method.describe();
+    let mut sampler = Sampler::start(method, command)?;
+
+    let sampling = SampleOptions { every: options.every.map(Into::into), ..SampleOptions::default() };
+    let mut recorder = SampleRecorder::new(writer, sampling).timed(options.function.as_deref());
+    let cache = options.cache.clone().or_else(CacheSpec::of_host);
+    let mut recording = Recording {
+        run: Run { time_unit: TimeUnit::Nanoseconds, ..options.run(Backend::Native) },
+        timer: Timer { sampler: name.into(), period_nanoseconds, cache, ..Timer::default() },
+        ..Recording::default()
+    };
+    let status = recording.follow(&mut sampler, &mut recorder, progress);
+    if let (Some(pattern), 0) = (&options.function, recording.samples) {
+        return Err(TraceError::NoSampleMatches(pattern.clone()));
+    }
+    if let (Some(before), Some(after), None) = (before, kernel_work(), &options.function) {
+        [recording.timer.kernel_nanoseconds, recording.timer.page_faults] =
+            [0, 1].map(|kind| after[kind].checked_sub(before[kind]));
+    }
+    let mut run = recording.run();
+    if let Ok(status) = status {
+        super::note_ending(&mut run, status, !recording.has_live_processes());
+    }
+    run.warnings.extend(recording.warnings());
+    run.failed_processes = recording.failed_processes;
+    let traced = Traced::new(&run, recorder.accesses());
+    recorder.finish(run)?;
+    status.map(|_| traced)
 }
