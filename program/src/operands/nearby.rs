@@ -113,12 +113,18 @@ impl SampledCode {
         if self.code.instructions[next].repeats() {
             return next;
         }
-        let loops_back = self
-            .jumps_to
-            .get(&next)
-            .copied()
-            .filter(|from| self.code.in_loop[*from] == self.code.in_loop[next]);
-        let Some(previous) = self.predecessor(next) else { return loops_back.unwrap_or(next) };
+        let in_loop = self.code.in_loop[next];
+        let jump = self.jumps_to.get(&next).copied().filter(|from| self.code.in_loop[*from] == in_loop);
+        // Where two ways join within a loop, compilers let the likelier one fall through.
+        let is_header = in_loop.is_some_and(|index| self.code.header(index) == Some(next));
+        let falls_in = |at: &usize| {
+            !is_header
+                && self.code.instructions[*at].flow() == Flow::Next
+                && self.code.in_loop[*at] == in_loop
+        };
+        let joining =
+            next.checked_sub(1).filter(|at| falls_in(at) && !self.code.instructions[*at].is_padding());
+        let Some(previous) = self.predecessor(next).or(joining) else { return jump.unwrap_or(next) };
         let mut earlier = std::iter::successors(Some(previous), |at| self.predecessor(*at)).take(1 + SKID);
         let slow = earlier.find(|at| !is_quick(self.code.operation(*at)));
         slow.filter(|at| !self.accesses(*at).is_empty()).unwrap_or(previous)

@@ -11,8 +11,8 @@ use crate::advice::cost::{self, Pattern};
 use crate::advice::hot_loop::HotLoop;
 use crate::advice::loop_verdict::Bottleneck;
 
-/// A loop with a smaller share of the instructions is not searched for chains.
-const MIN_CHAINED_SHARE: f64 = 0.002;
+/// A loop with a smaller share of the instructions is not looked at closely.
+const MIN_STUDIED_SHARE: f64 = 0.002;
 /// Of the lines that it steps over, what a stream fetches.
 const MIN_DENSITY: f64 = 0.7;
 /// Out-of-order execution overlaps about this many runs of a short loop.
@@ -87,7 +87,7 @@ fn price_part(code: &Code, part: &mut Part, in_loop: Option<usize>, kernel: Opti
     let mut chain = (0.0, Bottleneck::Instructions);
     if let Some((index, header)) = in_loop.and_then(|index| Some((index, code.header(index)?))) {
         let iterations = executed.iter().find(|(at, _)| *at == header).map_or(0.0, |(_, times)| *times);
-        let runs = code.entries(index).unwrap_or(0) as f64;
+        let runs = (part.executed >= least).then(|| code.entries(index)).flatten().unwrap_or(0) as f64;
         part.is_short = (code.executions(header) as f64) < MIN_TRIPS * runs;
         let is_innermost = code.loops.iter().all(|other| other.parent != Some(index));
         let matters = is_innermost && part.executed >= least;
@@ -115,7 +115,7 @@ pub(super) fn price(facts: &Facts, codes: &[Code], kernels: &[HotLoop], parts: &
         .rev()
         .map(|own| ((std::ptr::from_ref(own.code).addr(), own.loop_at(own.kernel.innermost())), own))
         .collect();
-    let least = MIN_CHAINED_SHARE * cost::run_instructions(facts);
+    let least = MIN_STUDIED_SHARE * cost::run_instructions(facts);
     parts.par_iter_mut().for_each(|part| {
         if let Owner::Stored { function, in_loop } = part.owner {
             let code = &codes[function];
