@@ -4,6 +4,7 @@ mod analyze;
 mod clusters;
 mod compare;
 mod export;
+mod huge_pages;
 mod import;
 mod machine;
 mod manual;

@@ -1,9 +1,11 @@
 //! Ends with a sentence and the usual exit code when the system refuses memory, where Rust would abort.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{GlobalAlloc, Layout};
 use std::io::Write;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+
+use crate::huge_pages::HugePages;
 
 unsafe extern "C" {
     /// Unlike `exit`, it runs no handlers while other threads are at work.
@@ -36,21 +38,21 @@ fn granted(block: *mut u8) -> *mut u8 {
     if block.is_null() { give_up() } else { block }
 }
 
-// SAFETY: each call goes unchanged to the system's allocator.
+// SAFETY: each call goes unchanged to another allocator.
 unsafe impl GlobalAlloc for Explained {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        granted(unsafe { System.alloc(layout) })
+        granted(unsafe { HugePages.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        granted(unsafe { System.alloc_zeroed(layout) })
+        granted(unsafe { HugePages.alloc_zeroed(layout) })
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
-        granted(unsafe { System.realloc(block, layout, bytes) })
+        granted(unsafe { HugePages.realloc(block, layout, bytes) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        unsafe { System.dealloc(block, layout) }
+        unsafe { HugePages.dealloc(block, layout) }
     }
 }

@@ -6,6 +6,11 @@ use super::LevelSpec;
 use super::misses::Miss;
 use super::search::{Group, LANES, Pair, Search, promote_one_by_one};
 
+/// A level with no more tags than this stays in the real core's own caches.
+const CACHED_BYTES: usize = 1 << 17;
+/// A larger one's sets are asked for so many accesses ahead. The core drops the requests of a longer burst.
+const PREFETCH_ACCESSES: usize = 12;
+
 #[derive(Clone)]
 pub(super) struct Level {
     pairs: Vec<Pair>,
@@ -44,13 +49,25 @@ impl Level {
         }
     }
 
+    #[inline(always)]
+    fn set_of(&self, line: u64) -> usize {
+        match self.reciprocal {
+            0 => (line & (self.sets - 1)) as usize,
+            reciprocal => remainder(fold(line), self.sets, reciprocal),
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, access: &Cell<Miss>, search: impl Search) {
+        let set = self.set_of(access.get().address.wrapping_shr(self.line_shift));
+        let group = set.wrapping_mul((self.ways as usize).div_ceil(LANES));
+        search.prefetch(self.pairs.as_ptr().cast::<Group>().wrapping_add(group).cast());
+    }
+
     /// Makes the line its set's most recent, and says whether it was absent.
     #[inline(always)]
     fn misses(&mut self, line: u64, search: impl Search) -> bool {
-        let set = match self.reciprocal {
-            0 => (line & (self.sets - 1)) as usize,
-            reciprocal => remainder(fold(line), self.sets, reciprocal),
-        };
+        let set = self.set_of(line);
         let (groups, ways, tag) = (groups_of(&mut self.pairs), self.ways, !fold(line));
         match (ways as usize).div_ceil(LANES) {
             1 => search.promote::<1>(&mut groups.as_chunks_mut().0[set], ways, tag),
@@ -80,12 +97,19 @@ impl Level {
         mut visit: impl FnMut(&Cell<Miss>, bool),
     ) {
         let Self { ways, sets, reciprocal, line_shift, .. } = *self;
+        let is_large = !MOSTLY_LATEST && size_of_val(&self.pairs[..]) > CACHED_BYTES;
+        let mut ahead = accesses[..if is_large { accesses.len() } else { 0 }].iter();
+        ahead.by_ref().take(PREFETCH_ACCESSES).for_each(|access| self.prefetch(access, search));
         macro_rules! each {
             ($groups:literal, $set_of:expr) => {{
                 let all = groups_of(&mut self.pairs).as_chunks_mut::<$groups>().0;
                 let Some(all @ [_, ..]) = all.get_mut(..sets as usize) else { return };
+                let line_of = |access: &Cell<Miss>| access.get().address.wrapping_shr(line_shift) as u32;
                 for access in accesses {
-                    let line = access.get().address.wrapping_shr(line_shift) as u32;
+                    if let Some(later) = ahead.next() {
+                        search.prefetch(all.as_ptr().wrapping_add($set_of(line_of(later), all.len())).cast());
+                    }
+                    let line = line_of(access);
                     let set = &mut all[$set_of(line, all.len())];
                     visit(
                         access,
@@ -103,6 +127,9 @@ impl Level {
             (true, _, 2) => each!(2, divided),
             _ => {
                 for access in accesses {
+                    if let Some(later) = ahead.next() {
+                        self.prefetch(later, search);
+                    }
                     visit(access, self.misses_any(access.get().address, access.get().last_address(), search));
                 }
             }
