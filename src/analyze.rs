@@ -40,15 +40,16 @@ pub fn headline(file: &TraceFile) -> anyhow::Result<String> {
 }
 
 pub fn report(file: &TraceFile, format: &Format) -> anyhow::Result<String> {
-    let (facts, profile) = (file.facts(), Profile::of(file.facts()));
-    let threads = Threads::of(file)?;
+    let (facts, threads) = (file.facts(), Threads::of(file)?);
     if format.json {
-        let mut all = json::analysis(file, &profile, &advise(facts));
+        let mut all = json::analysis(file, &Profile::of(facts), &advise(facts));
         all["threads"] = stridescope_viewer::threads::json(facts, &threads);
         return Ok(format!("{all:#}\n"));
     }
-    let (advice, found) =
-        rayon::join(|| advise(facts), || clusters::find(file, &clusters::Options::default()));
+    let (advice, (found, profile)) = rayon::join(
+        || advise(facts),
+        || (clusters::find(file, &clusters::Options::default()), Profile::of(facts)),
+    );
     let found = found?;
     let in_full = if format.notes || format.all { InFull::NotesToo } else { InFull::FirstFindings };
     let mut sections = vec![

@@ -187,7 +187,7 @@ mod tests {
         assert_eq!([0, 64].map(|address| caches.access_once(&at(address, 8), &mut tally)), [1, 2]);
         caches.swap_private(&mut waiting);
         assert_eq!(caches.access_once(&at(0, 8), &mut tally), 0);
-        assert_eq!((tally.misses(0), tally.tlb_misses(0)), (vec![3, 2], 2));
+        assert_eq!((tally.misses(0), tally.tlb_misses(0)), (&[3, 2][..], 2));
     }
 
     #[test]
@@ -267,7 +267,7 @@ mod tests {
             }
             swept.sweep(&mut streams, rounds, &mut tally);
             for row in 0..streams.len() {
-                let counts = |tally: &Tally| (tally.misses(row), tally.tlb_misses(row), tally.curve(row));
+                let counts = |tally: &Tally| (tally.misses(row).to_vec(), tally.tlb_misses(row), tally.curve(row));
                 prop_assert_eq!(counts(&tally), counts(&expected));
             }
             prop_assert_eq!(tally.totals(), expected.totals());

@@ -56,8 +56,8 @@ impl Tally {
     }
 
     /// Per level.
-    pub fn misses(&self, row: usize) -> Vec<u64> {
-        self.counts[row * self.width + 1..][..self.levels].to_vec()
+    pub fn misses(&self, row: usize) -> &[u64] {
+        &self.counts[row * self.width + 1..][..self.levels]
     }
 
     /// All rows' misses in each level, and in the TLB.

@@ -96,3 +96,20 @@ fn a_recursion_whose_loops_are_suspended_under_a_caller_is_traced_whole() {
         assert_eq!(folder.json("analyze", &[])["complete"], true, "{arguments:?}");
     }
 }
+
+#[test]
+fn a_loop_that_begins_with_a_call_is_fitted_as_if_step_by_step_and_a_cold_one_keeps_no_calls() {
+    const COUNTS: &str = "SELECT json_array(instruction_address, accesses, stride, tlb_misses,
+            (SELECT sum(misses) FROM site_misses WHERE site = sites.id)) FROM sites ORDER BY 1";
+    const SHAPES: &str = "SELECT shape.value FROM functions, json_each(shapes) AS shape";
+    let folder = Folder::new();
+    let program = folder.build("tests/programs/calls_first.c", &["-static", "-nostdlib"]);
+    let [probe, lackey] = ["probe", "lackey"].map(|backend| {
+        folder.trace(&["--backend", backend], &[&program]);
+        (folder.column::<String>(COUNTS), folder.column::<String>(SHAPES))
+    });
+    assert_eq!(probe, lackey);
+    let calls = "SELECT json_array(shape.value -> '$.loops[0].iterations', shape.value -> '$.calls[0].sites[0].accesses')
+                 FROM functions, json_each(shapes) AS shape ORDER BY 1";
+    assert_eq!(folder.column::<String>(calls), ["[120,14400]", "[3,null]"]);
+}

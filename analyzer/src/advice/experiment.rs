@@ -171,9 +171,12 @@ impl<'a> Experiment<'a> {
         self.baseline.get_or_init(|| {
             let accesses: f64 =
                 self.hot_loops.iter().map(|own| own.iterations * own.kernel.streams().len() as f64).sum();
+            let sampled = |own: &Statement| own.streams().filter(|each| each.is_sampled()).count();
+            let accesses =
+                accesses + self.bodies().map(|own| own.work.iterations * sampled(own) as f64).sum::<f64>();
             // Neighbouring elements cost the cache model next to nothing, so a vector counts as one access.
             let body = self.nest.body();
-            let width = (body.run_instances * body.streams().count() as f64
+            let width = (body.run_instances * (body.streams().count() - sampled(body)) as f64
                 / (self.hot_loop().iterations * self.hot_loop().kernel.streams().len().max(1) as f64))
                 .clamp(1.0, 4.0);
             let budget = ((BUDGET_SHARE * accesses).clamp(BUDGET.0, BUDGET.1) * width) as u64;

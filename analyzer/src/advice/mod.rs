@@ -92,20 +92,20 @@ fn advise_as_one(facts: &Facts) -> Advice {
         let limit = "advice needs the program's loops; import a lackey log that has its `I` lines with --exe, or use `stridescope run`";
         return without_loops(facts, limit, "the trace has its accesses, but not its loops");
     }
-    let (facts, inlined) = inlining::joined(facts);
-    let facts = &*facts;
+    let ((facts, inlined), source) = rayon::join(|| inlining::joined(facts), || Source::of(facts));
+    let (facts, sites) = (&*facts, code::SiteIndex::default());
     let codes: Vec<Code> = facts
         .functions
-        .iter()
+        .par_iter()
         .zip(inlined)
-        .map(|(function, inlined)| Code::with(facts, function, inlined))
+        .map(|(function, inlined)| Code::with(facts, function, inlined, sites.clone()))
         .collect();
     let nests: Vec<Vec<CompiledNest>> = (facts.functions.par_iter())
         .map(|function| {
             function.shapes.iter().map(|shape| CompiledNest::new(facts, function, shape)).collect()
         })
         .collect();
-    let program = Program { facts, cache, source: Source::of(facts), codes: &codes, nests: &nests };
+    let program = Program { facts, cache, source, codes: &codes, nests: &nests };
     let mut hot_loops = hot_loops(&program);
     let mut time = RunTime::of(facts, &codes, &hot_loops);
     // These three find waiting that the estimate lacks, and every share must be of the same whole.

@@ -6,6 +6,7 @@
 use stridescope_cache::{CacheSpec, Hierarchy, Stream, Tally};
 
 use super::cost::Traffic;
+use super::model::Address;
 use super::plan::{Dimension, Nest, Statement};
 use super::scan::Scan;
 
@@ -13,6 +14,9 @@ use super::scan::Scan;
 const DRAWN_POINTS: usize = 96;
 /// A run's set-up costs about as much as this many accesses.
 const RUN_COST: i64 = 8;
+/// Runs of no more instances are queued, as are those whose addresses are not linear, until so many accesses wait.
+const SHORT_RUN: u64 = 8;
+const QUEUED_ACCESSES: usize = 512;
 
 /// What a replay shows of one statement.
 #[derive(Clone, Default)]
@@ -63,16 +67,40 @@ struct Counts {
     runs: Vec<u64>,
 }
 
+/// The accesses of one statement.
+struct Body<'n> {
+    innermost: usize,
+    is_linear: bool,
+    /// Each stream lacks only its first address.
+    streams: Vec<(&'n Address, Stream)>,
+}
+
+impl<'n> Body<'n> {
+    fn of(statement: &'n Statement, first_row: u32) -> Self {
+        let innermost = statement.schedule.innermost().unwrap_or(0);
+        let streams = Vec::from_iter(statement.streams().zip(first_row..).filter_map(|(reference, row)| {
+            let (address, size_bytes) = (reference.address.as_ref()?, reference.size_bytes);
+            Some((address, Stream { address: 0, stride_bytes: address.form.at(innermost), size_bytes, row }))
+        }));
+        Self {
+            innermost,
+            is_linear: streams.iter().all(|(address, _)| address.is_linear_in(innermost)),
+            streams,
+        }
+    }
+}
+
 struct Machine<'n> {
-    nest: &'n Nest,
+    /// For each statement.
+    bodies: Vec<Body<'n>>,
     scans: Vec<Scan>,
-    /// For each statement, the row of its first stream.
-    rows: Vec<u32>,
     /// For each statement, its range in each loop that is open.
     ranges: Vec<Vec<(i64, i64)>>,
     /// For each statement, how many of the open loops are at a time within its range.
     depths: Vec<usize>,
     streams: Vec<Stream>,
+    /// Single accesses that the counts do not have yet.
+    queue: Vec<Stream>,
     caches: Hierarchy,
     counts: Counts,
     /// The accesses left. During a warm-up, `reserve` holds those that will be counted.
@@ -83,35 +111,59 @@ struct Machine<'n> {
 }
 
 impl Machine<'_> {
+    fn empty_queue(&mut self) {
+        self.caches.sweep(&mut self.queue, 1, &mut self.counts.tally);
+        self.queue.clear();
+    }
+
+    fn counts(&mut self) -> Counts {
+        self.empty_queue();
+        self.counts.clone()
+    }
+
     fn has_budget(&mut self) -> bool {
         if self.budget <= 0 && self.reserve > 0 {
-            (self.budget, self.warm) = (std::mem::take(&mut self.reserve), Some(self.counts.clone()));
+            (self.budget, self.warm) = (std::mem::take(&mut self.reserve), Some(self.counts()));
         }
         self.budget > 0
     }
 
     /// Runs up to `length` instances of each statement that is at its time. Returns how many.
     fn sweep(&mut self, statements: &[usize], depth: usize, mut length: u64) -> u64 {
-        self.streams.clear();
-        for &number in statements.iter().filter(|number| self.depths[**number] == depth) {
-            let statement = &self.nest.statements[number];
-            let innermost = statement.schedule.innermost().unwrap_or(0);
-            for (reference, row) in statement.streams().zip(self.rows[number]..) {
-                let Some(address) = &reference.address else { continue };
-                length = if address.is_linear_in(innermost) { length } else { 1 };
-                let (stride_bytes, size_bytes) = (address.form.at(innermost), reference.size_bytes);
-                self.streams.push(Stream {
-                    address: address.value(&self.scans[number].point),
-                    stride_bytes,
-                    size_bytes,
-                    row,
+        let due = statements.iter().filter(|number| self.depths[**number] == depth);
+        let due = due.map(|number| (&self.bodies[*number], &self.scans[*number].point));
+        let (width, is_linear) =
+            due.clone().fold((0, true), |all, (own, _)| (all.0 + own.streams.len(), all.1 && own.is_linear));
+        let (cost, budget) = (width.max(1) as u64, self.budget.max(1) as u64);
+        if length.saturating_mul(cost) > budget {
+            length = budget.div_ceil(cost);
+        }
+        let streams =
+            due.flat_map(|(own, point)| own.streams.iter().map(move |each| (each, own.innermost, point)));
+        if is_linear && length > SHORT_RUN {
+            self.streams.clear();
+            streams.for_each(|((address, own), _, point)| {
+                self.streams.push(Stream { address: address.value(point), ..*own })
+            });
+            self.empty_queue();
+            self.caches.sweep(&mut self.streams, length, &mut self.counts.tally);
+        } else {
+            length = length.min(QUEUED_ACCESSES as u64 / SHORT_RUN);
+            let first = self.queue.len();
+            let blank = Stream { address: 0, stride_bytes: 0, size_bytes: 0, row: 0 };
+            self.queue.resize(first + width * length as usize, blank);
+            streams.enumerate().for_each(|(place, ((address, own), innermost, point))| {
+                let places = self.queue[first + place..].iter_mut().step_by(width).map(|each| {
+                    *each = *own;
+                    &mut each.address
                 });
+                address.write_run(point, innermost, places);
+            });
+            if self.queue.len() >= QUEUED_ACCESSES {
+                self.empty_queue();
             }
         }
-        let width = self.streams.len().max(1) as u64;
-        length = length.min((self.budget.max(1) as u64).div_ceil(width));
-        self.caches.sweep(&mut self.streams, length, &mut self.counts.tally);
-        self.budget -= (length * width) as i64;
+        self.budget -= (length * cost) as i64;
         statements
             .iter()
             .filter(|number| self.depths[**number] == depth)
@@ -208,7 +260,7 @@ impl Counts {
             levels: self
                 .tally
                 .misses(row)
-                .into_iter()
+                .iter()
                 .zip(earlier.tally.misses(row))
                 .map(|(now, then)| (now - then) as f64)
                 .collect(),
@@ -238,18 +290,18 @@ impl Replayer {
         let mut rows = vec![0];
         nest.statements.iter().for_each(|own| rows.push(rows[rows.len() - 1] + own.streams().count() as u32));
         let mut machine = Machine {
-            nest,
+            bodies: nest.statements.iter().zip(&rows).map(|(own, row)| Body::of(own, *row)).collect(),
             scans: nest.statements.iter().map(Scan::new).collect(),
             ranges: nest.statements.iter().map(|own| vec![(1, 0); own.schedule.dimensions.len()]).collect(),
             depths: vec![0; count],
             streams: Vec::new(),
+            queue: Vec::new(),
             caches: Hierarchy::new(cache),
             counts: Counts {
                 tally: Tally::new(levels, rows[count] as usize),
                 instances: vec![0; count],
                 runs: vec![0; count],
             },
-            rows,
             budget: 0,
             reserve: 0,
             warm: None,
@@ -260,7 +312,7 @@ impl Replayer {
             let mut pass = |is_run: bool| {
                 machine.budget = if is_run { 4 * self.budget as i64 } else { 0 };
                 machine.run(&trees, 0, None);
-                machine.counts.clone()
+                machine.counts()
             };
             windows.push([false, self.starts_warm, true].map(&mut pass));
         }
@@ -274,15 +326,15 @@ impl Replayer {
             let starts = window_starts(&nest.statements[number]);
             for times in &starts {
                 let length = self.budget / starts.len() as u64;
-                let cold = machine.counts.clone();
+                let cold = machine.counts();
                 machine.reserve = (length - length / 3) as i64;
                 machine.spend(&trees, Some((number, times)), length / 3);
                 let warm = machine.warm.take().unwrap_or_else(|| cold.clone());
-                windows.push([cold, warm, machine.counts.clone()]);
+                windows.push([cold, warm, machine.counts()]);
             }
         }
         let result = |&number: &usize| {
-            let rows = machine.rows[number] as usize..machine.rows[number + 1] as usize;
+            let rows = rows[number] as usize..rows[number + 1] as usize;
             let from = |first: usize| {
                 windows
                     .iter()

@@ -59,6 +59,9 @@ impl Scan {
         let (mut first, mut last) = (-1 << 48, 1 << 48);
         for form in &self.bounds[place] {
             match (form.at(index), form.value(&self.point)) {
+                // Most coefficients are these, and a division takes longer than all the rest.
+                (1, rest) => first = first.max(rest.saturating_neg()),
+                (-1, rest) => last = last.min(rest),
                 (coefficient @ 1.., rest) => first = first.max(rest.div_euclid(coefficient).saturating_neg()),
                 (coefficient, rest) => last = last.min(rest.div_euclid(coefficient.saturating_neg())),
             }

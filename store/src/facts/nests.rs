@@ -193,6 +193,11 @@ impl Shape {
         self.sites.iter_mut().map(|site| (&[][..], site)).chain(called)
     }
 
+    pub fn without_calls(&self) -> Self {
+        let (loops, sites, follows) = (self.loops.clone(), self.sites.clone(), self.follows.clone());
+        Self { loops, sites, follows, calls: Vec::new(), ..*self }
+    }
+
     /// Whether it agrees with its function's loops, its calls aside. No other shape is written or read.
     pub fn fits(&self, loops: &[Loop]) -> bool {
         check(self, loops).is_some()

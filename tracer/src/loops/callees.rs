@@ -13,14 +13,20 @@ use super::runs::Runs;
 const MAX_CALLS: usize = 48;
 const MAX_CALL_DEPTH: usize = 4;
 const MAX_SITES: usize = 1024;
+/// Calls are *thin* if they run many sites, with few accesses for each.
+const MIN_THIN_SITES: usize = 64;
+const MAX_THIN_ACCESSES: u64 = 8;
+const HINTS: usize = 256;
 
 struct Followed {
-    path: Vec<u64>,
+    address: u64,
     caller: Option<usize>,
     is_opaque: bool,
     /// Each with its id, and the number of the nest's loops around it.
     loops: Vec<(u32, usize, Runs)>,
 }
+
+type Key = (u32, u32);
 
 #[derive(Default)]
 pub(super) struct Callees {
@@ -34,16 +40,30 @@ pub(super) struct Callees {
     /// The innermost followed call in progress, and how many that are not followed lie inside it.
     running: Option<usize>,
     hidden: usize,
-    /// Each with its call and its site.
-    fits: Vec<(usize, u32, Fit)>,
-    places: FxHashMap<(usize, u32), usize>,
+    /// Both by place: a fit, and its call and site.
+    fits: Vec<Fit>,
+    keys: Vec<Key>,
+    places: FxHashMap<Key, u16>,
+    /// By a cheap hash of a key, where it was last found. Empty at first.
+    hints: Vec<u16>,
     /// The instruction count at which the nest's own latest call began.
     pub(super) called_at: u64,
 }
 
+/// The addresses of a call and of those that led to it.
+fn outward(calls: &[Followed], call: Option<usize>) -> impl Iterator<Item = u64> + Clone {
+    std::iter::successors(call, |own| calls[*own].caller).map(|own| calls[own].address)
+}
+
 impl Callees {
-    pub(super) fn new(root: u32, position: usize, samples_left: u32) -> Self {
-        Self { root, position, samples_left, ..Self::default() }
+    /// For another invocation.
+    pub(super) fn restarted(self, root: u32, position: usize, samples_left: u32) -> Self {
+        let Self { mut fits, mut keys, mut places, mut hints, .. } = self;
+        fits.clear();
+        keys.clear();
+        places.clear();
+        hints.resize(HINTS, 0);
+        Self { root, position, samples_left, fits, keys, places, hints, ..Self::default() }
     }
 
     /// Whether the running function is a followed callee.
@@ -66,14 +86,13 @@ impl Callees {
     }
 
     fn call_at(&mut self, address: u64) -> Option<usize> {
-        let is_same = |own: &Followed| own.caller == self.running && own.path.last() == Some(&address);
+        let is_same = |own: &Followed| own.address == address && own.caller == self.running;
         self.calls.iter().position(is_same).or_else(|| {
-            let outer = self.running.map_or(&[][..], |caller| &self.calls[caller].path);
+            let outer = outward(&self.calls, self.running);
             // A recursion has no counter.
-            self.is_abandoned |= outer.contains(&address);
-            (outer.len() < MAX_CALL_DEPTH && self.calls.len() < MAX_CALLS).then_some(())?;
-            let path = [outer, &[address]].concat();
-            self.calls.push(Followed { path, caller: self.running, is_opaque: false, loops: Vec::new() });
+            self.is_abandoned |= outer.clone().any(|own| own == address);
+            (outer.count() < MAX_CALL_DEPTH && self.calls.len() < MAX_CALLS).then_some(())?;
+            self.calls.push(Followed { address, caller: self.running, is_opaque: false, loops: Vec::new() });
             Some(self.calls.len() - 1)
         })
     }
@@ -89,32 +108,47 @@ impl Callees {
     #[inline(always)]
     pub(super) fn place_of(&mut self, site: u32, forest: &Forest) -> Option<usize> {
         let call = self.running.filter(|_| self.hidden == 0)?;
-        self.places.get(&(call, site)).copied().or_else(|| self.add_site(call, site, forest))
+        // The sites of a function mostly have consecutive numbers.
+        let hint = (site as usize).wrapping_add(call.wrapping_mul(41)) % HINTS;
+        if self.keys.get(usize::from(self.hints[hint])) != Some(&(call as u32, site)) {
+            self.hints[hint] = self.look_up(call, site, forest)?;
+        }
+        Some(self.hints[hint].into())
     }
 
     #[cold]
-    fn add_site(&mut self, call: usize, site: u32, forest: &Forest) -> Option<usize> {
+    fn look_up(&mut self, call: usize, site: u32, forest: &Forest) -> Option<u16> {
+        let (key, place) = ((call as u32, site), self.fits.len() as u16);
+        if let Some(known) = self.places.get(&key) {
+            return Some(*known);
+        }
         if !forest.is_users(site) || self.fits.len() == MAX_SITES {
             (self.calls[call].is_opaque, self.running, self.hidden) = (true, self.calls[call].caller, 1);
             return None;
         }
-        self.places.insert((call, site), self.fits.len());
-        self.fits.push((call, site, Fit::default()));
-        Some(self.fits.len() - 1)
+        self.places.insert(key, place);
+        self.keys.push(key);
+        self.fits.push(Fit::default());
+        Some(place)
     }
 
     #[inline(always)]
     pub(super) fn fit_at(&mut self, place: usize) -> &mut Fit {
-        &mut self.fits[place].2
+        &mut self.fits[place]
     }
 
     pub(super) fn fits(&self) -> impl Iterator<Item = &Fit> + Clone {
-        self.fits.iter().map(|(.., fit)| fit)
+        self.fits.iter()
+    }
+
+    pub(super) fn are_thin(&self) -> bool {
+        self.fits.len() >= MIN_THIN_SITES
+            && self.fits().map(|fit| fit.accesses).sum::<u64>() < MAX_THIN_ACCESSES * self.fits.len() as u64
     }
 
     /// Takes an access that its fit could not take quickly. `in_loop` is the innermost open loop, of any function.
     pub(super) fn observe(&mut self, place: usize, address: u64, in_loop: u32, run: u64, counters: &[u64]) {
-        let fit = &mut self.fits[place].2;
+        let fit = &mut self.fits[place];
         if !fit.belongs_under(in_loop, counters.len()) {
             return self.is_abandoned = true;
         }
@@ -142,10 +176,13 @@ impl Callees {
         loops[place].2.count(counters, iterations);
     }
 
-    pub(super) fn finish(self, forest: &Forest) -> Option<Vec<Call>> {
+    pub(super) fn finish(&mut self, forest: &Forest) -> Option<Vec<Call>> {
         (!self.is_abandoned && !self.is_in_call()).then_some(())?;
         let mut calls: Vec<Option<Call>> = Vec::new();
-        for Followed { path, caller, is_opaque, mut loops } in self.calls {
+        for call in 0..self.calls.len() {
+            let mut path = Vec::from_iter(outward(&self.calls, Some(call)));
+            path.reverse();
+            let Followed { caller, is_opaque, ref mut loops, .. } = self.calls[call];
             loops.sort_unstable_by_key(|(id, ..)| *id);
             let finish = |(id, outer, runs): &(u32, usize, Runs)| {
                 Some((forest.header_of(*id).1, runs.finish(0, *outer)?))
@@ -154,8 +191,8 @@ impl Callees {
             let is_followed = !is_opaque && caller.is_none_or(|caller| calls[caller].is_some());
             calls.push(is_followed.then(|| Call { path, loops, sites: Vec::new() }));
         }
-        for (call, site, fit) in self.fits.into_iter().filter(|(.., fit)| !fit.is_unseen()) {
-            if let Some(call) = &mut calls[call] {
+        for (fit, &(call, site)) in self.fits.iter_mut().zip(&self.keys).filter(|(fit, _)| !fit.is_unseen()) {
+            if let Some(call) = &mut calls[call as usize] {
                 call.sites.push(fit.finish(site as usize, 0));
             }
         }

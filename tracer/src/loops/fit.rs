@@ -26,29 +26,49 @@ enum State {
     Sampled,
 }
 
+/// All that `try_quickly` needs lies in its first cache line.
 #[derive(Clone, Default)]
+#[repr(C, align(64))]
 pub(super) struct Fit {
     /// While the innermost loop's run is this one, the address is `run_base + step * counter`.
     run: u64,
     run_base: u64,
     step: u64,
     last_counter: u64,
-    last_address: u64,
     pub(super) accesses: u64,
+    bounds: (u64, u64),
     state: State,
+    /// A bit for each level whose coefficient has been learnt. The others are 0.
+    known: u8,
     /// The innermost loop at its first access, and that loop's depth in the nest.
     pub(super) in_loop: u32,
     depth: usize,
     first_address: u64,
+    table: Option<(usize, Vec<i64>)>,
+    recording: Option<Box<Recording>>,
     first_counters: [u64; MAX_DEPTH],
     highest_counters: [u64; MAX_DEPTH],
-    coefficients: [Option<i64>; MAX_DEPTH],
-    table: Option<(usize, Vec<i64>)>,
-    bounds: (u64, u64),
-    recording: Option<Box<Recording>>,
+    coefficients: [i64; MAX_DEPTH],
 }
 
+const _: () = assert!(MAX_DEPTH <= u8::BITS as usize);
+
 impl Fit {
+    fn coefficient(&self, level: usize) -> Option<i64> {
+        (self.known >> level & 1 != 0).then_some(self.coefficients[level])
+    }
+
+    /// Returns the earlier one, or 0.
+    fn set_coefficient(&mut self, level: usize, coefficient: i64) -> i64 {
+        self.known |= 1 << level;
+        std::mem::replace(&mut self.coefficients[level], coefficient)
+    }
+
+    #[inline(always)]
+    fn address_in_run(&self, counter: u64) -> u64 {
+        self.run_base.wrapping_add(self.step.wrapping_mul(counter))
+    }
+
     pub(super) fn is_irregular(&self) -> bool {
         matches!(self.state, State::Irregular | State::Sampled)
     }
@@ -57,7 +77,7 @@ impl Fit {
     pub(super) fn stride_bytes(&self) -> Option<u64> {
         let step = |level: usize| match &self.table {
             Some((indexed, _)) if *indexed == level => Some(LINE_BYTES),
-            _ => self.coefficients[level].filter(|step| *step != 0).map(i64::unsigned_abs),
+            _ => self.coefficient(level).filter(|step| *step != 0).map(i64::unsigned_abs),
         };
         (0..self.depth).rev().find_map(step).filter(|_| !self.is_irregular())
     }
@@ -81,8 +101,8 @@ impl Fit {
     /// Takes an access if that needs only the innermost loop. Runs are numbered from 1.
     #[inline(always)]
     pub(super) fn try_quickly(&mut self, address: u64, run: u64, counter: u64) -> bool {
-        if self.run == run && address == self.run_base.wrapping_add(self.step.wrapping_mul(counter)) {
-            (self.last_counter, self.last_address) = (counter, address);
+        if self.run == run && address == self.address_in_run(counter) {
+            self.last_counter = counter;
         } else if self.state == State::Irregular || self.state == State::Sampled && self.run == run {
             self.widen(address);
         } else {
@@ -134,7 +154,7 @@ impl Fit {
 
     /// Notes what the quick path did not.
     fn catch_up(&mut self) {
-        self.widen(self.last_address);
+        self.widen(self.address_in_run(self.last_counter));
         let highest = &mut self.highest_counters[self.depth - 1];
         *highest = self.last_counter.max(*highest);
     }
@@ -173,14 +193,14 @@ impl Fit {
         };
         self.widen(address);
         let innermost = self.depth - 1;
-        (self.last_counter, self.last_address) = (counters[innermost], address);
+        self.last_counter = counters[innermost];
         self.highest_counters
             .iter_mut()
             .zip(counters)
             .for_each(|(highest, counter)| *highest = *counter.max(highest));
         let is_linear =
             self.state == State::Regular && self.table.as_ref().is_none_or(|(level, _)| *level != innermost);
-        let step = self.coefficients[innermost].filter(|_| is_linear);
+        let step = self.coefficient(innermost).filter(|_| is_linear);
         (self.run, self.step) = step.map_or((0, 0), |step| (run, step.cast_unsigned()));
         self.run_base = address.wrapping_sub(self.step.wrapping_mul(self.last_counter));
         fitted
@@ -194,7 +214,7 @@ impl Fit {
         let (mut unknown, mut unknowns) = ((0, 0), 0);
         for (level, counter) in counters.iter().enumerate() {
             let distance = counter.wrapping_sub(self.first_counters[level]).cast_signed();
-            match self.coefficients[level] {
+            match self.coefficient(level) {
                 Some(coefficient) => residue = residue.wrapping_sub(coefficient.wrapping_mul(distance)),
                 None if distance != 0 => (unknown, unknowns) = ((level, distance), unknowns + 1),
                 None => {}
@@ -212,7 +232,7 @@ impl Fit {
             (0, Some(level)) if self.add_entry(counters[level], residue) => return true,
             (0, None) if self.start_table(counters, residue) => return false,
             (1, None) if residue.checked_rem(unknown.1) == Some(0) => {
-                self.coefficients[unknown.0] = Some(residue / unknown.1);
+                self.set_coefficient(unknown.0, residue / unknown.1);
                 return true;
             }
             // Two counters moved before either was known, as under a condition. One access goes unchecked.
@@ -247,23 +267,22 @@ impl Fit {
         if counters[level] >= MAX_TABLE_ENTRIES {
             return false;
         }
-        let (coefficient, first) =
-            (self.coefficients[level].replace(0).unwrap_or(0), self.first_counters[level]);
+        let (coefficient, first) = (self.set_coefficient(level, 0), self.first_counters[level]);
         let entry = |counter: u64| coefficient.wrapping_mul(counter.wrapping_sub(first).cast_signed());
         self.table = Some((level, (0..counters[level]).map(entry).collect()));
         self.add_entry(counters[level], entry(counters[level]).wrapping_add(residue))
     }
 
-    pub(super) fn finish(mut self, site: usize, in_loop: usize) -> SiteShape {
+    /// It must be reset afterwards.
+    pub(super) fn finish(&mut self, site: usize, in_loop: usize) -> SiteShape {
         self.catch_up();
-        let coefficients: Vec<i64> =
-            self.coefficients[..self.depth].iter().map(|known| known.unwrap_or(0)).collect();
+        let coefficients = &self.coefficients[..self.depth];
         let terms = coefficients
             .iter()
             .zip(self.first_counters)
             .map(|(coefficient, counter)| coefficient.cast_unsigned().wrapping_mul(counter));
         let base = terms.fold(self.first_address, u64::wrapping_sub);
-        let table = self.table.map(|(level, entries)| (level, entries.into_iter().collect()));
+        let table = self.table.take().map(|(level, entries)| (level, entries.into_iter().collect()));
         SiteShape {
             site,
             in_loop,
@@ -271,8 +290,15 @@ impl Fit {
             dropped_accesses: 0,
             lowest_address: self.bounds.0,
             highest_address: self.bounds.1,
-            formula: (self.state == State::Regular).then_some(Formula { base, coefficients, table }),
-            sample: self.recording.and_then(|recording| recording.finish(self.bounds.0, self.accesses)),
+            formula: (self.state == State::Regular).then(|| Formula {
+                base,
+                coefficients: coefficients.into(),
+                table,
+            }),
+            sample: self
+                .recording
+                .take()
+                .and_then(|recording| recording.finish(self.bounds.0, self.accesses)),
         }
     }
 }

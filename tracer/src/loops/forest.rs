@@ -46,6 +46,8 @@ pub(super) struct Node {
     /// As a root: its invocations that were fitted, and the reviews in a row that found its calls not worth following.
     invocations: u32,
     pub(super) vain_reviews: u8,
+    /// Its invocations in a row whose calls were thin, since the last long one.
+    pub(super) thin_invocations: u8,
     /// Short invocations that are still fitted, since long ones make this a nest that may get advice.
     credit: u64,
     /// Rises with each run and falls with its iterations, so it is high if the runs keep being tiny.
@@ -275,6 +277,7 @@ impl Forest {
         let node = &mut self.nodes[id as usize];
         if iterations >= MIN_LONG_ITERATIONS {
             (node.short_invocations, node.credit) = (0, node.credit + iterations / ITERATIONS_PER_CREDIT);
+            node.thin_invocations = 0;
         } else if node.credit > 0 {
             node.credit -= 1;
         } else {
@@ -363,10 +366,19 @@ impl Forest {
         self.shapes.absorb(shapes);
     }
 
-    pub(crate) fn report(&self) -> Vec<FunctionReport> {
+    /// `keeps_calls` is asked of the shapes within each outermost loop.
+    pub(crate) fn report(&self, keeps_calls: impl Fn(&[&Shape]) -> bool) -> Vec<FunctionReport> {
         let report = |function: &Function| {
             let roots = function.first_loop..function.first_loop + function.loops.loops.len() as u32;
-            let shapes: Vec<Shape> = roots.flat_map(|root| self.shapes.of_root(root)).collect();
+            let all: Vec<&Shape> = roots.flat_map(|root| self.shapes.of_root(root)).collect();
+            let outermost =
+                |own: &Shape| self.nodes[function.first_loop as usize + own.loops[0].index].outermost;
+            let mut shapes = Vec::new();
+            for nest in all.chunk_by(|a, b| outermost(a) == outermost(b)) {
+                let is_whole = nest.iter().all(|own| own.calls.is_empty()) || keeps_calls(nest);
+                shapes
+                    .extend(nest.iter().map(|&own| if is_whole { own.clone() } else { own.without_calls() }));
+            }
             let Function { range, module, loops, .. } = function.clone();
             FunctionReport { range, module, shapes, stretches: Vec::new(), time_share: None, loops }
         };

@@ -24,6 +24,8 @@ pub(super) struct Invocation {
     pub(super) hopeless: Option<u32>,
     /// How many more of its sites may have their addresses recorded.
     pub(super) samples_left: u32,
+    /// Settled as it begins, since its calls are followed from the first or not at all.
+    pub(super) may_follow_calls: bool,
     /// By slot.
     pub(super) fits: Vec<Fit>,
     /// The slots that have been seen, in order.
@@ -74,7 +76,7 @@ impl Invocation {
         });
         let slots = forest.sites.get(&root.outermost)?;
         let sites = self.seen.iter().map(|&slot| {
-            let fit = std::mem::take(&mut self.fits[usize::from(slot)]);
+            let fit = &mut self.fits[usize::from(slot)];
             let (site, in_loop) = *slots.get(usize::from(slot))?;
             (fit.in_loop == in_loop).then_some(())?;
             Some(fit.finish(site as usize, in_function(in_loop)?))

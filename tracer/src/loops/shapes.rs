@@ -78,8 +78,11 @@ fn is_equal(own: &Shape, other: &Shape) -> bool {
 
 /// Counts a shape's dropped accesses for another, and `times` its own.
 fn add_dropped(kept: &mut Shape, other: &Shape, times: u64) {
+    // Both have their sites in much the same order, so each search starts where the last one ended.
+    let (count, mut others) = (other.all_sites().count(), other.all_sites().cycle());
     for (path, site) in kept.all_sites_mut() {
-        let same = other.all_sites().find(|(own_path, own)| own.site == site.site && *own_path == path);
+        let same =
+            others.by_ref().take(count).find(|(own_path, own)| own.site == site.site && *own_path == path);
         site.dropped_accesses += same.map_or(0, |(_, own)| own.dropped_accesses + times * own.accesses);
     }
 }
@@ -199,8 +202,8 @@ impl Shapes {
         nest.last_mut().map(|kept| &mut kept.shape).filter(|shape| shape.id == self.last_id)
     }
 
-    pub(super) fn of_root(&self, root: u32) -> impl Iterator<Item = Shape> {
-        self.nests.get(&root).into_iter().flatten().map(|kept| kept.shape.clone())
+    pub(super) fn of_root(&self, root: u32) -> impl Iterator<Item = &Shape> {
+        self.nests.get(&root).into_iter().flatten().map(|kept| &kept.shape)
     }
 }
 

@@ -5,14 +5,12 @@ use stridescope_cache::{Job, Search};
 
 use super::code::{BURST, Code, Header, NEEDS_SLOW_PATH, NO_ACCESS, Operand, PathSummary};
 use super::fibers::Fibers;
-use super::queue::{CAPACITY, Queue};
+use super::queue::{CAPACITY, PREFETCH_WORDS, Queue};
 use super::threads::Thread;
 use crate::loops::{Access, Forest, LoopStack};
 
 /// So few that neither half of their paths' `progress` can overflow.
 const MAX_WORDS: usize = 1 << 15;
-/// The words come from another core's cache.
-const PREFETCH_WORDS: usize = 64;
 
 /// Also stops where the loop stack's `wants_accesses` is no longer `FITTING`.
 pub(super) struct FastPath<'a, const FILTERED: bool, const FITTING: bool> {
@@ -122,8 +120,8 @@ pub(super) fn fit(
     forest: &mut Forest,
 ) {
     let made = operands.iter().zip(addresses).filter(|(_, address)| **address != NO_ACCESS);
-    let ahead = |operand: &Operand| u64::from(operand.repeat) + u64::from(lacks_first);
-    let access = |(own, &address): (&Operand, &u64)| Access {
+    let ahead = move |operand: &Operand| u64::from(operand.repeat) + u64::from(lacks_first);
+    let access = move |(own, &address): (&Operand, &u64)| Access {
         site: own.site,
         slot: own.slot,
         address,

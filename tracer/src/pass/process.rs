@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stridescope_cache::{Hierarchy, PrivateCaches, Tally};
 use stridescope_program::binary::Loaded;
 use stridescope_store::facts::{Shape, SiteRole};
@@ -18,6 +18,16 @@ use super::sites::{SiteReport, Sites};
 use super::threads::{SyncState, Thread, Threads, ThreadsReport, Watcher};
 use crate::loops::{Forest, FunctionReport};
 use crate::pass::{Label, TimerReport};
+
+/// A nest with less of the time is stored without its calls, which in a large program would be most of the file.
+const MIN_NEST_SHARE: f64 = 0.005;
+/// How many times as long a cache level takes as the one before, roughly.
+const LEVEL_FACTOR: f64 = 4.0;
+
+/// Of some accesses, and then their misses in each level.
+fn cost(counts: impl Iterator<Item = u64>) -> f64 {
+    counts.fold((0.0, 1.0), |(sum, each), count| (sum + each * count as f64, each * LEVEL_FACTOR)).0
+}
 
 pub(crate) struct Process {
     id: u32,
@@ -302,8 +312,22 @@ impl Process {
         self.memory.free(address);
     }
 
+    /// Whether a nest and its calls may take enough of the time to get advice.
+    fn may_be_hot(&self, shapes: &[&Shape]) -> bool {
+        let own: FxHashSet<usize> =
+            shapes.iter().flat_map(|shape| &shape.sites).map(|own| own.site).collect();
+        // A callee's sites also run elsewhere, but all of their misses may be here.
+        let called = shapes.iter().flat_map(|shape| {
+            let sites = shape.calls.iter().flat_map(|call| &call.sites);
+            sites.map(|own| (own.site, own.accesses * shape.invocations + own.dropped_accesses))
+        });
+        let cost_of = |(site, most): (usize, u64)| cost(self.sites.counts(site).map(|count| count.min(most)));
+        let most: f64 = own.into_iter().map(|site| (site, u64::MAX)).chain(called).map(cost_of).sum();
+        most > MIN_NEST_SHARE * cost([self.time].into_iter().chain(self.sites.tally.totals().0))
+    }
+
     pub(super) fn report(&self, recorder: &Recorder) -> ProcessReport {
-        let mut functions = self.forest.report();
+        let mut functions = self.forest.report(|shapes| self.may_be_hot(shapes));
         self.code.iter().for_each(|code| code.add_stretches(&mut functions));
         for (_, site) in
             functions.iter_mut().flat_map(|function| &mut function.shapes).flat_map(Shape::all_sites_mut)

@@ -15,6 +15,8 @@ use super::sites::Counters;
 
 /// Long enough for each side's tables to be reused before the other side evicts them.
 pub(super) const CAPACITY: usize = 2048;
+/// The words come from another core's cache.
+pub(super) const PREFETCH_WORDS: usize = 128;
 const _: () = assert!(CAPACITY + BURST <= BATCH);
 
 pub(super) struct Queue {
@@ -61,6 +63,8 @@ impl Job for Counting<'_> {
         let stop = 'counting: {
             for place in places.start..end {
                 let (address, size_bytes) = (queue.addresses[place], queue.sizes[place]);
+                // Looked up first, so that a hit runs straight through.
+                let own = &mut counters[queue.sites[place] as usize];
                 if !batch.hits_by_hint(address, size_bytes) {
                     std::hint::cold_path();
                     if address == NO_ACCESS {
@@ -68,7 +72,8 @@ impl Job for Counting<'_> {
                     }
                     batch.take(address, size_bytes, queue.sites[place], search);
                 }
-                if let step @ Some(_) = counters[queue.sites[place] as usize].count(address) {
+                if let step @ Some(_) = own.count(address) {
+                    std::hint::cold_path();
                     break 'counting (place, step);
                 }
             }
@@ -89,12 +94,14 @@ impl Process {
         addresses: &[u64],
         mut count: usize,
         recorder: &mut Recorder,
+        search: impl Search,
     ) {
         for (burst, addresses) in bursts.iter().zip(addresses.as_chunks().0) {
             if queue.length >= CAPACITY {
                 self.drain(queue, recorder);
             }
             let (at, taken) = (queue.length % CAPACITY, count.min(BURST));
+            search.prefetch(addresses.as_ptr().wrapping_add(PREFETCH_WORDS));
             queue.put(at, burst, addresses);
             (queue.length, count) = (at + taken, count - taken);
             if count == 0 {

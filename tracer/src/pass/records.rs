@@ -88,7 +88,13 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
 
     /// Takes the addresses of a record, from `at` on, and returns where they end.
     #[inline(always)]
-    fn take(&mut self, header: Header, summary: &PathSummary, path: &Path, at: usize) -> Option<usize> {
+    fn take(
+        &mut self,
+        header: Header,
+        (summary, path): (&PathSummary, &Path),
+        at: usize,
+        search: impl Search,
+    ) -> Option<usize> {
         let (code, mut operands) = (self.code, self.code.operands_of(path));
         let (words, count) = (self.words.get(at..)?, operands.len());
         let (mut addresses, is_in_bursts) = (words.get(..count)?, !FILTERED && words.len() >= count + BURST);
@@ -104,7 +110,8 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
             }
         }
         if is_in_bursts {
-            self.process.push_bursts(self.queue, code.bursts_of(summary, path), words, count, self.recorder);
+            let bursts = code.bursts_of(summary, path);
+            self.process.push_bursts(self.queue, bursts, words, count, self.recorder, search);
         }
         // A loop around it may have been suspended since it was marked.
         if is_untracked
@@ -177,16 +184,17 @@ impl<const FILTERED: bool> Job for Reading<'_, FILTERED> {
                 self.process.backoff.count_arrival(header, summary);
             }
             summary.executions.update(|times| times.wrapping_add(1));
-            at = self.take(Header(header), summary, path, at.wrapping_add(1))?;
+            at = self.take(Header(header), (summary, path), at.wrapping_add(1), search)?;
+            // Before a call hides the loop.
+            if is_watched {
+                finder.note_runs(self.process);
+            }
             let Process { thread, forest, fibers, .. } = self.process;
             let (is_selected, last_word) = (FILTERED && self.queue.is_selected, words[at - 1]);
             match path.ending {
                 Ending::Jump => {}
                 Ending::Call => thread.call(path.last_instruction, last_word, is_selected, (forest, fibers)),
                 Ending::Return => thread.leave(last_word, || code.start_of(&words[at..]), (forest, fibers)),
-            }
-            if is_watched {
-                finder.note_runs(self.process);
             }
             // The spare places of a burst name the first site.
             if far_side == Realm::Runtime && !self.process.sites.counters.is_empty() {

@@ -62,6 +62,8 @@ struct Details {
     /// The stored id; 0 until the site first runs.
     id: u32,
     rows: u64,
+    /// The latest array found, and the site's accesses then. Its entry in `arrays` has those up to `credited`.
+    latest: Option<(u32, u64)>,
     credited: u64,
     /// Stored array ids with their accesses, the latest one found last.
     arrays: Vec<(u32, u64)>,
@@ -222,6 +224,12 @@ impl Sites {
         self.details.get(site).map(|details| (details.key, details.module))
     }
 
+    /// A site's accesses, and then its misses in each level.
+    pub(super) fn counts(&self, site: usize) -> impl Iterator<Item = u64> {
+        let accesses = self.details[site].accesses(&self.counters[site]);
+        [accesses].into_iter().chain(self.tally.misses(site).iter().copied())
+    }
+
     pub(super) fn stored_id(&self, site: usize) -> u32 {
         self.details[site].id
     }
@@ -273,6 +281,15 @@ impl Sites {
             details.id = ids.site;
         }
         details.rows += u64::from(is_row);
+        let accesses = details.accesses(counters);
+        // Most sites keep to one array, and their list is seldom in the cache.
+        match details.latest.replace((array, accesses)).zip(details.arrays.last_mut()) {
+            Some(((latest, _), _)) if latest == array => return details.id,
+            Some(((_, found_at), (_, count))) => {
+                *count += found_at - std::mem::replace(&mut details.credited, found_at)
+            }
+            None => {}
+        }
         let known = details.arrays.iter().rposition(|(other, _)| *other == array);
         let smallest = || (0..details.arrays.len()).min_by_key(|index| details.arrays[*index].1);
         let earlier = match known {
@@ -284,7 +301,6 @@ impl Sites {
                 0
             }
         };
-        let accesses = details.accesses(counters);
         details.arrays.push((array, earlier + accesses - details.credited));
         details.credited = accesses;
         details.id
@@ -307,7 +323,7 @@ impl Sites {
                     module: details.module,
                     role: details.role,
                     accesses: details.accesses(counters),
-                    misses: self.tally.misses(row),
+                    misses: self.tally.misses(row).into(),
                     tlb_misses: self.tally.tlb_misses(row),
                     curve: self.tally.curve(row),
                     stride_bytes: main_stride(counters, details),

@@ -139,7 +139,7 @@ impl Sum {
     }
 
     fn report(&self) -> ProcessReport {
-        let mut functions = self.forest.report();
+        let mut functions = self.forest.report(|_| true);
         for function in &mut functions {
             let (module, start) = (function.module, function.range.start);
             let own = self.stretches.range((module, start, 0, 0)..=(module, start, u64::MAX, u64::MAX));

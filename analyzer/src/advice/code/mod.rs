@@ -8,7 +8,7 @@ mod liveness;
 mod speed;
 
 use std::ops::Deref;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use stridescope_program::x86::{self, Instruction};
@@ -48,7 +48,27 @@ pub(crate) struct Code<'f> {
     /// For each loop: its instructions that ran, with those of the loops inside it.
     executed: Vec<Vec<usize>>,
     edges: OnceLock<Edges>,
-    sites: OnceLock<FxHashMap<usize, Vec<usize>>>,
+    sites: SiteIndex,
+}
+
+/// A trace's sites in order of process and address, sorted on first use. Its clones share them.
+#[derive(Clone, Default)]
+pub(super) struct SiteIndex(Arc<OnceLock<(Vec<SiteKey>, Vec<usize>)>>);
+
+type SiteKey = (usize, Option<u64>);
+
+impl SiteIndex {
+    fn at(&self, facts: &Facts, key: SiteKey) -> &[usize] {
+        let (keys, sites) = self.0.get_or_init(|| {
+            let mut all = Vec::from_iter(
+                facts.sites.iter().map(|own| (own.process, own.instruction_address)).zip(0usize..),
+            );
+            all.sort();
+            all.into_iter().unzip()
+        });
+        let first = keys.partition_point(|own| *own < key);
+        &sites[first..][..keys[first..].iter().take_while(|own| **own == key).count()]
+    }
 }
 
 impl Deref for Code<'_> {
@@ -66,10 +86,10 @@ pub(super) fn frames(facts: &Facts, innermost: Option<usize>) -> impl Iterator<I
 
 impl<'f> Code<'f> {
     pub(crate) fn new(facts: &'f Facts, function: &'f Function) -> Self {
-        Self::with(facts, function, Inlined::default())
+        Self::with(facts, function, Inlined::default(), SiteIndex::default())
     }
 
-    pub(super) fn with(facts: &'f Facts, function: &'f Function, inlined: Inlined) -> Self {
+    pub(super) fn with(facts: &'f Facts, function: &'f Function, inlined: Inlined, sites: SiteIndex) -> Self {
         let instructions = function.instructions.iter().map(|each| {
             let real = real_address(each.address);
             let own = Instruction::at(&each.bytes, real).in_copy(each.address - real);
@@ -80,15 +100,8 @@ impl<'f> Code<'f> {
             .iter()
             .map(|each| loops::Loop { header_address: each.header_address, parent: each.parent });
         let decoded = code::Code::new(instructions, loops.collect());
-        let mut code = Self {
-            facts,
-            function,
-            decoded,
-            inlined,
-            executed: Vec::new(),
-            edges: OnceLock::new(),
-            sites: OnceLock::new(),
-        };
+        let mut code =
+            Self { facts, function, decoded, inlined, executed: Vec::new(), edges: OnceLock::new(), sites };
         let mut executed = vec![Vec::new(); function.loops.len()];
         for at in (0..code.instructions.len()).filter(|at| code.executions(*at) > 0) {
             code.loops_from(code.in_loop[at]).for_each(|index| executed[index].push(at));
@@ -103,14 +116,7 @@ impl<'f> Code<'f> {
     }
 
     pub(super) fn sites_at(&self, at: usize) -> &[usize] {
-        let all = self.sites.get_or_init(|| {
-            let mut all: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
-            (0..self.facts.sites.len()).for_each(|site| {
-                self.instruction_of(site).into_iter().for_each(|at| all.entry(at).or_default().push(site))
-            });
-            all
-        });
-        all.get(&at).map_or(&[], Vec::as_slice)
+        self.sites.at(self.facts, (self.function.process, Some(self.instructions[at].address())))
     }
 
     pub(super) fn location(&self, at: usize) -> Option<usize> {

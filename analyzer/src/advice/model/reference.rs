@@ -5,7 +5,7 @@ use std::sync::Arc;
 use stridescope_store::facts::Table;
 
 use super::AffineExpr;
-use super::sample::{Axis, Sample};
+use super::sample::{Axis, Sample, divided};
 
 /// A reference that runs in fewer of its loop's iterations is left out of replays.
 const MIN_FREQUENCY: f64 = 0.2;
@@ -30,14 +30,33 @@ impl Address {
     }
 
     pub(crate) fn value(&self, indices: &[i64]) -> u64 {
+        let mut value = 0;
+        self.write_run(indices, 0, [&mut value].into_iter());
+        value
+    }
+
+    /// Writes its values from some indices on, as one level's index rises.
+    #[inline]
+    pub(crate) fn write_run<'v>(
+        &self,
+        indices: &[i64],
+        level: usize,
+        values: impl Iterator<Item = &'v mut u64>,
+    ) {
         if let Some((sample, copies)) = &self.sampled {
-            return sample.value(indices.iter().zip(copies).map(|(index, copies)| index.div_euclid(*copies)));
+            let at = sample
+                .along(level, indices.iter().zip(copies).map(|(index, copies)| divided(*index, *copies).0));
+            let (first, copies) = (indices[level], copies.get(level).copied().unwrap_or(1));
+            return values.zip(first..).for_each(|(value, index)| *value = at(divided(index, copies).0));
         }
-        let entry = self
-            .table
-            .as_ref()
-            .map_or(0, |(level, table)| table[(indices[*level].max(0) as usize).min(table.len() - 1)]);
-        self.form.value(indices).wrapping_add(entry).cast_unsigned()
+        let (first, stride) = (self.form.value(indices), self.form.at(level));
+        for (value, step) in values.zip(0i64..) {
+            let entry = self.table.as_ref().map_or(0, |(indexed, table)| {
+                let index = indices[*indexed] + if *indexed == level { step } else { 0 };
+                table[(index.max(0) as usize).min(table.len() - 1)]
+            });
+            *value = first.wrapping_add(stride.wrapping_mul(step)).wrapping_add(entry).cast_unsigned();
+        }
     }
 
     /// The step for one iteration of a level. For a table it is a typical step.

@@ -27,6 +27,16 @@ pub(crate) struct Sample {
     span_bytes: i64,
 }
 
+/// `div_euclid` and `rem_euclid`, which take most of a replay's time where they are not spared.
+#[inline]
+pub(super) fn divided(number: i64, divisor: i64) -> (i64, i64) {
+    match divisor {
+        1 => (number, 0),
+        _ if (0..divisor).contains(&number) => (0, number),
+        _ => (number.div_euclid(divisor), number.rem_euclid(divisor)),
+    }
+}
+
 impl Axis {
     /// Whether its steps add up, and do not only go to and fro.
     pub(super) fn leads_on(&self) -> bool {
@@ -37,26 +47,34 @@ impl Axis {
 
 /// `distance` is that between neighbours along the axis.
 fn axis(offsets: &[Option<i64>], side: usize, distance: usize, unit: i64) -> Axis {
+    let slabs = || offsets.chunks(side * distance);
     let apart = |iterations: usize| {
-        let firsts = (0..offsets.len()).filter(move |cell| cell / distance % side + iterations < side);
-        firsts.filter_map(move |cell| Some(offsets[cell + iterations * distance]? - offsets[cell]?))
+        let pairs = slabs().flat_map(move |slab| slab.iter().zip(&slab[iterations * distance..]));
+        pairs.filter_map(|(own, later)| Some((*later)? - (*own)?))
     };
     let mut steps: Vec<i64> = apart(1).collect();
-    steps.sort_unstable_by_key(|step| (step.abs(), *step));
-    let step_bytes = steps.get(steps.len() / 2).copied().unwrap_or(0);
+    let step_bytes = match steps.len() {
+        0 => 0,
+        count => *steps.select_nth_unstable_by_key(count / 2, |step| (step.abs(), *step)).1,
+    };
     let equal = steps.iter().filter(|step| **step == step_bytes).count();
     let is_regular = equal as f64 >= MIN_EQUAL_SHARE * steps.len() as f64;
     let half = side.div_ceil(2);
     let (sum, count) = apart(half).fold((0.0, 0.0), |(sum, count), step| (sum + step as f64, count + 1.0f64));
     let lines = |is_early: bool| {
-        let cells = (0..offsets.len()).filter(move |cell| (cell / distance % side < half) == is_early);
-        cells.filter_map(|cell| Some(offsets[cell]? / LINE_BYTES))
+        let halves = slabs().map(|slab| slab.split_at(half * distance));
+        halves
+            .flat_map(move |(early, late)| if is_early { early } else { late })
+            .flatten()
+            .map(|own| own / LINE_BYTES)
     };
-    let early: FxHashSet<i64> = lines(true).collect();
+    let comes_back = || {
+        let early: FxHashSet<i64> = lines(true).collect();
+        2 * lines(false).filter(|line| early.contains(line)).count() > lines(false).count()
+    };
     let mean = match is_regular && step_bytes != 0 {
         true => step_bytes as f64,
-        // It keeps coming back to the same lines.
-        false if 2 * lines(false).filter(|line| early.contains(line)).count() > lines(false).count() => 0.0,
+        false if comes_back() => 0.0,
         false => sum / count.max(1.0) / half as f64,
     };
     Axis { side: side as i64, drift_bytes: (mean * side as f64) as i64 / unit * unit, step_bytes, is_regular }
@@ -135,17 +153,25 @@ impl Sample {
         }
     }
 
-    pub(crate) fn value(&self, counters: impl Iterator<Item = i64>) -> u64 {
-        let (cell, drift) =
-            self.axes.iter().zip(counters).fold((0, 0i64), |(cell, drift), (axis, counter)| {
-                let boxes = counter.div_euclid(axis.side);
-                (
-                    cell * axis.side + counter.rem_euclid(axis.side),
-                    drift.wrapping_add(boxes.wrapping_mul(axis.drift_bytes)),
-                )
-            });
-        self.lowest_address
-            .wrapping_add_signed(self.offsets[cell as usize].wrapping_add(drift).rem_euclid(self.span_bytes))
+    /// The address for each counter of one level, while the others stay as given.
+    #[inline]
+    pub(super) fn along(&self, level: usize, counters: impl Iterator<Item = i64>) -> impl Fn(i64) -> u64 {
+        let (mut first_cell, mut distance, mut drift) = (0, 0, 0i64);
+        for (own, (axis, counter)) in self.axes.iter().zip(counters).enumerate() {
+            let (boxes, place) = divided(if own == level { 0 } else { counter }, axis.side);
+            (first_cell, distance) =
+                (first_cell * axis.side + place, distance * axis.side + i64::from(own == level));
+            drift = drift.wrapping_add(boxes.wrapping_mul(axis.drift_bytes));
+        }
+        let (side, drift_bytes) = self.axes.get(level).map_or((1, 0), |axis| (axis.side, axis.drift_bytes));
+        let drift = divided(drift, self.span_bytes).1;
+        move |counter| {
+            let (boxes, place) = divided(counter, side);
+            let offset = self.offsets[(first_cell + place * distance) as usize]
+                .wrapping_add(drift.wrapping_add(boxes.wrapping_mul(drift_bytes)));
+            let near = if offset >= self.span_bytes { offset - self.span_bytes } else { offset };
+            self.lowest_address.wrapping_add_signed(divided(near, self.span_bytes).1)
+        }
     }
 }
 
@@ -165,6 +191,8 @@ mod tests {
             SiteShape { lowest_address: 1 << 20, highest_address: 2 << 20, sample, ..SiteShape::default() };
         let sample = Sample::of(&site, 8, [].into_iter()).unwrap();
         assert_eq!(sample.axes.iter().map(|axis| axis.is_regular).collect::<Vec<_>>(), [true, false]);
-        assert_eq!(sample.value([99, 21].into_iter()), (1 << 20) + 100 * 4096 + 40);
+        for (level, counter) in [(0, 99), (1, 21)] {
+            assert_eq!(sample.along(level, [99, 21].into_iter())(counter), (1 << 20) + 100 * 4096 + 40);
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::review::MAX_VAIN_REVIEWS;
 use super::{Access, LoopStack, Open, RoundAccess};
+use crate::loops::MAX_DEPTH;
 use crate::loops::callees::Callees;
 use crate::loops::forest::Forest;
 
@@ -16,12 +17,9 @@ pub(crate) enum RoundStep {
 }
 
 /// `outer` are the nest's open loops around `top`.
-#[inline(always)]
-fn fit(callees: &mut Callees, place: usize, address: u64, outer: &[Open], top: Open) {
-    if callees.fit_at(place).try_quickly(address, top.run, top.counter) {
-        return;
-    }
-    match LoopStack::counters(outer, &top).get(..=outer.len()) {
+#[inline(never)]
+fn fit_slowly(callees: &mut Callees, place: usize, address: u64, outer: &[Open], top: &Open) {
+    match LoopStack::write_counters(outer, top, &mut [0; MAX_DEPTH]) {
         Some(counters) => callees.observe(place, address, top.id(), top.run, counters),
         None => callees.is_abandoned = true,
     }
@@ -56,11 +54,13 @@ impl LoopStack {
     pub(super) fn follow_call(&mut self, address: u64, forest: &mut Forest) {
         let (root, position) = (self.invocation.root, self.invocation.position);
         if self.is_fitting()
+            && self.invocation.may_follow_calls
             && forest.nodes[root as usize].vain_reviews < MAX_VAIN_REVIEWS
             && !forest.nodes[root as usize].is_foreign
             && self.callees.last().is_none_or(|own| own.position != position)
         {
-            self.callees.push(Callees::new(root, position, self.invocation.samples_left));
+            let spare = std::mem::take(&mut self.spare_callees);
+            self.callees.push(spare.restarted(root, position, self.invocation.samples_left));
         }
         for own in &mut self.callees {
             own.called_at = if own.is_in_call() { own.called_at } else { self.instructions };
@@ -68,7 +68,11 @@ impl LoopStack {
         }
         let surplus =
             self.callees.first().map(|own| own.position).filter(|_| self.callees.len() > MAX_FOLLOWING);
-        self.drop_callees(|own| own.is_abandoned || Some(own.position) == surplus, forest);
+        let is_dropped = |own: &Callees| own.is_abandoned || Some(own.position) == surplus;
+        if self.callees.iter().any(is_dropped) {
+            self.drop_callees(is_dropped, forest);
+        }
+        self.refresh_following();
     }
 
     #[inline(never)]
@@ -92,14 +96,28 @@ impl LoopStack {
         accesses: impl Iterator<Item = Access> + Clone,
         forest: &Forest,
     ) {
-        for own in &mut self.callees {
+        let (Open { run, counter, .. }, mut has_left) = (self.top, false);
+        for own in self.callees.iter_mut().filter(|own| own.is_following()) {
             for Access { site, address, ahead, .. } in accesses.clone() {
-                let Some(place) = own.place_of(site, forest) else { break };
-                let top = Open { counter: self.top.counter.wrapping_add(ahead), ..self.top };
-                fit(own, place, address, &self.below[own.position..], top);
+                let Some(place) = own.place_of(site, forest) else {
+                    has_left = true;
+                    break;
+                };
+                let counter = counter.wrapping_add(ahead);
+                if !own.fit_at(place).try_quickly(address, run, counter) {
+                    fit_slowly(
+                        own,
+                        place,
+                        address,
+                        &self.below[own.position..],
+                        &Open { counter, ..self.top },
+                    );
+                }
             }
         }
-        self.refresh_following();
+        if has_left {
+            self.refresh_following();
+        }
     }
 
     /// As `take_rounds`, which must follow, for the nests whose calls are followed.
@@ -132,8 +150,10 @@ impl LoopStack {
             }
             for round in 0..if bent.is_empty() { 0 } else { rounds } {
                 for &(place, access) in &bent {
-                    let outer = &self.below[own.position..];
-                    fit(own, place, access.stream.address_in_round(round), outer, top_in(access, round));
+                    let (address, top) = (access.stream.address_in_round(round), top_in(access, round));
+                    if !own.fit_at(place).try_quickly(address, top.run, top.counter) {
+                        fit_slowly(own, place, address, &self.below[own.position..], &top);
+                    }
                 }
             }
         }

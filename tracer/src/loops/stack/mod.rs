@@ -84,6 +84,8 @@ pub(crate) struct LoopStack {
     spare_invocations: Vec<Invocation>,
     /// Of the invocations whose calls are followed, outermost first.
     callees: Vec<Callees>,
+    /// Kept for its capacity.
+    spare_callees: Callees,
     /// Whether any of those follows the running function.
     is_followed: bool,
     /// The last shape's id, and the instruction count at its end.
@@ -261,16 +263,23 @@ impl LoopStack {
             (self.instructions, forest.suspensions_in(root));
         self.invocation.is_abandoned = forest.has_untracked_in(root);
         self.invocation.samples_left = forest.samples_for(root);
+        self.invocation.may_follow_calls =
+            forest.nodes[root as usize].thin_invocations < review::MAX_THIN_INVOCATIONS;
     }
 
     /// The counters from the invocation's root to the innermost loop.
     fn counters(below: &[Open], top: &Open) -> [u64; MAX_DEPTH] {
         let mut counters = [0; MAX_DEPTH];
+        Self::write_counters(below, top, &mut counters);
         counters
-            .iter_mut()
-            .zip(below.iter().chain([top]))
-            .for_each(|(counter, open)| *counter = open.counter);
-        counters
+    }
+
+    /// The same in place, since a copy would have to wait for the stores. `None` if they are too many.
+    #[inline(always)]
+    fn write_counters<'c>(below: &[Open], top: &Open, room: &'c mut [u64; MAX_DEPTH]) -> Option<&'c [u64]> {
+        room.iter_mut().zip(below).for_each(|(counter, open)| *counter = open.counter);
+        *room.get_mut(below.len())? = top.counter;
+        room.get(..=below.len())
     }
 
     #[inline(always)]
@@ -319,20 +328,25 @@ impl LoopStack {
 
     /// Leaves the invocation empty.
     fn keep_shape(&mut self, is_linked: bool, forest: &mut Forest) {
-        let (callees, ended) = (self.take_callees(), &mut self.invocation);
+        let (mut callees, ended) = (self.take_callees(), &mut self.invocation);
         let is_whole = !ended.is_abandoned && ended.suspensions == forest.suspensions_in(ended.root);
         if is_whole
             && !ended.seen.is_empty()
             && let Some(mut shape) =
                 ended.take_shape(forest, self.instructions.wrapping_sub(ended.first_instruction))
         {
-            shape.calls = callees.and_then(|callees| callees.finish(forest)).unwrap_or_default();
+            shape.calls = callees.as_mut().and_then(|callees| callees.finish(forest)).unwrap_or_default();
             let previous =
                 self.previous.and_then(|(id, end)| Some((id, ended.first_instruction.checked_sub(end)?)));
             let id = forest.shapes.add(ended.root, shape, previous.filter(|_| is_linked));
             self.previous = if is_linked { id.map(|id| (id, self.instructions)) } else { self.previous };
         }
         ended.reset();
+        if let Some(callees) = callees {
+            let thin = &mut forest.nodes[callees.root as usize].thin_invocations;
+            *thin = if callees.are_thin() { thin.saturating_add(1) } else { 0 };
+            self.spare_callees = callees;
+        }
     }
 
     /// Counts iterations of the innermost loop that `arrive` was not told of, and instructions.
@@ -378,20 +392,21 @@ impl LoopStack {
         }
         let (fit, outer) = (&mut invocation.fits[slot as usize], &self.below[invocation.position..]);
         // A recursive call may have suspended the site's loop, so that its code counts for an outer one.
-        if outer.len() >= MAX_DEPTH || !fit.belongs_under(self.top.id(), outer.len() + 1) {
+        let room = &mut [0; MAX_DEPTH];
+        let Some(counters) = Self::write_counters(outer, &self.top, room)
+            .filter(|own| fit.belongs_under(self.top.id(), own.len()))
+        else {
             return invocation.is_abandoned = true;
-        }
+        };
         if fit.is_unseen() {
             invocation.seen.push(slot);
         }
-        let counters = &Self::counters(outer, &self.top)[..=outer.len()];
         if fit.is_irregular() {
             fit.observe(address, self.top.id(), self.top.run, counters);
             return;
         }
         // A busy site that fitted all through a long iteration may break early in a later one.
-        let is_long =
-            |open: &Open| open.counter > 0 && open.inner_iterations / open.counter >= LONG_ITERATION;
+        let is_long = |open: &Open| (1..=open.inner_iterations / LONG_ITERATION).contains(&open.counter);
         let long = outer.iter().rposition(is_long).filter(|_| fit.accesses >= LONG_ITERATION / 4);
         let unbroken = long.or(fit.level_of_full_table()).map(|level| (level, fit.without_table()));
         if fit.observe(address, self.top.id(), self.top.run, counters) {

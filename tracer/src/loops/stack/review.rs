@@ -6,6 +6,8 @@ use crate::loops::forest::Forest;
 
 /// After so many in a row, a nest's calls are no longer followed.
 pub(super) const MAX_VAIN_REVIEWS: u8 = 2;
+/// After so many in a row with thin calls, a nest's calls are followed again only after a long one.
+pub(super) const MAX_THIN_INVOCATIONS: u8 = 2;
 /// A longer call holds whole phases of the program.
 const MAX_CALL_INSTRUCTIONS: u64 = 1 << 23;
 /// Accesses that waste their lines matter if one comes in so many instructions.
