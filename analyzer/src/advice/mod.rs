@@ -135,7 +135,9 @@ fn advise_as_one(facts: &Facts) -> Advice {
         experiment.present_cost().optimized_cycles >= proposal::MIN_SPEEDUP * experiment.least_cycles()
     };
     let for_misses = |experiment: &&Experiment| {
-        let proposals: Vec<_> = rules::FOR_MISSES.par_iter().flat_map(|rule| rule(experiment)).collect();
+        let mut proposals: Vec<_> = rules::FOR_MISSES.par_iter().flat_map(|rule| rule(experiment)).collect();
+        // A plan that finds no access to change has no gain to compare.
+        proposals.retain(|own| !own.prediction.sites.is_empty());
         let changes = proposals.iter().map(|own| (own.kind(), own.prediction.speedup())).collect();
         (
             proposal::choose(experiment, proposals, run_cycles),
