@@ -227,6 +227,15 @@ fn measure_times_only_the_function_that_was_recorded() {
 }
 
 #[test]
+fn a_function_s_calls_outside_the_recorded_one_take_no_time() {
+    const SOURCE: &str = "tests/programs/look_alikes.c";
+    let folder = Folder::new();
+    folder.trace(&["--function", "few_roots"], &[&folder.build(SOURCE, &[])]);
+    let flops = loop_at(&folder.json("analyze", &[]), SOURCE, "// ROOTS")["flops"].as_f64().unwrap();
+    assert!((flops / 100_000.0 - 1.0).abs() < 0.01, "{flops}");
+}
+
+#[test]
 fn a_second_run_that_fails_or_does_other_work_leaves_the_trace_and_says_so() {
     for (argument, said) in [("fail", "the native run exited with 3"), ("skip", "another path")] {
         let (_, analysis) = measured(&Folder::new(), &[], &[argument], false);

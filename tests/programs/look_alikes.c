@@ -26,6 +26,10 @@ KERNEL void roots(double *y, const double *x) {
     for (int i = 0; i < SHORT; i++) y[i] = sqrt(x[i]); // ROOTS
 }
 
+KERNEL void few_roots(void) {
+    for (int round = 0; round < 100; round++) roots(to, from);
+}
+
 // The column's lines would fit the second level, but for their sets and pages.
 KERNEL double column(const double *table, long first) {
     double sum = 0;
@@ -41,5 +45,6 @@ int main(void) {
     for (int round = 0; round < 4; round++) unrolled(y, x), copy(y, x, LONG * sizeof *x);
     for (int round = 0; round < 8000; round++) calling(SHORT, to, from), roots(to, from);
     for (int first = 0; first < 2000; first++) sum += column(x, first);
+    few_roots();
     printf("%g\n", sum + y[7] + to[7]);
 }

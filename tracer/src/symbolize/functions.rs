@@ -57,7 +57,10 @@ pub(super) fn store(
         let share = |(kind, total): (usize, &f64)| {
             own.clone().map(|site| counts(site, kind)).sum::<f64>() / total.max(1.0)
         };
-        totals.iter().enumerate().map(share).fold(bytes_run(function) / all_bytes_run, f64::max)
+        // Instructions are also counted outside `--function`, and accesses are not.
+        let of_code =
+            if own.clone().any(|site| site.accesses > 0) { bytes_run(function) / all_bytes_run } else { 0.0 };
+        totals.iter().enumerate().map(share).fold(of_code, f64::max)
     };
     let is_editable =
         |function: &&FunctionReport| !process.modules[function.module as usize].binary.is_loader();

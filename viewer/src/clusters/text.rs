@@ -15,11 +15,11 @@ const SUMMARY_CLUSTERS: usize = 5;
 const SUMMARY_FROM_ONE_IN: u64 = 100;
 const SUMMARY_OVERLAPS: usize = 3;
 const LISTED_OVERLAPS: usize = 20;
-const CODE_WIDTH: usize = 38;
+const CODE_WIDTH: usize = 48;
 const DATA_WIDTH: usize = 28;
 const USERS_WIDTH: usize = 42;
 
-/// The largest clusters and the overlaps with most at stake, in at most 110 columns.
+/// The largest clusters and the overlaps with most at stake, in at most 120 columns.
 pub fn summary(facts: &Facts, clustering: &Clustering) -> String {
     if let Some(reason) = why_empty(clustering) {
         return format!("No clusters: {reason}.\n");

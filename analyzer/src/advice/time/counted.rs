@@ -65,6 +65,19 @@ pub(super) fn add_misses(facts: &Facts, part: &mut Part) {
     (part.cycles, part.is_counted) = (cost::overlapped(part.computing.0, part.waiting_cycles()), true);
 }
 
+/// Instructions are also counted outside `--function`. The accesses, which are not, tell what share of them was recorded.
+fn recorded_share(code: &Code) -> f64 {
+    let counts = |at: usize| {
+        code.sites_at(at)
+            .iter()
+            .map(move |site| (code.facts.sites[*site].accesses as f64, code.own_executions(at)))
+    };
+    let (accesses, executions) = (0..code.instructions.len())
+        .flat_map(counts)
+        .fold((0.0, 0.0), |sum, own| (sum.0 + own.0, sum.1 + own.1));
+    (accesses / f64::max(executions, 1.0)).min(1.0)
+}
+
 /// How often an instruction counts as work.
 fn work(code: &Code, at: usize, share: f64) -> f64 {
     let site =
@@ -74,14 +87,21 @@ fn work(code: &Code, at: usize, share: f64) -> f64 {
     of_role.unwrap_or(share * code.executions(at) as f64)
 }
 
-fn price_part(code: &Code, part: &mut Part, in_loop: Option<usize>, kernel: Option<&HotLoop>, least: f64) {
+fn price_part(
+    code: &Code,
+    part: &mut Part,
+    in_loop: Option<usize>,
+    kernel: Option<&HotLoop>,
+    [least, recorded]: [f64; 2],
+) {
     let facts = code.facts;
     let is_waiting = |site: &usize| facts.sites[*site].role == Some(SiteRole::Waiting);
     part.is_idle |= !part.sites.is_empty() && part.sites.iter().all(is_waiting);
     if part.is_idle || part.code.is_empty() {
         return add_misses(facts, part);
     }
-    let executed = Vec::from_iter(part.code.iter().map(|&(at, share)| (at, work(code, at, share))));
+    let executed =
+        Vec::from_iter(part.code.iter().map(|&(at, share)| (at, work(code, at, share * recorded))));
     executed.iter().for_each(|(at, times)| part.operations.count(&code.instructions[*at], *times));
     part.executed = executed.iter().map(|(_, times)| times).sum();
     let mut chain = (0.0, Bottleneck::Instructions);
@@ -116,11 +136,14 @@ pub(super) fn price(facts: &Facts, codes: &[Code], kernels: &[HotLoop], parts: &
         .map(|own| ((std::ptr::from_ref(own.code).addr(), own.loop_at(own.kernel.innermost())), own))
         .collect();
     let least = MIN_STUDIED_SHARE * cost::run_instructions(facts);
+    let recorded = Vec::from_iter(
+        codes.iter().map(|code| facts.run.function.as_ref().map_or(1.0, |_| recorded_share(code))),
+    );
     parts.par_iter_mut().for_each(|part| {
         if let Owner::Stored { function, in_loop } = part.owner {
             let code = &codes[function];
             let kernel = in_loop.and_then(|index| by_leaf.get(&(std::ptr::from_ref(code).addr(), index)));
-            price_part(code, part, in_loop, kernel.copied(), least);
+            price_part(code, part, in_loop, kernel.copied(), [least, recorded[function]]);
         }
     });
 }
