@@ -67,7 +67,8 @@ impl<'b> Provenance<'b> {
         self.starts[index]..self.starts.get(index + 1).copied().unwrap_or(self.operations.len())
     }
 
-    /// Returns each block's successors. A jump through a table leads to the blocks that nothing else reaches.
+    /// Returns each block's successors. Jumps through a table lead to one more, empty block, and from there to those
+    /// that nothing else reaches: an interpreter has hundreds of both.
     fn find_blocks(&mut self) -> Vec<Vec<usize>> {
         let (count, own) = (self.operations.len(), |at: usize| self.operations[at].instruction);
         let is_final = |at: usize| own(at).flow() == Flow::Call && (self.image.is_final)(own(at).address());
@@ -87,17 +88,19 @@ impl<'b> Provenance<'b> {
         };
         let mut successors: Vec<Vec<usize>> = (0..self.starts.len()).map(following).collect();
         let reached = BTreeSet::from_iter(successors.iter().flatten().copied());
+        let dispatch = self.starts.len();
         for (index, next) in successors.iter_mut().enumerate() {
-            if own(last(index)).flow() == Flow::IndirectJump {
-                next.extend((1..self.starts.len()).filter(|block| !reached.contains(block)));
-            }
+            next.extend((own(last(index)).flow() == Flow::IndirectJump).then_some(dispatch));
         }
+        successors.push((1..dispatch).filter(|block| !reached.contains(block)).collect());
+        self.starts.push(count);
         successors
     }
 
     fn solve(&mut self, successors: &[Vec<usize>]) -> Option<()> {
         self.states = vec![None; self.starts.len()];
-        *self.states.first_mut()? = Some(State::at_entry());
+        self.operations.first()?;
+        self.states[0] = Some(State::at_entry());
         let mut pending = BTreeSet::from([0]);
         for _ in 0..MAX_VISITS_PER_BLOCK * self.starts.len() {
             let Some(index) = pending.pop_first() else { return Some(()) };

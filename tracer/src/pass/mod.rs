@@ -152,7 +152,7 @@ impl Recorder {
         let mut withheld = FxHashSet::default();
         for process in running {
             if self.sums.is_apart(process.id(), &process.program, process.time) {
-                self.writer.describe(process.report(self));
+                self.writer.describe(ProcessReport { is_running: true, ..process.report(self) });
             } else {
                 withheld.insert(process.id());
             }

@@ -70,6 +70,8 @@ pub(crate) struct ProcessReport {
     pub(crate) sites: Vec<SiteReport>,
     pub(crate) arrays: Vec<ArrayReport>,
     pub(crate) has_unnamed_blocks: bool,
+    /// At a checkpoint. Another report follows, unless the tracer is killed.
+    pub(crate) is_running: bool,
     /// Their shapes name sites by stored id.
     pub(crate) functions: Vec<FunctionReport>,
     pub(crate) timer: TimerReport,
@@ -343,6 +345,7 @@ impl Process {
             sites.iter().filter(|site| site.instruction_address == 0).map(|site| site.accesses).sum();
         let instructions = self.code.as_ref().map_or(0, |code| code.instructions()) + self.block_instructions;
         ProcessReport {
+            is_running: false,
             id: self.id,
             pid: self.pid,
             parent: self.parent,

@@ -31,6 +31,8 @@ const CHECKPOINT_GAP: Duration = Duration::from_millis(1000);
 /// After a checkpoint, the thread rests this many times as long as it worked, but never longer than the run
 /// has lasted: a kill of the tracer then loses at most about half of it.
 const REST_PER_WORK: u32 = 30;
+/// Naming the data at each access would hold up a shorter run at its checkpoints.
+const NAMES_AFTER: Duration = Duration::from_secs(30);
 /// Parsing a system library's DWARF can take longer than a whole short run. It is done once the library has
 /// this share of a process's accesses or misses; its functions are named in any case.
 const SYSTEM_LIBRARY_SHARE: f64 = 0.2;
@@ -75,6 +77,9 @@ fn serve(
                 processes.note(&process);
             }
             Task::Describe(process) => {
+                if !process.is_running || born.elapsed() > NAMES_AFTER {
+                    names.variables.update(&process, &mut positions);
+                }
                 describe(&process, &mut names, &mut positions, &mut stored, &database)?;
                 losses.extend(losses::of(&process));
                 last_description = started.elapsed();
@@ -146,7 +151,6 @@ fn describe(
     database: &Database,
 ) -> Result<(), WriteError> {
     let matters = modules_that_matter(process);
-    names.variables.update(process, positions);
     let generated = names.perf_maps.as_mut().map(|maps| maps.names(process)).unwrap_or_default();
     let mut position_of = |module: Option<u32>, address: u64, label: &Option<Label>| {
         let label =

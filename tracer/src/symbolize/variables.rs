@@ -15,6 +15,8 @@ use crate::pass::{ProcessReport, SiteReport};
 /// A function is busy if it has a site with one in this many of the process's accesses, or of its misses at any level.
 const BUSY_ONE_IN: u64 = 2000;
 const MAX_FUNCTIONS: usize = 64;
+/// An interpreter's loop has thousands of lines that run, and none that stands out.
+const MAX_LINES_PER_FUNCTION: usize = 128;
 /// In a busy function, a site with less than one in this many of the busiest one's accesses is left out.
 const NEGLIGIBLE_ONE_IN: u64 = 1000;
 
@@ -24,8 +26,8 @@ pub(super) struct Variables {
     known: FxHashMap<(usize, u64, bool), Option<Arc<str>>>,
 }
 
-/// By module and the function's address.
-fn busy_functions(process: &ProcessReport) -> Vec<(u32, Vec<&SiteReport>)> {
+/// By module and the function's address. Each site has its weight.
+fn busy_functions(process: &ProcessReport) -> Vec<(u32, Vec<(&SiteReport, u64)>)> {
     let counts =
         |site: &SiteReport| Vec::from_iter([site.accesses].into_iter().chain(site.misses.iter().copied()));
     let mut totals = process.sites.first().map_or_else(Vec::new, |site| vec![0u64; counts(site).len()]);
@@ -53,7 +55,16 @@ fn busy_functions(process: &ProcessReport) -> Vec<(u32, Vec<&SiteReport>)> {
     });
     let mut ranked = Vec::from_iter(weighed.filter(|(weight, ..)| weight.0 > 0));
     ranked.sort_by_key(|(weight, ..)| *weight);
-    ranked.into_iter().take(MAX_FUNCTIONS).map(|(_, module, sites)| (module, sites)).collect()
+    let with_weights = |sites: Vec<_>| sites.into_iter().map(|site| (site, shares(site))).collect();
+    ranked.into_iter().take(MAX_FUNCTIONS).map(|(_, module, sites)| (module, with_weights(sites))).collect()
+}
+
+#[derive(Default)]
+struct Line {
+    accesses: Vec<Access>,
+    /// Its sites' shares, and then their accesses.
+    weight: (u64, u64),
+    is_new: bool,
 }
 
 impl Variables {
@@ -71,23 +82,23 @@ impl Variables {
         let mut by_module: BTreeMap<u32, BTreeSet<Access>> = BTreeMap::new();
         for (index, sites) in busy_functions(process) {
             let module = &process.modules[index as usize];
-            let keyed = Vec::from_iter(
-                sites.iter().filter_map(|site| Some((Self::key(process, site)?, site.last_address))),
-            );
-            let mut line_of = |address: u64| {
+            let mut lines: BTreeMap<_, Line> = BTreeMap::new();
+            for (site, weight) in sites {
+                let Some(key @ (_, address, is_store)) = Self::key(process, site) else { continue };
                 let frame = positions.lines.frames(&module.binary, address).into_iter().find(Frame::is_users);
-                frame.map(|own| (own.file, own.line))
-            };
-            let new = keyed.iter().filter(|(key, _)| !self.known.contains_key(key));
-            let new = BTreeSet::from_iter(new.map(|((_, address, _), _)| line_of(*address)));
-            for ((_, address, is_store), last) in keyed {
-                if !new.is_empty() && new.contains(&line_of(address)) {
-                    let touched = module.range().contains(&last).then(|| module.file_address(last));
-                    by_module.entry(index).or_default().insert(Access { address, is_store, touched });
-                }
+                let line = lines.entry(frame.map(|own| (own.file, own.line))).or_default();
+                let last = site.last_address;
+                let touched = module.range().contains(&last).then(|| module.file_address(last));
+                line.accesses.push(Access { address, is_store, touched });
+                line.weight = (line.weight.0 + weight, line.weight.1 + site.accesses);
+                line.is_new |= !self.known.contains_key(&key);
             }
+            let mut lines = Vec::from_iter(lines.into_values());
+            lines.sort_by_key(|line| Reverse(line.weight));
+            let new = lines.into_iter().take(MAX_LINES_PER_FUNCTION).filter(|line| line.is_new);
+            by_module.entry(index).or_default().extend(new.flat_map(|line| line.accesses));
         }
-        for (index, accesses) in by_module {
+        for (index, accesses) in by_module.into_iter().filter(|(_, own)| !own.is_empty()) {
             let (binary, accesses) = (&process.modules[index as usize].binary, Vec::from_iter(accesses));
             let names = naming::of_accesses(binary, &accesses, &mut positions.lines, &mut positions.sources);
             let keys = accesses.iter().map(|own| (key_of(binary), own.address, own.is_store));

@@ -13,6 +13,8 @@ use crate::provenance::{Precision, Provenance, Root, State, Value};
 const MAX_HOPS: usize = 4;
 /// Bounds the search among the places of a pointer that is copied all over.
 const MAX_PLACES: usize = 8;
+/// In all. A search that is cut short gives no answer.
+const MAX_SEARCHED: usize = 400;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Subject {
@@ -225,7 +227,9 @@ impl<'f, 'u, 'd> Function<'f, 'u, 'd> {
         visible: &Visible<'u, 'd>,
         state: Option<&State>,
         hops: usize,
-    ) -> Vec<Found<'u, 'd>> {
+        budget: &mut usize,
+    ) -> Option<Vec<Found<'u, 'd>>> {
+        *budget = budget.checked_sub(1)?;
         let mut found =
             shared_root(value).map_or_else(Vec::new, |root| self.find_in_place(root, value, visible));
         let is_part = |own: &Value| {
@@ -243,7 +247,7 @@ impl<'f, 'u, 'd> Function<'f, 'u, 'd> {
         for (place, added) in
             roots.flat_map(|root| self.provenance.places_of(*root, state).into_iter().take(MAX_PLACES))
         {
-            for outer in self.find(&place, visible, state, hops - 1) {
+            for outer in self.find(&place, visible, state, hops - 1, budget)? {
                 found.extend(self.paths.pointee(outer.object, outer.offset).map(|object| Found {
                     object,
                     offset: value.offset.wrapping_sub(added),
@@ -253,7 +257,7 @@ impl<'f, 'u, 'd> Function<'f, 'u, 'd> {
                 }));
             }
         }
-        found
+        Some(found)
     }
 
     pub(super) fn answer(&self, Question { address, subject }: &Question) -> Option<Sighting> {
@@ -290,8 +294,9 @@ impl<'f, 'u, 'd> Function<'f, 'u, 'd> {
             let members = members.filter(|(_, is_array)| *is_array || is_implicit).map(|(own, _)| own);
             Candidate { path: object.path, members: members.unwrap_or_default(), level, is_sure, is_base }
         };
-        let candidates: Vec<_> =
-            self.find(&value, &visible, now, MAX_HOPS).into_iter().map(candidate).collect();
+        let mut budget = MAX_SEARCHED;
+        let found = self.find(&value, &visible, now, MAX_HOPS, &mut budget)?;
+        let candidates = Vec::from_iter(found.into_iter().map(candidate));
         let pointer = if shared_root(&value).is_some() { Vec::new() } else { value.roots };
         Some(Sighting {
             candidates,

@@ -203,7 +203,11 @@ impl SampleRecorder {
     /// Makes the file whole as of now, so that it survives a kill of the tracer. Cheap to call often.
     pub(crate) fn checkpoint(&mut self, run: &Run) {
         if (self.accesses() > 0 || self.recorder.keeps_empty) && !self.recorder.is_cooling_down() {
-            self.processes.values().for_each(|process| self.describe(process));
+            for process in self.processes.values() {
+                self.recorder
+                    .writer
+                    .describe(ProcessReport { is_running: true, ..process.report(&self.options) });
+            }
             self.recorder.checkpoint([].into_iter(), run);
         }
     }
