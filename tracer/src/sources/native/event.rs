@@ -50,17 +50,22 @@ pub(super) enum Kind {
     },
 }
 
+/// Enough for the frames of the callers in most programs.
+pub(super) const DEEP_STACK_BYTES: u32 = 32 << 10;
+
 pub(super) struct TimerSample {
     pub(super) tid: u32,
     /// The next instruction to run.
     pub(super) instruction_address: u64,
-    /// The CPU time that the sample stands for.
+    /// The CPU time that the sample stands for. 0 for one that is taken only for its stack.
     pub(super) nanoseconds: u64,
     /// `None` in 32-bit code.
     pub(super) registers: Option<Registers>,
     pub(super) stack_address: u64,
     /// A copy of the top of the stack, from `stack_address` up.
     pub(super) stack: Vec<u8>,
+    /// Whether the copy has `DEEP_STACK_BYTES`, unless the stack ends before, or has a page that was never touched.
+    pub(super) is_deep: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

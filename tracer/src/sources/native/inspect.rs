@@ -111,6 +111,7 @@ pub(super) fn memory(tid: u32, address: u64, length: usize) -> Vec<u8> {
     let remote = [RemoteIoVec { base: address as usize, len: length }];
     let copied = process_vm_readv(Pid::from_raw(tid as i32), &mut [IoSliceMut::new(&mut bytes)], &remote);
     bytes.truncate(copied.unwrap_or(0));
+    bytes.shrink_to_fit();
     bytes
 }
 

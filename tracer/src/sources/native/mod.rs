@@ -64,6 +64,12 @@ impl Recording {
         self.started.get_or_insert(time);
         match kind {
             Kind::Sample(sample) => {
+                if sample.is_deep {
+                    // The callers' frames are in this sample's copy of the stack.
+                }
+                if sample.nanoseconds == 0 {
+                    return;
+                }
                 let (thread, instruction_address) = (sample.tid, sample.instruction_address);
                 let nanoseconds = sample.nanoseconds + self.throttling.take_missed_nanoseconds(thread);
                 let tick = Tick { time, pid, thread, instruction_address, nanoseconds };

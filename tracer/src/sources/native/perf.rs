@@ -13,21 +13,23 @@ use nix::libc;
 use perf_event_open_sys::bindings::{self as sys, perf_event_attr, perf_event_mmap_page};
 use perf_event_open_sys::perf_event_open;
 
-use super::event::{Event, Kind, Mapping, TimerSample, now};
+use super::event::{DEEP_STACK_BYTES, Event, Kind, Mapping, TimerSample, now};
 use super::statuses::Statuses;
 use crate::c_string::until_nul;
 
 /// A prime, so that it keeps no step with the kernel's tick or the program's own timers.
 pub(super) const PERIOD_NANOSECONDS: u64 = 500_009;
+const DEEP_PERIOD_NANOSECONDS: u64 = 10_000_019;
 const STACK_BYTES: u32 = 256;
 const PAGE_BYTES: usize = 4096;
-/// An unprivileged user may lock 512 KiB for each CPU, which several runs at once have to share.
-const RING_PAGES: [usize; 3] = [128, 32, 8];
+/// An unprivileged user may lock 512 KiB for each CPU, which several runs at once have to share. Deep samples
+/// have the second ring of a pair, so that they never crowd out a sample that carries time.
+const RING_PAGES: [[usize; 2]; 4] = [[128, 128], [32, 64], [8, 16], [8, 0]];
 const READ_EVERY: Duration = Duration::from_millis(8);
 /// A record gets its time just before it is written, so the newest ones may still lack predecessors.
 const SETTLING_NANOSECONDS: u64 = 1_000_000;
 
-fn open_event(cpu: usize) -> io::Result<OwnedFd> {
+fn open_event(cpu: usize, is_deep: bool) -> io::Result<OwnedFd> {
     let fields = sys::PERF_SAMPLE_TID | sys::PERF_SAMPLE_TIME | sys::PERF_SAMPLE_REGS_USER;
     let mut attributes = perf_event_attr {
         type_: sys::PERF_TYPE_SOFTWARE,
@@ -36,11 +38,11 @@ fn open_event(cpu: usize) -> io::Result<OwnedFd> {
         sample_type: (fields | sys::PERF_SAMPLE_STACK_USER).into(),
         // From ax to ip, and r8 to r15.
         sample_regs_user: 0xff_01ff,
-        sample_stack_user: STACK_BYTES,
+        sample_stack_user: if is_deep { DEEP_STACK_BYTES } else { STACK_BYTES },
         clockid: libc::CLOCK_MONOTONIC,
         ..perf_event_attr::default()
     };
-    attributes.sample_period = PERIOD_NANOSECONDS;
+    attributes.sample_period = if is_deep { DEEP_PERIOD_NANOSECONDS } else { PERIOD_NANOSECONDS };
     attributes.set_disabled(1);
     attributes.set_enable_on_exec(1);
     attributes.set_inherit(1);
@@ -48,12 +50,14 @@ fn open_event(cpu: usize) -> io::Result<OwnedFd> {
     attributes.set_exclude_hv(1);
     attributes.set_use_clockid(1);
     attributes.set_sample_id_all(1);
-    attributes.set_task(1);
-    attributes.set_comm(1);
-    attributes.set_comm_exec(1);
-    attributes.set_mmap(1);
-    attributes.set_mmap2(1);
-    attributes.set_mmap_data(1);
+    if !is_deep {
+        attributes.set_task(1);
+        attributes.set_comm(1);
+        attributes.set_comm_exec(1);
+        attributes.set_mmap(1);
+        attributes.set_mmap2(1);
+        attributes.set_mmap_data(1);
+    }
     // SAFETY: `attributes` outlives the call, and the descriptor that it returns has no other owner.
     unsafe {
         match perf_event_open(&raw mut attributes, 0, cpu as i32, -1, sys::PERF_FLAG_FD_CLOEXEC.into()) {
@@ -87,23 +91,30 @@ impl Ring {
     }
 }
 
-pub(super) struct Timers(Vec<Ring>);
+pub(super) struct Timers {
+    rings: Vec<Ring>,
+    deep_rings: Vec<Ring>,
+}
 
 impl Timers {
     /// The timers are set on the calling thread, switched off. The next process that it starts inherits them,
     /// and its `exec` switches them on, for all its threads and descendants.
     pub(super) fn open() -> io::Result<Self> {
         let cpus = nix::unistd::sysconf(nix::unistd::SysconfVar::_NPROCESSORS_CONF)?.unwrap_or(1) as usize;
-        let with_pages = |pages: usize| {
+        let rings = |pages: usize, is_deep: bool| {
             let is_offline = |event: &io::Result<OwnedFd>| {
                 event.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::ENODEV))
             };
             let ring = |event: io::Result<OwnedFd>| {
                 Ok(Ring(MmapOptions::new().len((1 + pages) * PAGE_BYTES).map_raw(&event?)?))
             };
-            let events = (0..cpus).map(open_event).filter(|event| !is_offline(event));
+            let events = (0..cpus).map(|cpu| open_event(cpu, is_deep)).filter(|event| !is_offline(event));
             let rings: Vec<Ring> = events.map(ring).collect::<io::Result<_>>()?;
-            if rings.is_empty() { Err(io::Error::from_raw_os_error(libc::ENODEV)) } else { Ok(Self(rings)) }
+            if rings.is_empty() { Err(io::Error::from_raw_os_error(libc::ENODEV)) } else { Ok(rings) }
+        };
+        let with_pages = |[pages, deep_pages]: [usize; 2]| {
+            let deep_rings = if deep_pages > 0 { rings(deep_pages, true)? } else { Vec::new() };
+            Ok(Self { rings: rings(pages, false)?, deep_rings })
         };
         RING_PAGES[1..]
             .iter()
@@ -117,7 +128,10 @@ impl Timers {
         loop {
             let is_last = stop.load(Ordering::Acquire);
             let settled = if is_last { u64::MAX } else { now() - SETTLING_NANOSECONDS };
-            self.0.iter().for_each(|ring| waiting.extend(records(&ring.take()).filter_map(decode)));
+            self.rings.iter().for_each(|ring| waiting.extend(records(&ring.take()).filter_map(decode)));
+            self.deep_rings
+                .iter()
+                .for_each(|ring| waiting.extend(records(&ring.take()).filter_map(decode_deep)));
             waiting.sort_by_key(|event| event.time);
             let mut ready: Vec<Event> =
                 waiting.drain(..waiting.partition_point(|event| event.time < settled)).collect();
@@ -155,6 +169,7 @@ fn decode(record: &[u64]) -> Option<Event> {
                 registers: (abi as u32 == sys::PERF_SAMPLE_REGS_ABI_64).then_some(registers),
                 stack_address: sp,
                 stack: stack.get(..*last as usize)?.to_vec(),
+                is_deep: false,
             }))
         }
         (sys::PERF_RECORD_MMAP2, &[start, length, file_offset, _, _, _, protection, ref name @ ..]) => {
@@ -184,6 +199,14 @@ fn decode(record: &[u64]) -> Option<Event> {
         _ => return None,
     };
     Some(Event { time, pid, kind })
+}
+
+/// Deep samples carry no time, so neither their loss nor their throttling matters.
+fn decode_deep(record: &[u64]) -> Option<Event> {
+    let mut event = decode(record)?;
+    let Kind::Sample(sample) = &mut event.kind else { return None };
+    (sample.nanoseconds, sample.is_deep) = (0, true);
+    Some(event)
 }
 
 #[cfg(test)]

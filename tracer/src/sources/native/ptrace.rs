@@ -18,7 +18,7 @@ use nix::sys::wait::{Id, WaitPidFlag as Flags, WaitStatus, waitid};
 use nix::unistd::Pid;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::event::{Event, Kind, Mapping, Shared, TimerSample, now};
+use super::event::{DEEP_STACK_BYTES, Event, Kind, Mapping, Shared, TimerSample, now};
 use super::inspect::{self, Status};
 use super::redirect::Redirections;
 use super::restart::Calls;
@@ -36,7 +36,6 @@ const MAPS_EVERY_NANOSECONDS: u64 = 50_000_000;
 const SEND_EVERY_NANOSECONDS: u64 = 4_000_000;
 /// Leaf functions keep their variables in this much room under the stack pointer.
 const RED_ZONE_BYTES: u64 = 128;
-const STACK_BYTES: usize = 512;
 /// How long the sampler waits, as it leaves, for the threads that it has interrupted.
 const LEAVING_NANOSECONDS: u64 = 1_000_000_000;
 /// What a stop at a system call reports as its signal.
@@ -317,7 +316,8 @@ impl Interrupter {
             nanoseconds,
             registers: (cs == CODE_SEGMENT_64).then_some(registers),
             stack_address,
-            stack: inspect::memory(tid, stack_address, STACK_BYTES),
+            stack: inspect::memory(tid, stack_address, DEEP_STACK_BYTES as usize),
+            is_deep: true,
         };
         self.report(pid, Kind::Sample(Box::new(sample)));
     }
