@@ -3,14 +3,16 @@
 use std::ffi::OsString;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use stridescope_cache::CacheSpec;
 use stridescope_lab::machine::Load;
+use stridescope_store::facts::Phase;
 use stridescope_store::{Content, TraceFile};
 use stridescope_tracer::{Backend, Progress, TraceOptions};
 use stridescope_viewer::progress::ProgressLine;
 
-use crate::values::{one_of, step};
+use crate::values::{count, one_of, positive_count, seconds, step};
 
 #[derive(clap::Args)]
 #[group(id = "trace")]
@@ -24,6 +26,18 @@ pub struct Args {
     /// Record only while a function that matches is on the stack
     #[arg(long, value_name = "GLOB")]
     function: Option<String>,
+    /// Leave out the first N calls of the --function
+    #[arg(long, value_name = "N", requires = "function", value_parser = count, allow_negative_numbers = true)]
+    skip_calls: Option<u64>,
+    /// Record only M calls of the --function
+    #[arg(long, value_name = "M", requires = "function", value_parser = positive_count, allow_negative_numbers = true)]
+    calls: Option<NonZeroU64>,
+    /// Start to record this long after the program starts
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    delay: Option<Duration>,
+    /// Record for this long; the program then runs on
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    duration: Option<Duration>,
     /// Where the accesses come from
     #[arg(long, default_value = "auto", value_parser = one_of(Backend::ALL, Backend::name))]
     backend: Backend,
@@ -60,6 +74,12 @@ pub fn run(
     (options.backend, options.every) = (args.backend, args.every);
     (options.function, options.cache) = (args.function, args.cache);
     (options.event, options.mpi, options.measure) = (args.event, args.mpi, args.measure);
+    options.phase = Phase {
+        skip_calls: args.skip_calls.unwrap_or(0),
+        calls: args.calls,
+        delay_seconds: args.delay.as_ref().map(Duration::as_secs_f64),
+        duration_seconds: args.duration.as_ref().map(Duration::as_secs_f64),
+    };
     let mut line = ProgressLine::default();
     let mut show = |progress: Progress| {
         line.show(progress);

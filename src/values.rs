@@ -24,6 +24,14 @@ pub fn step(text: &str) -> Result<NonZeroU64, &'static str> {
     text.parse().map_err(|_| "give a whole number from 1 up, such as 1009")
 }
 
+pub fn count(text: &str) -> Result<u64, &'static str> {
+    text.parse().map_err(|_| "give a whole number from 0 up, such as 3")
+}
+
+pub fn positive_count(text: &str) -> Result<NonZeroU64, &'static str> {
+    text.parse().map_err(|_| "give a whole number from 1 up, such as 3")
+}
+
 pub fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
     number

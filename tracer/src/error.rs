@@ -26,6 +26,10 @@ pub enum TraceError {
         "no sample fell in a function matching `{0}`, so nothing was recorded; check the name, and name a function that does the work itself, since timer samples do not show callers"
     )]
     NoSampleMatches(String),
+    #[error(
+        "this backend cannot record a phase; use --backend probe or --backend native, or leave out --skip-calls, --calls, --delay and --duration"
+    )]
+    NoPhases,
     /// By this signal.
     #[error("the program was stopped before it began, so nothing was recorded")]
     StoppedEarly(i32),

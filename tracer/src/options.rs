@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
 use stridescope_cache::CacheSpec;
-use stridescope_store::facts::Run;
+use stridescope_store::facts::{Phase, Run};
 
 use crate::launch::{self, with_rank};
 
@@ -50,6 +50,7 @@ pub struct TraceOptions {
     pub every: Option<NonZeroU64>,
     /// Records only while a function that matches this glob is on the stack.
     pub function: Option<String>,
+    pub phase: Phase,
     /// Without it, this machine's caches.
     pub cache: Option<CacheSpec>,
     /// An event for perf-mem to sample in place of loads and stores. With it, `Auto` means perf-mem.
@@ -70,6 +71,7 @@ impl TraceOptions {
             backend: Backend::Auto,
             every: None,
             function: None,
+            phase: Phase::default(),
             cache: None,
             event: None,
             mpi: false,
@@ -84,6 +86,7 @@ impl TraceOptions {
             command: self.command.iter().map(|word| word.to_string_lossy().into()).collect(),
             source: backend.name().into(),
             function: self.function.clone(),
+            phase: self.phase,
             launch: launch::of_this_process(),
             ..Run::default()
         }

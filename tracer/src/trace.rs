@@ -69,6 +69,9 @@ pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Resu
     let name = options.command.first().map(AsRef::<OsStr>::as_ref).unwrap_or_default();
     let program = sources::find_program(name)?;
     let source = choose(options, &program, progress)?;
+    if !options.phase.is_whole() && !source.records_phases() {
+        return Err(TraceError::NoPhases);
+    }
     let wrapper = options.mpi.then(|| Wrapper::prepare(&options.command)).transpose()?;
     let environment = wrapper.iter().flat_map(|wrapper| wrapper.environment(source.keeps_native_speed()));
     let options = &TraceOptions { environment: environment.collect(), ..options.clone() };

@@ -7,6 +7,7 @@ mod labels;
 mod machine;
 mod named;
 mod nests;
+mod phase;
 mod ranks;
 mod table;
 mod threads;
@@ -24,6 +25,7 @@ pub use nests::{
     AddressSample, Call, Field, Formula, Function, Instruction, Loop, LoopRuns, Predecessor, Record, Shape,
     SiteShape,
 };
+pub use phase::Phase;
 pub use ranks::{
     Launch, MergedRank, MpiEvent, MpiInterval, MpiRank, MpiRole, MpiSite, Team, absent_ranks, named_ranks,
 };
@@ -83,6 +85,8 @@ pub struct Run {
     pub cache: Option<CacheSpec>,
     /// The `--function` pattern.
     pub function: Option<String>,
+    #[serde(skip_serializing_if = "Phase::is_whole")]
+    pub phase: Phase,
     /// The `--event` that perf sampled.
     pub event: Option<String>,
     /// perf took one sample in this many events. Absent if it aimed at a rate, or if that is unknown.

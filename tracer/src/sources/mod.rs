@@ -30,6 +30,11 @@ pub(crate) trait Source {
         true
     }
 
+    /// Whether it can keep to a [`Phase`](stridescope_store::facts::Phase).
+    fn records_phases(&self) -> bool {
+        false
+    }
+
     /// Runs the program to its end, and stores its trace.
     fn record(&self, request: Request) -> Result<Traced, TraceError>;
 }
