@@ -62,7 +62,7 @@ enum Command {
         #[command(flatten)]
         format: analyze::Format,
         /// Show the progress in a window, and open the trace there
-        #[arg(long)]
+        #[arg(long, conflicts_with = "pid")]
         view: bool,
     },
     /// Trace a program into a file
@@ -70,6 +70,8 @@ enum Command {
         after_help = "Example:\n  stridescope trace -o heat.db --cache L1=48K:12:64,L2=1M:16:64 -- ./heat 500"
     )]
     Trace(trace::Args),
+    #[command(name = stridescope_tracer::ATTACH_COMMAND, hide = true)]
+    AttachHelper { pid: u32 },
     /// Make a trace from another tool's file: lackey, perf, Pin, Dinero, CSV or gprof
     #[command(after_help = "Example:\n  stridescope import lackey.log.gz -o matmul.db --exe ./matmul")]
     Import(import::Args),
@@ -131,6 +133,10 @@ fn execute(matches: &ArgMatches, viewer: &mut record::Viewer) -> anyhow::Result<
             }
         }
         Command::Trace(trace) => trace::run(trace, &|_| {}, analyze::headline),
+        Command::AttachHelper { pid } => {
+            stridescope_tracer::help_attach(pid);
+            Ok(0)
+        }
         Command::Import(args) => import::run(args),
         Command::Export(args) => export::run(&args),
         Command::Merge(args) => merge::run(&args),

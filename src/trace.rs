@@ -12,7 +12,7 @@ use stridescope_store::{Content, TraceFile};
 use stridescope_tracer::{Backend, Progress, TraceOptions};
 use stridescope_viewer::progress::ProgressLine;
 
-use crate::values::{count, one_of, positive_count, seconds, step};
+use crate::values::{count, one_of, positive_count, process_id, seconds, step};
 
 #[derive(clap::Args)]
 #[group(id = "trace")]
@@ -53,8 +53,12 @@ pub struct Args {
     /// Run the program a second time, natively and without its output, to measure each loop's real time
     #[arg(long)]
     measure: bool,
+    /// Sample this running process natively, until --duration ends, Ctrl-C or its own end, and leave it running
+    #[arg(long, value_name = "PID", value_parser = process_id, allow_negative_numbers = true)]
+    #[arg(conflicts_with_all = ["command", "skip_calls", "calls", "event", "mpi", "measure"])]
+    pid: Option<u32>,
     /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    #[arg(required_unless_present = "pid", trailing_var_arg = true, value_name = "PROGRAM")]
     #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     command: Vec<OsString>,
 }
@@ -74,6 +78,7 @@ pub fn run(
     (options.backend, options.every) = (args.backend, args.every);
     (options.function, options.cache) = (args.function, args.cache);
     (options.event, options.mpi, options.measure) = (args.event, args.mpi, args.measure);
+    options.pid = args.pid;
     options.phase = Phase {
         skip_calls: args.skip_calls.unwrap_or(0),
         calls: args.calls,

@@ -32,6 +32,11 @@ pub fn positive_count(text: &str) -> Result<NonZeroU64, &'static str> {
     text.parse().map_err(|_| "give a whole number from 1 up, such as 3")
 }
 
+pub fn process_id(text: &str) -> Result<u32, &'static str> {
+    let id = text.parse::<i32>().ok().filter(|id| *id > 0);
+    id.map(i32::unsigned_abs).ok_or("give one process's id, as `pgrep -a NAME` lists them")
+}
+
 pub fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
     number

@@ -39,6 +39,12 @@ pub fn analysis(folder: &Folder, sampler: &str, arguments: &[&str]) -> Value {
     analysis
 }
 
+/// The CPU time in a function's own code.
+pub fn seconds_in(analysis: &Value, function: &str) -> f64 {
+    let lines = list(analysis, "lines").iter().filter(|line| line["function"] == function);
+    lines.filter_map(|line| line["seconds"].as_f64()).sum()
+}
+
 fn seconds_at(analysis: &Value, mark: &str) -> f64 {
     line_of(analysis, SOURCE, mark)["seconds"].as_f64().unwrap()
 }
@@ -143,7 +149,6 @@ fn function_and_every_narrow_what_is_stored() {
     let (folder, sampler) = (built(&[]), samplers()[0]);
     let found = analysis(&folder, sampler, &["--function", "by_col*", "--every", "7", PROGRAM, "healthy"]);
     assert!(list(&found, "lines").iter().all(|line| line["function"] == "by_columns"));
-    assert!(found["warnings"].to_string().contains("leaves out the functions that a match calls"));
     assert_eq!(found["totals"]["rows"], found["totals"]["accesses"].as_u64().unwrap().div_ceil(7));
     let said = refusal(&mut native(&folder, sampler, &["--function", "absent", PROGRAM, "spin"]), 125);
     assert!(said.contains("no sample fell in a function matching `absent`"), "{said}");

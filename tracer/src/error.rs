@@ -22,10 +22,9 @@ pub enum TraceError {
         bare = .0.trim_matches('*')
     )]
     NoMatch(String),
-    #[error(
-        "no sample fell in a function matching `{0}`, so nothing was recorded; check the name, and name a function that does the work itself, since timer samples do not show callers"
-    )]
-    NoSampleMatches(String),
+    /// The native source got no sample of the function or the phase that was asked for.
+    #[error("{0}")]
+    NotSampled(String),
     #[error(
         "this backend cannot record a phase; use --backend probe or --backend native, or leave out --skip-calls, --calls, --delay and --duration"
     )]

@@ -30,6 +30,7 @@ pub use options::{Backend, TraceOptions};
 pub use problem::Problem;
 pub use progress::{Progress, Traced};
 pub use sources::find_program;
+pub use sources::native::{ATTACH_COMMAND, help_attach};
 pub use sources::probe::build::ensure_built as ensure_probe;
 #[cfg(any(test, fuzzing))]
 pub use sources::probe::fuzzing;

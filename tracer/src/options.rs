@@ -42,6 +42,8 @@ impl Backend {
 pub struct TraceOptions {
     /// The program and its arguments.
     pub command: Vec<OsString>,
+    /// A running process, to be sampled natively in place of a command.
+    pub pid: Option<u32>,
     /// `%p` stands for the tracer's process id, `%r` for its MPI rank and `%%` for `%`. Where several ranks
     /// run and `%r` is missing, the rank goes before the extension.
     pub output: PathBuf,
@@ -67,6 +69,7 @@ impl TraceOptions {
     pub fn new(command: Vec<OsString>) -> Self {
         Self {
             command,
+            pid: None,
             output: "stridescope.db".into(),
             backend: Backend::Auto,
             every: None,

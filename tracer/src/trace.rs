@@ -9,12 +9,12 @@ use stridescope_store::{Database, Output};
 use crate::measure::SecondRun;
 use crate::mpi::Wrapper;
 use crate::signals::Interruption;
-use crate::sources::native::Native;
+use crate::sources::native::{self, Native, Target};
 use crate::sources::perf_mem::PerfMem;
 use crate::sources::under_valgrind::UnderValgrind;
 use crate::sources::valgrind::{Valgrind, check_unprivileged};
 use crate::sources::{Request, Source, probe};
-use crate::{Backend, Progress, TraceError, TraceOptions, Traced, sources, symbolize};
+use crate::{Backend, Problem, Progress, TraceError, TraceOptions, Traced, sources, symbolize};
 
 /// The compiled probe's folder, or `None` for lackey.
 fn choose_probe(
@@ -64,8 +64,30 @@ fn choose(
     Ok(Box::new(UnderValgrind { valgrind, probe_folder }))
 }
 
+fn attach(
+    pid: u32,
+    options: &TraceOptions,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Traced, TraceError> {
+    if ![Backend::Auto, Backend::Native].contains(&options.backend) {
+        let cause = format!(
+            "--backend {} cannot join a running process; leave it out, or give the command in place of --pid",
+            options.backend.name()
+        );
+        return Err(Problem { cause, cure: None }.into());
+    }
+    let target = Target::find(pid)?;
+    let options = &TraceOptions { command: target.command.clone(), ..options.clone() };
+    let _until_stored = Interruption::catch();
+    let writer = symbolize::start_live(Database::create(Output::claim(&options.expanded_output())?)?);
+    native::attach(&target, options, writer, progress)
+}
+
 /// Runs a program and stores its trace. The program keeps this process's standard input and outputs.
 pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Result<Traced, TraceError> {
+    if let Some(pid) = options.pid {
+        return attach(pid, options, progress);
+    }
     let name = options.command.first().map(AsRef::<OsStr>::as_ref).unwrap_or_default();
     let program = sources::find_program(name)?;
     let source = choose(options, &program, progress)?;

@@ -4,6 +4,7 @@ pub mod contents;
 mod debug_file;
 mod declarations;
 mod dwarf;
+mod entries;
 mod freshness;
 mod languages;
 pub mod layouts;
@@ -14,6 +15,7 @@ mod object_file;
 mod producer;
 mod records;
 mod units;
+pub mod unwind;
 pub(crate) mod variables;
 
 use std::ops::Range;

@@ -7,6 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use stridescope_store::facts::{CodeTime, Facts, Function, Run, Timer};
 use stridescope_store::{TraceFile, WriteError, add_times, add_warning};
 
+use crate::sources::native::UNDECIDED;
+
 /// With fewer, a loop's share is uncertain by more than a fifth of the run.
 const MIN_SAMPLES: u64 = 20;
 /// Of the time in the program's own code, the most that may fall where the trace never was.
@@ -145,14 +147,17 @@ fn joined(facts: &Facts, timed: &Facts) -> Result<(Timer, Vec<CodeTime>), String
     if timed.run.failed_processes.len() > facts.run.failed_processes.len() {
         return Err("a process of the native run failed".into());
     }
-    let (traced, is_whole) = (Traced::of(facts), facts.run.function.is_none());
-    let was_recorded =
-        |time: &&CodeTime| is_whole || traced.symbols.contains(&symbol_at(timed, time.module, time.location));
+    if timed.run.warnings.iter().any(|warning| warning.starts_with(UNDECIDED)) {
+        return Err(
+            "too many of the native run's samples do not show whether they are inside the --function".into(),
+        );
+    }
+    let traced = Traced::of(facts);
     let moved = |time: &CodeTime| {
         let (process, instruction_address) = traced.place_of(timed, time);
         CodeTime { process, instruction_address, ..time.clone() }
     };
-    let mut times: Vec<CodeTime> = timed.timing.code.iter().filter(was_recorded).map(moved).collect();
+    let mut times: Vec<CodeTime> = timed.timing.code.iter().map(moved).collect();
     if traced.differs(timed, timer, &times) {
         return Err(
             "the native run took another path through the program; it must do the same in every run".into()
@@ -163,9 +168,7 @@ fn joined(facts: &Facts, timed: &Facts) -> Result<(Timer, Vec<CodeTime>), String
         return Err(format!("the native run gave too few samples ({samples}); give the program more work"));
     }
     times.iter_mut().for_each(|time| time.process = facts.processes[time.process].id as usize);
-    let [kernel_nanoseconds, page_faults] =
-        [timer.kernel_nanoseconds, timer.page_faults].map(|all| all.filter(|_| is_whole));
-    Ok((Timer { kernel_nanoseconds, page_faults, unknown_addresses: 0, ..timer.clone() }, times))
+    Ok((Timer { unknown_addresses: 0, ..timer.clone() }, times))
 }
 
 /// Adds the times of a native trace to another of the same run, or else a warning that says why not.

@@ -28,8 +28,8 @@ impl SecondRun {
             .input
             .and_then(|own| own.again())
             .map_err(TraceError::system("repeat its standard input"))?;
-        // Samples do not show callers, so the join picks the functions that the trace recorded.
-        let options = &TraceOptions::new(options.command.clone());
+        let (function, phase) = (options.function.clone(), options.phase);
+        let options = &TraceOptions { function, phase, ..TraceOptions::new(options.command.clone()) };
         let writer = symbolize::start(Database::create(Output::claim(output)?)?);
         let request = Request { options, program, writer, progress: &mut |_| {} };
         native::record(request, Some(input)).map(drop)

@@ -3,14 +3,14 @@
 use stridescope_program::binary::{Lines, Loaded};
 use stridescope_program::function_pattern::{FunctionPattern, Language};
 
-pub(super) struct FunctionFilter {
+pub(crate) struct FunctionFilter {
     pattern: FunctionPattern,
     lines: Lines,
 }
 
 /// How an instruction stands to the pattern.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Match {
+pub(crate) enum Match {
     #[default]
     No,
     /// It is part of an inlined copy of a matching function.
@@ -20,11 +20,11 @@ pub(super) enum Match {
 }
 
 impl FunctionFilter {
-    pub(super) fn new(pattern: &str) -> Self {
+    pub(crate) fn new(pattern: &str) -> Self {
         Self { pattern: FunctionPattern::new(pattern), lines: Lines::default() }
     }
 
-    pub(super) fn classify(&mut self, module: &Loaded, address: u64) -> Match {
+    pub(crate) fn classify(&mut self, module: &Loaded, address: u64) -> Match {
         let (binary, address) = (&module.binary, module.file_address(address));
         let readable = self.lines.symbol_frame(binary, address).function;
         let raw = binary.function_at(address).map(|symbol| &*symbol.name);

@@ -8,7 +8,7 @@ mod calls;
 mod code;
 mod fast_path;
 mod fibers;
-mod filter;
+pub(crate) mod filter;
 mod memory;
 mod process;
 mod queue;

@@ -17,6 +17,7 @@ pub(crate) use space::Mapping;
 pub(crate) use timer::Tick;
 
 use stridescope_cache::CacheSpec;
+use stridescope_program::binary::Loaded;
 use stridescope_program::operands::Snapshot;
 use stridescope_store::facts::{AccessType, Run, ServedBy};
 use stridescope_store::{Database, WriteError};
@@ -114,6 +115,18 @@ impl SampleRecorder {
     /// Where a process has the code at an offset in a file. Without the file's name, only one file may fit.
     pub(crate) fn address_of_code(&self, pid: u32, file: Option<&str>, offset: u64) -> Option<u64> {
         self.processes.get(&pid)?.space.address_of_code(file, offset)
+    }
+
+    /// The binary that a process has at an address.
+    pub(crate) fn module_at(&self, pid: u32, address: u64) -> Option<&Loaded> {
+        let memory = &self.processes.get(&pid)?.space.memory;
+        Some(&memory.modules[memory.module_at(address)? as usize])
+    }
+
+    /// Whether the code is that which the kernel lends to each process, for reading clocks.
+    pub(crate) fn is_vdso(&self, pid: u32, address: u64) -> bool {
+        let label = self.processes.get(&pid).and_then(|process| process.space.label_at(address));
+        label.is_some_and(|label| &*label.module == "vdso")
     }
 
     fn replace(&mut self, process: SampledProcess) {
@@ -239,8 +252,8 @@ impl SampleRecorder {
     /// `snapshot` is absent where the code is not x86-64.
     pub(crate) fn tick(&mut self, tick: Tick, snapshot: Option<&mut impl Snapshot>) -> Taken {
         let process = self.processes.entry(tick.pid).or_insert_with(|| SampledProcess::new(tick.pid));
-        let Some(accesses) = process.ticks.add(tick, snapshot, &process.space, self.recorder.filter.as_mut())
-        else {
+        let filter = self.recorder.filter.as_mut().filter(|_| tick.needs_own_match);
+        let Some(accesses) = process.ticks.add(tick, snapshot, &process.space, filter) else {
             return Taken::default();
         };
         process.see_thread(Some(tick.thread), &self.options, &mut self.recorder);

@@ -32,6 +32,8 @@ pub(crate) struct Tick {
     pub(crate) instruction_address: u64,
     /// The CPU time that it stands for.
     pub(crate) nanoseconds: u64,
+    /// No caller matches `--function`, so only the instructions of an inlined copy count.
+    pub(crate) needs_own_match: bool,
 }
 
 /// What became of a tick.

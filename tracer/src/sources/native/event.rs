@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use nix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
 use stridescope_program::operands::Registers;
 
 #[derive(Default)]
@@ -15,14 +16,18 @@ pub(super) struct Shared {
     pub(super) has_started: AtomicBool,
     /// Under ptrace, the sampler collects the program's status.
     pub(super) ending: OnceLock<ExitStatus>,
+    /// Why the calls of `--function` cannot be counted.
+    pub(super) refusal: OnceLock<String>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Event {
     pub(super) time: u64,
     pub(super) pid: u32,
     pub(super) kind: Kind,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) enum Kind {
     Sample(Box<TimerSample>),
     Map(Mapping),
@@ -32,6 +37,7 @@ pub(super) enum Kind {
     },
     Thread {
         tid: u32,
+        creator: Option<u32>,
     },
     Exec {
         name: String,
@@ -41,7 +47,7 @@ pub(super) enum Kind {
     },
     /// How a process ended, as `wait` gives it.
     Status(i32),
-    /// Records that the kernel dropped.
+    /// Records that the kernel or the queue dropped.
     Lost(u64),
     /// The kernel has stopped a thread's timer, or started it again, to keep under `perf_event_max_sample_rate`.
     Throttle {
@@ -53,6 +59,7 @@ pub(super) enum Kind {
 /// Enough for the frames of the callers in most programs.
 pub(super) const DEEP_STACK_BYTES: u32 = 32 << 10;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct TimerSample {
     pub(super) tid: u32,
     /// The next instruction to run.
@@ -68,13 +75,20 @@ pub(super) struct TimerSample {
     pub(super) is_deep: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+/// A sample, with when and where it was taken.
+pub(super) struct Sampled {
+    pub(super) time: u64,
+    pub(super) pid: u32,
+    pub(super) sample: Box<TimerSample>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Mapping {
     pub(super) range: Range<u64>,
     pub(super) file_offset: u64,
     pub(super) is_executable: bool,
     /// A path, or the kernel's name for it, such as `[stack]` or `//anon`.
-    pub(super) name: std::path::PathBuf,
+    pub(super) name: std::ffi::OsString,
 }
 
 pub(super) fn now() -> u64 {

@@ -18,15 +18,30 @@ fn path(pid: u32, tid: u32, name: &str) -> String {
 }
 
 /// The parser takes only UTF-8, and the kernel may cut a thread's name in the middle of a character.
-fn status(pid: u32, tid: u32) -> Option<procfs::process::Status> {
+pub(super) fn status(pid: u32, tid: u32) -> Option<procfs::process::Status> {
     let bytes = std::fs::read(path(pid, tid, "status")).ok()?;
     FromRead::from_read(String::from_utf8_lossy(&bytes).as_bytes()).ok()
 }
 
-/// If the thread is running or ready to, the time that it has spent in the kernel, in whole clock ticks.
-pub(super) fn kernel_nanoseconds_if_running(pid: u32, tid: u32) -> Option<u64> {
-    let stat = Stat::from_file(path(pid, tid, "stat")).ok()?;
-    (stat.state == 'R').then(|| stat.stime * (1_000_000_000 / procfs::ticks_per_second()))
+pub(super) fn stat(pid: u32, tid: u32) -> Option<Stat> {
+    Stat::from_file(path(pid, tid, "stat")).ok()
+}
+
+/// In whole clock ticks.
+pub(super) fn kernel_nanoseconds(stat: &Stat) -> u64 {
+    stat.stime * (1_000_000_000 / procfs::ticks_per_second())
+}
+
+/// Those that have not ended.
+pub(super) fn threads(pid: u32) -> Vec<u32> {
+    let entries = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    all.filter(|tid| stat(pid, *tid).is_some_and(|stat| !"ZX".contains(stat.state))).collect()
+}
+
+/// A number among the kernel's settings, such as `yama/ptrace_scope`.
+pub(super) fn kernel_setting(name: &str) -> Option<i32> {
+    std::fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().parse().ok()
 }
 
 /// Exact only while the thread is stopped. `None` where the kernel does not count it.
@@ -35,7 +50,7 @@ pub(super) fn cpu_nanoseconds(pid: u32, tid: u32) -> Option<u64> {
 }
 
 pub(super) fn name(pid: u32) -> String {
-    Stat::from_file(path(pid, pid, "stat")).map(|stat| stat.comm).unwrap_or_default()
+    stat(pid, pid).map(|stat| stat.comm).unwrap_or_default()
 }
 
 /// A thread's process, and that process's parent.
@@ -73,6 +88,10 @@ impl Status {
 
     pub(super) fn can_take(&self, signal: i32) -> bool {
         self.unblocked & signal_bit(signal) != 0
+    }
+
+    pub(super) fn has_pending(&self, signal: i32) -> bool {
+        self.pending & signal_bit(signal) != 0
     }
 
     /// Whether one is pending.
@@ -126,7 +145,7 @@ mod tests {
             (found.range, found.file_offset, found.is_executable),
             (0x55d0_a000..0x55d0_b000, 0x2000, true)
         );
-        assert_eq!(found.name.as_os_str(), "/my runs/a b");
-        assert_eq!(mapping(b"1000-2000 rw-p 00000000 00:00 0 ").unwrap().name.as_os_str(), "//anon");
+        assert_eq!(found.name, "/my runs/a b");
+        assert_eq!(mapping(b"1000-2000 rw-p 00000000 00:00 0 ").unwrap().name, "//anon");
     }
 }

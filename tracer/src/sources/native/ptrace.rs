@@ -1,32 +1,35 @@
 //! Samples by interrupting the program's running threads, where perf events are forbidden.
 //!
 //! One thread does nothing else, since the program waits for it at every sample, signal and `clone`. When that
-//! thread ends, the kernel lets go of whatever it still traces.
+//! thread ends, the kernel lets go of whatever it still traces. It also serves the counter of calls, and where perf
+//! events take the samples it is there for that alone.
 
 use std::io;
 use std::ops::Range;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering;
-use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
 use nix::libc::{self, c_int};
 use nix::sys::ptrace::{self, Options};
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::wait::{Id, WaitPidFlag as Flags, WaitStatus, waitid};
 use nix::unistd::Pid;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::counter::Counter;
 use super::event::{DEEP_STACK_BYTES, Event, Kind, Mapping, Shared, TimerSample, now};
 use super::inspect::{self, Status};
+use super::queue::Producer;
 use super::redirect::Redirections;
 use super::restart::Calls;
 use super::tracee::{Registers, request};
+use super::window::Window;
 use crate::signals;
 
 /// A stop can cost its thread a millisecond in a virtual machine, with the caches that it loses. So the gaps start
-/// short, for a brief run to get enough samples, and grow as this part of the time that has passed.
+/// short, for a brief run to get enough samples, and grow as this part of the time that was recorded.
 pub(super) const PERIOD_NANOSECONDS: u64 = 2_000_003;
 const LONGEST_PERIOD_NANOSECONDS: u64 = 12_000_017;
 const ELAPSED_PER_PERIOD: u64 = 50;
@@ -69,6 +72,10 @@ pub(super) struct Interrupter {
     ignored_at: u64,
     redirections: Redirections,
     is_leaving: bool,
+    counter: Option<Counter>,
+    /// Perf events report all that happens.
+    only_counts: bool,
+    has_program_begun: bool,
 }
 
 impl Thread {
@@ -102,39 +109,77 @@ fn rest(nanoseconds: u64) {
     signals::wait(&[], Duration::from_nanos(nanoseconds));
 }
 
+/// The thread does not notice, even in the middle of a system call.
+fn seize(tid: u32) -> io::Result<()> {
+    let births = Options::PTRACE_O_TRACECLONE | Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK;
+    let options = births | Options::PTRACE_O_TRACEEXEC | Options::PTRACE_O_TRACESYSGOOD;
+    Ok(ptrace::seize(Pid::from_raw(tid as i32), options)?)
+}
+
 impl Interrupter {
     /// Takes hold of a process that has not yet called `exec`. The same thread must then call `serve`.
-    pub(super) fn seize(pid: u32) -> io::Result<Self> {
-        let births =
-            Options::PTRACE_O_TRACECLONE | Options::PTRACE_O_TRACEFORK | Options::PTRACE_O_TRACEVFORK;
-        let options = births | Options::PTRACE_O_TRACEEXEC | Options::PTRACE_O_TRACESYSGOOD;
-        ptrace::seize(Pid::from_raw(pid as i32), options)?;
-        Ok(Self { program: pid, ..Self::default() })
+    pub(super) fn seize(pid: u32, counter: Option<Counter>, only_counts: bool) -> io::Result<Self> {
+        seize(pid)?;
+        Ok(Self { program: pid, counter, only_counts, ..Self::default() })
+    }
+
+    /// The same for all threads of a running process.
+    pub(super) fn attach(pid: u32) -> io::Result<Self> {
+        let (mut own, mut refusal) = (Self { program: pid, ..Self::default() }, None);
+        loop {
+            let known = own.threads.len();
+            for tid in inspect::threads(pid) {
+                if own.threads.contains_key(&tid) {
+                    continue;
+                }
+                // This fails for one that has ended, and for one whose creator was traced already.
+                if let Err(error) = seize(tid) {
+                    refusal = Some(error);
+                    continue;
+                }
+                let kernel_nanoseconds =
+                    inspect::stat(pid, tid).map_or(0, |stat| inspect::kernel_nanoseconds(&stat));
+                let sampled_nanoseconds =
+                    inspect::cpu_nanoseconds(pid, tid).unwrap_or(0).saturating_sub(kernel_nanoseconds);
+                let calls = Calls::new(pid, tid);
+                own.threads.insert(
+                    tid,
+                    Thread { pid, is_interrupted: false, kernel_nanoseconds, sampled_nanoseconds, calls },
+                );
+            }
+            if own.threads.len() == known {
+                return refusal.filter(|_| known == 0).map_or(Ok(own), Err);
+            }
+        }
     }
 
     /// Sends the events until told to stop. The tracer is the one who learns how the program ends.
-    pub(super) fn serve(mut self, events: &SyncSender<Vec<Event>>, shared: &Shared) {
+    pub(super) fn serve(mut self, events: &Producer, shared: &Shared, window: &Window) {
         // It may have been blocked when this process started.
         _ = SigSet::from(Signal::SIGCHLD).thread_unblock();
-        let (began, mut next_round, mut next_send, mut work) = (now(), 0, 0, 0);
+        let (mut next_round, mut next_send, mut work, mut was_open) = (0, 0, 0, false);
         while !shared.stop.load(Ordering::Acquire) {
             let started = now();
             self.take_statuses(shared);
-            if started >= next_round {
-                self.interrupt_running_threads();
-                let period = ((started - began) / ELAPSED_PER_PERIOD)
-                    .clamp(PERIOD_NANOSECONDS, LONGEST_PERIOD_NANOSECONDS);
+            let span = window.span();
+            let is_open = span.contains(&started) && !self.only_counts;
+            if std::mem::replace(&mut was_open, is_open) != is_open || started >= next_round {
+                // Samples before the window keep that time out of the first one in it.
+                self.interrupt_running_threads(started < span.end && !self.only_counts);
+                self.interrupt_for_counter(None);
+                let period = if is_open { (started - span.start) / ELAPSED_PER_PERIOD } else { u64::MAX };
+                let period = period.clamp(PERIOD_NANOSECONDS, LONGEST_PERIOD_NANOSECONDS);
                 next_round = now() + period.max(REST_PER_WORK * std::mem::take(&mut work));
             }
             if started >= next_send && !self.events.is_empty() {
                 next_send = started + SEND_EVERY_NANOSECONDS;
-                _ = events.send(std::mem::take(&mut self.events));
+                events.send(std::mem::take(&mut self.events));
             }
             // Being preempted is not work.
             work += (now() - started).min(self.threads.len() as u64 * PERIOD_NANOSECONDS / 20);
             rest(self.end_overdue_calls().min(next_round).saturating_sub(now()));
         }
-        _ = events.send(std::mem::take(&mut self.events));
+        events.send(std::mem::take(&mut self.events));
         self.leave(shared);
     }
 
@@ -142,6 +187,8 @@ impl Interrupter {
         while let Some((tid, status)) = next_status(shared.has_started.load(Ordering::Acquire)) {
             if libc::WIFSTOPPED(status) {
                 self.resume(tid, status);
+                let refusal = self.counter.as_mut().and_then(|counter| counter.refusal.take());
+                refusal.into_iter().for_each(|refusal| _ = shared.refusal.set(refusal));
                 continue;
             }
             if self.threads.get(&tid).is_some_and(|thread| thread.pid == tid) {
@@ -171,7 +218,17 @@ impl Interrupter {
         let began = now();
         let is_engaged = |thread: &Thread| thread.is_interrupted || thread.calls.is_in_injected_call();
         // Calls get half of the time to finish, and then return what they have done.
-        while self.threads.values().any(is_engaged) && now() < began + LEAVING_NANOSECONDS {
+        self.counter.iter_mut().for_each(Counter::give_up);
+        while (self.threads.values().any(is_engaged)
+            || self.counter.as_ref().is_some_and(Counter::is_engaged))
+            && now() < began + LEAVING_NANOSECONDS
+        {
+            // Even a thread that sleeps in a call must lose its breakpoints.
+            for (tid, thread) in &mut self.threads {
+                if self.counter.as_ref().is_some_and(|counter| counter.needs_stop(thread.pid, *tid)) {
+                    thread.interrupt(*tid);
+                }
+            }
             self.is_leaving = now() > began + LEAVING_NANOSECONDS / 2;
             for (tid, thread) in self.threads.iter_mut().filter(|_| self.is_leaving) {
                 if thread.calls.needs_stop_to_leave() {
@@ -185,34 +242,62 @@ impl Interrupter {
     }
 
     fn report(&mut self, pid: u32, kind: Kind) {
-        self.events.push(Event { time: now(), pid, kind });
+        if !self.only_counts {
+            self.events.push(Event { time: now(), pid, kind });
+        }
     }
 
-    fn interrupt_running_threads(&mut self) {
+    /// A thread in a watched call stops anyway, before it runs code of its own again.
+    fn interrupt_for_counter(&mut self, stopped: Option<u32>) {
+        let Some(counter) = &self.counter else { return };
+        for (tid, thread) in self.threads.iter_mut().filter(|(tid, _)| Some(**tid) != stopped) {
+            if thread.calls.may_interrupt() && counter.needs_stop(thread.pid, *tid) {
+                thread.interrupt(*tid);
+            }
+        }
+    }
+
+    /// Returns whether the stopped thread may go on.
+    fn prepare_for_counter(&mut self, tid: u32, is_at_start: bool) -> bool {
+        let Some((counter, thread)) = self.counter.as_mut().zip(self.threads.get(&tid)) else { return true };
+        counter.prepare(thread.pid, tid);
+        if is_at_start && counter.refusal.is_some() {
+            // The program has not run an instruction yet, so nothing is lost.
+            return kill(Pid::from_raw(tid as i32), Signal::SIGKILL).is_err();
+        }
+        if std::mem::take(&mut counter.has_new_entries) {
+            self.interrupt_for_counter(Some(tid));
+        }
+        true
+    }
+
+    fn interrupt_running_threads(&mut self, takes_samples: bool) {
         for (tid, thread) in &mut self.threads {
             if thread.is_interrupted || !thread.calls.may_interrupt() {
                 continue;
             }
-            match inspect::kernel_nanoseconds_if_running(thread.pid, *tid) {
-                Some(time) => {
-                    thread.kernel_nanoseconds = time;
+            match inspect::stat(thread.pid, *tid).filter(|stat| stat.state == 'R') {
+                Some(stat) if takes_samples => {
+                    thread.kernel_nanoseconds = inspect::kernel_nanoseconds(&stat);
                     thread.interrupt(*tid);
                 }
+                Some(_) => {}
                 None => thread.calls.note_sleep(),
             }
         }
     }
 
-    fn add_thread(&mut self, tid: u32) {
+    fn add_thread(&mut self, tid: u32, creator: Option<u32>) {
         let Some((pid, parent)) = inspect::family(tid) else { return };
         self.threads.insert(tid, Thread { pid, calls: Calls::new(pid, tid), ..Thread::default() });
         if tid != self.program {
-            self.report(pid, if tid == pid { Kind::Fork { parent } } else { Kind::Thread { tid } });
+            self.report(pid, if tid == pid { Kind::Fork { parent } } else { Kind::Thread { tid, creator } });
         }
     }
 
     fn forget(&mut self, tid: u32) {
         self.maps.remove(&tid);
+        self.counter.iter_mut().for_each(|counter| counter.forget(tid));
         if let Some(thread) = self.threads.remove(&tid) {
             self.report(thread.pid, Kind::Exit { tid });
         }
@@ -221,16 +306,17 @@ impl Interrupter {
     fn resume(&mut self, tid: u32, status: c_int) {
         if !self.threads.contains_key(&tid) {
             self.early.insert(tid);
-            self.add_thread(tid);
+            self.add_thread(tid, None);
         }
         // Any stop answers an interruption.
         let was_interrupted =
             self.threads.get_mut(&tid).is_some_and(|thread| std::mem::take(&mut thread.is_interrupted));
         let (event, signal) = (status >> 16, libc::WSTOPSIG(status));
-        let mut delivered = 0;
+        let (mut delivered, mut is_at_start) = (0, false);
         match event {
             libc::PTRACE_EVENT_STOP if signal != libc::SIGTRAP => {
                 // Job control has stopped it, and it stays so until SIGCONT.
+                self.prepare_for_counter(tid, false);
                 request(libc::PTRACE_LISTEN as _, tid, 0, 0);
                 return;
             }
@@ -238,13 +324,18 @@ impl Interrupter {
             libc::PTRACE_EVENT_STOP => {
                 if let Some((registers, thread)) = Registers::of(tid).zip(self.threads.get_mut(&tid)) {
                     thread.calls.at_needless_stop(registers, false);
-                    if was_interrupted {
+                    if was_interrupted && !self.only_counts {
                         self.sample(tid, &registers.0);
                     }
                 }
             }
             libc::PTRACE_EVENT_EXEC => {
-                self.threads.retain(|other, thread| thread.pid != tid || *other == tid);
+                is_at_start = !std::mem::replace(&mut self.has_program_begun, true);
+                for (other, _) in self.threads.extract_if(|other, thread| thread.pid == tid && *other != tid)
+                {
+                    self.counter.iter_mut().for_each(|counter| counter.forget(other));
+                }
+                self.counter.iter_mut().for_each(|counter| counter.exec(tid));
                 // Another thread may have taken over the id.
                 self.threads.entry(tid).and_modify(|thread| thread.calls = Calls::new(tid, tid));
                 self.maps.remove(&tid);
@@ -254,10 +345,20 @@ impl Interrupter {
             // A birth, which must be told before the parent's end.
             _ => {
                 let born = ptrace::getevent(Pid::from_raw(tid as i32)).ok().map(|born| born as u32);
-                born.filter(|born| !self.early.remove(born))
-                    .into_iter()
-                    .for_each(|born| self.add_thread(born));
+                match born.map(|born| (born, self.early.remove(&born))) {
+                    Some((born, false)) => self.add_thread(born, Some(tid)),
+                    // Only now is its creator known.
+                    Some((born, true)) => {
+                        let pid = self.threads.get(&born).map(|thread| thread.pid).filter(|pid| *pid != born);
+                        pid.into_iter()
+                            .for_each(|pid| self.report(pid, Kind::Thread { tid: born, creator: Some(tid) }));
+                    }
+                    None => {}
+                }
             }
+        }
+        if !self.prepare_for_counter(tid, is_at_start) {
+            return;
         }
         let is_watched = self.threads.get_mut(&tid).is_some_and(|thread| thread.calls.goes_on_watched());
         let go_on = if is_watched { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT };
@@ -270,6 +371,11 @@ impl Interrupter {
         if signal == CALL_STOP {
             let was_woken = |since| self.ignored_at >= since || has_stopped_thread();
             calls.at_call(was_interrupted, self.is_leaving, was_woken);
+            return 0;
+        }
+        if signal == libc::SIGTRAP
+            && self.counter.as_mut().is_some_and(|counter| counter.takes_trap(*pid, tid))
+        {
             return 0;
         }
         let (pid, status) = (*pid, Status::of(*pid, tid));

@@ -23,6 +23,7 @@ impl Registers {
     /// The number of the system call that the thread is in, or -1.
     const ORIG_RAX: usize = 15;
     const RIP: usize = 16;
+    const RSP: usize = 19;
     const ARGUMENTS: [usize; 6] = [14, 13, 12, 7, 9, 8];
     const SYSCALL: [u8; 2] = [0x0f, 0x05];
 
@@ -44,6 +45,14 @@ impl Registers {
 
     pub(super) fn call(&self) -> Call {
         Call { number: self.0[Self::ORIG_RAX] as i64, arguments: Self::ARGUMENTS.map(|index| self.0[index]) }
+    }
+
+    pub(super) fn instruction_address(&self) -> u64 {
+        self.0[Self::RIP]
+    }
+
+    pub(super) fn stack_pointer(&self) -> u64 {
+        self.0[Self::RSP]
     }
 
     pub(super) fn result(&self) -> i64 {
