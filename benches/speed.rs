@@ -3,7 +3,7 @@
 //! `cargo bench --bench speed [-- [FOLDER] [NAME...]]`
 //!
 //! FOLDER holds the cases and their `expected.tsv`. The default is `samples/cases`. NAMEs choose among the cases,
-//! `gzip`, `sqlite3`, `python3`, `lackey` and `growth`. `REPEATS` sets the runs of each tool.
+//! `gzip`, `sqlite3`, `python3`, `lackey`, `window` and `growth`. `REPEATS` sets the runs of each tool.
 
 // The tests use the rest of these modules.
 #![expect(dead_code)]
@@ -119,6 +119,25 @@ impl Bench {
         wanted.map(|(name, program)| self.compare(name, program, false)).collect()
     }
 
+    /// A short function after a long set-up, beside Valgrind with no tool.
+    fn show_window(&self) -> Result<()> {
+        let program = self.scratch.build("samples/long_setup.c", &[]);
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        for _ in 0..self.repeats {
+            ours.push(self.measure(
+                &[STRIDESCOPE, "run", "--function", "solve", "--cache", CACHE, "--"],
+                &[&program],
+            )?);
+            theirs.push(self.measure(&["valgrind", "--tool=none"], &[&program])?);
+        }
+        let ratio = |part: fn(&Cost) -> f64| median(ours.iter().zip(&theirs).map(|(a, b)| part(a) / part(b)));
+        let (wall, cpu) = (ratio(|cost| cost.seconds), ratio(|cost| cost.cpu_seconds));
+        println!("\n| Program | `valgrind --tool=none` | `run --function solve` | Ratio, wall / CPU |");
+        println!("|---|--:|--:|--:|");
+        println!("| long_setup | {} | {} | {wall:.2} / {cpu:.2} |", cell(&theirs), cell(&ours));
+        Ok(())
+    }
+
     fn show_growth(&self, matmul: &str) -> Result<()> {
         println!(
             "\n| matmul N fixed | Accesses (M) | `run` (s) | ns an access | Tracer's peak (MB) | File (MB) |"
@@ -154,7 +173,7 @@ fn main() -> Result<()> {
     println!("|---|--:|--:|--:|--:|--:|--:|--:|");
     let ratios = [bench.compare_cases(&folder.to_string_lossy())?, bench.compare_system_programs()?].concat();
     ensure!(
-        !ratios.is_empty() || bench.wants("growth") || bench.wants("lackey"),
+        !ratios.is_empty() || ["growth", "lackey", "window"].iter().any(|name| bench.wants(name)),
         "no case or folder is called {}",
         bench.names.join(" or ")
     );
@@ -165,6 +184,9 @@ fn main() -> Result<()> {
     if let Some(worst) = ratios.iter().copied().reduce(f64::max) {
         let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
         println!("\nEach ratio is the median of {repeats}. Geometric mean {mean:.2}, worst {worst:.2}.");
+    }
+    if bench.wants("window") {
+        bench.show_window()?;
     }
     if bench.wants("growth") {
         bench.show_growth(&matmul)?;

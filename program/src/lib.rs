@@ -4,6 +4,7 @@ pub mod binary;
 pub mod code;
 pub mod evolution;
 pub mod function_pattern;
+pub mod inlined_calls;
 pub mod loops;
 pub mod naming;
 pub mod operands;

@@ -92,7 +92,9 @@ pub fn trace(
     let observe = |progress: Progress| match progress {
         Progress::Accesses(accesses) => channel.send(&Report::Accesses(accesses)),
         Progress::Stage(stage) => channel.send(&Report::Stage(stage.into())),
-        Progress::Notice(notice) => channel.send(&Report::Notice(secrets.mask_output(notice))),
+        Progress::Notice(notice) | Progress::Hint(notice) => {
+            channel.send(&Report::Notice(secrets.mask_output(notice)))
+        }
     };
     let outcome = trace::run(args, &observe, |file| {
         channel.send(&Report::recorded(file, lock(control).finish()));

@@ -104,7 +104,7 @@ fn probe_and_lackey_agree_exactly_on_every_site_line_and_row() {
     for (level, options) in [
         ("-O1", ["--cache", "L1=2K:2:64,L2=8K:4:64,TLB=16K:2:4K", "--function", "*"]),
         ("-O3", ["--cache", "L1=6K:12:64,L2=32K:16:64", "-o", DB]),
-        ("-O2", ["--cache", "L1=4K:8:32,L2=48K:3:128", "--function", "c*"]),
+        ("-O2", ["--cache", "L1=4K:8:32,L2=48K:3:128", "--function=c*", "--skip-calls=1"]),
     ] {
         let program = folder.build(PATTERNS, &[level, "-static", "-nostdlib", "-fno-stack-protector"]);
         let [probe, lackey] = BACKENDS.map(|backend| {

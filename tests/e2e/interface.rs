@@ -10,6 +10,8 @@ const TRACE_OPTIONS: &[&str] = &[
     "-o a.%r.%p.db",
     "--every 7",
     "--function a*",
+    "--function a --skip-calls 2 --calls 1",
+    "--delay 0.5 --duration 2",
     "--mpi",
     "--measure",
     "--backend auto",

@@ -36,6 +36,7 @@ mod native_phases;
 mod options;
 mod own_files;
 mod perf;
+mod phases;
 mod processes;
 mod ranks;
 mod real_shapes;

@@ -62,10 +62,15 @@ KERNEL void conflicts(int n)
     for (int i = 0; i < n; i++) line[i] = line[i + 1024] + line[i + 2048];
 }
 
+// A call to skip before the caches hold anything, since only lackey warms them from the start.
+KERNEL void commence(void) {}
+
 void run(void)
 {
+    commence();
     rows(N), columns(N), triangle(N), backwards(N * N), gather(N * N);
     branches(N * N), calls(N * N), straddles(N * N), conflicts(1024);
 }
 
-__asm__(".globl _start\n_start: lea stack+4096(%rip), %rsp; call run; mov $231, %eax; xor %edi, %edi; syscall");
+__asm__(".globl _start\n_start: lea stack+4096(%rip), %rsp; call run; mov $231, %eax; xor %edi, %edi; syscall\n"
+        ".type _start, @function\n.size _start, . - _start");

@@ -46,7 +46,7 @@ static ULong move_bulk(ULong instruction, ULong kind, ULong to, ULong from, ULon
     } else {
         __asm__ volatile("rep stosq" : "+D"(target), "+c"(count) : "a"(from) : "memory");
     }
-    EMIT(BULK, instruction, kind & IS_COPY ? from : NO_ACCESS, to, size, elements);
+    if (mode == TRACING) EMIT(BULK, instruction, kind & IS_COPY ? from : NO_ACCESS, to, size, elements);
     return elements;
 }
 

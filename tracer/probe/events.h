@@ -29,6 +29,36 @@ static void thread_runs(ThreadId slot, ULong blocks_so_far)
     watched_sp = threads[slot].return_sp;
 }
 
+// Says where each thread stands, and waits for the answer. Returns whether the code must be translated anew.
+static Bool ask_for_orders(ThreadId held)
+{
+    static ULong words[SLACK_WORDS - 1];
+    UInt count = 0;
+    words[count++] = held;
+    for (ThreadId slot = 0; slot < VG_N_THREADS && count + 2 < SLACK_WORDS; slot++)
+        if (threads[slot].started) words[count++] = slot, words[count++] = VG_(get_IP)(slot);
+    emit_with_text(ASK_ORDERS, words, count, NULL);
+    orders.has_alarm = False;
+    synchronize();
+    if (channel < 0) take_order(REPLY_MODE, OVER);
+    const Bool must_switch = orders.must_switch;
+    orders.is_due = orders.is_held = orders.must_switch = False;
+    if (!must_switch) return False;
+    mode = orders.next_mode;
+    if (code_map) VG_(deleteRangeMap)(code_map);
+    code_map = VG_(newRangeMap)(VG_(malloc), "watched code", VG_(free), UNKNOWN_CODE);
+    return True;
+}
+
+// Only for times at which no translated code runs.
+static void obey(ThreadId slot, ULong blocks_so_far)
+{
+    (void)blocks_so_far;
+    const Bool has_rung = orders.has_alarm && (Int)(VG_(read_millisecond_timer)() - orders.alarm) >= 0;
+    if ((orders.is_due || orders.is_held || has_rung) && ask_for_orders(orders.is_held ? slot : VG_INVALID_THREADID))
+        VG_(discard_translations)(VKI_PAGE_SIZE, ~0ULL - VKI_PAGE_SIZE, "probe");
+}
+
 static void thread_exits(ThreadId slot)
 {
     threads[slot].started = False;
@@ -82,6 +112,8 @@ static void after_syscall(ThreadId slot, UInt number, UWord *arguments, UInt cou
     awaited[slot] = 0;
     if (number == __NR_clone && arguments[0] & VKI_CLONE_THREAD && !sr_isError(result)) EMIT(CLONED, slot);
     if (has_threads && has_slept(number, result)) EMIT(HANDOVER, slot, False);
+    // The window's time may have come while the call waited.
+    obey(slot, 0);
 }
 
 static void memory_mapped(Addr first, SizeT bytes, Bool readable, Bool writable, Bool executable, ULong handle)
@@ -118,6 +150,7 @@ static void memory_unmapped(Addr first, SizeT bytes)
 {
     for (UInt i = watch_count; i-- > 0;)
         if (UNTAGGED(watches[i]) - first < bytes) watches[i] = watches[--watch_count];
+    forget_code(first, bytes);
     EMIT(UNMAP, first, bytes);
 }
 
@@ -145,6 +178,8 @@ static void allocator_entered(ULong allocator, ULong sp, ULong first, ULong seco
     }
     *thread = (struct Thread){True, sp + 8, allocator, {first, second, third}};
     watched_sp = thread->return_sp;
+    // Keeps the return from cancelling the call.
+    if (mode == IDLE) log_step(STEP_NOTHING, 0, 0);
 }
 
 static void allocator_returned(ULong block)
@@ -173,6 +208,7 @@ static void allocator_returned(ULong block)
 static void track_events(void)
 {
     VG_(track_start_client_code)(thread_runs);
+    VG_(track_stop_client_code)(obey);
     VG_(track_pre_thread_ll_exit)(thread_exits);
     VG_(track_pre_deliver_signal)(signal_arrives);
     VG_(track_post_deliver_signal)(signal_returns);

@@ -6,16 +6,7 @@
 
 static ULong next_path;
 
-static IRExpr *load_word(const void *from) { return assign(Ity_I64, IRExpr_Load(Iend_LE, Ity_I64, constant((Addr)from))); }
-static void store_word(IRExpr *to, IRExpr *value) { addStmtToIRSB(block.code, IRStmt_Store(Iend_LE, to, value)); }
-static IRExpr *record_word(UInt index) { return assign(Ity_I64, IRExpr_Binop(Iop_Add64, block.record, constant(8 * index))); }
-
-static void call_helper(IRExpr *guard, void *helper, IRExpr **arguments)
-{
-    IRDirty *call = unsafeIRDirty_0_N(0, "probe", VG_(fnptr_to_fnentry)(helper), arguments);
-    if (guard) call->guard = guard;
-    addStmtToIRSB(block.code, IRStmt_Dirty(call));
-}
+static IRExpr *record_word(UInt index) { return plus(block.record, 8 * index); }
 
 static void add_item(ULong tag, ULong content)
 {
@@ -52,13 +43,7 @@ static void add_exit(IRJumpKind jump)
 
 static void begin_record(Addr first_instruction)
 {
-    for (UInt i = 0; i < watch_count; i++) {
-        if (UNTAGGED(watches[i]) != first_instruction) continue;
-        IRExpr *allocator = constant(watches[i] >> TAG_SHIFT);
-        call_helper(NULL, allocator_entered,
-                    mkIRExprVec_5(allocator, REGISTER(RSP), REGISTER(RDI), REGISTER(RSI), REGISTER(RDX)));
-        break;
-    }
+    watch_allocator(first_instruction);
     IRExpr *full = assign(Ity_I1, IRExpr_Binop(Iop_CmpLT64U, load_word(&limit), load_word(&ring->cursor)));
     call_helper(full, send_chunk, mkIRExprVec_0());
     block.record = load_word(&ring->cursor);
@@ -111,14 +96,15 @@ static void observe(const IRStmt *statement)
 static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGuestLayout *layout,
                         const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word, IRType host_word)
 {
-    (void)closure, (void)layout, (void)host, (void)guest_word, (void)host_word;
+    (void)layout, (void)host, (void)guest_word, (void)host_word;
     // Code that was generated at run time may resume after a fault, and then needs all its stores.
     const NSegment *segment = VG_(am_find_nsegment)(extents->base[0]);
     const Bool is_from_file = segment && segment->kind == SkFileC;
     block.code = deepCopyIRSBExceptStmts(original);
+    forget_registers();
+    if (mode != TRACING) return translate_untraced(original, closure->nraddr, is_from_file);
     block.record = NULL;
     const IRStmt *last_mark = NULL;
-    forget_registers();
     block.addresses = block.published_words = block.item_count = 0;
     for (Int i = 0; i < original->stmts_used; i++) {
         IRStmt *statement = original->stmts[i];

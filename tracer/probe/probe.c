@@ -16,6 +16,7 @@
 #include "pub_tool_machine.h"
 #include "pub_tool_mallocfree.h"
 #include "pub_tool_options.h"
+#include "pub_tool_rangemap.h"
 #include "pub_tool_threadstate.h"
 #include "pub_tool_tooliface.h"
 #include "pub_tool_vki.h"
@@ -26,6 +27,7 @@
 
 // In every core library, though not in the headers for tools.
 extern Int VG_(safe_fd)(Int fd);
+extern void VG_(discard_translations)(Addr start, ULong bytes, const HChar *who);
 extern SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT length, UInt protection, Int fd, Off64T offset);
 
 // Linked in place of the core's reader of debug information. The reading process does that work, so
@@ -36,13 +38,14 @@ ULong __wrap_vgPlain_di_notify_mmap(void) { return 0; }
 void __wrap_sanityCheckIRSB(void) {}
 
 enum { HELLO = 1, BLOCK, THREAD_START, THREAD_SWITCH, THREAD_EXIT, MAP, UNMAP, ALLOCATE, FREE, FORK, END_MARKER,
-       SIGNAL_ENTER, SIGNAL_RETURN, BULK, HANDOVER, CLONED, TRANSFER };
+       SIGNAL_ENTER, SIGNAL_RETURN, BULK, HANDOVER, CLONED, TRANSFER, STEPS, ASK_ORDERS, ASK_WATCHES };
 enum { ITEM_INSTRUCTION = 1, ITEM_ACCESS, ITEM_EXIT };
 enum { LOAD, STORE, MODIFY };
 enum { BY_JUMP, BY_CALL, BY_RETURN };
 enum { MAP_DATA, MAP_CODE, MAP_HEAP, MAP_STACK };
 enum { REPLY_DONE, REPLY_DETACH, WATCH_MALLOC, WATCH_CALLOC, WATCH_REALLOC, WATCH_MEMALIGN, WATCH_POSIX_MEMALIGN,
-       WATCH_FREE };
+       WATCH_FREE, REPLY_ASK, REPLY_MODE, REPLY_CREDIT, REPLY_ALARM, REPLY_FROM, REPLY_PLAIN_UNTIL, REPLY_WATCHED_UNTIL };
+enum { TRACING, IDLE, OVER };
 
 #define TAG_SHIFT 56
 #define UNTAGGED(word) ((word) & ((1ULL << TAG_SHIFT) - 1))
@@ -91,6 +94,9 @@ static void disconnect(void)
     unanswered = 0;
 }
 
+static Bool take_order(ULong tag, ULong content);
+static void send_steps(void);
+
 static void await_answers(UInt leave_unanswered)
 {
     enum { WAIT_ALL = 0x100 };
@@ -101,6 +107,7 @@ static void await_answers(UInt leave_unanswered)
             kernel(__NR_kill, VG_(getpid)(), VKI_SIGKILL, 0, 0, 0);
         if (reply >> TAG_SHIFT == REPLY_DONE) unanswered--;
         else if (reply >> TAG_SHIFT == REPLY_DETACH) disconnect();
+        else if (take_order(reply >> TAG_SHIFT, UNTAGGED(reply))) continue;
         else if (watch_count < MAX_WATCHES) watches[watch_count++] = reply;
     }
 }
@@ -133,6 +140,8 @@ static void emit_with_text(UInt kind, const ULong *words, UInt count, const HCha
 {
     const SizeT text_bytes = text ? VG_(strlen)(text) % VKI_PATH_MAX : 0;
     const UInt length = count + (text_bytes + 7) / 8;
+    // An event belongs to the calls in progress, except for these.
+    if (kind != STEPS && kind != FREE) send_steps();
     if (ring->cursor > limit) send_chunk();
     ULong *event = ring->cursor;
     event[length] = 0;
@@ -187,6 +196,8 @@ static void open_stream(ULong fork_token)
     emit_with_text(HELLO, WORDS(VG_(getpid)(), fork_token), VG_(args_the_exename));
 }
 
+#include "orders.h"
+
 #include "handover.h"
 #include "refusals.h"
 #include "stack.h"
@@ -197,12 +208,15 @@ static void open_stream(ULong fork_token)
 #include "bulk.h"
 #include "polish.h"
 
+#include "idle.h"
+
 #include "instrument.h"
 
 // ---- Start and end ----
 
 static Bool read_option(const HChar *option)
 {
+    if (VG_STREQ(option, "--steered")) return is_steered = True;
     return VG_STR_CLO(option, "--socket", socket_name);
 }
 
@@ -217,6 +231,7 @@ static void start(void)
     threads = VG_(calloc)("threads", VG_N_THREADS, sizeof *threads);
     awaited = VG_(calloc)("awaited", VG_N_THREADS, sizeof *awaited);
     open_stream(0);
+    if (is_steered) ask_for_orders(VG_INVALID_THREADID);
 }
 
 static void finish(Int exit_code)

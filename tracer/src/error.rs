@@ -22,13 +22,15 @@ pub enum TraceError {
         bare = .0.trim_matches('*')
     )]
     NoMatch(String),
-    /// The native source got no sample of the function or the phase that was asked for.
+    /// The function or the phase that was asked for left nothing to record. Has the cause and the cure.
     #[error("{0}")]
-    NotSampled(String),
-    #[error(
-        "this backend cannot record a phase; use --backend probe or --backend native, or leave out --skip-calls, --calls, --delay and --duration"
-    )]
+    EmptyWindow(String),
+    #[error("this backend cannot record such a phase; use --backend probe or --backend native")]
     NoPhases,
+    #[error(
+        "--measure cannot time this window, since the same seconds of a native run hold other work; choose it with --function, --skip-calls and --calls, or use --backend native"
+    )]
+    UnrepeatableWindow,
     /// By this signal.
     #[error("the program was stopped before it began, so nothing was recorded")]
     StoppedEarly(i32),

@@ -8,6 +8,8 @@ pub enum Progress<'a> {
     Accesses(u64),
     /// Something that the user should know now, not after a long wait.
     Notice(&'a str),
+    /// Advice that comes while the program may be writing.
+    Hint(&'a str),
     /// What takes the time, now that the program has ended.
     Stage(&'a str),
 }

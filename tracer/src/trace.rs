@@ -91,8 +91,11 @@ pub fn trace(options: &TraceOptions, progress: &mut dyn FnMut(Progress)) -> Resu
     let name = options.command.first().map(AsRef::<OsStr>::as_ref).unwrap_or_default();
     let program = sources::find_program(name)?;
     let source = choose(options, &program, progress)?;
-    if !options.phase.is_whole() && !source.records_phases() {
+    if !options.phase.is_whole() && !source.records_phase(&options.phase) {
         return Err(TraceError::NoPhases);
+    }
+    if options.measure && options.phase.is_timed() && !source.keeps_native_speed() {
+        return Err(TraceError::UnrepeatableWindow);
     }
     let wrapper = options.mpi.then(|| Wrapper::prepare(&options.command)).transpose()?;
     let environment = wrapper.iter().flat_map(|wrapper| wrapper.environment(source.keeps_native_speed()));

@@ -109,6 +109,7 @@ pub fn analysis(file: &TraceFile, profile: &Profile, advice: &Advice) -> Value {
         "exit_code": run.exit_code,
         "signal": run.signal,
         "failed_processes": run.failed_processes,
+        "window": crate::json_values::window(run),
         "cache": run.cache,
         "every": run.every,
         "event": run.event,

@@ -51,6 +51,13 @@ pub(crate) fn screen_size() -> Option<(u16, u16)> {
     (!in_background && rows > 2).then_some((rows, columns))
 }
 
+/// The program may have left a line unfinished. A terminal's width of spaces wraps only then, and the return goes
+/// back to the first column. Elsewhere the column is not known.
+fn on_own_line(hint: &str, columns: Option<u16>) -> String {
+    let fresh_line = columns.map_or("\n".into(), |columns| " ".repeat(columns.into()) + "\r");
+    format!("{fresh_line}stridescope: {hint}\n")
+}
+
 impl ProgressLine {
     pub fn show(&mut self, progress: Progress) {
         let seconds = self.started.elapsed().as_secs_f64();
@@ -63,6 +70,7 @@ impl ProgressLine {
                 self.draw(&format!("tracing: {total} accesses in {seconds:.0} s ({rate} a second)"));
             }
             Progress::Notice(notice) => write(&format!("warning: {}\n", without_controls(notice))),
+            Progress::Hint(hint) => write(&on_own_line(hint, screen_size().map(|(_, columns)| columns))),
             Progress::Stage(stage) => self.draw(stage),
             _ => {}
         }

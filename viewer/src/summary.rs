@@ -41,8 +41,8 @@ pub fn totals(file: &TraceFile, profile: &Profile) -> String {
         (_, Some(_)) => format!("{} accesses", count(totals.accesses)),
         (None, None) => hardware::samples(facts, totals),
     };
-    if let Some(pattern) = &facts.run.function {
-        _ = write!(text, " in `{pattern}`");
+    if let Some(window) = facts.run.window() {
+        _ = write!(text, " in {window}");
     }
     if let ranks @ 2.. = facts.ranks().len() {
         _ = write!(text, " by {ranks} ranks");

@@ -54,13 +54,18 @@ impl Basis {
 /// Why two traces' totals may differ without the code being better or worse.
 fn unfairness(first: &Trace, other: &Trace) -> Option<String> {
     let (a, b) = (&first.label, &other.label);
-    let scope = |trace: &Trace| {
-        trace.run.function.as_ref().map_or("the whole program".into(), |pattern| format!("only `{pattern}`"))
+    let scope =
+        |trace: &Trace| trace.run.window().map_or("the whole program".into(), |own| format!("only {own}"));
+    let (ours, theirs) = (&first.run, &other.run);
+    let cure = match () {
+        () if ours.function != theirs.function => "the same --function",
+        () if ours.phase != theirs.phase => "the same --skip-calls, --calls, --delay and --duration",
+        () if ours.phase.calls.is_some() && ours.recorded_calls != theirs.recorded_calls => {
+            "a --calls that both reach"
+        }
+        () => return None,
     };
-    (first.run.function != other.run.function).then(|| {
-        let (ours, theirs) = (scope(first), scope(other));
-        format!("{a} covers {ours} and {b} {theirs}; trace both with the same --function")
-    })
+    Some(format!("{a} covers {} and {b} {}; trace both with {cure}", scope(first), scope(other)))
 }
 
 /// Why a trace's counts may be those of less than the whole work.
@@ -92,6 +97,13 @@ pub(super) fn warnings(traces: &[Trace]) -> Vec<String> {
             ));
         }
         warnings.extend(unfairness(first, other));
+    }
+    if traces.iter().any(|trace| trace.run.phase.is_timed()) {
+        warnings.push(
+            "a window of seconds holds more work on a faster or idler machine, so totals vary from run to run; \
+             --function with --calls gives the same work each time"
+                .into(),
+        );
     }
     warnings
 }

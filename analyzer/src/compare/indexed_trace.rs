@@ -68,12 +68,8 @@ fn ranges_of(facts: &Facts) -> FxHashMap<usize, Vec<(u64, u64)>> {
 /// A stack or a mapping may be far larger than its used part. Each line's first use misses every level, which
 /// bounds that part, unless the line was fetched for an earlier heap block or while nothing was recorded.
 fn touched_bytes(facts: &Facts) -> Vec<u64> {
-    let level = facts
-        .run
-        .cache
-        .as_ref()
-        .and_then(|cache| cache.levels().last())
-        .filter(|_| facts.run.function.is_none());
+    let level =
+        facts.run.cache.as_ref().and_then(|cache| cache.levels().last()).filter(|_| !facts.run.is_partial());
     let mut fetched = vec![0.0; facts.arrays.len()];
     for site in &facts.sites {
         let rate = site.misses.last().map_or(0.0, |misses| *misses as f64 / site.accesses.max(1) as f64);

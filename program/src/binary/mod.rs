@@ -35,7 +35,7 @@ use crate::x86::{self, Instruction};
 pub(crate) use freshness::Staleness;
 pub use lines::{Frame, Lines};
 pub use members::members_at;
-pub use producer::vectorized;
+pub use producer::{may_reorder_loops, vectorized};
 pub use records::{Record, records_near};
 
 const PAGE_BYTES: u64 = 4096;

@@ -2,7 +2,7 @@
 
 use super::Binary;
 use super::dwarf::Die;
-use super::units::with_debug_info;
+use super::units::{DebugInfo, with_debug_info};
 
 /// GCC records its flags, of which the last counts. At `-O2` it leaves alone any loop that would need a remainder.
 fn vectorizes(producer: &str) -> bool {
@@ -18,11 +18,27 @@ fn vectorizes(producer: &str) -> bool {
     })
 }
 
+/// GCC interchanges loops, or unrolls and jams them, from `-O3` on.
+fn reorders_loops(producer: &str) -> bool {
+    let level = producer.split(' ').rev().find_map(|word| word.strip_prefix("-O"));
+    producer.starts_with("GNU") && (matches!(level, Some("3" | "fast")) || producer.contains(" -floop-"))
+}
+
+fn producer_at(info: &DebugInfo, address: u64) -> Option<String> {
+    Die::root_of(info.unit_holding(address)?)?.text(gimli::DW_AT_producer)
+}
+
+/// Whether the loops of a perfect nest there may run in another order than the source's.
+pub fn may_reorder_loops(binary: &Binary, address: u64) -> bool {
+    with_debug_info(binary, |info| producer_at(info, address))
+        .is_some_and(|producer| reorders_loops(&producer))
+}
+
 /// Those of some addresses whose compiler vectorizes loops of unknown length, if it optimises at all.
 pub fn vectorized(binary: &Binary, addresses: &[u64]) -> Vec<u64> {
     let found = with_debug_info(binary, |info| {
-        let producer = |address: u64| Die::root_of(info.unit_holding(address)?)?.text(gimli::DW_AT_producer);
-        let is_vectorized = |address: &u64| producer(*address).is_some_and(|producer| vectorizes(&producer));
+        let is_vectorized =
+            |address: &u64| producer_at(info, *address).is_some_and(|producer| vectorizes(&producer));
         Some(addresses.iter().copied().filter(is_vectorized).collect())
     });
     found.unwrap_or_default()

@@ -87,6 +87,12 @@ pub struct Run {
     pub function: Option<String>,
     #[serde(skip_serializing_if = "Phase::is_whole")]
     pub phase: Phase,
+    /// Where calls were counted: the most that one process recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded_calls: Option<u64>,
+    /// The headers of the loops that have a shape from a run which an edge of the window cut.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cut_loops: Vec<u64>,
     /// The `--event` that perf sampled.
     pub event: Option<String>,
     /// perf took one sample in this many events. Absent if it aimed at a rate, or if that is unknown.

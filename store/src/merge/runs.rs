@@ -30,6 +30,7 @@ fn difference(a: &Run, b: &Run) -> Option<&'static str> {
         (a.source != b.source || a.event != b.event, "their backends differ, which --backend prevents"),
         (a.cache != b.cache, "their simulated caches differ, which --cache prevents"),
         (a.function != b.function, "their --function differs"),
+        (a.phase != b.phase, "their phases differ"),
     ];
     differences.into_iter().find_map(|(differs, difference)| differs.then_some(difference))
 }
@@ -56,6 +57,10 @@ impl Runs {
                     });
                 }
                 whole.jittered |= run.jittered;
+                whole.recorded_calls = whole.recorded_calls.max(run.recorded_calls);
+                whole.cut_loops.extend(&run.cut_loops);
+                whole.cut_loops.sort_unstable();
+                whole.cut_loops.dedup();
                 if let (Some(whole), Some(own)) = (&mut whole.timer, &run.timer) {
                     whole.add_rank(own);
                 }

@@ -1,6 +1,6 @@
 //! The loops of every function that a process has run, and the shapes that they have taken.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -91,6 +91,10 @@ pub(crate) struct Forest {
     /// By outermost loop: the site in each slot, with its innermost loop.
     pub(super) sites: FxHashMap<u32, Vec<(u32, u32)>>,
     pub(super) shapes: Shapes,
+    /// The loops that have a shape from only a part of a run.
+    pub(super) cut: BTreeSet<u32>,
+    /// A fiber may go on in a loop that it entered while nothing was traced.
+    pub(crate) has_unseen_fibers: bool,
     may_suspend: bool,
     untracked: Vec<u32>,
     resumptions: u32,
@@ -138,6 +142,8 @@ impl Default for Forest {
             users_sites: Vec::new(),
             sites: FxHashMap::default(),
             shapes: Shapes::default(),
+            cut: BTreeSet::new(),
+            has_unseen_fibers: false,
             may_suspend: false,
             untracked: Vec::new(),
             resumptions: 0,
@@ -220,6 +226,14 @@ impl Forest {
     pub(crate) fn header_of(&self, id: u32) -> (u32, u64) {
         let function = self.function_of(id);
         (function.module, function.loops.loops[(id - function.first_loop) as usize].header_address)
+    }
+
+    pub(crate) fn cut_headers(&self) -> impl Iterator<Item = u64> {
+        self.cut.iter().map(|id| self.header_of(*id).1)
+    }
+
+    pub(crate) fn parent_of(&self, id: u32) -> u32 {
+        self.nodes[id as usize].parent
     }
 
     pub(crate) fn is_innermost(&self, id: u32) -> bool {

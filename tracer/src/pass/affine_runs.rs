@@ -153,7 +153,9 @@ impl Process {
             )
             .is_some();
         // `--function` must select all of the round or none of it.
-        let is_taken = is_planned && [0, plan.streams.len() as u64].contains(&round.recorded_accesses);
+        let is_taken = is_planned
+            && [0, plan.streams.len() as u64].contains(&round.recorded_accesses)
+            && !self.counts_calls_in(code, &plan.paths, &recorder.schedule);
         if is_taken {
             if round.recorded_accesses == 0 {
                 plan.streams.iter_mut().for_each(|stream| stream.row = 0);

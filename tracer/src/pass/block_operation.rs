@@ -3,8 +3,8 @@
 use stridescope_cache::Stream;
 use stridescope_store::facts::{AccessType, SiteRole};
 
+use super::calls::Selection;
 use super::code::{SiteKey, Surroundings};
-use super::filter::Match;
 use super::{Process, Recorder};
 use crate::loops::RoundAccess;
 
@@ -53,7 +53,8 @@ impl Process {
         self.block_instructions += instructions;
         self.thread.loops.advance(0, instructions);
 
-        if recorder.filter.is_some() && !self.thread.calls.is_selected && context.matches == Match::No {
+        let calls = &self.thread.calls;
+        if recorder.filter.is_some() && calls.selection.or(calls.inlined_now) != Selection::Recorded {
             streams.iter_mut().for_each(|stream| stream.row = 0);
             return self.caches.sweep(&mut streams, elements, &mut self.unselected);
         }

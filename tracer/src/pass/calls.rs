@@ -7,16 +7,33 @@ const LONGEST_CALL_BYTES: u64 = 8;
 /// Frames that lie farther apart are not taken to move together.
 const LARGEST_MOVED_FRAME_BYTES: u64 = 1 << 14;
 
+/// How running code stands to `--function`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Selection {
+    #[default]
+    Outside,
+    /// In a call that lies outside the window.
+    Skipped,
+    Recorded,
+}
+
+impl Selection {
+    /// The outermost match decides for all within it.
+    #[inline(always)]
+    pub(super) fn or(self, inner: Self) -> Self {
+        if self == Self::Outside { inner } else { self }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Frame {
     /// Where the return address is stored.
     pub(super) stack_pointer: u64,
     /// 0 for a signal, or the start of a fiber.
-    call_address: u64,
+    pub(super) call_address: u64,
     /// What the loop stack needs to resume the caller.
     pub(super) loops_mark: u32,
-    /// Whether the caller was selected.
-    pub(super) was_selected: bool,
+    pub(super) callers_selection: Selection,
 }
 
 impl Frame {
@@ -33,8 +50,11 @@ impl Frame {
 #[derive(Clone, Default)]
 pub(super) struct CallStack {
     pub(super) frames: Vec<Frame>,
-    /// Whether a function that matches `--function` is the running one or a caller.
-    pub(super) is_selected: bool,
+    /// That of the running function as a whole.
+    pub(super) selection: Selection,
+    /// That of the latest call of an inlined match; and the same while its code is running.
+    pub(super) inlined_call: Selection,
+    pub(super) inlined_now: Selection,
     signal_stack_start: u64,
     signal_stack_bytes: u64,
     /// The call that returned last, which is the allocator's when an allocation is reported.
@@ -42,6 +62,11 @@ pub(super) struct CallStack {
 }
 
 impl CallStack {
+    #[inline(always)]
+    pub(super) fn is_selected(&self) -> bool {
+        self.selection == Selection::Recorded
+    }
+
     pub(super) fn set_signal_stack(&mut self, stack: Range<u64>) {
         (self.signal_stack_start, self.signal_stack_bytes) =
             (stack.start, stack.end.saturating_sub(stack.start));
@@ -56,15 +81,15 @@ impl CallStack {
 
     #[inline(always)]
     pub(super) fn push(&mut self, call_address: u64, depth_key: u64, loops_mark: u32) {
-        let was_selected = self.is_selected;
-        self.frames.push(Frame { stack_pointer: depth_key, call_address, loops_mark, was_selected });
+        let callers_selection = self.selection;
+        self.frames.push(Frame { stack_pointer: depth_key, call_address, loops_mark, callers_selection });
     }
 
     /// Drops the top frame, and returns its mark.
     #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<u32> {
         let frame = self.frames.pop()?;
-        (self.returned_from, self.is_selected) = (frame.call_address, frame.was_selected);
+        (self.returned_from, self.selection) = (frame.call_address, frame.callers_selection);
         Some(frame.loops_mark)
     }
 

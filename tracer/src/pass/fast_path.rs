@@ -3,6 +3,7 @@
 
 use stridescope_cache::{Job, Search};
 
+use super::calls::Selection;
 use super::code::{BURST, Code, Header, NEEDS_SLOW_PATH, NO_ACCESS, Operand, PathSummary};
 use super::fibers::Fibers;
 use super::queue::{CAPACITY, PREFETCH_WORDS, Queue};
@@ -80,13 +81,13 @@ impl<const FILTERED: bool, const FITTING: bool> Job for FastPath<'_, FILTERED, F
                         true => thread.call(
                             code.paths[header.path()].last_instruction,
                             stack_pointer,
-                            false,
+                            Selection::Outside,
                             (forest, fibers),
                         ),
                         false => thread.leave(stack_pointer, || code.start_of(rest), (forest, fibers)),
                     }
                     // A return may end what `--function` selects.
-                    if FILTERED && queue.is_selected != thread.calls.is_selected {
+                    if FILTERED && queue.is_selected != thread.calls.is_selected() {
                         break;
                     }
                 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::calls::Frame;
+use super::calls::{Frame, Selection};
 use crate::loops::SuspendedLoops;
 
 const MAX_FIBERS: usize = 1024;
@@ -14,7 +14,7 @@ const RECENT_FIBERS: usize = 4;
 
 pub(super) struct Fiber {
     pub(super) frames: Vec<Frame>,
-    pub(super) is_selected: bool,
+    pub(super) selection: Selection,
     pub(super) loops: SuspendedLoops,
 }
 
@@ -48,6 +48,10 @@ impl Fibers {
             }
         }
         Some(fiber)
+    }
+
+    pub(super) fn selections(&self) -> impl Iterator<Item = Selection> {
+        self.waiting.values().map(|fiber| fiber.selection)
     }
 
     pub(super) fn take_oldest(&mut self) -> Option<Fiber> {

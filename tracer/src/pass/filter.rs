@@ -1,6 +1,6 @@
 //! `--function`: which instructions belong to a matching function, inlined or not.
 
-use stridescope_program::binary::{Lines, Loaded};
+use stridescope_program::binary::{Frame, Lines, Loaded};
 use stridescope_program::function_pattern::{FunctionPattern, Language};
 
 pub(crate) struct FunctionFilter {
@@ -15,6 +15,8 @@ pub(crate) enum Match {
     No,
     /// It is part of an inlined copy of a matching function.
     Inlined,
+    /// Where calls are counted: it runs once in each call of an inlined copy.
+    InlinedEntry,
     /// The function that holds it matches.
     Function,
 }
@@ -42,5 +44,14 @@ impl FunctionFilter {
             .filter_map(|frame| frame.function.as_deref())
             .any(|name| self.pattern.accepts(name, language));
         if inlined { Match::Inlined } else { Match::No }
+    }
+
+    /// The inline frames of an instruction, innermost first, and the place among them of the outermost that matches.
+    pub(super) fn inlined_match(&mut self, module: &Loaded, address: u64) -> Option<(Vec<Frame>, usize)> {
+        let frames = self.lines.frames(&module.binary, module.file_address(address));
+        let language = Language::of_binary(&module.binary);
+        let matches = |name: &str| self.pattern.accepts(name, language);
+        let place = frames.iter().rposition(|frame| frame.function.as_deref().is_some_and(matches))?;
+        Some((frames, place))
     }
 }

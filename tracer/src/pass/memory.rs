@@ -143,6 +143,8 @@ pub(super) struct Memory {
     /// Whether the source reports what system calls read and write.
     pub(super) sees_transfers: bool,
     trimming: Trimming,
+    /// Blocks that are mapped again now cause no faults that count.
+    pub(super) is_outside_window: bool,
     mappings: Ranges,
     arrays: Vec<ArrayReport>,
     by_origin: FxHashMap<Origin, u32>,
@@ -237,8 +239,9 @@ impl Memory {
             array
         });
         self.grow(array, &range);
+        let again = self.trimming.allocate(range.start, range.end - range.start);
         let remapped = &mut self.arrays[array as usize].remapped_bytes;
-        *remapped = remapped.saturating_add(self.trimming.allocate(range.start, range.end - range.start));
+        *remapped = remapped.saturating_add(if self.is_outside_window { 0 } else { again });
         if let Some((end, stale)) = self.blocks.0.insert(range.start, (range.end, array)) {
             self.arrays[stale as usize].live_bytes -= end - range.start;
         }

@@ -24,6 +24,8 @@ mod sums;
 pub(crate) mod threads;
 mod times;
 mod trimming;
+mod window;
+mod window_state;
 mod writer;
 
 use std::os::unix::fs::MetadataExt;
@@ -40,6 +42,7 @@ pub(crate) use records::EVENT_FLAG;
 pub(crate) use sampler::Rows;
 pub(crate) use sites::SiteReport;
 pub(crate) use times::{Label, TimeReport, TimerReport};
+pub(crate) use window::{Orders, Schedule, Step, Watches};
 pub(crate) use writer::{Cooldown, Task, Writer};
 
 use stridescope_cache::CacheSpec;
@@ -61,6 +64,7 @@ struct Ids {
 pub(crate) struct Recorder {
     cache: CacheSpec,
     filter: Option<FunctionFilter>,
+    pub(crate) schedule: Schedule,
     sampler: Sampler,
     sums: sums::Sums,
     /// Absent only while the hot loop has borrowed it.
@@ -86,6 +90,7 @@ impl Recorder {
         Self {
             cache,
             filter: function.map(FunctionFilter::new),
+            schedule: Schedule::default(),
             sampler: Sampler::new(every),
             sums: sums::Sums::default(),
             queue: None,
@@ -131,13 +136,14 @@ impl Recorder {
     /// Stores a process that has ended.
     pub(crate) fn retire(&mut self, mut process: Process) {
         process.end_threads(self);
+        self.schedule.add(&process, &self.cache);
         let mut report = process.report(self);
         match self.sums.add(&mut report) {
             Some(renaming) => {
                 self.sampler.rename(report.id, &renaming);
                 self.writer.send(Task::List(Box::new(report.row()), Some(renaming.sum)));
             }
-            None if report.accesses == 0 && self.filter.is_some() => {
+            None if report.accesses == 0 && (self.filter.is_some() || !self.schedule.phase.is_whole()) => {
                 self.writer.send(Task::Note(Box::new(report)))
             }
             None => self.writer.describe(report),
@@ -151,6 +157,7 @@ impl Recorder {
         }
         let mut withheld = FxHashSet::default();
         for process in running {
+            self.schedule.add_cut_loops(process);
             if self.sums.is_apart(process.id(), &process.program, process.time) {
                 self.writer.describe(ProcessReport { is_running: true, ..process.report(self) });
             } else {
@@ -159,7 +166,7 @@ impl Recorder {
         }
         self.sums.changed().for_each(|sum| self.writer.send(Task::Describe(Box::new(sum))));
         let rows = self.sampler.preview(&withheld);
-        self.writer.commit(rows, run.clone());
+        self.writer.commit(rows, Run { cut_loops: self.schedule.cut_loops(), ..run.clone() });
     }
 
     /// Whether a checkpoint now would have to wait for the last one, or take more than its share of time.

@@ -16,6 +16,7 @@ use super::round_plan::Plan;
 use super::runtime_calls::CodeKind;
 use super::sites::{SiteReport, Sites};
 use super::threads::{SyncState, Thread, Threads, ThreadsReport, Watcher};
+use super::window_state::{Place, Window};
 use crate::loops::{Forest, FunctionReport};
 use crate::pass::{Label, TimerReport};
 
@@ -25,7 +26,7 @@ const MIN_NEST_SHARE: f64 = 0.005;
 const LEVEL_FACTOR: f64 = 4.0;
 
 /// Of some accesses, and then their misses in each level.
-fn cost(counts: impl Iterator<Item = u64>) -> f64 {
+pub(super) fn cost(counts: impl Iterator<Item = u64>) -> f64 {
     counts.fold((0.0, 1.0), |(sum, each), count| (sum + each * count as f64, each * LEVEL_FACTOR)).0
 }
 
@@ -54,6 +55,8 @@ pub(crate) struct Process {
     pub(super) backoff: Backoff,
     /// What the bulk of its block operations counts for.
     pub(super) block_instructions: u64,
+    pub(super) window: Window,
+    pub(super) places: FxHashMap<u64, Place>,
 }
 
 /// A process's facts so far, not yet named. A pid or a number of instructions of 0 is unknown.
@@ -91,11 +94,7 @@ impl Surroundings for (&mut Process, &mut Recorder) {
     fn context_of(&mut self, address: u64) -> Context {
         let (Process { memory, forest, .. }, recorder) = self;
         let module = memory.module_at(address).map(|index| (index, &memory.modules[index as usize]));
-        let matches = recorder
-            .filter
-            .as_mut()
-            .zip(module)
-            .map(|(filter, (_, module))| filter.classify(module, address));
+        let matches = module.map(|(_, module)| recorder.classify(module, address));
         let (in_loop, at_header) = forest.locate(address, module);
         Context {
             in_loop,
@@ -131,6 +130,8 @@ impl Process {
             plan: Plan::default(),
             backoff: Backoff::default(),
             block_instructions: 0,
+            window: Window::default(),
+            places: FxHashMap::default(),
             sites: Sites::new(recorder.cache.levels().len()),
             memory: Memory::default(),
             caches: Hierarchy::with_curve(&recorder.cache),
@@ -172,6 +173,7 @@ impl Process {
             sites: self.sites.clone(),
             memory: self.memory.clone(),
             backoff: self.backoff.clone(),
+            window: self.window.forked(),
 
             forest: self.forest.clone(),
             thread: Thread {
@@ -291,6 +293,7 @@ impl Process {
         for unloaded in self.memory.unmap(&range) {
             self.sites.forget_code(&unloaded);
             self.forest.forget_code(&unloaded);
+            self.places.clear();
         }
     }
 

@@ -4,11 +4,11 @@ use stridescope_cache::{Job, Search, run_fastest};
 
 use super::Recorder;
 use super::affine_runs::RoundFinder;
+use super::calls::Selection;
 use super::code::{
     BURST, Code, Ending, Header, IS_WATCHED, NEEDS_SLOW_PATH, Operand, Path, PathSummary, Segment,
 };
 use super::fast_path::{FastPath, fit};
-use super::filter::Match;
 use super::process::Process;
 use super::queue::Queue;
 use super::runtime_calls::Realm;
@@ -59,6 +59,7 @@ impl Process {
         self.watcher().watch(&owned_code, words.get(..taken.unwrap_or(0)).unwrap_or_default(), recorder);
         (self.code, recorder.queue) = (Some(owned_code), Some(owned_queue));
         recorder.accesses += self.time - before;
+        self.window.pass(taken.unwrap_or(0));
         recorder.has_run |= taken > Some(0);
         words.get(taken?..)
     }
@@ -71,9 +72,7 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
         let Self { process, queue, recorder, .. } = self;
         let context = segment.context;
         if FILTERED {
-            let calls = &mut process.thread.calls;
-            calls.is_selected |= context.matches == Match::Function;
-            if queue.is_selected != (calls.is_selected || context.matches == Match::Inlined) {
+            if queue.is_selected != (process.select(context, &recorder.schedule) == Selection::Recorded) {
                 process.drain(queue, recorder);
                 queue.is_selected = !queue.is_selected;
             }
@@ -133,7 +132,7 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
                 code.path_at(*word).is_some_and(|(summary, _)| summary.key.get() < NEEDS_SLOW_PATH)
             };
             if !words.first().is_some_and(is_plain)
-                || FILTERED && queue.is_selected != thread.calls.is_selected
+                || FILTERED && queue.is_selected != thread.calls.is_selected()
             {
                 return at;
             }
@@ -190,10 +189,10 @@ impl<const FILTERED: bool> Job for Reading<'_, FILTERED> {
                 finder.note_runs(self.process);
             }
             let Process { thread, forest, fibers, .. } = self.process;
-            let (is_selected, last_word) = (FILTERED && self.queue.is_selected, words[at - 1]);
+            let (inlined, last_word) = (thread.calls.inlined_now, words[at - 1]);
             match path.ending {
                 Ending::Jump => {}
-                Ending::Call => thread.call(path.last_instruction, last_word, is_selected, (forest, fibers)),
+                Ending::Call => thread.call(path.last_instruction, last_word, inlined, (forest, fibers)),
                 Ending::Return => thread.leave(last_word, || code.start_of(&words[at..]), (forest, fibers)),
             }
             // The spare places of a burst name the first site.

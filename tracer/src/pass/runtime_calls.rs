@@ -78,7 +78,18 @@ fn role_of(name: &str) -> Option<Role> {
     })
 }
 
+/// Whether a compiler made the function from an OpenMP construct.
+pub(super) fn is_outlined(symbol: &str) -> bool {
+    ["_omp_fn", "omp_outlined", "omp_par"].iter().any(|mark| symbol.contains(mark))
+}
+
 impl CodeKind {
+    /// That of a function which starts a team, if the name is one's.
+    pub(super) fn of_fork(name: &str) -> Option<Self> {
+        let role = role_of(name).filter(|role| *role == Role::Fork)?;
+        Some(Self { realm: Realm::Runtime, role, is_waiting: true })
+    }
+
     /// `realm` is the module's.
     pub(super) fn at(address: u64, module: &Loaded, realm: Realm) -> Self {
         let (binary, address) = (&module.binary, module.file_address(address));
@@ -88,9 +99,7 @@ impl CodeKind {
         }
         let is_outlined = realm == Realm::Program
             && binary.function_range_at(address).is_some_and(|range| range.start == address)
-            && symbol.is_none_or(|symbol| {
-                ["_omp_fn", "omp_outlined", "omp_par"].iter().any(|mark| symbol.name.contains(mark))
-            });
+            && symbol.is_none_or(|symbol| is_outlined(&symbol.name));
         let is_waiting = realm == Realm::Runtime || binary.path.to_str().is_some_and(is_mpi_runtime);
         Self { realm, role: if is_outlined { Role::Outlined } else { Role::Other }, is_waiting }
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use stridescope_store::facts::Run;
 
 use super::child::Child;
+use super::shortcuts::Shortcuts;
 use super::valgrind_log::Log;
 use crate::pass::{Process, Recorder};
 use crate::{Progress, TraceError, signals};
@@ -84,7 +85,8 @@ fn watch(
 ) -> Result<ExitStatus, TraceError> {
     let mut child = Child::spawn(command)?;
     let mut exited: Option<(ExitStatus, Instant)> = None;
-    let mut next_tick = Instant::now();
+    let (started, mut shortcuts) = (Instant::now(), Shortcuts::of(run));
+    let mut next_tick = started;
     loop {
         let (ready, signalled) = signals::wait(&source.descriptors(), TICK);
         let busy = source.read(&ready, recorder)?;
@@ -101,6 +103,9 @@ fn watch(
         if now >= next_tick {
             next_tick = now + TICK;
             progress(Progress::Accesses(recorder.accesses));
+            if let Some(text) = shortcuts.due_after(now - started).filter(|_| exited.is_none()) {
+                progress(Progress::Hint(&text));
+            }
             if !recorder.is_cooling_down() {
                 recorder.checkpoint(source.running().into_iter(), run);
             }

@@ -6,6 +6,7 @@ mod lackey;
 pub(crate) mod native;
 pub(crate) mod perf_mem;
 pub(crate) mod probe;
+mod shortcuts;
 mod tether;
 pub(crate) mod under_valgrind;
 pub(crate) mod valgrind;
@@ -18,7 +19,7 @@ use std::process::ExitStatus;
 
 pub use child::find_program;
 
-use stridescope_store::facts::Run;
+use stridescope_store::facts::{Phase, Run};
 
 use crate::pass::Writer;
 use crate::{Progress, TraceError, TraceOptions, Traced, signals};
@@ -30,8 +31,7 @@ pub(crate) trait Source {
         true
     }
 
-    /// Whether it can keep to a [`Phase`](stridescope_store::facts::Phase).
-    fn records_phases(&self) -> bool {
+    fn records_phase(&self, _phase: &Phase) -> bool {
         false
     }
 

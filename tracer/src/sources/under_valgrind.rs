@@ -4,14 +4,14 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use nix::libc::{SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM};
-use stridescope_store::facts::Run;
+use stridescope_store::facts::{Phase, Run};
 use stridescope_store::scratch::Scratch;
 
 use super::follow::follow;
 use super::valgrind::Valgrind;
 use super::valgrind_log::Log;
 use super::{Request, Source, lackey, probe};
-use crate::pass::Recorder;
+use crate::pass::{Recorder, Schedule};
 use crate::{Backend, TraceError, Traced};
 
 pub(crate) struct UnderValgrind {
@@ -25,17 +25,24 @@ impl Source for UnderValgrind {
         false
     }
 
+    /// Lackey cannot stop tracing, but its calls can be counted.
+    fn records_phase(&self, phase: &Phase) -> bool {
+        self.probe_folder.is_some() || !phase.is_timed()
+    }
+
     fn record(&self, request: Request) -> Result<Traced, TraceError> {
         let Request { options, program, writer, progress } = request;
         let Self { valgrind, probe_folder } = self;
         let mut run = options.run(if probe_folder.is_some() { Backend::Probe } else { Backend::Lackey });
+        let is_partial = run.is_partial();
         let cache = run.choose_cache(options.cache.clone());
         let mut recorder =
             Recorder::new(cache, options.every.map(Into::into), options.function.as_deref(), writer);
+        recorder.schedule = Schedule::new(options.phase, options.function.is_some());
 
         let mut launch = |program: &OsStr, recorder: &mut Recorder| {
             let (mut command, reader) = match probe_folder {
-                Some(folder) => probe::prepare(valgrind, folder)?,
+                Some(folder) => probe::prepare(valgrind, folder, is_partial)?,
                 None => lackey::prepare(valgrind)?,
             };
             command.arg("--").arg(program).args(&options.command[1..]).envs(options.environment.clone());
@@ -48,6 +55,7 @@ impl Source for UnderValgrind {
             first => first,
         };
 
+        recorder.schedule.complete(&mut run, recorder.accesses);
         let failure = log.and_then(|log| judge(&log, &recorder, &mut run));
         let traced = Traced::new(&run, recorder.accesses);
         if let Err(error) = &failure {
@@ -91,6 +99,7 @@ fn judge(log: &Log, recorder: &Recorder, run: &mut Run) -> Result<(), TraceError
     run.warnings.extend(log.refused_program());
     match (&run.function, run.exit_code) {
         _ if recorder.accesses > 0 => Ok(()),
+        (pattern, _) if let Some(error) = recorder.schedule.failure(pattern.as_deref()) && recorder.has_run => Err(error),
         (Some(pattern), _) if recorder.has_run => Err(TraceError::NoMatch(pattern.clone())),
         (_, Some(126 | 127)) => Err(TraceError::cannot_start()),
         _ if let Some(signal @ (SIGHUP | SIGINT | SIGQUIT | SIGKILL | SIGTERM)) = run.signal => Err(TraceError::StoppedEarly(signal)),

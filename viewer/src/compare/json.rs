@@ -84,6 +84,7 @@ fn trace(trace: &Trace) -> Value {
         "name": trace.label,
         "command": run.command,
         "source": run.source,
+        "window": crate::json_values::window(run),
         "cache": run.cache,
         "complete": run.complete,
         "exit_code": run.exit_code,

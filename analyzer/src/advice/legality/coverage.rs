@@ -10,7 +10,7 @@ use crate::advice::code::frames;
 use crate::advice::occurrence::{Occurrence, positions};
 use crate::advice::plan::Height;
 use crate::advice::source::SourceLoop;
-use crate::place::short_name;
+use crate::place::{real_address, short_name};
 
 const BLOCK_FUNCTIONS: [&str; 3] = ["memset", "memcpy", "memmove"];
 
@@ -137,6 +137,11 @@ fn split_off(own: &Occurrence, height: Height) -> Option<String> {
     access.or_else(|| (0..code.instructions.len()).find(is_block)).map(|at| code.place(at))
 }
 
+fn is_cut(own: &Occurrence, height: Height) -> bool {
+    let header = own.code.loops[own.loop_at(own.level(height))].header_address;
+    own.program.facts.run.cut_loops.contains(&real_address(header))
+}
+
 /// `checked` are the copies that the proof saw.
 pub(super) fn is_complete(main: &Occurrence, checked: &[&Occurrence], height: Height) -> Proved {
     let facts = main.program.facts;
@@ -144,6 +149,11 @@ pub(super) fn is_complete(main: &Occurrence, checked: &[&Occurrence], height: He
         return Err(unknown(format!(
             "the compiler gave {place} a loop of its own, which was not checked together with the rest"
         )));
+    }
+    if checked.iter().any(|own| is_cut(own, height)) {
+        return Err(unknown(
+            "the recorded window holds only a part of a run of these loops; choose one that holds all of it, such as a call of their function",
+        ));
     }
     let mut seen: FxHashMap<(u32, usize), u64> = FxHashMap::default();
     for own in checked {

@@ -113,6 +113,7 @@ impl Rows<'_> {
         from(origins[0])
             .or_else(|objection| from(origins[1]).map_err(|_| objection))
             .and_then(|()| keeps_to_pieces(self.experiment.facts(), self.array, piece_bytes))
+            .and_then(|()| saw_whole_run(self.experiment.facts(), self.array))
             .map(|()| Some(caveat.into()))
     }
 
@@ -138,6 +139,15 @@ fn is_in(facts: &Facts, site: &Site, words: &[&str]) -> bool {
 
 pub(super) fn is_allocators(facts: &Facts, site: &Site) -> bool {
     is_in(facts, site, &["alloc", "free", "_chunk"])
+}
+
+fn saw_whole_run(facts: &Facts, array: usize) -> Result<(), Objection> {
+    let name = &facts.arrays[array].name;
+    facts.run.window().map_or(Ok(()), |window| {
+        Err(unknown(format!(
+            "only {window} was recorded, and the rest of the run may use {name} in another way"
+        )))
+    })
 }
 
 /// No system call may move more of an array at once than stays in one piece.

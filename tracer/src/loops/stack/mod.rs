@@ -4,6 +4,7 @@
 //! end a loop early but cannot corrupt it. An invocation that was not followed all through loses its shape.
 
 mod calls;
+mod cut;
 mod review;
 mod suspend;
 
@@ -29,6 +30,8 @@ const MAX_OPEN_INVOCATIONS: usize = 64;
 
 /// No loop's id has this bit.
 const IS_FITTED: u32 = 1 << 29;
+/// Marks the number of a run whose start was not seen.
+const IS_CUT: u64 = 1 << 63;
 
 #[derive(Clone, Copy, Default)]
 struct Open {
@@ -198,7 +201,7 @@ impl LoopStack {
             self.close(forest);
             self.top.counter = self.top.counter.wrapping_add(at_header.into());
         } else if forest.nodes[id as usize].parent == self.id() {
-            self.open(id, forest);
+            self.open(id, at_header, forest);
         } else {
             self.move_far(id, at_header, forest);
         }
@@ -218,7 +221,7 @@ impl LoopStack {
         if parent != self.id() {
             self.move_far(parent, false, forest);
         }
-        self.open(id, forest);
+        self.open(id, at_header, forest);
     }
 
     fn is_root(id: u32, forest: &Forest) -> bool {
@@ -226,18 +229,27 @@ impl LoopStack {
     }
 
     #[inline(always)]
-    fn open(&mut self, id: u32, forest: &mut Forest) {
+    fn push(&mut self, id: u32) {
         self.runs_started += 1;
-        if let Some(weights) = self.weights.as_mut().filter(|_| self.state == NO_LOOP) {
-            weights.open(id, self.instructions);
-        }
         let fitted = self.state & IS_FITTED;
         // Field by field: a wider load would have to wait for the latest store to the counter.
         let Open { state, parent, counter, run, inner_iterations } = self.top;
         self.below.push(Open { state, parent, counter, run, inner_iterations });
         self.top = Open { state: id | fitted, parent: self.id(), run: self.runs_started, ..Open::default() };
         self.state = id | fitted;
-        if fitted != 0 {
+    }
+
+    #[inline(always)]
+    fn open(&mut self, id: u32, at_header: bool, forest: &mut Forest) {
+        let is_whole = at_header || !forest.has_unseen_fibers || self.is_fitting();
+        if !is_whole || self.is_in_cut_loop() {
+            return self.open_at_cut(id, is_whole, forest);
+        }
+        if let Some(weights) = self.weights.as_mut().filter(|_| self.state == NO_LOOP) {
+            weights.open(id, self.instructions);
+        }
+        self.push(id);
+        if self.is_fitting() {
             self.invocation.is_abandoned |= self.below.len() - self.invocation.position >= MAX_DEPTH;
         } else if forest.nodes[id as usize].short_invocations < MAX_SHORT_INVOCATIONS
             && Self::is_root(id, forest)

@@ -157,6 +157,18 @@ impl Watcher<'_> {
         self.end_wave();
     }
 
+    /// Tracing starts or stops. `splits_work` says that threads may be at any point of the work that is recorded, so
+    /// that their shares of it mean nothing.
+    pub(in crate::pass) fn cross_edge(&mut self, splits_work: bool, recorder: &mut Recorder) {
+        self.doubt_team();
+        self.end_epoch(recorder);
+        if splits_work && self.threads_started > 1 {
+            let waiting = self.waiting.values_mut().map(|(thread, _)| thread);
+            waiting.chain([&mut *self.thread]).for_each(|thread| thread.loops.stop_weighing());
+            self.threads.work.take_wave();
+        }
+    }
+
     /// A *wave* is the threads that were alive together. Their work in each loop is compared.
     pub(super) fn end_wave(&mut self) {
         let waiting = self.waiting.values_mut().map(|(thread, _)| thread);

@@ -1,6 +1,7 @@
 //! Follows each thread into and out of the runtime, and so finds OpenMP's teams and their barriers.
 
 use super::{Recorder, SyncState, Watcher};
+use crate::pass::calls::Selection;
 use crate::pass::runtime_calls::{CodeKind, Realm, Role};
 
 /// Code of one realm that the other realm has called.
@@ -23,7 +24,7 @@ pub(super) struct Team {
     /// The sum, over its phases, of the most instructions that a member ran.
     pub(super) longest: u64,
     pub(super) is_dynamic: bool,
-    /// Another team has run beside it, so that it is not known whose threads and barriers are whose.
+    /// Another team has run beside it, or a part of it was not traced. So its threads and barriers are not known.
     is_mixed: bool,
     is_nested: bool,
 }
@@ -34,12 +35,19 @@ pub(super) struct Member {
     in_phase: u64,
 }
 
+/// A call that starts a team, and has not returned.
+struct Fork {
+    thread: u32,
+    selection: Selection,
+    /// The outlined function, once this thread has entered it.
+    body: Option<u64>,
+}
+
 #[derive(Default)]
 pub(super) struct Teams {
     open: Option<Team>,
     started: u64,
-    /// Calls that start a team and have not returned.
-    forks: u32,
+    forks: Vec<Fork>,
     /// Of barriers. Epochs will not do: one also ends when a thread starts while another waits for it.
     openings: u64,
 }
@@ -95,11 +103,33 @@ impl Watcher<'_> {
         }
         let caller = self.thread.sync.frames.last().map_or(Realm::Program, |frame| frame.code_kind.realm);
         if caller != code_kind.realm {
+            if code_kind.realm == Realm::Program {
+                self.inherit_selection(address);
+            }
             let is_body = is_entry && self.join_team(address);
             self.enter(code_kind.role, recorder);
             let openings = self.threads.teams.openings;
             self.thread.sync.frames.push(Frame { code_kind, depth, openings, is_body });
         }
+    }
+
+    /// The runtime calls the program: for a region, or for one of its tasks. That is part of the call that started
+    /// the region. Of several regions it is taken to be the latest that can have this body.
+    fn inherit_selection(&mut self, entry: u64) {
+        let forks = &mut self.threads.teams.forks;
+        if let Some(own) = forks.iter_mut().rfind(|fork| fork.thread == self.thread.number) {
+            own.body.get_or_insert(entry);
+            return;
+        }
+        let with_body = |body: Option<u64>| forks.iter().rfind(|fork| fork.body == body);
+        if let Some(fork) = with_body(Some(entry)).or_else(|| with_body(None)).or(forks.last()) {
+            self.thread.calls.selection = self.thread.calls.selection.or(fork.selection);
+        }
+    }
+
+    /// The open team is not traced all through.
+    pub(in crate::pass) fn doubt_team(&mut self) {
+        self.threads.teams.open.iter_mut().for_each(|team| team.is_mixed = true);
     }
 
     fn join_team(&mut self, body: u64) -> bool {
@@ -122,7 +152,8 @@ impl Watcher<'_> {
     fn enter(&mut self, role: Role, recorder: &mut Recorder) {
         let teams = &mut self.threads.teams;
         let is_member = teams.place_of(&self.thread.sync).is_some();
-        teams.forks += u32::from(role == Role::Fork);
+        let (thread, selection) = (self.thread.number, self.thread.calls.selection);
+        teams.forks.extend((role == Role::Fork).then_some(Fork { thread, selection, body: None }));
         match (role, &mut teams.open) {
             (Role::Fork, Some(team)) if is_member => team.is_nested = true,
             (Role::Fork, Some(team)) => team.is_mixed = true,
@@ -145,8 +176,10 @@ impl Watcher<'_> {
         match frame.code_kind.role {
             Role::Query | Role::Dispatch => {}
             Role::Fork => {
-                teams.forks -= 1;
-                if teams.forks == 0 {
+                if let Some(own) = teams.forks.iter().rposition(|fork| fork.thread == self.thread.number) {
+                    teams.forks.remove(own);
+                }
+                if teams.forks.is_empty() {
                     self.end_team(recorder);
                 }
             }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::SyncState;
 use crate::loops::{Forest, LoopStack};
-use crate::pass::calls::{CallStack, Frame};
+use crate::pass::calls::{CallStack, Frame, Selection};
 use crate::pass::fibers::{Fiber, Fibers};
 
 #[derive(Default)]
@@ -24,13 +24,13 @@ const NEAR_BYTES: u64 = 1 << 13;
 const INJECTED_CALL_BYTES: u64 = 256;
 
 impl Thread {
-    /// `stack_pointer` is where the return address is stored.
+    /// `stack_pointer` is where the return address is stored. `inlined` is the selection of an inlined match that calls.
     #[inline(always)]
     pub(in crate::pass) fn call(
         &mut self,
         call_address: u64,
         stack_pointer: u64,
-        selected: bool,
+        inlined: Selection,
         (forest, fibers): (&mut Forest, &mut Fibers),
     ) {
         let depth_key = self.calls.depth_key(stack_pointer);
@@ -38,7 +38,7 @@ impl Thread {
             self.jump(depth_key, None, forest, fibers);
         }
         self.push(call_address, depth_key, forest);
-        self.calls.is_selected |= selected;
+        self.calls.selection = self.calls.selection.or(inlined);
     }
 
     #[inline(always)]
@@ -109,17 +109,17 @@ impl Thread {
         }
         let frames = self.calls.frames.split_off(depth);
         let loops = self.loops.suspend(frames.len(), outermost.loops_mark, floor, forest);
-        let is_selected = std::mem::replace(&mut self.calls.is_selected, outermost.was_selected);
-        if let Some(stale) = fibers.add(Fiber { frames, is_selected, loops }) {
+        let selection = std::mem::replace(&mut self.calls.selection, outermost.callers_selection);
+        if let Some(stale) = fibers.add(Fiber { frames, selection, loops }) {
             self.end_fiber(stale, forest);
         }
     }
 
-    fn resume(&mut self, Fiber { mut frames, is_selected, loops }: Fiber, forest: &Forest) {
+    fn resume(&mut self, Fiber { mut frames, selection, loops }: Fiber, forest: &Forest) {
         let (mark, rise) = (self.loops.mark(), self.loops.resume(loops, forest));
         frames.iter_mut().for_each(|own| own.loops_mark = own.loops_mark.wrapping_add(rise));
-        (frames[0].loops_mark, frames[0].was_selected) =
-            (mark, std::mem::replace(&mut self.calls.is_selected, is_selected));
+        (frames[0].loops_mark, frames[0].callers_selection) =
+            (mark, std::mem::replace(&mut self.calls.selection, selection));
         self.calls.frames.append(&mut frames);
     }
 
@@ -127,6 +127,31 @@ impl Thread {
         let depth = self.calls.depth();
         self.resume(fiber, forest);
         self.unwind_to(depth, forest);
+    }
+
+    /// The same, for one that may yet go on unseen.
+    pub(in crate::pass) fn cut_fiber(&mut self, fiber: Fiber, forest: &mut Forest) {
+        let depth = self.calls.depth();
+        self.resume(fiber, forest);
+        self.loops.note_cut(forest);
+        self.unwind_to(depth, forest);
+    }
+
+    /// At an edge of the window: ends the open loops, and keeps the calls. `loop_at` gives the loop that a call is in
+    /// the middle of. The running function is left in none.
+    pub(in crate::pass) fn cut_loops(
+        &mut self,
+        forest: &mut Forest,
+        mut loop_at: impl FnMut(u64, &mut Forest) -> u32,
+    ) {
+        let mut calls = self.calls.clone();
+        self.loops.note_cut(forest);
+        self.end(forest);
+        for frame in &mut calls.frames {
+            self.loops.join(loop_at(frame.call_address, forest), forest);
+            frame.loops_mark = self.loops.call(frame.call_address, forest);
+        }
+        self.calls = calls;
     }
 
     fn unwind_to(&mut self, depth: usize, forest: &mut Forest) {
@@ -169,7 +194,8 @@ mod tests {
     fn called(calls: &[(u64, u64)], state: (&mut Forest, &mut Fibers)) -> Thread {
         let mut thread = Thread::default();
         for &(call, stack_pointer) in calls {
-            thread.call(call, stack_pointer, call == 2, (state.0, state.1));
+            let inlined = if call == 2 { Selection::Recorded } else { Selection::Outside };
+            thread.call(call, stack_pointer, inlined, (state.0, state.1));
         }
         thread
     }
@@ -179,7 +205,7 @@ mod tests {
         let (forest, fibers) = (&mut Forest::default(), &mut Fibers::default());
         let mut thread = called(&[(1, 900), (2, 800), (3, 700), (4, 800)], (forest, fibers));
         assert_eq!(thread.calls.calls().collect::<Vec<_>>(), [4, 1]);
-        assert!(!thread.calls.is_selected);
+        assert!(!thread.calls.is_selected());
         thread.leave(800, || None, (forest, fibers));
         assert_eq!(thread.calls.calls_of_return().collect::<Vec<_>>(), [4, 1]);
     }
@@ -189,7 +215,7 @@ mod tests {
         let (forest, fibers) = (&mut Forest::default(), &mut Fibers::default());
         let mut thread = called(&[(1, 900)], (forest, fibers));
         thread.enter_signal(900, 5000..5100, forest);
-        thread.call(2, 5050, false, (forest, fibers));
+        thread.call(2, 5050, Selection::Outside, (forest, fibers));
         thread.leave(5050, || None, (forest, fibers));
         thread.leave(5090, || None, (forest, fibers));
         thread.leave_signal(900, forest);
@@ -201,7 +227,7 @@ mod tests {
         let (forest, fibers) = (&mut Forest::default(), &mut Fibers::default());
         let mut thread = called(&[(100, 900), (200, 800), (300, 700)], (forest, fibers));
         thread.leave(50_700, || Some(305), (forest, fibers));
-        thread.call(310, 50_700, false, (forest, fibers));
+        thread.call(310, 50_700, Selection::Outside, (forest, fibers));
         assert_eq!(thread.calls.calls().collect::<Vec<_>>(), [310, 200, 100]);
     }
 }

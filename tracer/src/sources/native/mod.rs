@@ -29,6 +29,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use stridescope_store::facts::Phase;
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
@@ -72,7 +73,7 @@ fn note_kernel_work(recording: &mut Recording, before: Option<[u64; 2]>, after: 
 pub(crate) struct Native;
 
 impl Source for Native {
-    fn records_phases(&self) -> bool {
+    fn records_phase(&self, _phase: &Phase) -> bool {
         true
     }
 
@@ -123,7 +124,7 @@ pub(crate) fn record(request: Request, repeated_input: Option<Stdio>) -> Result<
     let mut recording = Recording::new(options, writer, description, window);
     let status = follow(&mut sampler, &mut recording, progress);
     if let Some(refusal) = sampler.refusal() {
-        return Err(TraceError::NotSampled(refusal));
+        return Err(TraceError::EmptyWindow(refusal));
     }
     if options.function.is_none() && options.phase.is_whole() {
         note_kernel_work(&mut recording, before, kernel_work());

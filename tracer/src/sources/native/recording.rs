@@ -239,7 +239,7 @@ impl Recording {
         self.select(|selection, _| selection.end_process(None));
         let pattern = self.run.function.as_deref();
         if let Some(cause) = self.window.why_closed(self.latest, pattern.unwrap_or_default()) {
-            return Err(TraceError::NotSampled(cause));
+            return Err(TraceError::EmptyWindow(cause));
         }
         if let (Some(pattern), 0) = (pattern, self.samples) {
             let cure = match () {
@@ -253,7 +253,7 @@ impl Recording {
             };
             let hidden =
                 self.undecided_nanoseconds().map_or("", |_| ", as far as the stacks could be unwound");
-            return Err(TraceError::NotSampled(format!(
+            return Err(TraceError::EmptyWindow(format!(
                 "no sample fell in a function matching `{pattern}`{hidden}, so nothing was recorded; {cure}"
             )));
         }

@@ -20,6 +20,8 @@ const SOURCES: &[(&str, &str)] = &[
     ("bulk.h", include_str!("../../../probe/bulk.h")),
     ("handover.h", include_str!("../../../probe/handover.h")),
     ("polish.h", include_str!("../../../probe/polish.h")),
+    ("orders.h", include_str!("../../../probe/orders.h")),
+    ("idle.h", include_str!("../../../probe/idle.h")),
     ("instrument.h", include_str!("../../../probe/instrument.h")),
 ];
 const COMPILE_FLAGS: &str = include_str!("../../../probe/compile_flags.txt");

@@ -61,8 +61,12 @@ struct Probe {
     log: File,
 }
 
-/// `folder` holds the compiled probe.
-pub(crate) fn prepare(valgrind: &Valgrind, folder: &Path) -> Result<(Command, Box<dyn Reader>), TraceError> {
+/// `folder` holds the compiled probe. One that is steered asks when to trace.
+pub(crate) fn prepare(
+    valgrind: &Valgrind,
+    folder: &Path,
+    is_steered: bool,
+) -> Result<(Command, Box<dyn Reader>), TraceError> {
     // An abstract socket leaves no file behind. Its name has one length, as the program's stack holds it.
     let name = format!("stridescope-{:016x}", RandomState::new().hash_one(std::process::id()));
     let listener = (SocketAddr::from_abstract_name(&name)
@@ -75,6 +79,7 @@ pub(crate) fn prepare(valgrind: &Valgrind, folder: &Path) -> Result<(Command, Bo
     let mut command =
         valgrind.command(TOOL, log.try_clone().map_err(TraceError::system("open a log"))?.into())?;
     command.env("VALGRIND_LIB", folder).args(["-q", &format!("--socket={name}")]);
+    command.args(is_steered.then_some("--steered"));
     let probe =
         Probe { listener, connections: Vec::new(), tree: ProcessTree::default(), any_killed: false, log };
     Ok((command, Box::new(probe)))
@@ -172,6 +177,13 @@ impl Connection {
             Event::Bulk(operation) => process.take_block(operation, recorder),
             Event::Cloned { slot } => process.note_clone(slot),
             Event::Handover { slot, has_waiter } => process.note_handover(slot, has_waiter, recorder),
+            Event::Steps(steps) => process.take_steps(&steps, recorder),
+            Event::AskOrders { held, positions } => {
+                self.replies.extend(protocol::orders_reply(process.steer(held, positions, recorder)))
+            }
+            Event::AskWatches(address) => {
+                self.replies.extend(protocol::watches_reply(process.watches_around(address, recorder)))
+            }
         }
         Some(())
     }
@@ -216,6 +228,8 @@ impl Reader for Probe {
             #[cfg(any(test, fuzzing))]
             fuzzing::keep(words);
             connection.read(words, &mut self.tree, recorder).ok_or(TraceError::Garbled)?;
+            let may_rest = connection.process.as_ref().is_some_and(|own| own.may_rest(&recorder.schedule));
+            connection.replies.extend(may_rest.then_some(protocol::REPLY_ASK));
             connection.replies.push(protocol::REPLY_DONE);
             ring.answer(&std::mem::take(&mut connection.replies));
             if is_last {

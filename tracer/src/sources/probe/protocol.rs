@@ -5,7 +5,8 @@
 //! header:  [path number << 6 | ending << 3 | accesses, or 7 if more]
 //! event:   [1 << 63 | kind << 32 | length] [word]...   any text comes last, padded with zeros
 //! item:    [tag << 56 | content]                 the words of a BLOCK event
-//! reply:   [tag << 56 | address]                 from the reader, over the socket
+//! step:    [tag << 56 | stack pointer] [address]    the words of a STEPS event
+//! reply:   [tag << 56 | content]                 from the reader, over the socket
 //! ```
 //!
 //! Paths are numbered from 0 in the order of their exit items. The rest of a header repeats what the path's items
@@ -13,16 +14,22 @@
 
 use std::ffi::OsStr;
 use std::ops::Range;
+use std::time::Duration;
 
 use stridescope_program::binary::Allocator;
 use stridescope_store::facts::AccessType;
 
 use crate::c_string::until_nul;
-use crate::pass::{BlockOperation, EVENT_FLAG, Ending, Item};
+use crate::pass::{BlockOperation, EVENT_FLAG, Ending, Item, Orders, Step, Watches};
 
 const TAG_SHIFT: u32 = 56;
 pub(super) const REPLY_DONE: u64 = 0;
 pub(super) const REPLY_DETACH: u64 = 1 << TAG_SHIFT;
+/// Has the probe ask for orders soon.
+pub(super) const REPLY_ASK: u64 = 8 << TAG_SHIFT;
+const MAX_CONTENT: u64 = (1 << TAG_SHIFT) - 1;
+/// The probe's timer has 32 bits.
+const LONGEST_ALARM: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, PartialEq)]
 pub(super) enum MapUse {
@@ -88,6 +95,16 @@ pub(super) enum Event<'w> {
     },
     /// A system call has read or written these bytes. If there are none, `realloc` has handed on the block there.
     Transfer(Range<u64>),
+    /// What an idle probe has seen of the running thread.
+    Steps(Vec<Step>),
+    AskOrders {
+        /// The thread that has come to watched code without credit.
+        held: Option<u64>,
+        /// Each thread's slot and next instruction.
+        positions: &'w [[u64; 2]],
+    },
+    /// Which instructions of the function around this one are watched.
+    AskWatches(u64),
 }
 
 fn span(start: u64, bytes: u64) -> Range<u64> {
@@ -104,6 +121,16 @@ fn item(word: u64) -> Option<Item> {
         3 => Item::Exit(*[Ending::Jump, Ending::Call, Ending::Return].get(word as u8 as usize)?),
         _ => return None,
     })
+}
+
+fn step(&[tagged, address]: &[u64; 2]) -> Option<Step> {
+    let stack_pointer = tagged & MAX_CONTENT;
+    match tagged >> TAG_SHIFT {
+        0 => Some(Step::Call { stack_pointer, address }),
+        1 => Some(Step::Return { stack_pointer, target: address }),
+        2 => Some(Step::Visit { address }),
+        _ => None,
+    }
 }
 
 /// The event at the start of `words`, and the words after it. `None` if it is malformed.
@@ -143,6 +170,11 @@ pub(super) fn split_event(words: &[u64]) -> Option<(Event<'_>, &[u64])> {
         (15, &[slot, has_waiter]) => Event::Handover { slot, has_waiter: has_waiter != 0 },
         (16, &[slot]) => Event::Cloned { slot },
         (17, &[start, bytes]) => Event::Transfer(span(start, bytes)),
+        (18, steps) => Event::Steps(steps.as_chunks().0.iter().filter_map(step).collect()),
+        (19, &[held, ref positions @ ..]) => {
+            Event::AskOrders { held: (held != 0).then_some(held), positions: positions.as_chunks().0 }
+        }
+        (20, &[address]) => Event::AskWatches(address),
         _ => return None,
     };
     Some((event, rest))
@@ -158,7 +190,21 @@ pub(super) fn watch_reply(allocator: Allocator, address: u64) -> u64 {
         Allocator::PosixMemalign => 6,
         Allocator::Free => 7,
     };
-    tag << TAG_SHIFT | address & ((1 << TAG_SHIFT) - 1)
+    reply(tag, address)
+}
+
+fn reply(tag: u64, content: u64) -> u64 {
+    tag << TAG_SHIFT | content.min(MAX_CONTENT)
+}
+
+pub(super) fn orders_reply(Orders { switch_to, credit, alarm }: Orders) -> impl Iterator<Item = u64> {
+    let alarm = alarm.map(|wait| reply(11, wait.min(LONGEST_ALARM).as_millis() as u64 + 1));
+    [switch_to.map(|mode| reply(9, mode as u64)), Some(reply(10, credit)), alarm].into_iter().flatten()
+}
+
+pub(super) fn watches_reply(Watches { function, watched }: Watches) -> impl Iterator<Item = u64> {
+    let inside = watched.into_iter().flat_map(|range| [reply(13, range.start), reply(14, range.end)]);
+    [reply(12, function.start)].into_iter().chain(inside).chain([reply(13, function.end)])
 }
 
 #[cfg(test)]
@@ -172,11 +218,11 @@ mod tests {
 
         #[test]
         fn an_event_is_refused_or_takes_exactly_its_length(
-            kind in 0u64..18, length in 0u64..7, body in prop::collection::vec(prop_oneof![0u64..4, any::<u64>()], 0..6),
+            kind in 0u64..21, length in 0u64..7, body in prop::collection::vec(prop_oneof![0u64..4, any::<u64>()], 0..6),
         ) {
             let words = [&[EVENT_FLAG | kind << 32 | length], &body[..]].concat();
             if let Some((_, rest)) = split_event(&words) {
-                prop_assert!((1..=17).contains(&kind));
+                prop_assert!((1..=20).contains(&kind));
                 prop_assert_eq!(rest, &body[length as usize..]);
             }
         }
