@@ -123,8 +123,12 @@ fn the_process_and_its_new_child_go_on_when_stridescope_is_killed() {
             let mut tracer = sampling(&folder, sampler, &service);
             service.order(if round == 0 { b'f' } else { b'.' });
             std::thread::sleep(std::time::Duration::from_millis(300));
+            service.order(b'p');
             killpg(pid_of(&tracer), Signal::SIGKILL).unwrap();
             tracer.wait().unwrap();
+            // The write stays blocked for longer than a sampler takes to leave.
+            std::thread::sleep(std::time::Duration::from_millis(1200));
+            service.order(b'.');
             wait_until("the tracer's leaving", || service.status("TracerPid:") == "0");
         }
         service.assert_is_unharmed();

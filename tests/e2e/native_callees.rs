@@ -48,7 +48,7 @@ fn callers_beyond_the_copy_of_the_stack_are_found() {
 #[test]
 fn the_workers_of_a_region_count_only_when_a_match_starts_it() {
     for compiler in ["gcc", "clang"] {
-        check(compiler, &["-fopenmp"], &[&["region"]], 2.0);
+        check(compiler, &["-fopenmp"], &[&["region"], &["tasks"]], 2.0);
     }
 }
 

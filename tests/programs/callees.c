@@ -63,6 +63,17 @@ OPAQUE static void region(Work *work)
     STAY();
 }
 
+OPAQUE static void tasks(Work *work)
+{
+#pragma omp parallel num_threads(2)
+#pragma omp master
+    for (int i = 0; i < 10; i++) {
+#pragma omp task
+        work(SECONDS / 5), STAY();
+    }
+    STAY();
+}
+
 OPAQUE void solve(Way *way) { way(wanted), STAY(); }
 OPAQUE void solve_by_jump(Way *way) { way(wanted); }
 static inline __attribute__((always_inline)) void solve_inline(Way *way) { way(wanted), STAY(); }
@@ -71,7 +82,8 @@ OPAQUE void prepare(Way *way) { way(unwanted), STAY(), STAY(); }
 int main(int argc, char **argv)
 {
 #define WAY(name) !strcmp(argv[1], #name) ? name:
-    Way *const way = WAY(large) WAY(deep) WAY(realigned) WAY(handler) WAY(callback) WAY(library) WAY(hidden) WAY(region) plain;
+    Way *const way = WAY(large) WAY(deep) WAY(realigned) WAY(handler) WAY(callback) WAY(library) WAY(hidden) WAY(region)
+        WAY(tasks) plain;
     for (int round = 0; round < 2; round++) {
         prepare(way);
         if (argc < 3) solve(way);

@@ -1,6 +1,7 @@
 // Runs until its input ends, and then exits with 0 if none of its system calls was disturbed.
 // One thread computes, one sleeps, one waits for events, and one writes large blocks to a slow reader.
-// On the input `t` it starts a thread that does the wanted work, and on `f` a process. It echoes each byte.
+// On the input `t` it starts a thread that does the wanted work, and on `f` a process. `p` pauses the reader
+// until the next byte. It echoes each.
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@ enum { BLOCK = 4 << 20, PERIOD = 251 };
 WORK(steady, 13)
 
 static int ends[2];
+static volatile int is_paused;
 
 static void *compute(void *work)
 {
@@ -57,6 +59,7 @@ static void *consume(void *unused)
         CHECK(length > 0 && piece[0] == at % PERIOD);
         at = (at + length) % BLOCK;
         if (count % 32 == 0) usleep(20000);
+        while (is_paused) usleep(20000);
     }
     return unused;
 }
@@ -74,6 +77,7 @@ int main(void)
     pid_t child = 0;
     for (long count; (count = read(0, &order, 1));) {
         CHECK(count == 1);
+        is_paused = order == 'p';
         if (order == 't') pthread_create(&thread, NULL, compute, wanted);
         if (order == 'f' && (child = fork()) == 0) close(lifeline[1]), _exit(read(lifeline[0], &order, 1));
         CHECK(write(1, &order, 1) == 1);

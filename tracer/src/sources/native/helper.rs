@@ -3,8 +3,8 @@
 //! A tracer that is killed may leave a thread in the middle of a resumed system call, with registers that are not its
 //! own. This one outlives stridescope, however that ends: when its standard input closes, it leaves in good order.
 //!
-//! Its standard output has messages, each after its length: first why attaching failed, if it did, and then batches
-//! of events.
+//! Its standard output has messages, each after its length: first why attaching failed, if it did, then batches of
+//! events, and last an empty batch.
 
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use stridescope_store::facts::Phase;
 
-use super::event::{Shared, now};
+use super::event::{Event, Shared, now};
 use super::ptrace::Interrupter;
 use super::queue::{self, Producer};
 use super::window::Window;
@@ -55,24 +55,33 @@ pub fn help_attach(pid: u32) {
     let tracer = std::thread::spawn(move || {
         let attached = Interrupter::attach(pid);
         _ = report.send(attached.as_ref().err().and_then(io::Error::raw_os_error));
-        attached.map(|interrupter| interrupter.serve(&events, &shared, &Window::new(Phase::default(), now())))
+        let Ok(mut interrupter) = attached else { return };
+        interrupter.serve(&events, &shared, &Window::new(Phase::default(), now()));
+        drop(events);
+        interrupter.stay(&shared);
     });
     let mut output = io::stdout().lock();
     _ = write(&mut output, &outcome.recv().ok().flatten());
     queued.rest().for_each(|batch| _ = write(&mut output, &batch));
+    _ = write(&mut output, &Vec::<Event>::new());
     _ = tracer.join();
 }
 
-/// Returns once all threads are traced. Dropping the result ends the helper, and `events` closes after that.
+/// Returns once all threads are traced. Dropping the result ends the sampling, and then `events` closes.
 pub(super) fn start(pid: u32, events: Producer) -> io::Result<Option<ChildStdin>> {
     let mut command = Command::new("/proc/self/exe");
-    command.arg0("stridescope").args([ATTACH_COMMAND, &pid.to_string()]);
+    command
+        .arg0("stridescope")
+        .args([ATTACH_COMMAND, &pid.to_string()])
+        .current_dir("/")
+        .stderr(Stdio::null());
     // What the terminal or a time limit sends to stridescope's group must not stop or kill it.
     let mut helper = command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let mut input = BufReader::new(helper.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
     let (lifeline, failure) = (helper.stdin.take(), read::<Option<i32>>(&mut input));
     std::thread::spawn(move || {
-        std::iter::from_fn(|| read(&mut input).ok()).for_each(|batch| events.send(batch));
+        let batches = std::iter::from_fn(|| read::<Vec<Event>>(&mut input).ok());
+        batches.take_while(|batch| !batch.is_empty()).for_each(move |batch| events.send(batch));
         _ = helper.wait();
     });
     failure?.map_or(Ok(lifeline), |code| Err(io::Error::from_raw_os_error(code)))

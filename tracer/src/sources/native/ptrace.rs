@@ -76,6 +76,8 @@ pub(super) struct Interrupter {
     /// Perf events report all that happens.
     only_counts: bool,
     has_program_begun: bool,
+    /// It has a process of its own, which may outlive the trace.
+    can_stay: bool,
 }
 
 impl Thread {
@@ -125,7 +127,7 @@ impl Interrupter {
 
     /// The same for all threads of a running process.
     pub(super) fn attach(pid: u32) -> io::Result<Self> {
-        let (mut own, mut refusal) = (Self { program: pid, ..Self::default() }, None);
+        let (mut own, mut refusal) = (Self { program: pid, can_stay: true, ..Self::default() }, None);
         loop {
             let known = own.threads.len();
             for tid in inspect::threads(pid) {
@@ -154,7 +156,7 @@ impl Interrupter {
     }
 
     /// Sends the events until told to stop. The tracer is the one who learns how the program ends.
-    pub(super) fn serve(mut self, events: &Producer, shared: &Shared, window: &Window) {
+    pub(super) fn serve(&mut self, events: &Producer, shared: &Shared, window: &Window) {
         // It may have been blocked when this process started.
         _ = SigSet::from(Signal::SIGCHLD).thread_unblock();
         let (mut next_round, mut next_send, mut work, mut was_open) = (0, 0, 0, false);
@@ -213,31 +215,41 @@ impl Interrupter {
         next
     }
 
+    fn is_engaged(&self) -> bool {
+        self.threads.values().any(|thread| thread.is_interrupted || thread.calls.is_in_injected_call())
+            || self.counter.as_ref().is_some_and(Counter::is_engaged)
+    }
+
     /// Threads that outlive the trace go on by themselves, so none may be left in the middle of our doing.
     fn leave(&mut self, shared: &Shared) {
         let began = now();
-        let is_engaged = |thread: &Thread| thread.is_interrupted || thread.calls.is_in_injected_call();
-        // Calls get half of the time to finish, and then return what they have done.
         self.counter.iter_mut().for_each(Counter::give_up);
-        while (self.threads.values().any(is_engaged)
-            || self.counter.as_ref().is_some_and(Counter::is_engaged))
-            && now() < began + LEAVING_NANOSECONDS
-        {
+        while self.is_engaged() && now() < began + LEAVING_NANOSECONDS {
+            // Calls get half of the time to finish, and then return what they have done.
+            self.wind_up(now() > began + LEAVING_NANOSECONDS / 2, PERIOD_NANOSECONDS, shared);
+        }
+    }
+
+    fn wind_up(&mut self, is_late: bool, rest_nanoseconds: u64, shared: &Shared) {
+        self.is_leaving = is_late && !self.can_stay;
+        for (tid, thread) in &mut self.threads {
             // Even a thread that sleeps in a call must lose its breakpoints.
-            for (tid, thread) in &mut self.threads {
-                if self.counter.as_ref().is_some_and(|counter| counter.needs_stop(thread.pid, *tid)) {
-                    thread.interrupt(*tid);
-                }
+            let has_breakpoints =
+                self.counter.as_ref().is_some_and(|counter| counter.needs_stop(thread.pid, *tid));
+            if is_late && thread.calls.needs_stop_to_leave() && self.is_leaving || has_breakpoints {
+                thread.interrupt(*tid);
             }
-            self.is_leaving = now() > began + LEAVING_NANOSECONDS / 2;
-            for (tid, thread) in self.threads.iter_mut().filter(|_| self.is_leaving) {
-                if thread.calls.needs_stop_to_leave() {
-                    thread.interrupt(*tid);
-                }
-            }
-            self.end_overdue_calls();
-            rest(PERIOD_NANOSECONDS);
-            self.take_statuses(shared);
+        }
+        self.end_overdue_calls();
+        rest(rest_nanoseconds);
+        self.take_statuses(shared);
+        self.events.clear();
+    }
+
+    /// After `serve`, sees to its end each transfer that is partly done, however long that takes.
+    pub(super) fn stay(mut self, shared: &Shared) {
+        while self.is_engaged() {
+            self.wind_up(true, LEAVING_NANOSECONDS, shared);
         }
     }
 

@@ -108,7 +108,7 @@ fn interrupt(
         let counter = counted.map(|pattern| Counter::new(&pattern, Arc::clone(&window)));
         let seized = Interrupter::seize(u32::from_ne_bytes(pid), counter, only_counts);
         _ = ours.write_all(&[seized.is_ok().into()]);
-        seized.map(|interrupter| interrupter.serve(&events, &shared, &window))
+        seized.map(|mut interrupter| interrupter.serve(&events, &shared, &window))
     }))
 }
 

@@ -13,6 +13,8 @@ use crate::pass::sampled::SampleRecorder;
 
 /// A primary thread that sleeps at a barrier gives no sample.
 const LONGEST_WAIT_NANOSECONDS: u64 = 200_000_000;
+/// In more CPU time than this, a primary thread could well leave a match and enter it again.
+const NEAR_NANOSECONDS: u64 = 1_000_000;
 const MAX_NESTING: usize = 16;
 
 pub(super) struct Selected {
@@ -26,6 +28,8 @@ pub(super) struct Selected {
 /// Where a sample found a thread that is no worker.
 #[derive(Clone, Copy)]
 struct Witness {
+    /// It has run only briefly since its sample before.
+    is_near: bool,
     is_inside: bool,
     region: Option<Region>,
 }
@@ -54,7 +58,12 @@ impl Team {
         match around.map(|own| own.filter(is_in_body)) {
             [Some(before), Some(after)] => agreed(before, after),
             [Some(only), None] | [None, Some(only)] => Some(only.is_inside),
-            [None, None] => self.bodies.get(&body).copied().flatten().or_else(|| agreed(self.latest?, next?)),
+            [None, None] => self.bodies.get(&body).copied().flatten().or_else(|| {
+                let (before, after) = (self.latest?, next?);
+                // A worker that runs a task is in another function than the region's.
+                let [first, second] = [before, after].map(|own| own.region.and_then(|region| region.body));
+                agreed(before, after).filter(|_| after.is_near || first.is_some() && first == second)
+            }),
         }
     }
 }
@@ -132,7 +141,11 @@ impl Selection {
         }
         let team = threads.teams.entry(tid).or_default();
         let is_inside = region.map_or(has_match, |region| region.starts_in_match);
-        let witness = (is_inside || is_whole).then_some(Witness { is_inside, region });
+        let witness = (is_inside || is_whole).then_some(Witness {
+            is_near: sampled.sample.nanoseconds < NEAR_NANOSECONDS,
+            is_inside,
+            region,
+        });
         if let Some(body) = witness.and(region).and_then(|region| region.body) {
             let seen = team.bodies.entry(body).or_insert(Some(is_inside));
             *seen = seen.filter(|before| *before == is_inside);
