@@ -70,6 +70,29 @@ fn calls_are_counted_behind_a_script_and_in_a_library_that_is_loaded_late() {
 }
 
 #[test]
+fn a_hot_loop_beside_a_breakpoint_gets_a_warning() {
+    let folder = Folder::new();
+    let program = folder.build("tests/programs/neighbours.c", &["-fopenmp"]);
+    for (function, mode, warns) in [("kernel", "own", false), ("neighbour", "other", true)] {
+        let found = phase(&folder, samplers()[0], &["--function", function, "--calls", "3", &program, mode]);
+        assert_eq!(
+            found["warnings"].to_string().contains("with a breakpoint"),
+            warns,
+            "{}",
+            found["warnings"]
+        );
+    }
+}
+
+#[test]
+fn calls_that_exceptions_end_are_counted() {
+    let folder = Folder::new();
+    folder.build_with("g++", SOURCE, &["-ldl"]);
+    let arguments = [&["--function", "advance_once"], &TWO_CALLS[..], &[PROGRAM, "escaping"]].concat();
+    assert_has_only_the_wanted(&phase(&folder, samplers()[0], &arguments), 0.2, "C++");
+}
+
+#[test]
 fn a_window_may_stay_open_to_the_end() {
     let folder = built();
     for sampler in samplers() {

@@ -13,7 +13,15 @@
 #define IS(name) !strcmp(mode, name)
 
 static const char *mode = "";
+
+#ifdef __cplusplus
+#define ESCAPE() throw 1
+#define CATCHING(call) try { call; } catch (int) {}
+#else
 static jmp_buf escape;
+#define ESCAPE() longjmp(escape, 1)
+#define CATCHING(call) if (!setjmp(escape)) call
+#endif
 
 OPAQUE static void work_of(int number)
 {
@@ -37,7 +45,7 @@ OPAQUE void advance_once(int number, int depth)
     if (depth > 0) advance_once(number, depth - 1);
     else if (IS("region")) region(number);
     else work_of(number);
-    if (IS("escaping")) longjmp(escape, 1);
+    if (IS("escaping")) ESCAPE();
     STAY();
 }
 
@@ -49,13 +57,13 @@ int main(int argc, char **argv)
 {
     mode = argv[argc - 1];
     void (*volatile advance)(int, int) = advance_once;
-    if (IS("loaded")) advance = dlsym(dlopen("./library", RTLD_NOW), "advance_in_library");
+    if (IS("loaded")) advance = (void (*)(int, int))dlsym(dlopen("./library", RTLD_NOW), "advance_in_library");
     if (IS("waiting")) getchar();
     if (IS("timed")) unwanted(0.02), sleep(2), wanted(0.2), sleep(3), unwanted(0.05);
     for (volatile long number = 1; number <= 300 && !(IS("timed")); number++) {
         pthread_t thread;
         if (IS("threaded")) pthread_create(&thread, NULL, in_thread, (void *)number), pthread_join(thread, NULL);
-        else if (!setjmp(escape)) advance(number, IS("recursive") ? number / 2 : 0);
+        else CATCHING(advance(number, IS("recursive") || IS("escaping") ? number / 2 : 0));
     }
     advance_inline(argc);
     puts("done");

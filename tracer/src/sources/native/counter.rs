@@ -1,4 +1,7 @@
 //! Counts the outermost calls of `--function` under ptrace, with breakpoints at its entries and at each call's return.
+//!
+//! On some CPUs a breakpoint slows all code in its cache line tenfold, and a function's hot loop is often in the line of
+//! its entry. So during a call the entries are watched only once an exception or a `longjmp` may have ended it.
 
 use std::sync::Arc;
 
@@ -12,8 +15,7 @@ use super::inspect::{self, Status};
 use super::tracee::Registers;
 use super::window::Window;
 
-/// The entries stay watched during a call, since an exception or `longjmp` leaves it without a return. After so
-/// many inner calls that costs too much.
+/// After an exception or a `longjmp`, so many inner calls show that the call is not over.
 const MAX_INNER_CALLS: u32 = 100;
 /// The loader is not watched during a call, so a return looks for new libraries, at most this often.
 const SEARCH_EVERY_NANOSECONDS: u64 = 50_000_000;
@@ -23,7 +25,8 @@ struct Call {
     /// Where on the stack its return address is.
     slot: u64,
     return_address: u64,
-    inner_calls: u32,
+    /// Since it may have ended without a return.
+    inner_calls: Option<u32>,
 }
 
 #[derive(Default)]
@@ -106,14 +109,15 @@ impl Counter {
         let Some((entries, _)) = self.processes.get(&pid) else { return wanted };
         let call = self.threads.get(&tid).and_then(|thread| thread.call.as_ref());
         let call = call.filter(|_| !self.has_given_up && time < self.window.span().end);
-        let (watches_entries, last) = match call {
-            Some(call) => (call.inner_calls < MAX_INNER_CALLS, Some(call.return_address)),
-            None if self.is_counting() => (!self.window.is_delayed(time), entries.loader_hook),
-            None => (false, None),
+        let matches = || entries.matches.iter().map(|entry| entry.address).collect();
+        let (first, last): (Vec<u64>, _) = match call {
+            Some(Call { inner_calls: Some(_), return_address, .. }) => (matches(), Some(*return_address)),
+            Some(call) => (entries.escapes.clone(), Some(call.return_address)),
+            None if !self.is_counting() => (Vec::new(), None),
+            None if self.window.is_delayed(time) => (Vec::new(), entries.loader_hook),
+            None => (matches(), entries.loader_hook),
         };
-        if watches_entries {
-            wanted.0.iter_mut().zip(&entries.matches).for_each(|(own, entry)| *own = entry.address);
-        }
+        wanted.0.iter_mut().zip(first).for_each(|(own, address)| *own = address);
         wanted.0[MAX_ENTRIES] = last.unwrap_or(0);
         wanted
     }
@@ -177,7 +181,10 @@ impl Counter {
         let Some((entries, searched_at)) = self.processes.get(&pid) else { return };
         let entry = entries.matches.iter().find(|entry| entry.address == address);
         match (&mut thread.call, entry) {
-            (Some(call), Some(entry)) if call.includes(tid, *entry, stack_pointer) => call.inner_calls += 1,
+            (Some(call), Some(entry)) if call.includes(tid, *entry, stack_pointer) => {
+                call.inner_calls =
+                    call.inner_calls.map(|count| count + 1).filter(|count| *count < MAX_INNER_CALLS);
+            }
             (_, Some(_)) => {
                 self.window.leave(tid, time);
                 let return_address = word_at(tid, stack_pointer).filter(|_| is_counting);
@@ -185,10 +192,14 @@ impl Counter {
                     entry: address,
                     slot: stack_pointer,
                     return_address,
-                    inner_calls: 0,
+                    inner_calls: None,
                 });
-                thread.call.iter().for_each(|_| self.window.enter(tid, time));
+                thread
+                    .call
+                    .iter()
+                    .for_each(|call| self.window.enter(tid, time, [address, call.return_address]));
             }
+            (Some(call), None) if address != call.return_address => call.inner_calls = Some(0),
             (Some(call), None) if stack_pointer > call.slot => {
                 thread.call = None;
                 self.window.leave(tid, time);

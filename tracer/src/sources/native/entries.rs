@@ -13,6 +13,8 @@ use super::inspect;
 pub(super) const MAX_ENTRIES: usize = 3;
 /// The loader calls it for debuggers, whenever its list of libraries changes.
 const LOADER_HOOK: &str = "_dl_debug_state";
+/// The ways out of a call that pass over its return.
+const ESCAPES: [&str; 3] = ["_Unwind_RaiseException", "longjmp", "__longjmp_chk"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Entry {
@@ -24,6 +26,7 @@ pub(super) struct Entry {
 #[derive(Default, PartialEq)]
 pub(super) struct Entries {
     pub(super) matches: Vec<Entry>,
+    pub(super) escapes: Vec<u64>,
     pub(super) loader_hook: Option<u64>,
 }
 
@@ -68,6 +71,7 @@ impl Finder {
         });
         let entries = Entries {
             matches: matches.collect(),
+            escapes: ESCAPES.iter().filter_map(|name| Some(binary.function_named(name)?.start)).collect(),
             loader_hook: binary.function_named(LOADER_HOOK).map(|code| code.start),
         };
         Ok(Some((binary, entries)))
@@ -95,6 +99,7 @@ impl Finder {
                     .iter()
                     .filter_map(|entry| Some(Entry { address: placed(entry.address)?, ..*entry })),
             );
+            all.escapes.extend(own.escapes.iter().copied().filter_map(placed));
             all.loader_hook = own.loader_hook.and_then(placed).or(all.loader_hook);
         }
         // The C library has functions with names such as `step`, which must not crowd out the program's.

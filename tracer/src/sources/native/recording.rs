@@ -23,9 +23,9 @@ use crate::{Backend, Progress, TraceError, TraceOptions, Traced};
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 /// With fewer, a line's share is uncertain by more than a tenth of the run.
 const FEW_SAMPLES: u64 = 100;
-/// Undecided time up to this part of the recorded time is lost in the noise of sampling.
-const UNDECIDED_ONE_IN: u64 = 20;
-/// How the warning about that starts.
+/// Doubtful time up to this part of the recorded time is lost in the noise of sampling.
+const DOUBTFUL_ONE_IN: u64 = 20;
+/// How the warning about samples with unknown callers starts.
 pub(crate) const UNDECIDED: &str = "times may be too low, because the callers are unknown";
 
 pub(super) struct Recording {
@@ -45,6 +45,8 @@ pub(super) struct Recording {
     next_report: Instant,
     samples: u64,
     nanoseconds: u64,
+    /// The part of that in code which a breakpoint may have slowed.
+    slowed_nanoseconds: u64,
     lost_records: u64,
     pub(super) has_forked: bool,
     failed_processes: Vec<FailedProcess>,
@@ -75,6 +77,7 @@ impl Recording {
             next_report: Instant::now(),
             samples: 0,
             nanoseconds: 0,
+            slowed_nanoseconds: 0,
             lost_records: 0,
             has_forked: false,
             failed_processes: Vec::new(),
@@ -97,6 +100,9 @@ impl Recording {
             return;
         }
         let nanoseconds = sample.nanoseconds.min(time - span.start).max(1);
+        if self.window.was_at_breakpoint(sample.instruction_address, time, sample.tid == caller) {
+            self.slowed_nanoseconds += nanoseconds;
+        }
         // A worker's sample has waited for its verdict, and rows are in order of time.
         self.latest_kept = self.latest_kept.max(time);
         let (time, thread, instruction_address) = (self.latest_kept, sample.tid, sample.instruction_address);
@@ -205,7 +211,7 @@ impl Recording {
 
     fn undecided_nanoseconds(&self) -> Option<u64> {
         let undecided = self.selection.as_ref()?.outcome.undecided_nanoseconds;
-        (undecided > self.nanoseconds / UNDECIDED_ONE_IN).then_some(undecided)
+        (undecided > self.nanoseconds / DOUBTFUL_ONE_IN).then_some(undecided)
     }
 
     fn warnings(&self) -> impl Iterator<Item = String> + use<> {
@@ -229,8 +235,14 @@ impl Recording {
                  name a function nearer to the work, or use --backend probe"
             )
         });
-        let warnings =
-            [(self.samples < FEW_SAMPLES).then_some(few), (self.lost_records > 0).then_some(lost), undecided];
+        let slowed = "times may be too high, because hot code shares a cache line with a breakpoint that counts the calls; \
+                      build with -falign-functions=64, or use --delay and --duration";
+        let warnings = [
+            (self.samples < FEW_SAMPLES).then_some(few),
+            (self.lost_records > 0).then_some(lost),
+            undecided,
+            (self.slowed_nanoseconds > self.nanoseconds / DOUBTFUL_ONE_IN).then(|| slowed.into()),
+        ];
         warnings.into_iter().flatten().chain(self.window.warnings(self.latest))
     }
 

@@ -6,13 +6,14 @@ use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stridescope_store::facts::Phase;
 
 const NEVER: u64 = u64::MAX;
 /// Counting a call stops its thread twice, which takes about half of this.
 const SHORT_CALL_NANOSECONDS: u64 = 100_000;
 const FEW_CALLS: u64 = 100;
+const LINE_BYTES: u64 = 64;
 
 #[derive(Default)]
 struct Calls {
@@ -26,6 +27,9 @@ struct Calls {
     from: FxHashMap<u32, u64>,
     /// For those that were in a recorded call as the last began, when that returned.
     until: FxHashMap<u32, u64>,
+    /// The cache lines that have had a breakpoint.
+    entry_lines: FxHashSet<u64>,
+    return_lines: FxHashSet<u64>,
 }
 
 pub(super) struct Window {
@@ -77,9 +81,23 @@ impl Window {
         time < end && calls.last_began.is_none() && (calls.opened.is_none() || self.phase.calls.is_some())
     }
 
+    /// Whether a breakpoint shared a cache line with this code, for the thread that made a recorded call or for another.
+    pub(super) fn was_at_breakpoint(&self, address: u64, time: u64, is_caller: bool) -> bool {
+        let (calls, line) = (self.calls(), address / LINE_BYTES);
+        let is_counting = time < calls.last_began.unwrap_or(NEVER) && self.phase.calls.is_some();
+        let is_watching = self.phase.calls.is_some() || !calls.running.is_empty();
+        if is_caller {
+            is_watching && calls.return_lines.contains(&line)
+        } else {
+            is_counting && calls.entry_lines.contains(&line)
+        }
+    }
+
     /// An outermost call begins.
-    pub(super) fn enter(&self, tid: u32, time: u64) {
+    pub(super) fn enter(&self, tid: u32, time: u64, [entry, return_address]: [u64; 2]) {
         let calls = &mut *self.calls();
+        calls.entry_lines.insert(entry / LINE_BYTES);
+        calls.return_lines.insert(return_address / LINE_BYTES);
         calls.count += 1;
         let recorded = calls.count.saturating_sub(self.phase.skip_calls);
         if recorded == 1 {
@@ -155,10 +173,10 @@ mod tests {
     #[test]
     fn each_thread_is_recorded_in_its_own_calls_only() {
         let window = Window::new(Phase { skip_calls: 1, calls: 2.try_into().ok(), ..Phase::default() }, 0);
-        window.enter(1, 10);
-        window.enter(2, 20);
+        window.enter(1, 10, [0; 2]);
+        window.enter(2, 20, [0; 2]);
         window.leave(1, 30);
-        window.enter(1, 40);
+        window.enter(1, 40, [0; 2]);
         assert!(!window.awaits_calls(41));
         window.leave(2, 50);
         window.leave(1, 60);
