@@ -51,7 +51,7 @@ OPAQUE void advance_once(int number, int depth)
 
 static inline __attribute__((always_inline)) void advance_inline(int number) { work_of(number), work_of(0); }
 
-static void *in_thread(void *number) { return advance_once((long)number, 0), NULL; }
+static void *in_thread(void *number) { return advance_once((long)number, 0), number; }
 
 int main(int argc, char **argv)
 {

@@ -57,7 +57,18 @@ impl Team {
         let agreed = |a: Witness, b: Witness| (a.is_inside == b.is_inside).then_some(a.is_inside);
         match around.map(|own| own.filter(is_in_body)) {
             [Some(before), Some(after)] => agreed(before, after),
-            [Some(only), None] | [None, Some(only)] => Some(only.is_inside),
+            [Some(only), None] | [None, Some(only)] => {
+                // The other may be in the worker's region too: waiting, or in another of its tasks.
+                let is_shared = self.bodies.get(&body) == Some(&None);
+                let may_hold_worker =
+                    |own: &Witness| own.region.is_some_and(|region| is_shared || region.body.is_none());
+                around
+                    .into_iter()
+                    .flatten()
+                    .filter(may_hold_worker)
+                    .all(|own| own.is_inside == only.is_inside)
+                    .then_some(only.is_inside)
+            }
             [None, None] => self.bodies.get(&body).copied().flatten().or_else(|| {
                 let (before, after) = (self.latest?, next?);
                 // A worker that runs a task is in another function than the region's.
@@ -176,5 +187,26 @@ impl Selection {
         for (primary, mut team) in ended.flat_map(|(_, threads)| threads.teams) {
             self.outcome.release(primary, &mut team, None, u64::MAX);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_worker_follows_the_primary_thread_only_where_that_leaves_no_doubt() {
+        let seen = |is_inside, body: Option<Option<u64>>, is_near| {
+            let region = body.map(|body| Region { body, is_on_worker: false, starts_in_match: is_inside });
+            Some(Witness { is_near, is_inside, region })
+        };
+        let judge = |latest, next| Team { latest, ..Team::default() }.judge(Some(1), next);
+        let (own, other, waiting) = (Some(Some(1)), Some(Some(2)), Some(None));
+        assert_eq!(judge(seen(true, own, true), seen(false, None, true)), Some(true));
+        assert_eq!(judge(seen(true, other, true), seen(false, own, true)), Some(false));
+        assert_eq!(judge(seen(true, own, true), seen(false, own, true)), None);
+        assert_eq!(judge(seen(true, own, true), seen(false, waiting, true)), None);
+        assert_eq!(judge(seen(true, None, true), seen(true, other, true)), Some(true));
+        assert_eq!(judge(seen(true, None, true), seen(true, other, false)), None);
     }
 }
