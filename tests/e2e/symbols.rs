@@ -159,6 +159,9 @@ fn gos_functions_and_methods_are_chosen_and_shown_as_they_are_written() {
         folder.trace(&["--function", pattern], &[&program]);
         assert_eq!(busy_functions(&folder), [shown], "{pattern}");
     }
+    let mut counted = folder.stridescope(&["trace", "--function", "project", "--calls", "1", &program]);
+    let output = counted.output().unwrap();
+    assert!(output.status.code() == Some(125) && text(&output.stderr).contains("goroutines"));
 }
 
 #[test]

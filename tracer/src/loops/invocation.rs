@@ -20,6 +20,8 @@ pub(super) struct Invocation {
     pub(super) suspensions: u32,
     /// Set when the nest is too deep to fit, or was not followed all through. It then yields no shape.
     pub(super) is_abandoned: bool,
+    /// Its root had come round before the window opened.
+    pub(super) lacks_start: bool,
     /// A loop whose sites are mostly irregular. Fitting goes on only while the program keeps missing.
     pub(super) hopeless: Option<u32>,
     /// How many more of its sites may have their addresses recorded.
@@ -38,7 +40,7 @@ impl Invocation {
     pub(super) fn reset(&mut self) {
         self.seen.drain(..).for_each(|slot| self.fits[slot as usize] = Fit::default());
         self.runs.clear();
-        (self.is_abandoned, self.hopeless) = (false, None);
+        (self.is_abandoned, self.lacks_start, self.hopeless) = (false, false, None);
     }
 
     pub(super) fn count_run(

@@ -75,6 +75,7 @@ pub(super) fn judge(sequences: &[Vec<&Occurrence>], plan: &Plan) -> Vec<Proved> 
         };
         Some(
             match whole.transferred_bytes == Some(0)
+                && !facts.run.is_partial()
                 && !facts.sites.iter().any(is_foreign)
                 && sequences.iter().all(fits)
             {

@@ -35,8 +35,8 @@ impl LoopStack {
         } else if has_room && self.top.counter > 0 && may_fit(self.id(), forest) {
             self.runs_started += 1;
             (self.top.run, self.top.counter, self.top.inner_iterations) = (self.runs_started, 0, 0);
-            forest.cut.insert(self.id());
             self.begin_invocation(forest);
+            self.invocation.lacks_start = true;
             self.push(id);
         } else {
             self.push(id);

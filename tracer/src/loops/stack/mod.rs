@@ -348,6 +348,7 @@ impl LoopStack {
                 ended.take_shape(forest, self.instructions.wrapping_sub(ended.first_instruction))
         {
             shape.calls = callees.as_mut().and_then(|callees| callees.finish(forest)).unwrap_or_default();
+            forest.cut.extend(ended.lacks_start.then_some(ended.root));
             let previous =
                 self.previous.and_then(|(id, end)| Some((id, ended.first_instruction.checked_sub(end)?)));
             let id = forest.shapes.add(ended.root, shape, previous.filter(|_| is_linked));

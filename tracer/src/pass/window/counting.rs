@@ -1,24 +1,30 @@
 //! Where calls are counted: which instruction begins one.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use stridescope_program::binary::{Frame, Loaded, key_of, may_reorder_loops};
 use stridescope_program::code::Code;
+use stridescope_program::function_pattern::Language;
 use stridescope_program::inlined_calls::{Part, entries};
 use stridescope_program::loops::Loops;
 
 use crate::pass::filter::{FunctionFilter, Match};
 use crate::pass::runtime_calls::is_outlined;
 
+/// Why some calls are neither counted nor recorded.
+pub(super) enum Uncountable {
+    InlinedInto(Arc<str>),
+    /// A thread's stack does not tell one goroutine's call from a recursion in another's.
+    Goroutines,
+}
+
 #[derive(Default)]
 pub(super) struct CallEntries {
     /// By binary and function, and then by instruction. Addresses are the file's.
     functions: FxHashMap<(usize, u64), FxHashMap<u64, Match>>,
-    /// The functions that hold an inlined match whose calls cannot be told apart. It is not recorded.
-    pub(super) uncountable: BTreeSet<Arc<str>>,
+    pub(super) uncountable: Option<Uncountable>,
 }
 
 fn number_of(frames: &[Frame], known: &mut FxHashMap<Vec<Frame>, usize>) -> usize {
@@ -41,9 +47,15 @@ fn read(
     filter: &mut FunctionFilter,
     module: &Loaded,
     range: Range<u64>,
-    uncountable: &mut BTreeSet<Arc<str>>,
+    uncountable: &mut Option<Uncountable>,
 ) -> FxHashMap<u64, Match> {
     let (binary, start, mut found) = (&module.binary, module.file_address(range.start), FxHashMap::default());
+    if let Language::Go = Language::of_binary(binary) {
+        if module.instructions(&range).any(|own| filter.classify(module, own.address()) != Match::No) {
+            *uncountable = Some(Uncountable::Goroutines);
+        }
+        return found;
+    }
     if filter.classify(module, range.start) == Match::Function {
         // gcc names a region's body after its function, but a thread that enters it makes no call.
         if binary.function_at(start).is_none_or(|symbol| !is_outlined(&symbol.name)) {
@@ -71,7 +83,7 @@ fn read(
     let address_of = |at: usize| module.file_address(code.instructions[at].address());
     for (copy, entries) in entries(&code, &parts, may_reorder_loops(binary, start)).into_iter().enumerate() {
         if entries.is_empty() {
-            uncountable.extend(host.clone());
+            *uncountable = Some(Uncountable::InlinedInto(host.clone().unwrap_or_default()));
             continue;
         }
         for at in (0..parts.len()).filter(|at| parts[*at].is_some_and(|part| part.copy == copy)) {

@@ -61,10 +61,10 @@ impl Process {
         }
     }
 
-    pub(crate) fn take_steps(&mut self, steps: &[Step], recorder: &mut Recorder) {
+    pub(crate) fn take_steps(&mut self, steps: impl Iterator<Item = Step>, recorder: &mut Recorder) {
         recorder.has_run = true;
         for step in steps {
-            match *step {
+            match step {
                 Step::Call { stack_pointer, address } => {
                     let place = self.place_at(address, recorder);
                     self.enter_unseen(place.entry, recorder);

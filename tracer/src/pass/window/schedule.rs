@@ -7,7 +7,7 @@ use stridescope_cache::CacheSpec;
 use stridescope_program::binary::Loaded;
 use stridescope_store::facts::{Phase, Run};
 
-use super::counting::CallEntries;
+use super::counting::{CallEntries, Uncountable};
 use crate::TraceError;
 use crate::pass::filter::Match;
 use crate::pass::process::cost;
@@ -126,11 +126,16 @@ impl Schedule {
     }
 
     fn uncountable(&self, pattern: &str) -> Option<String> {
-        let host = self.entries.uncountable.first()?;
-        Some(format!(
-            "`{pattern}` is inlined into `{host}`, where its calls cannot be told apart, so those are left out; keep it \
-             from being inlined, as with -fno-inline, or leave out --skip-calls and --calls"
-        ))
+        Some(match self.entries.uncountable.as_ref()? {
+            Uncountable::InlinedInto(host) => format!(
+                "`{pattern}` is inlined into `{host}`, where its calls cannot be told apart, so those are left out; \
+                 keep it from being inlined, as with -fno-inline, or leave out --skip-calls and --calls"
+            ),
+            Uncountable::Goroutines => format!(
+                "the calls of `{pattern}` cannot be counted across Go's goroutines, so they are left out; use --delay \
+                 and --duration in place of --skip-calls and --calls"
+            ),
+        })
     }
 
     /// Every process has ended.
@@ -160,9 +165,9 @@ impl Schedule {
                 "the program ended within the --delay of {delay} s, so nothing was recorded; give a shorter one"
             ),
             (Some(pattern), _) if (1..=skip_calls).contains(&calls) => format!(
-                "`{pattern}` was called only {}{after}, so --skip-calls {skip_calls} left nothing to record; give {} at most",
+                "`{pattern}` was called only {}{after}, so --skip-calls {skip_calls} left nothing to record; {}",
                 times(calls),
-                calls - 1
+                if calls == 1 { "leave it out".into() } else { format!("give {} at most", calls - 1) }
             ),
             (Some(pattern), _) if let Some(message) = self.uncountable(pattern) => message,
             (Some(pattern), Some(_)) => format!(

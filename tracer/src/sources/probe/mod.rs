@@ -177,7 +177,7 @@ impl Connection {
             Event::Bulk(operation) => process.take_block(operation, recorder),
             Event::Cloned { slot } => process.note_clone(slot),
             Event::Handover { slot, has_waiter } => process.note_handover(slot, has_waiter, recorder),
-            Event::Steps(steps) => process.take_steps(&steps, recorder),
+            Event::Steps(steps) => process.take_steps(steps.iter().filter_map(protocol::step), recorder),
             Event::AskOrders { held, positions } => {
                 self.replies.extend(protocol::orders_reply(process.steer(held, positions, recorder)))
             }

@@ -96,7 +96,7 @@ pub(super) enum Event<'w> {
     /// A system call has read or written these bytes. If there are none, `realloc` has handed on the block there.
     Transfer(Range<u64>),
     /// What an idle probe has seen of the running thread.
-    Steps(Vec<Step>),
+    Steps(&'w [[u64; 2]]),
     AskOrders {
         /// The thread that has come to watched code without credit.
         held: Option<u64>,
@@ -123,7 +123,8 @@ fn item(word: u64) -> Option<Item> {
     })
 }
 
-fn step(&[tagged, address]: &[u64; 2]) -> Option<Step> {
+/// `None` for an entry that only holds a place.
+pub(super) fn step(&[tagged, address]: &[u64; 2]) -> Option<Step> {
     let stack_pointer = tagged & MAX_CONTENT;
     match tagged >> TAG_SHIFT {
         0 => Some(Step::Call { stack_pointer, address }),
@@ -170,7 +171,7 @@ pub(super) fn split_event(words: &[u64]) -> Option<(Event<'_>, &[u64])> {
         (15, &[slot, has_waiter]) => Event::Handover { slot, has_waiter: has_waiter != 0 },
         (16, &[slot]) => Event::Cloned { slot },
         (17, &[start, bytes]) => Event::Transfer(span(start, bytes)),
-        (18, steps) => Event::Steps(steps.as_chunks().0.iter().filter_map(step).collect()),
+        (18, steps) => Event::Steps(steps.as_chunks().0),
         (19, &[held, ref positions @ ..]) => {
             Event::AskOrders { held: (held != 0).then_some(held), positions: positions.as_chunks().0 }
         }
