@@ -70,6 +70,17 @@ fn calls_are_counted_behind_a_script_and_in_a_library_that_is_loaded_late() {
 }
 
 #[test]
+fn each_process_counts_its_own_calls_and_a_child_goes_on_from_its_parent_s() {
+    let folder = built();
+    for sampler in samplers() {
+        let command = ["sh", "-c", "./counted plain >/dev/null; ./counted forking"];
+        let found =
+            phase(&folder, sampler, &[&["--function", "advance_once"], &TWO_CALLS[..], &command].concat());
+        assert_has_only_the_wanted(&found, 0.4, sampler);
+    }
+}
+
+#[test]
 fn a_hot_loop_beside_a_breakpoint_gets_a_warning() {
     let folder = Folder::new();
     let program = folder.build("tests/programs/neighbours.c", &["-fopenmp"]);

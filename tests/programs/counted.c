@@ -1,11 +1,12 @@
 // Calls `advance_once` 300 times. Only the calls numbered 201 and 202 do the wanted work, and their neighbours do other work.
-// Usage: counted plain|recursive|escaping|threaded|region|loaded|waiting|timed   It prints `done`, and exits with 3.
+// Usage: counted plain|recursive|escaping|threaded|forking|region|loaded|waiting|timed   It prints `done`, and exits with 3.
 // With -DLIBRARY it is the library that `loaded` needs, as ./library.
 #include <dlfcn.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "work.h"
@@ -62,6 +63,7 @@ int main(int argc, char **argv)
     if (IS("timed")) unwanted(0.02), sleep(2), wanted(0.2), sleep(3), unwanted(0.05);
     for (volatile long number = 1; number <= 300 && !(IS("timed")); number++) {
         pthread_t thread;
+        if (IS("forking") && number == 100 && fork()) return wait(NULL), 3;
         if (IS("threaded")) pthread_create(&thread, NULL, in_thread, (void *)number), pthread_join(thread, NULL);
         else CATCHING(advance(number, IS("recursive") || IS("escaping") ? number / 2 : 0));
     }

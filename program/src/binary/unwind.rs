@@ -1,7 +1,7 @@
 //! Stack unwinding on x86-64, by the call-frame information in `.eh_frame` and `.debug_frame`.
 //!
-//! gimli reads the rules and evaluates their expressions. framehop does not serve here: where it lacks a rule, or a
-//! rule reads memory, as for signal handlers and realigned stacks, it follows the frame pointer without saying so.
+//! gimli reads the rules and evaluates their expressions. framehop does not serve here: where a rule reads memory,
+//! as under a signal handler, it follows the frame pointer, passes over callers, and still reports a clean end.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -77,8 +77,8 @@ impl Counter {
         }
     }
 
-    fn is_counting(&self) -> bool {
-        self.has_begun && !self.has_given_up && self.window.awaits_calls(now())
+    fn is_counting(&self, pid: u32) -> bool {
+        self.has_begun && !self.has_given_up && self.window.awaits_calls(pid, now())
     }
 
     /// All breakpoints go, each at its thread's next stop.
@@ -92,7 +92,7 @@ impl Counter {
     }
 
     fn search(&mut self, pid: u32, tid: u32) {
-        if !self.is_counting() {
+        if !self.is_counting(pid) {
             return;
         }
         match self.finder.find(pid, tid) {
@@ -108,12 +108,12 @@ impl Counter {
         let (mut wanted, time) = (Breakpoints::default(), now());
         let Some((entries, _)) = self.processes.get(&pid) else { return wanted };
         let call = self.threads.get(&tid).and_then(|thread| thread.call.as_ref());
-        let call = call.filter(|_| !self.has_given_up && time < self.window.span().end);
+        let call = call.filter(|_| !self.has_given_up && time < self.window.span_of_process(pid).end);
         let matches = || entries.matches.iter().map(|entry| entry.address).collect();
         let (first, last): (Vec<u64>, _) = match call {
             Some(Call { inner_calls: Some(_), return_address, .. }) => (matches(), Some(*return_address)),
             Some(call) => (entries.escapes.clone(), Some(call.return_address)),
-            None if !self.is_counting() => (Vec::new(), None),
+            None if !self.is_counting(pid) => (Vec::new(), None),
             None if self.window.is_delayed(time) => (Vec::new(), entries.loader_hook),
             None => (matches(), entries.loader_hook),
         };
@@ -175,7 +175,7 @@ impl Counter {
     }
 
     fn note_hit(&mut self, pid: u32, tid: u32, address: u64, stack_pointer: u64) {
-        let (is_counting, time) = (self.is_counting(), now());
+        let (is_counting, time) = (self.is_counting(pid), now());
         let thread = self.threads.entry(tid).or_default();
         thread.has_trap_pending = false;
         let Some((entries, searched_at)) = self.processes.get(&pid) else { return };
@@ -186,7 +186,7 @@ impl Counter {
                     call.inner_calls.map(|count| count + 1).filter(|count| *count < MAX_INNER_CALLS);
             }
             (_, Some(_)) => {
-                self.window.leave(tid, time);
+                self.window.leave(pid, tid, time);
                 let return_address = word_at(tid, stack_pointer).filter(|_| is_counting);
                 thread.call = return_address.map(|return_address| Call {
                     entry: address,
@@ -197,12 +197,12 @@ impl Counter {
                 thread
                     .call
                     .iter()
-                    .for_each(|call| self.window.enter(tid, time, [address, call.return_address]));
+                    .for_each(|call| self.window.enter(pid, tid, time, [address, call.return_address]));
             }
             (Some(call), None) if address != call.return_address => call.inner_calls = Some(0),
             (Some(call), None) if stack_pointer > call.slot => {
                 thread.call = None;
-                self.window.leave(tid, time);
+                self.window.leave(pid, tid, time);
                 if time > searched_at + SEARCH_EVERY_NANOSECONDS {
                     self.search(pid, tid);
                 }
@@ -212,15 +212,19 @@ impl Counter {
         }
     }
 
+    pub(super) fn fork(&self, parent: u32, pid: u32) {
+        self.window.fork(parent, pid);
+    }
+
     /// The kernel has removed the process's breakpoints.
     pub(super) fn exec(&mut self, pid: u32) {
-        self.forget(pid);
+        self.forget(pid, pid);
         self.has_begun = true;
     }
 
-    pub(super) fn forget(&mut self, tid: u32) {
+    pub(super) fn forget(&mut self, pid: u32, tid: u32) {
         self.processes.remove(&tid);
         self.threads.remove(&tid);
-        self.window.leave(tid, now());
+        self.window.leave(pid, tid, now());
     }
 }

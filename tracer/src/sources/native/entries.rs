@@ -60,7 +60,7 @@ impl Finder {
         }
         if let Some(host) = (!binary.is_system_library()).then(|| binary.function_inlining(accepts)).flatten()
         {
-            let cure = "mark it `noinline`, name a function that is not inlined";
+            let cure = "mark it `noinline`, name a function that is not inlined, try --backend probe";
             return Err(self.refusal(&format!("it is inlined into `{host}`"), cure));
         }
         let matches = functions.iter().map(|function| Entry {

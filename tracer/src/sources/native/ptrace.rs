@@ -159,17 +159,17 @@ impl Interrupter {
     pub(super) fn serve(&mut self, events: &Producer, shared: &Shared, window: &Window) {
         // It may have been blocked when this process started.
         _ = SigSet::from(Signal::SIGCHLD).thread_unblock();
-        let (mut next_round, mut next_send, mut work, mut was_open) = (0, 0, 0, false);
+        let (mut next_round, mut next_send, mut work, mut known_opening) = (0, 0, 0, None);
         while !shared.stop.load(Ordering::Acquire) {
             let started = now();
             self.take_statuses(shared);
-            let span = window.span();
-            let is_open = span.contains(&started) && !self.only_counts;
-            if std::mem::replace(&mut was_open, is_open) != is_open || started >= next_round {
-                // Samples before the window keep that time out of the first one in it.
-                self.interrupt_running_threads(started < span.end && !self.only_counts);
+            let opening = window.latest_opening(started);
+            if std::mem::replace(&mut known_opening, opening) != opening || started >= next_round {
+                let is_open = self.interrupt_running_threads(window);
                 self.interrupt_for_counter(None);
-                let period = if is_open { (started - span.start) / ELAPSED_PER_PERIOD } else { u64::MAX };
+                let period = opening
+                    .filter(|_| is_open)
+                    .map_or(u64::MAX, |opened| (started - opened) / ELAPSED_PER_PERIOD);
                 let period = period.clamp(PERIOD_NANOSECONDS, LONGEST_PERIOD_NANOSECONDS);
                 next_round = now() + period.max(REST_PER_WORK * std::mem::take(&mut work));
             }
@@ -283,8 +283,14 @@ impl Interrupter {
         true
     }
 
-    fn interrupt_running_threads(&mut self, takes_samples: bool) {
+    /// Says whether any process's samples are being recorded.
+    fn interrupt_running_threads(&mut self, window: &Window) -> bool {
+        let (time, mut is_open) = (now(), self.threads.is_empty());
         for (tid, thread) in &mut self.threads {
+            let span = window.span_of_process(thread.pid);
+            // Samples before the window keep that time out of the first one in it.
+            let takes_samples = time < span.end && !self.only_counts;
+            is_open |= takes_samples && span.contains(&time);
             if thread.is_interrupted || !thread.calls.may_interrupt() {
                 continue;
             }
@@ -297,20 +303,22 @@ impl Interrupter {
                 None => thread.calls.note_sleep(),
             }
         }
+        is_open
     }
 
     fn add_thread(&mut self, tid: u32, creator: Option<u32>) {
         let Some((pid, parent)) = inspect::family(tid) else { return };
         self.threads.insert(tid, Thread { pid, calls: Calls::new(pid, tid), ..Thread::default() });
         if tid != self.program {
+            self.counter.iter().filter(|_| tid == pid).for_each(|counter| counter.fork(parent, pid));
             self.report(pid, if tid == pid { Kind::Fork { parent } } else { Kind::Thread { tid, creator } });
         }
     }
 
     fn forget(&mut self, tid: u32) {
         self.maps.remove(&tid);
-        self.counter.iter_mut().for_each(|counter| counter.forget(tid));
         if let Some(thread) = self.threads.remove(&tid) {
+            self.counter.iter_mut().for_each(|counter| counter.forget(thread.pid, tid));
             self.report(thread.pid, Kind::Exit { tid });
         }
     }
@@ -345,7 +353,7 @@ impl Interrupter {
                 is_at_start = !std::mem::replace(&mut self.has_program_begun, true);
                 for (other, _) in self.threads.extract_if(|other, thread| thread.pid == tid && *other != tid)
                 {
-                    self.counter.iter_mut().for_each(|counter| counter.forget(other));
+                    self.counter.iter_mut().for_each(|counter| counter.forget(tid, other));
                 }
                 self.counter.iter_mut().for_each(|counter| counter.exec(tid));
                 // Another thread may have taken over the id.

@@ -89,7 +89,7 @@ impl Recording {
         &mut self,
         Selected { sampled: Sampled { time, pid, sample }, caller, needs_own_match }: Selected,
     ) {
-        let span = self.window.span_of(caller);
+        let span = self.window.span_of_thread(pid, caller);
         if !span.contains(&time) {
             return;
         }
@@ -100,7 +100,7 @@ impl Recording {
             return;
         }
         let nanoseconds = sample.nanoseconds.min(time - span.start).max(1);
-        if self.window.was_at_breakpoint(sample.instruction_address, time, sample.tid == caller) {
+        if self.window.was_at_breakpoint(pid, sample.instruction_address, time, sample.tid == caller) {
             self.slowed_nanoseconds += nanoseconds;
         }
         // A worker's sample has waited for its verdict, and rows are in order of time.
@@ -127,7 +127,7 @@ impl Recording {
         }
         if self.selection.is_none() {
             self.keep(Selected { sampled, caller: tid, needs_own_match: false });
-        } else if self.window.span().contains(&sampled.time) {
+        } else if self.window.span_of_process(sampled.pid).contains(&sampled.time) {
             self.select(|selection, recorder| selection.offer(sampled, recorder));
         }
     }
@@ -206,7 +206,11 @@ impl Recording {
         let span = self.window.span();
         let wall_nanoseconds =
             self.latest.min(span.end).saturating_sub(self.started.unwrap_or(0).max(span.start));
-        Run { timer: Some(Timer { wall_nanoseconds, ..self.timer.clone() }), ..self.run.clone() }
+        Run {
+            timer: Some(Timer { wall_nanoseconds, ..self.timer.clone() }),
+            recorded_calls: self.window.recorded_calls(),
+            ..self.run.clone()
+        }
     }
 
     fn undecided_nanoseconds(&self) -> Option<u64> {
