@@ -71,11 +71,11 @@ impl<const FILTERED: bool> Reading<'_, FILTERED> {
     fn follow(&mut self, segment: Segment, operands: &[Operand], addresses: &[u64]) {
         let Self { process, queue, recorder, .. } = self;
         let context = segment.context;
-        if FILTERED {
-            if queue.is_selected != (process.select(context, &recorder.schedule) == Selection::Recorded) {
-                process.drain(queue, recorder);
-                queue.is_selected = !queue.is_selected;
-            }
+        if FILTERED
+            && queue.is_selected != (process.select(context, &recorder.schedule) == Selection::Recorded)
+        {
+            process.drain(queue, recorder);
+            queue.is_selected = !queue.is_selected;
         }
         let loops = &mut process.thread.loops;
         loops.arrive(context.in_loop, context.at_header, &mut process.forest);
