@@ -24,7 +24,8 @@ const STACK_BYTES: u32 = 256;
 const PAGE_BYTES: usize = 4096;
 /// An unprivileged user may lock 512 KiB for each CPU, which several runs at once have to share. Deep samples
 /// have the second ring of a pair, so that they never crowd out a sample that carries time.
-const RING_PAGES: [[usize; 2]; 4] = [[128, 128], [32, 64], [8, 16], [8, 0]];
+const RING_PAGES: [[usize; 2]; 3] = [[128, 128], [32, 64], [8, 16]];
+const SMALLEST_RING_PAGES: [usize; 2] = [8, 0];
 /// Where the callers are wanted, every sample copies more of the stack, and larger rings are tried first.
 const LARGE_RING_PAGES: [[usize; 2]; 2] = [[512, 128], [256, 128]];
 const MAX_LARGE_RING_BYTES: usize = 64 << 20;
@@ -178,9 +179,7 @@ impl Timers {
         let is_worth =
             |[pages, _]: &[usize; 2]| wants_callers && cpus * pages * PAGE_BYTES <= MAX_LARGE_RING_BYTES;
         let sizes = LARGE_RING_PAGES.into_iter().filter(is_worth).chain(RING_PAGES);
-        sizes.fold(Err(io::ErrorKind::OutOfMemory.into()), |opened, pages| {
-            opened.or_else(|_| with_pages(pages))
-        })
+        sizes.map(with_pages).find(Result::is_ok).unwrap_or_else(|| with_pages(SMALLEST_RING_PAGES))
     }
 
     /// Starts to sample all threads of a running process. Each takes two descriptors for each CPU.

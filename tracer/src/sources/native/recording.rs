@@ -235,7 +235,7 @@ impl Recording {
             let [undecided, recorded] = [undecided, self.nanoseconds].map(|own| Duration::from_nanos(own).as_secs_f64());
             format!(
                 "{UNDECIDED} for {undecided:.2} s that --function left out, beside the {recorded:.2} s that it kept: \
-                 code without unwind tables, very large frames or very short OpenMP regions hide them; \
+                 code without unwind tables, very large stacks or very short OpenMP regions hide them; \
                  name a function nearer to the work, or use --backend probe"
             )
         });
