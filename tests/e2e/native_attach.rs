@@ -79,7 +79,8 @@ fn a_duration_gives_a_whole_trace_with_the_process_s_own_command() {
     for sampler in samplers() {
         let folder = Folder::new();
         let service = Service::start(&folder);
-        succeed(&mut attach(&folder, sampler, &service.pid(), &["--duration", "1"]));
+        let said = text(&succeed(&mut attach(&folder, sampler, &service.pid(), &["--duration", "1"])).stderr);
+        assert!(said.contains("in 1 s of a running process"), "{said}");
         let found = folder.json("analyze", &[]);
         assert!(
             found["complete"] == true && found["exit_code"].is_null() && found["timer"]["sampler"] == sampler
@@ -106,6 +107,7 @@ fn a_later_thread_is_sampled_until_ctrl_c_or_the_end() {
         wait_until("the new thread's samples", || seconds_in(&folder.json("analyze", &[]), "wanted") > 0.0);
         killpg(pid_of(&tracer), Signal::SIGINT).unwrap();
         assert_eq!(tracer.wait().unwrap().code(), Some(0));
+        assert!(folder.json("analyze", &[])["window"].is_object(), "it is only a part of the run");
         assert_eq!(folder.json("analyze", &[])["complete"], true);
 
         let mut tracer = sampling(&folder, sampler, &service);

@@ -90,6 +90,7 @@ impl TraceOptions {
             source: backend.name().into(),
             function: self.function.clone(),
             phase: self.phase,
+            is_attached: self.pid.is_some(),
             launch: launch::of_this_process(),
             ..Run::default()
         }

@@ -59,6 +59,8 @@ fn unfairness(first: &Trace, other: &Trace) -> Option<String> {
     let (ours, theirs) = (&first.run, &other.run);
     let cure = match () {
         () if ours.function != theirs.function => "the same --function",
+        () if ours.is_attached != theirs.is_attached => "a command, or both with --pid",
+        () if ours.is_attached && ours.phase.duration_seconds.is_none() => "the same --duration",
         () if ours.phase != theirs.phase => "the same --skip-calls, --calls, --delay and --duration",
         () if ours.phase.calls.is_some() && ours.recorded_calls != theirs.recorded_calls => {
             "a --calls that both reach"

@@ -87,6 +87,9 @@ pub struct Run {
     pub function: Option<String>,
     #[serde(skip_serializing_if = "Phase::is_whole")]
     pub phase: Phase,
+    /// The process was running already, and the phase's seconds count from when the samples began.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_attached: bool,
     /// Where calls were counted: the most that one process recorded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recorded_calls: Option<u64>,

@@ -54,7 +54,7 @@ impl Phase {
 impl Run {
     /// Whether only a part of the run was asked for.
     pub fn is_partial(&self) -> bool {
-        self.function.is_some() || !self.phase.is_whole()
+        self.function.is_some() || !self.phase.is_whole() || self.is_attached
     }
 
     /// That part in words, such as "calls 3 to 4 of `solve`" or "2 s after the first 10 s".
@@ -68,6 +68,11 @@ impl Run {
             Some(last) => format!("calls {first} to {last} of `{pattern}`"),
             None => format!("`{pattern}` from call {first} on"),
         });
+        if self.is_attached {
+            let time = phase.duration_seconds.map_or("a part".into(), |duration| format!("{duration} s"));
+            let function = calls.map_or(String::new(), |calls| format!("{calls} in "));
+            return Some(format!("{function}{time} of a running process"));
+        }
         let time = match (phase.delay_seconds, phase.duration_seconds, &calls) {
             (None, None, _) => return calls,
             (None, Some(duration), None) => format!("the first {duration} s"),
