@@ -1,5 +1,5 @@
 //! The native source as Markdown tables: its time beside the untraced run's, the times that it finds beside
-//! known ones, and its worst line and advice beside the probe's.
+//! known ones, and its advice beside the probe's.
 //!
 //! `cargo bench --bench native [-- [overhead] [times] [agreement] [NAME...]]`. NAMEs choose among the samples.
 
@@ -24,6 +24,7 @@ use support::{CACHE, Folder, line_of, succeed};
 
 const PARTS: [&str; 3] = ["overhead", "times", "agreement"];
 const SAMPLERS: [&str; 2] = ["perf", "ptrace"];
+const IRREGULAR_KINDS: [&str; 4] = ["irregular", "prefetch", "allocation", "false-sharing"];
 const REPEATS: usize = 7;
 const MIN_SECONDS: f64 = 1.0;
 /// Source, flags and a size to start from: bound by memory, by arithmetic, and with two threads.
@@ -102,44 +103,40 @@ fn times(samplers: &[&str]) {
     println!();
 }
 
-fn worst_line(analysis: &Value) -> (&Value, &Value) {
-    (&analysis["lines"][0]["file"], &analysis["lines"][0]["line"])
-}
-
-fn advice(analysis: &Value) -> &str {
+/// The top finding's kind and line.
+fn advice(analysis: &Value) -> String {
     let blocked = if list(analysis, "findings").is_empty() { "none" } else { "blocked" };
-    top_finding(analysis).map_or(blocked, |finding| finding["kind"].as_str().unwrap())
+    top_finding(analysis)
+        .map_or(blocked.into(), |top| format!("{} at {}", top["kind"].as_str().unwrap(), top["loop"]["line"]))
 }
 
 fn agreement(cases: &[Case], sampler: &str) {
-    println!("| Sample | Expected | Probe's line | Native's line | Probe's advice | Native's advice |");
-    println!("|---|---|--:|--:|---|---|");
-    let (mut agreed, mut interchanges, mut found, mut alarms) = (0, 0, 0, 0);
-    for case in cases {
+    println!(
+        "| Sample | Expected | Probe's advice | Native's advice | Native's legality |\n|---|---|---|---|---|"
+    );
+    let (mut agreed, mut regular, mut cleared, mut alarms) = (0, 0, 0, 0);
+    for case in cases.iter().filter(|case| !IRREGULAR_KINDS.contains(&&*case.kind)) {
         let folder = Folder::new();
         let program = case.build(&folder, None, &[]);
-        let probed = case.analyze(&folder, &program);
+        let probed = advice(&case.analyze(&folder, &program));
         let [sampled, twin] = ["before", "after"].map(|mode| {
             succeed(&mut native(&folder, sampler, "trace", &[&program, mode, &case.size]));
             folder.json("analyze", &[])
         });
-        agreed += usize::from(worst_line(&probed) == worst_line(&sampled));
-        interchanges += usize::from(case.kind == "interchange");
-        found += usize::from(case.kind == "interchange" && case.fault(&sampled).is_none());
+        if !["none", "blocked"].contains(&&*probed) {
+            (agreed, regular) = (agreed + usize::from(advice(&sampled) == probed), regular + 1);
+        }
+        cleared += usize::from(case.fault(&sampled).is_some_and(|fault| fault.contains("illegal")));
         // A trap's twin is no fix, and may keep its problem.
         alarms += usize::from(case.kind != "trap" && advice(&twin) != "none");
         alarms += usize::from(case.kind == "clean" && advice(&sampled) != "none");
-        let [lines, kinds] = [
-            format!("{} | {}", worst_line(&probed).1, worst_line(&sampled).1),
-            format!("{} | {}", advice(&probed), advice(&sampled)),
-        ];
-        println!("| {} | {} | {lines} | {kinds} |", case.name(), case.kind);
+        let legality = top_finding(&sampled).and_then(|top| top["legality"].as_str()).unwrap_or("");
+        println!("| {} | {} | {probed} | {} | {legality} |", case.name(), case.kind, advice(&sampled));
     }
-    let share = 100.0 * agreed as f64 / cases.len() as f64;
-    println!("\nWith {sampler}, the worst line is the probe's on {agreed} of {} ({share:.0}%).", cases.len());
     println!(
-        "Interchanges found: {found} of {interchanges}. Findings on healthy programs and fixed twins: {alarms}."
+        "\nWith {sampler}, the top finding is the probe's on {agreed} of the {regular} samples that have one."
     );
+    println!("Traps cleared: {cleared}. Findings on healthy programs and fixed twins: {alarms}.");
 }
 
 fn main() {

@@ -2,6 +2,7 @@
 
 pub mod binary;
 pub mod code;
+pub mod emulation;
 pub mod evolution;
 pub mod function_pattern;
 pub mod inlined_calls;

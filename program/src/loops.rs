@@ -44,10 +44,29 @@ impl Loops {
         if range.end.wrapping_sub(range.start) > MAX_FUNCTION_BYTES {
             return Self::default();
         }
-        Self::of_code(module.instructions(range), range)
+        let found = Self::of_code(module.instructions(range), range);
+        // Compilers put the calls that report failures at the end, where the next block may jump back into any loop.
+        let is_final = |own: &Instruction| {
+            own.flow() == Flow::Call
+                && found.innermost_at(own.address()).is_some()
+                && module.binary.never_returns(module.file_address(own.address()))
+        };
+        match Vec::from_iter(module.instructions(range).filter(is_final).map(|own| own.address())) {
+            calls if calls.is_empty() => found,
+            calls => Self::with_final_calls(module.instructions(range), range, &calls),
+        }
     }
 
     pub fn of_code(code: impl Iterator<Item = Instruction>, range: &Range<u64>) -> Self {
+        Self::with_final_calls(code, range, &[])
+    }
+
+    /// `final_calls` are the sorted addresses of those that never return.
+    fn with_final_calls(
+        code: impl Iterator<Item = Instruction>,
+        range: &Range<u64>,
+        final_calls: &[u64],
+    ) -> Self {
         let (mut branches, mut starts) = (Vec::<Branch>::new(), Vec::new());
         let (mut after_branch, mut pauses) = (true, Vec::new());
         for instruction in code {
@@ -59,7 +78,8 @@ impl Loops {
             if instruction.is_pause() {
                 pauses.push(instruction.address());
             }
-            let flow = instruction.flow();
+            let is_final = final_calls.binary_search(&instruction.address()).is_ok();
+            let flow = if is_final { Flow::Trap } else { instruction.flow() };
             if flow == Flow::ConditionalJump || !flow.falls_through() {
                 let target =
                     instruction.jump_target().filter(|target| *target != 0 && range.contains(target));
@@ -173,6 +193,14 @@ mod tests {
         // 100: jmp rax;  102: nop;  103: jmp 100;  105: ret
         let found = loops_of(&[0xff, 0xe0, 0x90, 0xeb, 0xfb, 0xc3]);
         assert_eq!([0x100, 0x103, 0x105].map(|at| found.innermost_at(at)), [Some(0), Some(0), None]);
+    }
+
+    #[test]
+    fn a_call_that_never_returns_closes_no_loop() {
+        // 100: jz 107;  102: jnz 102;  104: js 109;  106: ret;  107: jmp 102;  109: call;  10e: jmp 100
+        let code = [0x74, 5, 0x75, 0xfe, 0x78, 3, 0xc3, 0xeb, 0xf9, 0xe8, 0, 1, 0, 0, 0xeb, 0xf0];
+        let ending = Loops::with_final_calls(crate::x86::decode(&code, 0x100), &(0x100..0x110), &[0x109]);
+        assert_eq!((loops_of(&code).loops.len(), ending.loops.len()), (2, 1));
     }
 
     #[test]

@@ -33,6 +33,7 @@ mod native_callees;
 mod native_calls;
 mod native_lives;
 mod native_phases;
+mod native_shapes;
 mod options;
 mod own_files;
 mod perf;

@@ -57,6 +57,17 @@ fn calls_and_bytes_from_c_are_exact() {
 }
 
 #[test]
+fn the_native_findings_of_the_ranks_are_combined() {
+    let folder = Folder::new();
+    record(&folder, &[&folder.build_with("mpicc", "tests/programs/mpi/columns.c", &[])]);
+    let finding = &folder.json("analyze", &[])["findings"][0];
+    assert_eq!(
+        json!([finding["kind"], finding["legality"], finding["spread"]["ranks"]]),
+        json!(["interchange", "no-dependence-seen", [0, 1]])
+    );
+}
+
+#[test]
 fn neighbourhood_collectives_and_window_epochs_are_communication() {
     let folder = Folder::new();
     record(&folder, &[&folder.build_with("mpicc", "tests/programs/mpi/neighbours.c", &[])]);

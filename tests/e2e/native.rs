@@ -74,24 +74,28 @@ fn lines_are_ranked_by_time_and_get_only_true_addresses() {
 }
 
 #[test]
-fn a_column_walk_gets_its_stride_its_loops_and_an_interchange_without_a_gain() {
+fn a_column_walk_gets_its_stride_its_loops_and_an_interchange_with_a_modelled_gain() {
     for flags in [&[][..], &["-O0"], &["-O3", "-funroll-loops", "-static"]] {
         let folder = built(flags);
         for sampler in samplers() {
             let found = analysis(&folder, sampler, &[PROGRAM, "columns"]);
             let [finding] = list(&found, "findings") else { panic!("{flags:?} {sampler}: {found:#}") };
-            assert_eq!((&finding["kind"], &finding["legality"]), (&"interchange".into(), &"unknown".into()));
+            assert_eq!(
+                [&finding["kind"], &finding["legality"]],
+                ["interchange", "no-dependence-seen"],
+                "{finding}"
+            );
             assert_eq!(finding["change"], "make `j` the innermost loop");
             assert_eq!(
                 (&finding["line"], &finding["array"]),
                 (&marked_line(SOURCE, "// COLUMNS").into(), &"x (grid)".into())
             );
             assert!(finding["symptom"].as_str().unwrap().starts_with("steps 12000 bytes"), "{finding}");
-            for key in
-                ["predicted_speedup", "speedup_range", "misses_before", "misses_after", "tlb_misses_after"]
-            {
-                assert!(finding[key].is_null(), "{key}");
-            }
+            let misses = ["misses_before", "misses_after"].map(|key| finding[key]["L1"].as_u64().unwrap());
+            assert!(
+                misses[0] > 7 * misses[1] && finding["predicted_speedup"].as_f64() > Some(1.0),
+                "{finding}"
+            );
             let outer = &found["loops"][0];
             assert_eq!(
                 (&outer["line"], &outer["variable"]),
@@ -101,7 +105,7 @@ fn a_column_walk_gets_its_stride_its_loops_and_an_interchange_without_a_gain() {
             if flags.is_empty() {
                 let inner = &found["loops"][1];
                 assert_eq!(inner["line"], marked_line(SOURCE, "// INNER"));
-                assert!((1200..1800).contains(&inner["iterations"].as_u64().unwrap()), "{inner}");
+                assert_eq!(inner["iterations"], 1500);
                 assert_eq!(line_of(&found, SOURCE, "// COLUMNS")["stride"], 12_000);
                 assert!(!list(&folder.json("clusters", &[]), "clusters").is_empty());
             }
@@ -109,7 +113,7 @@ fn a_column_walk_gets_its_stride_its_loops_and_an_interchange_without_a_gain() {
         std::fs::remove_file(folder.join(PROGRAM)).unwrap();
         let report = text(&succeed(&mut folder.stridescope(&["analyze"])).stdout);
         assert!(report.contains("x[i * n + j] += 1;") && report.contains("Slowest loops"), "{report}");
-        assert!(!report.contains("faster") && !report.contains("missed"), "{report}");
+        assert!(report.contains("modelled, from samples") && !report.contains("missed"), "{report}");
     }
 }
 
@@ -124,8 +128,8 @@ fn healthy_loops_get_no_advice_a_transpose_no_interchange_and_a_carried_value_a_
             .collect::<Vec<_>>()
     };
     assert_eq!(findings("healthy"), [""; 0]);
-    assert_eq!(findings("transpose"), [r#""tile" "unknown""#]);
-    assert_eq!(findings("stencil"), [r#""interchange" "unknown""#]);
+    assert_eq!(findings("transpose"), [r#""tile" "no-dependence-seen""#]);
+    assert_eq!(findings("stencil"), [r#""interchange" "no-dependence-seen""#]);
     let symptom = folder.json("analyze", &[])["findings"][0]["symptom"].to_string();
     assert!(symptom.contains("steps 12000 bytes"), "a stencil is not taken for an unrolled loop: {symptom}");
     assert_eq!(findings("carry"), [r#""interchange" "blocked""#]);

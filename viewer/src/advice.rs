@@ -11,7 +11,7 @@ use crate::document::Columns;
 use crate::document::terminal::Screen;
 use crate::excerpt::Excerpt;
 use crate::units::{bytes, count, printable, shortened};
-use crate::wording::{rough_share, round_bytes, share};
+use crate::wording::{round_bytes, share};
 
 pub(crate) const WIDTH: usize = 110;
 const MAX_FINDINGS: usize = 3;
@@ -82,7 +82,8 @@ fn excerpt_text(excerpt: &Excerpt, gutter: usize) -> String {
 pub(crate) fn changed_misses(facts: &Facts, finding: &Finding) -> Vec<(String, [u64; 2])> {
     let (before, after) = (&finding.misses_before, &finding.misses_after);
     let levels = before.levels.iter().zip(&after.levels).map(|(old, new)| [*old, *new]);
-    let all = facts.level_names().into_iter().zip(levels).chain([("TLB".into(), [before.tlb, after.tlb])]);
+    let all =
+        facts.replayed_level_names().into_iter().zip(levels).chain([("TLB".into(), [before.tlb, after.tlb])]);
     all.filter(|(_, [old, new])| {
         before != after && *old.max(new) > before.levels.first().unwrap_or(&0) / NEGLIGIBLE_BELOW_ONE_IN
     })
@@ -95,6 +96,7 @@ fn misses(facts: &Facts, finding: &Finding) -> Option<String> {
     let method = match finding.kind {
         Kind::Irregular => "if in order",
         Kind::Reuse => "if fetched once",
+        _ if facts.run.timer.is_some() => "modelled, from samples",
         _ => "in replay",
     };
     (!changes.is_empty()).then(|| format!("misses: {} {method}", changes.join(", ")))
@@ -141,9 +143,7 @@ fn diagnostic(facts: &Facts, number: usize, finding: &Finding) -> String {
         _ => ("", ""),
     };
     let title = printable(&format!("{number}. {}{state}: {}", finding.kind.name(), finding.change));
-    let faster =
-        if finding.has_prediction() { format!("{verb}{} faster, ", gain(finding)) } else { String::new() };
-    let worth = format!("{faster}{:.0}% of the run", 100.0 * finding.share_of_run);
+    let worth = format!("{verb}{} faster, {:.0}% of the run", gain(finding), 100.0 * finding.share_of_run);
     let mut text = match WIDTH.checked_sub(title.width() + worth.len() + 3) {
         Some(room) => {
             format!("{title}   {:room$}{worth}\n", "", room = room.min(60usize.saturating_sub(title.width())))
@@ -204,7 +204,9 @@ pub(crate) fn remarks(
 
 pub(crate) fn why_none(facts: &Facts) -> &'static str {
     match facts.run.timer {
-        Some(_) => "the samples show no loop that a change of order or of row length would help",
+        Some(_) => {
+            "no change to a regular loop is predicted to gain enough; --backend probe also judges the others"
+        }
         None => "no change is predicted to gain enough to advise it",
     }
 }
@@ -234,11 +236,7 @@ pub fn findings(facts: &Facts, advice: &Advice, in_full: InFull) -> String {
             0 | 1 => note.change.clone(),
             steps => format!("{}, but only by the {steps} steps that --notes shows", note.change),
         };
-        let worth = if note.has_prediction() {
-            gain(note)
-        } else {
-            format!("{} of the run", rough_share(note.share_of_run))
-        };
+        let worth = gain(note);
         wrapped(
             label,
             &format!("{} at {}: {change} ({worth}{state})", note.kind.name(), named_place(&note.place)),

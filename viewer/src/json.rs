@@ -43,8 +43,14 @@ fn alternative(facts: &Facts, alternative: &Alternative) -> Value {
         "change": alternative.change,
         "predicted_speedup": alternative.speedup,
         "legality": alternative.legality.map(Legality::name),
-        "misses_after": by_level(facts, &alternative.misses_after.levels),
+        "misses_after": replayed(facts, &alternative.misses_after.levels),
     })
+}
+
+fn replayed(facts: &Facts, misses: &[u64]) -> Value {
+    Value::Object(
+        facts.replayed_level_names().into_iter().zip(misses.iter().copied().map(Value::from)).collect(),
+    )
 }
 
 fn position(place: &Place) -> Value {
@@ -53,7 +59,6 @@ fn position(place: &Place) -> Value {
 
 fn finding(facts: &Facts, finding: &Finding, spread: Option<&RankSpread>) -> Value {
     let (place, (low, high)) = (&finding.place, finding.speedup_range());
-    let predicted = |value: Value| if finding.has_prediction() { value } else { Value::Null };
     json!({
         "kind": finding.kind.name(),
         "file": place.file,
@@ -73,16 +78,17 @@ fn finding(facts: &Facts, finding: &Finding, spread: Option<&RankSpread>) -> Val
         "legality": finding.legality.name(),
         "evidence": finding.evidence,
         "distinct_arrays": finding.distinct_arrays,
-        "predicted_speedup": predicted(finding.speedup.into()),
-        "program_speedup": predicted(finding.program_speedup().into()),
+        "predicted_speedup": finding.speedup,
+        "program_speedup": finding.program_speedup(),
         "optimised_speedup": finding.optimised_speedup,
-        "speedup_range": predicted(json!([low, high])),
+        "speedup_range": [low, high],
+        "is_modelled": facts.run.timer.is_some(),
         "share_of_run": finding.share_of_run,
         "spread": spread.map(crate::ranks::json_spread),
-        "misses_before": by_level(facts, &finding.misses_before.levels),
-        "misses_after": by_level(facts, &finding.misses_after.levels),
-        "tlb_misses_before": predicted(finding.misses_before.tlb.into()),
-        "tlb_misses_after": predicted(finding.misses_after.tlb.into()),
+        "misses_before": replayed(facts, &finding.misses_before.levels),
+        "misses_after": replayed(facts, &finding.misses_after.levels),
+        "tlb_misses_before": finding.misses_before.tlb,
+        "tlb_misses_after": finding.misses_after.tlb,
         "alternatives": finding.alternatives.iter().map(|own| alternative(facts, own)).collect::<Value>(),
     })
 }

@@ -5,8 +5,9 @@ use stridescope_store::facts::{Facts, named_ranks};
 
 use super::finding::{Advice, Finding, Legality, RankSpread};
 use super::loop_verdict::{Breakdown, Outcome};
+use super::source::Source;
 use super::time::is_same_row;
-use super::{advise_as_one, cost, curve, rank, timed};
+use super::{advise_as_one, cost, curve, rank, timed_loops};
 
 /// Replays take seconds, and ranks are much alike.
 const MAX_JUDGED: usize = 16;
@@ -45,15 +46,13 @@ struct Own {
 fn in_words(spread: &RankSpread, all_ranks: usize) -> String {
     let range = |[low, high]: [String; 2]| if low == high { low } else { format!("{low} to {high}") };
     let shares = range(spread.share_of_rank.map(|share| format!("{:.0}%", 100.0 * share)));
-    let gains = spread.speedup.map_or(String::new(), |ends| {
-        format!(", and would run {} faster", range(ends.map(|speedup| format!("{speedup:.1}x"))))
-    });
+    let gains = range(spread.speedup.map(|speedup| format!("{speedup:.1}x")));
     let judged = if spread.judged < all_ranks { " judged" } else { "" };
     let ranks = match spread.ranks.len() == spread.judged {
         true => format!("all {}{judged} ranks", spread.judged),
         false => format!("{} of the {}{judged}", named_ranks(&spread.ranks), spread.judged),
     };
-    format!("on {ranks}: this takes {shares} of a rank's time{gains}")
+    format!("on {ranks}: this takes {shares} of a rank's time, and would run {gains} faster")
 }
 
 /// Takes equal advice, the busiest rank's first, whose words it keeps.
@@ -66,7 +65,7 @@ fn combined(group: Vec<Own>, judged: usize, all_ranks: usize) -> Option<(bool, F
         ranks: group.iter().map(|own| own.rank).collect(),
         judged,
         share_of_rank: ends(|finding| finding.share_of_run),
-        speedup: group.first()?.finding.has_prediction().then(|| ends(|finding| finding.speedup)),
+        speedup: ends(|finding| finding.speedup),
     };
     spread.ranks.sort_unstable();
     let is_finding = group.iter().any(|own| own.is_finding);
@@ -147,7 +146,7 @@ pub(super) fn advise(facts: &Facts) -> Advice {
     let whole_curve =
         facts.run.cache.as_ref().and_then(|cache| curve::of(facts, cache, facts.sites.iter(), None));
     whole.curves.splice(..0, whole_curve);
-    whole.loops = facts.run.timer.as_ref().map(|timer| timed::advise(facts, timer).loops).unwrap_or_default();
+    whole.loops = facts.run.timer.iter().flat_map(|_| timed_loops::of(facts, &Source::of(facts))).collect();
     whole.limits.extend((judged.len() < all_ranks).then(|| {
         format!("the advice judges {} of the {all_ranks} ranks, from the busiest to the idlest", judged.len())
     }));

@@ -167,21 +167,25 @@ impl<'a> Experiment<'a> {
         Traffic::sum(&parts.collect::<Vec<_>>(), levels)
     }
 
+    /// The accesses to spend on a replay.
+    fn budget(&self) -> u64 {
+        let accesses: f64 =
+            self.hot_loops.iter().map(|own| own.iterations * own.kernel.streams().len() as f64).sum();
+        let sampled = |own: &Statement| own.streams().filter(|each| each.is_sampled()).count();
+        let accesses =
+            accesses + self.bodies().map(|own| own.work.iterations * sampled(own) as f64).sum::<f64>();
+        // Neighbouring elements cost the cache model next to nothing, so a vector counts as one access.
+        let body = self.nest.body();
+        let width = (body.run_instances * (body.streams().count() - sampled(body)) as f64
+            / (self.hot_loop().iterations * self.hot_loop().kernel.streams().len().max(1) as f64))
+            .clamp(1.0, 4.0);
+        ((BUDGET_SHARE * accesses).clamp(BUDGET.0, BUDGET.1) * width) as u64
+    }
+
     fn baseline(&self) -> &(Replayer, Vec<Replayed>) {
         self.baseline.get_or_init(|| {
-            let accesses: f64 =
-                self.hot_loops.iter().map(|own| own.iterations * own.kernel.streams().len() as f64).sum();
-            let sampled = |own: &Statement| own.streams().filter(|each| each.is_sampled()).count();
-            let accesses =
-                accesses + self.bodies().map(|own| own.work.iterations * sampled(own) as f64).sum::<f64>();
-            // Neighbouring elements cost the cache model next to nothing, so a vector counts as one access.
-            let body = self.nest.body();
-            let width = (body.run_instances * (body.streams().count() - sampled(body)) as f64
-                / (self.hot_loop().iterations * self.hot_loop().kernel.streams().len().max(1) as f64))
-                .clamp(1.0, 4.0);
-            let budget = ((BUDGET_SHARE * accesses).clamp(BUDGET.0, BUDGET.1) * width) as u64;
             let compiled = self.nest.as_compiled();
-            let cold = Replayer { budget, starts_warm: false };
+            let cold = Replayer { budget: self.budget(), starts_warm: false };
             let measured = self.measured(self.bodies().flat_map(Statement::streams));
             // Whether the caches were warm is told by which start comes closer.
             let error = |(_, replayed): &(Replayer, Vec<Replayed>)| -> f64 {
@@ -315,6 +319,39 @@ impl<'a> Experiment<'a> {
             cost.optimized_cycles += cost::overlapped(work.optimized_cycles(), memory_cycles);
         }
         Cost { traffic: Traffic::sum(&traffics, self.cache().levels().len()), ..cost }
+    }
+
+    /// Where nothing was measured: each site's misses in a replay, and the kernels' cycles with them. A nest that is short
+    /// enough to be replayed whole has its share of the time only by running again and again.
+    pub(super) fn modelled(&self) -> (Vec<(usize, Traffic)>, f64) {
+        let (nest, least) = (self.nest.as_compiled(), MIN_REPLAYED_SHARE * self.nest.body().run_instances);
+        let mut wanted = Vec::from_iter(
+            (0..nest.statements.len()).filter(|own| nest.statements[*own].run_instances >= least),
+        );
+        wanted.sort_by_key(|own| !nest.kernels.contains(own));
+        let mut replayed =
+            Replayer { budget: self.budget(), starts_warm: true }.replay(self.cache(), &nest, &wanted);
+        // A window sees data for the first time that the whole run would find in a large level.
+        let bytes = footprint(nest.statements.iter().flat_map(Statement::streams));
+        for own in replayed.iter_mut().flat_map(|own| &mut own.traffic) {
+            let levels =
+                own.levels.iter_mut().zip(self.cache().levels().iter().map(|level| level.size_bytes)).skip(1);
+            for (misses, size_bytes) in levels.chain([(&mut own.tlb, self.cache().tlb().size_bytes)]) {
+                *misses *= f64::from(bytes > size_bytes);
+            }
+        }
+        let statements = Vec::from_iter(wanted.iter().map(|own| &self.nest.statements[*own]).zip(&replayed));
+        let by_site = statements.iter().flat_map(|(statement, own)| {
+            statement.streams().zip(&own.traffic).flat_map(|(reference, traffic)| {
+                let accesses = |site: &usize| self.facts().sites[*site].accesses as f64;
+                let each =
+                    statement.run_instances / reference.sites.iter().map(accesses).sum::<f64>().max(1.0);
+                reference.sites.iter().map(move |site| (*site, traffic.scaled(each * accesses(site))))
+            })
+        });
+        let bodies =
+            statements.iter().take(nest.kernels.len()).map(|(statement, own)| (*statement, Some(*own)));
+        (by_site.collect(), self.cost(bodies.collect()).cycles)
     }
 
     /// What no change can beat. Another order may end the chain of a kernel that steps over lines.

@@ -170,13 +170,13 @@ pub struct Finding {
     pub evidence: Vec<String>,
     /// Arrays that did not overlap in this run. In other runs, none that is written may overlap another.
     pub distinct_arrays: Vec<String>,
-    /// Of the loop nest, not of the program. 1 where there is no prediction.
+    /// Of the loop nest, not of the program.
     pub speedup: f64,
     /// For unoptimised code, which hides much of the gain: the speed-up once it is optimised.
     pub optimised_speedup: Option<f64>,
     /// The nest's share of the run's estimated time.
     pub share_of_run: f64,
-    /// Measured, for the accesses that the change affects.
+    /// For the accesses that the change affects. Counted, or in a timer's trace replayed.
     pub misses_before: Misses,
     pub misses_after: Misses,
     pub alternatives: Vec<Alternative>,
@@ -196,11 +196,6 @@ impl Finding {
             [] | [_] => self.change.clone(),
             steps => steps.iter().map(|step| &*step.change).collect::<Vec<_>>().join("; "),
         }
-    }
-
-    /// False for advice from a timer's samples, which have neither miss counts nor a gain to show.
-    pub fn has_prediction(&self) -> bool {
-        !self.misses_before.levels.is_empty()
     }
 
     /// `speedup` is its middle.
@@ -253,8 +248,8 @@ pub struct RankSpread {
     pub judged: usize,
     /// The lowest and the highest share of a rank's own time.
     pub share_of_rank: [f64; 2],
-    /// The lowest and the highest, where there is a prediction.
-    pub speedup: Option<[f64; 2]>,
+    /// The lowest and the highest.
+    pub speedup: [f64; 2],
 }
 
 #[derive(Debug, Clone, Default)]

@@ -2,7 +2,7 @@
 //!
 //! `model` turns a stored shape into compiled loops, and `plan` lifts those to the source's nest. Each file of
 //! `rules` proposes plans of one kind; `experiment` prices a plan by `replay`, and `legality` judges it. `time` says where
-//! the run's time goes, and what came of each hot loop.
+//! the run's time goes, and what came of each hot loop. `surveyed` prepares a timer's trace for all that.
 
 mod across_ranks;
 mod attribution;
@@ -29,16 +29,18 @@ mod rules;
 mod scan;
 mod sketch;
 pub(crate) mod source;
+mod surveyed;
 mod time;
-mod timed;
+mod timed_loops;
 
 use std::collections::{BTreeMap, HashSet};
 
 use rayon::prelude::*;
+use stridescope_cache::CacheSpec;
 use stridescope_store::facts::Facts;
 
 pub use carrier::{Carrier, NamedLoop, carrier};
-use code::Code;
+use code::{Code, Inlined};
 use experiment::Experiment;
 pub use finding::{
     Advice, Alternative, Cause, Curve, Edit, Finding, Kind, Legality, Misses, RankSpread, TimedLoop,
@@ -79,7 +81,7 @@ fn without_loops(facts: &Facts, limit: &str, reason: &str) -> Advice {
 
 fn advise_as_one(facts: &Facts) -> Advice {
     if let Some(timer) = &facts.run.timer {
-        return timed::advise(facts, timer);
+        return of_samples(facts, timer.cache.as_ref());
     }
     let Some(cache) = &facts.run.cache else {
         let limit =
@@ -93,34 +95,79 @@ fn advise_as_one(facts: &Facts) -> Advice {
         return without_loops(facts, limit, "the trace has its accesses, but not its loops");
     }
     let ((facts, inlined), source) = rayon::join(|| inlining::joined(facts), || Source::of(facts));
-    let (facts, sites) = (&*facts, code::SiteIndex::default());
-    let codes: Vec<Code> = facts
-        .functions
-        .par_iter()
-        .zip(inlined)
-        .map(|(function, inlined)| Code::with(facts, function, inlined, sites.clone()))
+    with_program(&facts, &inlined, cache, &source, of_program)
+}
+
+/// The kernels are replayed once for the misses that a timer does not count, and then advised on as if it had.
+fn of_samples(facts: &Facts, cache: Option<&CacheSpec>) -> Advice {
+    let Some(cache) = cache else {
+        let limit = "the kernel does not describe this CPU's caches, so nothing can be replayed; trace again with --cache";
+        return without_loops(facts, limit, "this CPU's caches are not known; trace again with --cache");
+    };
+    let ((counted, arrays), source) =
+        rayon::join(|| surveyed::counted(facts, cache.levels().len()), || Source::of(facts));
+    let (joined, inlined) = inlining::joined(&counted);
+    let modelled = with_program(&joined, &inlined, cache, &source, |program| {
+        let time = RunTime::of(program.facts, program.codes, &[]);
+        let (kernels, _) = slowest(hot_loops(program), &time);
+        surveyed::modelled(program.facts, &experiment::for_each(&kernels), &time)
+    });
+    let mut advice = with_program(&modelled, &inlined, cache, &source, of_program);
+    for finding in advice.findings.iter_mut().chain(&mut advice.notes) {
+        finding.array = finding.array.map(|own| arrays.original(own));
+    }
+    Advice { loops: timed_loops::of(facts, &source), ..advice }
+}
+
+fn with_program<T>(
+    facts: &Facts,
+    inlined: &[Inlined],
+    cache: &CacheSpec,
+    source: &Source,
+    work: impl for<'a> FnOnce(&'a Program<'a>) -> T,
+) -> T {
+    let sites = code::SiteIndex::default();
+    let codes: Vec<Code> = (facts.functions.par_iter().zip(inlined))
+        .map(|(function, inlined)| Code::with(facts, function, inlined.clone(), sites.clone()))
         .collect();
     let nests: Vec<Vec<CompiledNest>> = (facts.functions.par_iter())
         .map(|function| {
             function.shapes.iter().map(|shape| CompiledNest::new(facts, function, shape)).collect()
         })
         .collect();
-    let program = Program { facts, cache, source, codes: &codes, nests: &nests };
-    let mut hot_loops = hot_loops(&program);
-    let mut time = RunTime::of(facts, &codes, &hot_loops);
-    // These three find waiting that the estimate lacks, and every share must be of the same whole.
-    let mut about_data = rules::irregular::find(&program, &mut time);
-    about_data.extend(rules::allocation::find(facts, &mut time));
-    about_data.splice(..0, rules::false_sharing::find(facts, &mut time));
+    work(&Program { facts, cache, source, codes: &codes, nests: &nests })
+}
+
+/// The kernels to replay, and those that matter but are too many.
+fn slowest<'a>(mut all: Vec<HotLoop<'a>>, time: &RunTime) -> (Vec<HotLoop<'a>>, Vec<HotLoop<'a>>) {
+    if all.first().is_some_and(|own| own.program.facts.run.timer.is_some()) {
+        all.retain(surveyed::is_regular);
+        all.iter_mut().for_each(|own| own.cycles = time.cycles_at(own.kernel.body().map(|each| each.site)));
+        all.sort_by(|a, b| b.cycles.total_cmp(&a.cycles));
+    }
+    all.retain(|own| {
+        own.cycles >= MIN_KERNEL_SHARE * time.cycles()
+            || own.kernel.body().any(|each| time.share_at(each.site) >= MIN_KERNEL_SHARE)
+    });
+    let untried = all.split_off(MAX_KERNELS.min(all.len()));
+    (all, untried)
+}
+
+fn of_program<'a>(program: &'a Program<'a>) -> Advice {
+    let (&Program { facts, cache, codes, .. }, hot_loops) = (program, hot_loops(program));
+    let (mut time, is_counted) = (RunTime::of(facts, codes, &hot_loops), facts.run.timer.is_none());
+    let mut about_data = Vec::new();
+    if is_counted {
+        // These three find waiting that the estimate lacks, and every share must be of the same whole.
+        about_data = rules::irregular::find(program, &mut time);
+        about_data.extend(rules::allocation::find(facts, &mut time));
+        about_data.splice(..0, rules::false_sharing::find(facts, &mut time));
+    }
     let run_cycles = time.cycles();
     let with_share =
         |(own, cycles): (Finding, f64)| Finding { share_of_run: (cycles / run_cycles).min(1.0), ..own };
     let mut about_data: Vec<Finding> = about_data.into_iter().map(with_share).collect();
-    hot_loops.retain(|own| {
-        own.cycles >= MIN_KERNEL_SHARE * run_cycles
-            || own.kernel.body().any(|each| time.share_at(each.site) >= MIN_KERNEL_SHARE)
-    });
-    let untried = hot_loops.split_off(MAX_KERNELS.min(hot_loops.len()));
+    let (mut hot_loops, untried) = slowest(hot_loops, &time);
     hot_loops.par_iter_mut().for_each(|hot_loop| hot_loop.copies = hot_loop.find_copies());
 
     let experiments = experiment::for_each(&hot_loops);
@@ -158,7 +205,7 @@ fn advise_as_one(facts: &Facts) -> Advice {
     trials.extend(untried.iter().map(|own| trial(own, Tried::LeftOut)));
     let mut all: Vec<Finding> = all.into_iter().flatten().collect();
     all.extend(rules::fuse::find(&replayed, run_cycles));
-    all.extend(rules::reuse::find(&program, &replayed, run_cycles));
+    all.extend(rules::reuse::find(program, &replayed, run_cycles));
     let tried = replayed.iter().filter(worth_changing).filter(|own| rules::reorders_walk(own));
     let tried: Vec<usize> =
         tried.flat_map(|own| own.nest.body().streams()).flat_map(|own| own.sites.clone()).collect();
@@ -166,15 +213,15 @@ fn advise_as_one(facts: &Facts) -> Advice {
     all.extend(about_data);
     all.par_extend(experiments.par_iter().flat_map(for_instructions));
 
-    let curves = curve::of_run(facts, cache, &hot_loops, run_cycles);
+    let curves = if is_counted { curve::of_run(facts, cache, &hot_loops, run_cycles) } else { Vec::new() };
     let mut limits: Vec<String> =
         unexplained.into_iter().filter_map(|own| limits::withheld(own, &all, run_cycles)).collect();
     limits.extend(limits::untried(&untried, run_cycles));
-    limits.extend(limits::unfitted(&program, &experiments, &all, run_cycles));
+    limits.extend(limits::unfitted(program, &experiments, &all, run_cycles));
     all.iter_mut().for_each(|finding| time.reweigh(finding));
-    attribution::to_users_code(facts, &program.source, &mut all);
+    attribution::to_users_code(facts, program.source, &mut all);
     let (findings, notes) = rank::split(all);
-    let breakdown = time::breakdown(&time, &program.source, [&findings, &notes], &trials, None);
+    let breakdown = time::breakdown(&time, program.source, [&findings, &notes], &trials, None);
     Advice { findings, notes, curves, limits, breakdown, ..Advice::default() }
 }
 

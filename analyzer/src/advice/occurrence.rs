@@ -18,7 +18,7 @@ use super::source::{Source, SourceLoop};
 pub(super) struct Program<'a> {
     pub(super) facts: &'a Facts,
     pub(super) cache: &'a CacheSpec,
-    pub(super) source: Source,
+    pub(super) source: &'a Source,
     /// For each function.
     pub(super) codes: &'a [Code<'a>],
     pub(super) nests: &'a [Vec<CompiledNest<'a>>],
@@ -69,7 +69,7 @@ impl<'a> Occurrence<'a> {
     }
 
     pub(super) fn names(&self) -> &[LoopName] {
-        self.names.get_or_init(|| loop_names::of(&self.program.source, self.code, self.kernel))
+        self.names.get_or_init(|| loop_names::of(self.program.source, self.code, self.kernel))
     }
 
     /// Plans count loops outward from the leaf, since copies have different loops around them.

@@ -5,7 +5,7 @@ use stridescope_store::facts::Facts;
 use super::cost;
 use super::experiment::{Experiment, Prediction};
 use super::finding::{Alternative, Cause, Finding, Kind, Legality, Misses};
-use super::legality::{self, Sampled, Verdict};
+use super::legality::{self, Verdict};
 use super::model::Reference;
 use super::plan::{Plan, Remedy, Step};
 use super::sketch::Sketch;
@@ -106,6 +106,14 @@ impl Proposal {
         let (plan, wording) = (&self.plans[number], experiment.wording());
         let repeated = (number > 0).then(|| experiment.predict(plan));
         let Prediction { before, after, sites, .. } = repeated.as_ref().unwrap_or(&self.prediction);
+        // A loop that is timed to run faster than the model has it has less to gain. Both figures are rough.
+        let timed = experiment
+            .facts()
+            .run
+            .timer
+            .as_ref()
+            .map(|_| experiment.cycles / experiment.present_cost().cycles);
+        let haste = timed.unwrap_or(1.0).min(1.0).sqrt();
         let loops = experiment.hot_loops.iter().flat_map(|own| {
             let top =
                 if self.kind() == Kind::Interchange { own.kernel.top() } else { own.kernel.innermost() };
@@ -140,7 +148,7 @@ impl Proposal {
             legality: verdict.legality,
             evidence: verdict.evidence,
             distinct_arrays: verdict.distinct_arrays,
-            speedup: before.cycles / after.cycles,
+            speedup: (before.cycles / after.cycles * haste).max(1f64.min(before.cycles / after.cycles)),
             optimised_speedup: (experiment.hot_loop().work.optimized_share < 1.0)
                 .then(|| before.optimized_cycles / after.optimized_cycles),
             share_of_run: (experiment.cycles * before.cycles / experiment.present_cost().cycles / run_cycles)
@@ -198,11 +206,10 @@ pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_
     [cleared, unknown, blocked].into_iter().flatten().map(finding_of).collect()
 }
 
-/// For a plan of one step that is not replayed. Its rule adds the symptom and an estimate of the gain. `loops` are
-/// those that it would reorder, where only their code is known.
-pub(super) fn unreplayed(facts: &Facts, remedy: Remedy, loops: Option<Sampled>, place: Place) -> Finding {
+/// For a plan of one step that is not replayed. Its rule adds the symptom and an estimate of the gain.
+pub(super) fn unreplayed(facts: &Facts, remedy: Remedy, place: Place) -> Finding {
     let (edit, plan) = (remedy.edit(), Plan::of([Step::Remedy(Box::new(remedy))]));
-    let verdict = legality::judge_unreplayed(facts, &plan, loops);
+    let verdict = legality::judge_unreplayed(facts, &plan);
     Finding {
         kind: edit.kind,
         change: edit.change.clone(),

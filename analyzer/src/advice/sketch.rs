@@ -35,12 +35,6 @@ fn visits(trips: [usize; 2], inner: usize, tile: [usize; 2]) -> Vec<[usize; 2]> 
 }
 
 impl Sketch {
-    /// A walk down the columns of a matrix, against one along its rows.
-    pub(crate) fn of_column_walk() -> Self {
-        let [after, before] = [0, 1].map(|inner| visits([SIDE; 2], inner, [SIDE; 2]));
-        Self { caption: "The array, with neighbours in memory side by side", before, after }
-    }
-
     /// From the two innermost loops whose relation the schedule changes for this access.
     pub(super) fn of_reordering(worst_access: &Reference, schedule: &Schedule) -> Option<Self> {
         let depth = schedule.dimensions.iter().map(|own| own.level() + 1).max()?;
@@ -61,7 +55,7 @@ impl Sketch {
             let before = visits(trips, usize::from(pair[1] > pair[0]), [SIDE; 2]);
             let after = visits(trips, usize::from(place(pair[1]) > place(pair[0])), tile);
             (step(pair[0]) != 0 && before != after).then(|| match is_matrix {
-                true => Self { before, after, ..Self::of_column_walk() },
+                true => Self { caption: "The array, with neighbours in memory side by side", before, after },
                 false => {
                     let [before, after] = [before, after].map(|path| over_time(path.iter().map(|at| at[0])));
                     Self { caption: "Time across, the array's elements down", before, after }

@@ -4,6 +4,7 @@ pub mod contents;
 mod debug_file;
 mod declarations;
 mod dwarf;
+mod endings;
 mod entries;
 mod freshness;
 mod languages;

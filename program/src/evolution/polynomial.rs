@@ -31,6 +31,11 @@ impl Polynomial {
         self.0.is_empty()
     }
 
+    /// Each product, with its coefficient.
+    pub(crate) fn terms(&self) -> impl Iterator<Item = (&[Id], u64)> {
+        self.0.iter().map(|(product, coefficient)| (&product[..], *coefficient))
+    }
+
     /// With repeats.
     pub(crate) fn symbols(&self) -> impl Iterator<Item = Id> {
         self.0.keys().flatten().copied()

@@ -68,6 +68,10 @@ impl Instruction {
         Self(Decoder::with_ip(64, code, address, 0).decode())
     }
 
+    pub(crate) fn decoded(&self) -> &iced_x86::Instruction {
+        &self.0
+    }
+
     pub fn address(&self) -> u64 {
         self.0.ip()
     }

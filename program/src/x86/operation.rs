@@ -82,6 +82,12 @@ impl Access {
         Some(first..first.checked_add(self.size_bytes?.into())?)
     }
 
+    /// The base register and the displacement of such a byte.
+    pub(crate) fn named(byte: u64) -> (Option<Register>, u64) {
+        let part = byte.wrapping_add(1 << 55) >> 56;
+        (part.checked_sub(1).and_then(|own| Register::all().nth(own as usize)), byte.wrapping_sub(part << 56))
+    }
+
     fn of(decoded: &iced_x86::Instruction, memory: &UsedMemory) -> Option<Self> {
         let access_type = match memory.access() {
             OpAccess::Read | OpAccess::CondRead => AccessType::Load,

@@ -46,8 +46,12 @@ impl Register {
     }
 
     /// Those that a call may change: all but rbx, rsp, rbp and r12 to r15.
-    pub(super) fn caller_saved() -> impl Iterator<Item = Self> {
+    pub(crate) fn caller_saved() -> impl Iterator<Item = Self> {
         Self::all().filter(|each| !matches!(each.0, 3..=5 | 12..=15))
+    }
+
+    pub(crate) fn vector_number(self) -> Option<usize> {
+        (GENERAL..FIRST_MASK).contains(&self.0).then(|| (self.0 - GENERAL).into())
     }
 
     /// Of a general-purpose register, in the order of their encoding: rax, rcx, rdx, rbx, rsp, rbp, rsi, rdi, and

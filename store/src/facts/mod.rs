@@ -335,6 +335,12 @@ impl Facts {
         self.run.cache.iter().flat_map(|cache| cache.levels()).map(|level| level.name.clone()).collect()
     }
 
+    /// The same for the levels in which advice counts misses. In a timer's trace, only replays do.
+    pub fn replayed_level_names(&self) -> Vec<String> {
+        let cache = self.run.cache.as_ref().or(self.run.timer.as_ref().and_then(|own| own.cache.as_ref()));
+        cache.iter().flat_map(|cache| cache.levels()).map(|level| level.name.clone()).collect()
+    }
+
     /// Whether any access has a latency or a serving level.
     pub fn has_measurements(&self) -> bool {
         self.sites.iter().any(|site| !site.measured.is_empty())

@@ -77,6 +77,15 @@ pub struct Shape {
     /// The calls that were followed all through. Each comes after its caller.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<Call>,
+    /// From a timer's sample: it may lack some of the root's iterations.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
+    /// From a timer's sample: a branch that went one way only may go the other in the iterations that were skipped.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_branch_otherwise: bool,
+    /// From a timer's sample: some of the loops' variables were read a moment after the others.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_read_late: bool,
 }
 
 /// What one call instruction of a nest ran, fitted to the nest's counters and then to its callee's own.

@@ -253,13 +253,13 @@ fn two_traces_are_compared_and_their_plots_zoom_and_select_together() {
 }
 
 #[test]
-fn a_native_trace_shows_time_and_a_finding_without_a_gain() {
+fn a_native_trace_shows_time_and_a_finding_with_its_gain() {
     let folder = Folder::new();
     let program = folder.build(MATMUL, &[]);
     succeed(&mut folder.stridescope(&["trace", "--backend", "native", "--", &program, "640"]));
     let mut window = Driver::open(&folder, &[DB]);
     window.text(&["1. Interchange"]);
-    assert!(window.shows("check first") && !window.shows("faster"));
+    assert!(window.shows("faster") && !window.shows("check first"));
     window.click(&["Source"]);
     window.text(&["Sort Source by time"]);
     window.text(&["s | ", "| 5120 | ", "// HOT"]);

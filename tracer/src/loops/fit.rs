@@ -119,6 +119,10 @@ impl Fit {
         taken
     }
 
+    pub(super) fn level_of_table(&self) -> Option<usize> {
+        self.table.as_ref().filter(|_| !self.is_irregular()).map(|(level, _)| *level)
+    }
+
     /// The outer level that indexes its table, if that has as many entries as a replay needs.
     pub(super) fn level_of_full_table(&self) -> Option<usize> {
         let (level, table) = self.table.as_ref().filter(|_| !self.is_irregular())?;
@@ -271,6 +275,26 @@ impl Fit {
         let entry = |counter: u64| coefficient.wrapping_mul(counter.wrapping_sub(first).cast_signed());
         self.table = Some((level, (0..counters[level]).map(entry).collect()));
         self.add_entry(counters[level], entry(counters[level]).wrapping_add(residue))
+    }
+
+    /// As `finish`, where iterations were skipped. Those at the corners were not, but any row of a table may be the last.
+    pub(super) fn finish_sparse(&mut self, site: usize, in_loop: usize) -> SiteShape {
+        let mut shape = self.finish(site, in_loop);
+        if let Some(Formula { base, coefficients, table: Some((_, table)) }) = &shape.formula {
+            let spans = coefficients
+                .iter()
+                .zip(self.highest_counters)
+                .map(|(step, last)| step.wrapping_mul(last as i64));
+            let end = |pick: fn(i64, i64) -> i64| {
+                let entry = table.iter().copied().reduce(pick).unwrap_or(0);
+                spans
+                    .clone()
+                    .fold(base.wrapping_add_signed(entry), |sum, span| sum.wrapping_add_signed(pick(span, 0)))
+            };
+            (shape.lowest_address, shape.highest_address) =
+                (end(i64::min).min(shape.lowest_address), end(i64::max).max(shape.highest_address));
+        }
+        shape
     }
 
     /// It must be reset afterwards.

@@ -112,7 +112,7 @@ pub(crate) struct FunctionReport {
     loops: Arc<Loops>,
 }
 
-fn stored(loops: &Loops) -> Vec<Loop> {
+pub(super) fn stored(loops: &Loops) -> Vec<Loop> {
     loops.loops.iter().map(|each| Loop { header_address: each.header_address, parent: each.parent }).collect()
 }
 

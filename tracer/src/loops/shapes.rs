@@ -64,10 +64,12 @@ fn aliasing_of(shape: &Shape) -> u64 {
     hash
 }
 
-fn is_equal(own: &Shape, other: &Shape) -> bool {
+pub(super) fn is_equal(own: &Shape, other: &Shape) -> bool {
     let key = |site: &SiteShape| (site.site, site.accesses, site.lowest_address, site.highest_address);
+    let doubts = |shape: &Shape| [shape.is_partial, shape.may_branch_otherwise, shape.is_read_late];
     let run_alike = |(own, other): (&Call, &Call)| (&own.path, &own.loops) == (&other.path, &other.loops);
     own.loops == other.loops
+        && doubts(own) == doubts(other)
         && own.all_sites().count() == other.all_sites().count()
         && own.calls.iter().zip(&other.calls).all(run_alike)
         && own

@@ -308,7 +308,7 @@ impl Sites {
 
     pub(super) fn report(&self, with_rows: bool) -> Vec<SiteReport> {
         let all = self.counters.iter().zip(&self.details).zip(0..);
-        all.filter(|((counters, details), _)| details.accesses(counters) > 0)
+        all.filter(|((counters, details), _)| details.accesses(counters) > 0 || details.id != 0)
             .map(|((counters, details), row)| {
                 let mut arrays = details.arrays.clone();
                 if let Some((_, latest)) = arrays.last_mut() {

@@ -71,7 +71,7 @@ fn finding(comparison: &Comparison, row: &FindingRow) -> Value {
         "function": finding.place.function,
         "change": finding.change,
         "legality": finding.legality.name(),
-        "predicted_speedup": finding.has_prediction().then_some(finding.speedup),
+        "predicted_speedup": finding.speedup,
         "present": row.present,
         "status": row.statuses.iter().map(|status| status.name()).collect::<Value>(),
         "misses": row.statuses.iter().map(|status| status.prediction().map(prediction)).collect::<Value>(),

@@ -127,9 +127,9 @@ pub(super) fn words(context: Context, memory: &Memory) -> Words {
             1 => ", and there is 1 more finding".into(),
             more => format!(", and there are {more} more findings"),
         };
-        let factor = if best.has_prediction() { gain(best) + " " } else { String::new() };
+        let factor = gain(best);
         let (at, change) = (short_place(&best.place), best.instruction());
-        format!("The loop at {at} should run {factor}faster after one change ({change}){more}.")
+        format!("The loop at {at} should run {factor} faster after one change ({change}){more}.")
     });
     let (conclusion, tone) = match &finding {
         Some(sentence) => (&**sentence, Tone::Warning),

@@ -56,17 +56,11 @@ fn advice(context: Context, action: &Action) -> Option<(&'static str, String, St
         Action::Finding(index, saving) => {
             let finding = &report.memory.result.as_ref()?.advice.findings[*index];
             let check = if finding.legality == Legality::Unknown { ", if the code allows it" } else { "" };
-            let why = match finding.has_prediction() {
-                true => format!(
-                    "that loop should run {} faster{check}, which would save about {} of the run",
-                    gain(finding),
-                    rough_share(*saving)
-                ),
-                false => format!(
-                    "that loop takes about {} of the run, and its long strides can be avoided{check}",
-                    rough_share(finding.share_of_run)
-                ),
-            };
+            let why = format!(
+                "that loop should run {} faster{check}, which would save about {} of the run",
+                gain(finding),
+                rough_share(*saving)
+            );
             (
                 report.memory.name,
                 format!("at {}, {}", short_place(&finding.place), finding.instruction()),

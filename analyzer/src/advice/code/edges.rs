@@ -22,6 +22,9 @@ fn counts(code: &Code) -> FxHashMap<(usize, usize), u64> {
     let mut counts: FxHashMap<(usize, usize), u64> = FxHashMap::default();
     let mut pending: Vec<usize> = all().collect();
     while let Some(at) = pending.pop() {
+        if code.is_uncounted(at) {
+            continue;
+        }
         // A callee may never return, and control may come from outside the function, or go there.
         let leaves = code.instructions[at].jump_target().is_some() && code.target(at).is_none();
         let outgoing: Vec<_> =
@@ -64,10 +67,7 @@ impl Edges {
                 pending.extend(next.into_iter().map(|to| (to, false)));
             }
         }
-        Self {
-            counts: if code.facts.run.timer.is_none() { counts(code) } else { FxHashMap::default() },
-            ranks,
-        }
+        Self { counts: counts(code), ranks }
     }
 }
 

@@ -47,6 +47,8 @@ pub(crate) struct Code<'f> {
     inlined: Inlined,
     /// For each loop: its instructions that ran, with those of the loops inside it.
     executed: Vec<Vec<usize>>,
+    /// Empty but in a timer's trace.
+    uncounted: Vec<bool>,
     edges: OnceLock<Edges>,
     sites: SiteIndex,
 }
@@ -100,8 +102,11 @@ impl<'f> Code<'f> {
             .iter()
             .map(|each| loops::Loop { header_address: each.header_address, parent: each.parent });
         let decoded = code::Code::new(instructions, loops.collect());
-        let mut code =
-            Self { facts, function, decoded, inlined, executed: Vec::new(), edges: OnceLock::new(), sites };
+        let (executed, uncounted, edges) = Default::default();
+        let mut code = Self { facts, function, decoded, inlined, executed, uncounted, edges, sites };
+        if facts.run.timer.is_some() {
+            code.uncounted = code.find_uncounted();
+        }
         let mut executed = vec![Vec::new(); function.loops.len()];
         for at in (0..code.instructions.len()).filter(|at| code.executions(*at) > 0) {
             code.loops_from(code.in_loop[at]).for_each(|index| executed[index].push(at));
@@ -123,9 +128,26 @@ impl<'f> Code<'f> {
         self.function.instructions[at].location
     }
 
-    /// Where nothing was counted, all the code is taken to have run.
+    /// Code that nothing has counted is taken to have run once.
     pub(super) fn executions(&self, at: usize) -> u64 {
-        if self.facts.run.timer.is_none() { self.function.instructions[at].executions } else { 1 }
+        self.function.instructions[at].executions.max(self.is_uncounted(at).into())
+    }
+
+    /// In a timer's trace, only the nests that have a shape are counted, and the calls that they make.
+    fn is_uncounted(&self, at: usize) -> bool {
+        self.uncounted.get(at) == Some(&true)
+    }
+
+    fn find_uncounted(&self) -> Vec<bool> {
+        let is_root = |index: usize| self.function.shapes.iter().any(|own| own.loops[0].index == index);
+        let is_whole = self.function.instructions.first().is_some_and(|own| own.executions > 0);
+        let is_uncounted = |at: usize| {
+            !is_whole
+                && self.function.instructions[at].executions == 0
+                && !self.loops_from(self.in_loop[at]).any(is_root)
+                && (self.in_loop[at].is_some() || !self.leads_to_failure(at))
+        };
+        (0..self.instructions.len()).map(is_uncounted).collect()
     }
 
     /// The same, but for an inlined callee only those under its own call, as an estimate.

@@ -41,6 +41,10 @@ pub(super) fn judge(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
         let checked: Vec<&Occurrence> = sequences.iter().map(|sequence| sequence[place]).collect();
         parts.push(coverage::is_complete(hot_loop, &checked, height));
     }
+    let is_sampled = experiment.facts().run.timer.is_some();
+    parts.extend(
+        is_sampled.then(|| Err(unknown("samples do not show what the code between the loops accesses"))),
+    );
     let calls = |own: &Occurrence| own.code.entries(own.loop_at(own.level(height)));
     let is_apart = |sequence: &Vec<&Occurrence>| sequence.array_windows().any(|[a, b]| calls(a) != calls(b));
     parts.extend(sequences.iter().any(is_apart).then(|| Err(unknown("one loop can run without the other"))));

@@ -13,6 +13,7 @@ mod remedy;
 mod scalars;
 mod solver;
 mod storage;
+mod surveys;
 mod verdict;
 
 use std::collections::BTreeSet;
@@ -20,7 +21,6 @@ use std::collections::BTreeSet;
 use stridescope_store::facts::Facts;
 
 pub(super) use contraction::window;
-pub(super) use remedy::Sampled;
 pub(super) use verdict::Verdict;
 
 use super::experiment::Experiment;
@@ -140,7 +140,13 @@ fn of_kernel(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
         }
         parts
     };
-    copies.iter().flat_map(of_copy).chain([coverage::is_complete(hot_loop, &copies, height)]).collect()
+    let of_samples = experiment.facts().run.timer.as_ref().map(|_| surveys::show_enough(&copies, plan));
+    copies
+        .iter()
+        .flat_map(of_copy)
+        .chain([coverage::is_complete(hot_loop, &copies, height)])
+        .chain(of_samples)
+        .collect()
 }
 
 /// The arrays of some statements that do not overlap, if any of them is written.
@@ -179,15 +185,19 @@ fn distinct_arrays(experiment: &Experiment, plan: &Plan) -> Vec<String> {
 }
 
 /// For a plan that has no nest.
-pub(super) fn judge_unreplayed(facts: &Facts, plan: &Plan, loops: Option<Sampled>) -> Verdict {
+pub(super) fn judge_unreplayed(facts: &Facts, plan: &Plan) -> Verdict {
     Verdict::of(match plan.main_step() {
-        Step::Remedy(remedy) => remedy::judge(facts, remedy, loops),
+        Step::Remedy(remedy) => remedy::judge(facts, remedy),
         _ => Vec::new(),
     })
 }
 
 pub(super) fn judge(experiment: &Experiment, plan: &Plan) -> Verdict {
+    let is_sampled = experiment.facts().run.timer.is_some();
     let (mut parts, reorders) = match plan.main_step() {
+        Step::Pad(_) | Step::Transpose(_) | Step::SplitRecord(_) if is_sampled => {
+            (vec![Err(unknown("samples do not show what else relies on how this data is stored"))], false)
+        }
         Step::Unroll { .. } => (vec![Ok(Some("no access changes its order".into()))], false),
         Step::Pad(paddings) => (
             paddings.iter().map(|own| storage::keeps_to_rows(experiment, own.array, own.row_bytes)).collect(),
@@ -195,7 +205,7 @@ pub(super) fn judge(experiment: &Experiment, plan: &Plan) -> Verdict {
         ),
         Step::Transpose(table) => (vec![storage::keeps_to_elements(experiment, table)], false),
         Step::SplitRecord(split) => (vec![storage::keeps_to_records(experiment, split)], false),
-        Step::Remedy(_) => return judge_unreplayed(experiment.facts(), plan, None),
+        Step::Remedy(_) => return judge_unreplayed(experiment.facts(), plan),
         Step::Fuse { .. } => (fusion::judge(experiment, plan), true),
         _ => (of_kernel(experiment, plan), true),
     };

@@ -1,21 +1,10 @@
-//! The proof for steps that change no nest, or one that is known only from a timer's samples.
+//! The proof for steps that change no nest.
 
 use stridescope_store::facts::{AccessType, Facts, Site};
 
-use super::scalars::carries_state;
-use super::verdict::{Proved, blocked, unknown};
-use crate::advice::code::Code;
-use crate::advice::loop_names::LoopName;
+use super::verdict::{Proved, unknown};
 use crate::advice::plan::Remedy;
 use crate::place::is_in_system_library;
-
-/// Loops that would change places, innermost first.
-#[derive(Clone, Copy)]
-pub(crate) struct Sampled<'a> {
-    pub(crate) code: &'a Code<'a>,
-    pub(crate) loops: &'a [usize],
-    pub(crate) names: &'a [LoopName],
-}
 
 /// A compiler lays a padded type out anew everywhere, but nothing else does.
 fn keeps_to_program(facts: &Facts, array: usize) -> Proved {
@@ -38,18 +27,7 @@ fn keeps_to_program(facts: &Facts, array: usize) -> Proved {
     }
 }
 
-/// Only the code can show a dependence here, and only one through registers.
-fn keeps_scalars(Sampled { code, loops, names }: Sampled) -> Proved {
-    match (1..loops.len()).find(|level| carries_state(code, loops[*level], loops[0])) {
-        Some(level) => Err(blocked(format!(
-            "a value updated in {} is carried in a variable from one iteration of {} into the next, so the results depend on the order",
-            names[0], names[level]
-        ))),
-        None => Ok(None),
-    }
-}
-
-pub(super) fn judge(facts: &Facts, remedy: &Remedy, loops: Option<Sampled>) -> Vec<Proved> {
+pub(super) fn judge(facts: &Facts, remedy: &Remedy) -> Vec<Proved> {
     let doubt = match remedy {
         Remedy::Prefetch { .. } => return vec![Ok(Some("a prefetch changes no value".into()))],
         Remedy::Isolate { arrays, .. } => {
@@ -63,12 +41,6 @@ pub(super) fn judge(facts: &Facts, remedy: &Remedy, loops: Option<Sampled>) -> V
             "an array that starts as zeros must be cleared in each step, and threads need their own"
         }
         Remedy::Regroup { .. } => "no new order could be replayed, so none was checked",
-        Remedy::PadRows { .. } => {
-            return vec![Err(unknown("samples do not show what else relies on the rows' length"))];
-        }
-        Remedy::MakeInnermost { .. } | Remedy::Tile { .. } => {
-            "samples do not show whether one iteration needs another's results"
-        }
     };
-    loops.map(keeps_scalars).into_iter().chain([Err(unknown(doubt))]).collect()
+    vec![Err(unknown(doubt))]
 }

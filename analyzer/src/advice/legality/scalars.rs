@@ -262,23 +262,3 @@ pub(super) fn can_unswitch(occurrence: &Occurrence, branches: &[usize]) -> Prove
         false => Err(unknown("in another call, the loop may write what the condition reads")),
     }
 }
-
-/// Whether the code alone shows a value that the loop `inner` updates, that feeds its results, and that lives on
-/// from one iteration of `outer` into the next.
-pub(super) fn carries_state(code: &Code, outer: usize, inner: usize) -> bool {
-    Flow::of_loop(code, outer).is_some_and(|flow| {
-        let uses = Uses::new(&flow.graph, code, Vec::new());
-        let carried = uses
-            .carried_by(outer)
-            .filter(|id| matches!(uses.recurrence(*id), Recurrence::State | Recurrence::Sequence));
-        carried.map(|id| Carried::new(code, &flow, &uses, outer, id)).any(|own| {
-            let is_stored = |at: usize| {
-                flow.graph.effects[&at].stored.is_some_and(|id| uses.results(own.id).contains(id))
-            };
-            own.origins
-                .iter()
-                .any(|id| own.dependents.contains(id) && code.is_in(flow.graph.values[id].at, inner))
-                && own.effects().any(|at| code.is_in(at, inner) && is_stored(at))
-        })
-    })
-}

@@ -52,6 +52,14 @@ impl<'n> Kernel<'n> {
         &self.nest.nodes[self.path()[level]]
     }
 
+    /// Whether a loop around its nest may walk along its data, unseen. A probe's pass divides only a loop that does not.
+    pub(crate) fn may_lack_outer_loop(&self, facts: &Facts) -> bool {
+        let shape = self.nest.shape;
+        facts.run.timer.is_some()
+            && (self.nest.function.loops[shape.loops[0].index].parent.is_some() && shape.invocations == 1
+                || shape.is_partial && shape.loops[0].iterations == 1)
+    }
+
     /// The leaf's iterations in all the invocations of its shape.
     pub(crate) fn weight(&self) -> u64 {
         self.node(self.innermost()).iterations.saturating_mul(self.nest.shape.invocations)

@@ -61,7 +61,7 @@ pub(super) fn other_comes_last(name: &str) -> String {
 
 /// A kernel's statements in its source, also where the compiler made its loop.
 pub(super) fn statements<'o>(occurrence: &'o Occurrence) -> impl Iterator<Item = (Arc<Function>, u32)> + 'o {
-    let (facts, source) = (occurrence.program.facts, &occurrence.program.source);
+    let (facts, source) = (occurrence.program.facts, occurrence.program.source);
     let places = occurrence.kernel.body().filter_map(|own| facts.location_of(&facts.sites[own.site]));
     places.filter_map(|at| source.function_at(at).zip(at.line))
 }

@@ -41,17 +41,6 @@ pub(crate) enum Remedy {
     Regroup {
         in_loop: LoopName,
     },
-    /// These three come from a timer's samples.
-    MakeInnermost {
-        outer: LoopName,
-    },
-    Tile {
-        outer: LoopName,
-        inner: LoopName,
-    },
-    PadRows {
-        bytes: u64,
-    },
 }
 
 impl Remedy {
@@ -64,9 +53,6 @@ impl Remedy {
             Self::KeepScratch => Kind::Allocation,
             Self::Isolate { .. } => Kind::FalseSharing,
             Self::Regroup { .. } => Kind::Reuse,
-            Self::MakeInnermost { .. } => Kind::Interchange,
-            Self::Tile { .. } => Kind::Tile,
-            Self::PadRows { .. } => Kind::Pad,
         }
     }
 
@@ -93,9 +79,6 @@ impl Remedy {
             Self::Regroup { in_loop } => {
                 format!("bring together the iterations of {in_loop} that use the same data")
             }
-            Self::MakeInnermost { outer } => format!("make {outer} the innermost loop"),
-            Self::Tile { outer, inner } => format!("tile {outer} and {inner}"),
-            Self::PadRows { bytes } => format!("make the rows {bytes} bytes longer"),
         }
     }
 
@@ -103,7 +86,6 @@ impl Remedy {
         let (loops, amounts) = match self {
             Self::Prefetch { in_loop, iterations } => (vec![in_loop.short()], vec![iterations.cast_signed()]),
             Self::Regroup { in_loop } => (vec![in_loop.short()], Vec::new()),
-            Self::PadRows { bytes } => (Vec::new(), vec![bytes.cast_signed()]),
             _ => Default::default(),
         };
         Edit { loops, amounts, ..Edit::new(self.kind(), self.sentence()) }

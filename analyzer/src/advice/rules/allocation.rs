@@ -81,7 +81,7 @@ pub(crate) fn find(facts: &Facts, time: &mut RunTime) -> Option<(Finding, f64)> 
         speedup: (work + lost) / work,
         misses_before: misses.clone(),
         misses_after: misses,
-        ..unreplayed(facts, Remedy::KeepScratch, None, place_of(facts, first_use))
+        ..unreplayed(facts, Remedy::KeepScratch, place_of(facts, first_use))
     };
     time.add_faults(pages, lost);
     Some((finding, work + lost))

@@ -160,7 +160,7 @@ fn finding(facts: &Facts, priced: &Priced) -> Finding {
         // The cache model has no coherence, so its misses stay as they are.
         misses_before: misses.clone(),
         misses_after: misses,
-        ..unreplayed(facts, Remedy::Isolate { how, arrays }, None, place)
+        ..unreplayed(facts, Remedy::Isolate { how, arrays }, place)
     }
 }
 

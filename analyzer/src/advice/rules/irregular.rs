@@ -114,7 +114,7 @@ impl Group<'_> {
             misses_before: self.traffic.rounded(),
             misses_after: self.traffic.rounded(),
             sites: self.sites.clone(),
-            ..unreplayed(facts, remedy, None, place_of(facts, self.worst))
+            ..unreplayed(facts, remedy, place_of(facts, self.worst))
         }
     }
 }

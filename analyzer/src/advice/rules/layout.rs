@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use stridescope_store::facts::Record;
+use stridescope_store::facts::{ArrayKind, Record};
 
 use crate::advice::code::frames;
 use crate::advice::cost;
@@ -20,15 +20,26 @@ const MAX_PADDING_BYTES: usize = 7;
 
 /// The start of the first record that some references reach. Records are counted from their array's start.
 fn origin(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) -> u64 {
-    let lowest = references.iter().map(|own| own.extent.0).min().unwrap_or(0);
-    let start =
-        references[0].array.map_or(lowest, |array| hot_loop.program.facts.arrays[array].first_address);
+    let (facts, lowest) =
+        (hot_loop.program.facts, references.iter().map(|own| own.extent.0).min().unwrap_or(0));
+    let array = references[0].array.map(|array| &facts.arrays[array]);
+    let start = match array.filter(|own| facts.run.timer.is_none() || own.kind == ArrayKind::Global) {
+        Some(array) => array.first_address,
+        None if facts.run.timer.is_some() => {
+            start_by_names(hot_loop, references, record_bytes).unwrap_or(lowest)
+        }
+        None => lowest,
+    };
     lowest.wrapping_sub(lowest.wrapping_sub(start) % record_bytes)
 }
 
 /// Which bytes of a record the references touch.
 fn used_bytes(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) -> Vec<bool> {
-    let (mut used, origin) = (vec![false; record_bytes as usize], origin(hot_loop, references, record_bytes));
+    used_from(origin(hot_loop, references, record_bytes), references, record_bytes)
+}
+
+fn used_from(origin: u64, references: &[&Reference], record_bytes: u64) -> Vec<bool> {
+    let mut used = vec![false; record_bytes as usize];
     for reference in references {
         // The references of an unrolled loop share their extent.
         let address =
@@ -77,8 +88,8 @@ fn split_fields(record: &Record, used: &[bool]) -> (Vec<String>, Vec<String>) {
     (names(hot), names(cold))
 }
 
-/// The record type whose touched fields the loop's source names.
-fn record_of<'s>(hot_loop: &HotLoop<'s>, references: &[&Reference], stride: u64) -> Option<&'s Record> {
+/// The words of the source around some accesses.
+fn words_at<'s>(hot_loop: &HotLoop<'s>, references: &[&Reference]) -> Vec<&'s str> {
     let facts = hot_loop.program.facts;
     // A callee may get one member of the record, and name only that member's own.
     let lines =
@@ -90,21 +101,47 @@ fn record_of<'s>(hot_loop: &HotLoop<'s>, references: &[&Reference], stride: u64)
                     .range(at.line?.saturating_sub(1)..=at.line?.saturating_add(1)),
             )
         });
-    let words: Vec<&str> = lines
-        .flatten()
-        .flat_map(|(_, text)| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
-        .collect();
-    let named = |record: &Record| {
-        let (hot, _) = split_fields(record, &used_bytes(hot_loop, references, record.size_bytes));
-        hot.iter().filter(|field| words.iter().any(|word| word.eq_ignore_ascii_case(field))).count() * 100
-            / hot.len().max(1)
+    // Where the record's start is open too, any word would fit some field.
+    let is_open = facts.run.timer.is_some();
+    let words = |text: &'s str| {
+        let is_border = |c: char| !c.is_alphanumeric() && c != '_';
+        let members = text.split(['.', '>', '%']).skip(1).filter_map(move |own| own.split(is_border).next());
+        members.chain(text.split(is_border).filter(move |_| !is_open))
     };
+    lines.flatten().flat_map(|(_, text)| words(text)).collect()
+}
+
+/// The percentage of a record's touched fields that are among some words.
+fn named(record: &Record, used: &[bool], words: &[&str]) -> usize {
+    let (hot, _) = split_fields(record, used);
+    hot.iter().filter(|field| words.iter().any(|word| word.eq_ignore_ascii_case(field))).count() * 100
+        / hot.len().max(1)
+}
+
+/// Samples do not show where a block starts. A record starts where the touched fields are those that the source names.
+fn start_by_names(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) -> Option<u64> {
+    let (words, lowest) = (words_at(hot_loop, references), references.iter().map(|own| own.extent.0).min()?);
+    let records = hot_loop.code.function.records.iter().filter(|own| own.size_bytes == record_bytes);
+    let starts = records.flat_map(|record| {
+        record.fields.iter().map(move |own| (record, lowest.wrapping_sub(own.offset_bytes)))
+    });
+    let score = |(record, start): &(&Record, u64)| {
+        named(record, &used_from(*start, references, record_bytes), &words)
+    };
+    starts.rev().max_by_key(score).map(|(_, start)| start)
+}
+
+/// The record type whose touched fields the loop's source names.
+fn record_of<'s>(hot_loop: &HotLoop<'s>, references: &[&Reference], stride: u64) -> Option<&'s Record> {
+    let words = words_at(hot_loop, references);
+    let named = |record: &Record| named(record, &used_bytes(hot_loop, references, record.size_bytes), &words);
     let fitting = hot_loop.code.function.records.iter().filter(|record| {
         (1..=1 << 14).contains(&record.size_bytes) && stride.is_multiple_of(record.size_bytes)
     });
     // Without the source, only a sole record of exactly the right size is believed.
     let is_sole = |record: &Record| {
         words.is_empty()
+            && hot_loop.program.facts.run.timer.is_none()
             && record.size_bytes == stride
             && fitting.clone().filter(|other| other.size_bytes == stride).count() == 1
     };
@@ -115,7 +152,8 @@ fn record_of<'s>(hot_loop: &HotLoop<'s>, references: &[&Reference], stride: u64)
 }
 
 pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
-    proposal(experiment).into_iter().collect()
+    let is_whole = !experiment.hot_loop().kernel.may_lack_outer_loop(experiment.facts());
+    is_whole.then(|| proposal(experiment)).flatten().into_iter().collect()
 }
 
 fn proposal(experiment: &Experiment) -> Option<Proposal> {
@@ -136,10 +174,11 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
     let fields: Vec<&Reference> = body.streams().filter(|reference| is_field(reference)).collect();
     let record = record_of(hot_loop, &fields, stride as u64);
     // Blocks that lie one step apart, and that no type describes, are the rows of an array.
-    let is_rows = worst_access
-        .array
-        .map(|array| &experiment.facts().arrays[array])
-        .is_some_and(|array| array.blocks > 1 && array.bytes <= array.blocks.saturating_mul(stride as u64));
+    let is_rows = worst_access.array.map(|array| &experiment.facts().arrays[array]).is_some_and(|array| {
+        // Samples do not show blocks.
+        experiment.facts().run.timer.is_some()
+            || array.blocks > 1 && array.bytes <= array.blocks.saturating_mul(stride as u64)
+    });
     let record_bytes = record
         .map(|record| record.size_bytes)
         .or((stride <= MAX_UNTYPED_STRIDE_BYTES && !is_rows).then_some(stride as u64))?;

@@ -111,7 +111,7 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
     Some(Lookup {
         origin,
         key: (code.function.process, code.loops[index].header_address),
-        name: loop_names::of_loops(&program.source, code, &chain, |_| String::new()).pop()?,
+        name: loop_names::of_loops(program.source, code, &chain, |_| String::new()).pop()?,
         index: in_order.and_then(name_of),
         is_list_of_neighbours: code
             .entries(index)

@@ -176,7 +176,7 @@ fn finding(program: &Program, nest: &Nest, replayed: &[&Experiment], run_cycles:
     let mut chain: Vec<usize> = code.loops_from(code.in_loop[at]).collect();
     chain.reverse();
     let level = chain.iter().position(|own| *own == index)?;
-    let name = loop_names::of_loops(&program.source, code, &chain, |_| String::new()).swap_remove(level);
+    let name = loop_names::of_loops(program.source, code, &chain, |_| String::new()).swap_remove(level);
     let ([least, most], place) =
         ([enough - 1, enough].map(|point| sizes[point] as f64 / f64::from(1 << 20)), place_of(facts, worst));
     Some(Finding {
@@ -196,7 +196,7 @@ fn finding(program: &Program, nest: &Nest, replayed: &[&Experiment], run_cycles:
         misses_before,
         misses_after,
         sites: nest.sites_in(index).map(|(site, _)| site).collect(),
-        ..unreplayed(facts, Remedy::Regroup { in_loop: name }, None, place)
+        ..unreplayed(facts, Remedy::Regroup { in_loop: name }, place)
     })
 }
 

@@ -39,7 +39,8 @@ fn table(experiment: &Experiment, reference: &Reference) -> Option<Table> {
 pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     let (hot_loop, facts, streams) =
         (experiment.hot_loop(), experiment.facts(), experiment.nest.body().streams());
-    let worst = hot_loop.worst(streams.filter(|own| table(experiment, own).is_some()));
+    let is_whole = !hot_loop.kernel.may_lack_outer_loop(facts);
+    let worst = hot_loop.worst(streams.filter(|own| is_whole && table(experiment, own).is_some()));
     let Some((worst, table)) = worst.and_then(|own| Some((own, table(experiment, own)?))) else {
         return Vec::new();
     };

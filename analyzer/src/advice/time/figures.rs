@@ -73,10 +73,6 @@ pub(super) fn verdict(time: &RunTime, row: &Row, outcome: Outcome) -> LoopVerdic
         share_of_run: row.share,
         seconds: is_measured.then_some(all / 1e9),
         bottleneck: match row.bottleneck.map(Bottleneck::bound) {
-            // Such a finding rests on samples that gather at a strided access.
-            _ if run.timer.is_some() && matches!(outcome, Outcome::Findings(_)) => {
-                Some(Bottleneck::LongStrides)
-            }
             Some(Bound::Compute) | None if is_saturated => Some(Bottleneck::Streams),
             _ => row.bottleneck,
         },

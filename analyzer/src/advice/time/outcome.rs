@@ -1,7 +1,5 @@
 //! What came of a listed loop: its findings, what was tried in vain, or why nothing was.
 
-use stridescope_store::facts::Step;
-
 use super::part::{Owner, Part};
 use super::rows::{MIN_SHARE, Row};
 use super::run_time::RunTime;
@@ -87,28 +85,43 @@ impl<'r> Results<'r> {
         weight > 0.0 && 10.0 * weight >= row.share * self.time.whole()
     }
 
+    /// What became of the slowest kernel in a row.
+    fn trial(&self, row: &Row) -> Option<&Tried> {
+        let has_site =
+            |site: &usize| self.time.part_of_site.get(site).is_some_and(|part| row.parts.contains(part));
+        self.trials.iter().find(|own| own.sites.iter().any(has_site)).map(|own| &own.result)
+    }
+
     fn of_samples(&self, row: &Row) -> Outcome {
-        let steps = &self.time.facts.timing.steps;
-        let is_stepped = |own: &Part| {
-            own.instructions.iter().any(|key| matches!(steps.get(key), Some([Some(Step::Bytes(_)), ..])))
-        };
-        match row.bottleneck {
-            Some(cause) if cause.bound() == Bound::Compute => no_gain(LITTLE_WAITING),
-            Some(Bottleneck::Streams) if row.parts(self.time).any(is_stepped) => {
-                no_gain("its strides are short already")
+        let has_shape = |own: &Part| match own.owner {
+            Owner::Stored { function, in_loop: Some(index) } => {
+                let mut all = self.time.facts.functions[function].shapes.iter().flat_map(|own| &own.loops);
+                own.nanoseconds > 0.0 && all.any(|runs| runs.index == index)
             }
-            Some(Bottleneck::LongStrides) => not_analysed("the samples show no better order"),
-            _ if row.scope == Scope::Function => not_analysed("samples do not show the loop that calls it"),
-            _ => not_analysed("samples cannot judge accesses with no stride"),
+            _ => false,
+        };
+        match (self.trial(row), row.bottleneck) {
+            (Some(Tried::Changes(changes)), _) if !changes.is_empty() => of_changes(changes, row),
+            (_, Some(cause)) if cause.bound() == Bound::Compute => no_gain(LITTLE_WAITING),
+            (Some(Tried::Changes(_) | Tried::Needless), _) => of_changes(&[], row),
+            (Some(Tried::Unreproduced), _) => not_analysed("its replays differ too much"),
+            (Some(Tried::LeftOut), _) => not_analysed("too many hot loops; narrow with --function"),
+            _ if row.scope == Scope::Function => not_analysed("its caller's loop was not followed"),
+            (_, Some(Bottleneck::PointerChasing | Bottleneck::ScatteredAccesses)) => {
+                not_analysed("it is irregular; --backend probe judges that")
+            }
+            _ if row.share < MIN_SHARE => not_analysed("it has too little of the time"),
+            _ if row.parts(self.time).any(has_shape) => {
+                not_analysed("samples give no formula for its addresses")
+            }
+            _ => not_analysed("no two samples gave its bounds and addresses"),
         }
     }
 
     fn of_counts(&self, row: &Row) -> Outcome {
         let sum = |cycles: fn(&Part) -> f64| row.parts(self.time).map(cycles).sum::<f64>();
-        let has_site =
-            |site: &usize| self.time.part_of_site.get(site).is_some_and(|part| row.parts.contains(part));
         let waits = sum(Part::waiting_cycles) > MAX_IDLE_WAITING * sum(|own| own.computing.0);
-        match self.trials.iter().find(|own| own.sites.iter().any(has_site)).map(|own| &own.result) {
+        match self.trial(row) {
             Some(Tried::Changes(changes)) if waits || !changes.is_empty() => of_changes(changes, row),
             _ if !waits => no_gain(LITTLE_WAITING),
             Some(Tried::Needless) if row.bottleneck.map(Bottleneck::bound) == Some(Bound::Compute) => {

@@ -1,5 +1,7 @@
 //! The whole run's time, in parts.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 use stridescope_store::facts::Facts;
 
@@ -42,6 +44,11 @@ impl<'a> RunTime<'a> {
             Bottleneck::PageFaults
         };
         parts.push(Part { nanoseconds, verdict: Some(cause), ..Part::new(Owner::Kernel, 0) });
+        if facts.run.timer.is_some() {
+            parts
+                .iter_mut()
+                .for_each(|own| own.cycles = own.nanoseconds * sampled::cycles_per_nanosecond(facts));
+        }
         let basis = match (facts.run.times(), &facts.run.cache) {
             (Some(_), _) => Basis::Measured,
             (None, Some(_)) => Basis::Modelled,
@@ -101,6 +108,24 @@ impl<'a> RunTime<'a> {
         self.part_of_site.get(&site).map_or(0.0, |number| self.weight(&self.parts[*number]) / self.whole())
     }
 
+    /// Of the loops that hold some sites.
+    pub(crate) fn cycles_at(&self, sites: impl Iterator<Item = usize>) -> f64 {
+        let numbers = BTreeSet::from_iter(sites.filter_map(|site| self.part_of_site.get(&site)));
+        numbers.into_iter().map(|number| self.parts[*number].cycles).sum()
+    }
+
+    /// Of a loop, with those inside it.
+    pub(crate) fn nanoseconds_in(&self, code: &Code, index: usize) -> f64 {
+        let is_inside = |own: &&Part| match own.owner {
+            Owner::Stored { function, in_loop } => {
+                std::ptr::addr_eq(&self.codes[function], code)
+                    && code.loops_from(in_loop).any(|own| own == index)
+            }
+            _ => false,
+        };
+        self.parts.iter().filter(is_inside).map(|own| own.nanoseconds).sum()
+    }
+
     /// Where time was measured, a finding has no more of it than its loops took.
     pub(crate) fn reweigh(&self, finding: &mut Finding) {
         if self.basis != Basis::Measured {
@@ -112,7 +137,6 @@ impl<'a> RunTime<'a> {
         let in_kernel = self.parts.iter().filter(|own| own.owner == Owner::Kernel).map(|own| own.nanoseconds);
         let in_program = 1.0 - in_kernel.sum::<f64>() / self.whole();
         match self.facts.run.times().and_then(|timer| timer.page_faults) {
-            _ if !finding.has_prediction() => finding.share_of_run *= in_program,
             Some(faults) if finding.kind == Kind::Allocation => {
                 let work =
                     (finding.share_of_run - modelled).max(0.0) / (1.0 - modelled).max(1e-9) * in_program;

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use stridescope_cache::{CacheSpec, LevelSpec};
 use stridescope_program::evolution::{Kind, Polynomial};
 use stridescope_program::x86::Operator;
@@ -14,6 +15,7 @@ use super::part::{MIN_TRIPS, Owner, Part, cache_of, heaviest};
 use crate::advice::code::{Code, Flow};
 use crate::advice::cost::{self, Pattern, Traffic};
 use crate::advice::loop_verdict::Bottleneck;
+use crate::place::real_address;
 
 /// Smaller parts are not judged.
 const MIN_SHARE: f64 = 0.002;
@@ -63,7 +65,7 @@ impl Stream {
 
 impl Sampled<'_> {
     fn key(&self, at: usize) -> (usize, u64) {
-        (self.code.function.process, self.code.instructions[at].address())
+        (self.code.function.process, real_address(self.code.instructions[at].address()))
     }
 
     fn length(&self, index: usize) -> Option<LoopLength> {
@@ -261,9 +263,7 @@ impl Sampled<'_> {
             part.computing.1 = Some(Bottleneck::Divisions);
         }
         let is_explained = self.add_lookups(part, flow.as_ref());
-        let clock =
-            code.facts.run.machine.as_ref().map_or(CYCLES_PER_NANOSECOND, |own| own.cycles_per_second / 1e9);
-        let cycles = clock * part.nanoseconds;
+        let cycles = cycles_per_nanosecond(code.facts) * part.nanoseconds;
         // Branches skip instructions, so only straight code is known to take as long as all of them.
         let branches = part.code.iter().filter(|(at, _)| code.successors(*at).count() > 1).count();
         match iterations {
@@ -292,20 +292,24 @@ impl Sampled<'_> {
     }
 }
 
+pub(super) fn cycles_per_nanosecond(facts: &Facts) -> f64 {
+    facts.run.machine.as_ref().map_or(CYCLES_PER_NANOSECOND, |own| own.cycles_per_second / 1e9)
+}
+
 pub(super) fn judge(facts: &Facts, codes: &[Code], parts: &mut [Part]) {
     let Some(cache) = cache_of(facts) else { return };
-    let mut times: Vec<Vec<f64>> = codes.iter().map(|code| vec![0.0; code.instructions.len()]).collect();
-    let mut of_process = vec![0.0; facts.processes.len()];
+    let (mut by_address, mut of_process) = (FxHashMap::<_, f64>::default(), vec![0.0; facts.processes.len()]);
     for time in &facts.timing.code {
         of_process[time.process] += time.nanoseconds as f64;
-        for (code, all) in
-            codes.iter().zip(&mut times).filter(|(code, _)| code.function.process == time.process)
-        {
-            code.index_of(time.instruction_address)
-                .into_iter()
-                .for_each(|at| all[at] += time.nanoseconds as f64);
-        }
+        *by_address.entry((time.process, time.instruction_address)).or_default() += time.nanoseconds as f64;
     }
+    let of_code = |code: &Code| {
+        let key = |at: usize| (code.function.process, real_address(code.instructions[at].address()));
+        Vec::from_iter(
+            (0..code.instructions.len()).map(|at| code.share(at) * by_address.get(&key(at)).unwrap_or(&0.0)),
+        )
+    };
+    let times = Vec::from_iter(codes.iter().map(of_code));
     parts.par_iter_mut().for_each(|part| {
         let Owner::Stored { function, in_loop } = part.owner else { return };
         let code = &codes[function];

@@ -7,11 +7,10 @@ mod scopes;
 
 use std::cell::RefCell;
 
+use super::Binary;
 use super::dwarf::Die;
 use super::units::with_debug_info;
-use super::{Binary, names};
 use crate::provenance::{Image, Provenance};
-use crate::x86::Flow;
 use function::Function;
 pub(crate) use function::{Candidate, Question, Sighting, Subject};
 pub(crate) use paths::Step;
@@ -20,22 +19,6 @@ use scopes::Globals;
 /// Bounds the work on machine-made functions.
 const MAX_FUNCTION_BYTES: u64 = 1 << 17;
 
-fn never_returns(binary: &Binary, call: u64) -> bool {
-    /// A function that only reports a failure is short.
-    const MAX_BYTES: u64 = 1024;
-    let target = binary.instruction_at(call).and_then(|own| binary.function_at(own.branch_target()?));
-    let has_no_way_back = target.map(|own| &own.range).is_some_and(|range| {
-        let leaves = |own: crate::x86::Instruction| {
-            matches!(own.flow(), Flow::Return | Flow::IndirectJump)
-                || own.jump_target().is_some_and(|to| !range.contains(&to))
-        };
-        range.end - range.start <= MAX_BYTES && !binary.instructions(range.clone()).any(leaves)
-    });
-    let unwinds =
-        |name: &str| ["_Unwind_Resume", "__cxa_rethrow", "alloc::raw_vec::handle_error"].contains(&name);
-    has_no_way_back || binary.callee_at(call).is_some_and(|name| names::is_failure(&name) || unwinds(&name))
-}
-
 /// An answer for each question. Those about one function should follow one another.
 pub(crate) fn sightings(binary: &Binary, questions: &[Question]) -> Vec<Option<Sighting>> {
     let mut found = Vec::new();
@@ -43,7 +26,7 @@ pub(crate) fn sightings(binary: &Binary, questions: &[Question]) -> Vec<Option<S
         let name = binary.import_at(slot)?;
         Some(binary.objects.iter().find(|own| *own.name == **name)?.range.start)
     };
-    let is_final = |call: u64| never_returns(binary, call);
+    let is_final = |call: u64| binary.never_returns(call);
     with_debug_info(binary, |info| {
         let (globals, paths) = (RefCell::new(Globals::of(info)), Default::default());
         let range_of = |own: &Question| binary.function_range_at(own.address);

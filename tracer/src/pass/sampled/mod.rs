@@ -18,6 +18,7 @@ pub(crate) use timer::Tick;
 
 use stridescope_cache::CacheSpec;
 use stridescope_program::binary::Loaded;
+use stridescope_program::emulation::DeepSnapshot;
 use stridescope_program::operands::Snapshot;
 use stridescope_store::facts::{AccessType, Run, ServedBy};
 use stridescope_store::{Database, WriteError};
@@ -262,6 +263,12 @@ impl SampleRecorder {
             is_selected: true,
             unknown_addresses: accesses.iter().filter(|seen| seen.is_none()).count() as u64,
         }
+    }
+
+    /// Finds the shapes of the loops around a sample. `address` is the next instruction to run.
+    pub(crate) fn look_ahead(&mut self, pid: u32, address: u64, snapshot: &mut dyn DeepSnapshot) {
+        let process = self.processes.get_mut(&pid).filter(|own| own.id.is_some());
+        process.into_iter().for_each(|own| own.look_ahead(address, snapshot, &mut self.recorder));
     }
 
     /// Stores a process that has ended, and frees its memory.

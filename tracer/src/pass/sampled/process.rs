@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use stridescope_cache::{CacheSpec, MAX_ACCESS_BYTES, Stream};
+use stridescope_program::emulation::DeepSnapshot;
 use stridescope_store::NewRow;
 use stridescope_store::facts::Measured;
 
@@ -9,6 +10,7 @@ use super::caches::{Caches, WaitingThreads};
 use super::space::{Mapping, Space};
 use super::timer::Ticks;
 use super::{Access, SampleOptions};
+use crate::loops::{Passed, Surveyor};
 use crate::pass::code::SiteKey;
 use crate::pass::sites::Sites;
 use crate::pass::{Label, ProcessReport, Recorder};
@@ -34,6 +36,7 @@ pub(crate) struct SampledProcess {
     pub(super) sites: Sites,
     pub(super) extras: Vec<Extra>,
     pub(super) ticks: Ticks,
+    surveyor: Surveyor,
     pub(super) caches: Option<Caches>,
     threads: FxHashSet<u32>,
     accesses: u64,
@@ -54,6 +57,7 @@ impl SampledProcess {
     pub(super) fn map(&mut self, mapping: &Mapping, recorder: &mut Recorder) {
         if mapping.is_code {
             self.sites.forget_code(&mapping.range);
+            self.surveyor.forget_code(&mapping.range);
         }
         self.space.map(mapping, self.pid, recorder);
     }
@@ -145,6 +149,26 @@ impl SampledProcess {
         recorder.accesses += 1;
     }
 
+    /// The sites of the new shapes are stored even if no sample ever falls beside them.
+    pub(super) fn look_ahead(
+        &mut self,
+        address: u64,
+        snapshot: &mut dyn DeepSnapshot,
+        recorder: &mut Recorder,
+    ) {
+        let (mut surveyor, memory) = (std::mem::take(&mut self.surveyor), &self.space.memory);
+        let modules =
+            |address| memory.module_at(address).map(|index| (index, memory.modules[index as usize].clone()));
+        let (passed, shapes) = surveyor.look_ahead(address, snapshot, &modules).unwrap_or_default();
+        for (_, site) in shapes.into_iter().flat_map(|shape| shape.all_sites_mut()) {
+            let Passed { instruction_address, access, data_address } = passed[site.site];
+            let index = self.site_of(&Access::of_operand(instruction_address, &access), None, || None);
+            let array = data_address.map_or(0, |own| self.space.memory.array_id_at(own, &mut recorder.ids));
+            site.site = self.sites.credit(index, array, false, &mut recorder.ids) as usize;
+        }
+        self.surveyor = surveyor;
+    }
+
     pub(super) fn report(&self, options: &SampleOptions) -> ProcessReport {
         let mut sites = self.sites.report(options.every.is_some() && options.cache.is_some());
         for (site, extra) in sites.iter_mut().zip(&self.extras) {
@@ -169,6 +193,7 @@ impl SampledProcess {
             ..ProcessReport::default()
         };
         self.ticks.complete(&mut report);
+        self.surveyor.complete(&mut report.functions);
         report
     }
 }

@@ -36,6 +36,17 @@ pub(crate) struct Tick {
     pub(crate) needs_own_match: bool,
 }
 
+impl Access {
+    pub(super) fn of_operand(instruction_address: u64, operand: &x86::Access) -> Self {
+        let access_type = Some(match operand.access_type {
+            x86::AccessType::Load => AccessType::Load,
+            x86::AccessType::Store => AccessType::Store,
+            x86::AccessType::Modify => AccessType::Modify,
+        });
+        Self { instruction_address, access_type, size_bytes: operand.size_bytes, ..Self::default() }
+    }
+}
+
 /// What became of a tick.
 #[derive(Default)]
 pub(crate) struct Taken {
@@ -128,15 +139,8 @@ impl Ticks {
                         time: Some(tick.time),
                         pid: tick.pid,
                         thread: Some(tick.thread),
-                        instruction_address: code.address_of(seen.instruction),
                         data_address: seen.address?,
-                        access_type: Some(match operand.access_type {
-                            x86::AccessType::Load => AccessType::Load,
-                            x86::AccessType::Store => AccessType::Store,
-                            x86::AccessType::Modify => AccessType::Modify,
-                        }),
-                        size_bytes: operand.size_bytes,
-                        ..Access::default()
+                        ..Access::of_operand(code.address_of(seen.instruction), &operand)
                     })
                 },
             ));

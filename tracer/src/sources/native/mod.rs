@@ -113,6 +113,7 @@ pub(crate) fn record(request: Request, repeated_input: Option<Stdio>) -> Result<
     let Request { options, program, writer, progress } = request;
     let mut command = Command::new(program);
     command.arg0(&options.command[0]).args(&options.command[1..]).envs(options.environment.clone());
+    let is_repeated = repeated_input.is_some();
     if let Some(input) = repeated_input {
         command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null());
     }
@@ -122,6 +123,7 @@ pub(crate) fn record(request: Request, repeated_input: Option<Stdio>) -> Result<
     let mut sampler = Sampler::start(method, command, &window, counted)?;
 
     let mut recording = Recording::new(options, writer, description, window);
+    recording.wants_shapes = !is_repeated;
     let status = follow(&mut sampler, &mut recording, progress);
     if let Some(refusal) = sampler.refusal() {
         return Err(TraceError::EmptyWindow(refusal));

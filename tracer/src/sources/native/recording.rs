@@ -49,6 +49,7 @@ pub(super) struct Recording {
     slowed_nanoseconds: u64,
     lost_records: u64,
     pub(super) has_forked: bool,
+    pub(super) wants_shapes: bool,
     failed_processes: Vec<FailedProcess>,
 }
 
@@ -80,6 +81,7 @@ impl Recording {
             slowed_nanoseconds: 0,
             lost_records: 0,
             has_forked: false,
+            wants_shapes: true,
             failed_processes: Vec::new(),
         }
     }
@@ -93,8 +95,10 @@ impl Recording {
         if !span.contains(&time) {
             return;
         }
-        if sample.is_deep {
-            // The callers' frames are in this sample's copy of the stack.
+        if let Some(mut program) =
+            SampledProgram::of(&sample).filter(|own| self.wants_shapes && own.is_worth_a_walk(time))
+        {
+            self.recorder.look_ahead(pid, sample.instruction_address, &mut program);
         }
         if sample.nanoseconds == 0 {
             return;

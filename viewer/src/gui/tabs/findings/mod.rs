@@ -141,9 +141,7 @@ fn heading_ui(ui: &mut Ui, shell: &mut Shell, index: usize, finding: &Finding, i
                 });
             ui.label(shell.muted(format!("{:.0}% of the run", 100.0 * finding.share_of_run)));
             let would = if finding.legality == Legality::Blocked { "would be " } else { "" };
-            if finding.has_prediction() {
-                ui.label(RichText::new(format!("{would}{} faster", advice::gain(finding))).size(size));
-            }
+            ui.label(RichText::new(format!("{would}{} faster", advice::gain(finding))).size(size));
             ui.add_space(8.0);
             let link = ui.link(RichText::new(advice::short_place(&finding.place)).size(15.0));
             if link.on_hover_text("Show the source").clicked() {

@@ -1,21 +1,15 @@
-//! What a timer's samples support: each loop's real time, and advice from its steps.
-
-mod strided;
+//! The tree of the loops that a timer's samples fell in, with their times, lengths and strides.
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-use stridescope_store::facts::{Facts, Step, Timer, Timing};
+use stridescope_store::facts::{Facts, Step, Timing};
 
 use super::code::Code;
-use super::finding::{Advice, Finding, TimedLoop};
+use super::finding::TimedLoop;
 use super::loop_names::{self, LoopName};
 use super::source::Source;
-use super::time::{self, RunTime};
 use crate::place::Place;
-
-/// The share of the run's time that a loop needs to be advised on.
-const MIN_SHARE: f64 = 0.1;
 
 type Steps = [Option<Step>; Timing::LEVELS];
 
@@ -24,8 +18,8 @@ struct Timed<'f> {
     facts: &'f Facts,
     source: &'f Source,
     code: &'f Code<'f>,
-    /// For each instruction, over all threads: its samples and its nanoseconds.
-    times: Vec<(u64, u64)>,
+    /// For each instruction, over all threads: its nanoseconds.
+    times: Vec<u64>,
 }
 
 impl Timed<'_> {
@@ -56,13 +50,11 @@ impl Timed<'_> {
 
     fn iterations(&self, index: usize) -> Option<u64> {
         let function = self.code.function;
-        Some(
-            self.facts
-                .timing
-                .lengths
-                .get(&(function.process, function.loops[index].header_address))?
-                .iterations,
-        )
+        let whole = function.shapes.iter().filter(|shape| !shape.is_partial || shape.loops[0].index != index);
+        let counted = whole.flat_map(|shape| &shape.loops).filter(|runs| runs.index == index);
+        let estimated =
+            || self.facts.timing.lengths.get(&(function.process, function.loops[index].header_address));
+        counted.map(|runs| runs.iterations / runs.runs).max().or_else(|| Some(estimated()?.iterations))
     }
 
     fn place(&self, at: usize) -> Place {
@@ -77,7 +69,7 @@ impl Timed<'_> {
     fn loops(&self) -> Vec<TimedLoop> {
         let all = &self.code.function.loops;
         let mut totals = vec![0; all.len()];
-        for (instruction, (_, nanoseconds)) in self.code.function.instructions.iter().zip(&self.times) {
+        for (instruction, nanoseconds) in self.code.function.instructions.iter().zip(&self.times) {
             self.code.loops_from(instruction.in_loop).for_each(|index| totals[index] += nanoseconds);
         }
         let timed = |index: usize| {
@@ -144,48 +136,18 @@ fn merged(loops: &[TimedLoop]) -> Vec<TimedLoop> {
     nests.concat()
 }
 
-pub(super) fn advise(facts: &Facts, timer: &Timer) -> Advice {
-    let mut by_instruction: FxHashMap<(usize, u64), (u64, u64)> = FxHashMap::default();
-    for time in &facts.timing.code {
-        let sums = by_instruction.entry((time.process, time.instruction_address)).or_default();
-        *sums = (sums.0 + time.samples, sums.1 + time.nanoseconds);
+/// Empty for a trace that no timer took.
+pub(super) fn of(facts: &Facts, source: &Source) -> Vec<TimedLoop> {
+    let mut by_instruction: FxHashMap<(usize, u64), u64> = FxHashMap::default();
+    for time in facts.timing.code.iter().filter(|_| facts.run.timer.is_some()) {
+        *by_instruction.entry((time.process, time.instruction_address)).or_default() += time.nanoseconds;
     }
-    let run_nanoseconds: u64 = by_instruction.values().map(|(_, nanoseconds)| nanoseconds).sum();
-    let source = Source::of(facts);
-    let (mut loops, mut findings) = (Vec::new(), Vec::<Finding>::new());
-    let codes: Vec<Code> = facts.functions.iter().map(|function| Code::new(facts, function)).collect();
-    for (function, code) in facts.functions.iter().zip(&codes) {
+    let mut loops = Vec::new();
+    for function in facts.functions.iter().filter(|_| facts.run.timer.is_some()) {
         let time_at = |address: u64| by_instruction.remove(&(function.process, address)).unwrap_or_default();
         let times =
             function.instructions.iter().map(|instruction| instruction.address).map(time_at).collect();
-        let timed = Timed { facts, source: &source, code, times };
-        loops.extend(timed.loops());
-        let find = |index| strided::find(&timed, index, &timer.cache.as_ref()?.levels()[0], run_nanoseconds);
-        for found in (0..function.loops.len()).filter_map(find) {
-            match findings
-                .iter_mut()
-                .find(|known| known.kind == found.kind && is_same_place(&known.place, &found.place))
-            {
-                Some(known) => known.share_of_run += found.share_of_run,
-                None => findings.push(found),
-            }
-        }
+        loops.extend(Timed { facts, source, code: &Code::new(facts, function), times }.loops());
     }
-    findings.retain(|finding| finding.share_of_run >= MIN_SHARE);
-    super::attribution::to_users_code(facts, &source, &mut findings);
-    findings.sort_by(|a, b| a.legality.cmp(&b.legality).then(b.share_of_run.total_cmp(&a.share_of_run)));
-    let limit = match timer.cache {
-        Some(_) => {
-            "timer samples give no miss counts or gains, and only long strides are judged; --backend probe checks more"
-        }
-        None => {
-            "the kernel does not describe this CPU's caches, so strides cannot be judged; trace again with --cache"
-        }
-    };
-    let time = RunTime::of(facts, &codes, &[]);
-    findings.iter_mut().for_each(|finding| time.reweigh(finding));
-    let unjudged =
-        timer.cache.is_none().then_some("this CPU's caches are not known; trace again with --cache");
-    let breakdown = time::breakdown(&time, &source, [&findings, &[]], &[], unjudged);
-    Advice { findings, loops: merged(&loops), limits: vec![limit.into()], breakdown, ..Advice::default() }
+    merged(&loops)
 }
