@@ -32,7 +32,7 @@ OPAQUE static void realigned(Work *work)
 {
     volatile int length = 10;
     volatile char aligned[64] __attribute__((aligned(64))), varying[length];
-    aligned[0] = varying[0] = 0, work(SECONDS), aligned[1] = varying[0];
+    aligned[0] = varying[0] = 0, work(SECONDS), varying[0] = aligned[0];
 }
 
 static Work *volatile pending;
