@@ -79,7 +79,7 @@ fn loops_that_could_be_fused_overlap() {
     assert_eq!(list(&stores["overlaps"]).len(), 0);
 
     let printed = |args: &[&str]| text(&succeed(&mut folder.stridescope(args)).stdout);
-    let summary = printed(&["analyze", DB]);
+    let summary = printed(&["analyze", DB, "--all"]);
     let summary = &summary[summary.find("Clusters").unwrap()..];
     assert!(summary[summary.find("Overlaps").unwrap()..].contains("g (fuse_adam.c:"), "{summary}");
     assert!(!summary.contains("0x") && summary.lines().all(|line| line.chars().count() <= 110), "{summary}");

@@ -68,8 +68,8 @@ fn assert_keeps_its_loops(folder: &Folder) {
 #[track_caller]
 fn assert_has_the_keys_of_advice(analysis: &Value, name: &str) {
     let findings = analysis["findings"].as_array().unwrap();
-    // Each program walks down columns, which only hardware samples do not show.
-    assert_eq!(findings.is_empty(), name == "format-2-hardware", "{name}");
+    // Each program walks down columns, but the fixtures of samples have no shapes to advise on.
+    assert_eq!(findings.is_empty(), analysis["source"] != "probe", "{name}");
     for key in ["kind", "line", "array", "legality", "misses_before"] {
         assert!(findings.iter().all(|finding| finding.get(key).is_some()), "{name}: {key}");
     }

@@ -257,7 +257,7 @@ fn without_measure_the_program_runs_once() {
 #[test]
 fn older_files_and_imports_give_the_verdicts_that_they_can() {
     for (name, outcome) in
-        [("format-2", "finding"), ("format-2-ranks", "finding"), ("format-2-hardware", "not-analysed")]
+        [("format-2", "finding"), ("format-2-ranks", "not-analysed"), ("format-2-hardware", "not-analysed")]
     {
         let analysis = holding(name).json("analyze", &[]);
         assert_is_whole(&analysis);

@@ -128,7 +128,12 @@ fn healthy_loops_get_no_advice_a_transpose_no_interchange_and_a_carried_value_a_
             .collect::<Vec<_>>()
     };
     assert_eq!(findings("healthy"), [""; 0]);
-    assert_eq!(findings("transpose"), [r#""tile" "no-dependence-seen""#]);
+    // Whether the tiling is a finding or a note depends on the measured time.
+    let found = analysis(&folder, sampler, &[PROGRAM, "transpose"]);
+    let all =
+        list(&found, "findings").iter().chain(list(&found, "notes")).filter(|own| own["kind"] != "unroll");
+    let all = Vec::from_iter(all.map(|each| format!("{} {}", each["kind"], each["legality"])));
+    assert_eq!(all, [r#""tile" "no-dependence-seen""#]);
     assert_eq!(findings("stencil"), [r#""interchange" "no-dependence-seen""#]);
     let symptom = folder.json("analyze", &[])["findings"][0]["symptom"].to_string();
     assert!(symptom.contains("steps 12000 bytes"), "a stencil is not taken for an unrolled loop: {symptom}");

@@ -10,8 +10,9 @@ use crate::corpus::list;
 use crate::native::{analysis, native, samplers};
 use crate::support::{DB, Folder, succeed};
 
-/// Static data has the same addresses in every run, since the programs are not position-independent.
-const STATIC_END: u64 = 1 << 31;
+/// Static data has the same addresses in every run, since the programs are not position-independent. Valgrind's heap
+/// starts above this.
+const STATIC_END: u64 = 1 << 24;
 
 /// All that advice takes from a shape's busy loops and sites. Those of remainders fit by chance, or not.
 fn gist(facts: &Facts, headers: &[u64], shape: &Shape) -> BTreeMap<String, Value> {

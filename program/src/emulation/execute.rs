@@ -241,7 +241,8 @@ impl Step<'_, '_> {
                 let overflows = product != self.widened(product as u64, true);
                 let result = left.with(right, u64::wrapping_mul);
                 self.machine.flags = Flags::of_result(result, self.size(0), Some(overflows), overflows);
-                result
+                // A product that wraps around is a hash, or a test of divisibility.
+                if overflows { self.bent(result, [left, right]) } else { result }
             }
             _ if self.own.condition_code() != ConditionCode::None && self.is_integer(0) => {
                 let holds = self.holds()?;

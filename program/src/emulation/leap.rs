@@ -8,6 +8,8 @@ use super::{Machine, Note, Place, Value};
 
 /// A crossing that is further off is none.
 const MAX_ITERATIONS: u64 = 1 << 36;
+/// A variable with a longer step wraps around, so no comparison of it can be foreseen.
+const MAX_STEP: u64 = 1 << 47;
 
 /// The variables as an iteration ends, and its comparisons. Both are sorted, and `None` where they are not linear.
 struct State {
@@ -91,7 +93,11 @@ impl Watch {
         let states = self.states.last_chunk::<3>()?.each_ref();
         let all = states.iter().flat_map(|own| &own.variables).map(|(place, _)| {
             let [first, second, third] = states.map(|own| found(&own.variables, place));
-            (*place, (|| step([first?, second?, third?]))())
+            (
+                *place,
+                (|| step([first?, second?, third?]))()
+                    .filter(|own| own.cast_signed().unsigned_abs() < MAX_STEP),
+            )
         });
         let crossing = |(number, _): &(usize, _)| {
             let [first, second, third] = states.map(|own| found(&own.comparisons, number));

@@ -148,7 +148,7 @@ impl Flow {
 
     /// What the code after the loop reads of the variables that it changes.
     pub(crate) fn live_out(&self, code: &Code) -> Vec<LiveOut> {
-        let mut all = Vec::new();
+        let (mut all, mut first_stores) = (Vec::new(), FxHashMap::default());
         for exit in &self.graph.exits {
             let Some(to) =
                 exit.to.filter(|to| !code.is_in(*to, self.index) && code.was_taken(exit.from, *to))
@@ -158,10 +158,13 @@ impl Flow {
             for &(variable, value) in &exit.changed {
                 let read = match variable {
                     Variable::Register(register) => code.register_read_from(to, register),
-                    Variable::Slot(first, _) => match self.stores_to(code, first).min() {
-                        Some(store) if code.accesses_frame(store) => code.frame_read_from(to, store),
-                        _ => Read::Must,
-                    },
+                    Variable::Slot(first, _) => {
+                        match *first_stores.entry(first).or_insert_with(|| self.stores_to(code, first).min())
+                        {
+                            Some(store) if code.accesses_frame(store) => code.frame_read_from(to, store),
+                            _ => Read::Must,
+                        }
+                    }
                 };
                 all.extend((read != Read::No).then_some(LiveOut {
                     variable,

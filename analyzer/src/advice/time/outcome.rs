@@ -100,7 +100,12 @@ impl<'r> Results<'r> {
             }
             _ => false,
         };
+        let facts = self.time.facts;
+        let is_surveyed = facts.functions.iter().any(|own| !own.shapes.is_empty())
+            || facts.timing.lengths.values().any(|own| own.picoseconds.is_some())
+            || facts.run.machine.is_some();
         match (self.trial(row), row.bottleneck) {
+            _ if !is_surveyed => not_analysed("the trace lacks its bounds; trace again"),
             (Some(Tried::Changes(changes)), _) if !changes.is_empty() => of_changes(changes, row),
             (_, Some(cause)) if cause.bound() == Bound::Compute => no_gain(LITTLE_WAITING),
             (Some(Tried::Changes(_) | Tried::Needless), _) => of_changes(&[], row),

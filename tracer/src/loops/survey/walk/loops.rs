@@ -302,7 +302,8 @@ impl Walk<'_> {
             return self.close().and(Err(Stop::Done));
         }
         let top = &mut self.open[position];
-        let observes = end > counter + OBSERVED && (counter > 1 || !top.is_entered_late);
+        // What runs for the first time has new inputs, and so does not seem linear.
+        let observes = end > counter + OBSERVED && (counter > 2 || !top.is_entered_late);
         let Some(leap) = top.watch.pass(&mut self.machine, observes) else { return Ok(()) };
         match leap.room {
             _ if top.role == Role::Joined => self.record_joined(routine, index, &leap),
