@@ -1,5 +1,6 @@
 //! Compiled loops on their way to a nest of the source's statements.
 
+use stridescope_program::x86::Flow;
 use stridescope_store::facts::Facts;
 
 use crate::advice::code::Code;
@@ -14,6 +15,20 @@ pub(super) struct Draft<'a> {
     pub(super) is_absorbed: Vec<bool>,
 }
 
+/// gcc gathers two elements by a load of a whole vector, and then one over its high half.
+fn loses_high_half(code: &Code, at: usize) -> bool {
+    let [register] = code.operation(at).written[..] else { return false };
+    let mut later =
+        (at + 1..code.instructions.len()).take_while(|own| code.instructions[*own].flow() == Flow::Next);
+    let next = later
+        .find(|own| code.operation(*own).read().any(|read| read == register))
+        .map(|own| code.operation(own));
+    code.instructions[at].name().contains("mov")
+        && next.is_some_and(|own| {
+            own.instruction.name().contains("movhp") && own.loads() && own.written == [register]
+        })
+}
+
 impl<'a> Draft<'a> {
     /// Variables are left out, since scalar evolution judges those.
     pub(super) fn new(code: &'a Code<'a>, mut nest: CompiledNest<'a>) -> Self {
@@ -23,6 +38,11 @@ impl<'a> Draft<'a> {
             nest.references.iter().zip(roots).map(|(own, root)| nest.is_variable(own, root)).collect();
         let mut is_variable = is_variable.into_iter();
         nest.references.retain(|_| is_variable.next() == Some(false));
+        for own in nest.references.iter_mut().filter(|own| own.size_bytes == 16 && !own.writes) {
+            if code.instruction_of(own.site).is_some_and(|at| loses_high_half(code, at)) {
+                (own.size_bytes, own.extent.1) = (8, own.extent.1.saturating_sub(8).max(own.extent.0));
+            }
+        }
         Self { facts: code.facts, code, is_absorbed: vec![false; nest.nodes.len()], nest }
     }
 
