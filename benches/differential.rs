@@ -28,6 +28,12 @@ fn main() {
         outcome.faults.len(),
         100.0 * outcome.cleared_share()
     );
+    outcome.declined.iter().for_each(|line| println!("declined: {line}"));
+    println!(
+        "The rewrites made {} cleared plans, and declined {}.",
+        outcome.rewritten,
+        outcome.declined.len()
+    );
     for (proof, _) in PROOFS {
         println!(
             "Without the proof for {proof}, {} plans would change the results.",

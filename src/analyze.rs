@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use stridescope_analyzer::advice::advise;
 use stridescope_analyzer::clusters;
+use stridescope_analyzer::patch::Unmeasured;
 use stridescope_analyzer::profile::Profile;
 use stridescope_analyzer::threads::Threads;
 use stridescope_store::TraceFile;
@@ -17,6 +18,9 @@ pub struct Args {
     file: PathBuf,
     #[command(flatten)]
     format: Format,
+    /// Print the cleared findings as a patch of the sources, unmeasured
+    #[arg(long, conflicts_with_all = ["json", "notes", "all"])]
+    diff: bool,
 }
 
 #[derive(clap::Args)]
@@ -71,6 +75,16 @@ pub fn report(file: &TraceFile, format: &Format) -> anyhow::Result<String> {
     Ok(sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n"))
 }
 
+fn diff(file: &TraceFile) -> anyhow::Result<u8> {
+    let (advice, folder) = (advise(file.facts()), std::env::current_dir().unwrap_or_default());
+    let unmeasured = Unmeasured::of(file.facts(), &advice, &folder);
+    crate::complain(&stridescope_viewer::fix::remarks(&unmeasured, &folder));
+    crate::output::print_bytes(
+        &unmeasured.patch.unified("not built, checked or timed, as `stridescope fix` would."),
+    )
+}
+
 pub fn run(args: &Args) -> anyhow::Result<u8> {
-    crate::print(&report(&TraceFile::open(&args.file)?, &args.format)?)
+    let file = TraceFile::open(&args.file)?;
+    if args.diff { diff(&file) } else { crate::print(&report(&file, &args.format)?) }
 }

@@ -4,6 +4,7 @@ mod analyze;
 mod clusters;
 mod compare;
 mod export;
+mod fix;
 mod huge_pages;
 mod import;
 mod machine;
@@ -34,6 +35,7 @@ const BAD_INPUT: u8 = 2;
 const TRACING_FAILED: u8 = 125;
 
 const EXAMPLES: &str = "Examples:
+  stridescope fix --build make --run './matmul 512'
   stridescope run -- ./matmul 512
   stridescope view stridescope.db
   stridescope compare before.db after.db";
@@ -41,7 +43,8 @@ const EXAMPLES: &str = "Examples:
 /// Finds the loops that waste the cache in an unmodified program.
 ///
 /// Build the program with -g and your usual flags, and start with `run`. It names the loop, the change that
-/// fixes it, what the change gains, and whether anything in the run forbids it.
+/// fixes it, what the change gains, and whether anything in the run forbids it. `fix` makes that change, times
+/// it, and writes a patch.
 ///
 /// `run` and `trace` exit with the program's status, or with 125 if tracing failed. The other commands exit
 /// with 0, with 1 where a gate tripped, or with 2 for bad usage or input.
@@ -54,6 +57,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make the advised changes in a copy of this folder, and write those that gain as a patch
+    #[command(after_help = fix::EXAMPLES)]
+    Fix(Box<fix::Args>),
     /// Trace a program, then print the analysis on standard error
     #[command(after_help = "Example:\n  stridescope run --function 'multiply*' -- ./matmul 512")]
     Run {
@@ -132,6 +138,7 @@ fn execute(matches: &ArgMatches, viewer: &mut record::Viewer) -> anyhow::Result<
                 None => trace::run(trace, &|_| {}, report),
             }
         }
+        Command::Fix(args) => fix::run(*args),
         Command::Trace(trace) => trace::run(trace, &|_| {}, analyze::headline),
         Command::AttachHelper { pid } => {
             stridescope_tracer::help_attach(pid);

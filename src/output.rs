@@ -1,6 +1,6 @@
 //! Where results go: printing that survives a closed pipe, and files that replace none of another kind.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{ErrorKind, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
 use stridescope_store::{Content, is_trace};
@@ -15,8 +15,21 @@ pub fn print(text: &str) -> anyhow::Result<u8> {
 
 /// The same, for text whose only escape sequences are our own.
 pub fn print_styled(text: &str) -> anyhow::Result<u8> {
+    write(text.as_bytes())
+}
+
+/// The same, for a file's own bytes, which only a terminal must be kept from obeying.
+pub fn print_bytes(bytes: &[u8]) -> anyhow::Result<u8> {
+    if std::io::stdout().is_terminal() {
+        print(&String::from_utf8_lossy(bytes).replace("\r\n", "\n"))
+    } else {
+        write(bytes)
+    }
+}
+
+fn write(bytes: &[u8]) -> anyhow::Result<u8> {
     let mut out = std::io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+    match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             anyhow::bail!("cannot write the output: {error}")
         }

@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 
 install_packages gcc g++ gfortran clang libomp-dev libc6-dev binutils valgrind gzip xz-utils zstd sqlite3 perl tmux make graphviz
 install_packages bash zsh groff-base man-db
+install_packages cmake patch
 install_packages dwz libjemalloc-dev golang-go
 install_packages mpich libmpich-dev time
 # Ubuntu names perf's package after its kernel. Without perf, its tests say that they skipped.

@@ -6,6 +6,7 @@ pub mod clusters;
 pub mod compare;
 pub mod explore;
 pub mod outputs;
+pub mod patch;
 pub mod place;
 pub mod profile;
 pub mod ranks;

@@ -1,6 +1,7 @@
-//! Builds, runs and times programs: studies with their reports, and the variants of a comparison.
+//! Builds, runs and times programs: studies with their reports, the variants of a comparison, and patches.
 
 pub mod experiment;
+pub mod fix;
 pub mod machine;
 pub mod report;
 mod runner;

@@ -10,6 +10,7 @@ pub mod loops;
 pub mod naming;
 pub mod operands;
 mod provenance;
+pub mod rewrite;
 pub mod source_text;
 pub mod syntax;
 pub mod valgrind_support;

@@ -13,7 +13,7 @@ pub struct Case {
     pub kind: String,
     accepted: String,
     forbidden: String,
-    flags: String,
+    pub flags: String,
 }
 
 /// The cases in a folder's `expected.tsv`. A relative path starts at the project's root.

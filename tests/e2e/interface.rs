@@ -21,12 +21,13 @@ const TRACE_OPTIONS: &[&str] = &[
     "--backend native",
     "--cache L1=48K:12:64,L2=1M:16:64",
 ];
-const COMMANDS: [(&str, &[&str]); 13] = [
+const COMMANDS: [(&str, &[&str]); 14] = [
     ("run", TRACE_OPTIONS),
     ("run", &["--view"]),
     ("trace", TRACE_OPTIONS),
     ("import file", &["-o a.db", "--format csv", "--exe program", "--every 7", "--cache L1=48K:12:64"]),
-    ("analyze a.db", &["--json"]),
+    ("analyze a.db", &["--json", "--diff"]),
+    ("fix --build make --run ./a", &["-o a.patch", "--apply", "--json"]),
     ("clusters a.db", &["--method log", "--method octree", "--json"]),
     ("view a.db b.db", &["--tab findings", "--tab loops", "--screenshot a.png"]),
     ("compare a.db b.db c.db", &["--json", "--fail-above 2"]),

@@ -154,6 +154,12 @@ fn generated_loops_keep_their_results_under_every_cleared_plan() {
     assert!(outcome.faults.is_empty(), "{:#?}", outcome.faults);
     assert!(outcome.cleared_share() >= 0.8, "{:#?}", outcome.uncleared);
     assert!(outcome.kernels < 4 * outcome.cleared_plans);
+    assert!(
+        outcome.rewritten > 40 && outcome.rewritten > 4 * outcome.declined.len(),
+        "{} {:#?}",
+        outcome.rewritten,
+        outcome.declined
+    );
     assert!(PROOFS.iter().all(|(proof, _)| outcome.saved_by.contains_key(proof)), "{:?}", outcome.saved_by);
 }
 

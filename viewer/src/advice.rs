@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use stridescope_analyzer::advice::{Advice, Alternative, Curve, Finding, Kind, Legality};
+use stridescope_analyzer::patch::preview;
 use stridescope_analyzer::place::Place;
 use stridescope_store::facts::{Facts, file_name};
 use unicode_width::UnicodeWidthStr;
@@ -132,7 +133,14 @@ pub(crate) fn legality(finding: &Finding) -> String {
     }
 }
 
-fn diagnostic(facts: &Facts, number: usize, finding: &Finding) -> String {
+/// The edit of a cleared finding, under a line that says so.
+pub(crate) fn diff(facts: &Facts, finding: &Finding) -> Option<(&'static str, String)> {
+    let hunks = (finding.legality == Legality::NoDependenceSeen).then(|| preview(facts, finding).ok())??;
+    let lines = hunks.lines().map(|own| printable(&own.replace('\t', "        ")) + "\n");
+    Some(("the edit, which `stridescope fix` would build, check and time", lines.collect()))
+}
+
+fn diagnostic(facts: &Facts, number: usize, finding: &Finding, has_diff: bool) -> String {
     let place = &finding.place;
     let lines =
         finding.inlined_calls.iter().chain([place]).flat_map(|own| &own.line).chain(&finding.related_lines);
@@ -157,7 +165,13 @@ fn diagnostic(facts: &Facts, number: usize, finding: &Finding) -> String {
     }
     text.extend(excerpt.iter().map(|excerpt| excerpt_text(excerpt, gutter)));
     let remarks = remarks(facts, finding, excerpt.is_some(), misses(facts, finding));
-    remarks.iter().fold(text, |text, remark| text + &wrapped(&format!("{:gutter$} =", ""), remark))
+    let remark = |words: &str| wrapped(&format!("{:gutter$} =", ""), words);
+    text.extend(remarks.iter().map(|own| remark(own)));
+    if let Some((title, hunks)) = has_diff.then(|| diff(facts, finding)).flatten() {
+        text += &remark(&format!("{title}:"));
+        text.extend(hunks.lines().map(|own| format!("{:gutter$}   {own}\n", "")));
+    }
+    text
 }
 
 /// One line for each, unless the title says it all.
@@ -215,16 +229,17 @@ pub(crate) fn why_none(facts: &Facts) -> &'static str {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum InFull {
     FirstFindings,
+    /// Each with its diff.
     Findings,
     NotesToo,
 }
 
 pub fn findings(facts: &Facts, advice: &Advice, in_full: InFull) -> String {
-    let notes_in_full = in_full == InFull::NotesToo;
+    let (notes_in_full, has_diffs) = (in_full == InFull::NotesToo, in_full == InFull::Findings);
     let most = if in_full == InFull::FirstFindings { MAX_FINDINGS } else { usize::MAX };
     let in_full = advice.findings.iter().take(most).chain(advice.notes.iter().filter(|_| notes_in_full));
     let mut parts: Vec<String> =
-        in_full.zip(1..).map(|(finding, number)| diagnostic(facts, number, finding)).collect();
+        in_full.zip(1..).map(|(finding, number)| diagnostic(facts, number, finding, has_diffs)).collect();
     // Without stored code nothing was judged, and the limits say why.
     if advice.findings.is_empty() && (!facts.functions.is_empty() || advice.limits.is_empty()) {
         parts.insert(0, format!("No findings: {}.\n", why_none(facts)));

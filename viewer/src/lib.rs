@@ -10,6 +10,7 @@ mod document;
 mod ending;
 mod excerpt;
 pub mod export;
+pub mod fix;
 #[cfg(feature = "gui")]
 pub mod gui;
 mod hardware;

@@ -1,5 +1,9 @@
 //! Advice as plain values, in the user's words.
 
+use std::ops::RangeInclusive;
+
+use stridescope_program::rewrite::{Declined, Recipe};
+
 use super::loop_verdict::Breakdown;
 use crate::place::Place;
 
@@ -141,6 +145,15 @@ impl Edit {
     }
 }
 
+/// A finding's steps, as an edit of one source file.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rewrite {
+    pub file: String,
+    /// Of the loops to edit.
+    pub lines: RangeInclusive<u32>,
+    pub recipe: Recipe,
+}
+
 #[derive(Debug, Clone)]
 pub struct Finding {
     pub kind: Kind,
@@ -148,6 +161,7 @@ pub struct Finding {
     pub change: String,
     /// The exact change, in order. The last step that is no contraction is of the finding's kind.
     pub steps: Vec<Edit>,
+    pub rewrite: Result<Rewrite, Declined>,
     /// What else helps to make it.
     pub details: Vec<String>,
     /// The access that suffers.
@@ -170,6 +184,8 @@ pub struct Finding {
     pub evidence: Vec<String>,
     /// Arrays that did not overlap in this run. In other runs, none that is written may overlap another.
     pub distinct_arrays: Vec<String>,
+    /// Whether a sum of floating point is added up in another order.
+    pub changes_rounding: bool,
     /// Of the loop nest, not of the program.
     pub speedup: f64,
     /// For unoptimised code, which hides much of the gain: the speed-up once it is optimised.
@@ -202,6 +218,11 @@ impl Finding {
     pub fn speedup_range(&self) -> (f64, f64) {
         let margin = Self::UNCERTAINTY * (self.speedup - 1.0);
         (self.speedup - margin, self.speedup + margin)
+    }
+
+    /// Whether two are changes to the same accesses, of which only one can be made.
+    pub fn is_rival_of(&self, other: &Self) -> bool {
+        self.sites.iter().any(|site| other.sites.contains(site))
     }
 
     pub fn program_speedup(&self) -> f64 {
@@ -258,6 +279,8 @@ pub struct Advice {
     pub findings: Vec<Finding>,
     /// Too small to act on.
     pub notes: Vec<Finding>,
+    /// Only from `candidates`: every change that is worth timing, the most promising first.
+    pub candidates: Vec<Finding>,
     /// With several ranks: one for each finding, and then one for each note.
     pub spreads: Vec<RankSpread>,
     /// The program's, then each hot nest's.

@@ -6,6 +6,7 @@
 
 mod across_ranks;
 mod attribution;
+mod candidates;
 mod carrier;
 pub(crate) mod code;
 mod cost;
@@ -43,7 +44,7 @@ pub use carrier::{Carrier, NamedLoop, carrier};
 use code::{Code, Inlined};
 use experiment::Experiment;
 pub use finding::{
-    Advice, Alternative, Cause, Curve, Edit, Finding, Kind, Legality, Misses, RankSpread, TimedLoop,
+    Advice, Alternative, Cause, Curve, Edit, Finding, Kind, Legality, Misses, RankSpread, Rewrite, TimedLoop,
 };
 use hot_loop::HotLoop;
 pub use loop_verdict::{Basis, Bottleneck, Bound, Breakdown, LoopVerdict, Outcome, Rest, Scope, Usage};
@@ -59,6 +60,21 @@ const MIN_KERNEL_SHARE: f64 = 0.02;
 
 pub fn advise(facts: &Facts) -> Advice {
     if facts.ranks().len() > 1 { across_ranks::advise(facts) } else { advise_as_one(facts) }
+}
+
+/// The same, with [`Advice::candidates`].
+pub fn candidates(facts: &Facts) -> Advice {
+    if facts.ranks().len() <= 1 {
+        return advise_on(facts, Search::Candidates);
+    }
+    let advice = across_ranks::advise(facts);
+    Advice { candidates: candidates::ranked([&*advice.findings, &advice.notes].concat()), ..advice }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Search {
+    Findings,
+    Candidates,
 }
 
 /// For a trace whose loops are not known. `limit` says what to do about that, and `reason` is its gist.
@@ -80,8 +96,12 @@ fn without_loops(facts: &Facts, limit: &str, reason: &str) -> Advice {
 }
 
 fn advise_as_one(facts: &Facts) -> Advice {
+    advise_on(facts, Search::Findings)
+}
+
+fn advise_on(facts: &Facts, search: Search) -> Advice {
     if let Some(timer) = &facts.run.timer {
-        return of_samples(facts, timer.cache.as_ref());
+        return of_samples(facts, timer.cache.as_ref(), search);
     }
     let Some(cache) = &facts.run.cache else {
         let limit =
@@ -95,11 +115,11 @@ fn advise_as_one(facts: &Facts) -> Advice {
         return without_loops(facts, limit, "the trace has its accesses, but not its loops");
     }
     let ((facts, inlined), source) = rayon::join(|| inlining::joined(facts), || Source::of(facts));
-    with_program(&facts, &inlined, cache, &source, of_program)
+    with_program(&facts, &inlined, cache, &source, |program| of_program(program, search))
 }
 
 /// The kernels are replayed once for the misses that a timer does not count, and then advised on as if it had.
-fn of_samples(facts: &Facts, cache: Option<&CacheSpec>) -> Advice {
+fn of_samples(facts: &Facts, cache: Option<&CacheSpec>, search: Search) -> Advice {
     let Some(cache) = cache else {
         let limit = "the kernel does not describe this CPU's caches, so nothing can be replayed; trace again with --cache";
         return without_loops(facts, limit, "this CPU's caches are not known; trace again with --cache");
@@ -112,8 +132,8 @@ fn of_samples(facts: &Facts, cache: Option<&CacheSpec>) -> Advice {
         let (kernels, _) = slowest(hot_loops(program), &time);
         surveyed::modelled(program.facts, &experiment::for_each(&kernels), &time)
     });
-    let mut advice = with_program(&modelled, &inlined, cache, &source, of_program);
-    for finding in advice.findings.iter_mut().chain(&mut advice.notes) {
+    let mut advice = with_program(&modelled, &inlined, cache, &source, |program| of_program(program, search));
+    for finding in advice.findings.iter_mut().chain(&mut advice.notes).chain(&mut advice.candidates) {
         finding.array = finding.array.map(|own| arrays.original(own));
     }
     Advice { loops: timed_loops::of(facts, &source), ..advice }
@@ -153,7 +173,7 @@ fn slowest<'a>(mut all: Vec<HotLoop<'a>>, time: &RunTime) -> (Vec<HotLoop<'a>>, 
     (all, untried)
 }
 
-fn of_program<'a>(program: &'a Program<'a>) -> Advice {
+fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
     let (&Program { facts, cache, codes, .. }, hot_loops) = (program, hot_loops(program));
     let (mut time, is_counted) = (RunTime::of(facts, codes, &hot_loops), facts.run.timer.is_none());
     let mut about_data = Vec::new();
@@ -186,8 +206,10 @@ fn of_program<'a>(program: &'a Program<'a>) -> Advice {
         // A plan that finds no access to change has no gain to compare.
         proposals.retain(|own| !own.prediction.sites.is_empty());
         let changes = proposals.iter().map(|own| (own.kind(), own.prediction.speedup())).collect();
+        let further =
+            (search == Search::Candidates).then(|| candidates::of(experiment, &proposals, run_cycles));
         (
-            proposal::choose(experiment, proposals, run_cycles),
+            (proposal::choose(experiment, proposals, run_cycles), further.unwrap_or_default()),
             trial(experiment.hot_loop(), Tried::Changes(changes)),
         )
     };
@@ -198,7 +220,7 @@ fn of_program<'a>(program: &'a Program<'a>) -> Advice {
         });
         gaining.map(|own| own.finding(experiment, own.judge(experiment), run_cycles)).collect::<Vec<_>>()
     };
-    let (all, mut trials): (Vec<_>, Vec<Trial>) =
+    let ((all, further), mut trials): ((Vec<_>, Vec<_>), Vec<Trial>) =
         replayed.par_iter().filter(worth_changing).map(for_misses).unzip();
     trials.extend(unexplained.iter().map(|own| trial(own.hot_loop(), Tried::Unreproduced)));
     trials.extend(experiments.iter().map(|own| trial(own.hot_loop(), Tried::Needless)));
@@ -220,9 +242,21 @@ fn of_program<'a>(program: &'a Program<'a>) -> Advice {
     limits.extend(limits::unfitted(program, &experiments, &all, run_cycles));
     all.iter_mut().for_each(|finding| time.reweigh(finding));
     attribution::to_users_code(facts, program.source, &mut all);
+    let mut further = further.concat();
+    further.iter_mut().for_each(|finding| time.reweigh(finding));
+    attribution::to_users_code(facts, program.source, &mut further);
+    further.extend(all.iter().filter(|_| search == Search::Candidates).cloned());
     let (findings, notes) = rank::split(all);
     let breakdown = time::breakdown(&time, program.source, [&findings, &notes], &trials, None);
-    Advice { findings, notes, curves, limits, breakdown, ..Advice::default() }
+    Advice {
+        findings,
+        notes,
+        candidates: candidates::ranked(further),
+        curves,
+        limits,
+        breakdown,
+        ..Advice::default()
+    }
 }
 
 fn trial(hot_loop: &HotLoop, result: Tried) -> Trial {

@@ -7,7 +7,7 @@ use super::experiment::{Experiment, Prediction};
 use super::finding::{Alternative, Cause, Finding, Kind, Legality, Misses};
 use super::legality::{self, Verdict};
 use super::model::Reference;
-use super::plan::{Plan, Remedy, Step};
+use super::plan::{NOT_REWRITTEN, Plan, Remedy, Step};
 use super::sketch::Sketch;
 use crate::place::Place;
 
@@ -15,6 +15,7 @@ use crate::place::Place;
 pub(super) const MIN_SPEEDUP: f64 = 1.1;
 const MAX_ALTERNATIVES: usize = 4;
 
+#[derive(Clone)]
 pub(super) struct Proposal {
     /// They differ only in how they prepare for the last step. The simplest comes first.
     pub(super) plans: Vec<Plan>,
@@ -133,6 +134,7 @@ impl Proposal {
             kind: self.kind(),
             change: wording.headline(plan),
             steps: wording.edits(plan),
+            rewrite: wording.rewrite(plan),
             details: self.details.clone(),
             related_lines: lines
                 .filter(|(file, _)| *file == self.place.file)
@@ -148,6 +150,7 @@ impl Proposal {
             legality: verdict.legality,
             evidence: verdict.evidence,
             distinct_arrays: verdict.distinct_arrays,
+            changes_rounding: verdict.changes_rounding,
             speedup: (before.cycles / after.cycles * haste).max(1f64.min(before.cycles / after.cycles)),
             optimised_speedup: (experiment.hot_loop().work.optimized_share < 1.0)
                 .then(|| before.optimized_cycles / after.optimized_cycles),
@@ -214,6 +217,7 @@ pub(super) fn unreplayed(facts: &Facts, remedy: Remedy, place: Place) -> Finding
         kind: edit.kind,
         change: edit.change.clone(),
         steps: vec![edit],
+        rewrite: Err(NOT_REWRITTEN.into()),
         details: Vec::new(),
         place,
         variable: None,
@@ -226,6 +230,7 @@ pub(super) fn unreplayed(facts: &Facts, remedy: Remedy, place: Place) -> Finding
         legality: verdict.legality,
         evidence: verdict.evidence,
         distinct_arrays: verdict.distinct_arrays,
+        changes_rounding: verdict.changes_rounding,
         speedup: 1.0,
         optimised_speedup: None,
         share_of_run: 0.0,

@@ -64,6 +64,7 @@ pub(super) fn absorb(finding: &mut Finding, other: Finding) {
     finding.sites.extend(other.sites);
     if other.legality > finding.legality {
         (finding.legality, finding.evidence, finding.steps) = (other.legality, other.evidence, other.steps);
+        finding.rewrite = other.rewrite;
     }
 }
 

@@ -187,6 +187,16 @@ impl Expected {
         Some((line.number, &line.text))
     }
 
+    /// The number and the text of each line, and whether it changes from run to run.
+    pub fn lines(&self) -> impl Iterator<Item = (usize, &str, bool)> {
+        let changes = |index: usize| self.unsteady.range((index, 0)..(index + 1, 0)).next().is_some();
+        self.output
+            .lines
+            .iter()
+            .enumerate()
+            .map(move |(index, line)| (line.number, &*line.text, changes(index)))
+    }
+
     /// For the runs of another variant. `counts` are the threads or ranks of both, where those are what varies.
     pub fn judge<S: AsRef<str>>(&self, outputs: &[S], clocks: Clocks, counts: Option<[u32; 2]>) -> Agreement {
         let variant = Self::new(outputs, &self.tolerance).taking(clocks);

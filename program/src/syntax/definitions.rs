@@ -75,14 +75,30 @@ impl Definitions {
         Some(reads)
     }
 
+    /// Whether all that a call changes is elements that its arguments pick, so that it keeps no count.
+    pub(super) fn only_stores(&self, name: &str, nesting: usize) -> bool {
+        let is_harmless = |each: &Use| match each.role {
+            Role::Read if !self.is_macro(&each.name) => true,
+            Role::Write => each.subscript.as_ref().is_some_and(|own| own.names.len() > 1),
+            Role::Read | Role::Call => {
+                self.reads_of(&each.name, false).is_some()
+                    || nesting < MAX_NESTING && self.only_stores(&each.name, nesting + 1)
+            }
+            _ => false,
+        };
+        let is_plain = |own: &Definition| own.uses.as_ref().is_some_and(|all| all.iter().all(is_harmless));
+        self.0.get(name).is_some_and(|all| all.iter().all(is_plain))
+    }
+
     /// Where some names are defined, and the names that those definitions use in turn.
     pub(super) fn behind(&self, mut names: BTreeSet<String>) -> Vec<(String, RangeInclusive<u32>)> {
         names.insert(CALL_OPERATOR.into());
         let defining = |names: &BTreeSet<String>| {
             names.iter().filter_map(|name| self.0.get(name)).flatten().collect::<Vec<_>>()
         };
-        // A function that changes something is judged by that alone.
-        let may_be_pure = |each: &&Definition| each.uses.iter().flatten().all(|own| !own.writes());
+        // A function that changes a variable is judged by that alone.
+        let may_be_pure =
+            |each: &&Definition| each.uses.iter().flatten().all(|own| !own.writes() || !own.is_scalar());
         for _ in 0..MAX_NESTING {
             let pure = defining(&names).into_iter().filter(may_be_pure);
             names.extend(pure.flat_map(|each| each.names.iter().cloned()).collect::<Vec<_>>());

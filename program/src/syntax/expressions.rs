@@ -43,7 +43,7 @@ impl Linear {
 }
 
 /// The first token of an expression that is not an operand.
-pub(super) fn operator_of(node: Node<'_>) -> &str {
+pub(crate) fn operator_of(node: Node<'_>) -> &str {
     node.children(&mut node.walk()).find(|child| !child.is_named()).map_or("", |token| token.kind())
 }
 

@@ -14,27 +14,32 @@ const MAX_LINES: u32 = 1 << 22;
 pub(super) const MAX_DEPTH: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Language {
+pub(crate) enum Language {
     C,
     Cpp,
     Fortran,
     Rust,
 }
 
-pub(super) struct File {
-    pub(super) language: Language,
-    pub(super) text: String,
-    pub(super) tree: Tree,
+pub(crate) struct File {
+    pub(crate) language: Language,
+    pub(crate) text: String,
+    pub(crate) tree: Tree,
     lines: BTreeSet<u32>,
 }
 
-pub(super) fn is_function(node: Node) -> bool {
+pub(crate) fn is_fixed_form(path: &str) -> bool {
+    path.rsplit_once('.')
+        .is_some_and(|(_, own)| ["f", "for", "ftn", "f77", "fpp"].contains(&&*own.to_lowercase()))
+}
+
+pub(crate) fn is_function(node: Node) -> bool {
     let kinds =
         ["function_definition", "function_item", "subroutine", "function", "program", "module_procedure"];
     node.is_named() && kinds.contains(&node.kind())
 }
 
-pub(super) fn is_loop(node: Node) -> bool {
+pub(crate) fn is_loop(node: Node) -> bool {
     match node.kind() {
         "for_statement" | "for_range_loop" | "for_expression" | "while_expression" | "loop_expression"
         | "do_loop" => true,
@@ -44,12 +49,12 @@ pub(super) fn is_loop(node: Node) -> bool {
     }
 }
 
-pub(super) fn children(node: Node) -> Vec<Node> {
+pub(crate) fn children(node: Node) -> Vec<Node> {
     node.named_children(&mut node.walk()).filter(|child| !child.kind().contains("comment")).collect()
 }
 
 /// A node and all inside it, in the order of the text.
-pub(super) fn descendants(node: Node) -> impl Iterator<Item = Node> {
+pub(crate) fn descendants(node: Node) -> impl Iterator<Item = Node> {
     let mut pending = vec![node];
     std::iter::from_fn(move || {
         let next = pending.pop()?;
@@ -58,12 +63,12 @@ pub(super) fn descendants(node: Node) -> impl Iterator<Item = Node> {
     })
 }
 
-pub(super) fn span_of(node: Node) -> Span {
+pub(crate) fn span_of(node: Node) -> Span {
     let point = |at: tree_sitter::Point| Point { line: at.row as u32 + 1, column: at.column as u32 + 1 };
     point(node.start_position())..point(node.end_position())
 }
 
-pub(super) fn lines_of(node: Node) -> RangeInclusive<u32> {
+pub(crate) fn lines_of(node: Node) -> RangeInclusive<u32> {
     let Span { start, end } = span_of(node);
     // Some nodes end with their line break.
     start.line..=(end.line - u32::from(end.column == 1)).max(start.line)
@@ -76,7 +81,7 @@ impl File {
         with_code: Option<&BTreeSet<u32>>,
     ) -> Option<Self> {
         let extension = path.rsplit_once('.')?.1;
-        let is_fixed_form = ["f", "for", "ftn", "f77", "fpp"].contains(&&*extension.to_lowercase());
+        let is_fixed_form = is_fixed_form(path);
         let (language, grammar) = match &*extension.to_lowercase() {
             _ if extension == "c" => (Language::C, tree_sitter_c::LANGUAGE),
             "c" | "h" | "cc" | "cpp" | "cxx" | "c++" | "hh" | "hpp" | "hxx" | "inl" | "ipp" | "tpp"
@@ -122,7 +127,7 @@ impl File {
     }
 
     /// In an excerpt that lacks the function's head, the outermost loop stands for it.
-    pub(super) fn function_at(&self, line: u32) -> Option<Node<'_>> {
+    pub(crate) fn function_at(&self, line: u32) -> Option<Node<'_>> {
         let (mut node, mut function, mut outermost_loop) = (self.tree.root_node(), None, None);
         while let Some(inner) = children(node).into_iter().find(|child| lines_of(*child).contains(&line)) {
             function = (is_function(inner) && (function.is_none() || self.language != Language::C))
@@ -134,7 +139,7 @@ impl File {
         function.or(outermost_loop)
     }
 
-    pub(super) fn names_in(&self, node: Node) -> Vec<String> {
+    pub(crate) fn names_in(&self, node: Node) -> Vec<String> {
         let is_name = |each: &Node| matches!(each.kind(), "identifier" | "field_identifier");
         descendants(node).filter(is_name).map(|each| self.text_of(each)).collect()
     }

@@ -6,22 +6,22 @@ use super::expressions::{Linear, operator_of};
 use super::language::{File, children, descendants};
 
 #[derive(Default)]
-pub(super) struct Header<'t> {
-    pub(super) variable: Option<String>,
+pub(crate) struct Header<'t> {
+    pub(crate) variable: Option<String>,
     /// All that the header itself sets in each iteration.
-    pub(super) bound_names: Vec<String>,
+    pub(crate) bound_names: Vec<String>,
     pub(super) is_scoped: bool,
-    pub(super) start: Option<Linear>,
+    pub(crate) start: Option<Linear>,
     pub(super) limit: Option<Linear>,
-    pub(super) step: Option<i64>,
+    pub(crate) step: Option<i64>,
     /// What is evaluated once, and what in each iteration.
     pub(super) before: Vec<Node<'t>>,
     pub(super) repeated: Vec<Node<'t>>,
-    pub(super) body: Vec<Node<'t>>,
+    pub(crate) body: Vec<Node<'t>>,
 }
 
 /// The variable and the amount of `i++`, `i -= 2` or `i = i + 1`.
-pub(super) fn increment(file: &File, node: Node) -> Option<(String, Option<i64>)> {
+pub(crate) fn increment(file: &File, node: Node) -> Option<(String, Option<i64>)> {
     let parts = children(node);
     let name = file.text_of(*parts.first()?);
     let amount =
@@ -42,7 +42,7 @@ pub(super) fn increment(file: &File, node: Node) -> Option<(String, Option<i64>)
 }
 
 impl<'t> Header<'t> {
-    pub(super) fn of(file: &File, node: Node<'t>) -> Self {
+    pub(crate) fn of(file: &File, node: Node<'t>) -> Self {
         let field = |name: &str| node.child_by_field_name(name);
         let body = match field("body") {
             Some(block) if matches!(block.kind(), "compound_statement" | "block") => children(block),

@@ -4,11 +4,11 @@
 //! `out[k++]` and `out[j * n + i]` compile alike.
 
 mod definitions;
-mod expressions;
+pub(crate) mod expressions;
 mod fortran_calls;
-mod language;
-mod loops;
-mod preprocess;
+pub(crate) mod language;
+pub(crate) mod loops;
+pub(crate) mod preprocess;
 mod receivers;
 mod references;
 mod sections;
@@ -75,6 +75,10 @@ pub struct Use {
     pub is_conditional: bool,
     /// The innermost arm of a condition that holds it, within that loop.
     pub arm: Option<Span>,
+    /// Whether it stands in the definition of a macro or a function that is used here.
+    pub is_implied: bool,
+    /// For a call: whether it changes only elements of arrays.
+    pub only_stores: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -217,6 +221,10 @@ impl Syntax {
         if let Some(file) = self.files.get(path) {
             summaries::collect(path, file, &mut self.definitions);
         }
+    }
+
+    pub(crate) fn file(&self, path: &str) -> Option<&File> {
+        self.files.get(path)
     }
 
     pub(crate) fn references_at(&self, path: &str, line: u32) -> Vec<Reference> {

@@ -56,7 +56,7 @@ fn directive_of(line: &str) -> &str {
 }
 
 /// Whether an OpenMP directive follows the last statement of some lines.
-pub(super) fn ends_with_directive<'l>(lines: impl Iterator<Item = &'l str>) -> bool {
+pub(crate) fn ends_with_directive<'l>(lines: impl Iterator<Item = &'l str>) -> bool {
     const MAX_LINES: usize = 24;
     let lines = Vec::from_iter(lines);
     let (mut is_found, mut is_continued) = (false, false);

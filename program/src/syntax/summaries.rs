@@ -36,6 +36,19 @@ fn of_function(file: &File, node: Node, name: &str) -> Option<Vec<Use>> {
             declared.map(|each| each.name.clone()).collect()
         }
     };
+    // What a local reference points at is picked as the element is that it was made from.
+    let elements = Vec::from_iter(uses.iter().filter(|each| each.subscript.is_some()).cloned());
+    let made = Vec::from_iter(
+        uses.iter().filter(|each| each.role == Role::Declare && file.language == Language::Rust).cloned(),
+    );
+    for each in uses.iter_mut().filter(|each| each.writes()) {
+        let statement = made.iter().find(|own| own.name == each.name).map(|own| &own.statement);
+        let from =
+            elements.iter().filter(|own| Some(&own.statement) == statement).flat_map(|own| &own.subscript);
+        each.subscript
+            .iter_mut()
+            .for_each(|own| own.names.extend(from.clone().flat_map(|from| from.names[1..].to_vec())));
+    }
     uses.retain(|each| {
         !(each.is_scalar() && (own.contains(&each.name) || each.name == name)) && each.role != Role::Jump
     });

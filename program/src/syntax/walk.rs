@@ -97,6 +97,8 @@ impl Walker<'_> {
             in_loop,
             is_conditional,
             arm,
+            is_implied: false,
+            only_stores: false,
         });
     }
 
@@ -317,7 +319,9 @@ impl Walker<'_> {
     /// Notes what a call or a macro reads, or else that it may change anything.
     fn expand(&mut self, name: &str, may_be_object: bool, node: Node, context: &Context) {
         let Some(reads) = self.definitions.and_then(|all| all.reads_of(name, may_be_object)) else {
-            return self.note(name.into(), Role::Call, None, node, context);
+            self.note(name.into(), Role::Call, None, node, context);
+            let only_stores = self.definitions.is_some_and(|all| all.only_stores(name, 0));
+            return self.found.uses.last_mut().into_iter().for_each(|own| own.only_stores = only_stores);
         };
         for read in reads {
             let at_call = |own: Subscript| Subscript {
@@ -333,6 +337,7 @@ impl Walker<'_> {
                 node,
                 context,
             );
+            self.found.uses.last_mut().into_iter().for_each(|own| own.is_implied = true);
         }
     }
 

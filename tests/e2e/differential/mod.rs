@@ -3,6 +3,7 @@
 mod apply;
 mod features;
 mod generate;
+mod rewritten;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -40,6 +41,9 @@ pub const PROOFS: [(&str, &[&str]); 5] = [
 pub struct Outcome {
     pub kernels: usize,
     pub cleared_plans: usize,
+    /// The cleared plans that the product's rewrites made, and why they declined the others.
+    pub rewritten: usize,
+    pub declined: Vec<String>,
     /// Cleared plans that changed the results, or could not be followed.
     pub faults: Vec<String>,
     /// For each build: the kernels that are legal by construction, and how many of them were cleared.
@@ -80,6 +84,7 @@ impl Outcome {
         let mut kernels: Vec<Kernel> = (batch * BATCH..(batch + 1) * BATCH).map(generate::kernel).collect();
         let expected = build(&folder, command, "original", &mut kernels);
         succeed(&mut folder.stridescope(&["trace", "--cache", CACHE, "-o", DB, "--", "./original"]));
+        self.add_rewrites(&folder, command);
         let analysis = folder.json("analyze", &[]);
         let findings: Vec<&Value> = ["findings", "notes"]
             .iter()

@@ -126,7 +126,8 @@ static void show(const char *name, const void *data, long bytes) {
 }
 "#;
 
-/// With an argument, the program runs each kernel on fresh data and prints a hash of its results.
+/// With an argument, the program runs each kernel on fresh data and prints a hash of its results. A second one
+/// gives another size.
 pub fn program(kernels: &mut [Kernel]) -> String {
     let (mut text, mut main) = (PRELUDE.to_owned(), String::new());
     for kernel in kernels {
@@ -145,6 +146,6 @@ pub fn program(kernels: &mut [Kernel]) -> String {
                 #define MOVE(T) (argc > 1 ? fwrite(T##_first, sizeof T##_first, 1, file) : fread(T##_data, sizeof T##_data, 1, file))\n\
                 if (!file || MOVE(wide) + MOVE(narrow) + MOVE(real) != 3 || fclose(file)) return 1;";
     text + &format!(
-        "int main(int argc, char **argv) {{\nvolatile long size = 67, small = 6;\n{fill}\n{main}}}\n"
+        "int main(int argc, char **argv) {{\nvolatile long size = argc > 2 ? atol(argv[2]) : 67, small = 6;\n{fill}\n{main}}}\n"
     )
 }

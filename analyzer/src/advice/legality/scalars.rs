@@ -6,7 +6,7 @@ use stridescope_program::evolution::{Id, Kind, Recurrence, Slice, Uses, Variable
 
 use super::constants::is_constant;
 use super::control::flow;
-use super::verdict::{Proved, blocked, unknown};
+use super::verdict::{Proved, ROUNDING, blocked, unknown};
 use crate::advice::code::{Code, Flow};
 use crate::advice::occurrence::Occurrence;
 use crate::advice::plan::Plan;
@@ -67,9 +67,7 @@ impl<'a> Carried<'a> {
 }
 
 fn rounding(carried: &Carried, rounds: bool) -> Proved {
-    Ok(rounds.then(|| {
-        format!("the sum at {} is added up in another order, so its rounding will change", carried.place())
-    }))
+    Ok(rounds.then(|| format!("the sum at {} is added up in another order, {ROUNDING}", carried.place())))
 }
 
 /// Whether a value only forms addresses that the trace found to be affine, and ends loops.

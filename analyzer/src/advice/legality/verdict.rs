@@ -3,6 +3,8 @@
 use crate::advice::finding::Legality;
 
 const MAX_REASONS: usize = 2;
+/// How the caveat of a reordered sum ends.
+pub(super) const ROUNDING: &str = "so its rounding will change";
 
 /// Why one part of a proof failed.
 #[derive(Debug, Clone, PartialEq)]
@@ -35,6 +37,7 @@ pub(crate) struct Verdict {
     pub(crate) legality: Legality,
     pub(crate) evidence: Vec<String>,
     pub(crate) distinct_arrays: Vec<String>,
+    pub(crate) changes_rounding: bool,
 }
 
 impl Verdict {
@@ -44,6 +47,7 @@ impl Verdict {
             part.as_ref().map_or_else(|objection| objection.legality, |_| Legality::NoDependenceSeen)
         };
         let legality = parts.iter().map(legality_of).max().unwrap_or(Legality::Unknown);
+        let changes_rounding = parts.iter().flatten().flatten().any(|caveat| caveat.ends_with(ROUNDING));
         let mut evidence = Vec::new();
         for reason in parts
             .into_iter()
@@ -52,6 +56,6 @@ impl Verdict {
         {
             evidence.extend((evidence.len() < MAX_REASONS && !evidence.contains(&reason)).then_some(reason));
         }
-        Self { legality, evidence, distinct_arrays: Vec::new() }
+        Self { legality, evidence, distinct_arrays: Vec::new(), changes_rounding }
     }
 }

@@ -1,7 +1,8 @@
 //! A change as a value. One replay prices a plan, one check judges it, and one function words it.
 //!
 //! `lift` turns compiled loops into a [`Nest`] of the source's statements, `apply` takes a step on a nest, `prepare`
-//! and `neighbours` find the steps that the source needs first, and `words` says each step.
+//! and `neighbours` find the steps that the source needs first, `words` says each step, and `recipe`
+//! hands them to the rewriter.
 
 mod apply;
 mod bands;
@@ -12,6 +13,7 @@ mod lift;
 pub(super) mod neighbours;
 mod nest;
 pub(super) mod prepare;
+mod recipe;
 mod remedy;
 mod reroll;
 mod scalars;
@@ -20,6 +22,7 @@ mod words;
 
 pub(super) use lift::{lift, rotated_in};
 pub(super) use nest::{Dimension, Nest, Schedule, Statement};
+pub(super) use recipe::NOT_REWRITTEN;
 pub(super) use remedy::{Isolation, Remedy};
 pub(super) use words::{Wording, listed};
 

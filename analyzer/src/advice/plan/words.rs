@@ -62,7 +62,7 @@ impl Wording<'_> {
     }
 
     /// The stores of a part, by their sites.
-    fn stores<'p>(&'p self, part: &'p Part) -> impl Iterator<Item = usize> + 'p {
+    pub(super) fn stores<'p>(&'p self, part: &'p Part) -> impl Iterator<Item = usize> + 'p {
         let stores =
             self.nest.body().references.iter().filter(|own| own.writes && part.sites.contains(&own.site));
         stores.map(|own| own.site)
@@ -155,24 +155,8 @@ impl Wording<'_> {
             self.own().name(*height).source.as_ref().is_some_and(|own| own.own().has_directive)
         };
         let directive = (0..=outer).rfind(has_directive).map(|height| {
-            let is_revisited = |own: &crate::advice::model::Reference| {
-                own.writes
-                    && (own.is_sampled()
-                        || (top..self.own().kernel.depth()).any(|level| own.stride(level) == 0))
-            };
-            let mut others = self
-                .nest
-                .body()
-                .references
-                .iter()
-                .flat_map(|own| self.nest.body().references.iter().map(move |other| (own, other)));
-            let is_parallel = !others.any(|(own, other)| {
-                is_revisited(own)
-                    || own.writes
-                        && own.array == other.array
-                        && own.may_overlap(other)
-                        && own.address != other.address
-            }) && !plan.steps.iter().any(|step| step.kind() == Kind::ExpandScalar);
+            let is_parallel =
+                self.is_parallel(outer) && !plan.steps.iter().any(|step| step.kind() == Kind::ExpandScalar);
             match is_parallel {
                 true => "; keep the OpenMP directive on the outermost loop, with every index private".into(),
                 false => format!(

@@ -25,6 +25,7 @@ pub(super) struct Findings {
     worst_lines: Memo<u64, Grid<Option<Subject>>>,
     /// By the finding, and by whether the rows were there.
     sketch: Memo<(usize, bool), Option<Sketch>>,
+    diff: Memo<usize, Option<(&'static str, String)>>,
 }
 
 fn sentence(text: &str) -> String {
@@ -110,6 +111,11 @@ impl Findings {
                         })
                     });
                     body_ui(ui, shell, session, (index, finding), sketch.as_ref());
+                    if let Some((title, hunks)) =
+                        self.diff.get(index, || advice::diff(session.facts(), finding))
+                    {
+                        diff_ui(ui, shell, title, hunks);
+                    }
                 }
             });
         }
@@ -209,6 +215,28 @@ fn body_ui(
         ui.vertical(|ui| {
             pictures::sketch_ui(ui, shell, finding, sketch);
             pictures::misses_ui(ui, shell, facts, finding);
+        });
+    });
+}
+
+fn diff_ui(ui: &mut Ui, shell: &Shell, title: &str, hunks: &str) {
+    ui.horizontal(|ui| {
+        ui.label(shell.muted(sentence(title)));
+        if ui.small_button("Copy").clicked() {
+            ui.ctx().copy_text(hunks.into());
+        }
+    });
+    egui::Frame::new().fill(shell.palette.panel).corner_radius(4).inner_margin(8).show(ui, |ui| {
+        ScrollArea::horizontal().id_salt("diff").auto_shrink([false, true]).show(ui, |ui| {
+            (ui.spacing_mut().item_spacing, ui.spacing_mut().interact_size.y) = (vec2(0.0, 2.0), 0.0);
+            for line in hunks.lines() {
+                let text = match line.chars().next() {
+                    Some('+') => RichText::new(line).color(shell.palette.tone(Tone::Good)),
+                    Some('-') => RichText::new(line).color(shell.palette.tone(Tone::Bad)),
+                    _ => shell.muted(line),
+                };
+                ui.add(egui::Label::new(text.monospace()).extend());
+            }
         });
     });
 }

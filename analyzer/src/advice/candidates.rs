@@ -1,0 +1,51 @@
+//! The changes that are worth timing. A prediction only has to be promising, since the measurement decides.
+
+use super::experiment::Experiment;
+use super::finding::{Finding, Legality};
+use super::plan::{Plan, Step};
+use super::proposal::Proposal;
+
+const MIN_SPEEDUP: f64 = 1.02;
+const MIN_SHARE: f64 = 0.03;
+const MAX_PROPOSALS: usize = 5;
+/// The other lengths to try for a tile, in halves of the predicted one.
+const TILE_HALVES: [i64; 3] = [4, 1, 8];
+
+fn other_tiles(plan: &Plan) -> impl Iterator<Item = Plan> {
+    let resized = |halves: i64| {
+        let mut plan = plan.clone();
+        let Some(Step::Tile { lengths }) = plan.steps.last_mut() else { return None };
+        lengths.iter_mut().for_each(|(_, length)| *length = *length * halves / 2);
+        Some(plan)
+    };
+    TILE_HALVES.into_iter().filter_map(resized)
+}
+
+/// Each way to make each of a kernel's best proposals, judged by itself.
+pub(super) fn of(experiment: &Experiment, proposals: &[Proposal], run_cycles: f64) -> Vec<Finding> {
+    let mut best =
+        Vec::from_iter(proposals.iter().filter(|own| own.prediction.optimized_speedup() >= MIN_SPEEDUP));
+    best.sort_by(|a, b| b.prediction.optimized_speedup().total_cmp(&a.prediction.optimized_speedup()));
+    let mut all = Vec::new();
+    for proposal in best.into_iter().take(MAX_PROPOSALS) {
+        let judged = |plan: Plan| {
+            let own = Proposal { plans: vec![plan], ..proposal.clone() };
+            own.finding(experiment, own.judge(experiment), run_cycles)
+        };
+        let ways = Vec::from_iter(proposal.plans.iter().cloned().map(judged));
+        let open = (0..ways.len()).filter(|own| ways[*own].legality != Legality::Blocked);
+        let safest = open.min_by_key(|own| ways[*own].legality).map(|own| &proposal.plans[own]);
+        all.extend(ways.into_iter().chain(safest.into_iter().flat_map(other_tiles).map(judged)));
+    }
+    all
+}
+
+/// The most promising first.
+pub(super) fn ranked(mut all: Vec<Finding>) -> Vec<Finding> {
+    let speedup = |own: &Finding| own.optimised_speedup.unwrap_or(own.speedup).max(own.speedup);
+    all.retain(|own| {
+        own.legality != Legality::Blocked && speedup(own) >= MIN_SPEEDUP && own.share_of_run >= MIN_SHARE
+    });
+    all.sort_by(|a, b| b.saving().total_cmp(&a.saving()));
+    all
+}
