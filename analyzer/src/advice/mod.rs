@@ -238,6 +238,7 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
     let curves = if is_counted { curve::of_run(facts, cache, &hot_loops, run_cycles) } else { Vec::new() };
     let mut limits: Vec<String> =
         unexplained.into_iter().filter_map(|own| limits::withheld(own, &all, run_cycles)).collect();
+    limits.dedup();
     limits.extend(limits::untried(&untried, run_cycles));
     limits.extend(limits::unfitted(program, &experiments, &all, run_cycles));
     all.iter_mut().for_each(|finding| time.reweigh(finding));

@@ -1,8 +1,9 @@
 //! From compiled loops to the nest that the source has.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use stridescope_program::evolution::{Id, Kind, Uses};
+use stridescope_store::facts::Shape;
 
 use super::between::{Home, homes};
 use super::draft::Draft;
@@ -116,8 +117,11 @@ pub(super) fn is_index_known(occurrence: &Occurrence, outer: usize, inner: usize
 fn epilogues<'a>(occurrence: &Occurrence<'a>) -> impl Iterator<Item = CompiledNest<'a>> {
     let (facts, own) = (occurrence.program.facts, occurrence.kernel.nest);
     let (body, is_nested) = (positions(facts, occurrence.kernel.body()), occurrence.kernel.depth() > 1);
+    // One that sweeps the same data is another iteration of a loop around it, which the compiler has unrolled whole.
+    let extents = |shape: &Shape| BTreeSet::from_iter(shape.sites.iter().map(|own| (own.lowest_address, own.highest_address)).filter(|(low, high)| low < high));
     let follows = own.function.shapes.iter().filter(move |shape| {
         is_nested
+            && (2 * shape.instructions < own.shape.instructions || extents(shape) != extents(own.shape))
             && shape.loops[0].index != own.shape.loops[0].index
             && shape.follows.iter().any(|link| link.shape_id == own.shape.id)
     });
