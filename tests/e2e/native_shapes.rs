@@ -42,7 +42,7 @@ fn gist(facts: &Facts, headers: &[u64], shape: &Shape) -> BTreeMap<String, Value
     all
 }
 
-/// By function: the gist of each of its heaviest shapes.
+/// By function: the gist of each of its heaviest whole shapes.
 fn nests(folder: &Folder) -> BTreeMap<String, Vec<BTreeMap<String, Value>>> {
     let file = TraceFile::open(&folder.join(DB)).unwrap();
     let (facts, mut all) = (file.facts(), BTreeMap::new());
@@ -51,7 +51,7 @@ fn nests(folder: &Folder) -> BTreeMap<String, Vec<BTreeMap<String, Value>>> {
             facts.function_at(function.instructions[0].location, None).filter(|own| own.contains("nest_"));
         let headers = Vec::from_iter(function.loops.iter().map(|own| own.header_address));
         let most = function.shapes.iter().map(|own| own.instructions).max().unwrap();
-        let heavy = function.shapes.iter().filter(|own| own.instructions > most / 2);
+        let heavy = function.shapes.iter().filter(|own| own.instructions > most / 2 && !own.is_partial);
         all.extend(name.zip(Some(heavy.map(|own| gist(facts, &headers, own)).collect())));
     }
     all
@@ -78,7 +78,7 @@ fn assert_like_the_probes(compiler: &str, source: &str, builds: &[&[&str]], coun
                 own[0].iter().all(|(key, value)| shape.get(key) == Some(value))
             };
             assert!(
-                sampled[name].iter().all(is_like),
+                !sampled[name].is_empty() && sampled[name].iter().all(is_like),
                 "{compiler} {flags:?} {name}: {own:?}, not {:?}",
                 sampled[name]
             );

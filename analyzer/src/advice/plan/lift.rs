@@ -118,7 +118,15 @@ fn epilogues<'a>(occurrence: &Occurrence<'a>) -> impl Iterator<Item = CompiledNe
     let (facts, own) = (occurrence.program.facts, occurrence.kernel.nest);
     let (body, is_nested) = (positions(facts, occurrence.kernel.body()), occurrence.kernel.depth() > 1);
     // One that sweeps the same data is another iteration of a loop around it, which the compiler has unrolled whole.
-    let extents = |shape: &Shape| BTreeSet::from_iter(shape.sites.iter().map(|own| (own.lowest_address, own.highest_address)).filter(|(low, high)| low < high));
+    let extents = |shape: &Shape| {
+        BTreeSet::from_iter(
+            shape
+                .sites
+                .iter()
+                .map(|own| (own.lowest_address, own.highest_address))
+                .filter(|(low, high)| low < high),
+        )
+    };
     let follows = own.function.shapes.iter().filter(move |shape| {
         is_nested
             && (2 * shape.instructions < own.shape.instructions || extents(shape) != extents(own.shape))
