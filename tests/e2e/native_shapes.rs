@@ -14,13 +14,16 @@ use crate::support::{DB, Folder, succeed};
 /// starts above this.
 const STATIC_END: u64 = 1 << 24;
 
+/// Marks a shape that begins with the sample's iteration, and so has the same formulas over fewer iterations.
+const PARTIAL: &str = "is_partial";
+
 /// All that advice takes from a shape's busy loops and sites. Those of remainders fit by chance, or not.
 fn gist(facts: &Facts, headers: &[u64], shape: &Shape) -> BTreeMap<String, Value> {
     let most = shape.all_sites().map(|(_, site)| site.accesses).max().unwrap();
     let busy = shape
         .all_sites()
         .filter(|(_, own)| own.accesses > most / 4 && own.lowest_address < own.highest_address);
-    let mut all = BTreeMap::new();
+    let mut all = BTreeMap::from_iter(shape.is_partial.then(|| (PARTIAL.to_owned(), Value::Null)));
     for (path, own) in busy {
         let site = &facts.sites[own.site];
         let formula = own.formula.as_ref().map(|own| {
@@ -42,7 +45,7 @@ fn gist(facts: &Facts, headers: &[u64], shape: &Shape) -> BTreeMap<String, Value
     all
 }
 
-/// By function: the gist of each of its heaviest whole shapes.
+/// By function: the gist of each of its heaviest shapes.
 fn nests(folder: &Folder) -> BTreeMap<String, Vec<BTreeMap<String, Value>>> {
     let file = TraceFile::open(&folder.join(DB)).unwrap();
     let (facts, mut all) = (file.facts(), BTreeMap::new());
@@ -51,7 +54,7 @@ fn nests(folder: &Folder) -> BTreeMap<String, Vec<BTreeMap<String, Value>>> {
             facts.function_at(function.instructions[0].location, None).filter(|own| own.contains("nest_"));
         let headers = Vec::from_iter(function.loops.iter().map(|own| own.header_address));
         let most = function.shapes.iter().map(|own| own.instructions).max().unwrap();
-        let heavy = function.shapes.iter().filter(|own| own.instructions > most / 2 && !own.is_partial);
+        let heavy = function.shapes.iter().filter(|own| own.instructions > most / 2);
         all.extend(name.zip(Some(heavy.map(|own| gist(facts, &headers, own)).collect())));
     }
     all
@@ -75,10 +78,17 @@ fn assert_like_the_probes(compiler: &str, source: &str, builds: &[&[&str]], coun
         for (name, own) in &probed {
             // The probe drops the calls of a nest that takes little of its run.
             let is_like = |shape: &BTreeMap<String, Value>| {
-                own[0].iter().all(|(key, value)| shape.get(key) == Some(value))
+                own[0].iter().all(|(key, value)| {
+                    match shape.contains_key(PARTIAL) && key.starts_with("loop") {
+                        true => shape.get(key).is_some_and(|own| own[1].as_u64() <= value[1].as_u64()),
+                        false => shape.get(key) == Some(value),
+                    }
+                })
             };
+            // Unoptimised Rust gets a range's start from a call, which no walk can take back.
+            let is_whole = sampled[name].iter().any(|shape| !shape.contains_key(PARTIAL));
             assert!(
-                !sampled[name].is_empty() && sampled[name].iter().all(is_like),
+                (is_whole || flags[0] == "-Copt-level=0") && sampled[name].iter().all(is_like),
                 "{compiler} {flags:?} {name}: {own:?}, not {:?}",
                 sampled[name]
             );
