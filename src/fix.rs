@@ -91,6 +91,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     };
     let report = fix(&settings, &mut |stage, left| crate::complain(&progress(stage, left)))?;
     let (patch, path) = (report.patch.unified(&summary(&report)), &args.output);
+    let was_there = path.is_file();
     if !patch.is_empty() {
         // It took long to make, so it is shown where it cannot be saved.
         Replacement::put(path, &patch)
@@ -101,7 +102,7 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
         End::Interrupted(_) => Err("it was interrupted".into()),
         _ => apply(&settings.project, &report.patch),
     });
-    let delivery = Delivery { path, applied };
+    let delivery = Delivery { path, was_there, applied };
     crate::print(&if args.json {
         format!("{:#}\n", json(&report, &delivery))
     } else {

@@ -171,3 +171,20 @@ fn generated_loops_that_are_rare_keep_their_results() {
         assert!(outcome.faults.is_empty() && outcome.cleared_plans > 0, "{:#?}", outcome.faults);
     }
 }
+
+#[test]
+fn a_dependence_that_the_source_shows_for_other_input_is_not_cleared() {
+    let folder = Folder::new();
+    let program = folder.build("tests/programs/other_inputs.c", &[]);
+    for (mode, kind, reason) in [
+        ("branch", "interchange", "line 12 did not run"),
+        ("offset", "interchange", "`lag` made two accesses to `a` the same"),
+        ("boundary", "fuse", "line 25 uses `a` between the loops"),
+    ] {
+        let found = advised(&folder, &program, mode, kind);
+        assert!(
+            found[0]["legality"] == "unknown" && found[0]["evidence"].to_string().contains(reason),
+            "{found:#?}"
+        );
+    }
+}

@@ -13,12 +13,15 @@ use crate::units::{printable, shortened};
 use crate::wording::{counted, listed, time};
 
 const LOG_LINES: usize = 8;
+const MIN_TELLING_SECONDS: f64 = 0.02;
 const MAX_LISTED: usize = 5;
 const LISTED_LOOPS: usize = 6;
 
 /// What became of the patch.
 pub struct Delivery<'a> {
     pub path: &'a Path,
+    /// Whether an earlier patch lies there.
+    pub was_there: bool,
     /// Under `--apply`: whether the files were changed, or else why not.
     pub applied: Option<Result<(), String>>,
 }
@@ -65,8 +68,10 @@ pub fn summary(report: &Report) -> String {
 }
 
 fn attempt(report: &Report, number: usize, own: &Attempt) -> String {
-    let mut text =
-        wrapped(&format!("{number}."), &format!("{}  {}: {}", place(own), own.kind.name(), own.change));
+    let mut text = wrapped(
+        &if report.patch.files.is_empty() { " -".into() } else { format!("{number}.") },
+        &format!("{}  {}: {}", place(own), own.kind.name(), own.change),
+    );
     let gain = own.speedup.map_or(String::new(), |own| format!("the program runs {own:.2}x as fast; "));
     let verdict = match own.status {
         Status::Kept => format!("kept: {gain}{}; {}", own.reason, results(report)),
@@ -129,6 +134,8 @@ fn notes(report: &Report) -> Vec<String> {
             )
         }),
         (report.seconds.is_some() && !report.is_checked).then(|| unchecked.into()),
+        (report.seconds.is_some_and(|own| own < MIN_TELLING_SECONDS))
+            .then(|| "the run is so short that starting it counts; give it a larger problem".into()),
         end,
     ]
     .into_iter()
@@ -156,13 +163,22 @@ pub fn text(report: &Report, delivery: &Delivery) -> String {
             counted(count, "other change")
         )
     });
-    parts.push(rivals.into_iter().chain(notes(report)).map(|own| wrapped("note:", &own)).collect());
+    let earlier = (delivery.was_there && report.patch.files.is_empty())
+        .then(|| format!("{} is from an earlier run", delivery.path.display()));
+    parts.push(
+        rivals.into_iter().chain(notes(report)).chain(earlier).map(|own| wrapped("note:", &own)).collect(),
+    );
     let (path, seconds) = (delivery.path.to_string_lossy(), report.seconds.unwrap_or_default());
     let gain = format!("{:.2}x faster ({} before), {}", report.speedup, time(seconds), results(report));
     let command = format!("`patch -p1 < {}`", stridescope_lab::experiment::command_line(&[&*path]));
     parts.push(match &delivery.applied {
         _ if report.patch.files.is_empty() && report.attempts.is_empty() && report.end == End::Finished => {
             "No patch: no change to a loop is predicted to gain.\n".into()
+        }
+        _ if report.patch.files.is_empty()
+            && report.attempts.iter().all(|own| own.status == Status::Declined) =>
+        {
+            "No patch: no change could be tried.\n".into()
         }
         _ if report.patch.files.is_empty() => "No patch: no change was measured to gain.\n".into(),
         None => format!("Wrote {path}: {gain}.\nApply it with {command}.\n"),

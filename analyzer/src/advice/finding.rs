@@ -152,6 +152,8 @@ pub struct Rewrite {
     /// Of the loops to edit.
     pub lines: RangeInclusive<u32>,
     pub recipe: Recipe,
+    /// The scalars whose values say how far an access lies from a store to the same array.
+    pub offsets: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

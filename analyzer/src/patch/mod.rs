@@ -61,7 +61,7 @@ impl Change<'_> {
 pub fn assumptions(finding: &Finding) -> String {
     let arrays = match finding.distinct_arrays.split_last() {
         Some((last, others)) => format!("assumes that {} and {last} do not overlap", others.join(", ")),
-        None => "assumes that other inputs use memory as the traced one did".into(),
+        None => "assumes no overlap of arrays that this run did not have".into(),
     };
     let doubt = (finding.legality != Legality::NoDependenceSeen)
         .then(|| format!("NOT PROVED: {}; ", finding.evidence.join("; ")));
@@ -70,13 +70,15 @@ pub fn assumptions(finding: &Finding) -> String {
     } else {
         "rounding does not change"
     };
-    format!("{}{arrays}; {rounding}", doubt.unwrap_or_default())
+    let offsets = finding.rewrite.iter().flat_map(|own| &own.offsets);
+    let offsets: String = offsets.map(|name| format!("; no other value of `{name}` was checked")).collect();
+    format!("{}{arrays}{offsets}; {rounding}", doubt.unwrap_or_default())
 }
 
 impl Patch {
     /// With one more change. `None` where an earlier one has edited the same loops.
     pub fn with(&self, change: &Change) -> Option<Result<Self, Declined>> {
-        let Change { rewrite: Rewrite { file, lines, recipe }, name, original, .. } = *change;
+        let Change { rewrite: Rewrite { file, lines, recipe, .. }, name, original, .. } = *change;
         let (mut patch, traced) = (self.clone(), change.traced_text());
         let untouched = || Edited { original: original.into(), current: original.into(), notes: Vec::new() };
         let own = patch.files.entry(name.into()).or_insert_with(untouched);
@@ -85,7 +87,7 @@ impl Patch {
             == text::excerpt(traced, lines))
         .then_some(())?;
         let recipe = recipe.moved(i64::from(first) - i64::from(*lines.start()));
-        let edited = text::edited(&own.current, |text| rewrite(file, text, Extent::Whole, &recipe));
+        let edited = text::edited(file, &own.current, |text| rewrite(file, text, Extent::Whole, &recipe));
         Some(edited.map(|current| own.current = current).map(|()| patch))
     }
 
@@ -145,7 +147,7 @@ pub fn preview(facts: &Facts, finding: &Finding) -> Result<String, Declined> {
     let last = stored.keys().copied().filter(|line| *line < 1 << 22).max().unwrap_or(0);
     let old: String =
         (1..=last).flat_map(|line| [stored.get(&line).map_or("", String::as_str), "\n"]).collect();
-    let new = text::edited(old.as_bytes(), |text| rewrite(file, text, Extent::Excerpt, recipe))?;
+    let new = text::edited(file, old.as_bytes(), |text| rewrite(file, text, Extent::Excerpt, recipe))?;
     Ok(String::from_utf8_lossy(&unified::hunks(old.as_bytes(), &new, 1, |_| String::new())).into())
 }
 

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 
 use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
+use stridescope_program::syntax::code_length;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
@@ -21,12 +22,18 @@ pub(super) fn differences(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
     capture_diff_slices(Algorithm::Patience, old, new)
 }
 
-/// `edit` sees a character for each byte, which keeps any encoding, and a line feed after each line.
-pub(super) fn edited<E>(bytes: &[u8], edit: impl FnOnce(&str) -> Result<String, E>) -> Result<Vec<u8>, E> {
+/// `edit` sees a character for each byte, which keeps any encoding, and a line feed after each line. A line of fixed
+/// form that it changes loses its sequence number.
+pub(super) fn edited<E>(
+    path: &str,
+    bytes: &[u8],
+    edit: impl FnOnce(&str) -> Result<String, E>,
+) -> Result<Vec<u8>, E> {
     let (mark, rest) =
         bytes.split_at(if bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 });
     let whole = lines(rest);
-    let old = Vec::from_iter(whole.iter().copied().map(without_end));
+    let old =
+        Vec::from_iter(whole.iter().copied().map(without_end).map(|own| &own[..code_length(path, own)]));
     let text = edit(&(decode_latin1(&old.join(&b'\n')) + "\n"))?;
     let new = encode_latin1_lossy(&text);
     let new = Vec::from_iter(lines(&new).into_iter().map(without_end));
@@ -53,4 +60,17 @@ pub(super) fn line_in(from: &[u8], to: &[u8], line: u32) -> u32 {
 
 pub(super) fn excerpt<'b>(bytes: &'b [u8], range: &RangeInclusive<u32>) -> Vec<&'b [u8]> {
     (1..).zip(lines(bytes)).filter(|(number, _)| range.contains(number)).map(|(_, line)| line).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_changed_line_loses_its_sequence_number() {
+        let card = |code: &str, number: u32| format!("{code:72}ABC{number:05}\n");
+        let edited =
+            super::edited("a.f", (card("      X = 1", 10) + &card("      END", 20)).as_bytes(), |text| {
+                Ok::<_, ()>(text.replace("1\n", "2\n"))
+            });
+        assert_eq!(edited, Ok(("      X = 2\n".to_owned() + &card("      END", 20)).into()));
+    }
 }

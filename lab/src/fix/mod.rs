@@ -67,8 +67,17 @@ pub fn fix(settings: &Settings, progress: &mut dyn FnMut(Progress, Duration)) ->
         Err(Stop::Fatal(error)) => return Err(error),
         Err(Stop::Failed(reason, log)) => {
             let lines = Vec::from_iter(log.lines());
+            let is_missing = ["No such file", "no program", "not found", "No rule to make"]
+                .iter()
+                .any(|own| log.contains(own) || reason.contains(own));
+            let cure = match is_missing {
+                true => {
+                    "the commands run in a copy of this folder, which must hold all that they reach by relative paths"
+                }
+                false => "both commands must succeed as they are",
+            };
             return Err(FixError::Refused(format!(
-                "{reason}, before any change; the commands run in a copy of this folder, which must hold all that they reach by relative paths\n{}",
+                "{reason}, before any change; {cure}\n{}",
                 lines[lines.len().saturating_sub(LOG_LINES)..].join("\n")
             )));
         }

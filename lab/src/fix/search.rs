@@ -221,7 +221,11 @@ impl Search<'_> {
         });
         let Some(pairs) = self.survived(trial, pairs)? else { return Ok(false) };
         let ([low, speedup, high], count) = (pairs.speedup(), pairs.0.len());
+        let lines = trial.patch.changed_lines().saturating_sub(self.report.patch.changed_lines());
         let (status, reason) = match pairs.verdict() {
+            Some(Verdict::Faster) if speedup < 1.0 + 0.5 * PRICE_OF_LINE * lines as f64 => {
+                (Status::Slower, format!("that is too little for {lines} changed lines"))
+            }
             Some(Verdict::Faster) => {
                 (Status::Kept, format!("{low:.2} to {high:.2}x in {count} pairs of runs"))
             }

@@ -273,7 +273,7 @@ impl Control {
         Self { text, bounds: Some(bounds), ..self.clone() }
     }
 
-    pub(super) fn from_to(&self, lowest: Sum, highest: Sum) -> Self {
+    pub(super) fn between(&self, lowest: Sum, highest: Sum) -> Self {
         self.over(Bounds { lowest: vec![lowest], highest: vec![highest], step: 1 })
     }
 

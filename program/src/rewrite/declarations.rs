@@ -103,9 +103,16 @@ pub(super) fn read(source: &Source, node: Node) -> Vec<Declarator> {
             let one = |declarator: Node| {
                 let own = Declared { declaration: node, declarator };
                 let value = declarator.child_by_field_name("value");
-                // `T x(1)` and `T x{1}` are no assignments.
-                let is_assigned =
+                // `T x(1)` and `T x{}` set a scalar as an assignment would.
+                let is_list = |own: &Node| ["initializer_list", "argument_list"].contains(&own.kind());
+                let has_sign =
                     source.of(declarator)[source.of(own.target()).len()..].trim_start().starts_with('=');
+                let is_assigned = has_sign
+                    || value.is_some_and(|list| {
+                        is_list(&list) && children(list).len() < 2 && own.kind(source).is_some()
+                    });
+                let value = value
+                    .map(|list| children(list).pop().filter(|_| !has_sign && is_list(&list)).unwrap_or(list));
                 Some(Declarator {
                     name: text(name_in(declarator))?,
                     head: format!(

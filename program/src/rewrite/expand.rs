@@ -190,7 +190,7 @@ pub(super) fn expand(
         .filter(|own| !own.has_comment())
         .and_then(|own| own.value_of(dialect, &key));
     let is_constant = |value: &&str| match dialect.is_c_family() {
-        true => value.trim_end_matches(['f', 'F', 'L', 'u']).parse() == Ok(0.0),
+        true => *value == "{}" || value.trim_end_matches(['f', 'F', 'L', 'u']).parse() == Ok(0.0),
         false => {
             value.starts_with(|own: char| own.is_ascii_digit())
                 && !value.contains([' ', '(', '*', '/', '+', '-'])

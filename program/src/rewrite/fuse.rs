@@ -120,7 +120,7 @@ fn shifted(scope: &Scope, members: &[Member]) -> Result<Vec<Item>, Declined> {
         };
         let bodies = members.iter().zip(lows.iter().zip(&highs)).map(guarded).collect();
         return Ok(vec![Item::in_loop(
-            &control.from_to(start.clone(), end.clone()),
+            &control.between(start.clone(), end.clone()),
             joined(members, bodies),
         )]);
     }
@@ -138,7 +138,7 @@ fn shifted(scope: &Scope, members: &[Member]) -> Result<Vec<Item>, Declined> {
         .filter(|(_, (_, high))| **high != one_end)
         .map(|(own, (_, high))| part(own, &[&after, &all_start], &[high]));
     let merged = first.rebuilt(
-        &[(control.from_to(all_start.clone(), one_end.clone()), 0)],
+        &[(control.between(all_start.clone(), one_end.clone()), 0)],
         joined(members, members.iter().map(inside).collect()),
     );
     Ok(early.chain(merged).chain(late).collect())

@@ -38,6 +38,6 @@ pub(super) fn jam(scope: &Scope, band: &Band, factor: i64) -> Result<Vec<Item>, 
     let (start, mut rest) = (last.clone().plus(1) - &Sum::term(dialect, &remainder), outer.clone());
     rest.computed.push(start.clone());
     let body = Item::in_loop(inner, band.body().iter().map(Item::bare).collect());
-    items.push(Item::in_loop(&rest.from_to(start, last), vec![body]));
+    items.push(Item::in_loop(&rest.between(start, last), vec![body]));
     Ok(items)
 }

@@ -111,8 +111,25 @@ impl Directive {
     pub(super) fn make_private(&mut self, source: &Source, name: &str) {
         if !source.dialect.mentions(&self.opening, name) {
             let end = source.dialect.tokens(&self.opening).last().map_or(0, |own| own.end);
-            self.opening.insert_str(end, &format!(" private({name})"));
+            match self.opening.find(" private(") {
+                Some(at) => self.opening.insert_str(at + " private(".len(), &format!("{name}, ")),
+                None => self.opening.insert_str(end, &format!(" private({name})")),
+            }
         }
+    }
+
+    /// Takes a variable that the loop no longer has out of a clause that lists others too, or drops its `private`.
+    pub(super) fn forget(&mut self, source: &Source, name: &str) {
+        let Some(own) = source.dialect.places(&self.opening, name).pop() else { return };
+        let (before, after) = (self.opening[..own.start].trim_end(), self.opening[own.end..].trim_start());
+        let rest = match (before.strip_suffix(','), after.strip_prefix(','), before.strip_suffix(" private("))
+        {
+            (Some(before), ..) => Some(format!("{before}{after}")),
+            (_, Some(after), _) => Some(format!("{before}{}", after.trim_start_matches(' '))),
+            (.., Some(before)) => after.strip_prefix(')').map(|after| format!("{before}{after}")),
+            _ => None,
+        };
+        self.opening = rest.unwrap_or_else(|| self.opening.clone());
     }
 
     pub(super) fn on(&self, item: Item) -> Vec<Item> {

@@ -46,8 +46,14 @@ fn check(band: &Band) -> Result<(), Declined> {
     if let Some((_, own)) = between.clone().find(|(_, own)| jumps(std::slice::from_ref(own), band.dialect)) {
         return Err(format!("line {} can skip the rest of its iteration", own.first_line()));
     }
-    for control in &band.controls {
-        let uses = band.items().flat_map(|(_, own)| own.uses()).filter(|each| each.is_scalar());
+    for (level, control) in band.controls.iter().enumerate() {
+        // A loop beside it may have the same variable.
+        let is_apart = |section: usize, name: &String| {
+            band.depth_of(section) < level && control.bound_names.contains(name)
+        };
+        let uses = band.items().flat_map(|(section, own)| {
+            own.uses().iter().filter(move |each| each.is_scalar() && !is_apart(section, &each.name))
+        });
         if let Some(each) =
             { uses }.find(|each| each.writes() && band.dialect.mentions(&control.text, &each.name))
         {
@@ -151,6 +157,8 @@ pub(super) fn reorder(scope: &mut Scope, mut region: Region, recipe: &Recipe) ->
         shared
             .filter(|own| own.dialect.is_c_family())
             .for_each(|own| directive.make_private(source, &own.variable));
+        let gone = scope.needs.unused.iter().filter(|name| !outer.mentions(band.dialect, name));
+        gone.for_each(|name| directive.forget(source, name));
         items = directive.on(outer);
     }
     Ok(region.replaced(source, above.into_iter().chain(items).collect()))

@@ -309,7 +309,7 @@ fn the_directive_stays_outermost_only_where_all_iterations_are_independent() {
 -  #pragma omp parallel for private(i)
 -  for (j = 0; j < n; j++)
 -    for (i = 1; i < n; i++)
-+  #pragma omp parallel for private(i) private(j)
++  #pragma omp parallel for private(j, i)
 +  for (i = 1; i < n; i++)
 +    for (j = 0; j < n; j++)
        a[i][j] = 0;
@@ -374,6 +374,29 @@ fn an_enumerated_slice_is_indexed() {
              *out = g(x, y);
          }
      }
+ }",
+    );
+}
+
+#[test]
+fn a_loop_beside_the_nest_may_have_the_same_variable() {
+    check(
+        "a.cpp",
+        &recipe(&[&[(3, "j"), (5, "i")]], &[Step::Expand("mean".into()), swap()]),
+        "
+ #include <vector>
+ template <class T> void f(size_t n, T **a) {
+-  for (size_t j = 0; j < n; j++) {
+-    T mean{};
+-    for (size_t i = 0; i < n; i++) mean += a[i][j];
+-    for (size_t i = 0; i < n; i++) a[i][j] -= mean;
++  std::vector<T> mean_j(n);
++  for (size_t i = 0; i < n; i++) {
++    for (size_t j = 0; j < n; j++)
++      mean_j[j] += a[i][j];
+   }
++  for (size_t j = 0; j < n; j++)
++    for (size_t i = 0; i < n; i++) a[i][j] -= mean_j[j];
  }",
     );
 }

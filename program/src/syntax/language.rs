@@ -33,6 +33,19 @@ pub(crate) fn is_fixed_form(path: &str) -> bool {
         .is_some_and(|(_, own)| ["f", "for", "ftn", "f77", "fpp"].contains(&&*own.to_lowercase()))
 }
 
+/// Of a line, without the sequence number that fixed form may have in columns 73 to 80.
+pub fn code_length(path: &str, line: &[u8]) -> usize {
+    let is_number = |tail: &[u8]| {
+        tail.len() == 8
+            && tail[7].is_ascii_digit()
+            && tail.iter().all(|own| own.is_ascii_alphanumeric() || *own == b' ')
+    };
+    match line.trim_ascii_end().split_at_checked(72) {
+        Some((code, tail)) if is_fixed_form(path) && is_number(tail) => code.trim_ascii_end().len(),
+        _ => line.len(),
+    }
+}
+
 pub(crate) fn is_function(node: Node) -> bool {
     let kinds =
         ["function_definition", "function_item", "subroutine", "function", "program", "module_procedure"];
@@ -93,7 +106,7 @@ impl File {
         let (mut all, mut lines) = (Vec::new(), BTreeSet::new());
         for (number, text) in numbered.filter(|(number, _)| (1..MAX_LINES).contains(number)) {
             all.resize(all.len().max(number as usize), String::new());
-            all[number as usize - 1] = text.replace('\n', " ");
+            all[number as usize - 1] = text[..code_length(path, text.as_bytes())].replace('\n', " ");
             lines.insert(number);
         }
         if let Some(with_code) = with_code.filter(|_| language != Language::Rust) {

@@ -24,6 +24,7 @@ use definitions::Definitions;
 pub use definitions::is_math_function;
 pub use expressions::Linear;
 use language::File;
+pub use language::code_length;
 pub(crate) use receivers::{Receiver, Via};
 pub(crate) use references::{Part, Reference};
 

@@ -344,6 +344,16 @@ impl Walker<'_> {
     fn jump(&mut self, node: Node, parts: &[Node], context: &Context) {
         let is_labelled = parts.iter().any(|part| part.kind() == "label")
             || node.kind() == "keyword_statement" && !parts.is_empty();
+        // The name of its own loop changes nothing.
+        let own = std::iter::successors(node.parent(), Node::parent)
+            .find(|own| is_loop(*own))
+            .and_then(|own| own.named_child(0));
+        let name = own.filter(|own| own.kind().contains("label")).map(|own| self.file.text_of(own));
+        let is_own = |part: &Node| {
+            name.as_ref().is_some_and(|name| name.trim_end_matches(':') == self.file.text_of(*part))
+        };
+        let is_labelled =
+            is_labelled && !(["continue", "cycle"].contains(&operator_of(node)) && parts.iter().all(is_own));
         match operator_of(node) {
             "continue" if self.file.language == Language::Fortran => {}
             "break" if context.is_in_switch => {}

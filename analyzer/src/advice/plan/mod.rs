@@ -12,6 +12,7 @@ mod fragments;
 mod lift;
 pub(super) mod neighbours;
 mod nest;
+mod other_inputs;
 pub(super) mod prepare;
 mod recipe;
 mod remedy;

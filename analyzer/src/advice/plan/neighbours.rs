@@ -6,7 +6,7 @@ use super::prepare::{
     early_exit, has_call, index_left, last_values, lines, other_comes_last, overlap, statements,
 };
 use super::scalars::{self, is_private};
-use super::{Nest, Plan, Side, Step};
+use super::{Nest, Plan, Side, Step, other_inputs};
 use crate::advice::occurrence::Occurrence;
 use crate::advice::source::SourceLoop;
 
@@ -96,6 +96,7 @@ pub(crate) fn for_fusion(occurrences: &[&Occurrence], nest: &Nest, levels: usize
     let mut moved = Vec::new();
     for (number, loops) in written.iter().flatten().enumerate() {
         plan.doubts.extend(early_exit(loops).or_else(|| index_left(loops)));
+        plan.doubts.extend(other_inputs::never_run(occurrences[number], loops[0]));
         let (compiled, first) =
             (&nest.statements[nest.kernels[number]].loops, written.iter().flatten().take(1).flatten());
         let mut levels = loops.iter().zip(first).zip(&compiled[compiled.len() - levels..]);
@@ -112,6 +113,8 @@ pub(crate) fn for_fusion(occurrences: &[&Occurrence], nest: &Nest, levels: usize
             written.iter().flatten().take(number).filter(|earlier| earlier[0].is_in_function_of(loops[0]))
         {
             check_neighbours(earlier[0], loops[0], &mut plan);
+            let members = Vec::from_iter(written.iter().flatten().map(|own| &own[0].own().span));
+            plan.doubts.extend(other_inputs::skipped_between(earlier[0], loops[0], &members));
             plan.doubts
                 .extend(last_values(loops[0]).find(|name| earlier[0].changes(name)).map(other_comes_last));
             let is_between = |each: &&Use| {

@@ -8,7 +8,7 @@ use stridescope_program::syntax::{Function, Role, Use, holds};
 
 use super::lift::is_index_known;
 use super::scalars::{self, Need, Section};
-use super::{Band, Nest, Plan, Side, Step, scratch};
+use super::{Band, Nest, Plan, Side, Step, other_inputs, scratch};
 use crate::advice::finding::Kind;
 use crate::advice::occurrence::Occurrence;
 use crate::advice::source::SourceLoop;
@@ -230,6 +230,11 @@ pub(crate) fn for_reordering(occurrence: &Occurrence, nest: &Nest, reordering: &
         scratch::add_expansions(plan, occurrence, nest, band);
         plan.steps.extend_from_slice(reordering);
         plan.doubts.extend(overlap(occurrence));
+        if let Some(own) = occurrence.written(top).map(|loops| loops[0]) {
+            plan.doubts.extend(
+                other_inputs::never_run(occurrence, own).or_else(|| other_inputs::coincidence(nest, own)),
+            );
+        }
         plan.doubts.extend(last_value.map(other_comes_last));
         plan.doubts.extend(unknown.map(|(outer, inner)| {
             format!(
@@ -253,7 +258,7 @@ pub(crate) fn for_distribution(occurrence: &Occurrence, step: Step) -> Plan {
                 |name: &&str| loops[0].uses().any(|each| each.name == *name && each.role == Role::Read);
             let compute = |name: &str| Step::ComputeIndex { variable: Some(name.into()) };
             plan.steps.extend(scalars::changed(loops[0]).into_iter().filter(is_read).map(compute));
-            plan.doubts.extend(early_exit(&loops));
+            plan.doubts.extend(early_exit(&loops).or_else(|| other_inputs::never_run(occurrence, loops[0])));
         }
         None => plan.steps.push(Step::ComputeIndex { variable: None }),
     }

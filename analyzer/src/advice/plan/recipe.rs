@@ -201,6 +201,7 @@ impl Wording<'_> {
             is_parallel: self.is_parallel(band.outer),
         };
         Ok(Rewrite {
+            offsets: super::other_inputs::offsets(first).into_iter().map(|(name, _)| name.into()).collect(),
             file: first.file.clone(),
             lines: first.own().span.start.line..=last.own().span.end.line,
             recipe,

@@ -103,11 +103,11 @@ fn believed<'s>(surveys: &'s [Survey], routines: &Routines) -> Vec<&'s Survey> {
     kept
 }
 
-/// For each function that has any: its number, its shapes, and how often each instruction ran in them.
-pub(super) fn by_routine(
-    surveys: &[Survey],
-    routines: &Routines,
-) -> Vec<(usize, Vec<Shape>, Vec<(usize, u64)>)> {
+/// Instructions, each with how often it ran.
+type Counts = Vec<(usize, u64)>;
+
+/// For each function that has any: its number, its shapes, and the counts within them.
+pub(super) fn by_routine(surveys: &[Survey], routines: &Routines) -> Vec<(usize, Vec<Shape>, Counts)> {
     let (believed, mut shapes) = (believed(surveys, routines), Shapes::default());
     let mut roots: BTreeMap<(usize, usize), u32> = BTreeMap::new();
     for walk in believed.chunk_by(|a, b| a.sample == b.sample) {

@@ -1,0 +1,90 @@
+//! What the source shows of dependences that this run's input did not have.
+
+use stridescope_program::syntax::{Span, Subscript, Use};
+
+use super::Nest;
+use crate::advice::model::Reference;
+use crate::advice::occurrence::Occurrence;
+use crate::advice::source::SourceLoop;
+
+fn elements(own: &SourceLoop) -> impl Iterator<Item = (&Use, &Subscript)> + Clone {
+    own.uses().filter_map(|each| Some((each, each.subscript.as_ref()?)))
+}
+
+/// An access under a condition that never held, to other elements than those that the loops are seen to write.
+pub(super) fn never_run(occurrence: &Occurrence, top: &SourceLoop) -> Option<String> {
+    let (code, all) = (occurrence.code, elements(top));
+    let has_run = |arm: &Span| {
+        (0..code.instructions.len())
+            .any(|at| code.executions(at) > 0 && top.frame_in(code.facts, arm, code.location(at)).is_some())
+    };
+    let may_meet = |(own, subscript): &(&Use, &Subscript)| {
+        all.clone().any(|(other, theirs)| {
+            other.name == own.name && (own.writes() || other.writes()) && theirs.text != subscript.text
+        })
+    };
+    let (own, _) =
+        all.clone().filter(may_meet).find(|(own, _)| own.arm.as_ref().is_some_and(|arm| !has_run(arm)))?;
+    Some(format!(
+        "line {} did not run, and with other input its access to `{}` may depend on the order",
+        own.span.start.line, own.name
+    ))
+}
+
+/// The scalars whose values say how far an access lies from a store to the same array, each with that array.
+pub(super) fn offsets(top: &SourceLoop) -> Vec<(&str, &str)> {
+    let is_fixed = |name: &&String| {
+        let is_index = top.function.loops.iter().any(|own| own.variable.as_ref() == Some(name));
+        let is_macro = name.chars().all(|own| !own.is_lowercase());
+        !is_index && !is_macro && !top.changes(name) && !elements(top).any(|(own, _)| own.name == **name)
+    };
+    let mut all = Vec::new();
+    for (store, written) in elements(top).filter(|(own, _)| own.writes()) {
+        let others = elements(top).filter(|(own, _)| own.name == store.name).flat_map(|(_, own)| &own.names);
+        all.extend(
+            others
+                .filter(|name| !written.names.contains(name))
+                .filter(is_fixed)
+                .map(|name| (&**name, &*store.name)),
+        );
+    }
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+/// One of those that was such that the two accesses were one.
+pub(super) fn coincidence(nest: &Nest, top: &SourceLoop) -> Option<String> {
+    let (name, array) = *offsets(top).first()?;
+    let all = &nest.body().references;
+    let is_alone =
+        |store: &Reference| all.iter().all(|own| !own.may_overlap(store) || own.address == store.address);
+    let has_hoisted = top.fixed_elements(top).any(|each| each.name == array) || nest.statements.len() > 1;
+    (!has_hoisted && all.iter().filter(|own| own.writes).all(is_alone))
+        .then(|| format!("in this run `{name}` made two accesses to `{array}` the same, and another value may make them depend on the order"))
+}
+
+/// Code between two loops to merge that may not have run, and that shares an array with the first.
+pub(super) fn skipped_between(first: &SourceLoop, second: &SourceLoop, merged: &[&Span]) -> Option<String> {
+    let range = first.own().span.end..second.own().span.start;
+    let is_optional = |own: &&Use| {
+        own.in_loop != first.own().parent || own.arm.as_ref().is_some_and(|arm| range.contains(&arm.start))
+    };
+    let meets = |own: &&Use| {
+        own.subscript.is_some()
+            && elements(first).any(|(other, _)| other.name == own.name && (own.writes() || other.writes()))
+    };
+    let own = first
+        .function
+        .uses
+        .iter()
+        .filter(|own| {
+            range.contains(&own.span.start) && !merged.iter().any(|span| span.contains(&own.span.start))
+        })
+        .filter(is_optional)
+        .find(meets)?;
+    Some(format!(
+        "line {} uses `{}` between the loops, and with other input may use other elements",
+        own.span.start.line, own.name
+    ))
+}

@@ -1,0 +1,40 @@
+// Each kernel could be reordered at the size that it is given, and not at others. The argument picks one.
+#include <stdlib.h>
+#include <string.h>
+
+#define KERNEL __attribute__((noinline, noipa))
+
+KERNEL void branch(long n, double *a)
+{
+    for (long j = 1; j < n; j++)
+        for (long i = 0; i < n - 1; i++) {
+            a[i * n + j] = 0.5 * a[i * n + j] + 1;
+            if (n % 2) a[i * n + j] += a[(i + 1) * n + j - 1];
+        }
+}
+
+KERNEL void offset(long n, long lag, double *a)
+{
+    for (long j = lag; j < n; j++)
+        for (long i = 0; i < n - lag; i++) a[i * n + j] = 0.5 * a[(i + lag) * n + j - lag] + 1;
+}
+
+KERNEL void boundary(long n, double *a, double *b)
+{
+    for (long i = 0; i < n; i++) a[i] = 0.5 * a[i] + b[i];
+    if (n % 2) a[0] = 0;
+    for (long i = 0; i < n; i++) b[i] += a[i];
+}
+
+int main(int argc, char **argv)
+{
+    const long n = 96;
+    double *a = calloc(2 * n * n, sizeof *a);
+    for (int pass = 0; pass < 20 && argc > 1; pass++) {
+        if (!strcmp(argv[1], "branch")) branch(n, a);
+        if (!strcmp(argv[1], "offset")) offset(n, 0, a);
+        if (!strcmp(argv[1], "boundary")) boundary(n * n, a, a + n * n);
+    }
+    free(a);
+    return 0;
+}
