@@ -50,8 +50,8 @@ fn nests(folder: &Folder) -> BTreeMap<String, Vec<BTreeMap<String, Value>>> {
     let file = TraceFile::open(&folder.join(DB)).unwrap();
     let (facts, mut all) = (file.facts(), BTreeMap::new());
     for function in facts.functions.iter().filter(|own| !own.shapes.is_empty()) {
-        let name =
-            facts.function_at(function.instructions[0].location, None).filter(|own| own.contains("nest_"));
+        let mut names = function.instructions.iter().filter_map(|own| facts.function_at(own.location, None));
+        let name = names.find(|own| own.contains("nest_"));
         let headers = Vec::from_iter(function.loops.iter().map(|own| own.header_address));
         let most = function.shapes.iter().map(|own| own.instructions).max().unwrap();
         let heavy = function.shapes.iter().filter(|own| own.instructions > most / 2);

@@ -1,4 +1,4 @@
-// Each kernel could be reordered at the size that it is given, and not at others. The argument picks one.
+// Each kernel could be reordered at the size that it is given, and not at others. The last argument picks one.
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,10 +30,10 @@ int main(int argc, char **argv)
 {
     const long n = 96;
     double *a = calloc(2 * n * n, sizeof *a);
-    for (int pass = 0; pass < 20 && argc > 1; pass++) {
-        if (!strcmp(argv[1], "branch")) branch(n, a);
-        if (!strcmp(argv[1], "offset")) offset(n, 0, a);
-        if (!strcmp(argv[1], "boundary")) boundary(n * n, a, a + n * n);
+    for (int pass = 0; pass < 20; pass++) {
+        if (!strcmp(argv[argc - 1], "branch")) branch(n, a);
+        if (!strcmp(argv[argc - 1], "offset")) offset(n, 0, a);
+        if (!strcmp(argv[argc - 1], "boundary")) boundary(n * n, a, a + n * n);
     }
     free(a);
     return 0;

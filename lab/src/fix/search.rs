@@ -22,7 +22,7 @@ const PROBE_SECONDS: f64 = 60.0;
 const RANKING_SECONDS: f64 = 1.0;
 const RANKING_RUNS: usize = 5;
 /// Of two rivals, the one with more changed lines must be faster by this share for each.
-const PRICE_OF_LINE: f64 = 0.01;
+const PRICE_OF_LINE: f64 = 0.015;
 const ORIGINAL: usize = 0;
 
 pub(super) struct Search<'a> {
@@ -223,7 +223,7 @@ impl Search<'_> {
         let ([low, speedup, high], count) = (pairs.speedup(), pairs.0.len());
         let lines = trial.patch.changed_lines().saturating_sub(self.report.patch.changed_lines());
         let (status, reason) = match pairs.verdict() {
-            Some(Verdict::Faster) if speedup < 1.0 + 0.5 * PRICE_OF_LINE * lines as f64 => {
+            Some(Verdict::Faster) if speedup < 1.0 + PRICE_OF_LINE / 3.0 * lines as f64 => {
                 (Status::Slower, format!("that is too little for {lines} changed lines"))
             }
             Some(Verdict::Faster) => {

@@ -16,6 +16,13 @@ pub(super) fn jam(scope: &Scope, band: &Band, factor: i64) -> Result<Vec<Item>, 
     if depends_on(inner, outer) {
         return Err(format!("the bounds at line {} change with `{}`", inner.line, outer.variable));
     }
+    if outer.text.contains('?') || ["min", "MIN"].iter().any(|word| outer.text.contains(&format!("{word}(")))
+    {
+        return Err(format!(
+            "the loop at line {} runs within a tile, whose remainder would be hard to read",
+            outer.line
+        ));
+    }
     if jumps(band.body(), dialect) {
         return Err(format!("an iteration of the loop at line {} can end early", inner.line));
     }

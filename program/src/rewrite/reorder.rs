@@ -121,7 +121,7 @@ pub(super) fn reorder(scope: &mut Scope, mut region: Region, recipe: &Recipe) ->
     // What was said above the nest stays above all that it becomes.
     let above = top.take_comments();
     let mut band = Band::of(top)?;
-    let main = Main::of(recipe, band.controls.len());
+    let mut main = Main::of(recipe, band.controls.len());
     check(&band)?;
     let mut directive = region.directive.clone();
     let strip = match directive.as_ref().filter(|own| !can_stay(own, &band, &main, recipe.is_parallel)) {
@@ -131,6 +131,8 @@ pub(super) fn reorder(scope: &mut Scope, mut region: Region, recipe: &Recipe) ->
         Some(_) => Some(strip_mine(scope, &mut band)?),
         None => None,
     };
+    // A strip is a tile already, and the iterations of a parallel loop may run in any order.
+    main.tiles.retain(|(level, _)| *level > 0 || strip.is_none());
     let is_plain = band.is_perfect() && matches!(recipe.steps[..], [Step::Interchange { .. }]);
     let Storage { declarations, setup, cleanup } = prepare(scope, &mut band, recipe)?;
     let order = Order::of(scope, &band.controls, &main.levels, &main.tiles)?;

@@ -14,9 +14,14 @@ fn elements(own: &SourceLoop) -> impl Iterator<Item = (&Use, &Subscript)> + Clon
 /// An access under a condition that never held, to other elements than those that the loops are seen to write.
 pub(super) fn never_run(occurrence: &Occurrence, top: &SourceLoop) -> Option<String> {
     let (code, all) = (occurrence.code, elements(top));
+    // A compiler computes an arm's addresses ahead of its test, but makes no store there.
     let has_run = |arm: &Span| {
-        (0..code.instructions.len())
-            .any(|at| code.executions(at) > 0 && top.frame_in(code.facts, arm, code.location(at)).is_some())
+        let stores = all.clone().any(|(own, _)| own.writes() && own.arm.as_ref() == Some(arm));
+        let mut executed = (0..code.instructions.len()).filter(|at| code.executions(*at) > 0);
+        executed.any(|at| {
+            top.frame_in(code.facts, arm, code.location(at)).is_some()
+                && (!stores || code.operation(at).stores() && !code.accesses_frame(at))
+        })
     };
     let may_meet = |(own, subscript): &(&Use, &Subscript)| {
         all.clone().any(|(other, theirs)| {
@@ -40,7 +45,9 @@ pub(super) fn offsets(top: &SourceLoop) -> Vec<(&str, &str)> {
     };
     let mut all = Vec::new();
     for (store, written) in elements(top).filter(|(own, _)| own.writes()) {
-        let others = elements(top).filter(|(own, _)| own.name == store.name).flat_map(|(_, own)| &own.names);
+        let others = elements(top)
+            .filter(|(own, _)| own.name == store.name && !own.is_implied)
+            .flat_map(|(_, own)| &own.names);
         all.extend(
             others
                 .filter(|name| !written.names.contains(name))
