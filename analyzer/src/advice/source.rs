@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use stridescope_program::syntax::{self, Function, Point, Span, Syntax, Use};
 use stridescope_program::x86::Flow;
 use stridescope_store::facts::{AccessType, Array, Facts, Location, Site};
@@ -80,8 +80,10 @@ impl SourceLoop {
 
     /// Its accesses to elements that stay the same throughout a run of `outer`. A compiler may move those out.
     pub(super) fn fixed_elements<'a>(&'a self, outer: &'a Self) -> impl Iterator<Item = &'a Use> {
-        self.uses().filter(|each| {
-            each.subscript.as_ref().is_some_and(|own| !own.names.iter().any(|name| outer.changes(name)))
+        let changing = outer.uses().filter(|each| each.is_scalar() && each.role != syntax::Role::Read);
+        let changing = FxHashSet::from_iter(changing.map(|each| &each.name));
+        self.uses().filter(move |each| {
+            each.subscript.as_ref().is_some_and(|own| !own.names.iter().any(|name| changing.contains(name)))
         })
     }
 }

@@ -1,5 +1,6 @@
 //! From compiled loops to the nest that the source has.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use stridescope_program::evolution::{Id, Kind, Uses};
@@ -163,43 +164,45 @@ fn simplify(draft: &mut Draft, occurrences: &[&Occurrence], parent: Option<usize
     }
 }
 
-/// Whether a loop uses a load's value in each iteration, or keeps it up to date in a register.
-fn is_hoisted(occurrence: &Occurrence, reference: &Reference, node: usize) -> bool {
-    let (code, Some(level)) = (occurrence.code, occurrence.kernel.path().iter().position(|own| *own == node))
-    else {
-        return false;
-    };
-    let Some((flow, at)) = occurrence.flow(level - 1).zip(code.instruction_of(reference.site)) else {
-        return false;
-    };
+/// The loads whose values a loop uses in each iteration, or keeps up to date in a register, by their instructions.
+fn hoisted_loads(occurrence: &Occurrence, node: usize) -> Option<BTreeSet<usize>> {
+    let (code, level) = (occurrence.code, occurrence.kernel.path().iter().position(|own| *own == node)?);
+    let flow = occurrence.flow(level - 1)?;
     let (graph, index) = (&flow.graph, occurrence.loop_at(level));
-    let loaded = graph.effects.get(&at).and_then(|effect| effect.loaded);
     let inside = graph
         .values
         .iter()
         .filter(|value| !matches!(value.kind, Kind::Carried(..)) && code.is_in(value.at, index));
-    let mut inputs =
+    let inputs =
         inside.flat_map(|value| &value.inputs).filter(|input| !code.is_in(graph.values[**input].at, index));
     let moves = |at: usize| {
         occurrence.kernel.body().any(|own| own.moves_from(level) && code.instruction_of(own.site) == Some(at))
     };
     let rotating: Vec<Id> =
         rotated_in(code, flow, index).into_iter().filter(|(_, at)| moves(*at)).map(|(id, _)| id).collect();
-    let mut kept = graph.carried_by(index).filter(|id| !rotating.contains(id));
-    loaded.is_some_and(|loaded| {
-        inputs.any(|input| graph.origins([*input]).contains(loaded))
-            || kept.any(|id| {
-                graph.original(graph.values[id].inputs[0]) == loaded
-                    && graph.within_iteration(id).contains(id)
-            })
-    })
+    let kept = graph
+        .carried_by(index)
+        .filter(|id| !rotating.contains(id) && graph.within_iteration(*id).contains(*id));
+    let (used, kept) = (
+        graph.origins(inputs.copied()),
+        Vec::from_iter(kept.map(|id| graph.original(graph.values[id].inputs[0]))),
+    );
+    let loads = graph
+        .effects
+        .iter()
+        .filter(|(_, effect)| effect.loaded.is_some_and(|own| used.contains(own) || kept.contains(&own)));
+    Some(loads.map(|(at, _)| *at).collect())
 }
 
 fn absorb_straight_code(draft: &mut Draft, occurrences: &[&Occurrence], parent: usize, node: usize) {
     let occurrence = occurrences.iter().find(|own| own.kernel.path().contains(&node));
     let level = draft.node(node).level();
     let written = occurrence.and_then(|own| own.written(level - 1));
+    let hoisted = LazyCell::new(|| occurrence.and_then(|own| hoisted_loads(own, node)).unwrap_or_default());
     let is_piece = |draft: &Draft, own: &Reference| {
+        if own.node != parent {
+            return false;
+        }
         let has_line = draft.location(own).is_some_and(|at| draft.facts.locations[at].line.is_some());
         let is_from_loop = match &written {
             Some(loops) => {
@@ -214,9 +217,7 @@ fn absorb_straight_code(draft: &mut Draft, occurrences: &[&Occurrence], parent: 
                 draft.shares_line(own, node) || !has_line && draft.node(node).copies > 1 && !own.is_affine()
             }
         };
-        own.node == parent
-            && is_from_loop
-            && !occurrence.is_some_and(|occurrence| is_hoisted(occurrence, own, node))
+        is_from_loop && !draft.code.instruction_of(own.site).is_some_and(|at| hoisted.contains(&at))
     };
     let pieces: Vec<usize> =
         draft.nest.references.iter().filter(|own| is_piece(draft, own)).map(|own| own.site).collect();

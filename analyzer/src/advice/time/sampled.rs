@@ -26,6 +26,8 @@ const SKID_INSTRUCTIONS: usize = 2;
 const MAX_COMPUTE_FACTOR: f64 = 1.3;
 /// One that takes this many times as long is, unless its misses would cost as many times less.
 const MIN_MEMORY_FACTOR: f64 = 3.0;
+/// A count of iterations that would need so many times the loop's time comes from a length that was misread.
+const MAX_HASTE: f64 = 8.0;
 /// Assumed where the trace lacks the machine's limits.
 const CYCLES_PER_NANOSECOND: f64 = 3.0;
 /// Accesses of one pointer that lie further apart are in different rows.
@@ -252,9 +254,10 @@ impl Sampled<'_> {
         let flow = index.and_then(|index| Flow::of_loop(code, index));
         let is_innermost = code.loops.iter().all(|other| index.is_some() && other.parent != index);
         let chain = bottleneck::chain(flow.as_ref().filter(|_| is_innermost));
-        let iterations = self.iterations();
-        (part.fetched, part.is_counted) = (vec![[0.0; 2]; self.cache.levels().len()], iterations.is_some());
         part.computing = bottleneck::computing(code, &part.code, chain);
+        let cycles = cycles_per_nanosecond(code.facts) * part.nanoseconds;
+        let iterations = self.iterations().filter(|own| own * part.computing.0 <= MAX_HASTE * cycles);
+        (part.fetched, part.is_counted) = (vec![[0.0; 2]; self.cache.levels().len()], iterations.is_some());
         self.add_streams(part, flow.as_ref());
         // Code that is hardly ever run counts for the instructions, and would hide the divider.
         if part.computing.1 == Some(Bottleneck::Instructions)
@@ -263,7 +266,6 @@ impl Sampled<'_> {
             part.computing.1 = Some(Bottleneck::Divisions);
         }
         let is_explained = self.add_lookups(part, flow.as_ref());
-        let cycles = cycles_per_nanosecond(code.facts) * part.nanoseconds;
         // Branches skip instructions, so only straight code is known to take as long as all of them.
         let branches = part.code.iter().filter(|(at, _)| code.successors(*at).count() > 1).count();
         match iterations {

@@ -22,6 +22,10 @@ const _: () = assert!(operands::LEVELS == Timing::LEVELS);
 /// Decoded code takes some 70 bytes an instruction. Past this many, the functions with little time are dropped.
 const MAX_INSTRUCTIONS: usize = 1 << 20;
 const KEPT_FROM_ONE_IN: u64 = 500;
+/// Steps and lengths are taken from so many of a function's samples, and then from one in so many. Those come in bursts,
+/// since a pace needs neighbours.
+const STUDIED: (u64, u64) = (1500, 8);
+const BURST: u64 = 32;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Tick {
@@ -60,6 +64,7 @@ struct SampledFunction {
     evidence: Evidence,
     /// By instruction.
     footprints: BTreeMap<usize, Footprint>,
+    samples: u64,
     nanoseconds: u64,
 }
 
@@ -92,6 +97,7 @@ impl Ticks {
                 code,
                 evidence: Evidence::default(),
                 footprints: BTreeMap::new(),
+                samples: 0,
                 nanoseconds: 0,
             }
         }))
@@ -126,7 +132,10 @@ impl Ticks {
             let code = &function.code;
             function.nanoseconds += tick.nanoseconds;
             let moment = Moment { thread: tick.thread, ordinal, nanoseconds: tick.nanoseconds };
-            code.study(next, snapshot, moment, &mut function.evidence);
+            function.samples += 1;
+            if function.samples < STUDIED.0 || (function.samples / BURST).is_multiple_of(STUDIED.1) {
+                code.study(next, snapshot, moment, &mut function.evidence);
+            }
             let sightings = code.sightings(next, snapshot.registers());
             for (at, address) in sightings.iter().filter_map(|seen| Some((seen.instruction, seen.address?))) {
                 function.footprints.entry(at).or_default().add(address);
@@ -161,7 +170,7 @@ impl Ticks {
     pub(super) fn complete(&self, report: &mut ProcessReport) {
         let timer = &mut report.timer;
         timer.times = self.times.values().cloned().collect();
-        for (&(module, _), SampledFunction { range, code, evidence, footprints, nanoseconds }) in
+        for (&(module, _), SampledFunction { range, code, evidence, footprints, nanoseconds, .. }) in
             &self.functions
         {
             let stored = |step| match step {
