@@ -20,7 +20,7 @@ const PROBE_SLOWDOWN: f64 = 30.0;
 const PROBE_SECONDS: f64 = 60.0;
 /// Rivals are ranked by their fastest run of as many as fit into so many seconds.
 const RANKING_SECONDS: f64 = 1.0;
-const RANKING_RUNS: usize = 5;
+const RANKING_RUNS: (usize, usize) = (2, 7);
 /// Of two rivals, the one with more changed lines must be faster by this share for each.
 const PRICE_OF_LINE: f64 = 0.015;
 const ORIGINAL: usize = 0;
@@ -266,7 +266,7 @@ impl Search<'_> {
             }
         }
         let runs = if trials.len() > 1 {
-            ((RANKING_SECONDS / self.reference.seconds()) as usize).clamp(1, RANKING_RUNS)
+            ((RANKING_SECONDS / self.reference.seconds()) as usize).clamp(RANKING_RUNS.0, RANKING_RUNS.1)
         } else {
             0
         };
@@ -280,10 +280,21 @@ impl Search<'_> {
         };
         ranked.sort_by(|a, b| merit(a).total_cmp(&merit(b)));
         let Some(&(fastest, winner)) = ranked.first() else { return Ok(false) };
-        let rebuilt = if winner + 1 < trials.len() { self.screen(&trials[winner], 0) } else { Ok(Ok(0.0)) };
-        let is_kept =
-            self.survived(&trials[winner], rebuilt)?.is_some() && self.confirm(&trials[winner], traced)?;
-        for (seconds, number) in &ranked[1..] {
+        // A few runs may have misjudged it, so the smallest that seemed to gain has a second chance.
+        let present = self.reference.seconds() / self.report.speedup;
+        let others = ranked[1..].iter().filter(|(seconds, _)| *seconds < present).map(|(_, number)| *number);
+        let second = others.min_by_key(|own| trials[*own].patch.changed_lines());
+        let (mut is_kept, mut built) = (false, trials.len() - 1);
+        for number in [winner].into_iter().chain(second) {
+            if !is_kept {
+                let rebuilt = if number == built { Ok(Ok(0.0)) } else { self.screen(&trials[number], 0) };
+                is_kept = self.survived(&trials[number], rebuilt)?.is_some()
+                    && self.confirm(&trials[number], traced)?;
+                built = number;
+                ranked.retain(|(_, own)| *own != number);
+            }
+        }
+        for (seconds, number) in &ranked {
             let reason = format!(
                 "it took {:.2} times as long as the change that was chosen for these loops",
                 seconds / fastest

@@ -117,12 +117,12 @@ pub fn rewrite(path: &str, text: &str, extent: Extent, recipe: &Recipe) -> Resul
     let facts = syntax.function_at(path, source::line_of(first)).unwrap_or_default();
     let mut scope = Scope::new(&source, first, &facts, &recipe.hidden);
     let new = match take_steps(&mut scope, &nests, recipe) {
-        Err(reason)
+        Err(_)
             if let Some((text, steps)) =
                 iterators::indexed(&source, &nests[0]).filter(|_| nests.len() == 1) =>
         {
             let steps = [steps, recipe.steps.clone()].concat();
-            return rewrite(path, &text, extent, &Recipe { steps, ..recipe.clone() }).map_err(|_| reason);
+            return rewrite(path, &text, extent, &Recipe { steps, ..recipe.clone() });
         }
         other => other?,
     };

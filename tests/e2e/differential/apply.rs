@@ -154,17 +154,20 @@ fn fused(body: &[Statement], steps: &[Value]) -> Option<Vec<Statement>> {
     let (start, end) = (body.iter().position(is_named)?, body.iter().rposition(is_named)?);
     let (loops, mut between): (Vec<Statement>, Vec<Statement>) =
         body[start..=end].iter().cloned().partition(is_named);
-    let [Statement::Loop(first), Statement::Loop(second)] = &loops[..] else { return None };
-    let (mut ahead, mut delay) = (Vec::new(), "0".to_owned());
+    let loops = Vec::from_iter(
+        loops.iter().filter_map(|own| if let Statement::Loop(own) = own { Some(own) } else { None }),
+    );
+    let (first, mut ahead, mut delays) = (loops[0], Vec::new(), vec!["0".to_owned(); loops.len()]);
     for step in steps {
         let (lines, amounts) = (list(step, "lines", Value::as_u64), list(step, "amounts", Value::as_i64));
+        let late = loops.iter().position(|own| lines.contains(&own.line)).unwrap_or(loops.len() - 1);
         match step["kind"].as_str()? {
             "distribute" => ahead
                 .extend(between.extract_if(.., |own| lines.is_empty() || lines.contains(&own.lines()[0]))),
             "shift" if step["change"].as_str()?.contains("whatever their indices") => {
-                delay = format!("{} + {} - {}", amounts[0], first.first, second.first)
+                delays[late] = format!("{} + {} - {}", amounts[0], first.first, loops[late].first)
             }
-            "shift" => delay = amounts[0].to_string(),
+            "shift" => delays[late] = amounts[0].to_string(),
             _ => {}
         }
     }
@@ -185,7 +188,8 @@ fn fused(body: &[Statement], steps: &[Value]) -> Option<Vec<Statement>> {
         ahead.insert(0, line("T own_s = s;"));
         earlier = [vec![line("{ T s = own_s;")], earlier, vec![line("own_s = s; }")]].concat();
     }
-    ahead.push(counted("at", "-9", "n * n + 19", [earlier, guarded(second, &delay)].concat()));
+    earlier.extend(loops.iter().zip(&delays).skip(1).flat_map(|(own, delay)| guarded(own, delay)));
+    ahead.push(counted("at", "-9", "n * n + 19", earlier));
     between.is_empty().then(|| [&body[..start], &ahead, &body[end + 1..]].concat())
 }
 

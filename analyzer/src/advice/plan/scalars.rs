@@ -36,6 +36,10 @@ pub(super) enum Need {
 fn stays_throughout(band: &[&SourceLoop], array: &str) -> bool {
     let mut moving = changed(band[0]);
     moving.extend(band.iter().filter_map(|own| own.own().variable.as_deref()));
+    // A header may bind a reference beside its index.
+    let is_bound =
+        |each: &&Use| each.role == Role::Declare && band.iter().any(|own| own.own().span == each.span);
+    moving.extend(band[0].uses().filter(is_bound).map(|each| &*each.name));
     let mut subscripts =
         band[0].uses().filter(|each| each.name == array).filter_map(|each| each.subscript.as_ref());
     subscripts.all(|own| !own.names.iter().any(|name| moving.contains(&name.as_str())))
