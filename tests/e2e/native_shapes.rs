@@ -148,7 +148,9 @@ fn a_nest_that_runs_once_is_taken_back_to_its_start() {
     let folder = Folder::new();
     for (level, sampler) in ["-O2", "-O3"].into_iter().zip(samplers()) {
         let found = analysis(&folder, sampler, &[&folder.build(TRAPS, &[level]), "once"]);
-        let finding = &found["findings"][0];
+        // The clock decides whether it gains enough for a finding.
+        let mut all = list(&found, "findings").iter().chain(list(&found, "notes"));
+        let finding = all.find(|own| own["kind"] == "interchange").unwrap_or(&Value::Null);
         assert_eq!(
             json!([finding["legality"], finding["is_modelled"]]),
             json!(["no-dependence-seen", true]),

@@ -368,6 +368,12 @@ impl<'a> Experiment<'a> {
         self.cost(self.bodies().map(|own| (own, None)).collect())
     }
 
+    /// A loop that is timed to run faster than the model has it has less to gain. Both figures are rough.
+    pub(super) fn on_the_clock(&self, speedup: f64) -> f64 {
+        let timed = self.facts().run.timer.as_ref().map(|_| self.cycles / self.present_cost().cycles);
+        speedup.min(1.0 + (speedup - 1.0) * timed.unwrap_or(1.0).sqrt())
+    }
+
     pub(super) fn predict(&self, plan: &Plan) -> Prediction {
         let nest = plan.apply(&self.nest);
         let changed: Vec<usize> =

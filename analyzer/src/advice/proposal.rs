@@ -107,14 +107,6 @@ impl Proposal {
         let (plan, wording) = (&self.plans[number], experiment.wording());
         let repeated = (number > 0).then(|| experiment.predict(plan));
         let Prediction { before, after, sites, .. } = repeated.as_ref().unwrap_or(&self.prediction);
-        // A loop that is timed to run faster than the model has it has less to gain. Both figures are rough.
-        let timed = experiment
-            .facts()
-            .run
-            .timer
-            .as_ref()
-            .map(|_| experiment.cycles / experiment.present_cost().cycles);
-        let haste = timed.unwrap_or(1.0).min(1.0).sqrt();
         let loops = experiment.hot_loops.iter().flat_map(|own| {
             let top =
                 if self.kind() == Kind::Interchange { own.kernel.top() } else { own.kernel.innermost() };
@@ -151,7 +143,7 @@ impl Proposal {
             evidence: verdict.evidence,
             distinct_arrays: verdict.distinct_arrays,
             changes_rounding: verdict.changes_rounding,
-            speedup: (before.cycles / after.cycles * haste).max(1f64.min(before.cycles / after.cycles)),
+            speedup: experiment.on_the_clock(before.cycles / after.cycles),
             optimised_speedup: (experiment.hot_loop().work.optimized_share < 1.0)
                 .then(|| before.optimized_cycles / after.optimized_cycles),
             share_of_run: (experiment.cycles * before.cycles / experiment.present_cost().cycles / run_cycles)
@@ -196,7 +188,7 @@ pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_
         let alternative = |(other, proposal): (usize, &Proposal)| Alternative {
             kind: proposal.kind(),
             change: experiment.wording().label(&proposal.plans[0]),
-            speedup: proposal.prediction.speedup(),
+            speedup: experiment.on_the_clock(proposal.prediction.speedup()),
             legality: verdicts.get(other).map(|(_, verdict)| verdict.legality),
             misses_after: proposal.prediction.after.traffic.rounded(),
         };

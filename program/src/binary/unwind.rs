@@ -176,6 +176,14 @@ impl Table {
             None => rule_in(&self.debug_frame(), &self.bases(), *offset, address),
         }
     }
+
+    fn step(&self, rule: &Rule, frame: &StackFrame, read: &mut dyn FnMut(u64) -> Option<u64>) -> Step {
+        match (Application { table: self, rule, frame, read }).caller() {
+            None => Step::Unreadable,
+            Some(caller) if caller.next_address() == 0 => Step::Outermost,
+            Some(caller) => Step::Caller(caller),
+        }
+    }
 }
 
 /// A rule at work on a frame.
@@ -268,10 +276,21 @@ impl Unwinder {
         let Some((index, rule)) = self.rules.entry((key_of(binary), address)).or_insert_with(find) else {
             return Step::NoRule;
         };
-        match (Application { table: &tables[*index], rule, frame, read }).caller() {
-            None => Step::Unreadable,
-            Some(caller) if caller.next_address() == 0 => Step::Outermost,
-            Some(caller) => Step::Caller(caller),
-        }
+        tables[*index].step(rule, frame, read)
+    }
+}
+
+/// The table of an ELF image that is no file, such as the vDSO.
+pub struct Image(Table);
+
+impl Image {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        Table::read(bytes, ".eh_frame").map(Self)
+    }
+
+    /// `start` is where the frame's process has the image.
+    pub fn step(&self, start: u64, frame: &StackFrame, read: &mut dyn FnMut(u64) -> Option<u64>) -> Step {
+        let rule = self.0.rule_at(frame.address().wrapping_sub(start));
+        rule.map_or(Step::NoRule, |rule| self.0.step(&rule, frame, read))
     }
 }

@@ -124,10 +124,9 @@ impl SampleRecorder {
         Some(&memory.modules[memory.module_at(address)? as usize])
     }
 
-    /// Whether the code is that which the kernel lends to each process, for reading clocks.
-    pub(crate) fn is_vdso(&self, pid: u32, address: u64) -> bool {
-        let label = self.processes.get(&pid).and_then(|process| process.space.label_at(address));
-        label.is_some_and(|label| &*label.module == "vdso")
+    /// Where the vDSO starts, if it holds the address.
+    pub(crate) fn vdso_at(&self, pid: u32, address: u64) -> Option<u64> {
+        self.processes.get(&pid)?.space.vdso_at(address)
     }
 
     fn replace(&mut self, process: SampledProcess) {

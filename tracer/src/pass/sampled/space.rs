@@ -90,6 +90,11 @@ impl Space {
         addresses.next().filter(|_| file.is_some() || addresses.next().is_none())
     }
 
+    pub(super) fn vdso_at(&self, address: u64) -> Option<u64> {
+        let mapped = self.code.iter().rfind(|code| code.range.contains(&address))?;
+        (&*mapped.name == "[vdso]").then_some(mapped.range.start)
+    }
+
     /// What the mappings alone say about code that cannot be read.
     pub(super) fn label_at(&self, address: u64) -> Option<Label> {
         let mapped = self.code.iter().rfind(|code| code.range.contains(&address));

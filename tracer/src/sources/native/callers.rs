@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use stridescope_program::binary::unwind::{StackFrame, Step, Unwinder};
+use stridescope_program::binary::unwind::{Image, StackFrame, Step, Unwinder};
 use stridescope_program::binary::{Loaded, key_of};
 use stridescope_program::function_pattern::{FunctionPattern, Language};
 use stridescope_store::facts::is_openmp_runtime;
@@ -129,6 +129,7 @@ pub(super) struct Callers {
     filter: FunctionFilter,
     pattern: FunctionPattern,
     unwinder: Unwinder,
+    vdso: Option<Image>,
     /// By binary, address, and whether the frame is in a call.
     codes: FxHashMap<(usize, u64, bool), Code>,
     /// By thread, stack pointer and function.
@@ -178,6 +179,7 @@ impl Callers {
             filter: FunctionFilter::new(pattern),
             pattern: FunctionPattern::new(pattern),
             unwinder: Unwinder::default(),
+            vdso: inspect::vdso().and_then(|bytes| Image::parse(&bytes)),
             codes: FxHashMap::default(),
             readings: FxHashMap::default(),
             spent_until: 0,
@@ -235,7 +237,10 @@ impl Callers {
             let step = match module {
                 Some(_) if code.is_some_and(|code| code.is_first) => Step::Outermost,
                 Some(module) => self.unwinder.step(module, &frame, read),
-                None => Step::NoRule,
+                None => {
+                    let vdso = self.vdso.as_ref().zip(modules.0.vdso_at(modules.1, frame.address()));
+                    vdso.map_or(Step::NoRule, |(image, start)| image.step(start, &frame, read))
+                }
             };
             // A signal's handler returns to code that made no call.
             if !fits && !matches!(step, Step::Caller(caller) if caller.is_interrupted) {
@@ -248,8 +253,8 @@ impl Callers {
                 Step::Unreadable if is_sure => return End::Cut(frame),
                 Step::Outermost | Step::Unreadable => break,
                 Step::NoRule => {
-                    // A guess may pass over a caller. The kernel's own code keeps frame pointers.
-                    is_sure &= modules.0.is_vdso(modules.1, frame.address());
+                    // A guess may pass over a caller.
+                    is_sure = false;
                     let Some(caller) = modules.guess(&frame, read) else { break };
                     caller
                 }

@@ -134,6 +134,13 @@ pub(super) fn memory(tid: u32, address: u64, length: usize) -> Vec<u8> {
     bytes
 }
 
+/// The code that the kernel lends to every 64-bit process, for reading clocks.
+pub(super) fn vdso() -> Option<Vec<u8>> {
+    let all = procfs::process::Process::myself().ok()?.maps().ok()?;
+    let (start, end) = all.iter().find(|own| own.pathname == procfs::process::MMapPath::Vdso)?.address;
+    Some(memory(std::process::id(), start, (end - start) as usize))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
