@@ -62,8 +62,9 @@ fn nests(folder: &Folder) -> BTreeMap<String, Vec<BTreeMap<String, Value>>> {
 
 #[track_caller]
 fn assert_like_the_probes(compiler: &str, source: &str, builds: &[&[&str]], count: usize) {
-    // Only these samples have a leaf function's variables.
-    let sampler = |flags: &[&str]| if flags[0].ends_with('0') { "ptrace" } else { samplers()[0] };
+    // Only these samples have the variables that a leaf function keeps under the stack pointer.
+    let has_such = |level: &str| level.ends_with('0') || (compiler, level) == ("gfortran", "-O3");
+    let sampler = |flags: &[&str]| if has_such(flags[0]) { "ptrace" } else { samplers()[0] };
     for flags in builds {
         let folder = Folder::new();
         let fixed: &[&str] =

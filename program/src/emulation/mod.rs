@@ -31,6 +31,10 @@ pub trait DeepSnapshot {
     fn stack_address(&self) -> u64;
     /// Leaves `None` in the words that cannot be had.
     fn fill(&mut self, address: u64, words: &mut [Option<u32>]);
+    /// Whether the sampled call was found to be over, so that what it kept under the stack pointer is lost.
+    fn has_returned(&self) -> bool {
+        false
+    }
 }
 
 /// Where control goes. `None` where that is unknown.

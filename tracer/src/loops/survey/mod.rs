@@ -24,6 +24,8 @@ const BUDGET: (u64, u64) = (16_000_000, 4_000);
 /// A loop's first samples are all used, and then ever fewer.
 const FIRST_SAMPLES: u32 = 4;
 const ENOUGH_WALKS: u32 = 2;
+/// Samples of one loop that came too late for its variables, and for which others are walked from.
+const MAX_LATE_SAMPLES: u32 = 32;
 const MAX_TRIES: usize = 6;
 /// A loop is divided for good once this many samples have asked for it.
 const DIVIDING_VOTES: u32 = 2;
@@ -45,6 +47,7 @@ pub(crate) struct Surveyor {
     routines: Routines,
     /// By the header of the sample's loop, or its function's start.
     samples: FxHashMap<u64, u32>,
+    late_samples: FxHashMap<u64, u32>,
     /// By a loop's header.
     dividing_votes: FxHashMap<u64, u32>,
     /// By a loop's header: those that have given it a shape.
@@ -55,8 +58,8 @@ pub(crate) struct Surveyor {
 }
 
 impl Surveyor {
-    /// The function of a sample that is to be walked from, and the samples of its loop so far.
-    fn wants(&mut self, address: u64, modules: Modules) -> Option<(usize, u32)> {
+    /// The function of a sample that is to be walked from, its key in `samples`, and the samples there so far.
+    fn wants(&mut self, address: u64, modules: Modules) -> Option<(usize, u64, u32)> {
         self.all_samples += 1;
         let left = (BUDGET.0 + BUDGET.1 * self.all_samples).checked_sub(self.spent)?;
         (self.surveys.len() < MAX_SURVEYS).then_some(())?;
@@ -65,11 +68,13 @@ impl Surveyor {
         let place =
             routine.loops.innermost_at(address).map(|index| routine.loops.loops[index].header_address);
         let is_known = place.and_then(|own| self.walks.get(&own)).is_some_and(|walks| *walks >= ENOUGH_WALKS);
-        let count = self.samples.entry(place.unwrap_or(routine.range.start)).or_default();
+        let key = place.unwrap_or(routine.range.start);
+        let count = self.samples.entry(key).or_default();
         *count += 1;
         // A large program has many loops with a sample or two, which must leave enough for the hot ones.
         let least = if 2 * left > BUDGET.0 && !is_known { 1 } else { FIRST_SAMPLES };
-        (*count >= least && (*count <= FIRST_SAMPLES || count.is_power_of_two())).then_some((number, *count))
+        (*count >= least && (*count <= FIRST_SAMPLES || count.is_power_of_two()))
+            .then_some((number, key, *count))
     }
 
     /// `address` is the next instruction to run. Gives the accesses whose places in the list the new shapes have for sites.
@@ -79,11 +84,12 @@ impl Surveyor {
         snapshot: &mut dyn DeepSnapshot,
         modules: Modules,
     ) -> Option<(Vec<Passed>, Vec<&mut Shape>)> {
-        let (routine, samples) = self.wants(address, modules)?;
+        let (routine, key, samples) = self.wants(address, modules)?;
         let for_good = self.dividing_votes.iter().filter(|(_, votes)| **votes >= DIVIDING_VOTES);
         let (mut divided, first) =
             (FxHashSet::from_iter(for_good.map(|(header, _)| *header)), self.surveys.len());
         let (mut passed, mut best, mut trusts_late) = (Vec::new(), Vec::new(), false);
+        let mut is_late = false;
         for _ in 0..MAX_TRIES {
             let mut walk = Walk::new(snapshot, &mut self.routines, modules, &divided, self.all_samples);
             // The first walk is short, so that the second, which must confirm it, comes while the data is still there.
@@ -95,15 +101,21 @@ impl Surveyor {
             }
             match stop {
                 Stop::Divide { headers, is_lasting } => {
+                    is_late |= best.is_empty() && snapshot.has_returned();
                     for header in headers.into_iter().filter(|header| divided.insert(*header)) {
-                        *self.dividing_votes.entry(header).or_default() += u32::from(is_lasting);
+                        *self.dividing_votes.entry(header).or_default() += u32::from(is_lasting && !is_late);
                     }
                 }
                 Stop::NeedsLateVariables => trusts_late = true,
                 Stop::Done => break,
             }
         }
-        let headers = best.iter().flat_map(|own| &own.nests).flat_map(|nest| {
+        let late = self.late_samples.entry(key).or_default();
+        if is_late && *late < MAX_LATE_SAMPLES {
+            *late += 1;
+            self.samples.insert(key, samples - 1);
+        }
+        let headers = best.iter().filter(|_| !is_late).flat_map(|own| &own.nests).flat_map(|nest| {
             let loops = &self.routines[nest.routine].stored_loops;
             nest.shape.loops.iter().map(|runs| loops[runs.index].header_address)
         });

@@ -57,7 +57,8 @@ struct Thread {
 struct Maps {
     known: FxHashSet<Mapping>,
     code: Vec<Range<u64>>,
-    read_at: u64,
+    first_read_at: u64,
+    current_until: u64,
 }
 
 #[derive(Default)]
@@ -428,9 +429,8 @@ impl Interrupter {
             total.saturating_sub(thread.kernel_nanoseconds + thread.sampled_nanoseconds)
         });
         thread.sampled_nanoseconds += nanoseconds;
-        let is_current = |maps: &Maps| {
-            now() < maps.read_at + MAPS_EVERY_NANOSECONDS && maps.code.iter().any(|range| range.contains(&ip))
-        };
+        let is_current =
+            |maps: &Maps| now() < maps.current_until && maps.code.iter().any(|range| range.contains(&ip));
         if !self.maps.get(&pid).is_some_and(is_current) {
             self.read_maps(pid, tid);
         }
@@ -454,7 +454,10 @@ impl Interrupter {
             self.report(pid, Kind::Map(mapping.clone()));
         }
         let code = all.iter().filter(|mapping| mapping.is_executable).map(|mapping| mapping.range.clone());
-        let code = code.collect();
-        self.maps.insert(pid, Maps { known: all.into_iter().collect(), code, read_at: now() });
+        // A young process is still loading its libraries, and a sample's callers may lie in those.
+        let (code, time) = (code.collect(), now());
+        let first_read_at = if old.known.is_empty() { time } else { old.first_read_at };
+        let current_until = time + MAPS_EVERY_NANOSECONDS.min(time - first_read_at);
+        self.maps.insert(pid, Maps { known: all.into_iter().collect(), code, first_read_at, current_until });
     }
 }

@@ -78,6 +78,10 @@ impl DeepSnapshot for SampledProgram<'_> {
         self.sample.stack_address
     }
 
+    fn has_returned(&self) -> bool {
+        self.is_same_call == Some(false)
+    }
+
     fn fill(&mut self, address: u64, words: &mut [Option<u32>]) {
         let bytes = 4 * words.len();
         let needs_more = self.copied(address).is_none_or(|own| own.len() < bytes);
