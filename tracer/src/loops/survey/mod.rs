@@ -23,6 +23,8 @@ use walk::{Stop, Walk};
 const BUDGET: (u64, u64) = (16_000_000, 4_000);
 /// A loop's first samples are all used, and then ever fewer.
 const FIRST_SAMPLES: u32 = 4;
+/// After those, samples count only if they are this far apart, so that the walks spread over the run.
+const GAP_NANOSECONDS: u64 = 9_000_000;
 const ENOUGH_WALKS: u32 = 2;
 /// Samples of one loop that came too late for its variables, and for which others are walked from.
 const MAX_LATE_SAMPLES: u32 = 32;
@@ -41,13 +43,21 @@ pub(crate) struct Passed {
     pub(crate) data_address: Option<u64>,
 }
 
+/// Of one loop.
+#[derive(Default)]
+struct Samples {
+    counted: u32,
+    /// When the last of those was taken.
+    time: u64,
+    late: u32,
+}
+
 /// One process's.
 #[derive(Default)]
 pub(crate) struct Surveyor {
     routines: Routines,
     /// By the header of the sample's loop, or its function's start.
-    samples: FxHashMap<u64, u32>,
-    late_samples: FxHashMap<u64, u32>,
+    samples: FxHashMap<u64, Samples>,
     /// By a loop's header.
     dividing_votes: FxHashMap<u64, u32>,
     /// By a loop's header: those that have given it a shape.
@@ -59,7 +69,7 @@ pub(crate) struct Surveyor {
 
 impl Surveyor {
     /// The function of a sample that is to be walked from, its key in `samples`, and the samples there so far.
-    fn wants(&mut self, address: u64, modules: Modules) -> Option<(usize, u64, u32)> {
+    fn wants(&mut self, time: u64, address: u64, modules: Modules) -> Option<(usize, u64, u32)> {
         self.all_samples += 1;
         let left = (BUDGET.0 + BUDGET.1 * self.all_samples).checked_sub(self.spent)?;
         (self.surveys.len() < MAX_SURVEYS).then_some(())?;
@@ -69,22 +79,25 @@ impl Surveyor {
             routine.loops.innermost_at(address).map(|index| routine.loops.loops[index].header_address);
         let is_known = place.and_then(|own| self.walks.get(&own)).is_some_and(|walks| *walks >= ENOUGH_WALKS);
         let key = place.unwrap_or(routine.range.start);
-        let count = self.samples.entry(key).or_default();
-        *count += 1;
+        let own = self.samples.entry(key).or_default();
+        (own.counted < FIRST_SAMPLES || time >= own.time + GAP_NANOSECONDS).then_some(())?;
+        (own.counted, own.time) = (own.counted + 1, time);
+        let count = own.counted;
         // A large program has many loops with a sample or two, which must leave enough for the hot ones.
         let least = if 2 * left > BUDGET.0 && !is_known { 1 } else { FIRST_SAMPLES };
-        (*count >= least && (*count <= FIRST_SAMPLES || count.is_power_of_two()))
-            .then_some((number, key, *count))
+        (count >= least && (count <= FIRST_SAMPLES || count.is_power_of_two()))
+            .then_some((number, key, count))
     }
 
     /// `address` is the next instruction to run. Gives the accesses whose places in the list the new shapes have for sites.
     pub(crate) fn look_ahead(
         &mut self,
+        time: u64,
         address: u64,
         snapshot: &mut dyn DeepSnapshot,
         modules: Modules,
     ) -> Option<(Vec<Passed>, Vec<&mut Shape>)> {
-        let (routine, key, samples) = self.wants(address, modules)?;
+        let (routine, key, samples) = self.wants(time, address, modules)?;
         let for_good = self.dividing_votes.iter().filter(|(_, votes)| **votes >= DIVIDING_VOTES);
         let (mut divided, first) =
             (FxHashSet::from_iter(for_good.map(|(header, _)| *header)), self.surveys.len());
@@ -110,10 +123,8 @@ impl Surveyor {
                 Stop::Done => break,
             }
         }
-        let late = self.late_samples.entry(key).or_default();
-        if is_late && *late < MAX_LATE_SAMPLES {
-            *late += 1;
-            self.samples.insert(key, samples - 1);
+        if let Some(own) = self.samples.get_mut(&key).filter(|own| is_late && own.late < MAX_LATE_SAMPLES) {
+            (own.counted, own.late) = (own.counted - 1, own.late + 1);
         }
         let headers = best.iter().filter(|_| !is_late).flat_map(|own| &own.nests).flat_map(|nest| {
             let loops = &self.routines[nest.routine].stored_loops;

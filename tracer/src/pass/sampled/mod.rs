@@ -265,9 +265,9 @@ impl SampleRecorder {
     }
 
     /// Finds the shapes of the loops around a sample. `address` is the next instruction to run.
-    pub(crate) fn look_ahead(&mut self, pid: u32, address: u64, snapshot: &mut dyn DeepSnapshot) {
+    pub(crate) fn look_ahead(&mut self, pid: u32, time: u64, address: u64, snapshot: &mut dyn DeepSnapshot) {
         let process = self.processes.get_mut(&pid).filter(|own| own.id.is_some());
-        process.into_iter().for_each(|own| own.look_ahead(address, snapshot, &mut self.recorder));
+        process.into_iter().for_each(|own| own.look_ahead(time, address, snapshot, &mut self.recorder));
     }
 
     /// Stores a process that has ended, and frees its memory.

@@ -152,14 +152,14 @@ impl SampledProcess {
     /// The sites of the new shapes are stored even if no sample ever falls beside them.
     pub(super) fn look_ahead(
         &mut self,
-        address: u64,
+        time: u64, address: u64,
         snapshot: &mut dyn DeepSnapshot,
         recorder: &mut Recorder,
     ) {
         let (mut surveyor, memory) = (std::mem::take(&mut self.surveyor), &self.space.memory);
         let modules =
             |address| memory.module_at(address).map(|index| (index, memory.modules[index as usize].clone()));
-        let (passed, shapes) = surveyor.look_ahead(address, snapshot, &modules).unwrap_or_default();
+        let (passed, shapes) = surveyor.look_ahead(time, address, snapshot, &modules).unwrap_or_default();
         for (_, site) in shapes.into_iter().flat_map(|shape| shape.all_sites_mut()) {
             let Passed { instruction_address, access, data_address } = passed[site.site];
             let index = self.site_of(&Access::of_operand(instruction_address, &access), None, || None);

@@ -95,3 +95,11 @@ pub(super) fn now() -> u64 {
     clock_gettime(ClockId::CLOCK_MONOTONIC)
         .map_or(0, |time| std::time::Duration::from(time).as_nanos() as u64)
 }
+
+/// A run of this age may soon be over, and its memory gone.
+pub(super) const YOUNG_NANOSECONDS: u64 = 300_000_000;
+
+/// How long samples may wait for their reader.
+pub(super) fn pause_since(started: u64) -> std::time::Duration {
+    std::time::Duration::from_millis(if now() - started < YOUNG_NANOSECONDS { 1 } else { 8 })
+}

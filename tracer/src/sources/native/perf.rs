@@ -4,7 +4,6 @@ use std::io;
 use std::mem::offset_of;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Duration;
 
 use memmap2::{MmapOptions, MmapRaw};
 use nix::libc;
@@ -13,13 +12,15 @@ use perf_event_open_sys::bindings::{self as sys, perf_event_attr, perf_event_mma
 use perf_event_open_sys::{ioctls, perf_event_open};
 use rustc_hash::FxHashSet;
 
-use super::event::{DEEP_STACK_BYTES, Event, now};
+use super::event::{DEEP_STACK_BYTES, Event, YOUNG_NANOSECONDS, now, pause_since};
 use super::inspect;
 use super::perf_records::{Claims, PERIOD_NANOSECONDS, decode, decode_deep, records};
 use super::queue::Producer;
 use super::statuses::Statuses;
 
 const DEEP_PERIOD_NANOSECONDS: u64 = 10_000_019;
+/// While a run is young, a second timer adds deep samples, so that a loop of a few milliseconds gets a shape too.
+const EARLY_PERIOD_NANOSECONDS: u64 = 1_000_003;
 const STACK_BYTES: u32 = 256;
 const PAGE_BYTES: usize = 4096;
 /// An unprivileged user may lock 512 KiB for each CPU, which several runs at once have to share. Deep samples
@@ -31,7 +32,6 @@ const LARGE_RING_PAGES: [[usize; 2]; 2] = [[512, 128], [256, 128]];
 const MAX_LARGE_RING_BYTES: usize = 64 << 20;
 /// A ring then has room for a tenth of a second.
 const SAMPLES_PER_RING: usize = 256;
-const READ_EVERY: Duration = Duration::from_millis(8);
 /// A record gets its time just before it is written, so the newest ones may still lack predecessors.
 const SETTLING_NANOSECONDS: u64 = 1_000_000;
 /// A process that keeps starting threads always has new ones, but by then they inherit the timers.
@@ -41,6 +41,7 @@ const MAX_ATTACHING_ROUNDS: usize = 8;
 struct Timer {
     cpu: usize,
     is_deep: bool,
+    period_nanoseconds: u64,
     stack_bytes: u32,
 }
 
@@ -60,7 +61,7 @@ impl Timer {
             clockid: libc::CLOCK_MONOTONIC,
             ..perf_event_attr::default()
         };
-        attributes.sample_period = if self.is_deep { DEEP_PERIOD_NANOSECONDS } else { PERIOD_NANOSECONDS };
+        attributes.sample_period = self.period_nanoseconds;
         attributes.set_disabled(tid.is_none().into());
         attributes.set_enable_on_exec(tid.is_none().into());
         attributes.set_inherit(1);
@@ -129,7 +130,10 @@ impl Ring {
     /// A timer for a running thread and for those that it starts, which writes here.
     fn attach(&mut self, tid: u32) -> io::Result<OwnedFd> {
         self.claims.get_or_insert_default();
-        let event = self.timer.open(Some(tid))?;
+        self.also_for(self.timer.open(Some(tid))?)
+    }
+
+    fn also_for(&self, event: OwnedFd) -> io::Result<OwnedFd> {
         // SAFETY: both descriptors are open, and the request takes no pointer.
         match unsafe { ioctls::SET_OUTPUT(event.as_raw_fd(), self.event.as_raw_fd()) } {
             0 => Ok(event),
@@ -141,6 +145,7 @@ impl Ring {
 pub(super) struct Timers {
     rings: Vec<Ring>,
     attached: Vec<OwnedFd>,
+    early: Vec<OwnedFd>,
 }
 
 fn has_code<T>(result: &io::Result<T>, code: i32) -> bool {
@@ -158,7 +163,8 @@ impl Timers {
                 () if wants_callers => STACK_BYTES.max((pages * PAGE_BYTES / SAMPLES_PER_RING) as u32),
                 () => STACK_BYTES,
             };
-            let timer = Timer { cpu, is_deep, stack_bytes };
+            let period_nanoseconds = if is_deep { DEEP_PERIOD_NANOSECONDS } else { PERIOD_NANOSECONDS };
+            let timer = Timer { cpu, is_deep, period_nanoseconds, stack_bytes };
             let event = timer.open(None)?;
             let memory = MmapOptions::new().len((1 + pages) * PAGE_BYTES).map_raw(&event)?;
             Ok(Ring { timer, event, memory, claims: None })
@@ -173,7 +179,12 @@ impl Timers {
             if rings.is_empty() {
                 Err(io::Error::from_raw_os_error(libc::ENODEV))
             } else {
-                Ok(Self { rings, attached: Vec::new() })
+                let early = rings.iter().filter(|ring| ring.timer.is_deep).map(|ring| {
+                    ring.also_for(
+                        Timer { period_nanoseconds: EARLY_PERIOD_NANOSECONDS, ..ring.timer }.open(None)?,
+                    )
+                });
+                Ok(Self { early: early.flatten().collect(), rings, attached: Vec::new() })
             }
         };
         let is_worth =
@@ -210,8 +221,9 @@ impl Timers {
     /// Sends the events in order of time, until told to stop.
     pub(super) fn serve(mut self, events: &Producer, stop: &AtomicBool) {
         let mut waiting: Vec<Event> = Vec::new();
-        let mut statuses = Statuses::default();
+        let (mut statuses, started) = (Statuses::default(), now());
         loop {
+            self.early.retain(|_| now() - started < YOUNG_NANOSECONDS);
             let is_last = stop.load(Ordering::Acquire);
             let settled = if is_last { u64::MAX } else { now() - SETTLING_NANOSECONDS };
             self.rings.iter_mut().for_each(|ring| ring.read_into(&mut waiting));
@@ -223,7 +235,7 @@ impl Timers {
             if is_last {
                 return;
             }
-            std::thread::sleep(READ_EVERY);
+            std::thread::sleep(pause_since(started));
         }
     }
 }

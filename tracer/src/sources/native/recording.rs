@@ -98,7 +98,7 @@ impl Recording {
         if let Some(mut program) =
             SampledProgram::of(&sample).filter(|own| self.wants_shapes && own.is_worth_a_walk(time))
         {
-            self.recorder.look_ahead(pid, sample.instruction_address, &mut program);
+            self.recorder.look_ahead(pid, time, sample.instruction_address, &mut program);
         }
         if sample.nanoseconds == 0 {
             return;

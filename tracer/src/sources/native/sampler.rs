@@ -8,10 +8,9 @@ use std::process::{ChildStdin, Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 use super::counter::Counter;
-use super::event::Shared;
+use super::event::{Shared, now, pause_since};
 use super::perf::Timers;
 use super::ptrace::{self, Interrupter};
 use super::queue::{self, Consumer, Producer};
@@ -20,7 +19,6 @@ use super::{helper, inspect, perf_records};
 use crate::sources::child::Child;
 use crate::{Problem, TraceError, signals};
 
-const WAIT: Duration = Duration::from_millis(8);
 const CHOICE_VARIABLE: &str = "STRIDESCOPE_SAMPLER";
 
 pub(super) enum Method {
@@ -63,6 +61,7 @@ pub(super) struct Sampler {
     pub(super) events: Consumer,
     shared: Arc<Shared>,
     is_tracing: bool,
+    started: u64,
 }
 
 fn cannot_start(command: &Command) -> impl Fn(TraceError) -> TraceError + use<> {
@@ -209,15 +208,21 @@ impl Sampler {
             }
         })?;
         shared.has_started.store(true, Ordering::Release);
-        let sampler = Self { child: Some(child), helper: None, events, shared, is_tracing };
+        let sampler = Self { child: Some(child), helper: None, events, shared, is_tracing, started: now() };
         timers.into_iter().for_each(|timers| sampler.serve(timers, sender.clone()));
         Ok(sampler)
     }
 
     pub(super) fn attach(method: Method, pid: u32) -> Result<Self, TraceError> {
         let (sender, events) = queue::open();
-        let mut sampler =
-            Self { child: None, helper: None, events, shared: Arc::default(), is_tracing: false };
+        let mut sampler = Self {
+            child: None,
+            helper: None,
+            events,
+            shared: Arc::default(),
+            is_tracing: false,
+            started: now(),
+        };
         match method {
             Method::Perf(mut timers) => {
                 timers.attach(pid).map_err(|error| cannot_attach_timers(pid, &error))?;
@@ -242,9 +247,9 @@ impl Sampler {
     /// sampler's thread.
     pub(super) fn wait(&self) {
         if self.is_tracing {
-            std::thread::sleep(WAIT)
+            std::thread::sleep(pause_since(self.started))
         } else {
-            _ = signals::wait(&[], WAIT)
+            _ = signals::wait(&[], pause_since(self.started))
         }
         self.child.iter().for_each(Child::relay_signals);
     }
