@@ -23,6 +23,7 @@ const RANKING_SECONDS: f64 = 1.0;
 const RANKING_RUNS: (usize, usize) = (2, 7);
 /// Of two rivals, the one with more changed lines must be faster by this share for each.
 const PRICE_OF_LINE: f64 = 0.015;
+const MIN_GAIN_PER_LINE: f64 = 0.0025;
 const ORIGINAL: usize = 0;
 
 pub(super) struct Search<'a> {
@@ -223,7 +224,7 @@ impl Search<'_> {
         let ([low, speedup, high], count) = (pairs.speedup(), pairs.0.len());
         let lines = trial.patch.changed_lines().saturating_sub(self.report.patch.changed_lines());
         let (status, reason) = match pairs.verdict() {
-            Some(Verdict::Faster) if speedup < 1.0 + PRICE_OF_LINE / 3.0 * lines as f64 => {
+            Some(Verdict::Faster) if speedup < 1.0 + MIN_GAIN_PER_LINE * lines as f64 => {
                 (Status::Slower, format!("that is too little for {lines} changed lines"))
             }
             Some(Verdict::Faster) => {

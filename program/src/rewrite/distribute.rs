@@ -41,6 +41,7 @@ pub(super) fn distribute(
             _ => return Err(format!("what line {at} computes would be needed in several of the loops")),
         });
     }
+    let repeated = directive.map(Directive::repeated).transpose()?;
     let mut is_written = vec![false; body.len()];
     let own_loop = |part: usize| {
         let mut items: Vec<Item> = Vec::new();
@@ -63,6 +64,7 @@ pub(super) fn distribute(
         } else {
             Item::in_loop(&band.controls[0], items)
         };
+        let directive = if part == 0 { directive } else { repeated.as_ref() };
         directive.map_or_else(|| vec![own.clone()], |directive| directive.on(own.clone()))
     };
     Ok((0..parts.len()).flat_map(own_loop).collect())

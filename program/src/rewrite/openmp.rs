@@ -18,6 +18,8 @@ pub(super) struct Directive {
     /// Its lines, and those that end it in Fortran.
     pub(super) opening: String,
     closing: Option<String>,
+    /// The lines between it and its loop: blanks, comments, and the `#endif` of a guard. Each starts with a line break.
+    gap: String,
     /// From its first line to the end of its last.
     pub(super) range: Range<usize>,
 }
@@ -36,9 +38,22 @@ fn collapsed(text: &str) -> usize {
     count.map_or(1, |own| own.unwrap_or(usize::MAX))
 }
 
-/// Where the lines of directives start that stand directly above a statement.
-fn start_above(source: &Source, node: Node) -> Option<usize> {
-    let (mut start, mut found) = (source.line_start(source.range(node).start), None);
+/// The word after the `#` of a preprocessor's line.
+fn command(line: &str) -> Option<String> {
+    words(line.trim_ascii_start().strip_prefix('#')?).into_iter().next()
+}
+
+/// The lines of directives that stand above a statement, with nothing but a gap between.
+fn lines_above(source: &Source, node: Node) -> Option<Range<usize>> {
+    let (mut end, mut found) = (source.line_start(source.range(node).start).checked_sub(1)?, None);
+    let is_aside = |line: &str| {
+        let is_remark = source.dialect.tokens(line).is_empty() || source.dialect.is_comment_line(line);
+        is_remark && !is_directive(line) || command(line).is_some_and(|own| own == "endif")
+    };
+    while is_aside(&source.text[source.line_start(end)..end]) {
+        end = source.line_start(end).checked_sub(1)?;
+    }
+    let mut start = end + 1;
     while start > 0 {
         let above = source.line_start(start - 1);
         let line = &source.text[above..start - 1];
@@ -49,27 +64,42 @@ fn start_above(source: &Source, node: Node) -> Option<usize> {
         }
         start = above;
     }
-    found
+    Some(found?..end)
+}
+
+/// Whether no other directive can take the place of these lines, under another `#if`.
+fn is_sole(source: &Source, lines: &Range<usize>, gap: &str) -> bool {
+    let before = || source.text[..lines.start].lines();
+    let guard =
+        before().rev().filter_map(command).find(|own| own.starts_with(['i', 'e']) && own != "include");
+    match gap.lines().filter_map(command).count() {
+        0 => true,
+        1 => guard.is_some_and(|own| own.starts_with("if")) && !ends_with_directive(before()),
+        _ => false,
+    }
 }
 
 impl Directive {
     pub(super) fn of(source: &Source, node: Node) -> Result<Option<Self>, Declined> {
         let (range, line) = (source.range(node), line_of(node));
-        let above = |node: Node| {
-            Some(&source.text[start_above(source, node)?..source.line_start(source.range(node).start) - 1])
-        };
+        let above = |node: Node| Some(&source.text[lines_above(source, node)?]);
         let mut around = ancestors(node).filter(|own| is_loop(*own)).zip(1..);
         if around.any(|(outer, distance)| above(outer).is_some_and(|own| collapsed(own) > distance)) {
             return Err(format!(
                 "an OpenMP directive collapses the loop at line {line} with the one around it"
             ));
         }
-        let (Some(start), Some(opening)) = (start_above(source, node), above(node)) else {
+        let Some(lines) = lines_above(source, node) else {
             return match ends_with_directive(source.text[..source.line_start(range.start)].lines()) {
                 true => Err(format!("the OpenMP directive for line {line} is not directly above it")),
                 false => Ok(None),
             };
         };
+        let (start, gap) = (lines.start, &source.text[lines.end..source.line_start(range.start) - 1]);
+        if !is_sole(source, &lines, gap) {
+            return Err(format!("the preprocessor chooses among directives for line {line}"));
+        }
+        let opening = &source.text[lines];
         let end = source.line_end(range.end);
         let next =
             source.text.get(end + 1..).and_then(|rest| rest.lines().find(|own| !own.trim_ascii().is_empty()));
@@ -98,6 +128,7 @@ impl Directive {
         Ok(Some(Self {
             opening: opening[skipped..].into(),
             closing: closing.map(String::from),
+            gap: gap.into(),
             range: start + skipped..end,
         }))
     }
@@ -132,8 +163,21 @@ impl Directive {
         self.opening = rest.unwrap_or_else(|| self.opening.clone());
     }
 
+    /// For a further loop. A guard cannot be repeated from its end alone.
+    pub(super) fn repeated(&self) -> Result<Self, Declined> {
+        match self.gap.lines().any(|own| command(own).is_some()) {
+            true => {
+                Err("its OpenMP directive stands under an `#if`, and would be needed several times".into())
+            }
+            false => Ok(Self { gap: String::new(), ..self.clone() }),
+        }
+    }
+
     pub(super) fn on(&self, item: Item) -> Vec<Item> {
         let lines = |text: &String| Item::new(Kind::Verbatim(text.clone()));
-        [lines(&self.opening), item].into_iter().chain(self.closing.iter().map(lines)).collect()
+        [lines(&format!("{}{}", self.opening, self.gap)), item]
+            .into_iter()
+            .chain(self.closing.iter().map(lines))
+            .collect()
     }
 }

@@ -196,7 +196,7 @@ fn a_running_index_gets_a_formula() {
 +  const auto k_start = k;
 +  for (long i = 0; i < n; i++)
 +    for (long j = 1; j < m; j++) {
-+      k = k_start + ((j - 1) * n + i);
++      k = k_start + (j - 1) * n + i;
        out[k++] = j;
 +    }
  }",
@@ -335,6 +335,37 @@ fn the_directive_stays_outermost_only_where_all_iterations_are_independent() {
    !$omp end parallel do
  end",
     );
+}
+
+#[test]
+fn a_directive_keeps_its_guard_and_the_comments_under_it() {
+    let own = Recipe { is_parallel: true, ..recipe(&[&[(8, "j"), (9, "i")]], &[swap()]) };
+    check(
+        "a.c",
+        &own,
+        "
+ void f(int n, float **a) {
+   int i, j;
+ #ifdef _OPENMP
+-  #pragma omp parallel for private(i)
++  #pragma omp parallel for private(j, i)
+ #endif
+ 
+   /* Clears it. */
+-  for (j = 0; j < n; j++)
+-    for (i = 1; i < n; i++)
++  for (i = 1; i < n; i++)
++    for (j = 0; j < n; j++)
+       a[i][j] = 0;
+ }",
+    );
+    for middle in ["#else\n", "#endif\n#if B"] {
+        let text = format!(
+            "void f(int n, float **a) {{ int i, j;\n#if A\n#pragma omp for private(i)\n{middle}\n#pragma omp parallel for private(i)
+#endif\nfor (j = 0; j < n; j++)\nfor (i = 1; i < n; i++) a[i][j] = 0;\n}}\n"
+        );
+        declines("a.c", &own, &text, "the preprocessor chooses");
+    }
 }
 
 #[test]

@@ -152,7 +152,8 @@ impl SampledProcess {
     /// The sites of the new shapes are stored even if no sample ever falls beside them.
     pub(super) fn look_ahead(
         &mut self,
-        time: u64, address: u64,
+        time: u64,
+        address: u64,
         snapshot: &mut dyn DeepSnapshot,
         recorder: &mut Recorder,
     ) {
