@@ -128,10 +128,17 @@ fn agreement(cases: &[Case], sampler: &str) {
         }
         cleared += usize::from(case.fault(&sampled).is_some_and(|fault| fault.contains("illegal")));
         // A trap's twin is no fix, and may keep its problem.
-        alarms += usize::from(case.kind != "trap" && advice(&twin) != "none");
+        let is_alarm = case.kind != "trap" && advice(&twin) != "none";
+        alarms += usize::from(is_alarm);
         alarms += usize::from(case.kind == "clean" && advice(&sampled) != "none");
         let legality = top_finding(&sampled).and_then(|top| top["legality"].as_str()).unwrap_or("");
-        println!("| {} | {} | {probed} | {} | {legality} |", case.name(), case.kind, advice(&sampled));
+        let on_twin = if is_alarm { format!(" **twin: {}**", advice(&twin)) } else { String::new() };
+        println!(
+            "| {} | {} | {probed} | {}{on_twin} | {legality} |",
+            case.name(),
+            case.kind,
+            advice(&sampled)
+        );
     }
     println!(
         "\nWith {sampler}, the top finding is the probe's on {agreed} of the {regular} samples that have one."

@@ -46,7 +46,7 @@ impl Pairs {
         let is_long = self.0.iter().flatten().sum::<f64>() > PATIENCE_SECONDS;
         let is_last = count >= MAX_PAIRS[usize::from(!is_long)];
         match () {
-            () if count >= 2 && self.0.iter().all(|[old, new]| *new > 1.2 * old) => Some(Verdict::NoFaster),
+            () if count >= 3 && self.0.iter().all(|[old, new]| *new > 1.2 * old) => Some(Verdict::NoFaster),
             () if count < MIN_PAIRS => None,
             () if middle >= MIN_SPEEDUP && low > MIN_SPEEDUP.sqrt() => Some(Verdict::Faster),
             () if high < MIN_SPEEDUP || count >= 2 * MIN_PAIRS && middle < 1.0 && high < 1.2 => {
