@@ -180,6 +180,7 @@ fn a_dependence_that_the_source_shows_for_other_input_is_not_cleared() {
         ("branch", "interchange", "line 12 did not run"),
         ("offset", "interchange", "`lag` made two accesses to `a` the same"),
         ("boundary", "fuse", "line 25 uses `a` between the loops"),
+        ("looked_up", "interchange", "picks what line 33 writes"),
     ] {
         let found = advised(&folder, &program, mode, kind);
         assert!(

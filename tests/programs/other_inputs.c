@@ -26,14 +26,25 @@ KERNEL void boundary(long n, double *a, double *b)
     for (long i = 0; i < n; i++) b[i] += a[i];
 }
 
+KERNEL void looked_up(long n, const long *rows, const long *columns, double *a)
+{
+    for (long j = 0; j < n; j++) {
+        const long column = columns[j];
+        for (long i = 0; i < n; i++) a[rows[i] + column] = 0.5 * a[rows[i] + column] + j;
+    }
+}
+
 int main(int argc, char **argv)
 {
     const long n = 96;
     double *a = calloc(2 * n * n, sizeof *a);
+    long rows[n], columns[n];
+    for (long i = 0; i < n; i++) rows[i] = i * n, columns[i] = i;
     for (int pass = 0; pass < 20; pass++) {
         if (!strcmp(argv[argc - 1], "branch")) branch(n, a);
         if (!strcmp(argv[argc - 1], "offset")) offset(n, 0, a);
         if (!strcmp(argv[argc - 1], "boundary")) boundary(n * n, a, a + n * n);
+        if (!strcmp(argv[argc - 1], "looked_up")) looked_up(n, rows, columns, a);
     }
     free(a);
     return 0;

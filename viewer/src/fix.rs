@@ -82,7 +82,7 @@ fn attempt(report: &Report, number: usize, own: &Attempt) -> String {
     let steps = own
         .steps
         .iter()
-        .filter(|step| own.status == Status::Declined && **step != own.change)
+        .filter(|step| own.status == Status::Declined && own.is_cleared && **step != own.change)
         .map(|step| format!("by hand: {step}"));
     let assumptions = (own.status == Status::Kept).then(|| own.assumptions.clone());
     text.extend([verdict].into_iter().chain(assumptions).chain(steps).map(|own| wrapped("   =", &own)));

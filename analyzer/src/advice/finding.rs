@@ -152,7 +152,7 @@ pub struct Rewrite {
     /// Of the loops to edit.
     pub lines: RangeInclusive<u32>,
     pub recipe: Recipe,
-    /// The scalars whose values say how far an access lies from a store to the same array.
+    /// The variables whose values say where a store goes, or how far another access lies from it.
     pub offsets: Vec<String>,
 }
 

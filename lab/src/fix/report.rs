@@ -62,6 +62,8 @@ pub struct Attempt {
     pub speedup: Option<f64>,
     pub assumptions: String,
     pub changes_rounding: bool,
+    /// Whether its steps are proved, and so safe to take by hand.
+    pub is_cleared: bool,
     /// Of a build or a run that failed.
     pub log: Option<String>,
 }

@@ -115,6 +115,7 @@ impl Search<'_> {
             speedup: None,
             assumptions: assumptions(finding),
             changes_rounding: finding.changes_rounding,
+            is_cleared: finding.legality == Legality::NoDependenceSeen,
             log: None,
         };
         let found = name.and_then(|name| {

@@ -1,8 +1,8 @@
 //! The bounds of loops in another order, by Fourier-Motzkin elimination.
 
-use super::control::{Bounds, Control};
+use super::control::{Bounds, Control, is_unsigned};
 use super::source::Declined;
-use super::sum::Sum;
+use super::sum::{Sum, Term};
 
 /// Elimination can square their number at each step.
 const MAX_CONSTRAINTS: usize = 200;
@@ -110,15 +110,35 @@ pub(super) fn within(
 pub(super) fn check_sign(control: &Control, loops: &[Control]) -> Result<(), Declined> {
     let known = Vec::from_iter(loops.iter().flat_map(constraints));
     let is_safe = control.is_signed || control.dialect.is_rust() || implies(&known, &control.as_sum());
-    let is_unsigned = control
-        .declared
-        .iter()
-        .any(|kind| ["unsigned", "size_t", "uint"].iter().any(|own| kind.contains(own)));
-    match is_safe || is_unsigned {
+    match is_safe || control.declared.as_deref().is_some_and(is_unsigned) {
         true => Ok(()),
         false => Err(format!(
             "whether `{}` at line {} can be negative is not plain",
             control.variable, control.line
         )),
+    }
+}
+
+/// Unsigned sums wrap around, so a term that may be negative cannot move to the other side of a comparison.
+pub(super) fn check_terms(
+    loops: &[Control],
+    kind_of: impl Fn(&str) -> Option<String>,
+) -> Result<(), Declined> {
+    let Some(unsigned) = loops.iter().find(|own| own.dialect.is_c_family() && !own.is_signed) else {
+        return Ok(());
+    };
+    let kind = unsigned.declared.clone().or_else(|| kind_of(&unsigned.variable));
+    let is_index = |term: &&Term| loops.iter().any(|own| own.key() == term.key);
+    let is_alike = |term: &Term| {
+        is_unsigned(&term.text)
+            || kind_of(&term.text).is_some_and(|own| is_unsigned(&own) || Some(own) == kind)
+    };
+    let sums = Vec::from_iter(loops.iter().flat_map(constraints));
+    let tied = sums.iter().filter(|own| own.terms.iter().filter(is_index).count() > 1);
+    match tied.flat_map(|own| &own.terms).find(|term| !is_index(term) && !is_alike(term)) {
+        Some(term) => {
+            Err(format!("`{}` may be negative, and `{}` may have no sign", term.text, unsigned.variable))
+        }
+        None => Ok(()),
     }
 }

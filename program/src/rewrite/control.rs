@@ -40,6 +40,12 @@ pub(super) struct Control {
     increment: String,
 }
 
+/// Whether a type of C, or a cast or a call of `size`, shows that a value is never negative.
+pub(super) fn is_unsigned(text: &str) -> bool {
+    !text.contains("ssize_t")
+        && ["unsigned", "size_t", "uint", ".size()"].iter().any(|own| text.contains(own))
+}
+
 /// The arguments of `min` or `max` if they have one of some variables, or else the whole.
 fn choices(source: &Source, node: Node, function: &str, variables: &[String]) -> Vec<Sum> {
     let parts = children(node);
@@ -183,7 +189,12 @@ impl Control {
     }
 
     pub(super) fn counted(&self) -> Result<&Bounds, Declined> {
-        let reason = || format!("the loop at line {} does not count from one bound to another", self.line);
+        let reason = || {
+            format!(
+                "the loop at line {} does not count between bounds, with a constant step and a wide integer",
+                self.line
+            )
+        };
         self.bounds.as_ref().ok_or_else(reason)
     }
 

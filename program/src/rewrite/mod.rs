@@ -16,6 +16,7 @@ mod jam;
 mod layout;
 mod openmp;
 mod order;
+mod out_of_sight;
 mod pad;
 mod recipe;
 mod region;
@@ -81,6 +82,9 @@ fn take_steps<'a>(
     recipe: &Recipe,
 ) -> Result<String, Declined> {
     let source = scope.source;
+    if !matches!(recipe.steps.last(), Some(Step::Pad { .. })) {
+        out_of_sight::check(scope, nests)?;
+    }
     Ok(match recipe.steps.last() {
         Some(Step::Pad { .. }) => {
             let each = recipe.steps.iter().filter_map(|own| match own {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tree_sitter::Node;
 
 use super::source::{Declined, Source, ancestors, line_of};
-use super::tokens::is_directive;
+use super::tokens::{command, is_directive};
 use super::tree::{Item, Kind};
 use crate::syntax::language::is_loop;
 use crate::syntax::preprocess::ends_with_directive;
@@ -38,11 +38,6 @@ fn collapsed(text: &str) -> usize {
     count.map_or(1, |own| own.unwrap_or(usize::MAX))
 }
 
-/// The word after the `#` of a preprocessor's line.
-fn command(line: &str) -> Option<String> {
-    words(line.trim_ascii_start().strip_prefix('#')?).into_iter().next()
-}
-
 /// The lines of directives that stand above a statement, with nothing but a gap between.
 fn lines_above(source: &Source, node: Node) -> Option<Range<usize>> {
     let (mut end, mut found) = (source.line_start(source.range(node).start).checked_sub(1)?, None);
@@ -71,7 +66,7 @@ fn lines_above(source: &Source, node: Node) -> Option<Range<usize>> {
 fn is_sole(source: &Source, lines: &Range<usize>, gap: &str) -> bool {
     let before = || source.text[..lines.start].lines();
     let guard =
-        before().rev().filter_map(command).find(|own| own.starts_with(['i', 'e']) && own != "include");
+        before().rev().filter_map(command).find(|own| own.starts_with(['i', 'e']) && *own != "include");
     match gap.lines().filter_map(command).count() {
         0 => true,
         1 => guard.is_some_and(|own| own.starts_with("if")) && !ends_with_directive(before()),

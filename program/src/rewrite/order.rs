@@ -1,6 +1,6 @@
 //! The headers of a band's loops after an interchange and a tiling.
 
-use super::bounds::{check_sign, constraints, depends_on, pruned, within};
+use super::bounds::{check_sign, check_terms, constraints, depends_on, pruned, within};
 use super::control::{Bounds, Control};
 use super::scope::Scope;
 use super::source::Declined;
@@ -33,6 +33,17 @@ pub(super) fn strips(
     Ok((outer, inside))
 }
 
+/// Whether a header takes an element, or divides by a variable.
+fn may_fail(Control { text, dialect, .. }: &Control) -> bool {
+    let tokens = Vec::from_iter(dialect.tokens(text).into_iter().map(|own| text[own].to_ascii_lowercase()));
+    let divides = |[mark, next]: &[String; 2]| {
+        let marks: &[&str] = if dialect.is_fortran() { &["/", "mod", "modulo"] } else { &["/", "%"] };
+        marks.contains(&&**mark) && !next.starts_with(|own: char| own.is_ascii_digit())
+    };
+    ["[", ".at(", ".front(", ".back("].iter().any(|own| text.contains(own))
+        || tokens.array_windows().any(divides)
+}
+
 impl Order {
     /// `levels` is the new order, and `tiles` has a length for some of them.
     pub(super) fn of(
@@ -41,6 +52,9 @@ impl Order {
         levels: &[usize],
         tiles: &[(usize, i64)],
     ) -> Result<Self, Declined> {
+        if !tiles.is_empty() || !levels.is_sorted() {
+            check_terms(old, |name| scope.kind(name).map(|own| own.trim_start_matches("const ").into()))?;
+        }
         let length = |level: usize| tiles.iter().find(|(own, _)| *own == level).map(|(_, length)| *length);
         let tiles_at = levels.iter().position(|own| length(*own).is_some()).unwrap_or(0);
         let (mut order, mut known, mut inside) =
@@ -90,7 +104,7 @@ impl Order {
                 control.computed.retain(|own| !is_new(own));
                 *control = control.over(bounds);
             }
-            let may_fail = ["[", ".at(", ".front(", ".back("].iter().any(|own| control.text.contains(own));
+            let may_fail = may_fail(control);
             for outer in left.into_iter().filter(|_| may_fail) {
                 let is_apart = old.iter().all(|other| !depends_on(outer, other));
                 let Bounds { lowest, highest, .. } =

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::control::Control;
+use super::control::{Control, is_unsigned};
 use super::declarations::Declared;
 use super::source::{Declined, Source, ancestors};
 use super::tree::Item;
@@ -80,9 +80,18 @@ impl<'a> Scope<'a> {
     pub(super) fn describe(&self, control: &mut Control) {
         let Some(kind) = self.kind_of(control).filter(|_| control.dialect.is_c_family()) else { return };
         let words = || kind.trim_start_matches("std::").split_whitespace();
+        // A template's type may be any of those.
+        let is_parameter = |word: &str| {
+            let mut lists = ancestors(self.function).filter(|own| own.kind() == "template_declaration");
+            let has = |list: Node| control.dialect.mentions(self.source.of(list), word);
+            !SIGNED.contains(&word)
+                && !is_unsigned(word)
+                && lists.any(|own| own.child_by_field_name("parameters").is_some_and(has))
+        };
         control.is_signed = words().all(|word| SIGNED.contains(&word));
         if words().any(|word| NARROW.contains(&word) || ["float", "double"].contains(&word))
             || kind.ends_with('*')
+            || words().any(is_parameter)
         {
             control.bounds = None;
         }

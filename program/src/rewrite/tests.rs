@@ -475,3 +475,52 @@ fn what_is_not_plain_is_declined_with_its_reason() {
         );
     }
 }
+
+#[test]
+fn a_division_is_not_made_for_an_empty_loop() {
+    check(
+        "a.c",
+        &recipe(&[&[(2, "c"), (3, "t")]], &[swap()]),
+        "
+ void f(int all, int n, float *a) {
+-  for (int c = 0; c < n; c++)
+-    for (int t = 0; t < all / n; t++)
+-      a[t * n + c] = 0;
++  if (n > 0)
++    for (int t = 0; t < all / n; t++)
++      for (int c = 0; c < n; c++)
++        a[t * n + c] = 0;
+ }",
+    );
+}
+
+#[test]
+fn what_another_caller_or_build_would_break_is_declined() {
+    let nest = |steps: &[Step]| recipe(&[&[(2, "j"), (3, "i")]], steps);
+    let (swapped, tiled) = (nest(&[swap()]), nest(&[Step::Tile { lengths: vec![(0, 16), (1, 16)] }]));
+    let file = |head: &str, kind: &str, start: &str, more: &str| {
+        let outer = format!("{head}(int n, int k, float *a) {{\nfor ({kind} j = 3; j < n; j++)");
+        format!("{outer}\nfor ({kind} i = {start}; i < n; i++) {{\na[i * n + j] = 0;\n{more}\n}}\n}}\n")
+    };
+    let shared = "int i, j; int last(void) { return j; } void f";
+    for (recipe, text, reason) in [
+        (&swapped, file("void f", "size_t", "j + k", ""), "`k` may be negative"),
+        (&swapped, file("void f", "int", "0", "#ifdef A\na[i] += 1;\n#endif"), "line 6 stands under"),
+        (&swapped, file(shared, "", "0", ""), "leave in `j`"),
+        (&tiled, file("template <class I> void f", "I", "0", ""), "a wide integer"),
+    ] {
+        declines("a.cpp", recipe, &text, reason);
+    }
+    for text in [
+        file("void f", "int", "j + k", "#ifdef A\nassert(i <= n);\n#endif"),
+        file(shared, "int", "0", ""),
+        file("int i, j; void g(int *a) { for (j = 0; j < 9; j++) a[j] = 0; } void f", "", "0", ""),
+    ] {
+        rewrite("a.cpp", &text, Extent::Whole, &swapped).unwrap();
+    }
+    let text =
+        "subroutine f(n, a, x)\nreal :: a(n, n), x(n)\ng(y) = y * s\ndo j = 1, n\ns = x(j)\ndo i = 1, n
+a(j, i) = g(a(j, i))\nend do\nend do\nend\n";
+    let expanded = recipe(&[&[(4, "j"), (6, "i")]], &[Step::Expand("s".into()), swap()]);
+    declines("a.f90", &expanded, text, "the statement function `g` may use `s`");
+}

@@ -36,6 +36,15 @@ pub(super) fn is_directive(line: &str) -> bool {
     }
 }
 
+/// The word after the `#` of a preprocessor's line.
+pub(super) fn command(line: &str) -> Option<&str> {
+    line.trim_ascii_start()
+        .strip_prefix('#')?
+        .trim_ascii_start()
+        .split(|own: char| !own.is_ascii_alphabetic())
+        .next()
+}
+
 impl Dialect {
     pub(super) fn is_fortran(self) -> bool {
         self.language == Language::Fortran

@@ -7,7 +7,7 @@ use egui::{Color32, FontId, Galley, Painter, Ui};
 use egui_extras::syntax_highlighting::{CodeTheme, TokenType, highlight};
 
 use super::theme;
-use crate::units::{printable, shortened};
+use crate::units::{printable, short_label};
 
 /// Cut in the middle to fit `width`, since a name's end often holds its line number.
 pub(super) fn fitted(
@@ -22,7 +22,7 @@ pub(super) fn fitted(
         return whole;
     }
     let fitting = (text.chars().count() as f32 * width / whole.size().x) as usize;
-    let mut job = LayoutJob::simple_singleline(shortened(&text, fitting.max(4)), font, colour);
+    let mut job = LayoutJob::simple_singleline(short_label(&text, fitting.max(4)), font, colour);
     job.wrap = TextWrapping::truncate_at_width(width + 6.0);
     painter.layout_job(job)
 }

@@ -138,8 +138,11 @@ pub(super) fn actions(context: Context) -> Vec<(&'static str, String)> {
     all.map(|(section, what, why)| (section, format!("{}: {why}.", capitalised(&what)))).collect()
 }
 
+/// A count of accesses gives way to the measured times of the loops, which the summary has too.
 fn hottest(context: Context) -> Option<String> {
-    super::profile::hottest(&context.report.profile.result.as_ref()?.main)
+    let (profile, facts) = (&context.report.profile.result.as_ref()?.main, context.file.facts());
+    let is_outdone = profile.seconds.is_none() && facts.run.cache.is_some() && !facts.timing.code.is_empty();
+    super::profile::hottest(profile).filter(|_| !is_outdone)
 }
 
 fn glance(context: Context) -> Block {

@@ -1,5 +1,7 @@
 //! What the source shows of dependences that this run's input did not have.
 
+use std::collections::BTreeSet;
+
 use stridescope_program::syntax::{Span, Subscript, Use};
 
 use super::Nest;
@@ -69,6 +71,43 @@ pub(super) fn coincidence(nest: &Nest, top: &SourceLoop) -> Option<String> {
     let has_hoisted = top.fixed_elements(top).any(|each| each.name == array) || nest.statements.len() > 1;
     (!has_hoisted && all.iter().filter(|own| own.writes).all(is_alone))
         .then(|| format!("in this run `{name}` made two accesses to `{array}` the same, and another value may make them depend on the order"))
+}
+
+/// The elements of other arrays that pick the place of a store, in its subscript or through a scalar.
+fn selectors<'t>(top: &'t SourceLoop, store: &Use, subscript: &Subscript) -> Vec<(&'t Use, &'t Subscript)> {
+    let sets_index = |statement: &Span| {
+        top.uses().any(|each| {
+            each.statement == *statement
+                && each.is_scalar()
+                && each.writes()
+                && subscript.names.contains(&each.name)
+        })
+    };
+    let is_in_header =
+        |own: &Use| top.function.loops.iter().any(|each| each.span.start == own.statement.start);
+    let picks = |(own, _): &(&Use, &Subscript)| {
+        own.name != store.name
+            && (store.span.contains(&own.span.start) || sets_index(&own.statement) && !is_in_header(own))
+    };
+    elements(top).filter(picks).collect()
+}
+
+/// The arrays whose elements pick the place of a store.
+pub(super) fn index_arrays(top: &SourceLoop) -> BTreeSet<&str> {
+    let stores = elements(top).filter(|(own, _)| own.writes());
+    stores.flat_map(|(own, subscript)| selectors(top, own, subscript)).map(|(own, _)| &*own.name).collect()
+}
+
+/// A store whose place is looked up by several loops' indices. Their tables kept its places apart in this run only.
+pub(super) fn looked_up(loops: &[&SourceLoop]) -> Option<String> {
+    elements(loops[0]).filter(|(own, _)| own.writes()).find_map(|(store, subscript)| {
+        let all = selectors(loops[0], store, subscript);
+        let indices = loops.iter().filter_map(|own| own.own().variable.as_ref());
+        (indices.filter(|name| all.iter().any(|(_, own)| own.names.contains(name))).count() > 1).then(|| {
+            let (line, table) = (store.span.start.line, &all[0].0.name);
+            format!("`{table}` picks what line {line} writes, and with other values two iterations may write the same")
+        })
+    })
 }
 
 /// Code between two loops to merge that may not have run, and that shares an array with the first.

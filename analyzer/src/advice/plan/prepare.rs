@@ -182,6 +182,7 @@ fn from_source(loops: &[&SourceLoop], band: Band, sinks: bool) -> Plan {
         plan.steps.extend((!lines.is_empty()).then_some(Step::Separate { band: Some(band), side, lines }));
     }
     plan.doubts.extend(early_exit(loops).or_else(|| index_left(loops)));
+    plan.doubts.extend(other_inputs::looked_up(loops));
     let skipped = loops[1..].iter().find(|own| own.own().is_conditional);
     plan.doubts
         .extend(skipped.map(|own| {

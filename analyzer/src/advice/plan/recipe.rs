@@ -4,7 +4,7 @@ use stridescope_program::rewrite::{self, Declined, LoopAt, Recipe};
 use stridescope_program::syntax::{Role, Use};
 use stridescope_program::x86::Flow;
 
-use super::{Band, Height, Part, Plan, Step, Wording};
+use super::{Band, Height, Part, Plan, Step, Wording, other_inputs};
 use crate::advice::finding::Rewrite;
 use crate::advice::model::Reference;
 use crate::advice::occurrence::Occurrence;
@@ -200,8 +200,9 @@ impl Wording<'_> {
             hidden: implied.map(|each| each.name.clone()).collect(),
             is_parallel: self.is_parallel(band.outer),
         };
+        let offsets = other_inputs::offsets(first).into_iter().map(|(name, _)| name);
         Ok(Rewrite {
-            offsets: super::other_inputs::offsets(first).into_iter().map(|(name, _)| name.into()).collect(),
+            offsets: offsets.chain(other_inputs::index_arrays(first)).map(String::from).collect(),
             file: first.file.clone(),
             lines: first.own().span.start.line..=last.own().span.end.line,
             recipe,

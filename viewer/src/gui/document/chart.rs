@@ -7,7 +7,7 @@ use egui_plot::{
 
 use crate::document::scale::round_values;
 use crate::document::{Axis, Chart, Marks, Series};
-use crate::gui::plot::legend_ui;
+use crate::gui::plot::marked_legend_ui;
 use crate::gui::shell::{Request, Shell};
 
 const HEIGHT: f32 = 250.0;
@@ -63,11 +63,13 @@ pub(in crate::gui) fn linked_chart_ui(
     chart: &Chart,
     marked: &[usize],
 ) -> Option<usize> {
-    let (palette, mut names) = (shell.palette, Vec::new());
+    // Dashed guides are told apart from the rest, so each kind has all the colours.
+    let (palette, mut names) = (shell.palette, [Vec::new(), Vec::new()]);
     let colours: Vec<_> = (chart.series.iter())
         .map(|series| match series.marks {
             Marks::Threshold(_) => palette.muted,
             _ => {
+                let names = &mut names[usize::from(!matches!(series.marks, Marks::Guide(_)))];
                 let known = names.iter().position(|name| *name == &series.name);
                 palette.category(known.unwrap_or_else(|| {
                     names.push(&series.name);
@@ -87,8 +89,10 @@ pub(in crate::gui) fn linked_chart_ui(
             is_saved
         });
     ui.horizontal_wrapped(|ui| {
-        let named = names.iter().enumerate().filter(|(_, name)| !name.is_empty());
-        legend_ui(ui, named.map(|(index, name)| ((*name).clone(), palette.category(index))));
+        for (mark, names) in ["--", "■"].into_iter().zip(&names) {
+            let named = names.iter().enumerate().filter(|(_, name)| !name.is_empty());
+            marked_legend_ui(ui, mark, named.map(|(index, name)| ((*name).clone(), palette.category(index))));
+        }
     });
     let point = |[x, y]: [f64; 2]| [placed(&chart.x, x), placed(&chart.y, y)];
     let points = |points: &[[f64; 2]]| points.iter().copied().map(point).collect::<Vec<_>>();

@@ -211,10 +211,18 @@ pub(super) fn at_least(rect: Rect, side: f32) -> Rect {
 }
 
 pub(super) fn legend_ui(ui: &mut Ui, entries: impl IntoIterator<Item = (String, Color32)>) {
+    marked_legend_ui(ui, "■", entries);
+}
+
+pub(super) fn marked_legend_ui(
+    ui: &mut Ui,
+    mark: &str,
+    entries: impl IntoIterator<Item = (String, Color32)>,
+) {
     for (name, colour) in entries {
         let mut job = egui::text::LayoutJob::default();
-        let name = crate::units::shortened(&name, 24).replace(' ', "\u{a0}");
-        job.append("■\u{a0}", 0.0, egui::TextFormat::simple(theme::SMALL, colour));
+        let name = crate::units::short_label(&name, 24).replace(' ', "\u{a0}");
+        job.append(&format!("{mark}\u{a0}"), 0.0, egui::TextFormat::simple(theme::SMALL, colour));
         job.append(&name, 0.0, egui::TextFormat::simple(theme::SMALL, ui.visuals().text_color()));
         ui.add(egui::Label::new(job).extend().selectable(false));
     }

@@ -157,7 +157,7 @@ impl Source {
                 |listing: &Listing| listing.lines.iter().any(|line| focus.is_at(facts, listing, line));
             let first = |count: usize| (session.selection.is_none() && count > 0).then_some(0);
             self.file = tables.files.iter().position(is_own);
-            self.listing = first(tables.listings.len()).or_else(|| tables.listings.iter().position(holds));
+            self.listing = tables.listings.iter().position(holds).or(first(tables.listings.len()));
         }
         let frame = egui::Frame::new().inner_margin(egui::Margin { top: 6, ..Default::default() });
         let share = if facts.source_lines.is_empty() { 0.75 } else { 0.45 };
