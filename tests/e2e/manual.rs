@@ -176,6 +176,7 @@ fn the_tutorial_ends_in_a_proven_fix() {
     let said = printed(&mut shell(&folder, "bash", &format!("exec 2>&1\n{script}")));
     for words in [
         "1. interchange: make `station` the innermost loop",
+        " slow.c:10  ",
         "no dependence seen in this run forbids it",
         "\nsame output\n",
         "Findings: 1 fixed.",

@@ -22,7 +22,11 @@ impl Built {
 
     /// Under caches that small arrays overflow.
     fn analysis(&self, case: &str) -> Value {
-        let trace = ["trace", "--cache", "L1=4K:8:64,L2=64K:8:64", "-o", DB, "--", &self.program, case];
+        self.analysis_under("L1=4K:8:64,L2=64K:8:64", case)
+    }
+
+    fn analysis_under(&self, cache: &str, case: &str) -> Value {
+        let trace = ["trace", "--cache", cache, "-o", DB, "--", &self.program, case];
         succeed(&mut self.folder.stridescope(&trace));
         self.folder.json("analyze", &[])
     }
@@ -107,12 +111,18 @@ fn the_loops_around_a_walk_are_swapped_by_a_sample_of_its_addresses() {
 
 #[test]
 fn reuse_that_no_plan_reaches_is_given_its_loop_its_arrays_and_its_distance() {
-    let top = Built::new(SHAPES, &["-pthread"]).top(SHAPES, "FRONTS", "reuse", "unknown");
+    let built = Built::new(SHAPES, &["-pthread"]);
+    let top = built.top(SHAPES, "FRONTS", "reuse", "unknown");
     // Between two uses of a row lie 100 fronts of 6 channels, each with 1 KiB.
     let said = top["details"][0].as_str().unwrap();
     assert!(
         said.starts_with("`front` fetches ") && said.ends_with("after 0.5 to 1 MiB of other data"),
         "{said}"
+    );
+    // A second level whose size lies between two points of the curve.
+    let between = built.analysis_under("L1=4K:8:64,L2=576K:9:64", "FRONTS");
+    assert!(
+        list(&between, "findings").iter().chain(list(&between, "notes")).any(|own| own["kind"] == "reuse")
     );
 }
 

@@ -132,7 +132,7 @@ fn finding(program: &Program, nest: &Nest, replayed: &[&Experiment], run_cycles:
     let (facts, code, levels) = (program.facts, nest.code, program.cache.levels());
     let (sizes, last) = (facts.curve_sizes_bytes(), levels.len() - 1);
     // A real third level is shared, and no place to count on.
-    let now = sizes.iter().position(|size| *size >= levels[last.min(1)].size_bytes)?;
+    let now = sizes.iter().rposition(|size| *size <= levels[last.min(1)].size_bytes)?;
     // A lookup that jumps about has no loop that brings it back.
     let swept = || {
         nest.sites
