@@ -180,6 +180,11 @@ pub fn text(report: &Report, delivery: &Delivery) -> String {
         {
             "No patch: no change could be tried.\n".into()
         }
+        _ if report.patch.files.is_empty()
+            && report.attempts.iter().all(|own| own.status != Status::Slower) =>
+        {
+            "No patch: no change could be built and run with the same results.\n".into()
+        }
         _ if report.patch.files.is_empty() => "No patch: no change was measured to gain.\n".into(),
         None => format!("Wrote {path}: {gain}.\nApply it with {command}.\n"),
         Some(Ok(())) => {

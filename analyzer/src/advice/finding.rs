@@ -152,8 +152,8 @@ pub struct Rewrite {
     /// Of the loops to edit.
     pub lines: RangeInclusive<u32>,
     pub recipe: Recipe,
-    /// The variables whose values say where a store goes, or how far another access lies from it.
-    pub offsets: Vec<String>,
+    /// The variables whose values pick the elements of a written array. Other values may make two of those one.
+    pub subscript_inputs: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

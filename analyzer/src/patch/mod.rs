@@ -70,9 +70,17 @@ pub fn assumptions(finding: &Finding) -> String {
     } else {
         "rounding does not change"
     };
-    let offsets = finding.rewrite.iter().flat_map(|own| &own.offsets);
-    let offsets: String = offsets.map(|name| format!("; no other value of `{name}` was checked")).collect();
-    format!("{}{arrays}{offsets}; {rounding}", doubt.unwrap_or_default())
+    let inputs = Vec::from_iter(
+        finding.rewrite.iter().flat_map(|own| &own.subscript_inputs).map(|own| format!("`{own}`")),
+    );
+    let inputs = match inputs.is_empty() {
+        true => String::new(),
+        false => format!(
+            ", and that no value of {} makes two elements one that were apart in this run",
+            inputs.join(" or ")
+        ),
+    };
+    format!("{}{arrays}{inputs}; {rounding}", doubt.unwrap_or_default())
 }
 
 impl Patch {

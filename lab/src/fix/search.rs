@@ -95,6 +95,19 @@ impl Search<'_> {
         }
     }
 
+    /// An array that an earlier change has made overlaps nothing.
+    fn forget_new_arrays(&self, finding: &mut Finding) {
+        let name = finding.rewrite.as_ref().ok().and_then(|own| self.name_of(&own.file).ok());
+        let Some(original) = name.and_then(|own| self.bench.workspace.original(&own).ok()) else { return };
+        let text = String::from_utf8_lossy(&original).to_lowercase();
+        let is_new =
+            |own: &str| own.starts_with('`') && !text.contains(&own.trim_matches('`').to_lowercase());
+        finding.distinct_arrays.retain(|own| !is_new(own) || own.contains(['.', '%', '>']));
+        if finding.distinct_arrays.len() < 2 {
+            finding.distinct_arrays.clear();
+        }
+    }
+
     /// Nothing for a change that has come up before, or that must wait for the next trace.
     fn prepare<'f>(&mut self, finding: &'f Finding, traced: &Patch) -> Option<Result<Trial<'f>, Attempt>> {
         let place =
@@ -313,7 +326,8 @@ impl Search<'_> {
     pub(super) fn run(&mut self) -> Result<(), Stop> {
         for round in 1.. {
             let (file, traced) = (self.trace(round)?, self.report.patch.clone());
-            let (advice, mut has_gained) = (candidates(file.facts()), false);
+            let (mut advice, mut has_gained) = (candidates(file.facts()), false);
+            advice.candidates.iter_mut().filter(|_| round > 1).for_each(|own| self.forget_new_arrays(own));
             let blocked =
                 advice.findings.iter().filter(|own| own.legality == Legality::Blocked && round == 1);
             for finding in blocked {

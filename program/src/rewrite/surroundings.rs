@@ -61,7 +61,12 @@ fn without(source: &Source, declaration: Node, is_unused: impl Fn(&Node) -> bool
     let is_alone = source.text[start..end].trim_ascii() == source.of(declaration);
     match kept.len() {
         count if count == all.len() || source.of(declaration).contains('\n') => None,
-        0 => is_alone.then(|| (start - 1..end, String::new())),
+        0 if is_alone => Some((start - 1..end, String::new())),
+        0 => {
+            let before = source.text[start..whole.start].trim_ascii_end();
+            let is_second = source.dialect.is_c_family() && before.ends_with(';');
+            is_second.then(|| (start + before.len()..whole.end, String::new()))
+        }
         _ => Some((source.range(all[0]).start..source.range(all[all.len() - 1]).end, kept.join(", "))),
     }
 }
@@ -74,7 +79,13 @@ pub(super) fn edits(scope: &Scope, new: &str) -> Vec<Edit> {
         let has_value =
             declarator.child_by_field_name("value").is_some_and(|own| own.kind() != "number_literal");
         name_in(*declarator).map(|own| source.key(own)).is_some_and(|key| {
-            scope.needs.unused.contains(&key) && !has_value && source.dialect.places(text, &key).len() == 1
+            // To Fortran's tokens, a directive is a comment.
+            let is_in_directive =
+                |line: &str| line.contains('$') && source.dialect.mentions(&line.replace('!', " "), &key);
+            scope.needs.unused.contains(&key)
+                && !has_value
+                && !text.lines().any(is_in_directive)
+                && source.dialect.places(text, &key).len() == 1
         })
     };
     let all = scope.needs.unused.iter().filter_map(|name| scope.declared(name)).map(|own| own.declaration);

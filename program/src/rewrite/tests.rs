@@ -524,3 +524,16 @@ a(j, i) = g(a(j, i))\nend do\nend do\nend\n";
     let expanded = recipe(&[&[(4, "j"), (6, "i")]], &[Step::Expand("s".into()), swap()]);
     declines("a.f90", &expanded, text, "the statement function `g` may use `s`");
 }
+
+#[test]
+fn a_declaration_goes_with_its_last_use_unless_a_directive_names_it() {
+    let own = recipe(&[&[(4, "j"), (6, "i")]], &[Step::Expand("s".into()), swap()]);
+    let made = |path: &str, text: &str| rewrite(path, text, Extent::Whole, &own).unwrap();
+    let fortran =
+        "subroutine f(n, a)\nreal :: a(n, n), s\n!$omp parallel do private(i, s)\ndo j = 1, n\ns = 0
+do i = 1, n\ns = s + a(j, i)\nend do\na(j, 1) = s\nend do\nend\n";
+    assert!(made("a.f90", fortran).contains("real :: a(n, n), s\n"));
+    let c = "void f(int n, float **a) {\nint i, j; float s;\n\nfor (j = 0; j < n; j++) {\ns = 0;
+for (i = 0; i < n; i++) s += a[i][j];\na[0][j] = s;\n}\n}\n";
+    assert!(made("a.c", c).contains("\nint i, j;\n"));
+}

@@ -39,11 +39,16 @@ pub(super) fn never_run(occurrence: &Occurrence, top: &SourceLoop) -> Option<Str
 }
 
 /// The scalars whose values say how far an access lies from a store to the same array, each with that array.
-pub(super) fn offsets(top: &SourceLoop) -> Vec<(&str, &str)> {
+fn offsets(top: &SourceLoop) -> Vec<(&str, &str)> {
     let is_fixed = |name: &&String| {
         let is_index = top.function.loops.iter().any(|own| own.variable.as_ref() == Some(name));
         let is_macro = name.chars().all(|own| !own.is_lowercase());
-        !is_index && !is_macro && !top.changes(name) && !elements(top).any(|(own, _)| own.name == **name)
+        let is_scalar = top.uses().any(|own| own.name == **name && own.is_scalar());
+        is_scalar
+            && !is_index
+            && !is_macro
+            && !top.changes(name)
+            && !elements(top).any(|(own, _)| own.name == **name)
     };
     let mut all = Vec::new();
     for (store, written) in elements(top).filter(|(own, _)| own.writes()) {
@@ -73,35 +78,54 @@ pub(super) fn coincidence(nest: &Nest, top: &SourceLoop) -> Option<String> {
         .then(|| format!("in this run `{name}` made two accesses to `{array}` the same, and another value may make them depend on the order"))
 }
 
-/// The elements of other arrays that pick the place of a store, in its subscript or through a scalar.
-fn selectors<'t>(top: &'t SourceLoop, store: &Use, subscript: &Subscript) -> Vec<(&'t Use, &'t Subscript)> {
-    let sets_index = |statement: &Span| {
-        top.uses().any(|each| {
-            each.statement == *statement
-                && each.is_scalar()
-                && each.writes()
-                && subscript.names.contains(&each.name)
-        })
+/// What picks an element's place: the uses in its subscript, and in the statements that set the scalars there.
+fn selectors<'t>(top: &'t SourceLoop, element: &Use, subscript: &Subscript) -> Vec<&'t Use> {
+    let is_header = |own: &Span| top.function.loops.iter().any(|each| each.span.start == own.start);
+    let sets_index = |each: &&Use| each.is_scalar() && each.writes() && subscript.names.contains(&each.name);
+    let mut statements = Vec::from_iter(top.uses().filter(sets_index).map(|each| &each.statement));
+    // In `out[k++] = x` the value does not pick the place.
+    statements.retain(|own| {
+        !is_header(own) && !elements(top).any(|(each, _)| each.writes() && each.statement == **own)
+    });
+    let picks = |own: &&Use| {
+        own.name != element.name
+            && (element.span.contains(&own.span.start) || statements.contains(&&own.statement))
     };
-    let is_in_header =
-        |own: &Use| top.function.loops.iter().any(|each| each.span.start == own.statement.start);
-    let picks = |(own, _): &(&Use, &Subscript)| {
-        own.name != store.name
-            && (store.span.contains(&own.span.start) || sets_index(&own.statement) && !is_in_header(own))
-    };
-    elements(top).filter(picks).collect()
+    top.uses().filter(picks).collect()
 }
 
-/// The arrays whose elements pick the place of a store.
-pub(super) fn index_arrays(top: &SourceLoop) -> BTreeSet<&str> {
-    let stores = elements(top).filter(|(own, _)| own.writes());
-    stores.flat_map(|(own, subscript)| selectors(top, own, subscript)).map(|(own, _)| &*own.name).collect()
+/// The values that the loops are given, and that pick elements of an array which one of them writes. A loop's own bound,
+/// as the length of a row, keeps the rows apart whatever it is.
+pub(super) fn subscript_inputs<'t>(tops: &[&'t SourceLoop]) -> BTreeSet<&'t str> {
+    let all = || tops.iter().flat_map(|top| elements(top).map(move |own| (*top, own)));
+    let written =
+        BTreeSet::from_iter(all().filter(|(_, (own, _))| own.writes()).map(|(_, (own, _))| &own.name));
+    let is_given = |top: &SourceLoop, own: &Use| {
+        let is_in_header = |each: &Use| {
+            top.function
+                .loops
+                .iter()
+                .any(|other| (other.span.start..other.body_start).contains(&each.span.start))
+        };
+        let is_bound = top.function.uses.iter().any(|each| each.name == own.name && is_in_header(each));
+        let is_macro = own.name.chars().all(|own| !own.is_lowercase());
+        own.subscript.is_some() || own.is_scalar() && !is_bound && !is_macro && !top.changes(&own.name)
+    };
+    let inputs =
+        all().filter(|(_, (own, _))| written.contains(&own.name)).flat_map(|(top, (own, subscript))| {
+            selectors(top, own, subscript).into_iter().filter(move |each| is_given(top, each))
+        });
+    inputs
+        .map(|own| &*own.name)
+        .chain(tops.iter().flat_map(|top| offsets(top)).map(|(name, _)| name))
+        .collect()
 }
 
 /// A store whose place is looked up by several loops' indices. Their tables kept its places apart in this run only.
 pub(super) fn looked_up(loops: &[&SourceLoop]) -> Option<String> {
     elements(loops[0]).filter(|(own, _)| own.writes()).find_map(|(store, subscript)| {
-        let all = selectors(loops[0], store, subscript);
+        let all = selectors(loops[0], store, subscript).into_iter();
+        let all = Vec::from_iter(all.filter_map(|own| Some((own, own.subscript.as_ref()?))));
         let indices = loops.iter().filter_map(|own| own.own().variable.as_ref());
         (indices.filter(|name| all.iter().any(|(_, own)| own.names.contains(name))).count() > 1).then(|| {
             let (line, table) = (store.span.start.line, &all[0].0.name);

@@ -200,9 +200,9 @@ impl Wording<'_> {
             hidden: implied.map(|each| each.name.clone()).collect(),
             is_parallel: self.is_parallel(band.outer),
         };
-        let offsets = other_inputs::offsets(first).into_iter().map(|(name, _)| name);
+        let inputs = other_inputs::subscript_inputs(&Vec::from_iter(nests.iter().map(|own| own[0])));
         Ok(Rewrite {
-            offsets: offsets.chain(other_inputs::index_arrays(first)).map(String::from).collect(),
+            subscript_inputs: inputs.into_iter().map(String::from).collect(),
             file: first.file.clone(),
             lines: first.own().span.start.line..=last.own().span.end.line,
             recipe,

@@ -20,7 +20,7 @@ use crate::place::place_of;
 /// Of a nest's misses in the last level, the share that a larger cache must catch.
 const MIN_CAUGHT_SHARE: f64 = 0.6;
 /// Of the run's time, for those misses.
-const MIN_SHARE: f64 = 0.05;
+const MIN_SHARE: f64 = 0.02;
 /// With fewer, the curve is noise.
 const MIN_SAMPLES: u64 = 200;
 /// Tiling reaches this many loops.
