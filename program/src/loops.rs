@@ -13,11 +13,13 @@ use crate::x86::{Flow, Instruction};
 /// Bounds the work on machine-made functions.
 pub const MAX_FUNCTION_BYTES: u64 = 1 << 17;
 const MAX_NESTING: usize = 16;
+/// A loop with more is no rotated one.
+const MAX_ROTATED_EXITS: usize = 4;
 
 /// A strongly connected part of the control-flow graph.
 #[derive(Debug, Clone, Copy)]
 pub struct Loop {
-    /// Where control enters it.
+    /// Where an iteration starts. The first may start elsewhere, if there are several ways in.
     pub header_address: u64,
     pub parent: Option<usize>,
 }
@@ -37,6 +39,50 @@ struct Branch {
     flow: Flow,
     target: Option<u64>,
     next: u64,
+}
+
+/// By block. The sets of blocks that its methods take and give are sorted.
+struct Edges {
+    successors: Vec<Vec<usize>>,
+    predecessors: Vec<Vec<usize>>,
+}
+
+impl Edges {
+    /// The strongly connected components among some blocks, in the order in which they can run.
+    fn cycles(&self, blocks: &[usize]) -> Vec<Vec<usize>> {
+        let mut graph = DiGraph::<usize, ()>::with_capacity(blocks.len(), 2 * blocks.len());
+        blocks.iter().for_each(|block| _ = graph.add_node(*block));
+        for (to, block) in blocks.iter().enumerate() {
+            for from in self.predecessors[*block].iter().filter_map(|from| blocks.binary_search(from).ok()) {
+                graph.add_edge(NodeIndex::new(from), NodeIndex::new(to), ());
+            }
+        }
+        let all = kosaraju_scc(&graph).into_iter().rev();
+        let cycles = all.filter(|own| own.len() > 1 || graph.contains_edge(own[0], own[0]));
+        let mut cycles =
+            Vec::from_iter(cycles.map(|own| Vec::from_iter(own.into_iter().map(|node| graph[node]))));
+        cycles.iter_mut().for_each(|own| own.sort_unstable());
+        cycles
+    }
+
+    /// A loop's first entry. But gcc copies the test that skips an inner loop ahead of the outer one, which then has
+    /// two entries, and a way round each. Its iterations start after the test for its exit.
+    fn header(&self, members: &[usize]) -> usize {
+        let is_outside = |block: &usize| members.binary_search(block).is_err();
+        let with =
+            |is: &dyn Fn(usize) -> bool| Vec::from_iter(members.iter().copied().filter(|own| is(*own)));
+        let entries = with(&|own| own == 0 || self.predecessors[own].iter().any(is_outside));
+        let exits = with(&|own| self.successors[own].iter().any(is_outside));
+        let first = *entries.first().unwrap_or(&members[0]);
+        if entries.len() < 2 || exits.len() > MAX_ROTATED_EXITS {
+            return first;
+        }
+        let is_on_every_round = |header: &usize| {
+            self.cycles(&with(&|own| own != *header)).iter().flatten().all(|own| !exits.contains(own))
+        };
+        let after_exits = exits.iter().flat_map(|own| &self.successors[*own]).filter(|own| !is_outside(own));
+        [first].into_iter().chain(after_exits.copied()).find(is_on_every_round).unwrap_or(first)
+    }
 }
 
 impl Loops {
@@ -122,44 +168,21 @@ impl Loops {
         }
         let blocks = starts.iter().chain([&u64::MAX]).map(|start| (*start, None)).collect();
         let mut found = Self { blocks, ..Self::default() };
-        found.find_within(&(0..successors.len()).collect::<Vec<_>>(), None, &predecessors, 0);
+        let all = Vec::from_iter(0..successors.len());
+        found.find_within(&all, None, &Edges { successors, predecessors }, 0);
         found.spinning = pauses.into_iter().filter_map(|pause| found.innermost_at(pause)).collect();
         found.spinning.retain(|index| found.loops.iter().all(|other| other.parent != Some(*index)));
         found
     }
 
     /// Finds the loops among `blocks`, which are sorted and no longer hold their parent's header.
-    fn find_within(
-        &mut self,
-        blocks: &[usize],
-        parent: Option<usize>,
-        predecessors: &[Vec<usize>],
-        depth: usize,
-    ) {
-        let mut graph = DiGraph::<usize, ()>::with_capacity(blocks.len(), 2 * blocks.len());
-        blocks.iter().for_each(|block| _ = graph.add_node(*block));
-        for (to, block) in blocks.iter().enumerate() {
-            for from in predecessors[*block].iter().filter_map(|from| blocks.binary_search(from).ok()) {
-                graph.add_edge(NodeIndex::new(from), NodeIndex::new(to), ());
-            }
-        }
-        // Reversed, the components come in the order in which they can run.
-        for component in kosaraju_scc(&graph).into_iter().rev() {
-            if depth == MAX_NESTING
-                || component.len() == 1 && !graph.contains_edge(component[0], component[0])
-            {
-                continue;
-            }
-            let mut members: Vec<usize> = component.into_iter().map(|node| graph[node]).collect();
-            members.sort_unstable();
-            let is_entry = |block: &usize| {
-                *block == 0 || predecessors[*block].iter().any(|from| members.binary_search(from).is_err())
-            };
-            let header = members.iter().position(is_entry).unwrap_or(0);
-            let index = self.loops.len();
+    fn find_within(&mut self, blocks: &[usize], parent: Option<usize>, edges: &Edges, depth: usize) {
+        for mut members in edges.cycles(blocks).into_iter().filter(|_| depth < MAX_NESTING) {
+            let (header, index) = (edges.header(&members), self.loops.len());
             members.iter().for_each(|block| self.blocks[*block].1 = Some(index));
-            self.loops.push(Loop { header_address: self.blocks[members.remove(header)].0, parent });
-            self.find_within(&members, Some(index), predecessors, depth + 1);
+            members.retain(|block| *block != header);
+            self.loops.push(Loop { header_address: self.blocks[header].0, parent });
+            self.find_within(&members, Some(index), edges, depth + 1);
         }
     }
 
@@ -186,6 +209,14 @@ mod tests {
             [0x100, 0x104, 0x106, 0x10a].map(|at| found.innermost_at(at)),
             [None, Some(1), Some(0), None]
         );
+    }
+
+    #[test]
+    fn an_outer_loop_that_is_entered_at_its_inner_one_stays_outside() {
+        // 100: jz 10a;  102: jnz 102;  104: js 10c;  106: inc ecx;  108: jnz 102;  10a: jmp 104;  10c: ret
+        let found = loops_of(&[0x74, 8, 0x75, 0xfe, 0x78, 6, 0xff, 0xc1, 0x75, 0xf8, 0xeb, 0xf8, 0xc3]);
+        let loops = Vec::from_iter(found.loops.iter().map(|each| (each.header_address, each.parent)));
+        assert_eq!(loops, [(0x106, None), (0x102, Some(0))]);
     }
 
     #[test]
