@@ -9,7 +9,7 @@ use crate::formats::holding;
 use crate::support::{CACHE, DB, Folder, each, json_of, marked_line, succeed, text};
 
 const PHASES: &str = "tests/programs/two_phases.c";
-const ROUNDS: &str = "30000000 12\n";
+const ROUNDS: &str = "30000000 96\n";
 
 #[track_caller]
 fn loop_at<'a>(analysis: &'a Value, source: &str, mark: &str) -> &'a Value {
@@ -205,7 +205,7 @@ fn measure_joins_the_real_times_of_a_second_run() {
         "{columns} {own_clock}"
     );
     // The counts are the probe's, and the finding promises no more than its loop took.
-    assert_eq!(columns["flops"], 12 * 1100 * 1100);
+    assert_eq!(columns["flops"], 96 * 1100 * 1100);
     let finding = &analysis["findings"][0];
     assert!(
         finding["kind"] == "interchange"

@@ -122,8 +122,11 @@ fn without_a_home_of_its_own_the_probe_is_kept_in_a_private_temporary_folder() {
     };
     let cache = "tmp/stridescope-0";
     let mode = |name: &str| std::fs::metadata(folder.join(name)).unwrap().mode() & 0o777;
+    // The machine's limits are there too, if it was idle.
+    let built =
+        || Vec::from_iter(names_in(&folder, cache).into_iter().filter(|own| !own.starts_with("machine-")));
     trace(READ_ONLY, "out");
-    let [probe] = &names_in(&folder, cache)[..] else { panic!("the cache holds only the probe") };
+    let [probe] = &built()[..] else { panic!("the cache holds only the probe") };
     assert_eq!([mode(cache), mode(&format!("{cache}/{probe}"))], [0o700; 2]);
 
     std::fs::set_permissions(folder.join(cache), PermissionsExt::from_mode(0o755)).unwrap();
@@ -142,7 +145,7 @@ fn without_a_home_of_its_own_the_probe_is_kept_in_a_private_temporary_folder() {
 
     let mut with_mpi = on_disk(&folder, "umask 0", "trace --mpi --backend native ./lives");
     succeed(with_mpi.env("XDG_CACHE_HOME", folder.join("open/.cache")).env_remove("HOME"));
-    assert!(names_in(&folder, cache)[0].starts_with("mpi-") && names_in(&folder, cache).len() == 2);
+    assert!(built()[0].starts_with("mpi-") && built().len() == 2);
 }
 
 #[test]

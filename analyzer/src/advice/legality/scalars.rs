@@ -149,13 +149,10 @@ fn judge(occurrence: &Occurrence, plan: &Plan, uses: &Uses, carried: &Carried, l
             "at {} the loop keeps a value from the last iteration that meets a condition, and which one is last depends on the order",
             carried.place()
         ))),
-        // Where the source carries nothing, the compiler has begun the iteration in another place.
-        _ if needs_inner && !plan.leaves_no_result && carried.effects().any(|at| carried.is_inner(at)) => {
-            Err(blocked(format!(
-                "a value updated at {} is carried in a variable from one iteration of {name} into the next, so the results depend on the order",
-                carried.place()
-            )))
-        }
+        _ if needs_inner && carried.effects().any(|at| carried.is_inner(at)) => Err(blocked(format!(
+            "a value updated at {} is carried in a variable from one iteration of {name} into the next, so the results depend on the order",
+            carried.place()
+        ))),
         _ => Err(unknown(format!(
             "a value from {} is carried from one iteration of {name} into the next",
             carried.place()
