@@ -84,7 +84,8 @@ fn runs_that_start_together_share_one_probe_which_is_then_reused() {
         assert!(output.status.success(), "{}", text(&output.stderr));
         succeed(&mut folder.stridescope(&["analyze", &name]));
     }
-    assert_eq!(std::fs::read_dir(folder.join("cache/stridescope")).unwrap().count(), 1);
+    let cached = crate::leftovers::names_in(&folder, "cache/stridescope");
+    assert_eq!(cached.iter().filter(|own| !own.starts_with("machine-")).count(), 1);
     std::fs::remove_file(folder.join("bin/gcc")).unwrap();
     succeed(&mut trace());
 }

@@ -182,6 +182,18 @@ fn fused(body: &[Statement], steps: &[Value]) -> Option<Vec<Statement>> {
     // Without lines, the step also gives the first loop its own copy of a scalar.
     let (mut earlier, is_general) =
         (guarded(first, "0"), steps[0]["kind"] == "distribute" && steps[0]["lines"] == serde_json::json!([]));
+    // It also puts what uses that loop's results after the last.
+    let is_set = |name: &str| {
+        first
+            .body
+            .iter()
+            .any(|own| matches!(own, Statement::Line(own) if own.text.starts_with(&format!("{name} "))))
+    };
+    let uses_result = |own: &mut Statement| {
+        let Statement::Line(own) = own else { return false };
+        own.text.split_once(" = ").is_some_and(|(_, value)| is_set(value.trim_end_matches(';')))
+    };
+    let behind = Vec::from_iter(ahead.extract_if(.., |own| is_general && uses_result(own)));
     if is_general
         && ahead.iter().any(|own| matches!(own, Statement::Line(own) if own.text.starts_with("s = ")))
     {
@@ -190,7 +202,7 @@ fn fused(body: &[Statement], steps: &[Value]) -> Option<Vec<Statement>> {
     }
     earlier.extend(loops.iter().zip(&delays).skip(1).flat_map(|(own, delay)| guarded(own, delay)));
     ahead.push(counted("at", "-9", "n * n + 19", earlier));
-    between.is_empty().then(|| [&body[..start], &ahead, &body[end + 1..]].concat())
+    between.is_empty().then(|| [&body[..start], &ahead, &behind, &body[end + 1..]].concat())
 }
 
 /// The statements of the inner loop go to the loops that the step gives their stores, or else to the first.

@@ -156,11 +156,22 @@ impl Nest {
 
     fn sink(&mut self, band: Band) {
         let (body, bottom) = (self.body().clone(), self.level(band.inner));
-        for (number, _) in self.between(0, band).into_iter().filter(|(_, side)| *side == Side::Before) {
-            let own = &mut self.statements[number];
-            if own.leaf.is_some() || own.references.iter().any(|reference| reference.writes) {
+        for (mut number, _) in self.between(0, band).into_iter().filter(|(_, side)| *side == Side::Before) {
+            let own = &self.statements[number];
+            if own.leaf.is_some() || own.references.iter().all(|reference| reference.writes) {
                 continue;
             }
+            // Where stores stay behind, any of the reads may stay with them or sink, so each is in both places.
+            if own.references.iter().any(|reference| reference.writes) {
+                let read = |each: &Reference| match each.writes {
+                    true => Reference { site: each.site, is_scalar: true, ..Reference::default() },
+                    false => Reference { frequency: 0.0, sites: Vec::new(), ..each.clone() },
+                };
+                let references = own.references.iter().map(read).collect();
+                number = self.statements.len();
+                self.statements.push(Statement { references, work: Work::default(), ..own.clone() });
+            }
+            let own = &mut self.statements[number];
             let growth = body.loops[bottom].iterations as f64 / own.instances;
             (own.instances, own.run_instances) = (own.instances * growth, own.run_instances * growth);
             own.loops = body.loops[..=bottom].into();

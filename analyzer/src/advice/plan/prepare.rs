@@ -118,7 +118,8 @@ fn from_source(loops: &[&SourceLoop], band: Band, sinks: bool) -> Plan {
         scalars::changed(top).into_iter().map(|name| (name, scalars::need(top, &sections, name))).collect();
     let is_mended = |needs: &[(&str, Need)], section: &Section, each: &Use| {
         let mut written = section.uses.iter().filter(|other| {
-            other.statement == each.statement && (other.writes() || other.role == Role::Call)
+            other.statement == each.statement
+                && (other.writes() || matches!(other.role, Role::Call | Role::Jump))
         });
         written.all(|other| {
             other.is_scalar()
