@@ -166,7 +166,7 @@ fn generated_loops_keep_their_results_under_every_cleared_plan() {
 /// Each of these holds a kernel that is hard to judge, or to follow.
 #[test]
 fn generated_loops_that_are_rare_keep_their_results() {
-    for batch in [364, 705, 865, 949, 1335, 4004, 6364, 6489, 7583].map(|kernel| kernel / BATCH) {
+    for batch in [364, 705, 865, 949, 1335, 4004, 6364, 6489, 7583, 9852].map(|kernel| kernel / BATCH) {
         let outcome = Outcome::of(batch..batch + 1);
         assert!(outcome.faults.is_empty() && outcome.cleared_plans > 0, "{:#?}", outcome.faults);
     }

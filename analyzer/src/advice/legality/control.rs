@@ -71,8 +71,20 @@ pub(super) fn is_counted(occurrence: &Occurrence, plan: &Plan) -> Proved {
         let skips = |own: &usize| {
             !code.is_in(at, *own) && effect.controlled.iter().any(|other| code.is_in(*other, *own))
         };
+        // In `if (x[i] == 5 && i > k) break`, the exit's own test shows no data. A compiler's copies of one test are alike.
+        let picks_exit = |own: &usize| {
+            let is_exit = |other: &&usize| {
+                code.is_in(**other, *own)
+                    && code.successors(**other).any(|to| !code.is_in(to, *own) && !code.leads_to_failure(to))
+            };
+            let tests =
+                effect.controlled.iter().filter(is_exit).filter_map(|other| graph.effects[other].condition);
+            let tests = Vec::from_iter(tests.map(|own| graph.values[own].polynomial.split_constant().0));
+            code.is_in(at, *own) && tests.array_windows().any(|[a, b]| a != b)
+        };
+        let is_unwritten = || occurrence.written(top).is_none();
         let what = match graph.depends_on_data_but_for(test, &constants) {
-            true if edited.iter().any(leaves) => {
+            true if edited.iter().any(leaves) || edited.iter().any(picks_exit) && is_unwritten() => {
                 "can be left early, or runs for a count that depends on the data"
             }
             true if edited.iter().any(skips) => "skips its inner loop, depending on the data",
