@@ -63,16 +63,6 @@ pub(crate) fn short_array(name: &str, width: usize) -> String {
     fitting.map_or_else(|| shortened(&format!("{variable}{after_site}"), width), String::from)
 }
 
-/// The same for any text. A place keeps its line numbers whole: `backprop.c:323-324` becomes `bac...c:323-324`.
-pub(crate) fn short_label(text: &str, width: usize) -> String {
-    let place = text.split_once(':').filter(|(_, rest)| rest.starts_with(|own: char| own.is_ascii_digit()));
-    match place.map(|(file, rest)| (file, rest, width.saturating_sub(1 + rest.chars().count()))) {
-        Some((file, ..)) if file.contains(" (") => short_array(text, width),
-        Some((file, rest, room @ 4..)) => format!("{}:{rest}", shortened(file, room)),
-        _ => shortened(text, width),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -83,8 +73,6 @@ mod tests {
         let expected = [name, "grid->cells (polybench.c:128) +2", "grid->cells +2", "grid..s +2"];
         assert_eq!([45, 44, 31, 10].map(|width| short_array(name, width)), expected);
         assert_eq!(short_array("heap at a.c:1 via b.c:2", 20), "heap at a.c:1");
-        assert_eq!(short_label("net->weights (backprop.c:164) #2 +1", 20), "net->weights #2 +1");
-        assert_eq!(short_label("backprop.c:4366-4378", 16), "ba...c:4366-4378");
     }
 
     #[test]

@@ -7,7 +7,7 @@ use egui::{Color32, FontId, Galley, Painter, Ui};
 use egui_extras::syntax_highlighting::{CodeTheme, TokenType, highlight};
 
 use super::theme;
-use crate::units::{printable, short_label};
+use crate::units::{printable, short_array, shortened};
 
 /// Cut in the middle to fit `width`, since a name's end often holds its line number.
 pub(super) fn fitted(
@@ -58,4 +58,25 @@ pub(super) fn language_of(path: &str) -> &'static str {
 /// The font would join the two hyphens of a flag into one dash.
 pub(super) fn unjoined(text: &str) -> String {
     text.replace("--", "-\u{200c}-")
+}
+
+/// An array gives up its site first, and a place keeps its line numbers: `backprop.c:323-324` becomes `bac...c:323-324`.
+pub(super) fn short_label(text: &str, width: usize) -> String {
+    let place = text.split_once(':').filter(|(_, rest)| rest.starts_with(|own: char| own.is_ascii_digit()));
+    match place.map(|(file, rest)| (file, rest, width.saturating_sub(1 + rest.chars().count()))) {
+        Some((file, ..)) if file.contains(" (") => short_array(text, width),
+        Some((file, rest, room @ 4..)) => format!("{}:{rest}", shortened(file, room)),
+        _ => shortened(text, width),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_keeps_its_name_or_its_lines() {
+        assert_eq!(short_label("net->weights (backprop.c:164) #2 +1", 20), "net->weights #2 +1");
+        assert_eq!(short_label("backprop.c:4366-4378", 16), "ba...c:4366-4378");
+    }
 }

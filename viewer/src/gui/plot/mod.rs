@@ -221,7 +221,7 @@ pub(super) fn marked_legend_ui(
 ) {
     for (name, colour) in entries {
         let mut job = egui::text::LayoutJob::default();
-        let name = crate::units::short_label(&name, 24).replace(' ', "\u{a0}");
+        let name = super::text::short_label(&name, 24).replace(' ', "\u{a0}");
         job.append(&format!("{mark}\u{a0}"), 0.0, egui::TextFormat::simple(theme::SMALL, colour));
         job.append(&name, 0.0, egui::TextFormat::simple(theme::SMALL, ui.visuals().text_color()));
         ui.add(egui::Label::new(job).extend().selectable(false));
