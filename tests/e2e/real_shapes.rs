@@ -127,6 +127,12 @@ fn reuse_that_no_plan_reaches_is_given_its_loop_its_arrays_and_its_distance() {
 }
 
 #[test]
+fn the_copies_of_one_statement_are_padded_and_not_split() {
+    let analysis = Built::new(SHAPES, &["-pthread"]).analysis("APPENDED");
+    assert_eq!(analysis["findings"][0]["kind"], "pad", "{:#}", analysis["findings"]);
+}
+
+#[test]
 fn a_fiber_keeps_its_loops_when_it_yields_and_when_it_changes_threads() {
     let built = Built::new(SHAPES, &["-pthread"]);
     built.top(SHAPES, "FIBERS", "interchange", "unknown");

@@ -136,6 +136,21 @@ APART void fronts(long rows, long width, long channels)
         }
 }
 
+enum { FIELDS = 18 };
+
+APART void append(double *const *columns, long row)
+{
+#pragma GCC unroll 18
+    for (int field = 0; field < FIELDS; field++) columns[field][row] = row; // APPENDED
+}
+
+APART void appended(long rows)
+{
+    double *columns[FIELDS];
+    for (int field = 0; field < FIELDS; field++) columns[field] = a + field * rows;
+    for (long row = 0; row < rows; row++) append(columns, row);
+}
+
 static ucontext_t home, fibers[2];
 static int finished;
 
@@ -216,6 +231,7 @@ int main(int argc, char **argv)
     }
     CASE("LAGGED") for (int step = 0; step < 4; step++) lagged(n, a, c);
     CASE("FRONTS") fronts(n * n / 64, n / 10 + 2, n / 50);
+    CASE("APPENDED") for (int pass = 0; pass < 20; pass++) appended(n / 300 * 4096);
     CASE("FIBERS") run_fibers();
     CASE("GHOSTS") ghosts(n / 25);
     CASE("CHAINED") for (int step = 0; step < 4000; step++) decay(a, a, n / 2);

@@ -28,7 +28,7 @@ pub(super) struct Proposal {
     pub(super) causes: Vec<Cause>,
     pub(super) sketch: Option<Sketch>,
     /// Whether it changes what a function offers its callers: it turns calls that each pass over the same data into one,
-    /// gives an accessor a second length of row, or takes a field of a record apart.
+    /// gives an accessor a second length of row, or takes a field of a record or the copies of a statement apart.
     pub(super) changes_interface: bool,
 }
 

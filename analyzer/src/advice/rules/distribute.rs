@@ -4,6 +4,7 @@ use crate::advice::cost;
 use crate::advice::experiment::Experiment;
 use crate::advice::finding::Cause;
 use crate::advice::model::Reference;
+use crate::advice::occurrence::positions;
 use crate::advice::plan::{Part, Step, prepare};
 use crate::advice::proposal::Proposal;
 use crate::advice::sketch::Sketch;
@@ -101,6 +102,14 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
     plan.doubts.extend(splits_expression.then(|| {
         "one expression has to be computed in steps, which suits a sum but not every formula".into()
     }));
+    let places = |own: &Assignment| {
+        positions(experiment.facts(), own.references.iter().copied().filter(|each| each.writes))
+    };
+    let splits_copies =
+        !splits_expression && loops.array_windows().any(|[a, b]| !places(a).is_disjoint(&places(b)));
+    plan.doubts.extend(splits_copies.then(|| {
+        "the stores are copies of one statement, so the short loop or the calls around it must be split too".into()
+    }));
     let worst_access = hot_loop.worst(body.streams())?;
     let own = Proposal::new(experiment, vec![plan], worst_access);
     let for_pages =
@@ -109,6 +118,7 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
         symptom: format!("one of {streams} streams that evict each other"),
         causes: [Cause::Conflict].into_iter().chain(for_pages).collect(),
         sketch: Some(Sketch::of_distribution(loops.len())),
+        changes_interface: splits_copies,
         ..own
     })
 }
