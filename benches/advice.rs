@@ -22,6 +22,17 @@ const REPEATS: usize = 7;
 /// Their twins are no fix, or a small one.
 const UNTIMED_KINDS: [&str; 5] = ["trap", "clean", "hoist", "unswitch", "unroll"];
 
+/// Silence is right where the twin gains less on this machine.
+const MIN_GAIN: f64 = 1.2;
+
+/// With this machine's own caches and prices, as a user gets it.
+fn traced(folder: &Folder, arguments: &[&str]) -> serde_json::Value {
+    succeed(folder.stridescope(&["trace"]).args(arguments));
+    let analysis = folder.json("analyze", &[]);
+    assert!(analysis["machine"]["prices"].is_object(), "the machine is too busy to measure; run this alone");
+    analysis
+}
+
 /// The twins take turns, and each one's best time counts.
 fn measured_gain(case: &Case, folder: &Folder, program: &str) -> f64 {
     let seconds = |mode: &str| {
@@ -56,6 +67,7 @@ fn score_build(family: &str, level: &str) {
 }
 
 fn score(cases: &[Case]) {
+    succeed(&mut Folder::new().stridescope(&["doctor"]));
     println!(
         "| Program | Advice | Predicted gain | Measured gain | Within 1.5x | L1 misses | L2 misses |\n|---|---|--:|--:|---|--:|--:|"
     );
@@ -63,24 +75,30 @@ fn score(cases: &[Case]) {
     for case in cases {
         let folder = Folder::new();
         let program = case.build(&folder, None, &[]);
-        let analysis = case.analyze(&folder, &program);
+        let analysis = traced(&folder, &["--", &program, "before", &case.size]);
         let started = Instant::now();
         folder.json("analyze", &[]);
         slowest = slowest.max(started.elapsed().as_secs_f64());
         let fault = case.fault(&analysis);
-        // Silence on a mirage loses a real gain on some machines.
-        right += usize::from(fault.is_none() && case.kind != "mirage");
         if UNTIMED_KINDS.contains(&case.kind.as_str()) && fault.is_none() {
+            right += 1;
             continue;
         }
         let (top, measured) = (top_finding(&analysis), measured_gain(case, &folder, &program));
+        let fault = fault.filter(|_| top.is_some() || measured >= MIN_GAIN);
+        right += usize::from(fault.is_none());
         let advice =
             fault.unwrap_or_else(|| top.and_then(|top| top["kind"].as_str()).unwrap_or("none").into());
         let predicted = top.and_then(|top| top["predicted_speedup"].as_f64()).unwrap_or(1.0);
         let is_close = (1.0 / 1.5..=1.5).contains(&(predicted / measured));
         (close, timed) = (close + usize::from(is_close), timed + 1);
         let ratios = top.map(|top| {
-            miss_ratios(top, top, &case.analyze_twin(&folder, &program)).map(|ratio| format!("{ratio:.2}"))
+            miss_ratios(
+                top,
+                top,
+                &traced(&folder, &["--function", "*after*", "--", &program, "after", &case.size]),
+            )
+            .map(|ratio| format!("{ratio:.2}"))
         });
         let (misses, verdict) = (
             ratios.map_or("- | -".into(), |ratios| ratios.join(" | ")),

@@ -13,8 +13,11 @@ pub fn limits(load: Option<&Load>, show: &mut dyn FnMut(Progress)) -> Option<Mac
     machine::known().or_else(|| machine::measure(&std::env::current_exe().ok()?, load?, announce))
 }
 
-/// The trace is whole without them, so nothing here fails it.
-pub fn add_limits(trace: &Path, load: Option<&Load>, show: &mut dyn FnMut(Progress)) {
+/// The trace is whole without them, so nothing here fails it. The prices hold only for this machine's own caches.
+pub fn add_limits(trace: &Path, has_own_caches: bool, load: Option<&Load>, show: &mut dyn FnMut(Progress)) {
     let _until_stored = Interruption::catch();
-    _ = limits(load, show).map(|machine| stridescope_store::add_machine(trace, &machine));
+    if let Some(mut machine) = limits(load, show) {
+        machine.prices.take_if(|_| !has_own_caches);
+        _ = stridescope_store::add_machine(trace, &machine);
+    }
 }

@@ -92,7 +92,7 @@ pub fn run(
     };
     let load = Load::from_now();
     let traced = stridescope_tracer::trace(&options, &mut show)?;
-    crate::machine::add_limits(&path, traced.is_over.then_some(&load), &mut show);
+    crate::machine::add_limits(&path, options.cache.is_none(), traced.is_over.then_some(&load), &mut show);
     drop(line);
     crate::complain(&report(&TraceFile::open(&path)?)?);
     Ok(traced.exit_code)

@@ -59,27 +59,35 @@ impl Family {
         self.living().is_empty()
     }
 
+    /// Repeats until no new process turns up, since one may have forked after it was listed.
+    fn reach_all(&mut self, signal: Signal, is_spared: impl Fn(&Stat) -> bool) -> Vec<Pid> {
+        let mut reached = Vec::new();
+        loop {
+            let living = self.living().into_iter().filter(|stat| !is_spared(stat));
+            let found = living.map(|stat| Pid::from_raw(stat.pid)).filter(|pid| !reached.contains(pid));
+            let found = Vec::from_iter(found);
+            if found.is_empty() {
+                return reached;
+            }
+            found.iter().for_each(|pid| _ = kill(*pid, signal));
+            reached.extend(found);
+        }
+    }
+
+    /// All stand still meanwhile, so that a child that is just starting gets it, and none that a handler starts.
     pub fn signal(&mut self, signal: Signal) {
-        self.living().iter().for_each(|stat| _ = kill(Pid::from_raw(stat.pid), signal));
+        let all = self.reach_all(Signal::SIGSTOP, |_| false);
+        for signal in [signal, Signal::SIGCONT] {
+            all.iter().for_each(|pid| _ = kill(*pid, signal));
+        }
     }
 
     /// Spares perf, which has the trace still to write, and ends with the program.
     pub fn kill(&mut self) {
-        let is_perf = |stat: &Stat| {
+        self.reach_all(Signal::SIGKILL, |stat| {
             stat.ppid == Pid::this().as_raw()
                 && stat.comm.starts_with("perf")
                 && ["record", "script"].iter().any(|command| has_argument(stat, command))
-        };
-        let mut killed = Vec::new();
-        // One may have forked since it was listed.
-        loop {
-            let mut found = self.living();
-            found.retain(|stat| !killed.contains(&stat.pid) && !is_perf(stat));
-            if found.is_empty() {
-                return;
-            }
-            found.iter().for_each(|stat| _ = kill(Pid::from_raw(stat.pid), Signal::SIGKILL));
-            killed.extend(found.iter().map(|stat| stat.pid));
-        }
+        });
     }
 }

@@ -93,6 +93,16 @@ fn transposition_prefetch_and_allocation() {
 }
 
 #[test]
+fn a_shuffle_is_no_pointer_chase() {
+    let (case, folder) = (case("sparse_matvec.cpp"), Folder::new());
+    let analysis = case.analyze(&folder, &case.build(&folder, None, &[]));
+    let shuffle =
+        list(&analysis, "hot_loops").iter().find(|own| own["function"].to_string().contains("std::shuffle"));
+    assert!(shuffle.is_none_or(|own| own["bottleneck"] != "pointer chasing"), "{shuffle:#?}");
+    assert!(!analysis["notes"].to_string().contains("lay the nodes out"), "{:#}", analysis["notes"]);
+}
+
+#[test]
 fn a_finding_names_its_variable_and_the_loop_to_edit() {
     for (name, variable, lines_above) in [("rank2_update.c", "a", 2), ("seen_filter.c", "flags", 1)] {
         let (case, folder) = (case(name), Folder::new());
@@ -133,7 +143,7 @@ fn misses_that_no_replay_covers_are_named_with_the_reason() {
 
 #[test]
 fn healthy_programs_get_no_findings() {
-    for case in of_kind(&["clean", "mirage"]) {
+    for case in of_kind(&["clean"]) {
         let folder = Folder::new();
         rightly_advised(&case, &folder, &case.build(&folder, None, &[]));
     }

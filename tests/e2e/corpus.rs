@@ -94,7 +94,7 @@ impl Case {
         }) {
             return Some(format!("an illegal {} is cleared", cleared["kind"]));
         }
-        let is_healthy = ["clean", "mirage"].contains(&self.kind.as_str());
+        let is_healthy = self.kind == "clean";
         match top_finding(analysis).filter(|top| !is_among(&self.forbidden, top)) {
             _ if is_healthy && !list(analysis, "findings").is_empty() => {
                 Some("a finding on a healthy program".into())

@@ -94,6 +94,18 @@ fn the_patch_applies_keeps_the_results_and_is_all_that_is_written() {
 }
 
 #[test]
+fn output_that_does_not_depend_on_the_loops_checks_nothing() {
+    let folder = project();
+    let result = json_of(&mut fix(&folder, BUILD, &slow_while_old("./walk >/dev/null 2>&1; echo size 1500")));
+    assert_eq!(
+        json!([result["patch"], result["is_checked"], with_status(&result, "kept")[0]["is_checked"]]),
+        json!([PATCH, false, false])
+    );
+    assert!(result["notes"].to_string().contains("the same without the loops at walk.c:10"), "{result:#}");
+    assert!(!read(&folder, PATCH).contains("if (0)"));
+}
+
+#[test]
 fn cmake_builds_in_the_copy_though_its_folder_was_made_for_the_original() {
     if lacks("cmake", "cmake") {
         return;

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
+use stridescope_store::facts::{Machine, Prices};
 
 use crate::formats::holding;
 use crate::support::{CACHE, DB, Folder, each, json_of, marked_line, succeed, text};
@@ -309,6 +310,43 @@ fn with_the_limits_a_loop_has_its_share_of_them_and_the_page_a_roofline() {
         json_of(&mut folder.stridescope(&["report", DB]))["sections"]["memory"]["hot_loops"],
         analysis["hot_loops"]
     );
+}
+
+#[test]
+fn a_gain_follows_the_machine_s_prices_unless_other_caches_are_simulated() {
+    const SOURCE: &str = "samples/cases/ic_colnorm.c";
+    let folder = Folder::new();
+    let program = folder.build(SOURCE, &[]);
+    folder.trace(&[], &[&program, "before", "1500"]);
+    let typical = folder.json("analyze", &[]);
+    assert!(typical["machine"]["prices"].is_null() && typical["findings"][0]["typical_speedup"].is_null());
+    let mut machine: Machine = serde_json::from_value(add_limits(&folder)).unwrap();
+    let measured = machine.prices.clone().unwrap();
+    let [near, .., far] = measured.lines[..] else { panic!("{measured:?}") };
+    assert!(far.chased > near.chased && far.chased > far.stream, "{measured:?}");
+    let mut finding_at = |long_stride: f64| {
+        let mut prices = Prices {
+            instructions_per_cycle: 4.0,
+            add_cycles: 2.0,
+            pages: vec![(1, 0.0)],
+            ..measured.clone()
+        };
+        for own in &mut prices.lines {
+            own.each().into_iter().for_each(|cycles| *cycles = 1.0);
+            own.long_stride = long_stride;
+        }
+        machine.prices = Some(prices);
+        stridescope_store::add_machine(&folder.join(DB), &machine).unwrap();
+        folder.json("analyze", &[])["findings"][0].clone()
+    };
+    let ([cheap, dear], gain) =
+        ([2.0, 30.0].map(&mut finding_at), |own: &Value| own["predicted_speedup"].as_f64().unwrap());
+    assert!(
+        gain(&cheap) < 1.35 && gain(&dear) > 5.0 && dear["typical_speedup"].is_null(),
+        "{cheap:#} {dear:#}"
+    );
+    let ratio = cheap["typical_speedup"].as_f64().unwrap() / gain(&typical["findings"][0]);
+    assert!(cheap["kind"] == "interchange" && (0.9..1.1).contains(&ratio), "{cheap:#}");
 }
 
 #[test]

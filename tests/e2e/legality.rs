@@ -1,10 +1,12 @@
 //! No change that alters the results is cleared, and each that is comes with all its steps.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::corpus::list;
 use crate::differential::{BATCH, Outcome, PROOFS};
-use crate::support::{DB, Folder, each, marked_line, succeed, text};
+use crate::support::{DB, Folder, each, marked_line, marked_lines, succeed, text};
 
 const BUILDS: [(&str, &[&str]); 6] = [
     ("gcc", &["-O0"]),
@@ -111,6 +113,23 @@ fn a_triangle_whose_compiled_loop_keeps_an_element_in_a_register_is_cleared() {
         all[0]["steps"][0]["change"],
         "interchange `j` and `i`; rewrite their bounds so that the same iterations run"
     );
+}
+
+#[test]
+fn rotated_and_versioned_triangles_are_cleared_only_where_that_is_legal() {
+    let (folder, source) = (Folder::new(), "tests/programs/versioned_triangles.c");
+    for level in ["-O2", "-O3"] {
+        let all = advised(&folder, &folder.build(source, &[level]), "120", "interchange");
+        let lines = |is_cleared: bool| {
+            let chosen = all.iter().filter(|own| (own["legality"] == CLEARED) == is_cleared);
+            BTreeSet::from_iter(chosen.filter_map(|own| own["line"].as_u64()))
+        };
+        let marked = |mark| BTreeSet::from_iter(marked_lines(source, mark));
+        assert!(
+            lines(true) == marked("// LEGAL") && lines(false).is_superset(&marked("// ILLEGAL")),
+            "{level}: {all:#?}"
+        );
+    }
 }
 
 #[test]

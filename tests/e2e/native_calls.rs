@@ -45,7 +45,7 @@ fn a_wait_ends_on_time_while_ignored_signals_arrive() {
 
 #[test]
 fn an_ignored_signal_that_arrives_as_a_wait_begins_does_not_end_it() {
-    check(&["wait-often"], &CONDITIONS[1..2]);
+    check(&["wait-often"], &[&["threads"]]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use stridescope_store::facts::{Facts, Shape};
 
 use crate::corpus::list;
 use crate::native::{analysis, native, samplers};
-use crate::support::{DB, Folder, succeed};
+use crate::support::{DB, Folder, succeed, text};
 
 /// Static data has the same addresses in every run, since the programs are not position-independent. Valgrind's heap
 /// starts above this.
@@ -60,11 +60,15 @@ fn nests(folder: &Folder) -> BTreeMap<String, Vec<BTreeMap<String, Value>>> {
     all
 }
 
+fn uses_red_zone(folder: &Folder, program: &str) -> bool {
+    let code = text(&succeed(folder.command("objdump").args(["-d", "--no-show-raw-insn", program])).stdout);
+    let nests =
+        code.split("\n\n").filter(|own| own.lines().next().is_some_and(|name| name.contains("nest_")));
+    nests.flat_map(|own| own.split([' ', ','])).any(|own| own.starts_with("-0x") && own.contains("(%rsp"))
+}
+
 #[track_caller]
 fn assert_like_the_probes(compiler: &str, source: &str, builds: &[&[&str]], count: usize) {
-    // Only these samples have the variables that a leaf function keeps under the stack pointer.
-    let has_such = |level: &str| level.ends_with('0') || (compiler, level) == ("gfortran", "-O3");
-    let sampler = |flags: &[&str]| if has_such(flags[0]) { "ptrace" } else { samplers()[0] };
     for flags in builds {
         let folder = Folder::new();
         let fixed: &[&str] =
@@ -73,7 +77,13 @@ fn assert_like_the_probes(compiler: &str, source: &str, builds: &[&[&str]], coun
             folder.build_with(compiler, &format!("tests/programs/{source}"), &[flags, fixed].concat());
         folder.trace(&[], &[&program, "0"]);
         let probed = nests(&folder);
-        succeed(&mut native(&folder, sampler(flags), &[&program, "0.2"]));
+        // Only ptrace's samples have the variables that a leaf function keeps under the stack pointer.
+        let sampler = if flags[0].ends_with('0') || uses_red_zone(&folder, &program) {
+            "ptrace"
+        } else {
+            samplers()[0]
+        };
+        succeed(&mut native(&folder, sampler, &[&program, "0.2"]));
         let sampled = nests(&folder);
         assert_eq!(sampled.len(), count, "{compiler} {flags:?}: {:?}", sampled.keys());
         for (name, own) in &probed {

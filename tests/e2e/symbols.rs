@@ -136,7 +136,9 @@ fn fortrans_procedures_are_chosen_and_shown_as_they_are_written() {
     let program = folder.build("tests/programs/fortran_names.f90", &["-fno-inline"]);
     folder.script("often", &format!("for run in 1 2 3 4 5 6 7 8; do {program}; done"));
     folder.trace(&["--backend", "native", "--function", "Relax"], &["./often"]);
-    assert_eq!(busy_functions(&folder), ["relax"]);
+    // What it calls counts too, so a sample may fall in the C library or the loader.
+    let timed = busy_functions(&folder);
+    assert!(timed.contains(&"relax".into()) && !timed.contains(&"names".into()), "{timed:?}");
 }
 
 pub fn build_go(folder: &Folder) -> String {

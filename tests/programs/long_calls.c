@@ -184,11 +184,20 @@ static void time_out(void)
     CHECK(waited > 0.95 * WAIT_MS);
 }
 
+static void keep_signalling(pid_t target)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (getppid() == target) kill(target, SIGWINCH), usleep(IS("wait-often") ? 300 : 7000);
+    _exit(0);
+}
+
 // A signal that arrives just as a call begins may be gone, taken by another thread, before the call is seen.
+// The first one comes late, when a thread with so many other calls would be watched no more.
 static void time_out_often(void)
 {
     const int events = epoll_create1(0);
     for (int i = 0; i < 1000; i++) {
+        if (i == 300 && fork() == 0) keep_signalling(getppid());
         CHECK(epoll_wait(events, (struct epoll_event *)data, 1, 1) == 0);
         for (const double start = milliseconds(); milliseconds() < start + 0.02 * (i % 10);) continue;
     }
@@ -229,13 +238,6 @@ static void *compute(void *unused)
 {
     for (volatile int is_running = 1; is_running;) continue;
     return unused;
-}
-
-static void keep_signalling(pid_t target)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    while (getppid() == target) kill(target, SIGWINCH), usleep(IS("wait-often") ? 300 : 7000);
-    _exit(0);
 }
 
 int main(int argc, char **argv)

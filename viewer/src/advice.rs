@@ -202,6 +202,9 @@ pub(crate) fn remarks(
             factor(speedup)
         )
     });
+    let typical = finding.typical_speedup.map(|speedup| {
+        format!("this CPU hides some of the gain; on a typical server, expect about {}x", factor(speedup))
+    });
     let unplaced =
         finding.place.line.is_none().then_some("building with -g would add source lines and loop names");
     ((!has_excerpt).then(|| format!("this access: {}", finding.symptom)).into_iter())
@@ -210,6 +213,7 @@ pub(crate) fn remarks(
         .chain(steps(finding))
         .chain(misses)
         .chain(unoptimised)
+        .chain(typical)
         .chain([legality(finding)])
         .chain((!tried.is_empty()).then(|| format!("also tried: {}", tried.join("; "))))
         .chain(unplaced.map(String::from))

@@ -54,9 +54,9 @@ pub fn progress(progress: Progress, left: Duration) -> String {
     format!("[at most {}:{:02} left] {}\n", left.as_secs() / 60, left.as_secs() % 60, printable(&words))
 }
 
-fn results(report: &Report) -> &'static str {
-    match report.attempts.iter().any(|own| own.status == Status::Kept && own.changes_rounding) {
-        _ if !report.is_checked => "results unchecked",
+fn results(report: &Report, is_checked: bool) -> &'static str {
+    match report.kept().any(|own| own.changes_rounding) {
+        _ if !is_checked => "results unchecked",
         true => "same results up to rounding",
         false => "same results",
     }
@@ -64,7 +64,7 @@ fn results(report: &Report) -> &'static str {
 
 /// For the patch's first line.
 pub fn summary(report: &Report) -> String {
-    format!("measured {:.2}x faster, {}.", report.speedup, results(report))
+    format!("measured {:.2}x faster, {}.", report.speedup, results(report, report.is_checked()))
 }
 
 fn attempt(report: &Report, number: usize, own: &Attempt) -> String {
@@ -74,7 +74,7 @@ fn attempt(report: &Report, number: usize, own: &Attempt) -> String {
     );
     let gain = own.speedup.map_or(String::new(), |own| format!("the program runs {own:.2}x as fast; "));
     let verdict = match own.status {
-        Status::Kept => format!("kept: {gain}{}; {}", own.reason, results(report)),
+        Status::Kept => format!("kept: {gain}{}; {}", own.reason, results(report, own.is_checked)),
         Status::Declined => format!("declined: {}", own.reason),
         Status::Differs => format!("dropped, since the results differ: {}", own.reason),
         Status::Slower | Status::Failed => format!("dropped: {gain}{}", own.reason),
@@ -122,6 +122,7 @@ fn notes(report: &Report) -> Vec<String> {
         End::Interrupted(_) => Some("interrupted before all was tried".into()),
         End::Stopped(reason) => Some(format!("not all was tried: {reason}")),
     };
+    let unseen = Vec::from_iter(report.kept().filter(|own| !own.is_checked).map(place));
     let unchecked = "the results are unchecked, since the program prints and writes nothing to compare; make --run print them";
     [
         (!relocated.is_empty()).then(|| {
@@ -133,7 +134,13 @@ fn notes(report: &Report) -> Vec<String> {
                 some_of(report.unsteady.iter().map(unsteady))
             )
         }),
-        (report.seconds.is_some() && !report.is_checked).then(|| unchecked.into()),
+        (report.seconds.is_some() && !report.has_results).then(|| unchecked.into()),
+        (report.has_results && !unseen.is_empty()).then(|| {
+            format!(
+                "the output stays the same without the loops at {}, so it checks nothing there; make --run print what they compute",
+                some_of(unseen.into_iter())
+            )
+        }),
         (report.seconds.is_some_and(|own| own < MIN_TELLING_SECONDS))
             .then(|| "the run is so short that starting it counts; give it a larger problem".into()),
         end,
@@ -169,7 +176,12 @@ pub fn text(report: &Report, delivery: &Delivery) -> String {
         rivals.into_iter().chain(notes(report)).chain(earlier).map(|own| wrapped("note:", &own)).collect(),
     );
     let (path, seconds) = (delivery.path.to_string_lossy(), report.seconds.unwrap_or_default());
-    let gain = format!("{:.2}x faster ({} before), {}", report.speedup, time(seconds), results(report));
+    let gain = format!(
+        "{:.2}x faster ({} before), {}",
+        report.speedup,
+        time(seconds),
+        results(report, report.is_checked())
+    );
     let command = format!("`patch -p1 < {}`", stridescope_lab::experiment::command_line(&[&*path]));
     parts.push(match &delivery.applied {
         _ if report.patch.files.is_empty() && report.attempts.is_empty() && report.end == End::Finished => {
@@ -203,7 +215,7 @@ pub fn json(report: &Report, delivery: &Delivery) -> Value {
         json!({
             "file": own.file, "line": own.line, "kind": own.kind.name(), "status": own.status.name(), "reason": own.reason,
             "change": own.change, "steps": own.steps, "speedup": own.speedup, "assumptions": own.assumptions,
-            "changes_rounding": own.changes_rounding, "log": own.log,
+            "changes_rounding": own.changes_rounding, "is_checked": own.is_checked, "log": own.log,
         })
     };
     let line = |own: &Unsteady| json!({ "in": own.part, "line": own.line.as_ref().map(|own| own.0), "text": own.line.as_ref().map(|own| &own.1) });
@@ -212,7 +224,7 @@ pub fn json(report: &Report, delivery: &Delivery) -> Value {
         "speedup": report.speedup,
         "seconds": report.seconds,
         "is_applied": delivery.applied == Some(Ok(())),
-        "is_checked": report.is_checked,
+        "is_checked": report.is_checked(),
         "is_complete": report.end == End::Finished,
         "changes": Vec::from_iter(report.attempts.iter().map(change)),
         "not_compared": Vec::from_iter(report.unsteady.iter().map(line)),

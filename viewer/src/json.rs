@@ -81,6 +81,7 @@ fn finding(facts: &Facts, finding: &Finding, spread: Option<&RankSpread>) -> Val
         "predicted_speedup": finding.speedup,
         "program_speedup": finding.program_speedup(),
         "optimised_speedup": finding.optimised_speedup,
+        "typical_speedup": finding.typical_speedup,
         "speedup_range": [low, high],
         "is_modelled": facts.run.timer.is_some(),
         "share_of_run": finding.share_of_run,

@@ -24,7 +24,7 @@ fn judged_ranks(facts: &Facts) -> Vec<(u32, f64)> {
     for site in facts.sites.iter().filter(|_| facts.run.cache.is_some() && facts.run.times().is_none()) {
         let rank = facts.processes[site.process].rank;
         if let Ok(index) = all.binary_search_by_key(&rank, |(rank, _)| Some(*rank)) {
-            all[index].1 += cost::site_cycles(site);
+            all[index].1 += cost::site_cycles(facts, site);
         }
     }
     all.sort_by(|a, b| b.1.total_cmp(&a.1));

@@ -1,66 +1,58 @@
 //! From misses to time.
 //!
-//! The figures are cycles of a recent x86-64 core, as throughput: misses that can overlap cost a fraction of
-//! their latency. docs/advice.md compares the resulting gains with measured ones.
+//! A miss has the price of its pattern at its reuse distance. docs/advice.md compares the resulting gains with measured ones.
 
 use stridescope_cache::{CacheSpec, LevelSpec};
-use stridescope_store::facts::{Facts, Process, Site, SiteRole};
+use stridescope_store::facts::{Facts, LinePrices, Prices, Process, Site, SiteRole};
 
+use super::distance::{Distances, LINE_BYTES, PAGE_BYTES, room_bytes};
 use super::finding::Misses;
+use super::prices::{self, interpolated};
 
 /// How well the hardware can hide an access's misses.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Pattern {
-    /// The addresses are known ahead. This share of the lines follow their neighbour, and so are prefetched. The
-    /// others lie this far apart.
-    Regular { prefetched: f64, jump_bytes: u64 },
+    /// The addresses are known ahead. They come in runs of neighbours, if any, that start this far apart.
+    Regular { run_bytes: f64, jump_bytes: u64 },
     /// The addresses come from independent loads.
     Scattered,
-    /// The same, but a mispredicted branch or a long iteration lets few of them overlap.
-    Serial,
+    /// The same, but few of them overlap: a mispredicted branch may wait for each, and so many instructions lie between.
+    Serial { is_awaited: bool, instructions: f64 },
     /// Each address comes from the load before.
     Chased,
 }
 
-/// Cycles for a line from the second level, from a later one, and from memory; then for a TLB miss.
-const PREFETCHED: [f64; 4] = [2.2, 6.0, 17.0, 11.0];
-const NEAR: [f64; 4] = [2.8, 8.0, 20.0, 22.0];
-const FAR: [f64; 4] = [2.8, 14.0, 27.0, 22.0];
-const SCATTERED: [f64; 4] = [4.0, 22.0, 44.0, 22.0];
-const CHASED: [f64; 4] = [10.0, 60.0, 200.0, 40.0];
-/// A stream's line that is evicted before it is used up: no prefetcher expects it again.
-const REFETCH_CYCLES: f64 = 10.0;
+/// A stream's line that is evicted before it is used up: no prefetcher expects it again, so it costs more than a stride's.
+const REFETCH_FACTOR: f64 = 2.5;
 /// A prefetcher follows steps up to this size, and needs a few lines to notice a stream.
 const PREFETCH_STRIDE_BYTES: u64 = 64;
 const PREFETCH_START_BYTES: f64 = 256.0;
 /// Another, which is slower, follows steps up to this size. None follows longer ones.
 const NEAR_STRIDE_BYTES: u64 = 512;
-/// Steps of whole pages also meet the same banks and queues at every level.
-const PAGE_BYTES: u64 = 4096;
-const ALIGNED_FACTOR: f64 = 2.0;
-/// What a program can count on of a third level, which other cores and virtual machines share, whatever size the CPU
-/// reports. Data that is larger by a few doublings comes wholly from memory.
-const THIRD_LEVEL_BYTES: f64 = (8 << 20) as f64;
-const DOUBLINGS_TO_MEMORY: f64 = 3.0;
-/// The place of that size in a site's curve.
-const THIRD_LEVEL_POINT: usize = 8;
+/// A run of this length pays half as much on top of a stream's price as a very short one.
+const HALF_PRICE_RUN_BYTES: f64 = 1400.0;
+/// A core sees so many instructions ahead of one that waits.
+const WINDOW_INSTRUCTIONS: f64 = 300.0;
+/// The misses that a core has under way at most. A chase can be slower still, since a shared cache loses its data meanwhile.
+const MAX_OVERLAP: f64 = 20.0;
+/// Of the wait for a page-aligned access by itself, the share that the rest of a real loop does not hide.
+const ALIGNED_SHARE: f64 = 0.7;
 /// Assumed where only the accesses were counted.
 pub(super) const INSTRUCTIONS_PER_ACCESS: f64 = 3.0;
 /// A written line must also be written back, which a stream hides better than single misses do.
-const WRITE_FACTORS: (f64, f64) = (1.05, 1.3);
+const WRITE_FACTORS: [f64; 2] = [1.05, 1.3];
+/// Two kinds of work would add up with 1, and hide each other wholly with a large power.
+const OVERLAP_POWER: f64 = 1.6;
 /// Beyond this gain, limits that the model lacks take over, and only this power of the rest is seen.
-const PLAIN_GAIN: f64 = 3.0;
+const PLAIN_GAIN: f64 = 8.0;
 const FURTHER_GAIN_POWER: f64 = 0.75;
 
 impl Pattern {
     /// For runs of `run_bytes` in steps of `stride_bytes`, which start `next_bytes` apart.
     pub(super) fn of_runs(stride_bytes: i64, run_bytes: f64, next_bytes: i64) -> Self {
         match stride_bytes.unsigned_abs() {
-            ..=PREFETCH_STRIDE_BYTES => Self::Regular {
-                prefetched: run_bytes / (run_bytes + PREFETCH_START_BYTES),
-                jump_bytes: next_bytes.unsigned_abs(),
-            },
-            jump_bytes => Self::Regular { prefetched: 0.0, jump_bytes },
+            ..=PREFETCH_STRIDE_BYTES => Self::Regular { run_bytes, jump_bytes: next_bytes.unsigned_abs() },
+            jump_bytes => Self::Regular { run_bytes: 0.0, jump_bytes },
         }
     }
 
@@ -72,39 +64,40 @@ impl Pattern {
         site.stride_bytes.map_or(Self::Scattered, Self::of_stream)
     }
 
+    /// The share of the lines that follow their neighbour.
     pub(super) fn prefetched(self) -> f64 {
-        if let Self::Regular { prefetched, .. } = self { prefetched } else { 0.0 }
+        if let Self::Regular { run_bytes, .. } = self {
+            run_bytes / (run_bytes + PREFETCH_START_BYTES)
+        } else {
+            0.0
+        }
     }
 
-    fn cycles(self, source: usize) -> f64 {
-        let unforeseen = match self {
-            Self::Regular { jump_bytes: ..=NEAR_STRIDE_BYTES, .. } => NEAR[source],
-            Self::Regular { prefetched: 0.0, jump_bytes } if jump_bytes % PAGE_BYTES == 0 && source < 3 => {
-                ALIGNED_FACTOR * FAR[source]
+    fn line_cycles(self, prices: &LinePrices, writes: bool) -> f64 {
+        let [streamed, single] = if writes { WRITE_FACTORS } else { [1.0; 2] };
+        match self {
+            Self::Regular { run_bytes: 0.0, jump_bytes } => {
+                let plain =
+                    if jump_bytes <= NEAR_STRIDE_BYTES { prices.short_stride } else { prices.long_stride };
+                let aligned = ALIGNED_SHARE * if writes { prices.aligned_store } else { prices.aligned_load };
+                let alignment = (room_bytes(jump_bytes.max(1)) - LINE_BYTES) / (PAGE_BYTES - LINE_BYTES);
+                single * plain + (aligned - single * plain).max(0.0) * alignment
             }
-            Self::Regular { .. } => FAR[source],
-            Self::Scattered => SCATTERED[source],
-            Self::Serial => SCATTERED[source].midpoint(CHASED[source]),
-            Self::Chased => CHASED[source],
-        };
-        self.prefetched() * PREFETCHED[source] + (1.0 - self.prefetched()) * unforeseen
-    }
-
-    /// The cycles for each level's misses, and the TLB's. Of what misses the second level, at least `from_memory`
-    /// is that far away, as a share.
-    fn price(self, levels: &[f64], tlb: f64, writes: bool, from_memory: f64) -> f64 {
-        let (first, second) = (
-            levels.first().copied().unwrap_or(0.0),
-            levels.get(1).or(levels.first()).copied().unwrap_or(0.0),
-        );
-        let farthest = levels.iter().skip(2).last().copied().unwrap_or(0.0).max(from_memory * second);
-        let lines = (first - second).max(0.0) * self.cycles(0)
-            + (second - farthest).max(0.0) * self.cycles(1)
-            + farthest * self.cycles(2);
-        let write_factor = self.prefetched() * WRITE_FACTORS.0 + (1.0 - self.prefetched()) * WRITE_FACTORS.1;
-        let (lines, pages) = (lines * if writes { write_factor } else { 1.0 }, tlb * self.cycles(3));
-        // Where the addresses are known ahead, one access's page is sought while another's line is on its way.
-        if matches!(self, Self::Regular { .. }) { overlapped(lines, pages) } else { lines + pages }
+            Self::Regular { run_bytes, .. } => {
+                let excess = |bytes: f64| 1.0 / (1.0 + (bytes / HALF_PRICE_RUN_BYTES).powi(2));
+                let shortness = excess(run_bytes) / excess(LinePrices::RUN_BYTES as f64);
+                streamed * (prices.stream + (prices.run - prices.stream).max(0.0) * shortness)
+            }
+            Self::Scattered => single * prices.scattered,
+            Self::Serial { is_awaited, instructions } => {
+                let least = if is_awaited { prices.awaited } else { prices.scattered };
+                least.max(
+                    prices.chased.min(MAX_OVERLAP * prices.scattered)
+                        * (instructions / WINDOW_INSTRUCTIONS).min(1.0),
+                )
+            }
+            Self::Chased => prices.chased,
+        }
     }
 }
 
@@ -141,36 +134,56 @@ impl Traffic {
         }
     }
 
-    /// As `cycles`, for a kernel with this much data.
-    pub(super) fn cycles_within(&self, footprint_bytes: u64, pattern: Pattern, writes: bool) -> f64 {
-        let from_memory =
-            ((footprint_bytes as f64 / THIRD_LEVEL_BYTES).log2() / DOUBLINGS_TO_MEMORY).clamp(0.0, 1.0);
-        pattern.price(&self.levels, self.tlb, writes, from_memory)
-    }
-
     /// What comes on top for a stream in short steps that misses far more often than it reaches a new line.
-    pub(super) fn refetch_cycles(&self, accesses: f64, stride_bytes: i64, line_bytes: i64) -> f64 {
+    pub(super) fn refetch_cycles(
+        &self,
+        prices: &Prices,
+        accesses: f64,
+        stride_bytes: i64,
+        line_bytes: i64,
+    ) -> f64 {
         let lines = accesses * stride_bytes.abs() as f64 / line_bytes as f64;
         if (1..=line_bytes / 4).contains(&stride_bytes.abs()) {
-            (self.levels[0] - 2.0 * lines).max(0.0) * REFETCH_CYCLES
+            (self.levels[0] - 2.0 * lines).max(0.0) * REFETCH_FACTOR * prices.lines[0].long_stride
         } else {
             0.0
         }
     }
 
-    pub(super) fn tlb_cycles(&self, pattern: Pattern) -> f64 {
-        self.tlb * pattern.cycles(3)
+    /// Where addresses follow no order, the price of a line has that of its page.
+    pub(super) fn tlb_cycles(&self, prices: &Prices, distances: &Distances, pattern: Pattern) -> f64 {
+        let Pattern::Regular { .. } = pattern else { return 0.0 };
+        self.tlb
+            * (1.0 - pattern.prefetched() / 2.0)
+            * interpolated(prices.pages.iter().copied(), distances.pages)
     }
 
-    pub(super) fn cycles(&self, pattern: Pattern, writes: bool) -> f64 {
-        // Where the model stops at two levels, a real third one serves some of the rest.
-        pattern.price(&self.levels, self.tlb, writes, if self.levels.len() > 2 { 0.25 } else { 0.5 })
+    /// What misses the second level has the longest of the `distances`.
+    pub(super) fn cycles(
+        &self,
+        prices: &Prices,
+        distances: &Distances,
+        pattern: Pattern,
+        writes: bool,
+    ) -> f64 {
+        let first = self.levels.first().copied().unwrap_or(0.0);
+        let mut left = self.levels.get(1).copied().unwrap_or(first);
+        let mut lines = (first - left).max(0.0) * pattern.line_cycles(&prices.lines[0], writes);
+        // Misses that no distance explains are conflicts, which the next level serves.
+        for &(bytes, misses) in distances.lines.iter().chain(&[(0.0, f64::MAX)]) {
+            let (taken, beyond) = (misses.min(left), prices.lines[1..].iter());
+            lines +=
+                taken * interpolated(beyond.map(|own| (own.bytes, pattern.line_cycles(own, writes))), bytes);
+            left -= taken;
+        }
+        // One access's page is sought while another's line is on its way.
+        lines.hypot(self.tlb_cycles(prices, distances, pattern))
     }
 }
 
 /// Arithmetic and misses overlap, but not perfectly.
 pub(super) fn overlapped(compute_cycles: f64, memory_cycles: f64) -> f64 {
-    compute_cycles.hypot(memory_cycles)
+    (compute_cycles.powf(OVERLAP_POWER) + memory_cycles.powf(OVERLAP_POWER)).powf(OVERLAP_POWER.recip())
 }
 
 /// The gain that a machine shows, for one that the prices give.
@@ -178,22 +191,16 @@ pub(super) fn tempered(gain: f64) -> f64 {
     gain.min(PLAIN_GAIN * (gain / PLAIN_GAIN).powf(FURTHER_GAIN_POWER))
 }
 
-pub(super) fn site_cycles(site: &Site) -> f64 {
-    let traffic = Traffic::of_site(site);
-    let beyond = site
-        .curve
-        .get(THIRD_LEVEL_POINT)
-        .zip(traffic.levels.first())
-        .map(|(sampled, first)| first * *sampled as f64 / site.curve[0].max(1) as f64);
-    match beyond.zip(traffic.levels.get(1)) {
-        Some((beyond, second)) => Pattern::of_site(site).price(
-            &traffic.levels,
-            traffic.tlb,
-            false,
-            0.5 * (beyond / second.max(1.0)).min(1.0),
-        ),
-        None => traffic.cycles(Pattern::of_site(site), false),
+pub(super) fn site_cycles(facts: &Facts, site: &Site) -> f64 {
+    if site.misses.iter().all(|misses| *misses == 0) {
+        return 0.0;
     }
+    Traffic::of_site(site).cycles(
+        prices::of(facts),
+        &Distances::of_sites(facts, [site]),
+        Pattern::of_site(site),
+        false,
+    )
 }
 
 /// Those that are work.
@@ -210,8 +217,8 @@ pub(super) fn run_instructions(facts: &Facts) -> f64 {
 }
 
 /// What a program can count on of a cache level.
-pub(super) fn usable_bytes(level: usize, spec: &LevelSpec) -> u64 {
-    if level < 2 { spec.size_bytes } else { spec.size_bytes.min(THIRD_LEVEL_BYTES as u64) }
+pub(super) fn usable_bytes(facts: &Facts, level: usize, spec: &LevelSpec) -> u64 {
+    if level < 2 { spec.size_bytes } else { spec.size_bytes.min(prices::cached_bytes(prices::of(facts))) }
 }
 
 pub(super) fn line_bytes(cache: &CacheSpec) -> i64 {

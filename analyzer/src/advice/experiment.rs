@@ -8,12 +8,14 @@ use stridescope_store::facts::Facts;
 
 use super::code::{Flow, Work};
 use super::cost::{self, Pattern, Traffic};
+use super::distance::Distances;
 use super::finding::Cause;
 use super::hot_loop::HotLoop;
 use super::model::{Kernel, Reference, gcd};
 use super::occurrence::Occurrence;
 use super::pace::{pattern, work_of};
 use super::plan::{self, Nest, Plan, Statement, Wording};
+use super::prices;
 use super::replay::{Replayed, Replayer};
 
 /// A replay takes this share of the kernels' accesses, within these limits.
@@ -42,6 +44,9 @@ pub(super) struct Cost {
     pub(super) cycles: f64,
     /// As if the code were optimised.
     pub(super) optimized_cycles: f64,
+    /// The same on a typical machine.
+    pub(super) typical_cycles: f64,
+    pub(super) typical_memory_cycles: f64,
 }
 
 /// For the statements that a plan changes.
@@ -53,7 +58,17 @@ pub(super) struct Prediction {
     pub(super) nest: Nest,
 }
 
+impl Cost {
+    pub(super) fn times(&mut self) -> [&mut f64; 3] {
+        [&mut self.cycles, &mut self.optimized_cycles, &mut self.typical_cycles]
+    }
+}
+
 impl Prediction {
+    pub(super) fn typical_speedup(&self) -> f64 {
+        self.before.typical_cycles / self.after.typical_cycles
+    }
+
     pub(super) fn speedup(&self) -> f64 {
         self.before.cycles / self.after.cycles
     }
@@ -111,7 +126,7 @@ impl<'a> Experiment<'a> {
                     let Occurrence { code, kernel: Kernel { nest, .. }, .. } = *kernels[kernel];
                     Work::of(code, Kernel { nest, leaf }, Flow::of_node(code, nest, leaf).as_ref())
                 }
-                _ => Work::of_accesses(own.streams().count()),
+                _ => Work::of_accesses(kernels[0].program.facts, own.streams().count()),
             };
             let copies: Vec<i64> = own.loops.iter().map(|node| node.copies).collect();
             own.references.iter_mut().for_each(|reference| reference.assume_sample(copies.clone()));
@@ -279,12 +294,14 @@ impl<'a> Experiment<'a> {
         let (bytes, mut cost, mut traffics) =
             (footprint(streams.iter().copied()), Cost::default(), Vec::new());
         let instructions = statements.iter().map(|(own, _)| own.work.instructions).sum();
+        let (both, tlb_pages) =
+            ([prices::of(self.facts()), &prices::TYPICAL], self.cache().tlb().lines() as f64);
         statements.sort_by_key(|(own, _)| &own.schedule.positions);
         let share_loop = |a: &Statement, b: &Statement| {
             [a, b].iter().all(|own| own.schedule.dimensions.len() == a.schedule.shared_loops(&b.schedule))
         };
         for together in statements.chunk_by(|a, b| share_loop(a.0, b.0)) {
-            let (mut memory_cycles, mut works) = (0.0, Vec::new());
+            let (mut waits, mut works) = ([0.0; 2], Vec::new());
             for &(statement, replayed) in together {
                 let run_length = replayed
                     .map_or(statement.loops[statement.innermost()].mean_trips(), |own| own.run_length);
@@ -300,20 +317,29 @@ impl<'a> Experiment<'a> {
                         .innermost()
                         .filter(|_| pattern.prefetched() > 0.5)
                         .map_or(0, |level| own.stride(level));
-                    memory_cycles += traffic.cycles_within(bytes, pattern, is_written)
-                        + traffic.refetch_cycles(
-                            statement.run_instances,
-                            stride,
-                            cost::line_bytes(self.cache()),
-                        );
+                    let distances = Distances::of_stream(statement, own, bytes as f64, tlb_pages);
+                    let line_bytes = cost::line_bytes(self.cache());
+                    for (cycles, prices) in waits.iter_mut().zip(both) {
+                        *cycles += traffic.cycles(prices, &distances, pattern, is_written)
+                            + traffic.refetch_cycles(prices, statement.run_instances, stride, line_bytes);
+                    }
                     traffics.push(traffic);
                 }
                 let rest = self.of_rare_accesses(statement, replayed);
-                memory_cycles += rest.cycles(Pattern::Scattered, false);
+                let rare =
+                    statement.references.iter().filter(|own| !own.is_stream()).flat_map(|own| &own.sites);
+                let distances =
+                    Distances::of_sites(self.facts(), rare.map(|site| &self.facts().sites[*site]));
+                for (cycles, prices) in waits.iter_mut().zip(both) {
+                    *cycles += rest.cycles(prices, &distances, Pattern::Scattered, false);
+                }
                 traffics.push(rest);
                 works.push(work_of(statement, run_length));
             }
             let work = works.into_iter().reduce(Work::beside).unwrap_or_default();
+            let [memory_cycles, typical_wait] = waits;
+            cost.typical_memory_cycles += typical_wait;
+            cost.typical_cycles += cost::overlapped(work.at(both[1]).optimized_cycles(), typical_wait);
             cost.memory_cycles += memory_cycles;
             cost.cycles += cost::overlapped(work.cycles(), memory_cycles);
             cost.optimized_cycles += cost::overlapped(work.optimized_cycles(), memory_cycles);
@@ -428,14 +454,11 @@ impl<'a> Experiment<'a> {
         let kept = |cycles: fn(&Cost) -> f64| {
             cycles(&old).min(cycles(&new)).min(0.98 * cycles(&before).min(cycles(&after)))
         };
-        let (cycles, optimized_cycles) = (kept(|own| own.cycles), kept(|own| own.optimized_cycles));
-        for own in [&mut before, &mut after] {
-            (own.cycles, own.optimized_cycles) =
-                (own.cycles - cycles, own.optimized_cycles - optimized_cycles);
+        let kept = [kept(|own| own.cycles), kept(|own| own.optimized_cycles), kept(|own| own.typical_cycles)];
+        for ((before, after), kept) in before.times().into_iter().zip(after.times()).zip(kept) {
+            *before -= kept;
+            *after = *before / cost::tempered(*before / (*after - kept));
         }
-        after.cycles = before.cycles / cost::tempered(before.cycles / after.cycles);
-        after.optimized_cycles =
-            before.optimized_cycles / cost::tempered(before.optimized_cycles / after.optimized_cycles);
         let sites = originals(&changed)
             .into_iter()
             .flat_map(|own| &own.references)
@@ -461,8 +484,9 @@ impl<'a> Experiment<'a> {
                 && lines > sets_used * u64::from(level.ways)
                 && lines < level.lines()
         };
+        let distances = Distances::of_stream(self.nest.body(), worst_access, 0.0, cache.tlb().lines() as f64);
         let saved_tlb = Traffic { levels: Vec::new(), tlb: before.traffic.tlb - after.traffic.tlb }
-            .tlb_cycles(Pattern::of_runs(stride, 0.0, 0));
+            .tlb_cycles(prices::of(self.facts()), &distances, Pattern::of_runs(stride, 0.0, 0));
         let mut causes =
             vec![if cache.levels().iter().any(overflows) { Cause::Conflict } else { Cause::Capacity }];
         if stride >= 2 * i64::from(worst_access.size_bytes) && stride >= line {

@@ -42,7 +42,8 @@ impl<'a> HotLoop<'a> {
             .then_some(())?;
         let iterations = kernel.run_iterations(facts)?;
         let work = Work::of(heaviest.code, kernel, heaviest.flow(kernel.innermost()));
-        let memory = kernel.body().map(|reference| cost::site_cycles(&facts.sites[reference.site])).sum();
+        let memory =
+            kernel.body().map(|reference| cost::site_cycles(facts, &facts.sites[reference.site])).sum();
         let cycles = cost::overlapped(work.cycles() * iterations, memory);
         Some(Self { heaviest, iterations, work, cycles, copies: Vec::new() })
     }
@@ -54,7 +55,7 @@ impl<'a> HotLoop<'a> {
     /// What the misses of some references cost over the whole run.
     pub(super) fn waiting_cycles<'r>(&self, references: impl IntoIterator<Item = &'r Reference>) -> f64 {
         let sites = references.into_iter().flat_map(|reference| &reference.sites);
-        sites.map(|site| cost::site_cycles(&self.program.facts.sites[*site])).sum()
+        sites.map(|site| cost::site_cycles(self.program.facts, &self.program.facts.sites[*site])).sum()
     }
 
     /// The reference whose misses cost most.

@@ -56,7 +56,7 @@ pub(super) fn unfitted(
     let mut lines: BTreeMap<String, (f64, &Site)> = BTreeMap::new();
     for (_, site) in facts.sites.iter().enumerate().filter(is_open) {
         lines.entry(short_name(facts, site.location, site.instruction_address)).or_insert((0.0, site)).0 +=
-            cost::site_cycles(site);
+            cost::site_cycles(facts, site);
     }
     let remark = |(name, (cycles, site)): (String, (f64, &Site))| {
         (cycles >= MIN_SHARE * run_cycles).then_some(())?;

@@ -11,6 +11,7 @@ mod carrier;
 pub(crate) mod code;
 mod cost;
 mod curve;
+mod distance;
 mod experiment;
 mod finding;
 mod hot_loop;
@@ -23,6 +24,7 @@ pub(crate) mod model;
 mod occurrence;
 mod pace;
 mod plan;
+mod prices;
 mod proposal;
 mod rank;
 mod replay;
@@ -193,13 +195,16 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
     let experiments = experiment::for_each(&hot_loops);
     // A kernel that hardly waits for memory has nothing to gain from a replay.
     let waits = |experiment: &&Experiment| {
-        6.0 * experiment.hot_loop().waiting_cycles(experiment.nest.body().streams())
-            > experiment.least_cycles()
+        let (cost, sampled) = (
+            experiment.present_cost(),
+            experiment.hot_loop().waiting_cycles(experiment.nest.body().streams()),
+        );
+        6.0 * sampled * (cost.typical_memory_cycles / cost.memory_cycles).max(1.0) > experiment.least_cycles()
     };
     let (replayed, unexplained): (Vec<&Experiment>, Vec<&Experiment>) =
         experiments.par_iter().filter(waits).partition(|experiment| experiment.reproduces(0));
     let worth_changing = |experiment: &&&Experiment| {
-        experiment.present_cost().optimized_cycles >= proposal::MIN_SPEEDUP * experiment.least_cycles()
+        experiment.present_cost().optimized_cycles >= rank::MIN_NOTE_SPEEDUP * experiment.least_cycles()
     };
     let for_misses = |experiment: &&Experiment| {
         let mut proposals: Vec<_> = rules::FOR_MISSES.par_iter().flat_map(|rule| rule(experiment)).collect();
@@ -247,7 +252,7 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
     further.iter_mut().for_each(|finding| time.reweigh(finding));
     attribution::to_users_code(facts, program.source, &mut further);
     further.extend(all.iter().filter(|_| search == Search::Candidates).cloned());
-    let (findings, notes) = rank::split(all);
+    let (findings, notes) = rank::split(facts, all);
     let breakdown = time::breakdown(&time, program.source, [&findings, &notes], &trials, None);
     Advice {
         findings,

@@ -16,7 +16,7 @@ const MAX_SERIAL_STREAMS: usize = 4;
 /// Wider vectors bring little more, since memory does not keep up.
 const MAX_LANES: f64 = 4.0;
 /// A sum that is kept in memory is also stored in each step.
-const STORED_SUM_CYCLES: f64 = 1.25 * Work::ADD_CYCLES;
+const STORED_SUM_FACTOR: f64 = 1.25;
 
 /// Judged by the innermost loop in which the address moves. `instructions` are those of the whole nest.
 pub(super) fn pattern(
@@ -33,7 +33,8 @@ pub(super) fn pattern(
     if reference.is_scattered_in(level) {
         // In a walk, each address waits for the load before it.
         let is_walk = statement.work.chain_cycles >= WALK_CYCLES * statement.work.iterations;
-        return if is_walk { Pattern::Serial } else { Pattern::Scattered };
+        let instructions = statement.work.instructions / statement.run_instances;
+        return if is_walk { Pattern::Serial { is_awaited: true, instructions } } else { Pattern::Scattered };
     }
     let trips = |level: usize| {
         if Some(level) == schedule.innermost() { run_length } else { statement.loops[level].mean_trips() }
@@ -53,7 +54,10 @@ pub(super) fn pattern(
         && instructions * short >= WINDOW_INSTRUCTIONS * statement.run_instances
         && statement.streams().count() <= MAX_SERIAL_STREAMS;
     match () {
-        () if is_lone => Pattern::Serial,
+        () if is_lone => Pattern::Serial {
+            is_awaited: false,
+            instructions: instructions * short / statement.run_instances,
+        },
         () if goes_on => Pattern::of_stream(stride),
         () => Pattern::of_runs(stride, run_bytes, next.unwrap_or(0)),
     }
@@ -61,8 +65,9 @@ pub(super) fn pattern(
 
 /// How many iterations of a new innermost loop the compiler will run at once.
 fn lanes(statement: &Statement, innermost: usize) -> f64 {
-    let moving =
-        statement.references.iter().filter(|own| own.address.is_none() || own.stride(innermost) != 0);
+    // Those that are only assumed, for the proof, never run.
+    let real = statement.references.iter().filter(|own| own.frequency > 0.0);
+    let moving = real.filter(|own| own.address.is_none() || own.stride(innermost) != 0);
     let is_dense = |own: &Reference| {
         own.stride(innermost).abs() == i64::from(own.size_bytes) && !own.is_scattered_in(innermost)
     };
@@ -82,9 +87,9 @@ pub(super) fn work_of(statement: &Statement, run_length: f64) -> Work {
     let Some((_, leaf)) = statement.leaf.filter(|_| innermost != statement.innermost()) else { return work };
     let stores = statement.streams().filter(|reference| reference.writes);
     let chain = |store: &Reference| match store.stride(innermost) {
-        0 => STORED_SUM_CYCLES * statement.run_instances,
+        0 => STORED_SUM_FACTOR * work.add_cycles * statement.run_instances,
         _ => {
-            2.0 * Work::ADD_CYCLES
+            2.0 * work.add_cycles
                 * statement.run_instances
                 * f64::from(statement.streams().any(|load| store.feeds(load, innermost)))
         }

@@ -8,6 +8,7 @@ use super::finding::{Alternative, Cause, Finding, Kind, Legality, Misses};
 use super::legality::{self, Verdict};
 use super::model::Reference;
 use super::plan::{NOT_REWRITTEN, Plan, Remedy, Step};
+use super::rank::MIN_NOTE_SPEEDUP;
 use super::sketch::Sketch;
 use crate::place::Place;
 
@@ -72,6 +73,18 @@ impl Proposal {
 
     pub(super) fn kind(&self) -> Kind {
         self.plans[0].main_step().kind()
+    }
+
+    /// What it gains on a typical machine, where that counts too. An interchange that uses whole lines hardly ever loses,
+    /// and what one machine hides of its gain, the next may not.
+    fn typical_speedup(&self) -> Option<f64> {
+        let counts = self.kind() == Kind::Interchange && self.causes.contains(&Cause::UnusedBytes);
+        let (own, typical) = (self.prediction.optimized_speedup(), self.prediction.typical_speedup());
+        (counts && own >= MIN_NOTE_SPEEDUP && typical > MIN_SPEEDUP * own).then_some(typical)
+    }
+
+    fn is_worth_judging(&self) -> bool {
+        self.typical_speedup().unwrap_or(self.prediction.optimized_speedup()) >= MIN_SPEEDUP
     }
 
     /// A more intrusive change must gain more to be preferred.
@@ -146,6 +159,7 @@ impl Proposal {
             speedup: experiment.on_the_clock(before.cycles / after.cycles),
             optimised_speedup: (experiment.hot_loop().work.optimized_share < 1.0)
                 .then(|| before.optimized_cycles / after.optimized_cycles),
+            typical_speedup: self.typical_speedup().map(|own| experiment.on_the_clock(own)),
             share_of_run: (experiment.cycles * before.cycles / experiment.present_cost().cycles / run_cycles)
                 .min(1.0),
             misses_before: before.traffic.rounded(),
@@ -159,13 +173,15 @@ impl Proposal {
 
 /// The best change that the run allows; and a better one that it forbids, if there is one.
 pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_cycles: f64) -> Vec<Finding> {
-    proposals.sort_by(|a, b| b.merit().total_cmp(&a.merit()));
+    proposals.sort_by(|a, b| {
+        b.is_worth_judging().cmp(&a.is_worth_judging()).then(b.merit().total_cmp(&a.merit()))
+    });
     // Down the list until one is cleared.
     let mut verdicts: Vec<(usize, Verdict)> = Vec::new();
     let first_with = |verdicts: &[(usize, Verdict)], legality| {
         verdicts.iter().position(|(_, verdict)| verdict.legality == legality)
     };
-    for proposal in proposals.iter().take_while(|own| own.prediction.optimized_speedup() >= MIN_SPEEDUP) {
+    for proposal in proposals.iter().take_while(|own| own.is_worth_judging()) {
         if first_with(&verdicts, Legality::NoDependenceSeen).is_none() {
             verdicts.push(proposal.judge(experiment));
         }
@@ -225,6 +241,7 @@ pub(super) fn unreplayed(facts: &Facts, remedy: Remedy, place: Place) -> Finding
         changes_rounding: verdict.changes_rounding,
         speedup: 1.0,
         optimised_speedup: None,
+        typical_speedup: None,
         share_of_run: 0.0,
         misses_before: Misses::default(),
         misses_after: Misses::default(),

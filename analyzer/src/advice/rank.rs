@@ -1,6 +1,9 @@
 //! Which results are findings, which are notes, and in what order.
 
+use stridescope_store::facts::Facts;
+
 use super::finding::{Cause, Finding, Kind, Legality, Misses};
+use super::prices;
 
 /// The share of the run's time that a note must save.
 const MIN_NOTE_SAVING: f64 = 0.01;
@@ -8,8 +11,10 @@ pub(super) const MIN_NOTE_SPEEDUP: f64 = 1.03;
 
 /// The speed-up and the saving that a finding needs. The time model is rough, and a wrong finding is worse
 /// than none, so changes that take more work need more.
-fn bar(kind: Kind) -> Option<(f64, f64)> {
-    match kind {
+fn bar(finding: &Finding, has_own_prices: bool) -> Option<(f64, f64)> {
+    match finding.kind {
+        // A small edit, whose price was measured.
+        Kind::Prefetch if has_own_prices => Some((1.2, 0.05)),
         // Their gain lies in the instructions, which the compiler will choose anew.
         Kind::Unswitch => None,
         Kind::Hoist | Kind::Unroll => Some((1.8, 0.15)),
@@ -21,9 +26,12 @@ fn bar(kind: Kind) -> Option<(f64, f64)> {
     }
 }
 
-/// Unoptimised code is judged by what it would gain once optimised.
+/// Unoptimised code is judged by what it would gain once optimised, and an interchange also by what it would on a typical machine.
 fn clears(finding: &Finding, (min_speedup, min_saving): (f64, f64)) -> bool {
-    let speedup = finding.optimised_speedup.unwrap_or(finding.speedup).max(finding.speedup);
+    let speedup = [finding.optimised_speedup, finding.typical_speedup]
+        .into_iter()
+        .flatten()
+        .fold(finding.speedup, f64::max);
     speedup >= min_speedup && finding.share_of_run * (1.0 - 1.0 / speedup) >= min_saving
 }
 
@@ -69,14 +77,19 @@ pub(super) fn absorb(finding: &mut Finding, other: Finding) {
 }
 
 /// Findings and notes, each with the most time saved first and blocked ones last.
-pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
+pub(super) fn split(facts: &Facts, mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
     results.retain(|result| clears(result, (MIN_NOTE_SPEEDUP, f64::MIN_POSITIVE)));
     results.sort_by(|a, b| b.saving().total_cmp(&a.saving()));
     let mut all: Vec<Finding> = Vec::new();
     for result in results {
         match all.iter_mut().find(|known| is_same_advice(known, &result)) {
             // One kernel may yield an allowed and a blocked change of the same kind.
-            Some(known) if known.place == result.place && known.change != result.change => all.push(result),
+            Some(known)
+                if known.place == result.place
+                    && (&known.change, known.legality) != (&result.change, result.legality) =>
+            {
+                all.push(result)
+            }
             // Two loops of one nest propose the same padding, which is priced for both.
             Some(known) if result.sites.iter().any(|site| known.sites.contains(site)) => {}
             Some(known) => absorb(known, result),
@@ -86,7 +99,9 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
     all.retain(|finding| clears(finding, (MIN_NOTE_SPEEDUP, MIN_NOTE_SAVING)));
     let is_blocked = |finding: &Finding| finding.legality == Legality::Blocked;
     all.sort_by(|a, b| is_blocked(a).cmp(&is_blocked(b)).then(b.saving().total_cmp(&a.saving())));
-    let is_finding = |own: &Finding| is_actionable(own) && bar(own.kind).is_some_and(|bar| clears(own, bar));
+    let has_own_prices = prices::measured(facts).is_some();
+    let is_finding =
+        |own: &Finding| is_actionable(own) && bar(own, has_own_prices).is_some_and(|bar| clears(own, bar));
     // An estimate, or a saving of instructions, gives way to a replayed change that saves the same misses.
     let gives_way =
         |own: &Finding| matches!(own.kind, Kind::Irregular | Kind::Reuse | Kind::Hoist | Kind::Unroll);

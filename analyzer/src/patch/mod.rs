@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 pub use stridescope_program::rewrite::Declined;
-use stridescope_program::rewrite::{Extent, rewrite};
+use stridescope_program::rewrite::{Extent, Step, rewrite};
 use stridescope_store::facts::Facts;
 
 use crate::advice::{Advice, Finding, Legality, Rewrite};
@@ -97,6 +97,13 @@ impl Patch {
         let recipe = recipe.moved(i64::from(first) - i64::from(*lines.start()));
         let edited = text::edited(file, &own.current, |text| rewrite(file, text, Extent::Whole, &recipe));
         Some(edited.map(|current| own.current = current).map(|()| patch))
+    }
+
+    /// With the loops of a change switched off, in place of that change.
+    pub fn without_loops(&self, change: &Change) -> Option<Self> {
+        let mut rewrite = change.rewrite.clone();
+        rewrite.recipe.steps = vec![Step::Omit];
+        self.with(&Change { rewrite: &rewrite, ..*change })?.ok()
     }
 
     /// Those that are removed, and those that are added.

@@ -48,7 +48,7 @@ fn search(
         runs.push(bench.run(0)?);
     }
     let reference = Reference::new(runs, settings.tolerance, settings.ignored.clone());
-    (report.unsteady, report.is_checked) = reference.coverage();
+    (report.unsteady, report.has_results) = reference.coverage();
     report.seconds = Some(reference.seconds());
     bench.run_limit = Duration::from_secs_f64((RUN_LIMIT.0 * reference.seconds() + RUN_LIMIT.1).ceil());
     Search { settings, bench, reference, report, progress, best: 0, spare: None, seen: Default::default() }

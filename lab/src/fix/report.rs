@@ -64,6 +64,8 @@ pub struct Attempt {
     pub changes_rounding: bool,
     /// Whether its steps are proved, and so safe to take by hand.
     pub is_cleared: bool,
+    /// False where the results would be the same whatever its loops computed.
+    pub is_checked: bool,
     /// Of a build or a run that failed.
     pub log: Option<String>,
 }
@@ -100,7 +102,7 @@ pub struct Report {
     pub seconds: Option<f64>,
     pub unsteady: Vec<Unsteady>,
     /// Whether the program prints or writes anything that its results can be told by.
-    pub is_checked: bool,
+    pub has_results: bool,
     /// The files whose absolute paths were made to lead to the copy.
     pub relocated: Vec<PathBuf>,
     pub end: End,
@@ -109,6 +111,14 @@ pub struct Report {
 }
 
 impl Report {
+    pub fn kept(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().filter(|own| own.status == Status::Kept)
+    }
+
+    pub fn is_checked(&self) -> bool {
+        self.has_results && self.kept().all(|own| own.is_checked)
+    }
+
     /// Once, however many rounds find it.
     pub(super) fn decline(&mut self, attempt: Attempt) {
         let is_same = |own: &Attempt| {

@@ -129,6 +129,7 @@ impl Search<'_> {
             assumptions: assumptions(finding),
             changes_rounding: finding.changes_rounding,
             is_cleared: finding.legality == Legality::NoDependenceSeen,
+            is_checked: self.report.has_results,
             log: None,
         };
         let found = name.and_then(|name| {
@@ -174,8 +175,7 @@ impl Search<'_> {
     /// Its seconds, or else what differs.
     fn checked_run(&mut self, copy: usize, may_round: bool) -> Result<Result<f64, String>, Stop> {
         let results = self.bench.run(copy)?;
-        let is_rounded = may_round
-            || self.report.attempts.iter().any(|own| own.status == Status::Kept && own.changes_rounding);
+        let is_rounded = may_round || self.report.kept().any(|own| own.changes_rounding);
         Ok(self.reference.difference(&results, is_rounded).map_or(Ok(results.seconds()), Err))
     }
 
@@ -227,6 +227,16 @@ impl Search<'_> {
         Ok(Ok(fastest))
     }
 
+    /// A mutation test: a comparison that passes a program with some loops left out says nothing of a change to them.
+    fn goes_unnoticed(&mut self, mutant: &Patch) -> Result<bool, Stop> {
+        let copy = self.spare()?;
+        match self.bench.build(copy, mutant).and_then(|()| self.checked_run(copy, false)) {
+            Ok(compared) => Ok(compared.is_ok()),
+            Err(Stop::Failed(..)) => Ok(false),
+            Err(stop) => Err(stop),
+        }
+    }
+
     /// Times the one that was built last, anew, since the fastest of several was also the luckiest. Says whether it was kept.
     fn confirm(&mut self, trial: &Trial, traced: &Patch) -> Result<bool, Stop> {
         self.tell(Progress::Timing(&trial.attempt));
@@ -258,9 +268,16 @@ impl Search<'_> {
         });
         if let (Status::Kept, Ok(rewrite)) = (status, &trial.finding.rewrite) {
             let change = Change { rewrite, name: &trial.name, original: &trial.original, traced };
+            let mutant = self.report.patch.without_loops(&change).filter(|_| self.report.has_results);
             (self.report.patch, self.report.speedup) = (trial.patch.clone(), self.report.speedup * speedup);
             self.report.patch.annotate(&change, trial.finding, &format!("measured {speedup:.2}x"));
             self.spare = Some(std::mem::replace(&mut self.best, copy)).filter(|own| *own != ORIGINAL);
+            if let Some(mutant) = mutant
+                && self.goes_unnoticed(&mutant)?
+                && let Some(kept) = self.report.attempts.last_mut()
+            {
+                kept.is_checked = false;
+            }
         }
         Ok(status == Status::Kept)
     }
@@ -293,7 +310,8 @@ impl Search<'_> {
         let merit = |(seconds, number): &(f64, usize)| {
             seconds * (1.0 + PRICE_OF_LINE * trials[*number].patch.changed_lines() as f64)
         };
-        ranked.sort_by(|a, b| merit(a).total_cmp(&merit(b)));
+        // The bits of positive numbers sort as the numbers do.
+        ranked.sort_by_cached_key(|own| merit(own).to_bits());
         let Some(&(fastest, winner)) = ranked.first() else { return Ok(false) };
         // A few runs may have misjudged it, so the smallest that seemed to gain has a second chance.
         let present = self.reference.seconds() / self.report.speedup;
@@ -347,7 +365,7 @@ impl Search<'_> {
             }
         }
         // Gains that were measured one after another need not multiply.
-        if self.report.attempts.iter().filter(|own| own.status == Status::Kept).count() > 1 {
+        if self.report.kept().count() > 1 {
             self.tell(Progress::Summing);
             let whole = self.in_turn([ORIGINAL, self.best], false, |own| own.0.len() >= 5)?;
             self.report.speedup = whole.map_or(self.report.speedup, |own| own.speedup()[1]);

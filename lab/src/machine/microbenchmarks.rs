@@ -70,7 +70,7 @@ fn array_bytes() -> u64 {
     wanted.clamp(*ARRAY_BYTES.start(), *ARRAY_BYTES.end()).min(available.map_or(u64::MAX, |free| free / 8))
 }
 
-/// What a trace stores: the few figures that its verdicts need.
+/// What a trace stores: the figures that its verdicts and gains need.
 pub(crate) fn limits() -> Machine {
     let (sizes, threads) = (cache_bytes(), crate::runner::processors());
     // Well beyond the level before, and well within a share of this one.
@@ -78,13 +78,17 @@ pub(crate) fn limits() -> Machine {
     // The three arrays together are as large as each of STREAM's.
     let (memory_bytes, [seconds]) =
         (array_bytes().max(3 * ARRAY_BYTES.start()), best_seconds(1, || (), [count_cycles]));
+    let cycles_per_second = (CHAIN_CYCLES * ARITHMETIC_ROUNDS) as f64 / seconds;
     Machine {
-        cycles_per_second: (CHAIN_CYCLES * ARITHMETIC_ROUNDS) as f64 / seconds,
+        cycles_per_second,
         flops: peak(1).flops,
         cache_bandwidths: sizes.array_windows().map(in_level).collect(),
         memory_bandwidth: triad(1, memory_bytes),
         shared_memory_bandwidth: triad(threads, memory_bytes),
         threads,
+        prices: sizes
+            .get(1)
+            .and_then(|second| super::prices::measure(cycles_per_second, *second, memory_bytes)),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod load;
 pub mod microbenchmarks;
+mod prices;
 
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -17,13 +18,15 @@ use stridescope_store::facts::Machine;
 use crate::runner::HELPER_COMMAND;
 
 pub(crate) const TASK: &str = "limits";
+/// Rises when a figure is added, or is measured in another way.
+const VERSION: u32 = 2;
 
 /// A home folder may be shared by different machines.
 fn kept_file() -> Option<PathBuf> {
     let (cpus, mut hasher) = (CpuInfo::current().ok()?, DefaultHasher::new());
     let gibibytes = Meminfo::current().ok().map(|memory| memory.mem_total >> 30);
     let caches = CacheSpec::of_host().map(|caches| caches.to_string());
-    (cpus.model_name(0), cpus.flags(0), cpus.num_cores(), gibibytes, caches).hash(&mut hasher);
+    (VERSION, cpus.model_name(0), cpus.flags(0), cpus.num_cores(), gibibytes, caches).hash(&mut hasher);
     Some(stridescope_tracer::private_cache().ok()?.join(format!("machine-{:016x}.json", hasher.finish())))
 }
 

@@ -34,12 +34,14 @@ mod tree;
 use tree_sitter::Node;
 
 use crate::syntax::Syntax;
+use crate::syntax::language::Language;
 use crate::syntax::loops::Header;
 pub use recipe::{LoopAt, Recipe, Step};
 use region::Region;
 use scope::Scope;
 pub use source::Declined;
 use source::{Source, ancestors, edited};
+use tree::{Head, Item};
 
 /// How much of a file its text is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,7 +84,7 @@ fn take_steps<'a>(
     recipe: &Recipe,
 ) -> Result<String, Declined> {
     let source = scope.source;
-    if !matches!(recipe.steps.last(), Some(Step::Pad { .. })) {
+    if !matches!(recipe.steps.last(), Some(Step::Pad { .. } | Step::Omit)) {
         out_of_sight::check(scope, nests)?;
     }
     Ok(match recipe.steps.last() {
@@ -92,6 +94,16 @@ fn take_steps<'a>(
                 _ => None,
             });
             edited(source.text, each.collect::<Result<_, _>>()?)
+        }
+        Some(Step::Omit) => {
+            let mut region = Region::read(scope, nests)?;
+            let never = match source.dialect.language {
+                Language::C => "0",
+                Language::Fortran => ".false.",
+                Language::Cpp | Language::Rust => "false",
+            };
+            let item = Item::around(Head::If(never.into()), region.nests());
+            region.replaced(source, vec![item])
         }
         Some(Step::Fuse { delays }) => {
             let mut region = Region::read(scope, nests)?;

@@ -37,6 +37,8 @@ pub enum Step {
         array: String,
         elements: i64,
     },
+    /// Keeps the loops from running, to see whether the program's output depends on them.
+    Omit,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

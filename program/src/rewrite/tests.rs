@@ -67,6 +67,20 @@ fn an_interchange_moves_only_the_headers_and_their_remarks() {
 }
 
 #[test]
+fn omitted_loops_stay_in_the_file_under_a_false_condition() {
+    let omit = recipe(&[&[(2, "i")]], &[Step::Omit]);
+    for (path, text, condition) in [
+        ("a.c", "void f(int n, int *a) {\n  for (int i = 0; i < n; i++)\n    a[i] = 0;\n}\n", "if (0)"),
+        ("a.f90", "subroutine f(n, a)\n  do i = 1, n\n    a(i) = 0\n  end do\nend\n", "if (.false.) then"),
+        ("a.rs", "fn f(a: &mut [u8]) {\n    for i in 0..9 {\n        a[i] = 0;\n    }\n}\n", "if false {"),
+    ] {
+        let made = rewrite(path, text, Extent::Whole, &omit).unwrap();
+        let lines = Vec::from_iter(made.lines().map(str::trim));
+        assert!(lines[1].starts_with(condition) && lines[2] == text.lines().nth(1).unwrap().trim(), "{made}");
+    }
+}
+
+#[test]
 fn a_sum_becomes_an_array_and_its_last_use_a_loop() {
     check(
         "a.c",

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 pub use failures::{FailedProcess, ended_by};
 pub use hardware::{Measured, ServedBy};
 pub use labels::DataName;
-pub use machine::Machine;
+pub use machine::{LinePrices, Machine, Prices};
 pub(crate) use named::Named;
 use named::named_enum;
 pub use nests::{

@@ -256,10 +256,10 @@ fn two_traces_are_compared_and_their_plots_zoom_and_select_together() {
 fn a_native_trace_shows_time_and_a_finding_with_its_gain() {
     let folder = Folder::new();
     let program = folder.build(MATMUL, &[]);
-    succeed(&mut folder.stridescope(&["trace", "--backend", "native", "--", &program, "640"]));
+    folder.trace(&["--backend", "native"], &[&program, "640"]);
     let mut window = Driver::open(&folder, &[DB]);
     window.text(&["1. Interchange"]);
-    assert!(window.shows("faster") && !window.shows("check first"));
+    assert!(window.shows("faster") && window.shows("no dependence seen"), "{:#?}", window.texts());
     window.click(&["Source"]);
     window.text(&["Sort Source by time"]);
     window.text(&["s | ", "| 5120 | ", "// HOT"]);

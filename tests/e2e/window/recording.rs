@@ -158,8 +158,14 @@ fn a_second_run_shows_as_a_stage_and_stopping_it_keeps_the_whole_trace() {
     let folder = Folder::new();
     let mut window = start_page(&folder);
     window.type_into("Other options", "--measure");
-    record(&mut window, "sh -c 'test -e ran && sleep 600; : > ran'");
+    folder.script("twice", "test -e ran && echo $$ > pid && exec sleep 600; : > ran");
+    record(&mut window, "./twice");
     window.wait_for("Now timing a second, native run");
+    // A shell that is just starting a program loses even a terminal's Ctrl-C.
+    let read = |path: std::path::PathBuf| std::fs::read_to_string(path).unwrap_or_default();
+    wait_until("the sleep", || {
+        read(format!("/proc/{}/comm", read(folder.join("pid")).trim()).into()) == "sleep\n"
+    });
     window.click(&["Stop"]);
     window.wait_for(OPENED);
     assert_eq!(folder.json("analyze", &[])["complete"], true);

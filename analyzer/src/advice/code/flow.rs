@@ -10,12 +10,15 @@ use stridescope_program::x86::Register;
 use super::Code;
 use super::liveness::Read;
 use crate::advice::model::{CompiledNest, Reference};
+use crate::advice::prices;
 
 pub(crate) struct Flow {
     pub(crate) index: usize,
     pub(crate) graph: Graph,
     /// The instructions whose results are not known in detail.
     pub(super) calls: FxHashSet<usize>,
+    /// The machine's, for a floating-point addition, and for one that first loads what was just stored.
+    pub(super) add_cycles: [f64; 2],
 }
 
 /// What the trace shows of a loop's accesses.
@@ -123,7 +126,13 @@ impl Flow {
             |from: &usize| graph.effects[from].condition.is_some_and(|test| graph.depends_on_data(test));
         let opened: FxHashSet<usize> = inward.map(|exit| exit.from).filter(tests_data).collect();
         let graph = if opened.is_empty() { graph } else { build(&opened)? };
-        Some(Self { index, graph, calls: pure.into_keys().collect() })
+        let prices = prices::of(code.facts);
+        Some(Self {
+            index,
+            graph,
+            calls: pure.into_keys().collect(),
+            add_cycles: [prices.add_cycles, prices.stored_add_cycles],
+        })
     }
 
     /// Whether a conditional jump goes the same way throughout a run of the loop.

@@ -19,7 +19,7 @@ use crate::place::{COPY_SHIFT, real_address};
 pub(super) use calls::known_arguments;
 use edges::Edges;
 pub(super) use flow::Flow;
-pub(super) use speed::{Work, chain_cycles, longest_chain};
+pub(super) use speed::{Work, chain_cycles, is_passed_on, longest_chain};
 
 /// What became of a function's calls that were inlined.
 #[derive(Clone, Default)]

@@ -2,11 +2,15 @@
 
 use stridescope_program::evolution::{Id, Kind};
 use stridescope_program::x86::{Instruction, Operator, packed_arithmetic};
+use stridescope_store::facts::{Facts, Prices};
 
 use super::{Code, Flow};
 use crate::advice::model::{Kernel, Reference};
+use crate::advice::prices;
 
-const INSTRUCTIONS_PER_CYCLE: f64 = 3.3;
+/// Of the instructions that a core issues in a cycle at best, the share that real loops reach.
+const ISSUE_SHARE: f64 = 0.75;
+const MULTIPLY_CYCLES: f64 = 3.5;
 /// Of unoptimised code's moves and integer instructions, the share that optimisation leaves.
 const OPTIMIZED_SHARE: f64 = 0.15;
 /// The divider takes a new operation this often.
@@ -28,22 +32,25 @@ pub(crate) struct Work {
     pub(crate) spill_cycles: f64,
     /// For scalar code: the vectors that its compiler would use if the accesses allowed it, or 0.
     pub(crate) vector_bytes: f64,
+    /// The machine's: to issue one instruction, and for a floating-point addition, the usual link in a chain.
+    pub(crate) issue_cycles: f64,
+    pub(crate) add_cycles: f64,
 }
 
 impl Work {
-    /// A floating-point addition, the usual link in a chain.
-    pub(crate) const ADD_CYCLES: f64 = 3.5;
     /// From a store to a load of the same place.
     pub(crate) const FORWARDING_CYCLES: f64 = 4.0;
     /// A step, a compare and a jump.
     pub(crate) const OVERHEAD_INSTRUCTIONS: f64 = 3.0;
 
     /// For one iteration of a loop that only makes some accesses.
-    pub(crate) fn of_accesses(count: usize) -> Self {
+    pub(crate) fn of_accesses(facts: &Facts, count: usize) -> Self {
         Self {
             iterations: 1.0,
             instructions: Self::OVERHEAD_INSTRUCTIONS + count as f64,
             optimized_share: 1.0,
+            issue_cycles: Self::cycles_to_issue(facts, 1.0),
+            add_cycles: prices::of(facts).add_cycles,
             ..Self::default()
         }
     }
@@ -70,11 +77,23 @@ impl Work {
             spill_cycles: self.spill_cycles.max(other.spill_cycles),
             optimized_share: self.optimized_share.min(other.optimized_share),
             vector_bytes: self.vector_bytes.min(other.vector_bytes),
+            ..self
+        }
+    }
+
+    /// The same on another machine. A chain that is long enough to hold an addition is taken to be of additions.
+    pub(crate) fn at(&self, prices: &Prices) -> Self {
+        let adds = self.chain_cycles >= self.add_cycles * self.iterations;
+        Self {
+            chain_cycles: self.chain_cycles * if adds { prices.add_cycles / self.add_cycles } else { 1.0 },
+            issue_cycles: (ISSUE_SHARE * prices.instructions_per_cycle).recip(),
+            add_cycles: prices.add_cycles,
+            ..*self
         }
     }
 
     pub(crate) fn cycles(&self) -> f64 {
-        Self::cycles_to_issue(self.instructions)
+        (self.instructions * self.issue_cycles)
             .max(self.chain_cycles)
             .max(self.floor_cycles)
             .max(self.iterations)
@@ -90,8 +109,8 @@ impl Work {
         .cycles()
     }
 
-    pub(crate) fn cycles_to_issue(instructions: f64) -> f64 {
-        instructions / INSTRUCTIONS_PER_CYCLE
+    pub(crate) fn cycles_to_issue(facts: &Facts, instructions: f64) -> f64 {
+        instructions / (ISSUE_SHARE * prices::of(facts).instructions_per_cycle)
     }
 
     pub(crate) fn cycles_to_divide(divisions: f64) -> f64 {
@@ -137,7 +156,6 @@ impl Work {
             _ => OPTIMIZED_SHARE * (1.0 + per_call * calls(each)),
         });
         Self {
-            iterations: 1.0,
             instructions,
             optimized_share: if is_unoptimised {
                 optimized_instructions / instructions.max(1.0)
@@ -153,6 +171,7 @@ impl Work {
             // Out-of-order execution overlaps about two runs of an inner loop.
             floor_cycles: Self::cycles_to_divide(divisions)
                 .max(inner_chains.sum::<f64>() / leaf.iterations as f64 / 2.0),
+            ..Self::of_accesses(code.facts, 0)
         }
     }
 }
@@ -164,6 +183,7 @@ fn vector_bytes(code: &Code, Flow { graph, index, .. }: &Flow) -> f64 {
     });
     let frame = code.header(*index).map(|header| code.frame(header));
     let calls = code.executed_in(*index).any(|at| code.is_call(at) || Some(code.frame(at)) != frame);
+
     match code.function.vectorizes && !branches && !calls && packed_arithmetic(&own).is_none() {
         true if own.iter().any(Instruction::is_vex) => 32.0,
         true => 16.0,
@@ -177,12 +197,15 @@ fn cycles_between(flow: &Flow, start: Id, end: Id) -> Option<f64> {
 }
 
 /// The same to every value.
-fn cycles_from(Flow { graph, calls, .. }: &Flow, start: Id) -> Vec<Option<f64>> {
+fn cycles_from(Flow { graph, calls, add_cycles, .. }: &Flow, start: Id) -> Vec<Option<f64>> {
     let latency = |kind: Kind| match kind {
         Kind::Reload | Kind::Load => Work::FORWARDING_CYCLES,
         Kind::Operation(Operator::Copy | Operator::Shuffle) | Kind::Carried(..) | Kind::Choice(_) => 0.0,
         Kind::Operation(Operator::Divide) => DIVIDE_CYCLES,
-        Kind::Operation(operator) if is_slow(operator) => Work::ADD_CYCLES,
+        Kind::Operation(Operator::FloatMultiply | Operator::MultiplyAdd | Operator::Multiply) => {
+            MULTIPLY_CYCLES
+        }
+        Kind::Operation(operator) if is_slow(operator) => add_cycles[0],
         _ => 1.0,
     };
     let mut cycles: Vec<Option<f64>> = vec![None; graph.values.len()];
@@ -193,12 +216,27 @@ fn cycles_from(Flow { graph, calls, .. }: &Flow, start: Id) -> Vec<Option<f64>> 
     {
         // A branch is predicted, so only an address is waited for.
         let awaited = value.inputs.iter().chain(value.selectors.iter().filter(|_| value.kind == Kind::Load));
+        // A floating-point value takes longer than an integer to get from a store to a load.
+        let delay = |input: &Id| match (graph.values[*input].kind, value.kind) {
+            (Kind::Reload | Kind::Load, Kind::Operation(operator)) if is_float(operator) => {
+                (add_cycles[1] - add_cycles[0] - Work::FORWARDING_CYCLES).max(0.0)
+            }
+            _ => 0.0,
+        };
         cycles[id] = awaited
-            .filter_map(|input| cycles[*input])
+            .filter_map(|input| Some(cycles[*input]? + delay(input)))
             .reduce(f64::max)
             .map(|ready| ready + latency(value.kind));
     }
     cycles
+}
+
+/// Whether a value reaches the next iteration, and is reached from the one before, by other means than a call, which
+/// only seems to use every register.
+pub(crate) fn is_passed_on(flow @ Flow { graph, index, .. }: &Flow, value: Id) -> bool {
+    let reached = cycles_from(flow, value);
+    graph.carried_by(*index).any(|own| reached[graph.values[own].inputs[1]].is_some())
+        && graph.carried_by(*index).any(|own| cycles_between(flow, own, value).is_some())
 }
 
 /// The longest way from a carried value to its next.
@@ -240,5 +278,12 @@ fn is_slow(operator: Operator) -> bool {
     matches!(
         operator,
         FloatAdd | FloatSubtract | FloatMultiply | MultiplyAdd | Multiply | Minimum | Maximum | Divide
+    )
+}
+
+fn is_float(operator: Operator) -> bool {
+    matches!(
+        operator,
+        Operator::FloatAdd | Operator::FloatSubtract | Operator::FloatMultiply | Operator::MultiplyAdd
     )
 }

@@ -8,7 +8,7 @@ use stridescope_store::facts::{AccessType, Site};
 use super::verdict::{Proved, unknown};
 use crate::advice::code::frames;
 use crate::advice::occurrence::{Occurrence, positions};
-use crate::advice::plan::Height;
+use crate::advice::plan::{self, Height};
 use crate::advice::source::SourceLoop;
 use crate::place::{real_address, short_name};
 
@@ -137,6 +137,35 @@ fn split_off(own: &Occurrence, height: Height) -> Option<String> {
     access.or_else(|| (0..code.instructions.len()).find(is_block)).map(|at| code.place(at))
 }
 
+/// The sites in copies of a kernel's outer loops that a compiler made for an empty innermost loop. The lifted nest has
+/// taken them in, so the proof saw them.
+fn in_empty_versions(own: &Occurrence, height: Height) -> Vec<usize> {
+    let (facts, code, is_in_body) = (own.program.facts, own.code, belongs_to(own, 0));
+    let (Some(header), Some(_)) =
+        (code.header(own.loop_at(own.level(height))), own.written(own.level(height)))
+    else {
+        return Vec::new();
+    };
+    let has_no_body = |site: &usize| {
+        let around = code.loops_from(code.instruction_of(*site).and_then(|at| code.in_loop[at]));
+        around.take_while(|index| !code.is_in(header, *index)).last().is_some_and(|version| {
+            code.executed_in(version)
+                .flat_map(|at| code.sites_at(at))
+                .all(|each| !is_in_body(&facts.sites[*each]))
+        })
+    };
+    let nest = plan::lift(&[own]);
+    let inside = nest
+        .statements
+        .iter()
+        .filter(|each| each.schedule.shared_loops(&nest.body().schedule) > own.level(height));
+    inside
+        .flat_map(|each| &each.references)
+        .flat_map(|each| each.sites.iter().copied())
+        .filter(has_no_body)
+        .collect()
+}
+
 fn is_cut(own: &Occurrence, height: Height) -> bool {
     let header = own.code.loops[own.loop_at(own.level(height))].header_address;
     own.program.facts.run.cut_loops.contains(&real_address(header))
@@ -162,7 +191,9 @@ pub(super) fn is_complete(main: &Occurrence, checked: &[&Occurrence], height: He
         let inside = shape.sites.iter().filter(|site| {
             own.code.loops_from(Some(site.in_loop)).any(|index| index == own.kernel.nest.nodes[node].index)
         });
-        seen.extend(inside.map(|site| {
+        let versions = if height > 0 { in_empty_versions(own, height) } else { Vec::new() };
+        let taken_in = shape.sites.iter().filter(|site| versions.contains(&site.site));
+        seen.extend(inside.chain(taken_in).map(|site| {
             (
                 (shape.id, site.site),
                 site.accesses.saturating_mul(shape.invocations).saturating_add(site.dropped_accesses),

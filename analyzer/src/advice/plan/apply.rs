@@ -78,7 +78,7 @@ impl Nest {
             Step::Hoist { sites, stores } => self.lighten(sites.len() as f64, |work| {
                 let shorter =
                     work.chain_cycles - f64::from(*stores) * Work::FORWARDING_CYCLES * work.iterations;
-                shorter.max(work.chain_cycles.min(Work::ADD_CYCLES * work.iterations))
+                shorter.max(work.chain_cycles.min(work.add_cycles * work.iterations))
             }),
             // A test and a jump for each.
             Step::Unswitch { branches } => {

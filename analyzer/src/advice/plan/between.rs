@@ -93,7 +93,9 @@ pub(super) fn homes(
     let is_written_at = |home: &Home| {
         uses_at(*home).iter().any(|each| loops[0].frame_in(draft.facts, &each.statement, location).is_some())
     };
-    if let Some(place) = all.iter().position(is_written_at) {
+    if let Some(place) =
+        all.iter().position(is_written_at).filter(|_| !draft.rotated.contains(&reference.site))
+    {
         let home = all.remove(place);
         // Of two equal loads the first stays, and of two equal stores the last.
         all.retain(|other| (other.order() < home.order()) == reference.writes);

@@ -13,6 +13,8 @@ pub(super) struct Draft<'a> {
     pub(super) nest: CompiledNest<'a>,
     /// The loops that turned out to be pieces of others.
     pub(super) is_absorbed: Vec<bool>,
+    /// The sites that load for the next iteration of their loop, and now stand at the start of that.
+    pub(super) rotated: Vec<usize>,
 }
 
 /// gcc gathers two elements by a load of a whole vector, and then one over its high half.
@@ -43,7 +45,13 @@ impl<'a> Draft<'a> {
                 (own.size_bytes, own.extent.1) = (8, own.extent.1.saturating_sub(8).max(own.extent.0));
             }
         }
-        Self { facts: code.facts, code, is_absorbed: vec![false; nest.nodes.len()], nest }
+        Self {
+            facts: code.facts,
+            code,
+            is_absorbed: vec![false; nest.nodes.len()],
+            rotated: Vec::new(),
+            nest,
+        }
     }
 
     pub(super) fn node(&self, node: usize) -> &Node {
@@ -66,7 +74,8 @@ impl<'a> Draft<'a> {
 
     /// Orders the references and the loops of one iteration.
     pub(super) fn rank(&self, reference: &Reference) -> usize {
-        self.code.instruction_of(reference.site).map_or(0, |at| self.code.rank(at))
+        let at = self.code.instruction_of(reference.site).filter(|_| !self.rotated.contains(&reference.site));
+        at.map_or(0, |at| self.code.rank(at))
     }
 
     pub(super) fn rank_of_loop(&self, node: usize) -> usize {

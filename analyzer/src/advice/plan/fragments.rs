@@ -19,6 +19,26 @@ impl Draft<'_> {
         Some((&at.file, at.line?, at.column))
     }
 
+    /// Whether a piece is the same access in another version of the loop, which ran in a few outer iterations. Those are
+    /// too few to give it the same formula, so it must start where the formula has each of them start.
+    fn is_version(&self, piece: &Reference, own: &Reference) -> bool {
+        let (Some(runs), Some((first, second))) =
+            (self.nest.shape.loops.get(piece.node), piece.address.as_ref().zip(own.address.as_ref()))
+        else {
+            return false;
+        };
+        let starts_alike = |(counters, _): &(Vec<u64>, u64)| {
+            let point = Vec::from_iter(counters.iter().map(|own| own.cast_signed()).chain([0]));
+            first.form.value(&point) == second.form.value(&point)
+        };
+        let level = self.node(own.node).level();
+        piece.node != own.node
+            && self.parent(piece.node) == self.parent(own.node)
+            && (runs.most_iterations == 1 || piece.stride(level) == own.stride(level))
+            && !runs.sampled_runs.is_empty()
+            && runs.sampled_runs.iter().all(starts_alike)
+    }
+
     fn matched(&self, piece: &Reference, node: usize) -> Option<Match> {
         let (level, limit) = (
             self.node(node).level(),
@@ -45,7 +65,9 @@ impl Draft<'_> {
                 };
                 (0..level).all(|outer| piece.stride(outer) == at_edge(outer))
             };
-            let is_free = !(piece.is_affine() && own.is_affine()) || is_twin && !piece.is_certain;
+            let is_free = !(piece.is_affine() && own.is_affine())
+                || is_twin && !piece.is_certain
+                || self.is_version(piece, own);
             (is_free || self.node(node).bounds.iter().any(follows)).then_some(())?;
             // Straight code lies a whole number of the loop's steps from its first.
             let is_straight = own.node == node

@@ -90,6 +90,40 @@ fn restore_reads(draft: &mut Draft, occurrence: &Occurrence) {
     }
 }
 
+/// Undoes the rotation of an outer loop: a load that ends each iteration but the last begins the next one in the source.
+fn unrotate(draft: &mut Draft, occurrence: &Occurrence) {
+    let (kernel, code) = (occurrence.kernel, draft.code);
+    // Only the source can tell that from a variable which the user carries.
+    for (level, &[node, inner]) in
+        kernel.path().array_windows().enumerate().filter(|(own, _)| occurrence.written(*own).is_some())
+    {
+        let (runs, all) = (&kernel.nest.shape.loops[node], draft.nest.references_in(node));
+        let last_store = all
+            .filter(|own| own.writes)
+            .map(|own| draft.rank(own))
+            .fold(draft.rank_of_loop(inner), usize::max);
+        let carried = LazyCell::new(|| {
+            occurrence.flow(level).map_or_else(Vec::new, |flow| rotated_in(code, flow, flow.index))
+        });
+        let is_rotated = |own: &Reference| {
+            let mut sites = kernel.nest.shape.sites.iter();
+            own.node == node
+                && !own.writes
+                && own.is_affine()
+                && draft.rank(own) > last_store
+                && sites.any(|each| each.site == own.site && each.accesses + runs.runs == runs.iterations)
+                && carried.iter().any(|(_, at)| code.instruction_of(own.site) == Some(*at))
+        };
+        let found =
+            Vec::from_iter(draft.nest.references.iter().filter(|own| is_rotated(own)).map(|own| own.site));
+        for own in draft.nest.references.iter_mut().filter(|own| found.contains(&own.site)) {
+            own.delay(level, 1);
+            (own.is_certain, own.frequency) = (true, 1.0);
+        }
+        draft.rotated.extend(found);
+    }
+}
+
 /// How a level's first index moves with an outer one's, if the source shows it.
 fn slope(occurrence: &Occurrence, outer: usize, inner: usize) -> Option<i64> {
     let loops = occurrence.written(outer)?;
@@ -295,6 +329,7 @@ fn add_shape(nest: &mut Nest, occurrences: &[&Occurrence], first: usize) {
             own.address.iter_mut().for_each(|address| address.form.coefficients.truncate(level + 1));
         }
     }
+    occurrences.iter().for_each(|own| unrotate(&mut draft, own));
     simplify(&mut draft, occurrences, None);
     recover_indices(&mut draft, occurrences);
 

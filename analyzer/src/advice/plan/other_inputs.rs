@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use stridescope_program::syntax::{Span, Subscript, Use};
+use stridescope_program::syntax::{Loop, Span, Subscript, Use};
 
 use super::Nest;
 use crate::advice::model::Reference;
@@ -42,13 +42,8 @@ pub(super) fn never_run(occurrence: &Occurrence, top: &SourceLoop) -> Option<Str
 fn offsets(top: &SourceLoop) -> Vec<(&str, &str)> {
     let is_fixed = |name: &&String| {
         let is_index = top.function.loops.iter().any(|own| own.variable.as_ref() == Some(name));
-        let is_macro = name.chars().all(|own| !own.is_lowercase());
         let is_scalar = top.uses().any(|own| own.name == **name && own.is_scalar());
-        is_scalar
-            && !is_index
-            && !is_macro
-            && !top.changes(name)
-            && !elements(top).any(|(own, _)| own.name == **name)
+        is_scalar && !is_index && !top.changes(name) && !elements(top).any(|(own, _)| own.name == **name)
     };
     let mut all = Vec::new();
     for (store, written) in elements(top).filter(|(own, _)| own.writes()) {
@@ -101,15 +96,14 @@ pub(super) fn subscript_inputs<'t>(tops: &[&'t SourceLoop]) -> BTreeSet<&'t str>
     let written =
         BTreeSet::from_iter(all().filter(|(_, (own, _))| own.writes()).map(|(_, (own, _))| &own.name));
     let is_given = |top: &SourceLoop, own: &Use| {
+        let nest = &top.own().span;
+        let meets = |other: &&Loop| nest.contains(&other.span.start) || other.span.contains(&nest.start);
         let is_in_header = |each: &Use| {
-            top.function
-                .loops
-                .iter()
-                .any(|other| (other.span.start..other.body_start).contains(&each.span.start))
+            let mut loops = top.function.loops.iter().filter(meets);
+            loops.any(|other| (other.span.start..other.body_start).contains(&each.span.start))
         };
         let is_bound = top.function.uses.iter().any(|each| each.name == own.name && is_in_header(each));
-        let is_macro = own.name.chars().all(|own| !own.is_lowercase());
-        own.subscript.is_some() || own.is_scalar() && !is_bound && !is_macro && !top.changes(&own.name)
+        own.subscript.is_some() || own.is_scalar() && !is_bound && !top.changes(&own.name)
     };
     let inputs =
         all().filter(|(_, (own, _))| written.contains(&own.name)).flat_map(|(top, (own, subscript))| {

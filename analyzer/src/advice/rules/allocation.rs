@@ -60,9 +60,10 @@ pub(crate) fn find(facts: &Facts, time: &mut RunTime) -> Option<(Finding, f64)> 
         |site: &&Site| site.arrays.iter().any(|(own, _)| arrays.iter().any(|(_, array)| array == own));
     let sites: Vec<&Site> = facts.sites.iter().filter(is_affected).collect();
     let issuing = Work::cycles_to_issue(
+        facts,
         cost::INSTRUCTIONS_PER_ACCESS * sites.iter().map(|site| site.accesses as f64).sum::<f64>(),
     );
-    let work = cost::overlapped(issuing, sites.iter().copied().map(cost::site_cycles).sum())
+    let work = cost::overlapped(issuing, sites.iter().map(|site| cost::site_cycles(facts, site)).sum())
         .clamp(1.0, time.cycles());
     let (lost, traffic) =
         (pages as f64 * FAULT_CYCLES, Vec::from_iter(sites.iter().copied().map(Traffic::of_site)));

@@ -118,8 +118,8 @@ fn priced<'f>(facts: &'f Facts, group: Group<'f>) -> Option<Priced<'f>> {
     let (atomic, plain) = (group.updates(true) as f64, group.updates(false) as f64);
     let sites: BTreeSet<usize> = group.0.iter().map(|write| write.site).collect();
     let sites: Vec<&Site> = sites.into_iter().map(|site| &facts.sites[site]).collect();
-    let issuing = Work::cycles_to_issue(instructions_around(facts, &group));
-    let counted = cost::overlapped(issuing, sites.iter().copied().map(cost::site_cycles).sum());
+    let issuing = Work::cycles_to_issue(facts, instructions_around(facts, &group));
+    let counted = cost::overlapped(issuing, sites.iter().map(|site| cost::site_cycles(facts, site)).sum());
     let alone = counted.max(plain * PLAIN_CYCLES.0) + atomic * ATOMIC_CYCLES.0;
     let plain_cycles = if is_read_back(facts, group.0[0]) { PLAIN_CYCLES.1 } else { STORE_ONLY_CYCLES };
     let shared = alone + plain * plain_cycles + atomic * ATOMIC_CYCLES.1;

@@ -8,10 +8,12 @@ use stridescope_store::facts::{AccessType, Facts, LoopRuns, Shape, Site, SiteSha
 use super::lookup::{Lookup, Origin};
 use crate::advice::code::Work;
 use crate::advice::cost::{self, Pattern, Traffic};
+use crate::advice::distance::Distances;
 use crate::advice::finding::{Cause, Finding, Kind};
 use crate::advice::loop_verdict::Bottleneck;
 use crate::advice::occurrence::Program;
 use crate::advice::plan::Remedy;
+use crate::advice::prices;
 use crate::advice::proposal::unreplayed;
 use crate::advice::time::RunTime;
 use crate::place::place_of;
@@ -22,6 +24,8 @@ const MIN_MISS_RATE: f64 = 0.2;
 const INSTRUCTIONS_PER_ACCESS: f64 = 15.0;
 const MIN_ROW_TRIPS: u64 = 2;
 const MAX_SERIAL_MISSES: f64 = 4.0;
+/// For each lookup, of which about a third take the wrong way.
+const MISPREDICTION_CYCLES: f64 = 8.0;
 /// A prefetch must come this early, even if nothing else waits.
 const LEAD_CYCLES: f64 = 300.0;
 const DISTANCES: (u64, u64) = (4, 16);
@@ -50,12 +54,14 @@ fn regular_sites(facts: &Facts) -> FxHashSet<usize> {
 
 /// The irregular accesses of one function to one array.
 struct Group<'f> {
+    facts: &'f Facts,
     array: Option<usize>,
     sites: Vec<usize>,
     worst: &'f Site,
     lookup: Option<Lookup>,
     accesses: f64,
     traffic: Traffic,
+    distances: Distances,
 }
 
 impl Group<'_> {
@@ -65,29 +71,39 @@ impl Group<'_> {
 
     fn compute_cycles(&self) -> f64 {
         let instructions = self.lookup.as_ref().map_or(INSTRUCTIONS_PER_ACCESS, |own| own.instructions);
-        let chain = self
-            .lookup
-            .as_ref()
-            .filter(|own| own.origin == Origin::Search)
-            .map_or(0.0, |own| own.chain_cycles);
-        self.worst.accesses as f64 * Work::cycles_to_issue(instructions).max(Work::ADD_CYCLES).max(chain)
+        let least = self.lookup.as_ref().map_or(0.0, |own| match own.origin {
+            Origin::Chase | Origin::Search => own.chain_cycles,
+            _ => 0.0,
+        });
+        let (issuing, is_awaited) = (
+            Work::cycles_to_issue(self.facts, instructions),
+            self.lookup.as_ref().is_some_and(|own| own.is_awaited),
+        );
+        let lost = MISPREDICTION_CYCLES * f64::from(is_awaited && self.origin() == Origin::Index);
+        self.worst.accesses as f64 * (issuing.max(prices::of(self.facts).add_cycles).max(least) + lost)
     }
 
     fn pattern(&self) -> Pattern {
         match self.origin() {
             Origin::Chase | Origin::Search => Pattern::Chased,
             // Several misses in one iteration overlap each other.
-            _ if self.lookup.as_ref().is_some_and(|own| own.is_serial)
+            _ if let Some(Lookup { is_awaited, is_long, instructions, .. }) = self.lookup
+                && (is_awaited || is_long)
                 && self.accesses < MAX_SERIAL_MISSES * self.worst.accesses as f64 =>
             {
-                Pattern::Serial
+                Pattern::Serial { is_awaited, instructions }
             }
             _ => Pattern::Scattered,
         }
     }
 
     fn waiting_cycles(&self, pattern: Pattern) -> f64 {
-        self.traffic.cycles(pattern, self.worst.access_type != AccessType::Load)
+        self.traffic.cycles(
+            prices::of(self.facts),
+            &self.distances,
+            pattern,
+            self.worst.access_type != AccessType::Load,
+        )
     }
 
     fn shares_loop(&self, other: &Self) -> bool {
@@ -96,9 +112,14 @@ impl Group<'_> {
 
     /// Its address is known iterations ahead, it comes from memory, and the core does not get there by itself.
     fn wants_prefetch(&self) -> bool {
-        let from_afar =
-            self.traffic.levels.last().is_some_and(|misses| *misses >= MIN_MISS_RATE * self.accesses);
-        from_afar && self.origin() == Origin::Index && self.pattern() == Pattern::Serial
+        let from_afar = self
+            .traffic
+            .levels
+            .iter()
+            .take(2)
+            .next_back()
+            .is_some_and(|misses| *misses >= MIN_MISS_RATE * self.accesses);
+        from_afar && self.origin() == Origin::Index && matches!(self.pattern(), Pattern::Serial { .. })
     }
 
     fn finding(&self, facts: &Facts, remedy: Remedy, line_bytes: f64) -> Finding {
@@ -163,7 +184,8 @@ fn reordering(facts: &Facts, group: &Group, line: f64) -> (Finding, f64) {
         cost::overlapped(compute, waiting + group.lookup.as_ref().map_or(0.0, |own| own.streaming_cycles))
     };
     let (cycles, (symptom, remedy)) = (with_streams(group.waiting_cycles(group.pattern())), diagnosis(group));
-    let gain = cycles / with_streams(after.cycles(Pattern::of_stream(0), writes));
+    let gain = cycles
+        / with_streams(after.cycles(prices::of(facts), &group.distances, Pattern::of_stream(0), writes));
     let finding = Finding {
         details: vec![
             "smaller elements or huge pages might help too".into(),
@@ -182,7 +204,7 @@ fn reordering(facts: &Facts, group: &Group, line: f64) -> (Finding, f64) {
 fn prefetch(facts: &Facts, group: &Group, others: &[&Group], line: f64) -> Option<(Finding, f64)> {
     let (lookup, rest) =
         (group.lookup.as_ref()?, others.iter().map(|own| own.waiting_cycles(own.pattern())).sum::<f64>());
-    let [before, after] = [Pattern::Serial, Pattern::Scattered]
+    let [before, after] = [group.pattern(), Pattern::Scattered]
         .map(|own| cost::overlapped(group.compute_cycles(), rest + group.waiting_cycles(own)));
     let needed = (LEAD_CYCLES * group.worst.accesses as f64 / group.compute_cycles()) as u64;
     let distance = needed.next_power_of_two().clamp(DISTANCES.0, DISTANCES.1);
@@ -206,7 +228,7 @@ pub(crate) fn find(program: &Program, time: &mut RunTime) -> Vec<(Finding, f64)>
     let is_scattered = |(index, site): &(usize, &Site)| {
         site.stride_bytes.is_none()
             && site.misses[0] as f64 >= MIN_MISS_RATE * site.accesses as f64
-            && cost::site_cycles(site) > 0.005 * run_cycles
+            && cost::site_cycles(facts, site) > 0.005 * run_cycles
             && !regular.contains(index)
     };
     let mut sites: BTreeMap<_, Vec<usize>> = BTreeMap::new();
@@ -218,17 +240,29 @@ pub(crate) fn find(program: &Program, time: &mut RunTime) -> Vec<(Finding, f64)>
     }
     let group = |((_, array), numbers): ((_, Option<usize>), Vec<usize>)| {
         let sites = Vec::from_iter(numbers.iter().map(|number| &facts.sites[*number]));
-        let worst: &Site =
-            sites.iter().copied().max_by(|a, b| cost::site_cycles(a).total_cmp(&cost::site_cycles(b)))?;
+        let worst: &Site = sites
+            .iter()
+            .copied()
+            .max_by(|a, b| cost::site_cycles(facts, a).total_cmp(&cost::site_cycles(facts, b)))?;
         let traffic =
             Traffic::sum(&Vec::from_iter(sites.iter().copied().map(Traffic::of_site)), cache.levels().len());
         let accesses = sites.iter().map(|site| site.accesses as f64).sum();
-        Some(Group { array, sites: numbers, worst, lookup: Lookup::of(program, worst), accesses, traffic })
+        let distances = Distances::of_sites(facts, sites);
+        Some(Group {
+            facts,
+            distances,
+            array,
+            sites: numbers,
+            worst,
+            lookup: Lookup::of(program, worst),
+            accesses,
+            traffic,
+        })
     };
     let groups: Vec<Group> = sites.into_iter().filter_map(group).collect();
     let surplus = |own: &Group| {
         let real = own.waiting_cycles(own.pattern());
-        let assumed = own.sites.iter().map(|site| cost::site_cycles(&facts.sites[*site])).sum();
+        let assumed = own.sites.iter().map(|site| cost::site_cycles(facts, &facts.sites[*site])).sum();
         (cost::overlapped(own.compute_cycles(), real) - cost::overlapped(own.compute_cycles(), assumed))
             .max(0.0)
     };

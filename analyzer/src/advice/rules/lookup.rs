@@ -3,7 +3,7 @@
 use stridescope_program::evolution::{Graph, Id, Kind};
 use stridescope_store::facts::Site;
 
-use crate::advice::code::{Code, Flow, chain_cycles};
+use crate::advice::code::{Code, Flow, chain_cycles, is_passed_on};
 use crate::advice::cost;
 use crate::advice::loop_names::{self, LoopName};
 use crate::advice::occurrence::Program;
@@ -42,8 +42,9 @@ pub(super) struct Lookup {
     pub(super) streaming_cycles: f64,
     /// Of one of its iterations, if every access hits.
     pub(super) chain_cycles: f64,
-    /// Whether the core waits for each lookup before it starts the next.
-    pub(super) is_serial: bool,
+    /// Whether a mispredicted branch waits for each lookup.
+    pub(super) is_awaited: bool,
+    pub(super) is_long: bool,
     pub(super) is_prefetched: bool,
 }
 
@@ -65,10 +66,9 @@ fn is_mispredicted(code: &Code, graph: &Graph, load: Id) -> bool {
 
 fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lookup> {
     let (flow, facts) = (Flow::of_loop(code, index)?, program.facts);
-    let (chain_cycles, Flow { graph, .. }) = (chain_cycles(Some(&flow)), flow);
+    let (chain_cycles, graph) = (chain_cycles(Some(&flow)), &flow.graph);
     let effect = graph.effects.get(&at)?;
-    let (all, address_of) =
-        (loads(&graph, effect.address), |load: &Id| graph.values[*load].selectors.clone());
+    let (all, address_of) = (loads(graph, effect.address), |load: &Id| graph.values[*load].selectors.clone());
     let moves = |load: &&Id| graph.carried_by(index).any(|own| graph.origins(address_of(load)).contains(own));
     let sites = |load: &Id| code.sites_at(graph.values[*load].at).iter().map(|site| &facts.sites[*site]);
     let in_order = all
@@ -83,11 +83,16 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
             && sites(load).any(|site| site.stride_bytes.is_none())
     };
     let origin = match () {
-        () if all.iter().filter(is_own).any(|load| graph.ingredients(address_of(load)).contains(*load)) => {
+        () if all.iter().filter(is_own).any(|load| {
+            graph.ingredients(address_of(load)).contains(*load) && is_passed_on(&flow, *load)
+        }) =>
+        {
             Origin::Chase
         }
-        () if all.iter().filter(is_own).any(|load| graph.origins(address_of(load)).contains(*load))
-            && in_order.is_none() =>
+        () if all.iter().filter(is_own).any(|load| {
+            graph.origins(address_of(load)).contains(*load)
+                && (is_passed_on(&flow, *load) || !graph.ingredients(address_of(load)).contains(*load))
+        }) && in_order.is_none() =>
         {
             Origin::Search
         }
@@ -106,7 +111,7 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
     // The branch may test another field of what was looked up.
     let is_awaited = |load: Id| {
         let is_lookup = Some(load) == effect.loaded || sites(&load).any(|site| site.stride_bytes.is_none());
-        is_lookup && is_mispredicted(code, &graph, load)
+        is_lookup && is_mispredicted(code, graph, load)
     };
     Some(Lookup {
         origin,
@@ -122,11 +127,11 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
             .flat_map(|each| code.sites_at(each))
             .map(|site| &facts.sites[*site]))
         .filter(|site| site.stride_bytes.is_some())
-        .map(cost::site_cycles)
+        .map(|site| cost::site_cycles(facts, site))
         .sum(),
         chain_cycles,
-        is_serial: executed / iterations > WINDOW_INSTRUCTIONS
-            || graph.effects.values().filter_map(|own| own.loaded).any(is_awaited),
+        is_awaited: graph.effects.values().filter_map(|own| own.loaded).any(is_awaited),
+        is_long: executed / iterations > WINDOW_INSTRUCTIONS,
         is_prefetched: code
             .executed_in(index)
             .any(|each| code.instructions[each].name().starts_with("prefetch")),

@@ -9,12 +9,13 @@ use stridescope_store::facts::{AccessType, Facts, Site};
 
 use crate::advice::code::{Code, Work};
 use crate::advice::cost::{self, Pattern, Traffic};
+use crate::advice::distance::Distances;
 use crate::advice::experiment::Experiment;
 use crate::advice::finding::{Cause, Finding};
-use crate::advice::loop_names;
 use crate::advice::occurrence::Program;
 use crate::advice::plan::{Remedy, listed};
 use crate::advice::proposal::unreplayed;
+use crate::advice::{loop_names, prices};
 use crate::place::place_of;
 
 /// Of a nest's misses in the last level, the share that a larger cache must catch.
@@ -78,13 +79,17 @@ impl<'a> Nest<'a> {
             let (own, trips) = (&self.facts().sites[site], trips[&code.in_loop[at]]);
             let in_runs = |stride: i64| Pattern::of_runs(stride, trips * stride.abs() as f64, i64::MAX);
             by_loop.entry(code.in_loop[at]).or_default().1 += traffic(own).cycles(
+                prices::of(self.facts()),
+                &Distances::of_sites(self.facts(), [own]),
                 own.stride_bytes.map_or(Pattern::Scattered, in_runs),
                 own.access_type != AccessType::Load,
             );
         }
         by_loop
             .values()
-            .map(|(instructions, waiting)| cost::overlapped(Work::cycles_to_issue(*instructions), *waiting))
+            .map(|(instructions, waiting)| {
+                cost::overlapped(Work::cycles_to_issue(self.facts(), *instructions), *waiting)
+            })
             .sum()
     }
 

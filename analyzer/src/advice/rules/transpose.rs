@@ -65,9 +65,9 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
             .filter(|(array, _)| *array == table.array)
             .map(move |(_, count)| *count as f64 * per_access)
     });
-    let penalty = elements.sum::<f64>() * cost::site_cycles(own) / own.accesses.max(1) as f64;
-    let after = &mut proposal.prediction.after;
-    (after.cycles, after.optimized_cycles) = (after.cycles + penalty, after.optimized_cycles + penalty);
+    let penalty =
+        elements.sum::<f64>() * cost::site_cycles(experiment.facts(), own) / own.accesses.max(1) as f64;
+    proposal.prediction.after.times().into_iter().for_each(|cycles| *cycles += penalty);
     vec![Proposal {
         details: vec![
             "the gain allows for the other loops that walk along its rows, but for one that only fills it"

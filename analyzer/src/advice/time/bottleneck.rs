@@ -35,7 +35,7 @@ pub(super) fn computing(
     };
     let divides = |at: usize| code.operation(at).operator == Operator::Divide;
     let others = [(Work::cycles_to_divide(total(&divides)), Bottleneck::Divisions), chain];
-    let issuing = (Work::cycles_to_issue(total(&|_| true)), Bottleneck::Instructions);
+    let issuing = (Work::cycles_to_issue(code.facts, total(&|_| true)), Bottleneck::Instructions);
     let (cycles, cause) =
         others.into_iter().fold(issuing, |most, own| if own.0 > most.0 { own } else { most });
     (cycles, Some(cause))

@@ -55,7 +55,7 @@ pub(super) fn add_misses(facts: &Facts, part: &mut Part) {
             Pattern::Regular { .. } => Bottleneck::LongStrides,
             _ => Bottleneck::ScatteredAccesses,
         };
-        *part.waits.entry(cause).or_default() += cost::site_cycles(site);
+        *part.waits.entry(cause).or_default() += cost::site_cycles(facts, site);
         for (source, [all, streamed]) in part.fetched.iter_mut().enumerate() {
             let lines = site.misses[source].saturating_sub(site.misses.get(source + 1).copied().unwrap_or(0));
             *all += line_bytes * lines as f64;

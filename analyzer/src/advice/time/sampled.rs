@@ -14,7 +14,9 @@ use super::bottleneck;
 use super::part::{MIN_TRIPS, Owner, Part, cache_of, heaviest};
 use crate::advice::code::{Code, Flow};
 use crate::advice::cost::{self, Pattern, Traffic};
+use crate::advice::distance::Distances;
 use crate::advice::loop_verdict::Bottleneck;
+use crate::advice::prices;
 use crate::place::real_address;
 
 /// Smaller parts are not judged.
@@ -118,13 +120,19 @@ impl Sampled<'_> {
         pattern: Pattern,
         writes: bool,
     ) -> Option<(f64, usize)> {
-        let holds = |(level, own): (usize, &LevelSpec)| data_bytes <= cost::usable_bytes(level, own);
+        let holds =
+            |(level, own): (usize, &LevelSpec)| data_bytes <= cost::usable_bytes(self.code.facts, level, own);
         let missed =
             self.cache.levels().iter().enumerate().position(holds).unwrap_or(self.cache.levels().len());
         let levels =
             (0..self.cache.levels().len().max(2)).map(|level| if level < missed { lines } else { 0.0 });
         Some((
-            Traffic { levels: levels.collect(), tlb }.cycles_within(data_bytes, pattern, writes),
+            Traffic { levels: levels.collect(), tlb }.cycles(
+                prices::of(self.code.facts),
+                &Distances::all(data_bytes as f64),
+                pattern,
+                writes,
+            ),
             missed.checked_sub(1)?,
         ))
     }

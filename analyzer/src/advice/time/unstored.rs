@@ -71,7 +71,7 @@ pub(super) fn parts(facts: &Facts, stored: &[Part], times: Times) -> Vec<Part> {
     };
     let weight = |site: usize| match &facts.run.cache {
         _ if facts.run.times().is_some() => 0.0,
-        Some(_) => work(site) + cost::site_cycles(&facts.sites[site]),
+        Some(_) => work(site) + cost::site_cycles(facts, &facts.sites[site]),
         None if has_latency => facts.sites[site].measured.latency_cycles as f64,
         None => work(site),
     };
@@ -113,7 +113,7 @@ pub(super) fn parts(facts: &Facts, stored: &[Part], times: Times) -> Vec<Part> {
             let own_work: f64 = part.sites.iter().map(|site| work(*site)).sum();
             part.is_idle |= !part.sites.is_empty()
                 && part.sites.iter().all(|site| facts.sites[*site].role == Some(SiteRole::Waiting));
-            part.computing = (Work::cycles_to_issue(per_access * own_work), None);
+            part.computing = (Work::cycles_to_issue(facts, per_access * own_work), None);
             counted::add_misses(facts, &mut part);
             part.is_counted = !part.sites.is_empty();
         }

@@ -9,12 +9,15 @@ use nix::libc;
 
 use super::event::now;
 use super::inspect::Status;
-use super::syscalls::{GETPID, Rest, Returned, Timeout, is_restart};
+use super::syscalls::{FRAGILE_WAITS, GETPID, Rest, Returned, Timeout, is_restart};
 use super::tracee::Registers;
 
 /// A thread has this many calls watched at once, and then one in each interval.
 const BURST: u64 = 100;
 const INTERVAL_NANOSECONDS: u64 = 5_000_000;
+/// A thread that waits has time for its stops, and an event loop must stay watched: the first ignored signal would
+/// end its wait unseen. So time in such a wait counts this many times.
+const WAIT_WEIGHT: u64 = 20;
 const ALERT_NANOSECONDS: u64 = 200_000_000;
 
 /// A call that the thread is making, or about to make, in place of its own.
@@ -123,6 +126,9 @@ impl Calls {
             return self.enter(registers, was_interrupted);
         }
         self.is_in_call = false;
+        if FRAGILE_WAITS.contains(&registers.call().number) {
+            self.spent_until = self.spent_until.saturating_sub(WAIT_WEIGHT * (now() - self.began));
+        }
         let (pid, tid, resumed) = (self.pid, self.tid, self.resumed);
         let is_disturbed = || {
             was_interrupted || {

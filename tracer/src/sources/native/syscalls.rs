@@ -22,6 +22,7 @@ const SENDTO: i64 = 44;
 const RECVFROM: i64 = 45;
 const SENDMSG: i64 = 46;
 const RECVMSG: i64 = 47;
+const SEMOP: i64 = 65;
 const SIGTIMEDWAIT: i64 = 128;
 const IO_GETEVENTS: i64 = 208;
 const SEMTIMEDOP: i64 = 220;
@@ -52,6 +53,19 @@ const OTHER_TRANSFERS: [i64; 9] = [
     IO_GETEVENTS,
     IO_PGETEVENTS,
     IO_URING_ENTER,
+];
+
+/// Waits that fail at any signal, where the kernel starts others again.
+pub(super) const FRAGILE_WAITS: [i64; 9] = [
+    SEMOP,
+    SIGTIMEDWAIT,
+    IO_GETEVENTS,
+    SEMTIMEDOP,
+    EPOLL_WAIT,
+    EPOLL_PWAIT,
+    IO_PGETEVENTS,
+    IO_URING_ENTER,
+    EPOLL_PWAIT2,
 ];
 
 /// No call moves more.
