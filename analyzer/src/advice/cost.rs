@@ -32,9 +32,14 @@ const NEAR_STRIDE_BYTES: u64 = 512;
 /// A run of this length pays half as much on top of a stream's price as a very short one.
 const HALF_PRICE_RUN_BYTES: f64 = 1400.0;
 /// A core sees so many instructions ahead of one that waits.
-const WINDOW_INSTRUCTIONS: f64 = 300.0;
-/// The misses that a core has under way at most. A chase can be slower still, since a shared cache loses its data meanwhile.
-const MAX_OVERLAP: f64 = 20.0;
+const WINDOW_INSTRUCTIONS: f64 = 220.0;
+const LONG_WALK_INSTRUCTIONS: f64 = 2.0 * WINDOW_INSTRUCTIONS;
+/// A core seeks about so many pages at once, unless each access waits for the last.
+const LONE_PAGE_FACTOR: f64 = 2.0;
+/// The first level of a TLB, which is not simulated, holds fewer pages than this. A hit behind it costs this share of a
+/// long stride from the second level.
+const FIRST_TLB_PAGES: f64 = 128.0;
+const FIRST_TLB_SHARE: f64 = 0.5;
 /// Of the wait for a page-aligned access by itself, the share that the rest of a real loop does not hide.
 const ALIGNED_SHARE: f64 = 0.7;
 /// Assumed where only the accesses were counted.
@@ -58,6 +63,14 @@ impl Pattern {
 
     pub(super) fn of_stream(stride_bytes: i64) -> Self {
         Self::of_runs(stride_bytes, 1e9, 0)
+    }
+
+    /// For a walk of so many instructions, in which each address follows from the load before. Short ones overlap.
+    pub(super) fn of_walk(instructions: f64) -> Self {
+        match instructions < LONG_WALK_INSTRUCTIONS {
+            true => Self::Serial { is_awaited: true, instructions },
+            false => Self::Chased,
+        }
     }
 
     pub(super) fn of_site(site: &Site) -> Self {
@@ -91,14 +104,21 @@ impl Pattern {
             Self::Scattered => single * prices.scattered,
             Self::Serial { is_awaited, instructions } => {
                 let least = if is_awaited { prices.awaited } else { prices.scattered };
-                least.max(
-                    prices.chased.min(MAX_OVERLAP * prices.scattered)
-                        * (instructions / WINDOW_INSTRUCTIONS).min(1.0),
-                )
+                least.max(prices.latency * (instructions / WINDOW_INSTRUCTIONS).min(1.0))
             }
             Self::Chased => prices.chased,
         }
     }
+}
+
+/// One reference in its innermost loop, over the whole run.
+pub(super) struct Walk {
+    pub(super) accesses: f64,
+    pub(super) length: f64,
+    pub(super) stride_bytes: i64,
+    pub(super) line_bytes: i64,
+    /// False if an earlier reference goes to the same pages.
+    pub(super) is_first: bool,
 }
 
 /// Miss counts that can be scaled.
@@ -134,28 +154,34 @@ impl Traffic {
         }
     }
 
-    /// What comes on top for a stream in short steps that misses far more often than it reaches a new line.
-    pub(super) fn refetch_cycles(
-        &self,
-        prices: &Prices,
-        accesses: f64,
-        stride_bytes: i64,
-        line_bytes: i64,
-    ) -> f64 {
-        let lines = accesses * stride_bytes.abs() as f64 / line_bytes as f64;
-        if (1..=line_bytes / 4).contains(&stride_bytes.abs()) {
-            (self.levels[0] - 2.0 * lines).max(0.0) * REFETCH_FACTOR * prices.lines[0].long_stride
-        } else {
-            0.0
+    /// What an innermost loop's accesses cost beyond the price of their misses: a stream in short steps may miss far more
+    /// often than it reaches a new line, and one in long steps needs a new page even where it hits.
+    pub(super) fn further_cycles(&self, prices: &Prices, pattern: Pattern, walk: &Walk) -> f64 {
+        let (step, line_bytes, each) =
+            (walk.stride_bytes.abs(), walk.line_bytes, prices.lines[0].long_stride);
+        let lines = walk.accesses * step as f64 / line_bytes as f64;
+        if (1..=line_bytes / 4).contains(&step) && pattern.prefetched() > 0.5 {
+            return (self.levels[0] - 2.0 * lines).max(0.0) * REFETCH_FACTOR * each;
         }
+        let turns = (step as f64 / PAGE_BYTES).min(1.0);
+        let is_far = matches!(pattern, Pattern::Regular { .. }) && turns * walk.length > FIRST_TLB_PAGES;
+        f64::from(is_far)
+            * turns
+            * (walk.accesses - self.levels[0]).max(0.0)
+            * FIRST_TLB_SHARE
+            * each
+            * f64::from(walk.is_first)
     }
 
-    /// Where addresses follow no order, the price of a line has that of its page.
     pub(super) fn tlb_cycles(&self, prices: &Prices, distances: &Distances, pattern: Pattern) -> f64 {
-        let Pattern::Regular { .. } = pattern else { return 0.0 };
-        self.tlb
-            * (1.0 - pattern.prefetched() / 2.0)
-            * interpolated(prices.pages.iter().copied(), distances.pages)
+        // Where addresses follow no order, the price of a line from beyond the second level has that of its page.
+        let further = (self.tlb - self.levels.iter().take(2).next_back().unwrap_or(&0.0)).max(0.0);
+        let misses = match pattern {
+            Pattern::Regular { .. } => self.tlb * (1.0 - pattern.prefetched() / 2.0),
+            Pattern::Scattered => further,
+            Pattern::Serial { .. } | Pattern::Chased => LONE_PAGE_FACTOR * further,
+        };
+        misses * interpolated(prices.pages.iter().copied(), distances.pages)
     }
 
     /// What misses the second level has the longest of the `distances`.

@@ -7,8 +7,8 @@ use stridescope_cache::{CacheSpec, LevelSpec};
 use stridescope_store::facts::Facts;
 
 use super::code::{Flow, Work};
-use super::cost::{self, Pattern, Traffic};
-use super::distance::Distances;
+use super::cost::{self, Pattern, Traffic, Walk};
+use super::distance::{Distances, PAGE_BYTES};
 use super::finding::Cause;
 use super::hot_loop::HotLoop;
 use super::model::{Kernel, Reference, gcd};
@@ -313,15 +313,23 @@ impl<'a> Experiment<'a> {
                     let is_written = streams.iter().any(|other| other.writes && other.may_overlap(own));
                     let pattern = pattern(statement, own, run_length, instructions);
                     let schedule = if statement.is_moved { &statement.schedule } else { &statement.original };
-                    let stride = schedule
-                        .innermost()
-                        .filter(|_| pattern.prefetched() > 0.5)
-                        .map_or(0, |level| own.stride(level));
+                    let stride_of =
+                        |each: &Reference| schedule.innermost().map_or(0, |level| each.stride(level));
+                    let is_beside = |other: &Reference| {
+                        stride_of(other) == stride_of(own)
+                            && other.constant().abs_diff(own.constant()) < PAGE_BYTES as u64
+                    };
+                    let walk = Walk {
+                        accesses: statement.run_instances * own.frequency.min(1.0),
+                        length: run_length,
+                        stride_bytes: stride_of(own),
+                        line_bytes: cost::line_bytes(self.cache()),
+                        is_first: !statement.streams().take(place).any(is_beside),
+                    };
                     let distances = Distances::of_stream(statement, own, bytes as f64, tlb_pages);
-                    let line_bytes = cost::line_bytes(self.cache());
                     for (cycles, prices) in waits.iter_mut().zip(both) {
                         *cycles += traffic.cycles(prices, &distances, pattern, is_written)
-                            + traffic.refetch_cycles(prices, statement.run_instances, stride, line_bytes);
+                            + traffic.further_cycles(prices, pattern, &walk);
                     }
                     traffics.push(traffic);
                 }
@@ -380,13 +388,15 @@ impl<'a> Experiment<'a> {
         (by_site.collect(), self.cost(bodies.collect()).cycles)
     }
 
-    /// What no change can beat. Another order may end the chain of a kernel that steps over lines.
+    /// What no change can beat. Another order may end the chain of a kernel that steps over lines, and let it use vectors.
     pub(super) fn least_cycles(&self) -> f64 {
         let body = self.nest.body();
         let strides =
             body.streams().any(|own| own.stride(body.innermost()).abs() >= cost::line_bytes(self.cache()));
+        let lanes = if strides && body.work.vector_bytes > 0.0 { 2.0 } else { 1.0 };
         Work { chain_cycles: if strides { 0.0 } else { body.work.chain_cycles }, ..body.work }
             .optimized_cycles()
+            / lanes
     }
 
     /// Of the kernels as they are.

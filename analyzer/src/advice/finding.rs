@@ -192,7 +192,7 @@ pub struct Finding {
     pub speedup: f64,
     /// For unoptimised code, which hides much of the gain: the speed-up once it is optimised.
     pub optimised_speedup: Option<f64>,
-    /// On a typical machine, where this one hides much of an interchange's gain.
+    /// On a typical machine, where this one hides much of the gain.
     pub typical_speedup: Option<f64>,
     /// The nest's share of the run's estimated time.
     pub share_of_run: f64,

@@ -199,7 +199,7 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
             experiment.present_cost(),
             experiment.hot_loop().waiting_cycles(experiment.nest.body().streams()),
         );
-        6.0 * sampled * (cost.typical_memory_cycles / cost.memory_cycles).max(1.0) > experiment.least_cycles()
+        6.0 * sampled.max(cost.memory_cycles).max(cost.typical_memory_cycles) > experiment.least_cycles()
     };
     let (replayed, unexplained): (Vec<&Experiment>, Vec<&Experiment>) =
         experiments.par_iter().filter(waits).partition(|experiment| experiment.reproduces(0));
@@ -252,7 +252,7 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
     further.iter_mut().for_each(|finding| time.reweigh(finding));
     attribution::to_users_code(facts, program.source, &mut further);
     further.extend(all.iter().filter(|_| search == Search::Candidates).cloned());
-    let (findings, notes) = rank::split(facts, all);
+    let (findings, notes) = rank::split(all);
     let breakdown = time::breakdown(&time, program.source, [&findings, &notes], &trials, None);
     Advice {
         findings,

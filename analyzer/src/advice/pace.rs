@@ -33,8 +33,12 @@ pub(super) fn pattern(
     if reference.is_scattered_in(level) {
         // In a walk, each address waits for the load before it.
         let is_walk = statement.work.chain_cycles >= WALK_CYCLES * statement.work.iterations;
-        let instructions = statement.work.instructions / statement.run_instances;
-        return if is_walk { Pattern::Serial { is_awaited: true, instructions } } else { Pattern::Scattered };
+        let each = statement.work.instructions / statement.run_instances;
+        return if is_walk {
+            Pattern::of_walk(each * statement.loops[statement.innermost()].mean_trips())
+        } else {
+            Pattern::Scattered
+        };
     }
     let trips = |level: usize| {
         if Some(level) == schedule.innermost() { run_length } else { statement.loops[level].mean_trips() }

@@ -20,6 +20,7 @@ pub(super) static TYPICAL: LazyLock<Prices> = LazyLock::new(|| {
         aligned_store: 3.7 * long_stride,
         scattered,
         awaited: scattered.midpoint(chased),
+        latency: chased,
         chased,
     };
     Prices {
@@ -35,12 +36,8 @@ pub(super) static TYPICAL: LazyLock<Prices> = LazyLock::new(|| {
     }
 });
 
-pub(super) fn measured(facts: &Facts) -> Option<&Prices> {
-    facts.run.machine.as_ref()?.prices.as_ref()
-}
-
 pub(super) fn of(facts: &Facts) -> &Prices {
-    measured(facts).unwrap_or(&TYPICAL)
+    facts.run.machine.as_ref().and_then(|own| own.prices.as_ref()).unwrap_or(&TYPICAL)
 }
 
 /// A straight line between the points on a logarithmic axis, and level beyond them.
@@ -59,7 +56,7 @@ pub(super) fn interpolated(mut points: impl Iterator<Item = (u64, f64)>, at: f64
 /// The most data that the caches serve much faster than memory does.
 pub(super) fn cached_bytes(prices: &Prices) -> u64 {
     let [_, near, .., far] = &prices.lines[..] else { return prices.lines[0].bytes };
-    let held = prices.lines.iter().take_while(|own| own.chased <= near.chased.midpoint(far.chased));
+    let held = prices.lines.iter().take_while(|own| own.latency <= near.latency.midpoint(far.latency));
     held.last().unwrap_or(near).bytes
 }
 

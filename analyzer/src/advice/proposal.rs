@@ -8,7 +8,7 @@ use super::finding::{Alternative, Cause, Finding, Kind, Legality, Misses};
 use super::legality::{self, Verdict};
 use super::model::Reference;
 use super::plan::{NOT_REWRITTEN, Plan, Remedy, Step};
-use super::rank::MIN_NOTE_SPEEDUP;
+use super::rank;
 use super::sketch::Sketch;
 use crate::place::Place;
 
@@ -75,12 +75,9 @@ impl Proposal {
         self.plans[0].main_step().kind()
     }
 
-    /// What it gains on a typical machine, where that counts too. An interchange that uses whole lines hardly ever loses,
-    /// and what one machine hides of its gain, the next may not.
     fn typical_speedup(&self) -> Option<f64> {
-        let counts = self.kind() == Kind::Interchange && self.causes.contains(&Cause::UnusedBytes);
         let (own, typical) = (self.prediction.optimized_speedup(), self.prediction.typical_speedup());
-        (counts && own >= MIN_NOTE_SPEEDUP && typical > MIN_SPEEDUP * own).then_some(typical)
+        rank::hidden_gain(self.kind(), &self.causes, own, typical)
     }
 
     fn is_worth_judging(&self) -> bool {
@@ -90,7 +87,7 @@ impl Proposal {
     /// A more intrusive change must gain more to be preferred.
     fn merit(&self) -> f64 {
         let effort = match self.kind() {
-            _ if self.changes_interface => 2.4,
+            _ if self.changes_interface => 3.0,
             Kind::Interchange => 1.0 + 0.05 * self.plans[0].outermost().saturating_sub(1) as f64,
             Kind::Pad => 1.3,
             _ => 1.8,

@@ -1,24 +1,21 @@
 //! Which results are findings, which are notes, and in what order.
 
-use stridescope_store::facts::Facts;
-
 use super::finding::{Cause, Finding, Kind, Legality, Misses};
-use super::prices;
 
 /// The share of the run's time that a note must save.
 const MIN_NOTE_SAVING: f64 = 0.01;
 pub(super) const MIN_NOTE_SPEEDUP: f64 = 1.03;
+const MIN_HIDDEN_FACTOR: f64 = 1.1;
 
 /// The speed-up and the saving that a finding needs. The time model is rough, and a wrong finding is worse
 /// than none, so changes that take more work need more.
-fn bar(finding: &Finding, has_own_prices: bool) -> Option<(f64, f64)> {
-    match finding.kind {
-        // A small edit, whose price was measured.
-        Kind::Prefetch if has_own_prices => Some((1.2, 0.05)),
+fn bar(kind: Kind) -> Option<(f64, f64)> {
+    match kind {
         // Their gain lies in the instructions, which the compiler will choose anew.
         Kind::Unswitch => None,
         Kind::Hoist | Kind::Unroll => Some((1.8, 0.15)),
-        Kind::Reuse => Some((1.2, 0.1)),
+        // Its gain is spread over all that the outer loop holds.
+        Kind::Reuse => Some((1.07, 0.06)),
         Kind::Tile | Kind::Layout | Kind::Transpose => Some((1.6, 0.05)),
         Kind::Irregular => Some((1.6, 0.15)),
         Kind::Interchange => Some((1.35, 0.035)),
@@ -26,7 +23,20 @@ fn bar(finding: &Finding, has_own_prices: bool) -> Option<(f64, f64)> {
     }
 }
 
-/// Unoptimised code is judged by what it would gain once optimised, and an interchange also by what it would on a typical machine.
+/// The gain on a typical machine, where this one hides much of it. The next machine may not, so that gain counts too,
+/// provided that the change gains here as well: by more, the more easily it could lose.
+pub(super) fn hidden_gain(kind: Kind, causes: &[Cause], own: f64, typical: f64) -> Option<f64> {
+    let least = match kind {
+        Kind::Interchange if causes.contains(&Cause::UnusedBytes) => MIN_NOTE_SPEEDUP,
+        Kind::Prefetch | Kind::Reuse => MIN_NOTE_SPEEDUP,
+        Kind::Tile => 1.3,
+        Kind::Hoist | Kind::Unroll | Kind::Unswitch => return None,
+        _ => 1.15,
+    };
+    (own >= least && typical > MIN_HIDDEN_FACTOR * own).then_some(typical)
+}
+
+/// Unoptimised code is judged by what it would gain once optimised, and a change also by its `hidden_gain`.
 fn clears(finding: &Finding, (min_speedup, min_saving): (f64, f64)) -> bool {
     let speedup = [finding.optimised_speedup, finding.typical_speedup]
         .into_iter()
@@ -77,7 +87,7 @@ pub(super) fn absorb(finding: &mut Finding, other: Finding) {
 }
 
 /// Findings and notes, each with the most time saved first and blocked ones last.
-pub(super) fn split(facts: &Facts, mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
+pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
     results.retain(|result| clears(result, (MIN_NOTE_SPEEDUP, f64::MIN_POSITIVE)));
     results.sort_by(|a, b| b.saving().total_cmp(&a.saving()));
     let mut all: Vec<Finding> = Vec::new();
@@ -99,9 +109,7 @@ pub(super) fn split(facts: &Facts, mut results: Vec<Finding>) -> (Vec<Finding>, 
     all.retain(|finding| clears(finding, (MIN_NOTE_SPEEDUP, MIN_NOTE_SAVING)));
     let is_blocked = |finding: &Finding| finding.legality == Legality::Blocked;
     all.sort_by(|a, b| is_blocked(a).cmp(&is_blocked(b)).then(b.saving().total_cmp(&a.saving())));
-    let has_own_prices = prices::measured(facts).is_some();
-    let is_finding =
-        |own: &Finding| is_actionable(own) && bar(own, has_own_prices).is_some_and(|bar| clears(own, bar));
+    let is_finding = |own: &Finding| is_actionable(own) && bar(own.kind).is_some_and(|bar| clears(own, bar));
     // An estimate, or a saving of instructions, gives way to a replayed change that saves the same misses.
     let gives_way =
         |own: &Finding| matches!(own.kind, Kind::Irregular | Kind::Reuse | Kind::Hoist | Kind::Unroll);

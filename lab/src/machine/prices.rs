@@ -13,7 +13,8 @@ const TRIAL_TIME: Duration = Duration::from_millis(2);
 /// The clock is read after at least so many lines. A pass in no order, which is slow, visits at most so many.
 const MIN_VISITS: usize = 1 << 13;
 const MAX_SLOW_VISITS: usize = 1 << 18;
-const CHASE_STEPS: usize = 1 << 15;
+const CHASE_STEPS: usize = 1 << 13;
+const WARMING_ROUNDS: usize = 3;
 const MAX_BYTES: u64 = 256 << 20;
 /// In lines. An odd step uses all of a cache's sets.
 const SHORT_STEP: usize = 5;
@@ -108,20 +109,29 @@ fn branch(lines: &[Line], order: &[u32]) -> usize {
     order.len()
 }
 
-fn chased(clock: &Clock, lines: &mut [Line], order: &[u32]) -> f64 {
+/// After a fast round over all the lines, and then after a slow one.
+fn chase(clock: &Clock, lines: &mut [Line], order: &[u32]) -> [f64; 2] {
     for (at, next) in order.iter().zip(order.iter().cycle().skip(1)) {
         lines[*at as usize][0] = u64::from(*next);
     }
-    // A shared cache loses more to other cores in a slow round than in a fast one, so only the chase itself can warm it.
-    let follow = |first: u64, steps: usize| black_box((0..steps).fold(first, |at, _| lines[at as usize][0]));
-    let warm = follow(order[0].into(), if order.len() <= MAX_SLOW_VISITS { order.len() } else { 0 });
-    let started = Instant::now();
-    follow(warm, CHASE_STEPS);
-    clock.since(started) / CHASE_STEPS as f64
+    let mut at = u64::from(order[0]);
+    let mut follow = |steps: usize| {
+        let started = Instant::now();
+        at = black_box((0..steps).fold(at, |at, _| lines[at as usize][0]));
+        clock.since(started) / steps as f64
+    };
+    if order.len() > MAX_SLOW_VISITS {
+        return [follow(CHASE_STEPS); 2];
+    }
+    (0..WARMING_ROUNDS).for_each(|_| _ = scatter(lines, order));
+    let fresh = follow(CHASE_STEPS);
+    follow(order.len());
+    [fresh, follow(CHASE_STEPS)]
 }
 
 fn line_prices(clock: &Clock, lines: &mut [Line]) -> LinePrices {
     let order = Vec::from_iter(shuffled(lines.len()).map(|at| at as u32));
+    let [latency, chased] = chase(clock, lines, &order);
     // Each pass goes on where the last ended.
     let in_parts = |lines: &[Line], visit: fn(&[Line], &[u32]) -> usize| {
         let mut parts = order.chunks(MAX_SLOW_VISITS).cycle();
@@ -135,7 +145,8 @@ fn line_prices(clock: &Clock, lines: &mut [Line]) -> LinePrices {
         long_stride: clock.each(|| columns(lines, LONG_STEP)),
         aligned_load: clock.each(|| load(lines, PAGE_STEP)),
         aligned_store: clock.each(|| store(lines, PAGE_STEP)),
-        chased: chased(clock, lines, &order),
+        latency,
+        chased,
         scattered: in_parts(lines, scatter),
         awaited: in_parts(lines, branch),
     }
@@ -205,7 +216,7 @@ fn best(mut own: Prices, mut other: Prices) -> Prices {
     Prices { instructions_per_cycle: own.instructions_per_cycle.max(other.instructions_per_cycle), ..own }
 }
 
-/// Takes the work on its words out of a run's price, and its line out of a page's. Each pair overlaps.
+/// Takes the work on its words out of a run's price, and its line out of a page's.
 fn net(mut prices: Prices) -> Prices {
     let (near, beyond) =
         (prices.lines[0], |slow: f64, fast: f64| (slow * slow - fast * fast).max(0.0).sqrt());

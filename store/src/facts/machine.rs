@@ -48,16 +48,18 @@ pub struct LinePrices {
     pub aligned_load: f64,
     pub aligned_store: f64,
     /// In no order, with the search for its page: independent loads, loads that a mispredicted branch waits for, and
-    /// loads that each give the next address.
+    /// one load by itself.
     pub scattered: f64,
     pub awaited: f64,
+    pub latency: f64,
+    /// The same in a long chain of them, which is so slow that a shared cache may lose the data meanwhile.
     pub chased: f64,
 }
 
 impl LinePrices {
     pub const RUN_BYTES: usize = 512;
 
-    pub fn each(&mut self) -> [&mut f64; 9] {
+    pub fn each(&mut self) -> [&mut f64; 10] {
         let Self {
             bytes: _,
             stream,
@@ -68,9 +70,21 @@ impl LinePrices {
             aligned_store,
             scattered,
             awaited,
+            latency,
             chased,
         } = self;
-        [stream, run, short_stride, long_stride, aligned_load, aligned_store, scattered, awaited, chased]
+        [
+            stream,
+            run,
+            short_stride,
+            long_stride,
+            aligned_load,
+            aligned_store,
+            scattered,
+            awaited,
+            latency,
+            chased,
+        ]
     }
 }
 

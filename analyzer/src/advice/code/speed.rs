@@ -10,7 +10,7 @@ use crate::advice::prices;
 
 /// Of the instructions that a core issues in a cycle at best, the share that real loops reach.
 const ISSUE_SHARE: f64 = 0.75;
-const MULTIPLY_CYCLES: f64 = 3.5;
+const MULTIPLY_CYCLES: f64 = 4.0;
 /// Of unoptimised code's moves and integer instructions, the share that optimisation leaves.
 const OPTIMIZED_SHARE: f64 = 0.15;
 /// The divider takes a new operation this often.
@@ -171,6 +171,13 @@ impl Work {
             // Out-of-order execution overlaps about two runs of an inner loop.
             floor_cycles: Self::cycles_to_divide(divisions)
                 .max(inner_chains.sum::<f64>() / leaf.iterations as f64 / 2.0),
+            // A sum of products is a chain of multiply-adds where the code has those.
+            add_cycles: match per_iteration(&|each| {
+                f64::from(code.operation(each).operator == Operator::MultiplyAdd)
+            }) {
+                0.0 => prices::of(code.facts).add_cycles,
+                _ => MULTIPLY_CYCLES,
+            },
             ..Self::of_accesses(code.facts, 0)
         }
     }

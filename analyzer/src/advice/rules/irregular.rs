@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use stridescope_store::facts::{AccessType, Facts, LoopRuns, Shape, Site, SiteShape};
+use stridescope_store::facts::{AccessType, Facts, LoopRuns, Prices, Shape, Site, SiteShape};
 
 use super::lookup::{Lookup, Origin};
 use crate::advice::code::Work;
@@ -15,6 +15,7 @@ use crate::advice::occurrence::Program;
 use crate::advice::plan::Remedy;
 use crate::advice::prices;
 use crate::advice::proposal::unreplayed;
+use crate::advice::rank;
 use crate::advice::time::RunTime;
 use crate::place::place_of;
 
@@ -26,6 +27,8 @@ const MIN_ROW_TRIPS: u64 = 2;
 const MAX_SERIAL_MISSES: f64 = 4.0;
 /// For each lookup, of which about a third take the wrong way.
 const MISPREDICTION_CYCLES: f64 = 8.0;
+/// For each lookup, in a radix sort that carries its record along.
+const SORTING_CYCLES: f64 = 50.0;
 /// A prefetch must come this early, even if nothing else waits.
 const LEAD_CYCLES: f64 = 300.0;
 const DISTANCES: (u64, u64) = (4, 16);
@@ -72,7 +75,8 @@ impl Group<'_> {
     fn compute_cycles(&self) -> f64 {
         let instructions = self.lookup.as_ref().map_or(INSTRUCTIONS_PER_ACCESS, |own| own.instructions);
         let least = self.lookup.as_ref().map_or(0.0, |own| match own.origin {
-            Origin::Chase | Origin::Search => own.chain_cycles,
+            Origin::Chase => own.chain_cycles,
+            Origin::Search => own.chain_cycles + MISPREDICTION_CYCLES,
             _ => 0.0,
         });
         let (issuing, is_awaited) = (
@@ -85,7 +89,9 @@ impl Group<'_> {
 
     fn pattern(&self) -> Pattern {
         match self.origin() {
-            Origin::Chase | Origin::Search => Pattern::Chased,
+            Origin::Chase | Origin::Search => {
+                Pattern::of_walk(self.lookup.as_ref().map_or(0.0, |own| own.run_instructions))
+            }
             // Several misses in one iteration overlap each other.
             _ if let Some(Lookup { is_awaited, is_long, instructions, .. }) = self.lookup
                 && (is_awaited || is_long)
@@ -98,12 +104,11 @@ impl Group<'_> {
     }
 
     fn waiting_cycles(&self, pattern: Pattern) -> f64 {
-        self.traffic.cycles(
-            prices::of(self.facts),
-            &self.distances,
-            pattern,
-            self.worst.access_type != AccessType::Load,
-        )
+        self.waiting_cycles_at(prices::of(self.facts), pattern)
+    }
+
+    fn waiting_cycles_at(&self, prices: &Prices, pattern: Pattern) -> f64 {
+        self.traffic.cycles(prices, &self.distances, pattern, self.worst.access_type != AccessType::Load)
     }
 
     fn shares_loop(&self, other: &Self) -> bool {
@@ -184,8 +189,10 @@ fn reordering(facts: &Facts, group: &Group, line: f64) -> (Finding, f64) {
         cost::overlapped(compute, waiting + group.lookup.as_ref().map_or(0.0, |own| own.streaming_cycles))
     };
     let (cycles, (symptom, remedy)) = (with_streams(group.waiting_cycles(group.pattern())), diagnosis(group));
-    let gain = cycles
-        / with_streams(after.cycles(prices::of(facts), &group.distances, Pattern::of_stream(0), writes));
+    let sorted = group.lookup.as_ref().filter(|_| matches!(remedy, Remedy::SortLookups { .. }));
+    let in_order =
+        with_streams(after.cycles(prices::of(facts), &group.distances, Pattern::of_stream(0), writes));
+    let gain = cycles / (in_order + sorted.map_or(0.0, |own| SORTING_CYCLES * own.distinct));
     let finding = Finding {
         details: vec![
             "smaller elements or huge pages might help too".into(),
@@ -202,10 +209,15 @@ fn reordering(facts: &Facts, group: &Group, line: f64) -> (Finding, f64) {
 
 /// `others` are the rest of the loop's irregular accesses, which wait as they did.
 fn prefetch(facts: &Facts, group: &Group, others: &[&Group], line: f64) -> Option<(Finding, f64)> {
-    let (lookup, rest) =
-        (group.lookup.as_ref()?, others.iter().map(|own| own.waiting_cycles(own.pattern())).sum::<f64>());
-    let [before, after] = [group.pattern(), Pattern::Scattered]
-        .map(|own| cost::overlapped(group.compute_cycles(), rest + group.waiting_cycles(own)));
+    let lookup = group.lookup.as_ref()?;
+    let [[before, after], typical] = [prices::of(facts), &prices::TYPICAL].map(|prices| {
+        let rest: f64 = others.iter().map(|own| own.waiting_cycles_at(prices, own.pattern())).sum();
+        // Once it is fetched ahead, its wait also overlaps the others'.
+        let [now, ahead] =
+            [group.pattern(), Pattern::Scattered].map(|own| group.waiting_cycles_at(prices, own));
+        [rest + now, cost::overlapped(rest, ahead)]
+            .map(|waiting| cost::overlapped(group.compute_cycles(), waiting))
+    });
     let needed = (LEAD_CYCLES * group.worst.accesses as f64 / group.compute_cycles()) as u64;
     let distance = needed.next_power_of_two().clamp(DISTANCES.0, DISTANCES.1);
     let remedy = Remedy::Prefetch { in_loop: lookup.name.clone(), iterations: distance };
@@ -216,6 +228,7 @@ fn prefetch(facts: &Facts, group: &Group, others: &[&Group], line: f64) -> Optio
         )],
         symptom: "each lookup's miss is waited for before the next one starts".into(),
         speedup: before / after,
+        typical_speedup: rank::hidden_gain(Kind::Prefetch, &[], before / after, typical[0] / typical[1]),
         ..group.finding(facts, remedy, line)
     };
     Some((finding, before))
@@ -276,7 +289,7 @@ pub(crate) fn find(program: &Program, time: &mut RunTime) -> Vec<(Finding, f64)>
         }
     };
     for own in &groups {
-        let cause = if own.pattern() == Pattern::Chased {
+        let cause = if matches!(own.origin(), Origin::Chase | Origin::Search) {
             Bottleneck::PointerChasing
         } else {
             Bottleneck::ScatteredAccesses

@@ -38,6 +38,10 @@ pub(super) struct Lookup {
     pub(super) is_list_of_neighbours: bool,
     /// That loop's, for each of these accesses.
     pub(super) instructions: f64,
+    /// The instructions of one run of that loop.
+    pub(super) run_instructions: f64,
+    /// How many lookups there would be to sort: an index array that is read again is sorted once.
+    pub(super) distinct: f64,
     /// The misses of its accesses that have a stride, over the whole run.
     pub(super) streaming_cycles: f64,
     /// Of one of its iterations, if every access hits.
@@ -102,6 +106,7 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
     };
     let executed: f64 = code.executed_in(index).map(|each| code.executions(each) as f64).sum();
     let iterations = code.executions(code.header(index)?).max(1) as f64;
+    let runs = code.entries(index).unwrap_or(1).max(1) as f64;
     let mut chain: Vec<usize> = code.loops_from(Some(index)).collect();
     chain.reverse();
     let name_of = |site: &Site| {
@@ -121,6 +126,14 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
         is_list_of_neighbours: code
             .entries(index)
             .is_some_and(|entries| 1000.0 * entries as f64 > iterations),
+        run_instructions: executed / runs,
+        distinct: match in_order.and_then(|site| Some((site.arrays.first()?.0, site.size_bytes?))) {
+            _ if origin == Origin::Search => runs,
+            Some((array, size_bytes)) => {
+                iterations.min((facts.arrays[array].bytes / u64::from(size_bytes.max(1))) as f64)
+            }
+            None => iterations,
+        },
         instructions: executed / code.executions(at).max(1) as f64,
         streaming_cycles: (code
             .executed_in(index)

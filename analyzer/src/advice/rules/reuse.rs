@@ -5,17 +5,17 @@
 
 use std::collections::BTreeMap;
 
-use stridescope_store::facts::{AccessType, Facts, Site};
+use stridescope_store::facts::{AccessType, Facts, Prices, Site};
 
 use crate::advice::code::{Code, Work};
 use crate::advice::cost::{self, Pattern, Traffic};
 use crate::advice::distance::Distances;
 use crate::advice::experiment::Experiment;
-use crate::advice::finding::{Cause, Finding};
+use crate::advice::finding::{Cause, Finding, Kind};
 use crate::advice::occurrence::Program;
 use crate::advice::plan::{Remedy, listed};
 use crate::advice::proposal::unreplayed;
-use crate::advice::{loop_names, prices};
+use crate::advice::{loop_names, prices, rank};
 use crate::place::place_of;
 
 /// Of a nest's misses in the last level, the share that a larger cache must catch.
@@ -24,6 +24,7 @@ const MIN_CAUGHT_SHARE: f64 = 0.6;
 const MIN_SHARE: f64 = 0.02;
 /// With fewer, the curve is noise.
 const MIN_SAMPLES: u64 = 200;
+const SHORT_RUN_BYTES: f64 = 1024.0;
 /// Tiling reaches this many loops.
 const TILED_LEVELS: usize = 3;
 
@@ -66,9 +67,10 @@ impl<'a> Nest<'a> {
             .sum()
     }
 
-    /// Of a loop. Each of its inner loops waits for its own misses, and starts its streams anew in each run.
-    fn cycles(&self, index: usize, traffic: &dyn Fn(&Site) -> Traffic) -> f64 {
-        let (code, mut by_loop) = (self.code, BTreeMap::<Option<usize>, (f64, f64)>::new());
+    /// Of a loop. Each of its inner loops waits for its own misses, and starts its streams anew in each run. Nothing
+    /// hides the wait for a short run's lines.
+    fn cycles(&self, prices: &Prices, index: usize, traffic: &dyn Fn(&Site) -> Traffic) -> f64 {
+        let (code, mut by_loop, mut exposed) = (self.code, BTreeMap::<Option<usize>, (f64, f64)>::new(), 0.0);
         code.executed_in(index)
             .for_each(|at| by_loop.entry(code.in_loop[at]).or_default().0 += code.own_executions(at));
         let trips =
@@ -78,19 +80,20 @@ impl<'a> Nest<'a> {
         for &(site, at) in self.sites.iter().filter(|(_, at)| code.is_in(*at, index)) {
             let (own, trips) = (&self.facts().sites[site], trips[&code.in_loop[at]]);
             let in_runs = |stride: i64| Pattern::of_runs(stride, trips * stride.abs() as f64, i64::MAX);
-            by_loop.entry(code.in_loop[at]).or_default().1 += traffic(own).cycles(
-                prices::of(self.facts()),
-                &Distances::of_sites(self.facts(), [own]),
+            let (pattern, distances) = (
                 own.stride_bytes.map_or(Pattern::Scattered, in_runs),
-                own.access_type != AccessType::Load,
+                Distances::of_sites(self.facts(), [own]),
             );
+            let waiting =
+                traffic(own).cycles(prices, &distances, pattern, own.access_type != AccessType::Load);
+            let is_short = matches!(pattern, Pattern::Regular { run_bytes: 1.0..SHORT_RUN_BYTES, .. });
+            *(if is_short { &mut exposed } else { &mut by_loop.entry(code.in_loop[at]).or_default().1 }) +=
+                waiting;
         }
-        by_loop
-            .values()
-            .map(|(instructions, waiting)| {
-                cost::overlapped(Work::cycles_to_issue(self.facts(), *instructions), *waiting)
-            })
-            .sum()
+        let of_loop = |(instructions, waiting): &(f64, f64)| {
+            cost::overlapped(Work::cycles_to_issue(self.facts(), *instructions), *waiting)
+        };
+        exposed + by_loop.values().map(of_loop).sum::<f64>()
     }
 
     /// The loop that comes back to an instruction's data after `bytes` of other data, which the curve's `point` misses.
@@ -165,9 +168,13 @@ fn finding(program: &Program, nest: &Nest, replayed: &[&Experiment], run_cycles:
     };
     let cost = |traffic: &dyn Fn(&Site) -> Traffic| {
         let all = Vec::from_iter(nest.sites_in(index).map(|(_, own)| traffic(own)));
-        (nest.cycles(index, traffic), Traffic::sum(&all, levels.len()).rounded())
+        (
+            [prices::of(facts), &prices::TYPICAL].map(|own| nest.cycles(own, index, traffic)),
+            Traffic::sum(&all, levels.len()).rounded(),
+        )
     };
-    let [(before, misses_before), (after, misses_after)] = [cost(&Traffic::of_site), cost(&improved)];
+    let [([before, typical_before], misses_before), ([after, typical_after], misses_after)] =
+        [cost(&Traffic::of_site), cost(&improved)];
     (before - after >= MIN_SHARE * run_cycles).then_some(())?;
 
     let mut sufferers = Vec::from_iter(
@@ -197,6 +204,7 @@ fn finding(program: &Program, nest: &Nest, replayed: &[&Experiment], run_cycles:
         array: worst.arrays.first().map(|(array, _)| *array),
         outermost_loop: Some(name.place()),
         speedup: before / after,
+        typical_speedup: rank::hidden_gain(Kind::Reuse, &[], before / after, typical_before / typical_after),
         share_of_run: (before / run_cycles).min(1.0),
         misses_before,
         misses_after,
