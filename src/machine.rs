@@ -9,7 +9,7 @@ use stridescope_tracer::signals::Interruption;
 
 /// As measured before, or now if the machine has been quiet during `load`.
 pub fn limits(load: Option<&Load>, show: &mut dyn FnMut(Progress)) -> Option<Machine> {
-    let announce = || show(Progress::Stage("measuring this machine's bandwidth and peak, once"));
+    let announce = || show(Progress::Stage("measuring this machine's caches, bandwidth and peak, once"));
     machine::known().or_else(|| machine::measure(&std::env::current_exe().ok()?, load?, announce))
 }
 

@@ -12,8 +12,9 @@ use super::prices::{self, interpolated};
 /// How well the hardware can hide an access's misses.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Pattern {
-    /// The addresses are known ahead. They come in runs of neighbours, if any, that start this far apart.
-    Regular { run_bytes: f64, jump_bytes: u64 },
+    /// The addresses are known ahead. They come in runs of neighbours, if any, that start this far apart. Where it
+    /// is known, so many instructions lie between two that are single.
+    Regular { run_bytes: f64, jump_bytes: u64, instructions: f64 },
     /// The addresses come from independent loads.
     Scattered,
     /// The same, but few of them overlap: a mispredicted branch may wait for each, and so many instructions lie between.
@@ -33,6 +34,8 @@ const NEAR_STRIDE_BYTES: u64 = 512;
 const HALF_PRICE_RUN_BYTES: f64 = 1400.0;
 /// A core sees so many instructions ahead of one that waits.
 const WINDOW_INSTRUCTIONS: f64 = 220.0;
+/// The same for a stride, which a prefetcher follows a little further.
+const STRIDE_WINDOW_INSTRUCTIONS: f64 = 300.0;
 const LONG_WALK_INSTRUCTIONS: f64 = 2.0 * WINDOW_INSTRUCTIONS;
 /// A core seeks about so many pages at once, unless each access waits for the last.
 const LONE_PAGE_FACTOR: f64 = 2.0;
@@ -56,8 +59,10 @@ impl Pattern {
     /// For runs of `run_bytes` in steps of `stride_bytes`, which start `next_bytes` apart.
     pub(super) fn of_runs(stride_bytes: i64, run_bytes: f64, next_bytes: i64) -> Self {
         match stride_bytes.unsigned_abs() {
-            ..=PREFETCH_STRIDE_BYTES => Self::Regular { run_bytes, jump_bytes: next_bytes.unsigned_abs() },
-            jump_bytes => Self::Regular { run_bytes: 0.0, jump_bytes },
+            ..=PREFETCH_STRIDE_BYTES => {
+                Self::Regular { run_bytes, jump_bytes: next_bytes.unsigned_abs(), instructions: 0.0 }
+            }
+            jump_bytes => Self::Regular { run_bytes: 0.0, jump_bytes, instructions: 0.0 },
         }
     }
 
@@ -89,12 +94,13 @@ impl Pattern {
     fn line_cycles(self, prices: &LinePrices, writes: bool) -> f64 {
         let [streamed, single] = if writes { WRITE_FACTORS } else { [1.0; 2] };
         match self {
-            Self::Regular { run_bytes: 0.0, jump_bytes } => {
+            Self::Regular { run_bytes: 0.0, jump_bytes, instructions } => {
                 let plain =
                     if jump_bytes <= NEAR_STRIDE_BYTES { prices.short_stride } else { prices.long_stride };
                 let aligned = ALIGNED_SHARE * if writes { prices.aligned_store } else { prices.aligned_load };
                 let alignment = (room_bytes(jump_bytes.max(1)) - LINE_BYTES) / (PAGE_BYTES - LINE_BYTES);
-                single * plain + (aligned - single * plain).max(0.0) * alignment
+                let crowded = single * plain + (aligned - single * plain).max(0.0) * alignment;
+                crowded.max(prices.latency * (instructions / STRIDE_WINDOW_INSTRUCTIONS).min(1.0))
             }
             Self::Regular { run_bytes, .. } => {
                 let excess = |bytes: f64| 1.0 / (1.0 + (bytes / HALF_PRICE_RUN_BYTES).powi(2));

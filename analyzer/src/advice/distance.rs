@@ -55,7 +55,7 @@ fn blocks(reference: &Reference, loops: &[(usize, f64)], block_bytes: f64) -> f6
 
 /// For each loop of a statement, from the innermost outward.
 fn sweeps(statement: &Statement, reference: &Reference) -> Vec<Sweep> {
-    let schedule = if statement.is_moved { &statement.schedule } else { &statement.original };
+    let schedule = statement.order();
     let tile_of = |level: usize| {
         schedule.dimensions.iter().find_map(|own| match *own {
             Dimension::Tile { level: tiled, length } if tiled == level => Some(length as f64),

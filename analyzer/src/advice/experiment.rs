@@ -7,13 +7,13 @@ use stridescope_cache::{CacheSpec, LevelSpec};
 use stridescope_store::facts::Facts;
 
 use super::code::{Flow, Work};
-use super::cost::{self, Pattern, Traffic, Walk};
-use super::distance::{Distances, PAGE_BYTES};
+use super::cost::{self, Pattern, Traffic};
+use super::distance::Distances;
 use super::finding::Cause;
 use super::hot_loop::HotLoop;
 use super::model::{Kernel, Reference, gcd};
 use super::occurrence::Occurrence;
-use super::pace::{pattern, work_of};
+use super::pace::{pattern, walk, work_of};
 use super::plan::{self, Nest, Plan, Statement, Wording};
 use super::prices;
 use super::replay::{Replayed, Replayer};
@@ -312,20 +312,7 @@ impl<'a> Experiment<'a> {
                     );
                     let is_written = streams.iter().any(|other| other.writes && other.may_overlap(own));
                     let pattern = pattern(statement, own, run_length, instructions);
-                    let schedule = if statement.is_moved { &statement.schedule } else { &statement.original };
-                    let stride_of =
-                        |each: &Reference| schedule.innermost().map_or(0, |level| each.stride(level));
-                    let is_beside = |other: &Reference| {
-                        stride_of(other) == stride_of(own)
-                            && other.constant().abs_diff(own.constant()) < PAGE_BYTES as u64
-                    };
-                    let walk = Walk {
-                        accesses: statement.run_instances * own.frequency.min(1.0),
-                        length: run_length,
-                        stride_bytes: stride_of(own),
-                        line_bytes: cost::line_bytes(self.cache()),
-                        is_first: !statement.streams().take(place).any(is_beside),
-                    };
+                    let walk = walk(statement, place, run_length, cost::line_bytes(self.cache()));
                     let distances = Distances::of_stream(statement, own, bytes as f64, tlb_pages);
                     for (cycles, prices) in waits.iter_mut().zip(both) {
                         *cycles += traffic.cycles(prices, &distances, pattern, is_written)

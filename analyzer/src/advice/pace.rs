@@ -1,7 +1,8 @@
 //! How a statement's order decides what its misses cost, and what its instructions do.
 
 use super::code::Work;
-use super::cost::Pattern;
+use super::cost::{Pattern, Walk};
+use super::distance::PAGE_BYTES;
 use super::model::Reference;
 use super::plan::Statement;
 
@@ -25,7 +26,7 @@ pub(super) fn pattern(
     run_length: f64,
     instructions: f64,
 ) -> Pattern {
-    let schedule = if statement.is_moved { &statement.schedule } else { &statement.original };
+    let schedule = statement.order();
     let levels = || schedule.dimensions.iter().rev().map(|dimension| dimension.level());
     let mut moving =
         levels().map(|level| (level, reference.stride(level))).filter(|(_, stride)| *stride != 0);
@@ -63,7 +64,32 @@ pub(super) fn pattern(
             instructions: instructions * short / statement.run_instances,
         },
         () if goes_on => Pattern::of_stream(stride),
-        () => Pattern::of_runs(stride, run_bytes, next.unwrap_or(0)),
+        () => match Pattern::of_runs(stride, run_bytes, next.unwrap_or(0)) {
+            Pattern::Regular { run_bytes: 0.0, jump_bytes, .. } if Some(level) == schedule.innermost() => {
+                let far =
+                    statement.streams().filter(|own| own.stride(level).unsigned_abs() >= jump_bytes / 2);
+                let instructions = statement.work.instructions / statement.run_instances / far.count() as f64;
+                Pattern::Regular { run_bytes: 0.0, jump_bytes, instructions }
+            }
+            other => other,
+        },
+    }
+}
+
+/// Of the stream at one place in a statement.
+pub(super) fn walk(statement: &Statement, place: usize, length: f64, line_bytes: i64) -> Walk {
+    let (streams, innermost) = (Vec::from_iter(statement.streams()), statement.order().innermost());
+    let (own, stride_of) =
+        (streams[place], |each: &Reference| innermost.map_or(0, |level| each.stride(level)));
+    let is_beside = |other: &&Reference| {
+        stride_of(other) == stride_of(own) && other.constant().abs_diff(own.constant()) < PAGE_BYTES as u64
+    };
+    Walk {
+        accesses: statement.run_instances * own.frequency.min(1.0),
+        length,
+        stride_bytes: stride_of(own),
+        line_bytes,
+        is_first: !streams[..place].iter().any(is_beside),
     }
 }
 

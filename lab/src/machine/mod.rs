@@ -39,7 +39,7 @@ pub fn known() -> Option<Machine> {
     parsed(&std::fs::read(kept_file()?).ok()?)
 }
 
-/// Takes a second or two, in a process of its own that `stridescope` starts. `None` if other work has kept the machine
+/// Takes a few seconds, in a process of its own that `stridescope` starts. `None` if other work has kept the machine
 /// busy, since `earlier` began or meanwhile, or if another process is measuring.
 pub fn measure(stridescope: &Path, earlier: &Load, announce: impl FnOnce()) -> Option<Machine> {
     let path = kept_file().filter(|_| earlier.was_quiet())?;

@@ -87,6 +87,11 @@ impl Statement {
         self.loops.len() - 1
     }
 
+    /// The schedule by which its accesses miss.
+    pub(crate) fn order(&self) -> &Schedule {
+        if self.is_moved { &self.schedule } else { &self.original }
+    }
+
     /// The references that sweep memory often enough to replay.
     pub(crate) fn streams(&self) -> impl Iterator<Item = &Reference> + Clone {
         self.references.iter().filter(|reference| reference.is_stream())
