@@ -186,6 +186,19 @@ fn the_unmeasured_patch_keeps_encoding_and_line_ends_and_waits_for_a_fresh_trace
 }
 
 #[test]
+fn a_hunk_names_a_leading_dimension_however_it_is_spelt_and_used_elsewhere() {
+    let folder = Folder::new();
+    let source = "double a[1 << 20];\n__attribute__((noipa)) void add(int n, int LDA)\n{\n    for (int k = 0; k < LDA; k++)\n\
+                  \x20       a[k] = k;\n    for (int j = 0; j < n; j++)\n        for (int i = 0; i < n; i++)\n\
+                  \x20           a[i * LDA + j] += i;\n}\nint main(void) { add(1000, 1001), add(1000, 1001); }\n";
+    std::fs::write(folder.join("add.c"), source).unwrap();
+    succeed(folder.command("gcc").args(["-O2", "-g", "add.c", "-o", "add"]));
+    folder.trace(&[], &["./add"]);
+    let patch = text(&succeed(&mut folder.stridescope(&["analyze", DB, "--diff"])).stdout);
+    assert!(patch.contains("no value of `LDA` makes two elements one"), "{patch}");
+}
+
+#[test]
 fn a_blocked_change_is_declined_and_no_patch_is_written() {
     let folder = project();
     let blocked = source()

@@ -206,3 +206,11 @@ fn a_chain_through_memory_leaves_nothing_to_gain_by_unrolling() {
     let built = Built::new(SHAPES, &["-pthread"]);
     assert_eq!(["CHAINED", "UNCHAINED"].map(|case| built.verdicts(case, "unroll").len()), [0, 1]);
 }
+
+#[test]
+fn loops_are_not_swapped_around_a_large_buffer_that_a_call_fills_each_time() {
+    let built = Built::new("tests/programs/refilled_column.c", &[]);
+    assert!(["interchange", "tile"].iter().all(|kind| built.verdicts("", kind).is_empty()));
+    let lines = built.folder.json("analyze", &[])["lines"].clone();
+    assert_eq!(lines[0]["stride"], 2400, "the column walk is there");
+}

@@ -3,7 +3,7 @@
 //! A miss has the price of its pattern at its reuse distance. docs/advice.md compares the resulting gains with measured ones.
 
 use stridescope_cache::{CacheSpec, LevelSpec};
-use stridescope_store::facts::{Facts, LinePrices, Prices, Process, Site, SiteRole};
+use stridescope_store::facts::{AccessType, Facts, LinePrices, Prices, Process, Site, SiteRole};
 
 use super::distance::{Distances, LINE_BYTES, PAGE_BYTES, room_bytes};
 use super::finding::Misses;
@@ -153,6 +153,11 @@ impl Traffic {
         })
     }
 
+    /// Those of the second level, or of the only one.
+    pub(super) fn far_misses(&self) -> f64 {
+        self.levels.get(1).or(self.levels.first()).copied().unwrap_or(0.0)
+    }
+
     pub(super) fn rounded(&self) -> Misses {
         Misses {
             levels: self.levels.iter().map(|misses| misses.round() as u64).collect(),
@@ -171,17 +176,13 @@ impl Traffic {
         }
         let turns = (step as f64 / PAGE_BYTES).min(1.0);
         let is_far = matches!(pattern, Pattern::Regular { .. }) && turns * walk.length > FIRST_TLB_PAGES;
-        f64::from(is_far)
-            * turns
-            * (walk.accesses - self.levels[0]).max(0.0)
-            * FIRST_TLB_SHARE
-            * each
-            * f64::from(walk.is_first)
+        let hits = if is_far && walk.is_first { (walk.accesses - self.levels[0]).max(0.0) } else { 0.0 };
+        turns * hits * FIRST_TLB_SHARE * each
     }
 
     pub(super) fn tlb_cycles(&self, prices: &Prices, distances: &Distances, pattern: Pattern) -> f64 {
         // Where addresses follow no order, the price of a line from beyond the second level has that of its page.
-        let further = (self.tlb - self.levels.iter().take(2).next_back().unwrap_or(&0.0)).max(0.0);
+        let further = (self.tlb - self.far_misses()).max(0.0);
         let misses = match pattern {
             Pattern::Regular { .. } => self.tlb * (1.0 - pattern.prefetched() / 2.0),
             Pattern::Scattered => further,
@@ -199,7 +200,7 @@ impl Traffic {
         writes: bool,
     ) -> f64 {
         let first = self.levels.first().copied().unwrap_or(0.0);
-        let mut left = self.levels.get(1).copied().unwrap_or(first);
+        let mut left = self.far_misses();
         let mut lines = (first - left).max(0.0) * pattern.line_cycles(&prices.lines[0], writes);
         // Misses that no distance explains are conflicts, which the next level serves.
         for &(bytes, misses) in distances.lines.iter().chain(&[(0.0, f64::MAX)]) {
@@ -215,7 +216,11 @@ impl Traffic {
 
 /// Arithmetic and misses overlap, but not perfectly.
 pub(super) fn overlapped(compute_cycles: f64, memory_cycles: f64) -> f64 {
-    (compute_cycles.powf(OVERLAP_POWER) + memory_cycles.powf(OVERLAP_POWER)).powf(OVERLAP_POWER.recip())
+    [compute_cycles, memory_cycles]
+        .iter()
+        .map(|own| own.max(0.0).powf(OVERLAP_POWER))
+        .sum::<f64>()
+        .powf(OVERLAP_POWER.recip())
 }
 
 /// The gain that a machine shows, for one that the prices give.
@@ -224,14 +229,22 @@ pub(super) fn tempered(gain: f64) -> f64 {
 }
 
 pub(super) fn site_cycles(facts: &Facts, site: &Site) -> f64 {
+    site_cycles_among(facts, site, &[])
+}
+
+/// `others` are the sites of its loop. In an update the load misses, and pays for the store that follows.
+pub(super) fn site_cycles_among(facts: &Facts, site: &Site, others: &[usize]) -> f64 {
     if site.misses.iter().all(|misses| *misses == 0) {
         return 0.0;
     }
+    let stream_of = |own: &Site| (own.stride_bytes, own.arrays.first().map(|(array, _)| *array));
+    let mut all = others.iter().map(|own| &facts.sites[*own]).chain([site]);
+    let writes = all.any(|own| own.access_type != AccessType::Load && stream_of(own) == stream_of(site));
     Traffic::of_site(site).cycles(
         prices::of(facts),
         &Distances::of_sites(facts, [site]),
         Pattern::of_site(site),
-        false,
+        writes,
     )
 }
 

@@ -141,3 +141,35 @@ impl Distances {
         Self { lines, pages: overflowing.next().unwrap_or(tlb_pages) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::advice::model::{Address, AffineExpr};
+
+    proptest! {
+        #![proptest_config(crate::seeded(200))]
+
+        #[test]
+        fn a_box_has_about_the_lines_that_its_addresses_do(
+            element in 0u32..4, [width, rows, gap] in [1i64..200, 1i64..40, 0i64..300], by_columns: bool,
+        ) {
+            let size_bytes = 1i64 << element;
+            let mut loops = [((width + gap) * size_bytes, rows), (size_bytes, width)];
+            loops.rotate_left(by_columns.into());
+            let address = Address::affine(AffineExpr { constant: 0, coefficients: loops.map(|own| own.0).into() });
+            let points = (0..loops[0].1).flat_map(|outer| (0..loops[1].1).map(move |inner| [outer, inner]));
+            let addresses = Vec::from_iter(points.map(|point| address.value(&point)));
+            let extent = (0, addresses.iter().max().unwrap() + size_bytes as u64 - 1);
+            let own = Reference { address: Some(address), size_bytes: size_bytes as u32, extent, ..Reference::default() };
+            let real = BTreeSet::from_iter(addresses.iter().map(|address| address / 64)).len() as f64;
+            let estimated = blocks(&own, &[0, 1].map(|level| (level, loops[level].1 as f64)), LINE_BYTES);
+            // A short row may straddle one more line.
+            prop_assert!((0.49 * real..=real + 1.0).contains(&estimated), "{estimated} for {real}");
+        }
+    }
+}

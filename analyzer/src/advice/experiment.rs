@@ -334,7 +334,7 @@ impl<'a> Experiment<'a> {
             let work = works.into_iter().reduce(Work::beside).unwrap_or_default();
             let [memory_cycles, typical_wait] = waits;
             cost.typical_memory_cycles += typical_wait;
-            cost.typical_cycles += cost::overlapped(work.at(both[1]).optimized_cycles(), typical_wait);
+            cost.typical_cycles += cost::overlapped(work.repriced(both).optimized_cycles(), typical_wait);
             cost.memory_cycles += memory_cycles;
             cost.cycles += cost::overlapped(work.cycles(), memory_cycles);
             cost.optimized_cycles += cost::overlapped(work.optimized_cycles(), memory_cycles);

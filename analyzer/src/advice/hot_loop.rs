@@ -42,8 +42,9 @@ impl<'a> HotLoop<'a> {
             .then_some(())?;
         let iterations = kernel.run_iterations(facts)?;
         let work = Work::of(heaviest.code, kernel, heaviest.flow(kernel.innermost()));
+        let sites = Vec::from_iter(kernel.body().map(|reference| reference.site));
         let memory =
-            kernel.body().map(|reference| cost::site_cycles(facts, &facts.sites[reference.site])).sum();
+            sites.iter().map(|site| cost::site_cycles_among(facts, &facts.sites[*site], &sites)).sum();
         let cycles = cost::overlapped(work.cycles() * iterations, memory);
         Some(Self { heaviest, iterations, work, cycles, copies: Vec::new() })
     }

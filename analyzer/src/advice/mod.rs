@@ -210,6 +210,8 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
         let mut proposals: Vec<_> = rules::FOR_MISSES.par_iter().flat_map(|rule| rule(experiment)).collect();
         // A plan that finds no access to change has no gain to compare.
         proposals.retain(|own| !own.prediction.sites.is_empty());
+        let needs_copies = |band| plan::is_refilled_unseen(experiment.hot_loop(), &experiment.nest, band);
+        proposals.retain(|own| !own.plans[0].band().is_some_and(needs_copies));
         let changes = proposals.iter().map(|own| (own.kind(), own.prediction.speedup())).collect();
         let further =
             (search == Search::Candidates).then(|| candidates::of(experiment, &proposals, run_cycles));

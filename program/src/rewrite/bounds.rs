@@ -106,10 +106,12 @@ pub(super) fn within(
     Ok(pruned(control, own, known, step))
 }
 
-/// A bound that is held at zero, lest it wrap around, is right only for a variable that is never negative.
+/// A bound that is held at zero, lest it wrap around, is right only for a variable that counts up and is never negative.
 pub(super) fn check_sign(control: &Control, loops: &[Control]) -> Result<(), Declined> {
     let known = Vec::from_iter(loops.iter().flat_map(constraints));
-    let is_safe = control.is_signed || control.dialect.is_rust() || implies(&known, &control.as_sum());
+    let counts_up = control.bounds.as_ref().is_none_or(|own| own.step > 0);
+    let is_safe =
+        control.is_signed || control.dialect.is_rust() || counts_up && implies(&known, &control.as_sum());
     match is_safe || control.declared.as_deref().is_some_and(is_unsigned) {
         true => Ok(()),
         false => Err(format!(

@@ -30,7 +30,8 @@ pub(super) struct Control {
     pub(super) bound_names: Vec<String>,
     /// The type, where a header of C declares its variable.
     pub(super) declared: Option<String>,
-    /// Whether the variable is known to have a sign.
+    /// Whether the variable is known to have a sign, and whether its bounds are too.
+    pub(super) has_signed_variable: bool,
     pub(super) is_signed: bool,
     pub(super) bounds: Option<Bounds>,
     /// What the header computes as it stands, and so cannot wrap around.
@@ -97,6 +98,7 @@ impl Control {
             variable: written,
             bound_names: header.bound_names,
             declared: None,
+            has_signed_variable: source.dialect.is_fortran(),
             is_signed: source.dialect.is_fortran(),
             bounds: None,
             computed: Vec::new(),
@@ -258,7 +260,7 @@ impl Control {
         let is_inclusive = dialect.is_fortran()
             || lasts.iter().all(|own| own.as_constant().map_or(own.constant == 0, |_| self.is_inclusive))
                 && !lasts.iter().any(|own| self.may_wrap(own))
-                && (self.is_signed || is_up && dialect.is_c_family());
+                && (self.has_signed_variable || is_up && dialect.is_c_family());
         let first = self.extreme(firsts, functions[0]);
         let last = self.extreme(&moved(lasts, if is_inclusive { 0 } else { past }), functions[1]);
         let text = match dialect.language {
@@ -282,6 +284,18 @@ impl Control {
             }
         };
         Self { text, bounds: Some(bounds), ..self.clone() }
+    }
+
+    /// The same loop in steps of `length`, for as long as a whole step fits. Its limit cannot wrap around.
+    pub(super) fn in_whole_steps(&self, first: Sum, last: Sum, length: i64) -> Self {
+        let over =
+            |last: Sum| self.over(Bounds { lowest: vec![first.clone()], highest: vec![last], step: length });
+        let (plain, shortened) = (over(last.clone()), over(last.plus(1 - length)));
+        if self.is_signed || !self.dialect.is_c_family() {
+            return shortened;
+        }
+        let test = |ahead: &str| format!("; {}{ahead} <", self.variable);
+        Self { text: plain.text.replacen(&test(""), &test(&format!(" + {}", length - 1)), 1), ..shortened }
     }
 
     pub(super) fn between(&self, lowest: Sum, highest: Sum) -> Self {

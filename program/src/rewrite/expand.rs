@@ -79,7 +79,7 @@ impl Array {
             let (count, is_c) = ((last.clone() - first).plus(1), dialect.language == Language::C);
             let is_natural = !is_c
                 && !count.subtracts()
-                && band.controls.iter().all(|own| !own.is_signed || own.bounds.is_none());
+                && band.controls.iter().all(|own| !own.has_signed_variable || own.bounds.is_none());
             let own = if is_natural { count.text() } else { band.controls[0].clamped(&count, is_c.into()) };
             match (self.is_cast, self.extents.len()) {
                 (true, _) => format!("{}.max(0) as usize", tight(dialect, &own)),

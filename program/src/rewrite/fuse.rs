@@ -1,7 +1,7 @@
 //! Fusion: neighbouring nests become one, each perhaps some iterations behind the first.
 
 use super::band::Band;
-use super::bounds::is_rectangular;
+use super::bounds::{check_sign, is_rectangular};
 use super::control::{Bounds, Control};
 use super::scope::Scope;
 use super::source::Declined;
@@ -37,6 +37,7 @@ fn rename(scope: &mut Scope, band: &mut Band, first: &[Control]) -> Result<(), D
         band.edit(&|text| dialect.replaced(text, &own.variable, &wanted.variable));
         let mut renamed = wanted.clone();
         renamed.computed.clone_from(&own.computed);
+        renamed.is_signed &= own.is_signed;
         band.controls[level] = renamed.over(own.counted()?.clone());
         scope.needs.unused.push(own.key());
     }
@@ -93,6 +94,8 @@ fn shifted(scope: &Scope, members: &[Member]) -> Result<Vec<Item>, Declined> {
     if members.iter().any(|own| own.delay != 0 && !is_rectangular(&own.band.controls)) {
         return Err("an inner loop's bounds change with the loop to delay".into());
     }
+    members.iter().try_for_each(|own| check_sign(&own.band.controls[0], &own.band.controls))?;
+    control.is_signed = members.iter().all(|own| own.band.controls[0].is_signed);
     scope.check_in_sight(&control.variable)?;
     let inside = |own: &Member| {
         let body = own

@@ -2,7 +2,6 @@
 
 use super::band::Band;
 use super::bounds::depends_on;
-use super::control::Bounds;
 use super::scope::Scope;
 use super::source::Declined;
 use super::sum::{Sum, tight};
@@ -31,10 +30,8 @@ pub(super) fn jam(scope: &Scope, band: &Band, factor: i64) -> Result<Vec<Item>, 
         let items = band.body().iter().map(|own| if number == 0 { own.clone() } else { own.bare() });
         scoped(items.map(|own| own.edited(&|text| scope.shifted(text, &outer.variable, number))).collect())
     };
-    let whole =
-        Bounds { lowest: vec![first.clone()], highest: vec![last.clone().plus(1 - factor)], step: factor };
-    let mut items =
-        band.rebuilt(&[(outer.over(whole), 0), (inner.clone(), 1)], (0..factor).flat_map(copy).collect());
+    let whole = outer.in_whole_steps(first.clone(), last.clone(), factor);
+    let mut items = band.rebuilt(&[(whole, 0), (inner.clone(), 1)], (0..factor).flat_map(copy).collect());
     // A negative count has a negative remainder, which leaves the loop empty.
     let count = (last.clone() - &first).plus(1);
     let count = if outer.is_signed || !count.subtracts() { count.text() } else { outer.clamped(&count, 0) };

@@ -188,7 +188,7 @@ impl<'a> Reader<'a> {
     fn compound(&self, node: Node<'a>, siblings: usize) -> Result<Compound, Declined> {
         let (source, range, statements) = (self.source, self.source.range(node), self.statements(node));
         let (mut control, place) = Control::read(source, node, &self.variables)?;
-        self.scope.describe(&mut control);
+        self.scope.describe(&mut control, &self.variables);
         let opened = match braces(node) {
             Some(block) => source.range(block).start + 1,
             None if source.dialect.is_fortran() => place.end,

@@ -5,6 +5,7 @@ use tree_sitter::Node;
 use super::control::{Control, is_unsigned};
 use super::declarations::Declared;
 use super::source::{Declined, Source, ancestors};
+use super::tokens::is_name;
 use super::tree::Item;
 use crate::syntax::language::{Language, children, descendants, is_function, span_of};
 use crate::syntax::{Function, Use, takes_in};
@@ -76,8 +77,25 @@ impl<'a> Scope<'a> {
         }))
     }
 
-    /// Notes what the type of a loop's variable allows.
-    pub(super) fn describe(&self, control: &mut Control) {
+    /// Whether a term of a bound is plainly of a signed type. A member, a call or a macro may be of any.
+    fn has_sign(&self, term: &str, indices: &[String]) -> bool {
+        let is_signed_type = |kind: String| {
+            kind.split_whitespace()
+                .all(|word| word == "const" || SIGNED.contains(&word.trim_start_matches("std::")))
+        };
+        let mut tokens = self.source.dialect.tokens(term).into_iter().map(|own| &term[own]);
+        tokens.all(|own| match is_name(own) {
+            true => {
+                SIGNED.contains(&own)
+                    || indices.iter().any(|index| index == own)
+                    || self.kind(own).is_some_and(is_signed_type)
+            }
+            false => !own.contains(['u', 'U']),
+        })
+    }
+
+    /// Notes what the types of a loop's variable and bounds allow. `indices` are the nest's variables.
+    pub(super) fn describe(&self, control: &mut Control, indices: &[String]) {
         let Some(kind) = self.kind_of(control).filter(|_| control.dialect.is_c_family()) else { return };
         let words = || kind.trim_start_matches("std::").split_whitespace();
         // A template's type may be any of those.
@@ -88,7 +106,10 @@ impl<'a> Scope<'a> {
                 && !is_unsigned(word)
                 && lists.any(|own| own.child_by_field_name("parameters").is_some_and(has))
         };
-        control.is_signed = words().all(|word| SIGNED.contains(&word));
+        // One unsigned term makes the whole comparison unsigned.
+        let mut terms = control.computed.iter().flat_map(|own| &own.terms);
+        control.has_signed_variable = words().all(|word| SIGNED.contains(&word));
+        control.is_signed = control.has_signed_variable && terms.all(|own| self.has_sign(&own.text, indices));
         if words().any(|word| NARROW.contains(&word) || ["float", "double"].contains(&word))
             || kind.ends_with('*')
             || words().any(is_parameter)

@@ -67,6 +67,29 @@ fn an_interchange_moves_only_the_headers_and_their_remarks() {
 }
 
 #[test]
+fn no_new_bound_subtracts_from_a_limit_that_may_have_no_sign() {
+    let jam = recipe(&[&[(2, "k"), (3, "j")]], &[Step::UnrollAndJam { factor: 4 }]);
+    let fuse = recipe(&[&[(2, "k")], &[(4, "k")]], &[Step::Fuse { delays: vec![0, 0] }]);
+    for (limit, may_wrap) in
+        [("m->rows", true), ("count", true), ("ROWS", true), ("rows(m)", true), ("n", false)]
+    {
+        let function =
+            |body: String| format!("void f(Matrix *m, unsigned count, int n, double *a) {{\n{body}}}\n");
+        let nest = format!(
+            "  for (int k = 0; k < {limit}; k++)\n    for (int j = 0; j < 9; j++)\n      a[j] += k;\n"
+        );
+        let made = rewrite("a.c", &function(nest), Extent::Whole, &jam).unwrap();
+        let test = if may_wrap { format!("k + 3 < {limit};") } else { format!("k < {limit} - 3;") };
+        assert!(made.contains(&test), "{made}");
+        let pair = format!(
+            "  for (int k = 0; k < {limit}; k++)\n    a[k] = 1;\n  for (int k = 0; k + 1 < {limit}; k++)\n    a[k] *= 2;\n"
+        );
+        let made = rewrite("a.c", &function(pair), Extent::Whole, &fuse).unwrap();
+        assert_eq!(made.contains(&format!("k < {limit} - 1;")), !may_wrap, "{made}");
+    }
+}
+
+#[test]
 fn omitted_loops_stay_in_the_file_under_a_false_condition() {
     let omit = recipe(&[&[(2, "i")]], &[Step::Omit]);
     for (path, text, condition) in [

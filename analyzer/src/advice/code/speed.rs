@@ -81,13 +81,13 @@ impl Work {
         }
     }
 
-    /// The same on another machine. A chain that is long enough to hold an addition is taken to be of additions.
-    pub(crate) fn at(&self, prices: &Prices) -> Self {
-        let adds = self.chain_cycles >= self.add_cycles * self.iterations;
+    /// The same at other prices. A chain that is long enough to hold an addition is taken to be of additions.
+    pub(crate) fn repriced(&self, [old, new]: [&Prices; 2]) -> Self {
+        let adds =
+            self.add_cycles == old.add_cycles && self.chain_cycles >= self.add_cycles * self.iterations;
         Self {
-            chain_cycles: self.chain_cycles * if adds { prices.add_cycles / self.add_cycles } else { 1.0 },
-            issue_cycles: (ISSUE_SHARE * prices.instructions_per_cycle).recip(),
-            add_cycles: prices.add_cycles,
+            chain_cycles: self.chain_cycles * if adds { new.add_cycles / old.add_cycles } else { 1.0 },
+            issue_cycles: self.issue_cycles * old.instructions_per_cycle / new.instructions_per_cycle,
             ..*self
         }
     }

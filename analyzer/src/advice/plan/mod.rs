@@ -25,6 +25,7 @@ pub(super) use lift::{lift, rotated_in};
 pub(super) use nest::{Dimension, Nest, Schedule, Statement};
 pub(super) use recipe::NOT_REWRITTEN;
 pub(super) use remedy::{Isolation, Remedy};
+pub(super) use scratch::is_refilled_unseen;
 pub(super) use words::{Wording, listed};
 
 use super::finding::Kind;

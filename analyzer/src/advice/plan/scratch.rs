@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use stridescope_store::facts::AccessType;
+
 use super::{Band, Nest, Plan, Side, Statement, Step};
 use crate::advice::model::Reference;
 use crate::advice::occurrence::Occurrence;
@@ -147,4 +149,25 @@ pub(super) fn add_expansions(plan: &mut Plan, occurrence: &Occurrence, nest: &Ne
                 .insert(place, Step::ExpandArray { variable: name, site: Some(reader), over: band.outer });
         }
     }
+}
+
+/// Whether a call in a band's outer loop, which was not followed, seems to fill a large array anew that the kernel then
+/// reads. Another order would need a copy of that for each iteration, which no replay has priced.
+pub(crate) fn is_refilled_unseen(occurrence: &Occurrence, nest: &Nest, band: Band) -> bool {
+    let (top, code, facts) = (nest.level(band.outer), occurrence.code, occurrence.program.facts);
+    let is_refilled = |own: &Reference| {
+        let reads: u64 = own.sites.iter().map(|site| facts.sites[*site].accesses).sum();
+        let stores = facts
+            .sites
+            .iter()
+            .filter(|site| site.access_type != AccessType::Load)
+            .flat_map(|site| &site.arrays);
+        let stores: u64 = stores.filter(|(array, _)| Some(*array) == own.array).map(|(_, count)| count).sum();
+        2 * stores >= reads
+    };
+    let is_shared = |own: &&Reference| {
+        !own.writes && !own.on_stack && own.stride(top) == 0 && own.extent.1 - own.extent.0 >= MAX_BYTES
+    };
+    code.executed_in(occurrence.loop_at(top)).any(|at| code.is_call(at) && code.pure_arguments(at).is_none())
+        && nest.body().streams().filter(is_shared).any(is_refilled)
 }

@@ -115,15 +115,9 @@ impl Group<'_> {
         self.lookup.as_ref().zip(other.lookup.as_ref()).is_some_and(|(own, other)| own.key == other.key)
     }
 
-    /// Its address is known iterations ahead, it comes from memory, and the core does not get there by itself.
+    /// Its address is known iterations ahead, it comes from beyond the second level, and the core does not get there by itself.
     fn wants_prefetch(&self) -> bool {
-        let from_afar = self
-            .traffic
-            .levels
-            .iter()
-            .take(2)
-            .next_back()
-            .is_some_and(|misses| *misses >= MIN_MISS_RATE * self.accesses);
+        let from_afar = self.traffic.far_misses() >= MIN_MISS_RATE * self.accesses;
         from_afar && self.origin() == Origin::Index && matches!(self.pattern(), Pattern::Serial { .. })
     }
 

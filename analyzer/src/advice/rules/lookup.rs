@@ -86,20 +86,13 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
             && graph.ingredients(effect.address).contains(**load)
             && sites(load).any(|site| site.stride_bytes.is_none())
     };
+    let feeds_itself = |load: &Id| graph.ingredients(address_of(load)).contains(*load);
+    let steers_itself = |load: &Id| !feeds_itself(load) && graph.origins(address_of(load)).contains(*load);
     let origin = match () {
-        () if all.iter().filter(is_own).any(|load| {
-            graph.ingredients(address_of(load)).contains(*load) && is_passed_on(&flow, *load)
-        }) =>
-        {
+        () if all.iter().filter(is_own).any(|load| feeds_itself(load) && is_passed_on(&flow, *load)) => {
             Origin::Chase
         }
-        () if all.iter().filter(is_own).any(|load| {
-            graph.origins(address_of(load)).contains(*load)
-                && (is_passed_on(&flow, *load) || !graph.ingredients(address_of(load)).contains(*load))
-        }) && in_order.is_none() =>
-        {
-            Origin::Search
-        }
+        () if all.iter().filter(is_own).any(steers_itself) && in_order.is_none() => Origin::Search,
         () if all.iter().filter(moves).any(|load| is_other_lookup(&load)) => Origin::Indirect,
         () if in_order.is_some() => Origin::Index,
         () => Origin::Unknown,

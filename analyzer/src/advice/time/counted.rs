@@ -13,6 +13,7 @@ use crate::advice::loop_verdict::Bottleneck;
 
 /// A loop with a smaller share of the instructions is not looked at closely.
 const MIN_STUDIED_SHARE: f64 = 0.002;
+const MAX_LOOP_SITES: usize = 256;
 /// Of the lines that it steps over, what a stream fetches.
 const MIN_DENSITY: f64 = 0.7;
 /// Out-of-order execution overlaps about this many runs of a short loop.
@@ -46,6 +47,8 @@ pub(super) fn add_misses(facts: &Facts, part: &mut Part) {
     let Some(cache) = &facts.run.cache else { return };
     let line_bytes = cost::line_bytes(cache) as f64;
     let unrolled = unrolled_streams(facts, &part.sites, line_bytes);
+    // A function whose loops are not known may have thousands.
+    let neighbours = if part.sites.len() <= MAX_LOOP_SITES { &part.sites[..] } else { &[] };
     part.fetched = vec![[0.0; 2]; cache.levels().len()];
     for site in
         part.sites.iter().map(|site| &facts.sites[*site]).filter(|site| site.role != Some(SiteRole::Waiting))
@@ -55,7 +58,7 @@ pub(super) fn add_misses(facts: &Facts, part: &mut Part) {
             Pattern::Regular { .. } => Bottleneck::LongStrides,
             _ => Bottleneck::ScatteredAccesses,
         };
-        *part.waits.entry(cause).or_default() += cost::site_cycles(facts, site);
+        *part.waits.entry(cause).or_default() += cost::site_cycles_among(facts, site, neighbours);
         for (source, [all, streamed]) in part.fetched.iter_mut().enumerate() {
             let lines = site.misses[source].saturating_sub(site.misses.get(source + 1).copied().unwrap_or(0));
             *all += line_bytes * lines as f64;
