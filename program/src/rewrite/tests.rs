@@ -274,7 +274,7 @@ fn jammed_copies_are_followed_by_the_remainder() {
 -      for (int j = 0; j < 9; j++)
 -        y[j] += a[k - 1][j] * AT(k) + k;
 +    {
-+      for (unsigned k = 1; k < (n > 1 ? n - 1 : 0); k += 2)
++      for (unsigned k = 1; k + 1 < n; k += 2)
 +        for (int j = 0; j < 9; j++) {
 +          y[j] += a[k - 1][j] * AT(k) + k;
 +          y[j] += a[k][j] * AT((k + 1)) + (k + 1);
