@@ -102,7 +102,15 @@ fn output_that_does_not_depend_on_the_loops_checks_nothing() {
         json!([PATCH, false, false])
     );
     assert!(result["notes"].to_string().contains("the same without the loops at walk.c:10"), "{result:#}");
-    assert!(!read(&folder, PATCH).contains("if (0)"));
+    assert!(!read(&folder, PATCH).contains("if (1)"));
+}
+
+#[test]
+fn a_mutant_that_does_not_build_checks_nothing() {
+    let (folder, build) = (project(), format!("! grep -q 'if (1)' walk.c && {BUILD}"));
+    let result = json_of(&mut fix(&folder, &build, &slow_while_old("./walk")));
+    assert_eq!(json!([result["patch"], result["is_checked"]]), json!([PATCH, false]));
+    assert!(result["notes"].to_string().contains("may not depend on the loops at walk.c:10"), "{result:#}");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use stridescope_analyzer::advice::Finding;
 use stridescope_analyzer::patch::Unmeasured;
-use stridescope_lab::fix::{Attempt, End, Progress, Report, Status, Unsteady};
+use stridescope_lab::fix::{Attempt, Check, End, Progress, Report, Status, Unsteady};
 
 use crate::advice::{named_place, wrapped};
 use crate::units::{printable, shortened};
@@ -74,7 +74,9 @@ fn attempt(report: &Report, number: usize, own: &Attempt) -> String {
     );
     let gain = own.speedup.map_or(String::new(), |own| format!("the program runs {own:.2}x as fast; "));
     let verdict = match own.status {
-        Status::Kept => format!("kept: {gain}{}; {}", own.reason, results(report, own.is_checked)),
+        Status::Kept => {
+            format!("kept: {gain}{}; {}", own.reason, results(report, own.check == Check::Dependent))
+        }
         Status::Declined => format!("declined: {}", own.reason),
         Status::Differs => format!("dropped, since the results differ: {}", own.reason),
         Status::Slower | Status::Failed => format!("dropped: {gain}{}", own.reason),
@@ -122,7 +124,8 @@ fn notes(report: &Report) -> Vec<String> {
         End::Interrupted(_) => Some("interrupted before all was tried".into()),
         End::Stopped(reason) => Some(format!("not all was tried: {reason}")),
     };
-    let unseen = Vec::from_iter(report.kept().filter(|own| !own.is_checked).map(place));
+    let [unseen, untested] = [Check::Independent, Check::Untested]
+        .map(|check| Vec::from_iter(report.kept().filter(|own| own.check == check).map(place)));
     let unchecked = "the results are unchecked, since the program prints and writes nothing to compare; make --run print them";
     [
         (!relocated.is_empty()).then(|| {
@@ -139,6 +142,12 @@ fn notes(report: &Report) -> Vec<String> {
             format!(
                 "the output stays the same without the loops at {}, so it checks nothing there; make --run print what they compute",
                 some_of(unseen.into_iter())
+            )
+        }),
+        (!untested.is_empty()).then(|| {
+            format!(
+                "the output is the same, but may not depend on the loops at {}: no program without them was built to find that out",
+                some_of(untested.into_iter())
             )
         }),
         (report.seconds.is_some_and(|own| own < MIN_TELLING_SECONDS))
@@ -215,7 +224,7 @@ pub fn json(report: &Report, delivery: &Delivery) -> Value {
         json!({
             "file": own.file, "line": own.line, "kind": own.kind.name(), "status": own.status.name(), "reason": own.reason,
             "change": own.change, "steps": own.steps, "speedup": own.speedup, "assumptions": own.assumptions,
-            "changes_rounding": own.changes_rounding, "is_checked": own.is_checked, "log": own.log,
+            "changes_rounding": own.changes_rounding, "is_checked": own.check == Check::Dependent, "log": own.log,
         })
     };
     let line = |own: &Unsteady| json!({ "in": own.part, "line": own.line.as_ref().map(|own| own.0), "text": own.line.as_ref().map(|own| &own.1) });

@@ -18,7 +18,7 @@ use stridescope_tracer::signals::Interruption;
 pub use apply::apply;
 use bench::{Bench, Stop};
 pub use error::FixError;
-pub use report::{Attempt, End, Progress, Report, Settings, Status};
+pub use report::{Attempt, Check, End, Progress, Report, Settings, Status};
 use results::Reference;
 pub use results::Unsteady;
 use search::Search;

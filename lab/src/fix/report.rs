@@ -47,6 +47,15 @@ impl Status {
     }
 }
 
+/// Whether the results that were compared depend on what a change's loops compute.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Check {
+    Dependent,
+    Independent,
+    /// The program without those loops was not built.
+    Untested,
+}
+
 /// One change, and what came of it.
 #[derive(Debug, Clone)]
 pub struct Attempt {
@@ -64,8 +73,7 @@ pub struct Attempt {
     pub changes_rounding: bool,
     /// Whether its steps are proved, and so safe to take by hand.
     pub is_cleared: bool,
-    /// False where the results would be the same whatever its loops computed.
-    pub is_checked: bool,
+    pub check: Check,
     /// Of a build or a run that failed.
     pub log: Option<String>,
 }
@@ -116,7 +124,7 @@ impl Report {
     }
 
     pub fn is_checked(&self) -> bool {
-        self.has_results && self.kept().all(|own| own.is_checked)
+        self.has_results && self.kept().all(|own| own.check == Check::Dependent)
     }
 
     /// Once, however many rounds find it.

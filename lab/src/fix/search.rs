@@ -10,7 +10,7 @@ use stridescope_store::TraceFile;
 
 use super::bench::{Bench, Stop};
 use super::pairs::{MIN_SPEEDUP, Pairs, Verdict};
-use super::report::{Attempt, Progress, Report, Settings, Status};
+use super::report::{Attempt, Check, Progress, Report, Settings, Status};
 use super::results::Reference;
 
 /// For the same loops, in one round.
@@ -129,7 +129,7 @@ impl Search<'_> {
             assumptions: assumptions(finding),
             changes_rounding: finding.changes_rounding,
             is_cleared: finding.legality == Legality::NoDependenceSeen,
-            is_checked: self.report.has_results,
+            check: if self.report.has_results { Check::Untested } else { Check::Independent },
             log: None,
         };
         let found = name.and_then(|name| {
@@ -228,12 +228,13 @@ impl Search<'_> {
     }
 
     /// A mutation test: a comparison that passes a program with some loops left out says nothing of a change to them.
-    fn goes_unnoticed(&mut self, mutant: &Patch) -> Result<bool, Stop> {
+    fn mutation_test(&mut self, mutant: &Patch) -> Result<Check, Stop> {
         let copy = self.spare()?;
-        match self.bench.build(copy, mutant).and_then(|()| self.checked_run(copy, false)) {
-            Ok(compared) => Ok(compared.is_ok()),
-            Err(Stop::Failed(..)) => Ok(false),
-            Err(stop) => Err(stop),
+        match self.bench.build(copy, mutant).map(|()| self.checked_run(copy, false)) {
+            Ok(Ok(Ok(_))) => Ok(Check::Independent),
+            Ok(Ok(Err(_)) | Err(Stop::Failed(..))) => Ok(Check::Dependent),
+            Err(Stop::Failed(..)) => Ok(Check::Untested),
+            Ok(Err(stop)) | Err(stop) => Err(stop),
         }
     }
 
@@ -273,10 +274,10 @@ impl Search<'_> {
             self.report.patch.annotate(&change, trial.finding, &format!("measured {speedup:.2}x"));
             self.spare = Some(std::mem::replace(&mut self.best, copy)).filter(|own| *own != ORIGINAL);
             if let Some(mutant) = mutant
-                && self.goes_unnoticed(&mutant)?
+                && let check = self.mutation_test(&mutant)?
                 && let Some(kept) = self.report.attempts.last_mut()
             {
-                kept.is_checked = false;
+                kept.check = check;
             }
         }
         Ok(status == Status::Kept)

@@ -14,6 +14,7 @@ mod fuse;
 mod iterators;
 mod jam;
 mod layout;
+mod omit;
 mod openmp;
 mod order;
 mod out_of_sight;
@@ -34,14 +35,12 @@ mod tree;
 use tree_sitter::Node;
 
 use crate::syntax::Syntax;
-use crate::syntax::language::Language;
 use crate::syntax::loops::Header;
 pub use recipe::{LoopAt, Recipe, Step};
 use region::Region;
 use scope::Scope;
 pub use source::Declined;
 use source::{Source, ancestors, edited};
-use tree::{Head, Item};
 
 /// How much of a file its text is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -96,14 +95,8 @@ fn take_steps<'a>(
             edited(source.text, each.collect::<Result<_, _>>()?)
         }
         Some(Step::Omit) => {
-            let mut region = Region::read(scope, nests)?;
-            let never = match source.dialect.language {
-                Language::C => "0",
-                Language::Fortran => ".false.",
-                Language::Cpp | Language::Rust => "false",
-            };
-            let item = Item::around(Head::If(never.into()), region.nests());
-            region.replaced(source, vec![item])
+            let each = nests.iter().filter_map(|own| own.last()).map(|own| omit::omit(source, *own));
+            edited(source.text, each.collect::<Result<_, _>>()?)
         }
         Some(Step::Fuse { delays }) => {
             let mut region = Region::read(scope, nests)?;

@@ -90,16 +90,19 @@ fn no_new_bound_subtracts_from_a_limit_that_may_have_no_sign() {
 }
 
 #[test]
-fn omitted_loops_stay_in_the_file_under_a_false_condition() {
-    let omit = recipe(&[&[(2, "i")]], &[Step::Omit]);
-    for (path, text, condition) in [
-        ("a.c", "void f(int n, int *a) {\n  for (int i = 0; i < n; i++)\n    a[i] = 0;\n}\n", "if (0)"),
-        ("a.f90", "subroutine f(n, a)\n  do i = 1, n\n    a(i) = 0\n  end do\nend\n", "if (.false.) then"),
-        ("a.rs", "fn f(a: &mut [u8]) {\n    for i in 0..9 {\n        a[i] = 0;\n    }\n}\n", "if false {"),
+fn an_omitted_loop_keeps_its_header_its_directive_and_the_else_after_it() {
+    let guarded = "void f(int n, int *a) {\n  if (n)\n#ifdef OPEN\n#pragma omp parallel for\n#endif\n  for (int i = 0; i < n; i++)\n    @a[i] = 0;\n  else\n    *a = 1;\n}\n";
+    let cycle = "\n      if (.true.) cycle";
+    for (path, line, text, inserted) in [
+        ("a.c", 6, guarded, "if (1) {} else "),
+        ("a.f90", 2, "subroutine f(n, a)\n  do i = 1, n ! all@\n    a(i) = 0\n  end do\nend\n", cycle),
+        ("a.f90", 2, "subroutine f(n, a)\n  do i = 1, n@; a(i) = 0; end do\nend\n", cycle),
+        ("a.f", 2, "      SUBROUTINE F(N, A)\n      DO 10 I = 1, N@\n   10 A(I) = 0\n      END\n", cycle),
+        ("a.rs", 2, "fn f(a: &mut [u8]) {\n    for i in 0..9 {@ a[i] = 0; }\n}\n", " if true { continue; }"),
     ] {
-        let made = rewrite(path, text, Extent::Whole, &omit).unwrap();
-        let lines = Vec::from_iter(made.lines().map(str::trim));
-        assert!(lines[1].starts_with(condition) && lines[2] == text.lines().nth(1).unwrap().trim(), "{made}");
+        let made =
+            rewrite(path, &text.replace('@', ""), Extent::Whole, &recipe(&[&[(line, "i")]], &[Step::Omit]));
+        assert_eq!(made, Ok(text.replace('@', inserted)));
     }
 }
 
