@@ -27,6 +27,10 @@ pub use search::{Job, Search, run_fastest};
 pub use spec::{CacheSpec, CacheSpecError, LevelSpec};
 pub use tally::Tally;
 
+/// The usual sizes, for what does not follow the simulated caches.
+pub const LINE_BYTES: u64 = 64;
+pub const PAGE_BYTES: u64 = 4096;
+
 /// Longer accesses, which only state-saving instructions make, are cut to this.
 pub const MAX_ACCESS_BYTES: u32 = 255;
 

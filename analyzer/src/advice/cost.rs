@@ -228,6 +228,11 @@ pub(super) fn tempered(gain: f64) -> f64 {
     gain.min(PLAIN_GAIN * (gain / PLAIN_GAIN).powf(FURTHER_GAIN_POWER))
 }
 
+/// Its stride and its array.
+pub(super) fn stream_of(site: &Site) -> (Option<i64>, Option<usize>) {
+    (site.stride_bytes, site.arrays.first().map(|(array, _)| *array))
+}
+
 pub(super) fn site_cycles(facts: &Facts, site: &Site) -> f64 {
     site_cycles_among(facts, site, &[])
 }
@@ -237,7 +242,6 @@ pub(super) fn site_cycles_among(facts: &Facts, site: &Site, others: &[usize]) ->
     if site.misses.iter().all(|misses| *misses == 0) {
         return 0.0;
     }
-    let stream_of = |own: &Site| (own.stride_bytes, own.arrays.first().map(|(array, _)| *array));
     let mut all = others.iter().map(|own| &facts.sites[*own]).chain([site]);
     let writes = all.any(|own| own.access_type != AccessType::Load && stream_of(own) == stream_of(site));
     Traffic::of_site(site).cycles(

@@ -6,8 +6,8 @@ use stridescope_store::facts::{Facts, Site};
 use super::model::Reference;
 use super::plan::{Dimension, Statement};
 
-pub(super) const LINE_BYTES: f64 = 64.0;
-pub(super) const PAGE_BYTES: f64 = 4096.0;
+pub(super) const LINE_BYTES: f64 = stridescope_cache::LINE_BYTES as f64;
+pub(super) const PAGE_BYTES: f64 = stridescope_cache::PAGE_BYTES as f64;
 /// Assumed of a site without a curve.
 const UNKNOWN_BYTES: f64 = (16 << 20) as f64;
 

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use stridescope_cache::LINE_BYTES;
 use stridescope_store::facts::{Facts, Row};
 
 use super::describe::ranked;
@@ -17,7 +18,6 @@ const SAME_RANGE: f64 = 0.8;
 const MAX_PARTS: usize = 64;
 /// The most rows looked at to estimate what is touched between two uses.
 const WINDOW_ROWS: usize = 512;
-const LINE_BYTES: f64 = 64.0;
 
 /// A sampled row of a cluster.
 #[derive(Clone, Copy)]
@@ -121,7 +121,7 @@ fn shared_data(a: &Cluster, b: &Cluster) -> Option<Span> {
 impl Uses<'_> {
     /// The most that a sampled row stands for: a line for each access. Each rank of a merged trace has its own step.
     fn most_bytes_per_use(&self, process: usize) -> f64 {
-        self.rows_per_use * self.facts.every_of(process).max(1) as f64 * LINE_BYTES
+        self.rows_per_use * self.facts.every_of(process).max(1) as f64 * LINE_BYTES as f64
     }
 
     /// `None` if the boxes share the range but their rows do not.
@@ -148,7 +148,7 @@ impl Uses<'_> {
         let mut uses = inside.concat();
         uses.sort_by_key(|used| used.time);
 
-        let parts = (inside[1].len() / 4).min((data.width() / LINE_BYTES) as usize).min(MAX_PARTS);
+        let parts = (inside[1].len() / 4).min((data.width() / LINE_BYTES as f64) as usize).min(MAX_PARTS);
         let parts = Bins::new(data, parts);
         let (process, mut handovers) = (self.clusters[members[0]].process, handovers(&uses, parts));
         let reused = handovers.len() as f64 / parts.count as f64 * data.width();
@@ -214,8 +214,10 @@ impl Uses<'_> {
             }
             meets
         });
-        covered.iter().map(|(span, most_bytes)| span.width().max(LINE_BYTES).min(*most_bytes)).sum::<f64>()
-            as u64
+        covered
+            .iter()
+            .map(|(span, most_bytes)| span.width().max(LINE_BYTES as f64).min(*most_bytes))
+            .sum::<f64>() as u64
     }
 }
 

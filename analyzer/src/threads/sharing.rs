@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use stridescope_cache::LINE_BYTES;
 use stridescope_store::facts::{ArrayKind, Datum, Facts, SharedWrite};
 
 use crate::place::{Place, place_of};
 
-/// The tracer's masks describe lines of this size, which every x86-64 CPU has.
-pub(crate) const LINE_BYTES: u64 = 64;
 /// True sharing is mentioned from this many updates, and from one in this many of the process's accesses.
 const MIN_UPDATES: u64 = 10_000;
 const ONE_ACCESS_IN: u64 = 200;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
+use stridescope_cache::PAGE_BYTES;
 use stridescope_program::binary::Loaded;
 use stridescope_program::x86::{Flow, Instruction};
 
@@ -11,7 +12,6 @@ use crate::pass::{BlockOperation, Ending, Item, Process, Recorder};
 
 /// Lackey does not say where stacks are. A thread's is taken to be the usual 8 MiB below its first call.
 const STACK_BYTES: u64 = 8 << 20;
-const PAGE_BYTES: u64 = 4096;
 
 /// No instruction has more; `xsave` has a few dozen.
 const MAX_ACCESSES: usize = 128;

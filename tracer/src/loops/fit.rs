@@ -3,6 +3,7 @@
 //! A coefficient is learnt when its counter first differs from the first access's. An address that does
 //! not fit starts a table, if just one counter has reached a new height; otherwise the site is irregular.
 
+use stridescope_cache::LINE_BYTES;
 use stridescope_store::facts::{Formula, SiteShape, Table};
 
 use super::MAX_DEPTH;
@@ -14,7 +15,6 @@ const MAX_SCATTERED_ENTRIES: u64 = 1 << 15;
 const MAX_TABLE_ENTRIES: u64 = Table::MAX_ENTRIES as u64;
 const ENTRIES_FOR_EACH_DESCENT: usize = 16;
 const MIN_ROW_BYTES: i64 = 32;
-const LINE_BYTES: u64 = 64;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use stridescope_cache::LINE_BYTES;
 use stridescope_program::x86::Flow;
 use stridescope_store::facts::{Call, Facts, Formula, Function, Shape, SiteShape};
 
@@ -9,7 +10,6 @@ use super::{decoded, index_of};
 use crate::advice::code::known_arguments;
 use crate::place::real_address;
 
-const LINE_BYTES: u64 = 64;
 /// A loop with fewer iterations has no reuse worth moving a callee's loops for.
 const MIN_TRIPS: u64 = 4;
 const MAX_INSTRUCTIONS: usize = 1 << 16;

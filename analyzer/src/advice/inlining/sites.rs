@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use stridescope_cache::LINE_BYTES;
 use stridescope_store::facts::{Facts, Location, Site, SiteShape};
 
-const LINE_BYTES: f64 = 64.0;
 /// The accesses that no copy makes are taken to walk along rows.
 const OTHER_LINES_PER_ACCESS: f64 = 0.125;
 
@@ -64,7 +64,8 @@ impl Copies {
         site.stride_bytes = stride_bytes.or(site.stride_bytes.filter(|stride| *stride != 0));
         site.accesses = site.accesses.saturating_add(accesses);
         copy.lines += accesses as f64
-            * stride_bytes.map_or(1.0, |own| (own.unsigned_abs() as f64 / LINE_BYTES).clamp(1e-3, 1.0));
+            * stride_bytes
+                .map_or(1.0, |own| (own.unsigned_abs() as f64 / LINE_BYTES as f64).clamp(1e-3, 1.0));
         copy.extent = (copy.extent.0.min(shape.lowest_address), copy.extent.1.max(shape.highest_address));
     }
 

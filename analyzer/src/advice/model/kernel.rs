@@ -1,5 +1,6 @@
 //! A kernel: one loop that touches moving memory and has none such inside it, with the loops around it.
 
+use stridescope_cache::LINE_BYTES;
 use stridescope_store::facts::Facts;
 
 use super::nest::Node;
@@ -7,7 +8,6 @@ use super::{AffineExpr, CompiledNest, Reference};
 
 /// A remainder or a prologue lies within this many steps of the loop that it belongs to.
 const PEELED_STEPS: i64 = 4;
-const LINE_BYTES: i64 = 64;
 const SMALL_TABLE_BYTES: u64 = 4096;
 
 #[derive(Clone, Copy)]
@@ -24,7 +24,8 @@ impl<'n> Kernel<'n> {
                 (nest.nodes[node].level(), || nest.references.iter().filter(|own| own.node == node));
             let mut inner = nest.references_in(node).filter(|own| own.node != node && sweeps(own.node, own));
             // A search of a small table is part of the work on an element that comes from afar.
-            let comes_from_afar = own().any(|own| own.stride(level).abs() >= LINE_BYTES && own.is_stream());
+            let comes_from_afar =
+                own().any(|own| own.stride(level).abs() >= LINE_BYTES as i64 && own.is_stream());
             own().any(|own| sweeps(node, own))
                 && inner.all(|own| {
                     comes_from_afar && !own.writes && own.extent.1 - own.extent.0 < SMALL_TABLE_BYTES

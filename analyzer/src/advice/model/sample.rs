@@ -2,11 +2,11 @@
 //! same again, moved on as far as they drift within the box. No proof uses them.
 
 use rustc_hash::FxHashSet;
+use stridescope_cache::LINE_BYTES;
 use stridescope_store::facts::SiteShape;
 
 /// A level steps an access regularly if this share of its steps are equal.
 const MIN_EQUAL_SHARE: f64 = 0.75;
-const LINE_BYTES: i64 = 64;
 
 /// How an access moves with one level.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -66,7 +66,7 @@ fn axis(offsets: &[Option<i64>], side: usize, distance: usize, unit: i64) -> Axi
         halves
             .flat_map(move |(early, late)| if is_early { early } else { late })
             .flatten()
-            .map(|own| own / LINE_BYTES)
+            .map(|own| own / LINE_BYTES as i64)
     };
     let comes_back = || {
         let early: FxHashSet<i64> = lines(true).collect();

@@ -1,5 +1,6 @@
 //! Allocation: large scratch that is freed and mapped again, so that each use of a page faults.
 
+use stridescope_cache::PAGE_BYTES;
 use stridescope_store::facts::{AccessType, Array, Facts, Site};
 
 use crate::advice::code::Work;
@@ -10,7 +11,6 @@ use crate::advice::proposal::unreplayed;
 use crate::advice::time::RunTime;
 use crate::place::{is_in_system_library, place_of};
 
-const PAGE_BYTES: u64 = 4096;
 /// To take the fault, clear the page, and later unmap it.
 const FAULT_CYCLES: f64 = 6000.0;
 /// An array that is mapped again fewer times is no scratch of a step.

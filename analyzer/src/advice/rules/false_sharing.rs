@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use stridescope_cache::LINE_BYTES;
 use stridescope_store::facts::{AccessType, Datum, Facts, SharedWrite, Site};
 
 use crate::advice::code::Work;
@@ -13,7 +14,7 @@ use crate::advice::proposal::unreplayed;
 use crate::advice::time::RunTime;
 use crate::place::place_of;
 use crate::threads::numbered;
-use crate::threads::sharing::{Group, LINE_BYTES, name_of};
+use crate::threads::sharing::{Group, name_of};
 
 /// Cycles for an update of a line that stays in the core, and what it adds when other cores want the line too.
 /// An atomic update waits for the line. Plain ones queue in the store buffer, and go out several to a transfer.

@@ -2,12 +2,12 @@
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use stridescope_store::facts::{Facts, Site, SiteRole};
+use stridescope_store::facts::{Facts, SiteRole};
 
 use super::bottleneck;
 use super::part::{MIN_TRIPS, Owner, Part};
 use crate::advice::code::{Code, Flow};
-use crate::advice::cost::{self, Pattern};
+use crate::advice::cost::{self, Pattern, stream_of};
 use crate::advice::hot_loop::HotLoop;
 use crate::advice::loop_verdict::Bottleneck;
 
@@ -36,10 +36,6 @@ fn unrolled_streams(
         })
     };
     groups.into_iter().filter(is_dense).map(|(key, _)| key).collect()
-}
-
-fn stream_of(site: &Site) -> (Option<i64>, Option<usize>) {
-    (site.stride_bytes, site.arrays.first().map(|(array, _)| *array))
 }
 
 /// Adds the misses of its sites, and gives it its time.

@@ -14,7 +14,7 @@ use super::bottleneck;
 use super::part::{MIN_TRIPS, Owner, Part, cache_of, heaviest};
 use crate::advice::code::{Code, Flow};
 use crate::advice::cost::{self, Pattern, Traffic};
-use crate::advice::distance::Distances;
+use crate::advice::distance::{Distances, room_bytes};
 use crate::advice::loop_verdict::Bottleneck;
 use crate::advice::prices;
 use crate::place::real_address;
@@ -102,9 +102,7 @@ impl Sampled<'_> {
                 _ if bytes > 1 && step < self.line_bytes() => return bytes.min(all),
                 _ if step == 0 => {}
                 Some(length) => {
-                    // A step with a large power of two in it meets few sets, and so needs a larger cache.
-                    let room = (1 << step.trailing_zeros()).min(self.page_bytes()).max(self.line_bytes());
-                    bytes = step.min(bytes.max(room)).saturating_mul(length.iterations)
+                    bytes = step.min(bytes.max(room_bytes(step) as u64)).saturating_mul(length.iterations)
                 }
                 None => return all,
             }

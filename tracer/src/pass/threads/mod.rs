@@ -24,7 +24,7 @@ pub(super) use thread::Thread;
 pub(crate) use work::LoopWork;
 
 use rustc_hash::FxHashMap;
-use stridescope_cache::PrivateCaches;
+use stridescope_cache::{LINE_BYTES, PrivateCaches};
 use stridescope_store::facts::ThreadCounts;
 
 use super::Recorder;
@@ -35,7 +35,6 @@ use super::sites::Sites;
 use crate::loops::Forest;
 use usage::Usage;
 
-const LINE_BYTES: u64 = 64;
 /// An OpenMP runtime may let its first thread begin before the others exist. It is watched for this long.
 const LONE_WORDS: u64 = 1 << 20;
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use stridescope_cache::PAGE_BYTES;
 use stridescope_program::x86::Instruction;
 
 use crate::pass::code::Context;
@@ -9,8 +10,6 @@ use crate::pass::filter::Match;
 use crate::pass::runtime_calls::CodeKind;
 use crate::pass::window_state::Place;
 use crate::pass::{Process, Recorder};
-
-const PAGE_BYTES: u64 = 4096;
 
 /// Calls that have returned meanwhile are left out, unless something was reported from within them.
 #[derive(Debug, Clone, Copy, PartialEq)]

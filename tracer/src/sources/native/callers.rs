@@ -6,6 +6,7 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use stridescope_cache::PAGE_BYTES;
 use stridescope_program::binary::unwind::{Image, StackFrame, Step, Unwinder};
 use stridescope_program::binary::{Loaded, key_of};
 use stridescope_program::function_pattern::{FunctionPattern, Language};
@@ -16,7 +17,6 @@ use super::inspect;
 use crate::pass::filter::{FunctionFilter, Match};
 use crate::pass::sampled::SampleRecorder;
 
-const PAGE_BYTES: u64 = 4096;
 const MAX_FRAMES: usize = 1 << 15;
 const MAX_CODES: usize = 1 << 18;
 const MAX_READINGS: usize = 1024;

@@ -8,13 +8,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use stridescope_cache::LINE_BYTES;
 use stridescope_store::facts::Phase;
 
 const NEVER: u64 = u64::MAX;
 /// Counting a call stops its thread twice, which takes about half of this.
 const SHORT_CALL_NANOSECONDS: u64 = 100_000;
 const FEW_CALLS: u64 = 100;
-const LINE_BYTES: u64 = 64;
 
 /// One process's.
 #[derive(Clone, Default)]
