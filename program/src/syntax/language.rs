@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use tree_sitter::{Node, Parser, Tree};
 
-use super::preprocess::{choose_arms, end_with_continue, free_form};
+use super::preprocess::{blank_macros_of_constructors, choose_arms, end_with_continue, free_form};
 use super::{Point, Span};
 
 /// A trace that claims a later line is damaged.
@@ -111,6 +111,9 @@ impl File {
         }
         if let Some(with_code) = with_code.filter(|_| language != Language::Rust) {
             choose_arms(&mut all, |line| with_code.contains(&line));
+        }
+        if language == Language::Cpp {
+            blank_macros_of_constructors(&mut all);
         }
         if is_fixed_form {
             free_form(&mut all);

@@ -1,5 +1,7 @@
 //! Makes text fit for the grammars, and leaves every token in its place.
 
+use std::collections::BTreeSet;
+
 /// Rewrites fixed-form Fortran in free form, with every token in its place.
 pub(super) fn free_form(lines: &mut [String]) {
     let mut statement: Option<usize> = None;
@@ -47,6 +49,25 @@ pub(super) fn end_with_continue(lines: &mut [String]) {
         let code = line[..code_end].trim();
         if let Some(label) = moved.take_if(|_| !code.is_empty() && !code.ends_with('&')) {
             line.replace_range(code_end.., &format!("; {label} continue"));
+        }
+    }
+}
+
+/// The grammar takes a macro before a constructor, such as one for `inline`, for a type, and then loses the class.
+pub(super) fn blank_macros_of_constructors(lines: &mut [String]) {
+    fn words(line: &str) -> impl Iterator<Item = &str> {
+        line.split(|own: char| !own.is_ascii_alphanumeric() && own != '_').filter(|own| !own.is_empty())
+    }
+    let class_in = |line: &String| {
+        words(line).skip_while(|own| !["struct", "class"].contains(own)).nth(1).map(String::from)
+    };
+    let classes = BTreeSet::from_iter(lines.iter().filter_map(class_in));
+    for line in lines {
+        let Some((word, rest)) = line.trim_start().split_once(' ') else { continue };
+        let is_macro = word.len() > 2 && word.bytes().all(|own| own.is_ascii_uppercase() || own == b'_');
+        let name = rest.split_once('(').map(|(name, _)| name.trim().trim_start_matches('~'));
+        if is_macro && name.is_some_and(|name| classes.contains(name)) {
+            *line = line.replacen(word, &" ".repeat(word.len()), 1);
         }
     }
 }
