@@ -48,6 +48,13 @@ pub(super) struct Callees {
     hints: Vec<u16>,
     /// The instruction count at which the nest's own latest call began.
     pub(super) called_at: u64,
+    /// The nest's loops around the one that made that call.
+    pub(super) outer_levels: usize,
+    /// The level of one whose latest iteration a formula did not fit. Nothing is fitted until the nest is divided there.
+    pub(super) broken_at: Option<usize>,
+    /// How many calls it has seen, and its effort and the instruction count at the last review.
+    entries: u64,
+    pub(super) reviewed: (u64, u64),
 }
 
 /// The addresses of a call and of those that led to it.
@@ -57,13 +64,21 @@ fn outward(calls: &[Followed], call: Option<usize>) -> impl Iterator<Item = u64>
 
 impl Callees {
     /// For another invocation.
-    pub(super) fn restarted(self, root: u32, position: usize, samples_left: u32) -> Self {
+    pub(super) fn restarted(self, root: u32, position: usize, samples_left: u32, forest: &Forest) -> Self {
+        let given_up = forest.given_up_calls.iter().filter(|(own, _)| *own == root);
+        let opaque = |&(_, address): &(u32, u64)| Followed {
+            address,
+            caller: None,
+            is_opaque: true,
+            loops: Vec::new(),
+        };
+        let calls = given_up.map(opaque).collect();
         let Self { mut fits, mut keys, mut places, mut hints, .. } = self;
         fits.clear();
         keys.clear();
         places.clear();
         hints.resize(HINTS, 0);
-        Self { root, position, samples_left, fits, keys, places, hints, ..Self::default() }
+        Self { root, position, samples_left, calls, fits, keys, places, hints, ..Self::default() }
     }
 
     /// Whether the running function is a followed callee.
@@ -78,6 +93,7 @@ impl Callees {
 
     /// An address of 0 is a signal's, or another stack's.
     pub(super) fn enter(&mut self, address: u64) {
+        self.entries += 1;
         let found = (self.hidden == 0 && address != 0).then(|| self.call_at(address)).flatten();
         match found.filter(|call| !self.calls[*call].is_opaque) {
             Some(call) => self.running = Some(call),
@@ -95,6 +111,19 @@ impl Callees {
             self.calls.push(Followed { address, caller: self.running, is_opaque: false, loops: Vec::new() });
             Some(self.calls.len() - 1)
         })
+    }
+
+    /// Stops following the nest's own call in progress, if it was followed. Returns its address.
+    pub(super) fn give_up_call(&mut self) -> Option<u64> {
+        let open = Vec::from_iter(std::iter::successors(self.running, |own| self.calls[*own].caller));
+        let own = &mut self.calls[*open.last()?];
+        (own.is_opaque, self.running, self.hidden) = (true, None, self.hidden + open.len());
+        Some(own.address)
+    }
+
+    /// The calls and accesses that following has taken time for.
+    pub(super) fn effort(&self) -> u64 {
+        self.entries + self.fits().map(|fit| fit.accesses).sum::<u64>()
     }
 
     pub(super) fn leave(&mut self) {
@@ -147,14 +176,33 @@ impl Callees {
     }
 
     /// Takes an access that its fit could not take quickly. `in_loop` is the innermost open loop, of any function.
-    pub(super) fn observe(&mut self, place: usize, address: u64, in_loop: u32, run: u64, counters: &[u64]) {
+    /// The nest may be divided at `level`.
+    pub(super) fn observe(
+        &mut self,
+        place: usize,
+        address: u64,
+        (in_loop, run): (u32, u64),
+        counters: &[u64],
+        level: Option<usize>,
+    ) {
         let fit = &mut self.fits[place];
+        if self.broken_at.is_some() {
+            return;
+        }
         if !fit.belongs_under(in_loop, counters.len()) {
             return self.is_abandoned = true;
         }
         let was_regular = !fit.is_irregular();
-        if !fit.observe(address, in_loop, run, counters) && was_regular {
-            fit.start_sample(counters, &mut self.samples_left);
+        let unbroken = level.filter(|_| was_regular).map(|_| fit.without_table());
+        if fit.observe(address, in_loop, run, counters) || !was_regular {
+            return;
+        }
+        match unbroken.filter(|_| fit.is_irregular()) {
+            Some(unbroken) => {
+                fit.restore(unbroken);
+                self.broken_at = level;
+            }
+            None => fit.start_sample(counters, &mut self.samples_left),
         }
     }
 
@@ -177,7 +225,7 @@ impl Callees {
     }
 
     pub(super) fn finish(&mut self, forest: &Forest) -> Option<Vec<Call>> {
-        (!self.is_abandoned && !self.is_in_call()).then_some(())?;
+        (!self.is_abandoned && !self.is_in_call() && self.broken_at.is_none()).then_some(())?;
         let mut calls: Vec<Option<Call>> = Vec::new();
         for call in 0..self.calls.len() {
             let mut path = Vec::from_iter(outward(&self.calls, Some(call)));
@@ -187,8 +235,8 @@ impl Callees {
             let finish = |(id, outer, runs): &(u32, usize, Runs)| {
                 Some((forest.header_of(*id).1, runs.finish(0, *outer)?))
             };
-            let loops = loops.iter().map(finish).collect::<Option<_>>()?;
             let is_followed = !is_opaque && caller.is_none_or(|caller| calls[caller].is_some());
+            let loops = loops.iter().filter(|_| is_followed).map(finish).collect::<Option<_>>()?;
             calls.push(is_followed.then(|| Call { path, loops, sites: Vec::new() }));
         }
         for (fit, &(call, site)) in self.fits.iter_mut().zip(&self.keys).filter(|(fit, _)| !fit.is_unseen()) {

@@ -79,6 +79,8 @@ struct Function {
 
 #[derive(Clone)]
 pub(crate) struct Forest {
+    /// The calls that are no longer followed, each with its nest's root.
+    pub(super) given_up_calls: Vec<(u32, u64)>,
     pub(super) nodes: Vec<Node>,
     functions: Vec<Function>,
     by_address: BTreeMap<u64, usize>,
@@ -133,6 +135,7 @@ impl FunctionReport {
 impl Default for Forest {
     fn default() -> Self {
         Self {
+            given_up_calls: Vec::new(),
             nodes: vec![Node::default()],
             functions: Vec::new(),
             by_address: BTreeMap::new(),

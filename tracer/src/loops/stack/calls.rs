@@ -1,7 +1,7 @@
 //! Follows a nest into the functions that it calls.
 
 use super::review::MAX_VAIN_REVIEWS;
-use super::{Access, LoopStack, Open, RoundAccess};
+use super::{Access, LoopStack, Open, RoundAccess, level_to_divide};
 use crate::loops::MAX_DEPTH;
 use crate::loops::callees::Callees;
 use crate::loops::forest::Forest;
@@ -19,8 +19,9 @@ pub(crate) enum RoundStep {
 /// `outer` are the nest's open loops around `top`.
 #[inline(never)]
 fn fit_slowly(callees: &mut Callees, place: usize, address: u64, outer: &[Open], top: &Open) {
+    let level = level_to_divide(&outer[..callees.outer_levels.min(outer.len())], callees.fit_at(place));
     match LoopStack::write_counters(outer, top, &mut [0; MAX_DEPTH]) {
-        Some(counters) => callees.observe(place, address, top.id(), top.run, counters),
+        Some(counters) => callees.observe(place, address, (top.id(), top.run), counters, level),
         None => callees.is_abandoned = true,
     }
 }
@@ -52,6 +53,16 @@ impl LoopStack {
 
     #[inline(never)]
     pub(super) fn follow_call(&mut self, address: u64, forest: &mut Forest) {
+        // A nest is divided between its calls, so each shape has whole ones.
+        let own = self
+            .callees
+            .last_mut()
+            .filter(|own| own.position == self.invocation.position && !own.is_in_call());
+        if let Some(level) =
+            own.and_then(|own| own.broken_at.take_if(|level| own.position + *level < self.below.len()))
+        {
+            self.start_anew_inside(level, forest);
+        }
         let (root, position) = (self.invocation.root, self.invocation.position);
         if self.is_fitting()
             && self.invocation.may_follow_calls
@@ -60,10 +71,13 @@ impl LoopStack {
             && self.callees.last().is_none_or(|own| own.position != position)
         {
             let spare = std::mem::take(&mut self.spare_callees);
-            self.callees.push(spare.restarted(root, position, self.invocation.samples_left));
+            self.callees.push(spare.restarted(root, position, self.invocation.samples_left, forest));
         }
         for own in &mut self.callees {
-            own.called_at = if own.is_in_call() { own.called_at } else { self.instructions };
+            if !own.is_in_call() {
+                (own.called_at, own.outer_levels) =
+                    (self.instructions, self.below.len().saturating_sub(own.position));
+            }
             own.enter(address);
         }
         let surplus =

@@ -51,6 +51,12 @@ impl Open {
     }
 }
 
+/// A busy site that fitted all through a long iteration of an outer loop may break early in a later one.
+fn level_to_divide(outer: &[Open], fit: &Fit) -> Option<usize> {
+    let is_long = |open: &Open| (1..=open.inner_iterations / LONG_ITERATION).contains(&open.counter);
+    outer.iter().rposition(is_long).filter(|_| fit.accesses >= LONG_ITERATION / 4)
+}
+
 /// An access by the running function.
 #[derive(Clone, Copy)]
 pub(crate) struct Access {
@@ -418,26 +424,15 @@ impl LoopStack {
             fit.observe(address, self.top.id(), self.top.run, counters);
             return;
         }
-        // A busy site that fitted all through a long iteration may break early in a later one.
-        let is_long = |open: &Open| (1..=open.inner_iterations / LONG_ITERATION).contains(&open.counter);
-        let long = outer.iter().rposition(is_long).filter(|_| fit.accesses >= LONG_ITERATION / 4);
-        let unbroken = long.or(fit.level_of_full_table()).map(|level| (level, fit.without_table()));
+        let unbroken = level_to_divide(outer, fit)
+            .or(fit.level_of_full_table())
+            .map(|level| (level, fit.without_table()));
         if fit.observe(address, self.top.id(), self.top.run, counters) {
             return;
         }
         if let Some((level, unbroken)) = unbroken.filter(|_| !fit.has_moved_within_its_array()) {
             fit.restore(unbroken);
-            // The iterations so far make a shape of their own.
-            for depth in 0..=level {
-                let (open, around) = (&outer[depth], &outer[..depth]);
-                invocation.count_run(
-                    open.id(),
-                    || Self::counters(around, open),
-                    open.counter + u64::from(depth < level),
-                );
-            }
-            self.keep_shape(false, forest);
-            self.divide(level, forest);
+            self.start_anew_inside(level, forest);
             return self.fit_slowly(slot, address, forest);
         }
         fit.start_sample(counters, &mut invocation.samples_left);
@@ -455,6 +450,18 @@ impl LoopStack {
                 self.divide(outer.len(), forest);
             }
         }
+    }
+
+    /// The iterations so far make a shape of their own.
+    fn start_anew_inside(&mut self, level: usize, forest: &mut Forest) {
+        let outer = &self.below[self.invocation.position..];
+        for depth in 0..=level {
+            let (open, around) = (&outer[depth], &outer[..depth]);
+            let iterations = open.counter + u64::from(depth < level);
+            self.invocation.count_run(open.id(), || Self::counters(around, open), iterations);
+        }
+        self.keep_shape(false, forest);
+        self.divide(level, forest);
     }
 
     /// Gives up the loops down to `level`. An open loop inside them becomes the root of a new invocation.

@@ -10,6 +10,8 @@ pub(super) const MAX_VAIN_REVIEWS: u8 = 2;
 pub(super) const MAX_THIN_INVOCATIONS: u8 = 2;
 /// A longer call holds whole phases of the program.
 const MAX_CALL_INSTRUCTIONS: u64 = 1 << 23;
+/// Following that has taken fewer calls and accesses since the last review costs nothing worth saving.
+const MIN_EFFORT: u64 = 1 << 10;
 /// Accesses that waste their lines matter if one comes in so many instructions.
 const INSTRUCTIONS_PER_WASTE: u64 = 256;
 
@@ -28,13 +30,26 @@ impl LoopStack {
     /// To be called now and then. `is_missing` says whether the program has missed much since the last time.
     pub(crate) fn review(&mut self, is_missing: bool, forest: &mut Forest) {
         let mut hopeless = Vec::new();
-        for own in &self.callees {
+        for at in 0..self.callees.len() {
+            let is_worth_it = self.is_worth_following(&self.callees[at], is_missing);
+            let own = &mut self.callees[at];
+            let now = (own.effort(), self.instructions);
+            let (effort, instructions) = std::mem::replace(&mut own.reviewed, now);
             let vain = &mut forest.nodes[own.root as usize].vain_reviews;
-            *vain = match *vain {
-                MAX_VAIN_REVIEWS.. => *vain,
-                _ if self.is_worth_following(own, is_missing) => 0,
-                _ => *vain + 1,
-            };
+            match *vain {
+                MAX_VAIN_REVIEWS.. => {}
+                _ if is_worth_it => *vain = 0,
+                _ if now.0.saturating_sub(effort) < MIN_EFFORT => {}
+                // One long call, as to a constructor, says nothing of the nest's others.
+                _ if *vain + 1 == MAX_VAIN_REVIEWS
+                    && own.called_at < instructions
+                    && let Some(address) = own.give_up_call() =>
+                {
+                    *vain = 0;
+                    forest.given_up_calls.push((own.root, address));
+                }
+                _ => *vain += 1,
+            }
             hopeless.extend((*vain >= MAX_VAIN_REVIEWS).then_some(own.position));
         }
         self.drop_callees(|own| hopeless.contains(&own.position), forest);
