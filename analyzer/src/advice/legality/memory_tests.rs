@@ -171,4 +171,15 @@ proptest! {
         }
         prop_assert_eq!(is_blocked(&nest, &[Step::Interchange { order: vec![0, 1] }]), is_reversed(&nest, |_, [a, b, c], _| [[a, b, c], [a, c, b]]));
     }
+
+    #[test]
+    fn interchange_in_buffers_that_come_back(sketches in sketches(), buffers in prop::collection::vec(0..3i64, 4), apart in 0..2i64) {
+        let mut nest = nest(vec![statement(&[0; 4], 0, &sketches)], &[0]);
+        for reference in &mut nest.statements[0].references {
+            let address = reference.address.as_mut().unwrap();
+            address.form = address.form.clone().with(0, 0);
+            address.table = Some((0, buffers.iter().map(|own| 4 * own * (1 + 1000 * apart)).collect()));
+        }
+        prop_assert_eq!(is_blocked(&nest, &[Step::Interchange { order: vec![0, 1] }]), is_reversed(&nest, |_, [a, b, c], _| [[a, b, c], [a, c, b]]));
+    }
 }

@@ -56,6 +56,8 @@ pub(super) struct Pair {
     split: usize,
     /// The first address less the second; `None` where that is not affine.
     difference: Option<Row>,
+    /// The same where it is so only within one iteration of a level, as for a buffer that is allocated anew in each.
+    within_row: Option<(usize, Row)>,
     sizes: (i128, i128),
     is_exact: bool,
 }
@@ -69,6 +71,7 @@ impl Pair {
             system: System::default(),
             split: first.statement.loops.len(),
             difference: None,
+            within_row: None,
             sizes: (a.size_bytes.into(), b.size_bytes.into()),
             is_exact: first.is_exact() && second.is_exact(),
         };
@@ -100,7 +103,14 @@ impl Pair {
             };
             match match_rows((&starts_a, reach(&within_a, first)), (&starts_b, reach(&within_b, second))) {
                 Rows::Apart => return None,
-                Rows::Tangled => {}
+                Rows::Tangled => {
+                    let mut distances = starts_a.iter().zip(&starts_b).map(|(a, b)| a.wrapping_sub(*b));
+                    let is_alike = level_a == level_b && starts_a.len() == starts_b.len();
+                    let distance =
+                        distances.next().filter(|first| is_alike && distances.all(|own| own == *first));
+                    pair.within_row = distance
+                        .map(|constant| (level_a, row(&AffineExpr { constant, ..within_a }, &within_b, -1)));
+                }
                 Rows::InStep { shift, distance } => {
                     pair.system.zero.push(row(
                         &AffineExpr::single(level_a, 1, shift),
@@ -116,7 +126,12 @@ impl Pair {
     }
 
     pub(super) fn meets(&self, relations: &[Relation]) -> Alias {
-        let Some(difference) = &self.difference else { return Alias::May };
+        let within_row = self.within_row.as_ref().filter(|(level, _)| {
+            relations.contains(&Relation { levels: (*level, *level), ordering: Ordering::Equal, shift: 0 })
+        });
+        let Some(difference) = self.difference.as_ref().or(within_row.map(|(_, own)| own)) else {
+            return Alias::May;
+        };
         let (mut system, last) = (self.system.clone(), difference.len() - 1);
         for &Relation { levels, ordering, shift } in relations {
             let sign = if ordering == Ordering::Less { -1 } else { 1 };
