@@ -14,7 +14,7 @@ mod support;
 
 use std::time::Instant;
 
-use corpus::{Case, cases, cases_in, miss_ratios, top_finding};
+use corpus::{Case, cases, cases_in, list, miss_ratios, top_finding};
 use support::{Folder, succeed, text};
 
 /// Where memory is shared with other machines, the best of fewer runs still varies by tens of percent.
@@ -45,6 +45,11 @@ fn measured_gain(case: &Case, folder: &Folder, program: &str) -> f64 {
     let best = |(before, after): (f64, f64), _| (before.min(seconds("before")), after.min(seconds("after")));
     let (before, after) = (0..REPEATS).fold((f64::MAX, f64::MAX), best);
     before / after
+}
+
+/// The twin's gain says nothing of another change, so the plan of its kind stands in if that was priced too.
+fn like_twin<'a>(case: &Case, top: &'a serde_json::Value) -> &'a serde_json::Value {
+    [top].into_iter().chain(list(top, "alternatives")).find(|own| own["kind"] == case.kind).unwrap_or(top)
 }
 
 fn score_build(family: &str, level: &str) {
@@ -89,13 +94,13 @@ fn score(cases: &[Case]) {
         right += usize::from(fault.is_none());
         let advice =
             fault.unwrap_or_else(|| top.and_then(|top| top["kind"].as_str()).unwrap_or("none").into());
-        let predicted = top.and_then(|top| top["predicted_speedup"].as_f64()).unwrap_or(1.0);
+        let predicted = top.and_then(|top| like_twin(case, top)["predicted_speedup"].as_f64()).unwrap_or(1.0);
         let is_close = (1.0 / 1.5..=1.5).contains(&(predicted / measured));
         (close, timed) = (close + usize::from(is_close), timed + 1);
         let ratios = top.map(|top| {
             miss_ratios(
                 top,
-                top,
+                like_twin(case, top),
                 &traced(&folder, &["--function", "*after*", "--", &program, "after", &case.size]),
             )
             .map(|ratio| format!("{ratio:.2}"))

@@ -7,6 +7,7 @@ use crate::support::{DB, Folder, each, marked_lines, succeed};
 
 const SHAPES: &str = "tests/programs/real_shapes.c";
 const TRAPS: &str = "tests/programs/traps/behind_calls.c";
+const MISJUDGED: &str = "tests/programs/misjudged.c";
 const CLEARED: &str = "no-dependence-seen";
 
 struct Built {
@@ -75,6 +76,39 @@ fn calls_by_reference_virtual_calls_and_nested_vectors_are_followed() {
         let source = format!("tests/programs/{file}");
         Built::new(&source, flags).top(&source, "HOT", "interchange", CLEARED);
     }
+}
+
+#[test]
+fn neither_a_long_call_nor_a_change_of_size_hides_the_accessors_of_a_nest() {
+    let source = "tests/programs/pyramid.cpp";
+    let analysis = Built::new(source, &[]).analysis("");
+    let top = top_finding(&analysis).unwrap_or_else(|| panic!("{analysis:#}"));
+    assert_eq!(
+        json!([top["change"], top["loop"]["function"]]),
+        json!(["make `x` the innermost loop", "gradients"])
+    );
+    assert!(marked_lines(source, "HOT").contains(&top["line"].as_u64().unwrap()), "{top:#}");
+}
+
+#[test]
+fn a_gather_that_feeds_a_slow_sum_is_not_priced_as_a_pointer_chase() {
+    let built = Built::new(MISJUDGED, &[]);
+    let [real, whole] = ["REAL", "WHOLE"].map(|case| {
+        let analysis = built.analysis(case);
+        let top = top_finding(&analysis).unwrap_or_else(|| panic!("{analysis:#}"));
+        top["predicted_speedup"].as_f64().unwrap()
+    });
+    assert!(real > 2.0 && real <= whole, "{real} {whole}");
+}
+
+#[test]
+fn a_hoist_names_every_line_that_it_counts_on() {
+    let analysis = Built::new(MISJUDGED, &[]).analysis("SUMS");
+    let mut all = list(&analysis, "findings").iter().chain(list(&analysis, "notes"));
+    let hoist = all.find(|own| own["kind"] == "hoist").unwrap_or_else(|| panic!("{analysis:#}"));
+    let step = hoist["steps"][0]["change"].as_str().unwrap();
+    let named = marked_lines(MISJUDGED, "SUMS").into_iter().filter(|line| step.contains(&line.to_string()));
+    assert_eq!(named.count(), 3, "{step}");
 }
 
 #[test]

@@ -244,6 +244,9 @@ pub fn findings(facts: &Facts, advice: &Advice, in_full: InFull) -> String {
     let in_full = advice.findings.iter().take(most).chain(advice.notes.iter().filter(|_| notes_in_full));
     let mut parts: Vec<String> =
         in_full.zip(1..).map(|(finding, number)| diagnostic(facts, number, finding, has_diffs)).collect();
+    if notes_in_full && !advice.notes.is_empty() {
+        parts.insert(advice.findings.len(), "Notes, which gain too little or are blocked:\n".into());
+    }
     // Without stored code nothing was judged, and the limits say why.
     if advice.findings.is_empty() && (!facts.functions.is_empty() || advice.limits.is_empty()) {
         parts.insert(0, format!("No findings: {}.\n", why_none(facts)));

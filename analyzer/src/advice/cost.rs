@@ -24,14 +24,16 @@ pub(super) enum Pattern {
 }
 
 /// A stream's line that is evicted before it is used up: no prefetcher expects it again, so it costs more than a stride's.
-const REFETCH_FACTOR: f64 = 2.5;
+const REFETCH_FACTOR: f64 = 2.0;
 /// A prefetcher follows steps up to this size, and needs a few lines to notice a stream.
 const PREFETCH_STRIDE_BYTES: u64 = 64;
 const PREFETCH_START_BYTES: f64 = 256.0;
+/// Of the lines that it steps over, what a stream fetches.
+pub(super) const MIN_DENSITY: f64 = 0.7;
 /// Another, which is slower, follows steps up to this size. None follows longer ones.
 const NEAR_STRIDE_BYTES: u64 = 512;
-/// A run of this length pays half as much on top of a stream's price as a very short one.
-const HALF_PRICE_RUN_BYTES: f64 = 1400.0;
+/// A run of this length is as good as an endless one.
+const STREAM_BYTES: usize = 64 << 10;
 /// A core sees so many instructions ahead of one that waits.
 const WINDOW_INSTRUCTIONS: f64 = 220.0;
 /// The same for a stride, which a prefetcher follows a little further.
@@ -44,7 +46,7 @@ const LONE_PAGE_FACTOR: f64 = 2.0;
 const FIRST_TLB_PAGES: f64 = 128.0;
 const FIRST_TLB_SHARE: f64 = 0.5;
 /// Of the wait for a page-aligned access by itself, the share that the rest of a real loop does not hide.
-const ALIGNED_SHARE: f64 = 0.7;
+const ALIGNED_SHARE: f64 = 0.9;
 /// Assumed where only the accesses were counted.
 pub(super) const INSTRUCTIONS_PER_ACCESS: f64 = 3.0;
 /// A written line must also be written back, which a stream hides better than single misses do.
@@ -52,7 +54,7 @@ const WRITE_FACTORS: [f64; 2] = [1.05, 1.3];
 /// Two kinds of work would add up with 1, and hide each other wholly with a large power.
 const OVERLAP_POWER: f64 = 1.6;
 /// Beyond this gain, limits that the model lacks take over, and only this power of the rest is seen.
-const PLAIN_GAIN: f64 = 8.0;
+const PLAIN_GAIN: f64 = 14.0;
 const FURTHER_GAIN_POWER: f64 = 0.75;
 
 impl Pattern {
@@ -95,17 +97,26 @@ impl Pattern {
         let [streamed, single] = if writes { WRITE_FACTORS } else { [1.0; 2] };
         match self {
             Self::Regular { run_bytes: 0.0, jump_bytes, instructions } => {
-                let plain =
-                    if jump_bytes <= NEAR_STRIDE_BYTES { prices.short_stride } else { prices.long_stride };
+                let plain = match jump_bytes {
+                    // At worst, the lines between come too.
+                    1..=NEAR_STRIDE_BYTES => (single * prices.short_stride)
+                        .min(streamed * prices.stream * jump_bytes as f64 / LINE_BYTES),
+                    0 => single * prices.short_stride,
+                    _ => single * prices.long_stride,
+                };
                 let aligned = ALIGNED_SHARE * if writes { prices.aligned_store } else { prices.aligned_load };
                 let alignment = (room_bytes(jump_bytes.max(1)) - LINE_BYTES) / (PAGE_BYTES - LINE_BYTES);
-                let crowded = single * plain + (aligned - single * plain).max(0.0) * alignment;
+                let crowded = plain + (aligned - plain).max(0.0) * alignment;
                 crowded.max(prices.latency * (instructions / STRIDE_WINDOW_INSTRUCTIONS).min(1.0))
             }
             Self::Regular { run_bytes, .. } => {
-                let excess = |bytes: f64| 1.0 / (1.0 + (bytes / HALF_PRICE_RUN_BYTES).powi(2));
-                let shortness = excess(run_bytes) / excess(LinePrices::RUN_BYTES as f64);
-                streamed * (prices.stream + (prices.run - prices.stream).max(0.0) * shortness)
+                let lengths =
+                    [LinePrices::RUN_BYTES, LinePrices::LONG_RUN_BYTES, STREAM_BYTES].map(|own| own as u64);
+                streamed
+                    * interpolated(
+                        lengths.into_iter().zip([prices.run, prices.long_run, prices.stream]),
+                        run_bytes,
+                    )
             }
             Self::Scattered => single * prices.scattered,
             Self::Serial { is_awaited, instructions } => {
@@ -214,13 +225,13 @@ impl Traffic {
     }
 }
 
+pub(super) fn norm(parts: [f64; 2], power: f64) -> f64 {
+    parts.iter().map(|own| own.max(0.0).powf(power)).sum::<f64>().powf(power.recip())
+}
+
 /// Arithmetic and misses overlap, but not perfectly.
 pub(super) fn overlapped(compute_cycles: f64, memory_cycles: f64) -> f64 {
-    [compute_cycles, memory_cycles]
-        .iter()
-        .map(|own| own.max(0.0).powf(OVERLAP_POWER))
-        .sum::<f64>()
-        .powf(OVERLAP_POWER.recip())
+    norm([compute_cycles, memory_cycles], OVERLAP_POWER)
 }
 
 /// The gain that a machine shows, for one that the prices give.

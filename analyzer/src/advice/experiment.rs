@@ -13,10 +13,11 @@ use super::finding::Cause;
 use super::hot_loop::HotLoop;
 use super::model::{Kernel, Reference, gcd};
 use super::occurrence::Occurrence;
-use super::pace::{pattern, walk, work_of};
+use super::pace::{leaves_no_gaps, pattern, walk, work_of};
 use super::plan::{self, Nest, Plan, Statement, Wording};
 use super::prices;
 use super::replay::{Replayed, Replayer};
+use super::waits::Waits;
 
 /// A replay takes this share of the kernels' accesses, within these limits.
 const BUDGET_SHARE: f64 = 0.03;
@@ -301,22 +302,28 @@ impl<'a> Experiment<'a> {
             [a, b].iter().all(|own| own.schedule.dimensions.len() == a.schedule.shared_loops(&b.schedule))
         };
         for together in statements.chunk_by(|a, b| share_loop(a.0, b.0)) {
-            let (mut waits, mut works) = ([0.0; 2], Vec::new());
+            let (mut waits, mut works) = ([Waits::default(); 2], Vec::new());
             for &(statement, replayed) in together {
                 let run_length = replayed
                     .map_or(statement.loops[statement.innermost()].mean_trips(), |own| own.run_length);
-                for (place, own) in statement.streams().enumerate() {
-                    let traffic = replayed.map_or_else(
-                        || self.measured([own]),
-                        |all| all.traffic[place].scaled(statement.run_instances),
-                    );
+                let traffic_of = |(place, own): (usize, &Reference)| match replayed {
+                    Some(all) => all.traffic[place].scaled(statement.run_instances),
+                    None => self.measured([own]),
+                };
+                let all = Vec::from_iter(statement.streams().enumerate().map(traffic_of));
+                for ((place, own), traffic) in statement.streams().enumerate().zip(all.clone()) {
                     let is_written = streams.iter().any(|other| other.writes && other.may_overlap(own));
-                    let pattern = pattern(statement, own, run_length, instructions);
+                    let pattern = match leaves_no_gaps(statement, own, &all) {
+                        true => Pattern::of_stream(0),
+                        false => pattern(statement, own, run_length, instructions),
+                    };
                     let walk = walk(statement, place, run_length, cost::line_bytes(self.cache()));
                     let distances = Distances::of_stream(statement, own, bytes as f64, tlb_pages);
-                    for (cycles, prices) in waits.iter_mut().zip(both) {
-                        *cycles += traffic.cycles(prices, &distances, pattern, is_written)
-                            + traffic.further_cycles(prices, pattern, &walk);
+                    for (waits, prices) in waits.iter_mut().zip(both) {
+                        let further = traffic.further_cycles(prices, pattern, &walk);
+                        waits.add(pattern, |own| {
+                            traffic.cycles(prices, &distances, own, is_written) + further
+                        });
                     }
                     traffics.push(traffic);
                 }
@@ -325,19 +332,19 @@ impl<'a> Experiment<'a> {
                     statement.references.iter().filter(|own| !own.is_stream()).flat_map(|own| &own.sites);
                 let distances =
                     Distances::of_sites(self.facts(), rare.map(|site| &self.facts().sites[*site]));
-                for (cycles, prices) in waits.iter_mut().zip(both) {
-                    *cycles += rest.cycles(prices, &distances, Pattern::Scattered, false);
+                for (waits, prices) in waits.iter_mut().zip(both) {
+                    waits.add(Pattern::Scattered, |own| rest.cycles(prices, &distances, own, false));
                 }
                 traffics.push(rest);
                 works.push(work_of(statement, run_length));
             }
             let work = works.into_iter().reduce(Work::beside).unwrap_or_default();
-            let [memory_cycles, typical_wait] = waits;
-            cost.typical_memory_cycles += typical_wait;
-            cost.typical_cycles += cost::overlapped(work.repriced(both).optimized_cycles(), typical_wait);
-            cost.memory_cycles += memory_cycles;
-            cost.cycles += cost::overlapped(work.cycles(), memory_cycles);
-            cost.optimized_cycles += cost::overlapped(work.optimized_cycles(), memory_cycles);
+            let [waits, typical] = waits;
+            cost.typical_memory_cycles += typical.cycles();
+            cost.typical_cycles += typical.beside(work.repriced(both).optimized_cycles());
+            cost.memory_cycles += waits.cycles();
+            cost.cycles += waits.beside(work.cycles());
+            cost.optimized_cycles += waits.beside(work.optimized_cycles());
         }
         Cost { traffic: Traffic::sum(&traffics, self.cache().levels().len()), ..cost }
     }

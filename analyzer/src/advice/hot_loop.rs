@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use stridescope_cache::LINE_BYTES;
 use stridescope_program::syntax::holds;
 use stridescope_store::facts::{Location, Site, SiteRole};
 
@@ -51,6 +52,13 @@ impl<'a> HotLoop<'a> {
 
     pub(super) fn site(&self, reference: &Reference) -> &'a Site {
         &self.program.facts.sites[reference.site]
+    }
+
+    pub(super) fn steps_over_lines(&self) -> bool {
+        self.kernel
+            .streams()
+            .iter()
+            .any(|own| own.stride(self.kernel.innermost()).unsigned_abs() >= LINE_BYTES)
     }
 
     /// What the misses of some references cost over the whole run.

@@ -35,6 +35,7 @@ pub(crate) mod source;
 mod surveyed;
 mod time;
 mod timed_loops;
+mod waits;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -56,9 +57,11 @@ pub use sketch::Sketch;
 use source::Source;
 use time::{RunTime, Trial, Tried};
 
-const MAX_KERNELS: usize = 12;
+const MAX_KERNELS: usize = 16;
 /// The share of the run's time that a kernel needs to be looked at.
 const MIN_KERNEL_SHARE: f64 = 0.02;
+/// The same for one of several in a function that all step over lines, and have twice that together.
+const MIN_SIBLING_SHARE: f64 = 0.004;
 
 pub fn advise(facts: &Facts) -> Advice {
     if facts.ranks().len() > 1 { across_ranks::advise(facts) } else { advise_as_one(facts) }
@@ -167,8 +170,14 @@ fn slowest<'a>(mut all: Vec<HotLoop<'a>>, time: &RunTime) -> (Vec<HotLoop<'a>>, 
         all.iter_mut().for_each(|own| own.cycles = time.cycles_at(own.kernel.body().map(|each| each.site)));
         all.sort_by(|a, b| b.cycles.total_cmp(&a.cycles));
     }
+    let is_sibling =
+        |own: &HotLoop| own.cycles >= MIN_SIBLING_SHARE * time.cycles() && own.steps_over_lines();
+    let siblings = Vec::from_iter(all.iter().filter(|own| is_sibling(own)).map(|own| (own.code, own.cycles)));
     all.retain(|own| {
+        let together =
+            siblings.iter().filter(|(code, _)| std::ptr::eq(*code, own.code)).map(|(_, cycles)| cycles);
         own.cycles >= MIN_KERNEL_SHARE * time.cycles()
+            || is_sibling(own) && together.sum::<f64>() >= 2.0 * MIN_KERNEL_SHARE * time.cycles()
             || own.kernel.body().any(|each| time.share_at(each.site) >= MIN_KERNEL_SHARE)
     });
     let untried = all.split_off(MAX_KERNELS.min(all.len()));

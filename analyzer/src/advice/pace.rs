@@ -1,15 +1,13 @@
 //! How a statement's order decides what its misses cost, and what its instructions do.
 
 use super::code::Work;
-use super::cost::{Pattern, Walk};
-use super::distance::PAGE_BYTES;
+use super::cost::{MIN_DENSITY, Pattern, Traffic, Walk};
+use super::distance::{LINE_BYTES, PAGE_BYTES};
 use super::model::Reference;
 use super::plan::Statement;
 
 /// Leaving and entering a short loop.
 const RUN_INSTRUCTIONS: f64 = 10.0;
-/// A longer chain through an iteration holds a load.
-const WALK_CYCLES: f64 = 5.0;
 /// With more instructions between two misses of an access, the core does not reach the second while the first waits.
 const WINDOW_INSTRUCTIONS: f64 = 100.0;
 /// More streams than this overlap each other's misses.
@@ -32,10 +30,8 @@ pub(super) fn pattern(
         levels().map(|level| (level, reference.stride(level))).filter(|(_, stride)| *stride != 0);
     let Some((level, stride)) = moving.next() else { return Pattern::of_runs(0, 0.0, 0) };
     if reference.is_scattered_in(level) {
-        // In a walk, each address waits for the load before it.
-        let is_walk = statement.work.chain_cycles >= WALK_CYCLES * statement.work.iterations;
         let each = statement.work.instructions / statement.run_instances;
-        return if is_walk {
+        return if statement.work.chases {
             Pattern::of_walk(each * statement.loops[statement.innermost()].mean_trips())
         } else {
             Pattern::Scattered
@@ -63,8 +59,11 @@ pub(super) fn pattern(
             is_awaited: false,
             instructions: instructions * short / statement.run_instances,
         },
-        () if goes_on => Pattern::of_stream(stride),
-        () => match Pattern::of_runs(stride, run_bytes, next.unwrap_or(0)) {
+        () => match if goes_on {
+            Pattern::of_stream(stride)
+        } else {
+            Pattern::of_runs(stride, run_bytes, next.unwrap_or(0))
+        } {
             Pattern::Regular { run_bytes: 0.0, jump_bytes, .. } if Some(level) == schedule.innermost() => {
                 let far =
                     statement.streams().filter(|own| own.stride(level).unsigned_abs() >= jump_bytes / 2);
@@ -74,6 +73,20 @@ pub(super) fn pattern(
             other => other,
         },
     }
+}
+
+/// Whether the accesses that step through one array together, as to the fields of a record, fetch nearly every line of
+/// it. A prefetcher takes those for a stream. `traffics` are those of the statement's streams.
+pub(super) fn leaves_no_gaps(statement: &Statement, reference: &Reference, traffics: &[Traffic]) -> bool {
+    let Some(level) = statement.order().innermost() else { return false };
+    let (stride, all) = (reference.stride(level), statement.streams().zip(traffics));
+    let beside = all.filter(|(own, _)| {
+        own.stride(level) == stride && own.constant().abs_diff(reference.constant()) < stride.unsigned_abs()
+    });
+    let bytes = LINE_BYTES * beside.map(|(_, own)| own.levels[0]).sum::<f64>() / statement.run_instances;
+    stride.abs() as f64 > LINE_BYTES
+        && !reference.is_scattered_in(level)
+        && bytes >= MIN_DENSITY * stride.abs() as f64
 }
 
 /// Of the stream at one place in a statement.
@@ -130,10 +143,21 @@ pub(super) fn work_of(statement: &Statement, run_length: f64) -> Work {
         statement.streams().filter(|own| (own.node != leaf || own.is_scalar) && own.stride(innermost) != 0);
     let chain_cycles = stores.map(chain).fold(kept_chain, f64::max);
     let lanes = if chain_cycles == 0.0 { lanes(statement, innermost) } else { 1.0 };
+    // Vector code that gathers its strides spends most of its instructions on that, and those go.
+    let (iterations, instructions) = match work.packed_operations.filter(|_| lanes > 1.0) {
+        Some(operations) => {
+            let moving = statement.streams().filter(|own| own.stride(innermost) != 0).count() as f64;
+            (
+                statement.run_instances,
+                operations + (moving + Work::OVERHEAD_INSTRUCTIONS) * statement.run_instances,
+            )
+        }
+        None => (work.iterations, work.instructions + sunk.count() as f64 * work.iterations),
+    };
     Work {
-        iterations: work.iterations / lanes,
-        instructions: (work.instructions + sunk.count() as f64 * work.iterations) / lanes,
-        floor_cycles: work.floor_cycles / lanes.min(2.0),
+        iterations: iterations / lanes,
+        instructions: instructions / lanes,
+        floor_cycles: work.floor_cycles / if work.packed_operations.is_some() { 1.0 } else { lanes.min(2.0) },
         chain_cycles,
         spill_cycles: if kept_chain > 0.0 { work.spill_cycles } else { 0.0 },
         ..work

@@ -14,6 +14,7 @@ pub(super) static TYPICAL: LazyLock<Prices> = LazyLock::new(|| {
         bytes,
         stream,
         run: (2.0 * stream + long_stride) / 3.0,
+        long_run: stream,
         short_stride,
         long_stride,
         aligned_load: 2.8 * long_stride,

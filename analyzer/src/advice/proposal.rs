@@ -84,10 +84,17 @@ impl Proposal {
         self.typical_speedup().unwrap_or(self.prediction.optimized_speedup()) >= MIN_SPEEDUP
     }
 
+    fn turns_stream(&self) -> bool {
+        let body = self.prediction.nest.body();
+        body.order().innermost() != Some(body.innermost()) && !self.causes.contains(&Cause::UnusedBytes)
+    }
+
     /// A more intrusive change must gain more to be preferred.
     fn merit(&self) -> f64 {
         let effort = match self.kind() {
             _ if self.changes_interface => 3.0,
+            // Another innermost loop may run slower, so it must earn its place where this one uses its lines.
+            Kind::Interchange if self.turns_stream() => 1.6,
             Kind::Interchange => 1.0 + 0.05 * self.plans[0].outermost().saturating_sub(1) as f64,
             Kind::Pad => 1.3,
             _ => 1.8,
@@ -190,11 +197,19 @@ pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_
     // An open dependence may rule a reordering out, while other storage only needs more edits.
     let doubtful = || (0..verdicts.len()).filter(|own| verdicts[*own].1.legality == Legality::Unknown);
     let saving = |own: usize| 1.0 - 1.0 / proposals[own].prediction.optimized_speedup();
-    let is_safer = |own: &usize| {
-        proposals[*own].kind() == Kind::Transpose
-            && doubtful().all(|other| saving(*own) > 0.75 * saving(other))
-    };
-    let unknown = doubtful().find(is_safer).or(doubtful().next()).filter(|own| is_far_better(own, cleared));
+    let is_near_best = |own: &usize| doubtful().all(|other| saving(*own) > 0.75 * saving(other));
+    // The fewer loops a plan takes in, the fewer dependences it can reverse.
+    let risk =
+        |own: &usize| (proposals[*own].kind() != Kind::Transpose, proposals[*own].plans[0].outermost());
+    let rivals = doubtful().filter(|own| {
+        [Some(Kind::Transpose), doubtful().next().map(|best| proposals[best].kind())]
+            .contains(&Some(proposals[*own].kind()))
+    });
+    let unknown = rivals
+        .filter(is_near_best)
+        .min_by_key(risk)
+        .or(doubtful().next())
+        .filter(|own| is_far_better(own, cleared));
     let blocked =
         first_with(&verdicts, Legality::Blocked).filter(|own| is_far_better(own, unknown.or(cleared)));
     let finding_of = |index: usize| {

@@ -45,6 +45,23 @@ fn clears(finding: &Finding, (min_speedup, min_saving): (f64, f64)) -> bool {
     speedup >= min_speedup && finding.share_of_run * (1.0 - 1.0 / speedup) >= min_saving
 }
 
+/// One slip that a function repeats in several nests is one finding's worth, if they save enough together.
+fn with_siblings(finding: &Finding, all: &[Finding]) -> Option<Finding> {
+    let is_slip = |own: &Finding| {
+        own.kind == Kind::Interchange
+            && own.legality == Legality::NoDependenceSeen
+            && own.causes.contains(&Cause::UnusedBytes)
+            && bar(own.kind).is_some_and(|(min_speedup, _)| clears(own, (min_speedup, 0.0)))
+    };
+    let function = |own: &Finding| own.outermost_loop.as_ref()?.function.clone();
+    let name = function(finding).filter(|_| is_slip(finding))?;
+    let siblings = all.iter().filter(|own| is_slip(own) && function(own).as_ref() == Some(&name));
+    let mut lines = Vec::from_iter(siblings.map(|own| (own.place.line, own.share_of_run)));
+    lines.sort_by_key(|(line, _)| *line);
+    lines.dedup_by_key(|(line, _)| *line);
+    Some(Finding { share_of_run: lines.iter().map(|(_, share)| share).sum(), ..finding.clone() })
+}
+
 /// Where the loops must stay as they are, only an access that wastes its lines has another remedy: other storage.
 fn is_actionable(finding: &Finding) -> bool {
     match finding.kind {
@@ -62,8 +79,10 @@ pub(super) fn is_same_advice(a: &Finding, b: &Finding) -> bool {
     let is_same_place = here.file == there.file
         && here.line == there.line
         && (here.line.is_some() || here.instruction_address == there.instruction_address);
+    // Several nests may call one accessor.
+    let call = |own: &Finding| own.inlined_calls.first().map(|at| (at.file.clone(), at.line));
     a.kind == b.kind
-        && (is_same_place
+        && (is_same_place && call(a) == call(b)
             || a.kind == Kind::Pad && a.array.is_some() && a.array == b.array && a.details == b.details)
 }
 
@@ -106,10 +125,14 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
             None => all.push(result),
         }
     }
-    all.retain(|finding| clears(finding, (MIN_NOTE_SPEEDUP, MIN_NOTE_SAVING)));
+    let known = all.clone();
+    let passes = |own: &Finding, bar| {
+        clears(own, bar) || with_siblings(own, &known).is_some_and(|own| clears(&own, bar))
+    };
+    all.retain(|finding| passes(finding, (MIN_NOTE_SPEEDUP, MIN_NOTE_SAVING)));
     let is_blocked = |finding: &Finding| finding.legality == Legality::Blocked;
     all.sort_by(|a, b| is_blocked(a).cmp(&is_blocked(b)).then(b.saving().total_cmp(&a.saving())));
-    let is_finding = |own: &Finding| is_actionable(own) && bar(own.kind).is_some_and(|bar| clears(own, bar));
+    let is_finding = |own: &Finding| is_actionable(own) && bar(own.kind).is_some_and(|bar| passes(own, bar));
     // An estimate, or a saving of instructions, gives way to a replayed change that saves the same misses.
     let gives_way =
         |own: &Finding| matches!(own.kind, Kind::Irregular | Kind::Reuse | Kind::Hoist | Kind::Unroll);
@@ -118,6 +141,12 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
     let is_mended = |own: &Finding| gives_way(own) && own.sites.iter().any(|site| mended.contains(site));
     let (mut findings, notes): (Vec<Finding>, _) =
         all.into_iter().partition(|own| is_finding(own) && !is_mended(own));
+    for own in findings.iter_mut().filter(|own| !bar(own.kind).is_some_and(|bar| clears(own, bar))) {
+        let percent = with_siblings(own, &known).map(|all| 100.0 * all.share_of_run);
+        own.details.extend(percent.map(|own| {
+            format!("the nests of this function that need such a change take {own:.0}% of the run")
+        }));
+    }
     // Of two changes to one loop, the one that is cleared leads.
     for at in 0..findings.len() {
         let is_safer = |other: &Finding| {

@@ -89,6 +89,16 @@ fn tiles(lines: &[Line]) -> usize {
     lines.len()
 }
 
+/// Every word, in long runs of which none follows its neighbour.
+fn long_runs(lines: &[Line]) -> usize {
+    let (runs, mut sum) = (lines.chunks(LinePrices::LONG_RUN_BYTES / size_of::<Line>()), 0);
+    for run in (0..SHORT_STEP).flat_map(|first| runs.clone().skip(first).step_by(SHORT_STEP)) {
+        run.as_flattened().iter().for_each(|word| sum ^= black_box(*word));
+    }
+    black_box(sum);
+    lines.len()
+}
+
 /// Each place in turn of a shuffled order, for a count that is a power of two.
 fn shuffled(count: usize) -> impl Iterator<Item = usize> {
     let (mask, shift) = (count - 1, count.ilog2() / 2);
@@ -141,6 +151,7 @@ fn line_prices(clock: &Clock, lines: &mut [Line]) -> LinePrices {
         bytes: size_of_val(lines) as u64,
         stream: clock.each(|| load(lines, 1)),
         run: clock.each(|| tiles(lines)),
+        long_run: clock.each(|| long_runs(lines)),
         short_stride: clock.each(|| columns(lines, SHORT_STEP)),
         long_stride: clock.each(|| columns(lines, LONG_STEP)),
         aligned_load: clock.each(|| load(lines, PAGE_STEP)),
@@ -220,7 +231,10 @@ fn best(mut own: Prices, mut other: Prices) -> Prices {
 fn net(mut prices: Prices) -> Prices {
     let (near, beyond) =
         (prices.lines[0], |slow: f64, fast: f64| (slow * slow - fast * fast).max(0.0).sqrt());
-    prices.lines.iter_mut().for_each(|own| own.run = beyond(own.run, near.run).max(own.stream));
+    for own in &mut prices.lines {
+        own.run = beyond(own.run, near.run).max(own.stream);
+        own.long_run = beyond(own.long_run, near.long_run).clamp(own.stream, own.run);
+    }
     prices.pages.iter_mut().for_each(|(_, cycles)| *cycles = beyond(*cycles, near.long_stride));
     prices
 }

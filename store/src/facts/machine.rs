@@ -39,8 +39,10 @@ pub struct LinePrices {
     pub bytes: u64,
     /// Each line follows its neighbour.
     pub stream: f64,
-    /// The same in runs of [`LinePrices::RUN_BYTES`] that lie far apart, as a tile's rows do.
+    /// The same in runs that lie apart, as the rows of a tile do, and those of a triangle. Some prefetchers need many
+    /// pages to get up to speed.
     pub run: f64,
+    pub long_run: f64,
     /// Steps of a few lines, and of many.
     pub short_stride: f64,
     pub long_stride: f64,
@@ -58,12 +60,14 @@ pub struct LinePrices {
 
 impl LinePrices {
     pub const RUN_BYTES: usize = 512;
+    pub const LONG_RUN_BYTES: usize = 8192;
 
-    pub fn each(&mut self) -> [&mut f64; 10] {
+    pub fn each(&mut self) -> [&mut f64; 11] {
         let Self {
             bytes: _,
             stream,
             run,
+            long_run,
             short_stride,
             long_stride,
             aligned_load,
@@ -76,6 +80,7 @@ impl LinePrices {
         [
             stream,
             run,
+            long_run,
             short_stride,
             long_stride,
             aligned_load,

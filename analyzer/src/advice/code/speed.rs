@@ -9,7 +9,7 @@ use crate::advice::model::{Kernel, Reference};
 use crate::advice::prices;
 
 /// Of the instructions that a core issues in a cycle at best, the share that real loops reach.
-const ISSUE_SHARE: f64 = 0.75;
+const ISSUE_SHARE: f64 = 0.82;
 const MULTIPLY_CYCLES: f64 = 4.0;
 /// Of unoptimised code's moves and integer instructions, the share that optimisation leaves.
 const OPTIMIZED_SHARE: f64 = 0.15;
@@ -25,13 +25,17 @@ pub(crate) struct Work {
     pub(crate) instructions: f64,
     /// The longest chain of results from one iteration to the next.
     pub(crate) chain_cycles: f64,
+    /// Whether an iteration's address waits for a load of the one before.
+    pub(crate) chases: bool,
     /// What no order of the loops can beat: divisions, and the chains of loops inside the leaf.
     pub(crate) floor_cycles: f64,
     /// What an optimiser would leave of the instructions, as a share, and take off the chain.
     pub(crate) optimized_share: f64,
     pub(crate) spill_cycles: f64,
-    /// For scalar code: the vectors that its compiler would use if the accesses allowed it, or 0.
+    /// The vectors that its compiler would use if the accesses allowed it, or 0.
     pub(crate) vector_bytes: f64,
+    /// For vector code: its arithmetic, counted by element.
+    pub(crate) packed_operations: Option<f64>,
     /// The machine's: to issue one instruction, and for a floating-point addition, the usual link in a chain.
     pub(crate) issue_cycles: f64,
     pub(crate) add_cycles: f64,
@@ -62,6 +66,7 @@ impl Work {
             chain_cycles: factor * self.chain_cycles,
             floor_cycles: factor * self.floor_cycles,
             spill_cycles: factor * self.spill_cycles,
+            packed_operations: self.packed_operations.map(|own| factor * own),
             ..*self
         }
     }
@@ -155,8 +160,17 @@ impl Work {
             _ if code.callee(each).is_some_and(|callee| callee.contains("::")) => 0.0,
             _ => OPTIMIZED_SHARE * (1.0 + per_call * calls(each)),
         });
+        let elements = |each: usize| {
+            let own = code.instructions[each].arithmetic();
+            own.map_or(0.0, |own| {
+                own.vector_bytes.map_or(1.0, |bytes| f64::from(bytes) / f64::from(own.element_bytes.max(1)))
+            })
+        };
+        let in_leaf = Vec::from_iter(code.executed_in(leaf.index).map(|at| code.instructions[at]));
         Self {
             instructions,
+            chases: flow.is_some_and(chases),
+            packed_operations: packed_arithmetic(&in_leaf).map(|_| per_iteration(&elements)),
             optimized_share: if is_unoptimised {
                 optimized_instructions / instructions.max(1.0)
             } else {
@@ -189,9 +203,10 @@ fn vector_bytes(code: &Code, Flow { graph, index, .. }: &Flow) -> f64 {
         !own.controlled.is_empty() && own.condition.is_some_and(|test| graph.depends_on_data(test))
     });
     let frame = code.header(*index).map(|header| code.frame(header));
-    let calls = code.executed_in(*index).any(|at| code.is_call(at) || Some(code.frame(at)) != frame);
-
-    match code.function.vectorizes && !branches && !calls && packed_arithmetic(&own).is_none() {
+    // A call counts even if it never ran, as the one by which a square root sets `errno`.
+    let calls = (0..code.instructions.len()).any(|at| code.in_loop[at] == Some(*index) && code.is_call(at))
+        || code.executed_in(*index).any(|at| Some(code.frame(at)) != frame);
+    match code.function.vectorizes && !branches && !calls {
         true if own.iter().any(Instruction::is_vex) => 32.0,
         true => 16.0,
         false => 0.0,
@@ -244,6 +259,14 @@ pub(crate) fn is_passed_on(flow @ Flow { graph, index, .. }: &Flow, value: Id) -
     let reached = cycles_from(flow, value);
     graph.carried_by(*index).any(|own| reached[graph.values[own].inputs[1]].is_some())
         && graph.carried_by(*index).any(|own| cycles_between(flow, own, value).is_some())
+}
+
+fn chases(flow @ Flow { graph, index, .. }: &Flow) -> bool {
+    graph.carried_by(*index).any(|start| {
+        let (reached, next) = (cycles_from(flow, start), graph.values[start].inputs[1]);
+        let is_link = |id: Id| graph.values[id].kind == Kind::Load && reached[id].is_some();
+        reached[next].is_some() && graph.within_iteration(start).iter().any(is_link)
+    })
 }
 
 /// The longest way from a carried value to its next.

@@ -1,5 +1,7 @@
 //! Says a plan in the user's own names.
 
+use std::collections::BTreeSet;
+
 use stridescope_store::facts::file_name;
 
 use super::{Height, Nest, Part, Plan, Side, Split, Step};
@@ -282,11 +284,11 @@ impl Wording<'_> {
                 table.row_bytes / table.element_bytes,
                 table.rows
             ),
-            Step::Hoist { sites, .. } => format!(
-                "keep what {} accesses at a fixed address in a local variable during {}",
-                self.place(sites[0]),
-                self.loops([0])
-            ),
+            Step::Hoist { sites, .. } => {
+                let places = BTreeSet::from_iter(sites.iter().map(|site| self.place(*site)));
+                let (what, how) = if places.len() > 1 { ("access at fixed addresses", "local variables") } else { ("accesses at a fixed address", "a local variable") };
+                format!("keep what {} {what} in {how} during {}", listed(&Vec::from_iter(places)), self.loops([0]))
+            }
             Step::Unswitch { branches } => {
                 format!(
                     "test the condition at {} once, and write a copy of {} for each outcome",

@@ -1,6 +1,7 @@
 //! Tiling: works on blocks that stay in the cache, where no order of the loops keeps them there.
 
 use rayon::prelude::*;
+use stridescope_cache::PAGE_BYTES;
 
 use super::interchange::{around_walk, promising_orders, step_to};
 use crate::advice::cost;
@@ -11,6 +12,8 @@ use crate::advice::proposal::Proposal;
 
 /// Tile lengths in iterations: for an inner loop that strides, and for one that streams.
 const SQUARE_LENGTHS: [i64; 3] = [16, 32, 128];
+/// The rows of a larger tile would overflow the one set that they all fall into.
+const ALIGNED_LENGTHS: [i64; 3] = [8, 16, 32];
 const STRIP_LENGTHS: [i64; 3] = [64, 256, 1024];
 /// Around a walk: whether the two loops are swapped, and the length along both.
 const BLOCKS: [(bool, i64); 3] = [(false, 16), (true, 16), (true, 64)];
@@ -81,7 +84,13 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
             worst_access,
         )
     };
-    let lengths = if strides_in(innermost) { SQUARE_LENGTHS } else { STRIP_LENGTHS };
+    let is_aligned =
+        |own: &Reference| own.stride(innermost) != 0 && own.stride(innermost) % PAGE_BYTES as i64 == 0;
+    let lengths = match strides_in(innermost) {
+        true if body.streams().any(is_aligned) => ALIGNED_LENGTHS,
+        true => SQUARE_LENGTHS,
+        false => STRIP_LENGTHS,
+    };
     let tried: Vec<Proposal> =
         lengths.into_par_iter().filter(|length| 2 * length <= last - first + 1).map(proposal).collect();
     best(tried).into_iter().chain(blocks).collect()

@@ -7,15 +7,13 @@ use stridescope_store::facts::{Facts, SiteRole};
 use super::bottleneck;
 use super::part::{MIN_TRIPS, Owner, Part};
 use crate::advice::code::{Code, Flow};
-use crate::advice::cost::{self, Pattern, stream_of};
+use crate::advice::cost::{self, MIN_DENSITY, Pattern, stream_of};
 use crate::advice::hot_loop::HotLoop;
 use crate::advice::loop_verdict::Bottleneck;
 
 /// A loop with a smaller share of the instructions is not looked at closely.
 const MIN_STUDIED_SHARE: f64 = 0.002;
 const MAX_LOOP_SITES: usize = 256;
-/// Of the lines that it steps over, what a stream fetches.
-const MIN_DENSITY: f64 = 0.7;
 /// Out-of-order execution overlaps about this many runs of a short loop.
 const OVERLAPPED_RUNS: f64 = 2.0;
 
