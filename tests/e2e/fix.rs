@@ -114,6 +114,22 @@ fn a_mutant_that_does_not_build_checks_nothing() {
 }
 
 #[test]
+fn small_slips_of_one_function_are_findings_and_are_timed_together() {
+    let folder = Folder::new();
+    for name in ["walk.c", "walk.old"] {
+        std::fs::copy(project_file("tests/programs/small_slips.c"), folder.join(name)).unwrap();
+    }
+    let result = json_of(&mut fix(&folder, BUILD, &slow_while_old("./walk")));
+    let kept = with_status(&result, "kept");
+    assert_eq!(
+        json!([kept.len(), kept[0]["line"], kept[0]["change"], result["is_checked"]]),
+        json!([1, 9, "make `j` the innermost loop, and likewise at 11, 13, 15, 17, 19", true])
+    );
+    apply(&folder, PATCH);
+    assert_eq!(read(&folder, "walk.c").matches("i < n; i++)\n        for (int j").count(), 6);
+}
+
+#[test]
 fn cmake_builds_in_the_copy_though_its_folder_was_made_for_the_original() {
     if lacks("cmake", "cmake") {
         return;

@@ -8,6 +8,7 @@ mod relocation;
 mod report;
 mod results;
 mod search;
+mod trial;
 mod workspace;
 
 use std::time::Duration;

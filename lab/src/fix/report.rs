@@ -48,12 +48,12 @@ impl Status {
 }
 
 /// Whether the results that were compared depend on what a change's loops compute.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Check {
     Dependent,
-    Independent,
     /// The program without those loops was not built.
     Untested,
+    Independent,
 }
 
 /// One change, and what came of it.

@@ -12,6 +12,7 @@ use super::bench::{Bench, Stop};
 use super::pairs::{MIN_SPEEDUP, Pairs, Verdict};
 use super::report::{Attempt, Check, Progress, Report, Settings, Status};
 use super::results::Reference;
+use super::trial::{Trial, rivals, siblings};
 
 /// For the same loops, in one round.
 const MAX_TRIALS: usize = 7;
@@ -37,26 +38,6 @@ pub(super) struct Search<'a> {
     pub(super) spare: Option<usize>,
     /// Each change that came up, by its loops' text and its words.
     pub(super) seen: BTreeSet<(Vec<u8>, String)>,
-}
-
-struct Trial<'f> {
-    finding: &'f Finding,
-    attempt: Attempt,
-    name: PathBuf,
-    original: Vec<u8>,
-    patch: Patch,
-}
-
-/// The changes to the same accesses belong together.
-fn rivals(all: &[Finding]) -> Vec<Vec<&Finding>> {
-    let mut groups: Vec<Vec<&Finding>> = Vec::new();
-    for own in all {
-        match groups.iter_mut().find(|group| group[0].is_rival_of(own)) {
-            Some(group) => group.push(own),
-            None => groups.push(vec![own]),
-        }
-    }
-    groups
 }
 
 impl Search<'_> {
@@ -158,7 +139,9 @@ impl Search<'_> {
                     ))
                     .then_some(())?;
                 match patch {
-                    Ok(patch) => return Some(Ok(Trial { finding, attempt, name, original, patch })),
+                    Ok(patch) => {
+                        return Some(Ok(Trial { findings: vec![finding], attempt, name, original, patch }));
+                    }
                     Err(reason) => reason,
                 }
             }
@@ -267,20 +250,38 @@ impl Search<'_> {
             speedup: Some(speedup),
             ..trial.attempt.clone()
         });
-        if let (Status::Kept, Ok(rewrite)) = (status, &trial.finding.rewrite) {
-            let change = Change { rewrite, name: &trial.name, original: &trial.original, traced };
-            let mutant = self.report.patch.without_loops(&change).filter(|_| self.report.has_results);
+        if status == Status::Kept {
+            let changes = Vec::from_iter(trial.changes(traced));
+            let mutants = changes.iter().map(|(change, _)| self.report.patch.without_loops(change));
+            let mutants = mutants.collect::<Option<Vec<_>>>().filter(|_| self.report.has_results);
             (self.report.patch, self.report.speedup) = (trial.patch.clone(), self.report.speedup * speedup);
-            self.report.patch.annotate(&change, trial.finding, &format!("measured {speedup:.2}x"));
+            let note = format!("measured {speedup:.2}x{}", if changes.len() > 1 { " together" } else { "" });
+            changes.iter().for_each(|(change, finding)| self.report.patch.annotate(change, finding, &note));
             self.spare = Some(std::mem::replace(&mut self.best, copy)).filter(|own| *own != ORIGINAL);
-            if let Some(mutant) = mutant
-                && let check = self.mutation_test(&mutant)?
-                && let Some(kept) = self.report.attempts.last_mut()
-            {
+            let checks =
+                mutants.iter().flatten().map(|own| self.mutation_test(own)).collect::<Result<Vec<_>, _>>()?;
+            if let Some((check, kept)) = checks.into_iter().max().zip(self.report.attempts.last_mut()) {
                 kept.check = check;
             }
         }
         Ok(status == Status::Kept)
+    }
+
+    /// For changes that each gain too little to be timed alone. Says whether they were kept.
+    fn try_together(&mut self, findings: &[&Finding], traced: &Patch) -> Result<bool, Stop> {
+        self.bench.workspace.enter(self.best)?;
+        let mut joined: Option<Trial> = None;
+        for finding in findings {
+            match (self.prepare(finding, traced), &mut joined) {
+                (Some(Ok(own)), Some(first)) => first.join(own, traced),
+                (Some(Ok(own)), None) => joined = Some(own),
+                (Some(Err(own)), _) => self.report.decline(own),
+                (None, _) => {}
+            }
+        }
+        let Some(trial) = joined else { return Ok(false) };
+        let built = self.screen(&trial, 0);
+        Ok(self.survived(&trial, built)?.is_some() && self.confirm(&trial, traced)?)
     }
 
     /// Says whether one of them was kept.
@@ -356,9 +357,12 @@ impl Search<'_> {
                     self.report.decline(own);
                 }
             }
-            let tried = rivals(&advice.candidates)
-                .iter()
-                .try_for_each(|own| self.try_rivals(own, &traced, &advice).map(|own| has_gained |= own));
+            let tried = (siblings(&advice.findings).iter())
+                .try_for_each(|own| self.try_together(own, &traced).map(|own| has_gained |= own));
+            let tried = tried.and_then(|()| {
+                (rivals(&advice.candidates).iter())
+                    .try_for_each(|own| self.try_rivals(own, &traced, &advice).map(|own| has_gained |= own))
+            });
             self.report.analysis.get_or_insert((file, advice));
             tried?;
             if !has_gained {
