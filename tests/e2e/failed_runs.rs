@@ -60,6 +60,15 @@ fn a_healthy_script_has_no_failure() {
 }
 
 #[test]
+fn a_helper_that_is_told_to_end_as_it_starts_leaves_the_trace_whole_and_a_killed_one_does_not() {
+    let folder = lives::built();
+    for (signal, is_whole) in [(15, true), (9, false)] {
+        let (said, found) = traced(&folder, "probe", &format!("./lives dismiss {signal}"));
+        assert_eq!(found["complete"], is_whole, "{said}");
+    }
+}
+
+#[test]
 fn the_gate_refuses_a_crashed_or_failed_run_and_gives_no_verdict() {
     let folder = lives::built();
     folder.build("tests/programs/brood.c", &[]);

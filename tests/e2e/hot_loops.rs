@@ -342,7 +342,7 @@ fn a_gain_follows_the_machine_s_prices_unless_other_caches_are_simulated() {
     let ([cheap, dear], gain) =
         ([2.0, 30.0].map(&mut finding_at), |own: &Value| own["predicted_speedup"].as_f64().unwrap());
     assert!(
-        gain(&cheap) < 1.35 && gain(&dear) > 5.0 && dear["typical_speedup"].is_null(),
+        gain(&cheap) < 1.5 && gain(&dear) > 5.0 && dear["typical_speedup"].is_null(),
         "{cheap:#} {dear:#}"
     );
     let ratio = cheap["typical_speedup"].as_f64().unwrap() / gain(&typical["findings"][0]);

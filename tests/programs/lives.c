@@ -1,4 +1,5 @@
 // Makes N stores, and then lives or dies in the way that its first argument names.
+#include <fcntl.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -95,6 +96,19 @@ static void wander(void)
     else wait(NULL), work();
 }
 
+// The signal comes just after the child's `exec`, which closes the pipe.
+static void dismiss(const char *program, int number)
+{
+    int ends[2], status;
+    if (pipe(ends) != 0 || fcntl(ends[1], F_SETFD, FD_CLOEXEC) != 0) exit(1);
+    const pid_t child = fork();
+    if (child == 0) execlp(program, program, "60", NULL), _exit(1);
+    close(ends[1]);
+    if (read(ends[0], &status, 1) != 0) exit(1);
+    kill(child, number);
+    waitpid(child, &status, 0);
+}
+
 static void endless(void)
 {
     puts("started");
@@ -118,6 +132,7 @@ int main(int argc, char **argv)
     }
     if (IS("wander")) wander();
     if (IS("leave-child")) leave_child();
+    if (IS("dismiss")) dismiss("sleep", atoi(argv[2]));
     if (IS("endless")) endless();
     if (IS("exit")) exit(atoi(argv[2]));
     if (IS("raise")) raise(atoi(argv[2]));

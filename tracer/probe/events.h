@@ -104,10 +104,19 @@ static void before_syscall(ThreadId slot, UInt number, UWord *arguments, UInt co
         VG_(umsg)("Process exiting with status %u\n", (UChar)arguments[0]);
 }
 
+// A child that is told to end while Valgrind starts its new program cannot say so itself.
+static void log_dismissal(UInt number, const UWord *arguments, SysRes result)
+{
+    if (number != __NR_wait4 || sr_isError(result) || !sr_Res(result) || !arguments[1]) return;
+    const Int status = *(const Int *)arguments[1];
+    if (status == VKI_SIGTERM || status == VKI_SIGINT || status == VKI_SIGHUP) VG_(printf)("dismissed %lu\n", sr_Res(result));
+}
+
 static void after_syscall(ThreadId slot, UInt number, UWord *arguments, UInt count, SysRes result)
 {
     (void)count;
     log_refusal(number, arguments, result);
+    log_dismissal(number, arguments, result);
     note_stack_limit(slot, number, arguments, result);
     awaited[slot] = 0;
     if (number == __NR_clone && arguments[0] & VKI_CLONE_THREAD && !sr_isError(result)) EMIT(CLONED, slot);

@@ -49,7 +49,7 @@ impl Gap {
                 "the program left processes running, and their later accesses are missing; make it wait for them"
             }
             Self::NeverStarted => {
-                "Valgrind could not start one of the program's processes; trace that one by itself to see why"
+                "one of the program's processes was killed as it started, or Valgrind could not start it; trace that one by itself to see why"
             }
             Self::Killed => "one of the program's processes was killed, or Valgrind could not run it",
         }

@@ -16,6 +16,8 @@ pub(crate) struct Log {
     privileged_program: Option<String>,
     pub(crate) rejected_debug_info: bool,
     pub(super) failed_processes: Vec<FailedProcess>,
+    /// The processes that their parents saw ended by SIGTERM, SIGINT or SIGHUP.
+    pub(super) dismissed: Vec<u32>,
     /// Whether a process ended without Valgrind's last words.
     pub(super) has_lost_process: bool,
     limits: Limits,
@@ -41,6 +43,8 @@ impl Log {
         if let Some((_, bytes)) = message.split_once("unhandled instruction bytes:") {
             let byte = |text: &str| u8::from_str_radix(text.strip_prefix("0x")?, 16).ok();
             self.unhandled_instruction = Some(bytes.split_whitespace().filter_map(byte).collect());
+        } else if let Some(pid) = message.strip_prefix("dismissed ") {
+            self.dismissed.extend(pid.parse::<u32>());
         } else if message.contains("Possibly corrupted debuginfo") {
             self.rejected_debug_info = true;
         } else if message.contains("--max-threads") {

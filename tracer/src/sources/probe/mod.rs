@@ -47,8 +47,8 @@ struct ProcessTree {
     /// Children of forks, by token, until they connect.
     pending_forks: FxHashMap<u64, Process>,
     latest_by_pid: FxHashMap<u32, u32>,
-    /// Programs that `exec` is starting. A new one may connect before the old one is read to its end.
-    execs_pending: i64,
+    /// Programs that `exec` is starting, by pid. A new one may connect before the old one is read to its end.
+    execs_pending: FxHashMap<u32, i64>,
     /// Of the code that any of them has run.
     features: Features,
 }
@@ -86,6 +86,13 @@ pub(crate) fn prepare(
 }
 
 impl ProcessTree {
+    fn count_exec(&mut self, pid: u32, change: i64) {
+        match self.execs_pending.remove(&pid).unwrap_or(0) + change {
+            0 => {}
+            left => drop(self.execs_pending.insert(pid, left)),
+        }
+    }
+
     fn register(
         &mut self,
         pid: u32,
@@ -96,7 +103,7 @@ impl ProcessTree {
         let mut process = if fork_token != 0 {
             self.pending_forks.remove(&fork_token)?
         } else {
-            self.execs_pending -= i64::from(!self.latest_by_pid.is_empty());
+            self.count_exec(pid, -i64::from(!self.latest_by_pid.is_empty()));
             Process::new(pid, self.latest_by_pid.get(&pid).copied(), program, recorder)
         };
         (process.pid, recorder.sees_clones) = (pid, true);
@@ -209,8 +216,8 @@ impl Probe {
 
     fn close(&mut self, connection: Connection, recorder: &mut Recorder) {
         self.any_killed |= connection.end_marker.is_none();
-        self.tree.execs_pending += i64::from(connection.end_marker == Some(true));
         if let Some(process) = connection.process {
+            self.tree.count_exec(process.pid, i64::from(connection.end_marker == Some(true)));
             recorder.retire(process);
         }
     }
@@ -244,7 +251,9 @@ impl Reader for Probe {
     }
 
     fn is_drained(&self) -> bool {
-        self.connections.is_empty() && self.tree.pending_forks.is_empty() && self.tree.execs_pending <= 0
+        self.connections.is_empty()
+            && self.tree.pending_forks.is_empty()
+            && self.tree.execs_pending.values().all(|left| *left <= 0)
     }
 
     fn running(&self) -> Vec<&Process> {
@@ -252,6 +261,14 @@ impl Reader for Probe {
     }
 
     fn finish(mut self: Box<Self>, recorder: &mut Recorder) -> Ended {
+        let mut log = Log::default();
+        log.features = std::mem::take(&mut self.tree.features);
+        _ = self.log.rewind();
+        for line in BufReader::new(&self.log).split(b'\n').map_while(Result::ok) {
+            log.read_line(&String::from_utf8_lossy(&line));
+        }
+        // A program that was dismissed before its first instruction leaves nothing out.
+        self.tree.execs_pending.retain(|pid, _| !log.dismissed.contains(pid));
         let gap = match (self.connections.is_empty(), self.is_drained()) {
             (false, _) => Some(Gap::StillRunning),
             (true, false) => Some(Gap::NeverStarted),
@@ -260,12 +277,6 @@ impl Reader for Probe {
         for (ring, connection) in std::mem::take(&mut self.connections) {
             ring.answer(&[protocol::REPLY_DETACH]);
             self.close(connection, recorder);
-        }
-        let mut log = Log::default();
-        log.features = self.tree.features;
-        _ = self.log.rewind();
-        for line in BufReader::new(&self.log).split(b'\n').map_while(Result::ok) {
-            log.read_line(&String::from_utf8_lossy(&line));
         }
         Ended { gap, log }
     }
