@@ -112,6 +112,41 @@ fn a_hoist_names_every_line_that_it_counts_on() {
 }
 
 #[test]
+fn loops_that_a_list_steers_get_a_remedy_that_keeps_their_order() {
+    let built = Built::new(MISJUDGED, &[]);
+    for (case, change) in [
+        ("PATCHES", "move speed, width out of"),
+        ("ORDERED", "the other way round"),
+        ("DRAIN", "renumber the data"),
+        ("SERIES", "prefetch this element"),
+    ] {
+        let analysis = built.analysis(case);
+        let top = top_finding(&analysis).unwrap_or_else(|| panic!("{case}: {:#}", analysis["hot_loops"]));
+        assert!(top["change"].as_str().unwrap().contains(change), "{case}: {top:#}");
+    }
+}
+
+#[test]
+fn several_calls_of_one_inlined_sweep_are_named_and_merged_only_where_that_is_legal() {
+    let source = "tests/programs/called_sweeps.c";
+    for level in ["-O2", "-O3"] {
+        let built = Built::new(source, &[level]);
+        let analysis = built.analysis("SHEAR");
+        let top = top_finding(&analysis).unwrap_or_else(|| panic!("{analysis:#}"));
+        let last = list(top, "steps").last().unwrap()["change"].as_str().unwrap();
+        assert_eq!(top["legality"], CLEARED, "{top:#}");
+        for line in marked_lines(source, "// SHEAR") {
+            assert!(last.contains(&format!("via line {line}")), "{last}");
+        }
+        let patch = succeed(&mut built.folder.stridescope(&["analyze", DB, "--diff"]));
+        assert!(patch.stdout.is_empty(), "an edit of the routine would change all its calls");
+        for case in ["MIRROR", "RING", "WRAP"] {
+            assert!(!built.verdicts(case, "fuse").contains(&json!(CLEARED)), "{case} at {level}");
+        }
+    }
+}
+
+#[test]
 fn row_pointers_on_two_levels_a_band_and_swapped_buffers_get_their_interchange() {
     let built = Built::new(SHAPES, &["-pthread"]);
     for (case, legality, loops) in [

@@ -24,6 +24,8 @@ struct Sweep {
     instances: f64,
     /// Of the reference.
     lines: f64,
+    /// The same with those that it comes back to by chance, where it jumps about.
+    visits: f64,
     /// Of all the statement's streams.
     bytes: f64,
     pages: f64,
@@ -36,6 +38,12 @@ pub(super) fn room_bytes(stride_bytes: u64) -> f64 {
 
 /// The lines or pages that a reference touches in some loops, each with its level and its trips.
 fn blocks(reference: &Reference, loops: &[(usize, f64)], block_bytes: f64) -> f64 {
+    let extent = reference.extent.1.saturating_sub(reference.extent.0) as f64;
+    blocks_if_apart(reference, loops, block_bytes).min(extent / block_bytes + 1.0)
+}
+
+/// The same if no two of its runs overlap.
+fn blocks_if_apart(reference: &Reference, loops: &[(usize, f64)], block_bytes: f64) -> f64 {
     let step = |level: usize| match reference.is_scattered_in(level) {
         true => PAGE_BYTES,
         false => reference.stride(level).unsigned_abs() as f64,
@@ -49,8 +57,7 @@ fn blocks(reference: &Reference, loops: &[(usize, f64)], block_bytes: f64) -> f6
             false => runs *= trips,
         }
     }
-    let extent = reference.extent.1.saturating_sub(reference.extent.0) as f64;
-    (runs * (run_bytes / block_bytes).max(1.0)).min(extent / block_bytes + 1.0)
+    runs * (run_bytes / block_bytes).max(1.0)
 }
 
 /// For each loop of a statement, from the innermost outward.
@@ -85,6 +92,11 @@ fn sweeps(statement: &Statement, reference: &Reference) -> Vec<Sweep> {
         Sweep {
             instances: loops.iter().map(|(_, trips)| trips).product(),
             lines: blocks(reference, &loops, LINE_BYTES),
+            visits: if reference.jumps_about_in(level) {
+                blocks_if_apart(reference, &loops, LINE_BYTES)
+            } else {
+                0.0
+            },
             bytes: streams().map(bytes).sum(),
             pages: streams().map(|own| blocks(own, &loops, PAGE_BYTES)).sum(),
         }
@@ -133,9 +145,12 @@ impl Distances {
         let (mut lines, mut counted) = (Vec::new(), 0.0);
         for own in all.iter().rev() {
             let bytes = if own.bytes >= last.bytes { whole_bytes.max(own.bytes) } else { own.bytes };
-            let misses = statement.run_instances * own.lines / own.instances;
-            lines.push((bytes, (misses - counted).max(0.0)));
-            counted = counted.max(misses);
+            // A line that comes back by chance does so after half of the data, on average.
+            for (bytes, each) in [(bytes, own.lines), (own.bytes / 2.0, own.visits)] {
+                let misses = statement.run_instances * each / own.instances;
+                lines.push((bytes, (misses - counted).max(0.0)));
+                counted = counted.max(misses);
+            }
         }
         let mut overflowing = all.iter().map(|own| own.pages).filter(|pages| *pages > tlb_pages);
         Self { lines, pages: overflowing.next().unwrap_or(tlb_pages) }

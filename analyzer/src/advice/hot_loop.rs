@@ -54,6 +54,13 @@ impl<'a> HotLoop<'a> {
         &self.program.facts.sites[reference.site]
     }
 
+    pub(super) fn has_copy(&self, other: &Occurrence) -> bool {
+        let kernel = other.kernel;
+        self.copies
+            .iter()
+            .any(|own| std::ptr::eq(own.kernel.nest, kernel.nest) && own.kernel.leaf == kernel.leaf)
+    }
+
     pub(super) fn steps_over_lines(&self) -> bool {
         self.kernel
             .streams()

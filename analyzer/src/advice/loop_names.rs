@@ -14,6 +14,8 @@ pub(crate) struct LoopName {
     pub(super) line: Option<u32>,
     pub(super) source: Option<SourceLoop>,
     pub(super) function: Option<String>,
+    /// The location where that function was inlined.
+    pub(super) call: Option<usize>,
     pub(super) header_address: u64,
     /// Used where there is no variable.
     description: String,
@@ -87,6 +89,7 @@ pub(super) fn of_loops(
             line,
             source: own.clone(),
             function,
+            call: own.as_ref().map_or_else(|| source.call_of(code.facts, test?), |own| own.call),
             header_address,
             description: place + &measures(level),
             level,

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use stridescope_cache::CacheSpec;
-use stridescope_store::facts::{Facts, Site};
+use stridescope_store::facts::{Facts, Location, Site};
 
 use super::code::{Code, Flow};
 use super::loop_names::{self, LoopName};
@@ -79,6 +79,11 @@ impl<'a> Occurrence<'a> {
 
     pub(super) fn name(&self, height: usize) -> &LoopName {
         &self.names()[self.level(height)]
+    }
+
+    /// The call by which the loop at a height was inlined.
+    pub(super) fn call(&self, height: usize) -> Option<&'a Location> {
+        Some(&self.program.facts.locations[self.name(height).call?])
     }
 
     /// The index in the function of the loop at a level.

@@ -34,6 +34,8 @@ pub(super) struct SourceLoop {
     pub(super) file: String,
     pub(super) function: Arc<Function>,
     pub(super) index: usize,
+    /// The location where this copy of its function was inlined.
+    pub(super) call: Option<usize>,
 }
 
 impl PartialEq for SourceLoop {
@@ -53,6 +55,10 @@ impl SourceLoop {
 
     pub(super) fn is_in_function_of(&self, other: &Self) -> bool {
         (&self.file, &self.function.span) == (&other.file, &other.function.span)
+    }
+
+    pub(super) fn is_in_call_of(&self, other: &Self) -> bool {
+        self.is_in_function_of(other) && self.call == other.call
     }
 
     /// The frame of some code that lies within a span of this loop's file.
@@ -133,14 +139,24 @@ impl Source {
         by_line.entry((file.into(), line)).or_insert_with(parse).clone()
     }
 
+    /// Where the function that holds some code was inlined. A closure has a frame of its own, inside its function's.
+    pub(super) fn call_of(&self, facts: &Facts, at: &Location) -> Option<usize> {
+        let function = self.function_at(at)?;
+        let is_own = |frame: &&Location| {
+            frame.file == at.file && frame.line.is_some_and(|line| syntax::holds(&function.span, line, None))
+        };
+        frames(facts, at.inlined_at).filter(is_own).last().unwrap_or(at).inlined_at
+    }
+
     /// The loops around some code, innermost first, also where it was inlined.
     fn loops_around(&self, facts: &Facts, location: Option<usize>) -> Vec<SourceLoop> {
         let in_frame = |at: &Location| {
             let (function, file) = (self.function_at(at)?, at.file.clone()?);
             let around = function.loops_from(function.loop_at(at.line?, at.column));
+            let call = self.call_of(facts, at);
             Some(
                 around
-                    .map(|index| SourceLoop { file: file.clone(), function: function.clone(), index })
+                    .map(|index| SourceLoop { file: file.clone(), function: function.clone(), index, call })
                     .collect::<Vec<_>>(),
             )
         };

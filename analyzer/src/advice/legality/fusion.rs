@@ -21,7 +21,11 @@ fn follows(first: &Occurrence, second: &Occurrence, height: Height) -> bool {
 pub(super) fn judge(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
     let (height, mut sequences) = (plan.outermost(), vec![Vec::<&Occurrence>::new()]);
     for hot_loop in &experiment.hot_loops {
-        let copies = coverage::heaviest_copies(&hot_loop.copies, height);
+        let mut copies = coverage::heaviest_copies(&hot_loop.copies, height);
+        if experiment.hot_loops.iter().filter(|own| hot_loop.has_copy(own)).count() > 1 {
+            let line = |own: &Occurrence<'_>| own.call(height).map(|at| (at.file.clone(), at.line));
+            copies.retain(|own| line(own) == line(hot_loop));
+        }
         let longer = sequences.iter().flat_map(|earlier| {
             let next =
                 copies.iter().filter(|own| earlier.last().is_none_or(|last| follows(last, own, height)));
@@ -37,8 +41,10 @@ pub(super) fn judge(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
         parts.push(keeps_dependences(sequence, plan, "in one loop it would come first"));
         parts.push(gap::keeps_apart(sequence, height));
     }
-    for (place, hot_loop) in experiment.hot_loops.iter().enumerate() {
-        let checked: Vec<&Occurrence> = sequences.iter().map(|sequence| sequence[place]).collect();
+    for hot_loop in &experiment.hot_loops {
+        // A function that is called several times has its loop at several places of a sequence.
+        let checked: Vec<&Occurrence> =
+            sequences.iter().flatten().copied().filter(|own| hot_loop.has_copy(own)).collect();
         parts.push(coverage::is_complete(hot_loop, &checked, height));
     }
     let is_sampled = experiment.facts().run.timer.is_some();

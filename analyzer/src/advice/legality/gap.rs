@@ -10,7 +10,7 @@ use stridescope_store::facts::{AccessType, Site};
 use super::control::flow;
 use super::coverage::belongs_to;
 use super::verdict::{Objection, Proved, blocked, unknown};
-use crate::advice::code::Code;
+use crate::advice::code::{Code, frames};
 use crate::advice::model::Reference;
 use crate::advice::occurrence::Occurrence;
 use crate::advice::plan::{Height, rotated_in};
@@ -243,8 +243,7 @@ impl Gap<'_> {
                 .map(|site| &code.facts.sites[*site])
                 .filter(|_| !code.accesses_frame(at) && !code.is_call(at))
         };
-        let is_remainder =
-            sites().any(|site| self.earlier.iter().any(|own| belongs_to(own, self.height)(site)));
+        let is_remainder = sites().any(|site| self.is_earlier(site));
         let touches =
             |arrays: BTreeSet<usize>| sites().flat_map(arrays_of).any(|array| arrays.contains(&array));
         let reads_results = operation.loads() && touches(self.arrays(self.earlier, true));
@@ -304,7 +303,17 @@ impl Gap<'_> {
     /// Whether an instruction stems from the source of an earlier loop.
     fn is_remainder(&self, (function, at): At) -> bool {
         let site = Site { location: self.codes[function].location(at), ..Site::default() };
-        self.earlier.iter().any(|own| belongs_to(own, self.height)(&site))
+        self.is_earlier(&site)
+    }
+
+    /// The next loop may be another call of the same source.
+    fn is_earlier(&self, site: &Site) -> bool {
+        let is_in_next_call = self
+            .next
+            .call(self.height)
+            .is_some_and(|call| frames(self.next.program.facts, site.location).any(|at| at == call));
+        self.earlier.iter().any(|own| belongs_to(own, self.height)(site))
+            && !(is_in_next_call && belongs_to(self.next, self.height)(site))
     }
 
     /// Carries the taint through the gap.

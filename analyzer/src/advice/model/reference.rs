@@ -133,6 +133,16 @@ impl Reference {
         self.sample.as_ref().and_then(|own| own.axes.get(level)).is_some_and(|axis| !axis.is_regular)
     }
 
+    /// The same, or a table of addresses sends it to and fro.
+    pub(crate) fn jumps_about_in(&self, level: usize) -> bool {
+        let table = self.address.as_ref().and_then(|own| own.table.as_ref()).filter(|(own, _)| *own == level);
+        let turns = |entries: &Table| {
+            let middle = entries[entries.len() / 2..].windows(3).take(64);
+            middle.filter(|own| (own[0] < own[1]) != (own[1] < own[2])).count()
+        };
+        self.is_scattered_in(level) || table.is_some_and(|(_, entries)| turns(entries) >= 8)
+    }
+
     /// Whether a level steps it by a formula, or steadily onward.
     pub(crate) fn is_stepped_by(&self, level: usize) -> bool {
         let axis = self.sample.as_ref().and_then(|own| own.axes.get(level));

@@ -386,16 +386,15 @@ impl Nest {
         let (origin, record_bytes) = (extent.0.cast_signed(), is_hot.len() as i64);
         let hot_bytes = hot_before(record_bytes);
         let is_stored = |own: &Reference| {
-            let is_field = own
-                .address
-                .iter()
-                .flat_map(|own| &own.form.coefficients)
-                .all(|step| step % record_bytes == 0);
-            own.is_affine()
-                && is_field
+            let Some(Address { form, table, sampled: None }) = &own.address else { return false };
+            let entries = table.as_ref().map_or(&[0][..], |(_, entries)| entries);
+            let first = entries.first().copied().unwrap_or(0);
+            let mut steps =
+                entries.iter().map(|entry| entry - first).chain(form.coefficients.iter().copied());
+            steps.all(|step| step % record_bytes == 0)
                 && own.extent.0 <= extent.1
                 && extent.0 <= own.extent.1
-                && is_hot[(own.constant() - origin).rem_euclid(record_bytes) as usize]
+                && is_hot[(form.constant + first - origin).rem_euclid(record_bytes) as usize]
         };
         self.rewrite(is_stored, |own| {
             let packed = |address: i64| {
@@ -407,7 +406,13 @@ impl Nest {
             };
             own.extent =
                 (packed(own.extent.0.cast_signed()) as u64, packed(own.extent.1.cast_signed()) as u64);
-            let Some(Address { form, .. }) = &mut own.address else { return };
+            let Some(Address { form, table, .. }) = &mut own.address else { return };
+            if let Some((_, entries)) = table {
+                *entries = entries
+                    .iter()
+                    .map(|entry| packed(form.constant + entry) - packed(form.constant))
+                    .collect();
+            }
             form.constant = packed(form.constant);
             form.coefficients.iter_mut().for_each(|step| *step = *step / record_bytes * hot_bytes);
         });

@@ -32,7 +32,7 @@ fn is_as_long(own: &SourceLoop, first: &SourceLoop) -> bool {
     let terms = |bound: &Option<Linear>| bound.as_ref().map(|own| own.terms.clone());
     let header =
         |each: &SourceLoop| Some((terms(&each.own().start)?, terms(&each.own().limit)?, each.own().step?));
-    own.is_in_function_of(first) && header(own).is_some() && header(own) == header(first)
+    own.is_in_call_of(first) && header(own).is_some() && header(own) == header(first)
 }
 
 /// A scalar that passes between an array assignment and the code before a later one.
@@ -58,7 +58,7 @@ fn passes(name: &str) -> String {
 fn start_after(own: &SourceLoop, first: &SourceLoop) -> Option<i64> {
     let (start, other): (&Linear, &Linear) = (own.own().start.as_ref()?, first.own().start.as_ref()?);
     let step = own.own().step.filter(|step| first.own().step == Some(*step) && step.abs() == 1)?;
-    (start.terms == other.terms && (start.terms.is_empty() || own.is_in_function_of(first)))
+    (start.terms == other.terms && (start.terms.is_empty() || own.is_in_call_of(first)))
         .then(|| (start.constant - other.constant) * step)
 }
 
@@ -110,7 +110,7 @@ pub(crate) fn for_fusion(occurrences: &[&Occurrence], nest: &Nest, levels: usize
             )
         }));
         for earlier in
-            written.iter().flatten().take(number).filter(|earlier| earlier[0].is_in_function_of(loops[0]))
+            written.iter().flatten().take(number).filter(|earlier| earlier[0].is_in_call_of(loops[0]))
         {
             check_neighbours(earlier[0], loops[0], &mut plan);
             let members = Vec::from_iter(written.iter().flatten().map(|own| &own[0].own().span));
@@ -129,7 +129,7 @@ pub(crate) fn for_fusion(occurrences: &[&Occurrence], nest: &Nest, levels: usize
     plan.doubts.extend(unwritten.filter_map(|[first, second]| set_between(first, second)));
     let is_plain = written
         .as_ref()
-        .is_some_and(|all| all.iter().all(|own| own[0].is_in_function_of(all[0][0]) && !has_call(own[0])));
+        .is_some_and(|all| all.iter().all(|own| own[0].is_in_call_of(all[0][0]) && !has_call(own[0])));
     if !is_plain || !moved.is_empty() {
         let lines = if is_plain { lines(moved.into_iter()) } else { Vec::new() };
         plan.steps.push(Step::Separate { band: None, side: Side::Before, lines });

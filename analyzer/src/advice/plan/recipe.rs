@@ -173,6 +173,9 @@ impl Wording<'_> {
         if !nests.iter().all(|own| own[0].is_in_function_of(first)) {
             return Err("the loops lie in different functions".into());
         }
+        if !nests.iter().all(|own| own[0].is_in_call_of(first)) {
+            return Err("the loops lie in different calls of one function".into());
+        }
         let steps = plan.steps.iter().map(|step| self.rewritten(step, band, first));
         let mut steps = steps.collect::<Result<Vec<_>, _>>()?.concat();
         if let Step::Fuse { .. } = plan.main_step() {

@@ -54,13 +54,32 @@ impl Wording<'_> {
         heights.into_iter().map(|height| self.own().name(height).short()).collect()
     }
 
-    /// `heat.c:14` for the outermost loop of a kernel that a plan edits.
+    /// `heat.c:14` for the outermost loop of a kernel that a plan edits, with its call where that tells it from the others.
     pub(crate) fn loop_place(&self, kernel: usize, height: Height) -> String {
-        let name = self.kernels[kernel].name(height);
-        match name.file.as_deref().zip(name.line) {
-            Some((file, line)) => format!("{}:{line}", file_name(file)),
-            None => format!("{:#x}", name.header_address),
+        let (name, call) = (self.kernels[kernel].name(height), self.kernels[kernel].call(height));
+        let Some((file, line)) = name.file.as_deref().zip(name.line) else {
+            return format!("{:#x}", name.header_address);
+        };
+        let call = call.filter(|_| self.spans_calls(height)).and_then(|at| at.file.as_deref().zip(at.line));
+        let via = call.map(|(caller, line)| match caller == file {
+            true => format!(" via line {line}"),
+            false => format!(" via {}:{line}", file_name(caller)),
+        });
+        format!("{}:{line}{}", file_name(file), via.unwrap_or_default())
+    }
+
+    /// Those that hold the kernels' loops, in the order of their first use.
+    pub(crate) fn functions(&self, height: Height) -> Vec<&str> {
+        let mut names: Vec<&str> = Vec::new();
+        for name in self.kernels.iter().filter_map(|own| own.name(height).function.as_deref()) {
+            let name = name.trim_end_matches("::{{closure}}");
+            names.extend((!names.contains(&name)).then_some(name));
         }
+        names
+    }
+
+    fn spans_calls(&self, height: Height) -> bool {
+        self.kernels.iter().any(|own| own.call(height) != self.own().call(height))
     }
 
     /// The stores of a part, by their sites.
@@ -312,10 +331,9 @@ impl Wording<'_> {
     /// Loops can change places, or be merged, only within one function.
     pub(crate) fn inlining(&self, plan: &Plan) -> Option<String> {
         if let Step::Fuse { .. } = plan.main_step() {
-            let names = self.kernels.iter().filter_map(|own| own.name(plan.outermost()).function.as_ref());
-            let mut names = Vec::from_iter(names.map(|name| format!("`{name}`")));
-            names.dedup();
-            return (names.len() > 1)
+            let names =
+                Vec::from_iter(self.functions(plan.outermost()).iter().map(|name| format!("`{name}`")));
+            return (names.len() > 1 || !names.is_empty() && self.spans_calls(plan.outermost()))
                 .then(|| format!("make one function of these calls of {}, and ", names.join(" and ")));
         }
         let (own, band) = (self.own(), plan.band()?);

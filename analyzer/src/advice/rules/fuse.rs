@@ -45,8 +45,11 @@ fn neighbouring_levels(first: &HotLoop, second: &HotLoop) -> Option<usize> {
     if is_inlined(first) || is_inlined(second) {
         return None;
     }
-    // Two copies of one loop are the compiler's unrolling of the loop around it.
-    if first.copies.iter().any(|copy| std::ptr::eq(copy.kernel.nest, b.nest) && copy.kernel.leaf == b.leaf) {
+    // Two copies of one loop are the compiler's unrolling of the loop around it, unless they come from two calls.
+    let calls = first.call(0).zip(second.call(0));
+    let are_two_calls =
+        calls.is_some_and(|(own, other)| own.inlined_at == other.inlined_at && own.line != other.line);
+    if first.has_copy(second) && !are_two_calls {
         return None;
     }
     let adjacent = if shared > 0 {
@@ -147,14 +150,8 @@ fn finding(experiment: &Experiment, plan: Plan, verdict: Verdict, run_cycles: f6
     let places: Vec<String> = (0..experiment.hot_loops.len())
         .map(|kernel| experiment.wording().loop_place(kernel, plan.outermost()))
         .collect();
-    let bodies = experiment
-        .hot_loops
-        .iter()
-        .zip(&experiment.nest.kernels)
-        .map(|(own, body)| (own, &experiment.nest.statements[*body]));
-    let mut functions: Vec<String> =
-        bodies.filter_map(|(own, body)| own.place_of(own.worst(body.streams())?).function).collect();
-    functions.dedup();
+    let wording = experiment.wording();
+    let functions = wording.functions(plan.outermost());
     let across =
         (functions.len() > 1).then(|| format!("they are in different functions: {}", functions.join(", ")));
     let proposal = Proposal {

@@ -24,6 +24,8 @@ const MIN_MISS_RATE: f64 = 0.2;
 /// Assumed where the site is in no known loop.
 const INSTRUCTIONS_PER_ACCESS: f64 = 15.0;
 const MIN_ROW_TRIPS: u64 = 2;
+/// Each takes a pass over its loop to understand.
+const MAX_STORES: usize = 16;
 const MAX_SERIAL_MISSES: f64 = 4.0;
 /// For each lookup, of which about a third take the wrong way.
 const MISPREDICTION_CYCLES: f64 = 8.0;
@@ -62,6 +64,8 @@ struct Group<'f> {
     sites: Vec<usize>,
     worst: &'f Site,
     lookup: Option<Lookup>,
+    /// Whether the loop stores by one lookup and loads by another, so that the order of its iterations may matter.
+    passes_on: bool,
     accesses: f64,
     traffic: Traffic,
     distances: Distances,
@@ -139,6 +143,20 @@ impl Group<'_> {
     }
 }
 
+/// Whether a lookup's loop also stores into its array, at an address that comes from other loads.
+fn stores_elsewhere(program: &Program, lookup: &Lookup, site: &Site, array: usize) -> bool {
+    let facts = program.facts;
+    let is_store = |own: &&Site| {
+        own.access_type != AccessType::Load
+            && own.stride_bytes.is_none()
+            && own.arrays.iter().any(|(each, _)| *each == array)
+            && facts.function_of(own) == facts.function_of(site)
+    };
+    let mut others =
+        facts.sites.iter().filter(is_store).take(MAX_STORES).filter_map(|own| Lookup::of(program, own));
+    others.any(|own| own.key == lookup.key && own.sources != lookup.sources)
+}
+
 /// What is wrong, and what to do.
 fn diagnosis(group: &Group) -> (String, Remedy) {
     let (symptom, remedy) = match (group.origin(), group.lookup.as_ref().and_then(|own| own.index.clone())) {
@@ -151,7 +169,8 @@ fn diagnosis(group: &Group) -> (String, Remedy) {
         ),
         (Origin::Index, Some(index)) => {
             let symptom = format!("the address comes from {index}, and jumps about");
-            return match group.lookup.as_ref().is_some_and(|own| own.is_list_of_neighbours) {
+            return match group.passes_on || group.lookup.as_ref().is_some_and(|own| own.is_list_of_neighbours)
+            {
                 true => (symptom, Remedy::Renumber { index }),
                 false => (symptom, Remedy::SortLookups { by: Some(index) }),
             };
@@ -255,13 +274,18 @@ pub(crate) fn find(program: &Program, time: &mut RunTime) -> Vec<(Finding, f64)>
             Traffic::sum(&Vec::from_iter(sites.iter().copied().map(Traffic::of_site)), cache.levels().len());
         let accesses = sites.iter().map(|site| site.accesses as f64).sum();
         let distances = Distances::of_sites(facts, sites);
+        let lookup = Lookup::of(program, worst);
         Some(Group {
+            passes_on: lookup
+                .as_ref()
+                .zip(array)
+                .is_some_and(|(own, array)| stores_elsewhere(program, own, worst, array)),
             facts,
             distances,
             array,
             sites: numbers,
             worst,
-            lookup: Lookup::of(program, worst),
+            lookup,
             accesses,
             traffic,
         })

@@ -11,7 +11,7 @@ use crate::advice::occurrence::Program;
 /// A branch that takes its rarer way this often is mispredicted.
 const MIN_RARER_SHARE: f64 = 0.1;
 /// With a longer iteration, the core does not reach the next lookup while one waits.
-const WINDOW_INSTRUCTIONS: f64 = 150.0;
+const WINDOW_INSTRUCTIONS: f64 = 100.0;
 /// A longer run of an inner loop is a walk of its own.
 const MAX_PROBES: f64 = 3.0;
 
@@ -36,6 +36,8 @@ pub(super) struct Lookup {
     /// The array that is read in order, and whether an inner loop reads several of it for each outer iteration.
     pub(super) index: Option<String>,
     pub(super) is_list_of_neighbours: bool,
+    /// The instructions that load what the address is made of.
+    pub(super) sources: Vec<usize>,
     /// That loop's, for each of these accesses.
     pub(super) instructions: f64,
     /// The instructions of one run of that loop.
@@ -119,6 +121,7 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
         is_list_of_neighbours: code
             .entries(index)
             .is_some_and(|entries| 1000.0 * entries as f64 > iterations),
+        sources: all.iter().filter(moves).map(|load| graph.values[*load].at).collect(),
         run_instructions: executed / runs,
         distinct: match in_order.and_then(|site| Some((site.arrays.first()?.0, site.size_bytes?))) {
             _ if origin == Origin::Search => runs,

@@ -3,7 +3,7 @@
 use stridescope_store::facts::{AccessType, Site};
 
 use crate::advice::cost;
-use crate::advice::experiment::Experiment;
+use crate::advice::experiment::{Experiment, Prediction};
 use crate::advice::finding::Cause;
 use crate::advice::model::Reference;
 use crate::advice::plan::{Plan, Step, Table};
@@ -45,10 +45,13 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         return Vec::new();
     };
     let mut proposal = Proposal::new(experiment, vec![Plan::of([Step::Transpose(table.clone())])], worst);
-    // Each loop that walks along the rows would pay what this one does now. One that fills it once can follow suit.
+    // Each loop that walks along the rows would lose what this one gains, for each element. One that fills it once can follow suit.
     let own = hot_loop.site(worst);
+    let accesses = |site: &Site| -> u64 {
+        site.arrays.iter().filter(|(array, _)| *array == table.array).map(|(_, count)| count).sum()
+    };
     let fills_once = |site: &Site| {
-        let bytes = site.accesses.saturating_mul(site.size_bytes.unwrap_or(1).into());
+        let bytes = accesses(site).saturating_mul(site.size_bytes.unwrap_or(1).into());
         site.access_type == AccessType::Store && bytes <= facts.arrays[table.array].bytes
     };
     let along_rows = facts.sites.iter().enumerate().filter(|(number, site)| {
@@ -58,16 +61,15 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
             && !is_in_system_library(facts, site)
             && !fills_once(site)
     });
-    let elements = along_rows.flat_map(|(_, site)| {
+    let elements = along_rows.map(|(_, site)| {
         let per_access = (i64::from(site.size_bytes.unwrap_or(1)) / table.element_bytes).max(1) as f64;
-        site.arrays
-            .iter()
-            .filter(|(array, _)| *array == table.array)
-            .map(move |(_, count)| *count as f64 * per_access)
+        accesses(site) as f64 * per_access
     });
-    let penalty =
-        elements.sum::<f64>() * cost::site_cycles(experiment.facts(), own) / own.accesses.max(1) as f64;
-    proposal.prediction.after.times().into_iter().for_each(|cycles| *cycles += penalty);
+    let share = elements.sum::<f64>() / own.accesses.max(1) as f64;
+    let Prediction { before, after, .. } = &mut proposal.prediction;
+    for (before, after) in before.times().into_iter().zip(after.times()) {
+        *after += share * (*before - *after).max(0.0);
+    }
     vec![Proposal {
         details: vec![
             "the gain allows for the other loops that walk along its rows, but for one that only fills it"

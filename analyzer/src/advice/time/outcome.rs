@@ -57,6 +57,7 @@ fn of_changes(changes: &[(Kind, f64)], row: &Row) -> Outcome {
     kinds.sort_unstable();
     kinds.dedup();
     no_gain(match changes.iter().map(|(_, gain)| *gain).reduce(f64::max) {
+        Some(..0.95) => format!("tried {}: slower", kinds.join(", ")),
         Some(best) => format!("tried {}: at best {best:.1}x", kinds.join(", ")),
         None if row.bottleneck == Some(Bottleneck::Streams) => "no other order or layout fetches less".into(),
         None => "no other order or layout applies".into(),
