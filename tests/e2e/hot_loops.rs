@@ -256,6 +256,19 @@ fn without_measure_the_program_runs_once() {
 }
 
 #[test]
+fn one_sample_does_not_show_that_a_loop_only_computes() {
+    let (folder, source) = (Folder::new(), "tests/programs/at_bandwidth_limit.c");
+    folder.trace(&["--backend", "native"], &[&folder.build(source, &["-O3"])]);
+    let keep_one = "DELETE FROM code_times WHERE nanoseconds < (SELECT max(nanoseconds) FROM code_times);
+        UPDATE code_times SET samples = 1; UPDATE functions SET shapes = '[]';
+        DELETE FROM footprints; DELETE FROM loop_lengths;";
+    succeed(folder.command("sqlite3").args([DB, keep_one]));
+    let analysis = folder.json("analyze", &[]);
+    let own = loop_at(&analysis, source, "// HOT");
+    assert_eq!(json!([own["bound"], own["outcome"]]), json!([null, "not-analysed"]), "{own}");
+}
+
+#[test]
 fn older_files_and_imports_give_the_verdicts_that_they_can() {
     for (name, outcome) in
         [("format-2", "finding"), ("format-2-ranks", "not-analysed"), ("format-2-hardware", "not-analysed")]

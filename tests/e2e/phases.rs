@@ -89,7 +89,7 @@ fn an_exception_ends_a_call() {
 #[test]
 fn measure_times_the_same_calls() {
     let folder = built("gcc", &[]);
-    folder.trace(&words("--measure --function columns --skip-calls 100 --calls 300"), &[PROGRAM, "often"]);
+    folder.trace(&words("--measure --function columns --skip-calls 100 --calls 1500"), &[PROGRAM, "often"]);
     let analysis = folder.json("analyze", &[]);
     assert_eq!(analysis["time"]["basis"], "measured", "{}", analysis["warnings"]);
     assert_eq!(analysis["hot_loops"][0]["function"], "columns");

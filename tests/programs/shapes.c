@@ -8,11 +8,20 @@
 enum { N = 203 };
 double a[N * N], b[N * N], c[N * N], *rows[N];
 
-static double cpu_seconds(void)
+static double seconds_of(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+// Asks the kernel seldom: on a busy machine each turn would end in that call, where ptrace takes no sample.
+static double cpu_seconds(void)
+{
+    static double asked, answer;
+    const double now = seconds_of(CLOCK_MONOTONIC);
+    if (now > asked + 0.02) asked = now, answer = seconds_of(CLOCK_THREAD_CPUTIME_ID);
+    return answer;
 }
 
 KERNEL void nest_box(int m, int n)

@@ -2,6 +2,19 @@
 module nests
   implicit none
 contains
+  ! Asks the kernel seldom: on a busy machine each turn would end in that call, where ptrace takes no sample.
+  real(8) function cpu_seconds()
+    integer(8), save :: asked = 0
+    real(8), save :: answer = 0
+    integer(8) :: now, rate
+    call system_clock(now, rate)
+    if (now > asked + rate / 50) then
+      asked = now
+      call cpu_time(answer)
+    end if
+    cpu_seconds = answer
+  end function
+
   subroutine nest_box(m, n, a, b)
     integer, intent(in) :: m, n
     real(8), intent(inout) :: a(m, n, n)
@@ -32,7 +45,7 @@ program shapes
   use nests
   implicit none
   real(8), allocatable :: a(:, :, :), b(:, :), c(:, :)
-  real(8) :: seconds, start, now
+  real(8) :: seconds, start
   character(20) :: word
   integer :: n, nest
   call get_command_argument(1, word)
@@ -40,12 +53,11 @@ program shapes
   n = 202 + command_argument_count()
   allocate (a(5, n, n), b(n, n), c(n, n), source=0d0)
   do nest = 1, 2
-    call cpu_time(start)
+    start = cpu_seconds()
     do
       if (nest == 1) call nest_box(size(a, 1), n, a, b)
       if (nest == 2) call nest_triangle(b, c)
-      call cpu_time(now)
-      if (now - start >= seconds) exit
+      if (cpu_seconds() - start >= seconds) exit
     end do
   end do
   print *, sum(a) + sum(b)

@@ -1,6 +1,7 @@
 //! Nests of several shapes. Each is repeated for the CPU seconds in the argument, and runs at least once.
 
 use std::hint::black_box;
+use std::time::Instant;
 
 unsafe extern "C" {
     safe fn clock() -> i64;
@@ -32,7 +33,11 @@ fn main() {
         let end = clock() + (1e6 * seconds) as i64;
         nest(n, &mut a, &b);
         while clock() < end {
-            nest(n, black_box(&mut a), &b);
+            // On a busy machine each turn would otherwise end in `clock`, where ptrace takes no sample.
+            let asked = Instant::now();
+            while asked.elapsed().as_millis() < 20 {
+                nest(n, black_box(&mut a), &b);
+            }
         }
     }
 }

@@ -135,7 +135,7 @@ int main(int argc, char **argv)
     if (IS("touch"))
         for (int k = 0; k < 100000; k++) touch(k);
     if (IS("column")) each_column();
-    for (int k = 0; IS("often") && k < 500; k++) columns(field);
+    for (int k = 0; IS("often") && k < 2000; k++) columns(field);
     if (IS("spin"))
         for (signal(SIGALRM, ring), alarm(4); !has_rung;) columns(field);
     for (volatile int k = 1; k <= calls; k++) {

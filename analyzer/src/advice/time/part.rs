@@ -74,6 +74,7 @@ pub(super) struct Part {
     /// A spin-wait, or the runtime of OpenMP or MPI.
     pub(super) is_idle: bool,
     pub(super) nanoseconds: f64,
+    pub(super) samples: u64,
     pub(super) threads: BTreeSet<u32>,
     /// By the model. In a trace of sampled accesses, their latency or their number.
     pub(super) cycles: f64,
@@ -115,6 +116,7 @@ impl Part {
             is_short: false,
             is_idle: false,
             nanoseconds: 0.0,
+            samples: 0,
             threads: BTreeSet::new(),
             cycles: 0.0,
             computing: (0.0, None),
@@ -129,6 +131,7 @@ impl Part {
 
     pub(super) fn add_time(&mut self, facts: &Facts, time: &CodeTime, share: f64) {
         self.nanoseconds += share * time.nanoseconds as f64;
+        self.samples += time.samples;
         self.threads.insert(time.thread);
         let module = time.module.map(|module| &facts.modules[module]);
         self.is_library |= module.is_some_and(|own| own.is_system_library());

@@ -21,6 +21,8 @@ use crate::place::real_address;
 
 /// Smaller parts are not judged.
 const MIN_SHARE: f64 = 0.002;
+/// Fewer do not show how far the addresses range, so all data would seem to fit the first level.
+const MIN_SAMPLES: u64 = 4;
 /// An access with no step is blamed only if this share of the time falls on such accesses, or just after them.
 const MIN_STALLED_SHARE: f64 = 0.4;
 const SKID_INSTRUCTIONS: usize = 2;
@@ -271,7 +273,7 @@ impl Sampled<'_> {
         {
             part.computing.1 = Some(Bottleneck::Divisions);
         }
-        let is_explained = self.add_lookups(part, flow.as_ref());
+        let is_explained = self.add_lookups(part, flow.as_ref()) && part.samples >= MIN_SAMPLES;
         // Branches skip instructions, so only straight code is known to take as long as all of them.
         let branches = part.code.iter().filter(|(at, _)| code.successors(*at).count() > 1).count();
         match iterations {
