@@ -283,3 +283,10 @@ fn loops_are_not_swapped_around_a_large_buffer_that_a_call_fills_each_time() {
     let lines = built.folder.json("analyze", &[])["lines"].clone();
     assert_eq!(lines[0]["stride"], 2400, "the column walk is there");
 }
+
+#[test]
+fn a_vector_that_grows_anew_beside_the_last_one_is_scratch() {
+    let built = Built::new("tests/programs/regrown.cpp", &[]);
+    built.top("tests/programs/regrown.cpp", "REGROWN", "allocation", "unknown");
+    assert!(built.verdicts("KEPT", "allocation").is_empty());
+}

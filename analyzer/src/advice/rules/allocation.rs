@@ -30,7 +30,8 @@ fn has_other_policy(facts: &Facts) -> bool {
 /// The finding comes with its cycles, and `time` gets the faults.
 pub(crate) fn find(facts: &Facts, time: &mut RunTime) -> Option<(Finding, f64)> {
     let rounds = facts.run.recorded_calls.map_or(MIN_ROUNDS, |calls| calls.clamp(1, MIN_ROUNDS));
-    let is_scratch = |(_, own): &(usize, &Array)| own.remapped_bytes >= rounds * own.bytes.max(1);
+    // Its size may be that of two steps' blocks, where each is made beside the last.
+    let is_scratch = |(_, own): &(usize, &Array)| own.remapped_bytes >= (rounds * own.bytes / 2).max(1);
     let scratch = facts.arrays.iter().enumerate().filter(is_scratch);
     let using = |array: usize| {
         facts.sites.iter().filter(move |site| site.arrays.iter().any(|(own, _)| *own == array))
