@@ -7,22 +7,25 @@ use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashMap;
 
 use super::insert::{Column, NEW_ID, insert};
-use super::{Id, WriteError, connect, lock};
+use super::output::Output;
+use super::{Id, WriteError};
 use crate::facts::{CodeTime, Facts, Location, Machine, Module, Timer};
 
-/// All of the change is stored, or none.
+/// The change is made in a copy, which then takes the trace's name, since a reader may have the trace open already.
 pub(super) fn amend(
     path: &Path,
     change: impl FnOnce(&Connection) -> Result<(), Box<dyn Error>>,
 ) -> Result<(), WriteError> {
-    let has_locks = std::fs::File::open(path).is_ok_and(|file| lock::serves_sqlite(&file));
+    let mut output = Output::claim(path)?;
     let changed = || {
-        let db = connect::to_write(path, has_locks)?;
-        db.execute_batch("PRAGMA synchronous = OFF; BEGIN")?;
+        output.copy_earlier()?;
+        let db = output.connect()?;
+        db.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")?;
         change(&db)?;
         Ok(db.execute_batch("COMMIT")?)
     };
-    changed().map_err(|error: Box<dyn Error>| WriteError::failed(path, error))
+    changed().map_err(|error: Box<dyn Error>| WriteError::failed(path, error))?;
+    output.publish()
 }
 
 pub(super) fn warn(db: &Connection, warning: &str) -> rusqlite::Result<()> {

@@ -102,6 +102,11 @@ impl Output {
         Ok(output)
     }
 
+    /// Starts from the trace that has the real name.
+    pub(super) fn copy_earlier(&self) -> std::io::Result<()> {
+        std::io::copy(&mut File::open(&self.path)?, &mut &self.file).map(drop)
+    }
+
     /// A connection to the data, under the name that it has now.
     pub(super) fn connect(&self) -> Result<Connection, Box<dyn std::error::Error>> {
         let path = if self.is_published() { &self.path } else { &self.partial };

@@ -97,6 +97,20 @@ fn an_export_keeps_to_its_trace_when_another_takes_the_name() {
 }
 
 #[test]
+fn what_is_added_to_a_finished_trace_does_not_disturb_its_reader() {
+    let folder = furnished(Folder::new());
+    import_rows(&folder, "00401000");
+    let mut job = Job::start(watched(&folder, &["export", OUT, "--format", "csv"]).stdout(Stdio::piped()));
+    let mut pipe = job.0.stdout.take().unwrap();
+    pipe.read_exact(&mut [0]).unwrap();
+    stridescope_store::add_warning(&folder.join(OUT), "learnt late").unwrap();
+    pipe.read_to_end(&mut Vec::new()).unwrap();
+    assert_eq!(job.wait(), 0);
+    assert!(analysis(&folder)["warnings"].to_string().contains("learnt late"));
+    assert_tidy(&folder);
+}
+
+#[test]
 fn a_file_that_is_overwritten_in_place_is_not_called_damaged() {
     let folder = furnished(Folder::new());
     import_rows(&folder, "00401000");

@@ -57,11 +57,12 @@ impl SecondRun {
             );
         }
         // Another run must not replace the trace meanwhile.
-        let _claim = Output::claim(path)?;
+        let claim = Output::claim(path)?;
         progress(Progress::Stage("timing a second, native run"));
         let timed = Scratch::new()
             .map_err(TraceError::system("make a temporary folder"))
             .and_then(|folder| self.run(options, program, &folder.path().join("timed.db")).map(|()| folder));
+        drop(claim);
         match timed {
             Ok(folder) => join_times(path, &folder.path().join("timed.db")),
             Err(error) => leave_untimed(path, &format!("the native run failed: {error}")),
