@@ -309,6 +309,10 @@ impl Interrupter {
 
     fn add_thread(&mut self, tid: u32, creator: Option<u32>) {
         let Some((pid, parent)) = inspect::family(tid) else { return };
+        let mut others = self.threads.values_mut().filter(|thread| thread.pid == pid);
+        if let (Some(only), None) = (others.next(), others.next()) {
+            only.calls.expect_company();
+        }
         self.threads.insert(tid, Thread { pid, calls: Calls::new(pid, tid), ..Thread::default() });
         if tid != self.program {
             self.counter.iter().filter(|_| tid == pid).for_each(|counter| counter.fork(parent, pid));

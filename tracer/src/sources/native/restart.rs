@@ -96,6 +96,11 @@ impl Calls {
         self.alert_until = now() + ALERT_NANOSECONDS;
     }
 
+    /// That can happen once there is a second thread, by when the loader may have used up the first one's intervals.
+    pub(super) fn expect_company(&mut self) {
+        self.spent_until = 0;
+    }
+
     /// Says whether the thread is to stop at its next call.
     pub(super) fn goes_on_watched(&mut self) -> bool {
         let time = now();
