@@ -360,6 +360,11 @@ fn a_gain_follows_the_machine_s_prices_unless_other_caches_are_simulated() {
     );
     let ratio = cheap["typical_speedup"].as_f64().unwrap() / gain(&typical["findings"][0]);
     assert!(cheap["kind"] == "interchange" && (0.9..1.1).contains(&ratio), "{cheap:#}");
+    let lose_a_price =
+        "UPDATE run SET value = json_remove(value, '$.prices.lines[0].long_run') WHERE key = 'machine'";
+    succeed(folder.command("sqlite3").args([DB, lose_a_price]));
+    let without = folder.json("analyze", &[]);
+    assert!(without["machine"].is_null() && without["findings"][0]["kind"] == "interchange");
 }
 
 #[test]

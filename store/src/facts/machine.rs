@@ -42,6 +42,8 @@ pub struct LinePrices {
     /// The same in runs that lie apart, as the rows of a tile do, and those of a triangle. Some prefetchers need many
     /// pages to get up to speed.
     pub run: f64,
+    /// A trace without it opens without the machine's limits, since 0 is not plausible.
+    #[serde(default)]
     pub long_run: f64,
     /// Steps of a few lines, and of many.
     pub short_stride: f64,
