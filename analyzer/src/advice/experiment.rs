@@ -311,7 +311,7 @@ impl<'a> Experiment<'a> {
                     None => self.measured([own]),
                 };
                 let all = Vec::from_iter(statement.streams().enumerate().map(traffic_of));
-                for ((place, own), traffic) in statement.streams().enumerate().zip(all.clone()) {
+                for ((place, own), traffic) in statement.streams().enumerate().zip(&all) {
                     let is_written = streams.iter().any(|other| other.writes && other.may_overlap(own));
                     let pattern = match leaves_no_gaps(statement, own, &all) {
                         true => Pattern::of_stream(0),
@@ -325,8 +325,8 @@ impl<'a> Experiment<'a> {
                             traffic.cycles(prices, &distances, own, is_written) + further
                         });
                     }
-                    traffics.push(traffic);
                 }
+                traffics.extend(all);
                 let rest = self.of_rare_accesses(statement, replayed);
                 let rare =
                     statement.references.iter().filter(|own| !own.is_stream()).flat_map(|own| &own.sites);

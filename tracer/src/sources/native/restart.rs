@@ -96,7 +96,7 @@ impl Calls {
         self.alert_until = now() + ALERT_NANOSECONDS;
     }
 
-    /// That can happen once there is a second thread, by when the loader may have used up the first one's intervals.
+    /// A second thread may take a signal that woke this one, and the loader's calls may have used up the intervals.
     pub(super) fn expect_company(&mut self) {
         self.spent_until = 0;
     }
