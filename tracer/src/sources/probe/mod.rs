@@ -57,7 +57,8 @@ struct Probe {
     listener: UnixListener,
     connections: Vec<(Ring, Connection)>,
     tree: ProcessTree,
-    any_killed: bool,
+    /// The pids of those that ended without the end marker. The first program may have named none.
+    killed: Vec<Option<u32>>,
     log: File,
 }
 
@@ -81,7 +82,7 @@ pub(crate) fn prepare(
     command.env("VALGRIND_LIB", folder).args(["-q", &format!("--socket={name}")]);
     command.args(is_steered.then_some("--steered"));
     let probe =
-        Probe { listener, connections: Vec::new(), tree: ProcessTree::default(), any_killed: false, log };
+        Probe { listener, connections: Vec::new(), tree: ProcessTree::default(), killed: Vec::new(), log };
     Ok((command, Box::new(probe)))
 }
 
@@ -215,7 +216,11 @@ impl Probe {
     }
 
     fn close(&mut self, connection: Connection, recorder: &mut Recorder) {
-        self.any_killed |= connection.end_marker.is_none();
+        let pid = connection.process.as_ref().map(|own| own.pid);
+        // A later program that sent nothing is still among the pending forks or execs.
+        if connection.end_marker.is_none() && (pid.is_some() || self.tree.latest_by_pid.is_empty()) {
+            self.killed.push(pid);
+        }
         if let Some(process) = connection.process {
             self.tree.count_exec(process.pid, i64::from(connection.end_marker == Some(true)));
             recorder.retire(process);
@@ -269,10 +274,11 @@ impl Reader for Probe {
         }
         // A program that was dismissed before its first instruction leaves nothing out.
         self.tree.execs_pending.retain(|pid, _| !log.dismissed.contains(pid));
+        self.killed.retain(|pid| pid.is_none_or(|pid| !log.dismissed.contains(&pid)));
         let gap = match (self.connections.is_empty(), self.is_drained()) {
             (false, _) => Some(Gap::StillRunning),
             (true, false) => Some(Gap::NeverStarted),
-            (true, true) => self.any_killed.then_some(Gap::Killed),
+            (true, true) => (!self.killed.is_empty()).then_some(Gap::Killed),
         };
         for (ring, connection) in std::mem::take(&mut self.connections) {
             ring.answer(&[protocol::REPLY_DETACH]);
