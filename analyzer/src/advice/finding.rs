@@ -1,10 +1,9 @@
 //! Advice as plain values, in the user's words.
 
-use std::ops::RangeInclusive;
-
-use stridescope_program::rewrite::{Declined, Recipe};
+use stridescope_program::rewrite::Declined;
 
 use super::loop_verdict::Breakdown;
+use super::plan::Rewrite;
 use crate::place::Place;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -143,17 +142,6 @@ impl Edit {
     pub(super) fn new(kind: Kind, change: String) -> Self {
         Self { kind, change, variable: None, loops: Vec::new(), lines: Vec::new(), amounts: Vec::new() }
     }
-}
-
-/// A finding's steps, as an edit of one source file.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Rewrite {
-    pub file: String,
-    /// Of the loops to edit.
-    pub lines: RangeInclusive<u32>,
-    pub recipe: Recipe,
-    /// The variables whose values pick the elements of a written array. Other values may make two of those one.
-    pub subscript_inputs: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -47,12 +47,13 @@ pub use carrier::{Carrier, NamedLoop, carrier};
 use code::{Code, Inlined};
 use experiment::Experiment;
 pub use finding::{
-    Advice, Alternative, Cause, Curve, Edit, Finding, Kind, Legality, Misses, RankSpread, Rewrite, TimedLoop,
+    Advice, Alternative, Cause, Curve, Edit, Finding, Kind, Legality, Misses, RankSpread, TimedLoop,
 };
 use hot_loop::HotLoop;
 pub use loop_verdict::{Basis, Bottleneck, Bound, Breakdown, LoopVerdict, Outcome, Rest, Scope, Usage};
 use model::{CompiledNest, Kernel};
 use occurrence::{Occurrence, Program};
+pub use plan::Rewrite;
 pub use sketch::Sketch;
 use source::Source;
 use time::{RunTime, Trial, Tried};

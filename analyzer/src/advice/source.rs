@@ -1,5 +1,6 @@
 //! Finds compiled loops in the source that the trace holds.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -94,6 +95,12 @@ impl SourceLoop {
     }
 }
 
+/// The lines of a file that a trace holds, with the others blank.
+pub(crate) fn excerpt(lines: &BTreeMap<u32, String>) -> String {
+    let last = lines.keys().copied().filter(|line| *line < 1 << 22).max().unwrap_or(0);
+    (1..=last).flat_map(|line| [lines.get(&line).map_or("", String::as_str), "\n"]).collect()
+}
+
 /// The instruction that closes a loop.
 fn back_edge(code: &Code, index: usize) -> Option<usize> {
     let header = code.header(index)?;
@@ -137,6 +144,19 @@ impl Source {
             known.or_insert_with(|| self.syntax.function_at(file, line).map(Arc::new)).clone()
         };
         by_line.entry((file.into(), line)).or_insert_with(parse).clone()
+    }
+
+    /// The files that hold a line's function, and the macros and functions that its loops use.
+    pub(super) fn files_behind(&self, file: &str, line: u32) -> impl Iterator<Item = String> {
+        self.syntax.lines_needed(file, line).into_iter().map(|(file, _)| file)
+    }
+
+    /// The frames of some code that lie in the source at hand, outermost first. That of a closure stands for its function's.
+    pub(super) fn own_frames<'f>(&self, facts: &'f Facts, location: Option<usize>) -> Vec<&'f Location> {
+        let mut all =
+            Vec::from_iter(frames(facts, location).filter_map(|at| Some((at, self.function_at(at)?))));
+        all.dedup_by(|(_, own), (_, inner)| Arc::ptr_eq(own, inner));
+        all.into_iter().rev().map(|(at, _)| at).collect()
     }
 
     /// Where the function that holds some code was inlined. A closure has a frame of its own, inside its function's.

@@ -1,5 +1,6 @@
 //! Findings as edits of source files, and those as a patch.
 
+mod context;
 mod text;
 mod unified;
 
@@ -8,9 +9,10 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 pub use stridescope_program::rewrite::Declined;
-use stridescope_program::rewrite::{Extent, Step, rewrite};
+use stridescope_program::rewrite::Extent;
 use stridescope_store::facts::Facts;
 
+use crate::advice::source::excerpt;
 use crate::advice::{Advice, Finding, Legality, Rewrite};
 
 /// How every patch begins.
@@ -86,7 +88,7 @@ pub fn assumptions(finding: &Finding) -> String {
 impl Patch {
     /// With one more change. `None` where an earlier one has edited the same loops.
     pub fn with(&self, change: &Change) -> Option<Result<Self, Declined>> {
-        let Change { rewrite: Rewrite { file, lines, recipe, .. }, name, original, .. } = *change;
+        let Change { rewrite: Rewrite { file, lines, .. }, name, original, .. } = *change;
         let (mut patch, traced) = (self.clone(), change.traced_text());
         let untouched = || Edited { original: original.into(), current: original.into(), notes: Vec::new() };
         let own = patch.files.entry(name.into()).or_insert_with(untouched);
@@ -94,16 +96,15 @@ impl Patch {
         (text::excerpt(&own.current, &(first..=first + lines.end() - lines.start()))
             == text::excerpt(traced, lines))
         .then_some(())?;
-        let recipe = recipe.moved(i64::from(first) - i64::from(*lines.start()));
-        let edited = text::edited(file, &own.current, |text| rewrite(file, text, Extent::Whole, &recipe));
+        let rewrite = change.rewrite.moved(i64::from(first) - i64::from(*lines.start()));
+        let make = |text: &str| rewrite.made_in(text, Extent::Whole, || context::on_disk(&rewrite, text));
+        let edited = text::edited(file, &own.current, make);
         Some(edited.map(|current| own.current = current).map(|()| patch))
     }
 
     /// With the loops of a change switched off, in place of that change.
     pub fn without_loops(&self, change: &Change) -> Option<Self> {
-        let mut rewrite = change.rewrite.clone();
-        rewrite.recipe.steps = vec![Step::Omit];
-        self.with(&Change { rewrite: &rewrite, ..*change })?.ok()
+        self.with(&Change { rewrite: &change.rewrite.omitting(), ..*change })?.ok()
     }
 
     /// Those that are removed, and those that are added.
@@ -157,12 +158,10 @@ impl Patch {
 
 /// The hunks of one finding, from the source that the trace holds.
 pub fn preview(facts: &Facts, finding: &Finding) -> Result<String, Declined> {
-    let Rewrite { file, recipe, .. } = finding.rewrite.as_ref()?;
-    let stored = facts.source_lines.get(file).ok_or("the trace does not hold the source")?;
-    let last = stored.keys().copied().filter(|line| *line < 1 << 22).max().unwrap_or(0);
-    let old: String =
-        (1..=last).flat_map(|line| [stored.get(&line).map_or("", String::as_str), "\n"]).collect();
-    let new = text::edited(file, old.as_bytes(), |text| rewrite(file, text, Extent::Excerpt, recipe))?;
+    let (rewrite, file) = finding.rewrite.as_ref().map(|own| (own, &own.file))?;
+    let old = excerpt(facts.source_lines.get(file).ok_or("the trace does not hold the source")?);
+    let make = |text: &str| rewrite.made_in(text, Extent::Excerpt, || context::in_trace(rewrite));
+    let new = text::edited(file, old.as_bytes(), make)?;
     Ok(String::from_utf8_lossy(&unified::hunks(old.as_bytes(), &new, 1, |_| String::new())).into())
 }
 

@@ -132,12 +132,7 @@ impl Search<'_> {
             Ok((rewrite, name, original)) => {
                 let change = Change { rewrite, name: &name, original: &original, traced };
                 let patch = self.report.patch.with(&change)?;
-                self.seen
-                    .insert((
-                        change.loops(),
-                        format!("{:?}", rewrite.recipe.moved(-i64::from(*rewrite.lines.start()))),
-                    ))
-                    .then_some(())?;
+                self.seen.insert((change.loops(), rewrite.steps())).then_some(())?;
                 match patch {
                     Ok(patch) => {
                         return Some(Ok(Trial { findings: vec![finding], attempt, name, original, patch }));

@@ -192,6 +192,7 @@ pub(super) fn expand(
     let is_constant = |value: &&str| match dialect.is_c_family() {
         true => *value == "{}" || value.trim_end_matches(['f', 'F', 'L', 'u']).parse() == Ok(0.0),
         false => {
+            let value = value.trim_start_matches('-');
             value.starts_with(|own: char| own.is_ascii_digit())
                 && !value.contains([' ', '(', '*', '/', '+', '-'])
         }

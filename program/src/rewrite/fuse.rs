@@ -6,7 +6,9 @@ use super::control::{Bounds, Control};
 use super::scope::Scope;
 use super::source::Declined;
 use super::sum::Sum;
+use super::tokens::Dialect;
 use super::tree::{Head, Item, Kind, any_mentions, jumps, scoped};
+use crate::syntax::{Role, Use};
 
 /// A shorter body is repeated for the first and the last iterations, which leaves the merged loop free of tests.
 const MAX_REPEATED_LINES: usize = 6;
@@ -90,7 +92,16 @@ fn shifted(scope: &Scope, members: &[Member]) -> Result<Vec<Item>, Declined> {
         own.band.controls[0].simple().map(|(low, high)| (low.plus(own.delay), high.plus(own.delay)))
     };
     let (lows, highs): (Vec<Sum>, Vec<Sum>) = members.iter().map(range).collect::<Result<_, _>>()?;
-    let ([start, all_start], [one_end, end]) = (ends(&lows)?, ends(&highs)?);
+    let is_alike = |own: &Member| own.band.controls[0].is_signed == control.is_signed;
+    let (are_apart, [start, all_start]) = (ends(&highs).is_err(), ends(&lows)?);
+    let [one_end, end] = ends(&highs).or_else(|reason| {
+        let mut limits = Vec::new();
+        let each = highs.iter().map(|own| own.clone().plus((!control.dialect.is_fortran()).into()));
+        each.for_each(|own| limits.extend((!limits.contains(&own)).then_some(own)));
+        let last = Sum::term(control.dialect, &control.extreme(&limits, "max"));
+        let last = last.plus(-i64::from(!control.dialect.is_fortran()));
+        if members.iter().all(is_alike) { Ok([last.clone(), last]) } else { Err(reason) }
+    })?;
     if members.iter().any(|own| own.delay != 0 && !is_rectangular(&own.band.controls)) {
         return Err("an inner loop's bounds change with the loop to delay".into());
     }
@@ -110,7 +121,7 @@ fn shifted(scope: &Scope, members: &[Member]) -> Result<Vec<Item>, Declined> {
         .flat_map(|own| own.band.body())
         .filter_map(Item::statement)
         .map(|own| own.lines.clone().count());
-    if first.innermost() > 0 || lines.sum::<usize>() > MAX_REPEATED_LINES {
+    if are_apart || first.innermost() > 0 || lines.sum::<usize>() > MAX_REPEATED_LINES {
         let guarded = |(own, (low, high)): (&Member, (&Sum, &Sum))| {
             let tests = [
                 (*low != start).then(|| control.at_most(low, &control.as_sum())),
@@ -147,13 +158,59 @@ fn shifted(scope: &Scope, members: &[Member]) -> Result<Vec<Item>, Declined> {
     Ok(early.chain(merged).chain(late).collect())
 }
 
-/// `items` are the nests and what stands between them, which moves ahead.
+fn uses_in(item: &Item) -> Vec<&Use> {
+    match &item.kind {
+        Kind::Compound(own) => own.body.iter().flat_map(uses_in).collect(),
+        _ => item.uses().iter().collect(),
+    }
+}
+
+/// Whether one of two items sets what the other names. Unless `with_elements`, only scalars count.
+fn meet(items: [&Item; 2], dialect: Dialect, with_elements: bool) -> bool {
+    [[0, 1], [1, 0]].into_iter().any(|[own, other]| {
+        let set = uses_in(items[own])
+            .into_iter()
+            .filter(|each| each.writes() && (with_elements || each.is_scalar()));
+        let is_local = |at: usize, name: &str| {
+            let declares = |each: &&Use| each.name == name && each.role == Role::Declare;
+            items[at].statement().is_none() && uses_in(items[at]).iter().any(declares)
+        };
+        let mut names = set.filter_map(|each| each.name.split(['.', '-', '%']).next());
+        names.any(|name| {
+            items[other].mentions(dialect, name) && !is_local(own, name) && !is_local(other, name)
+        })
+    })
+}
+
+/// The nests, the statements between them that move ahead, and those that must wait for an earlier nest.
+fn sorted(items: Vec<Item>, dialect: Dialect) -> Result<[Vec<Item>; 3], Declined> {
+    let [mut nests, mut ahead, mut behind]: [Vec<Item>; 3] = Default::default();
+    for item in items {
+        let waiting = behind.iter().find(|own| meet([own, &item], dialect, true));
+        match (&item.kind, waiting) {
+            (Kind::Compound(_), Some(own)) => {
+                return Err(format!(
+                    "line {} needs one loop's result before the next starts",
+                    own.first_line()
+                ));
+            }
+            (Kind::Compound(_), None) => nests.push(item),
+            (_, None) if !nests.iter().any(|own| meet([own, &item], dialect, false)) => ahead.push(item),
+            _ if item.uses().iter().any(|each| each.role == Role::Call) => {
+                return Err(format!("the call at line {} would have to move", item.first_line()));
+            }
+            _ => behind.push(item),
+        }
+    }
+    Ok([nests, ahead, behind])
+}
+
+/// `items` are the nests and what stands between them.
 pub(super) fn fuse(scope: &mut Scope, items: Vec<Item>, delays: &[i64]) -> Result<Vec<Item>, Declined> {
     if let Some(own) = items.iter().position(Item::has_directive) {
         return Err(format!("a directive stands before statement {} of those to merge", own + 1));
     }
-    let (nests, mut ahead): (Vec<Item>, Vec<Item>) =
-        items.into_iter().partition(|own| matches!(own.kind, Kind::Compound(_)));
+    let [nests, mut ahead, behind] = sorted(items, scope.source.dialect)?;
     let mut members: Vec<Member> = Vec::new();
     for (mut item, delay) in nests.into_iter().zip(delays) {
         let above = item.take_comments();
@@ -190,5 +247,5 @@ pub(super) fn fuse(scope: &mut Scope, items: Vec<Item>, delays: &[i64]) -> Resul
         ),
         false => shifted(scope, &members)?,
     };
-    Ok([ahead, merged].concat())
+    Ok([ahead, merged, behind].concat())
 }

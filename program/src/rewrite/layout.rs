@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::tokens::{Dialect, MARGIN};
 use super::tree::{Compound, Head, Item, Kind};
 
+pub(super) const DEFAULT_INDENT: usize = 4;
 const TAB: usize = 8;
 const FIXED_COLUMNS: usize = 72;
 const FREE_COLUMNS: usize = 132;
@@ -32,13 +33,18 @@ pub(super) fn indentation(line: &str) -> &str {
 }
 
 impl Style {
+    pub(super) fn plain(dialect: Dialect, unit: usize, has_tabs: bool) -> Self {
+        let (always_braces, end_do) = (dialect.is_rust(), dialect.keyword("end do"));
+        Self { dialect, unit, has_tabs, lone_brace: None, always_braces, end_do }
+    }
+
     pub(super) fn indent(&self, column: usize) -> String {
         let tabs = if self.has_tabs { column / TAB } else { 0 };
         "\t".repeat(tabs) + &" ".repeat(column - tabs * TAB)
     }
 
     /// Moves each line but the first. A line's end that is still to come counts as text.
-    fn moved(&self, text: &str, from: usize, to: usize) -> String {
+    pub(super) fn moved(&self, text: &str, from: usize, to: usize) -> String {
         let count = text.matches('\n').count();
         let line = |(number, line): (usize, &str)| {
             let is_blank = line.trim_ascii().is_empty() && number < count;

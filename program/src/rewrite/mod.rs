@@ -2,7 +2,7 @@
 //! is for the caller to know.
 //!
 //! `region` reads the statements to replace as a `tree`, `band` takes a nest apart, a file for each step changes that,
-//! and `layout` writes it again.
+//! and `layout` writes it again. Loops that a call, an array expression or an iterator hides go through `lowering` first.
 
 mod band;
 mod bounds;
@@ -11,9 +11,9 @@ mod declarations;
 mod distribute;
 mod expand;
 mod fuse;
-mod iterators;
 mod jam;
 mod layout;
+mod lowering;
 mod omit;
 mod openmp;
 mod order;
@@ -36,6 +36,7 @@ use tree_sitter::Node;
 
 use crate::syntax::Syntax;
 use crate::syntax::loops::Header;
+pub use lowering::{Files, Frame, Level, Lowering, rewrite_lowered};
 pub use recipe::{LoopAt, Recipe, Step};
 use region::Region;
 use scope::Scope;
@@ -125,16 +126,7 @@ pub fn rewrite(path: &str, text: &str, extent: Extent, recipe: &Recipe) -> Resul
     let first = *nests.first().and_then(|own| own.first()).ok_or("the change names no loop")?;
     let facts = syntax.function_at(path, source::line_of(first)).unwrap_or_default();
     let mut scope = Scope::new(&source, first, &facts, &recipe.hidden);
-    let new = match take_steps(&mut scope, &nests, recipe) {
-        Err(_)
-            if let Some((text, steps)) =
-                iterators::indexed(&source, &nests[0]).filter(|_| nests.len() == 1) =>
-        {
-            let steps = [steps, recipe.steps.clone()].concat();
-            return rewrite(path, &text, extent, &Recipe { steps, ..recipe.clone() });
-        }
-        other => other?,
-    };
+    let new = take_steps(&mut scope, &nests, recipe)?;
     scope.needs.headers.retain(|_| extent == Extent::Whole);
     let new = edited(&new, surroundings::edits(&scope, &new));
     Ok(if source.dialect.is_fortran() { layout::continued(source.dialect, text, &new) } else { new })

@@ -6,7 +6,7 @@ use tree_sitter::Node;
 
 use super::control::Control;
 use super::declarations;
-use super::layout::{Style, indentation, width};
+use super::layout::{DEFAULT_INDENT, Style, indentation, width};
 use super::openmp::Directive;
 use super::scope::Scope;
 use super::source::{Declined, Source, edited, line_of};
@@ -14,8 +14,6 @@ use super::tokens::MARGIN;
 use super::tree::{Compound, Head, Item, Kind, Shell, Statement};
 use crate::syntax::language::{children, descendants, is_function, is_loop, lines_of, span_of};
 use crate::syntax::loops::Header;
-
-const DEFAULT_INDENT: usize = 4;
 
 pub(super) struct Region {
     range: Range<usize>,
@@ -268,16 +266,10 @@ impl Region {
         let directive = Directive::of(source, nests[0][0])?;
         let whole = source.range(roots[0]).start..source.range(roots[roots.len() - 1]).end;
         let indents = || source.text[source.line_start(whole.start)..whole.end].lines().map(indentation);
-        let style = Style {
-            dialect,
-            unit: DEFAULT_INDENT,
-            has_tabs: !dialect.is_fixed_form
-                && indents().any(|own| own.contains('\t'))
-                && indents().all(|own| !own.starts_with(' ')),
-            lone_brace: None,
-            always_braces: dialect.is_rust(),
-            end_do: dialect.keyword("end do"),
-        };
+        let has_tabs = !dialect.is_fixed_form
+            && indents().any(|own| own.contains('\t'))
+            && indents().all(|own| !own.starts_with(' '));
+        let style = Style::plain(dialect, DEFAULT_INDENT, has_tabs);
         let variables =
             nests.iter().flatten().filter_map(|own| Header::of(source.file, *own).variable).collect();
         let mut reader = Reader { scope, source, loops, variables, style };

@@ -120,6 +120,20 @@ impl<'a> Scope<'a> {
 
     /// A name that the file does not have yet.
     pub(super) fn fresh(&mut self, wanted: &str) -> String {
+        self.first_free(&[wanted.into()])
+    }
+
+    pub(super) fn fresh_index(&mut self) -> String {
+        self.first_free(&["i", "j", "k", "m"].map(|own| self.source.dialect.keyword(own)))
+    }
+
+    /// Keeps a name from being taken for a fresh one.
+    pub(super) fn reserve(&mut self, name: &str) -> String {
+        self.made.push(name.into());
+        name.into()
+    }
+
+    fn first_free(&mut self, wanted: &[String]) -> String {
         let (source, dialect) = (self.source, self.source.dialect);
         let others = descendants(source.file.tree.root_node())
             .filter(|own| is_function(*own) && *own != self.function);
@@ -134,11 +148,9 @@ impl<'a> Scope<'a> {
             !self.made.contains(name)
                 && places.iter().all(|own| bodies.iter().any(|body| body.contains(&own.start)))
         };
-        let mut names =
-            [wanted.to_owned()].into_iter().chain((2..).map(|number| format!("{wanted}{number}")));
+        let mut names = wanted.iter().cloned().chain((2..).map(|number| format!("{}{number}", wanted[0])));
         let name = names.find(is_free).unwrap_or_default();
-        self.made.push(name.clone());
-        name
+        self.reserve(&name)
     }
 
     /// A new loop over the starts of another's tiles.

@@ -10,6 +10,9 @@ use crate::syntax::language::{File, Language, descendants, is_fixed_form, is_loo
 /// Why an edit is not made.
 pub type Declined = String;
 
+/// A range of the text, and what takes its place.
+pub(super) type Edit = (Range<usize>, String);
+
 pub(super) struct Source<'a> {
     pub(super) text: &'a str,
     pub(super) file: &'a File,
@@ -27,9 +30,9 @@ pub(super) fn ancestors(node: Node) -> impl Iterator<Item = Node> {
 }
 
 /// Replaces some ranges, which do not overlap.
-pub(super) fn edited(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+pub(super) fn edited(text: &str, mut edits: Vec<Edit>) -> String {
     let mut text = text.to_owned();
-    edits.sort_by_key(|(range, _)| range.start);
+    edits.sort_by_key(|(range, _)| (range.start, range.end));
     edits.into_iter().rev().for_each(|(range, new)| text.replace_range(range, &new));
     text
 }

@@ -1,16 +1,12 @@
 //! The edits above a changed nest: headers to include, variables to declare, and those that are no longer used.
 
-use std::ops::Range;
-
 use tree_sitter::Node;
 
 use super::declarations::{declarators, name_in};
 use super::layout::indentation;
 use super::scope::Scope;
-use super::source::{Source, ancestors};
+use super::source::{Edit, Source, ancestors};
 use crate::syntax::language::{children, descendants};
-
-type Edit = (Range<usize>, String);
 
 /// After the last `#include` that is always compiled, or else at the start.
 fn includes(scope: &Scope) -> Option<Edit> {

@@ -30,6 +30,7 @@ pub(super) struct Definition {
     /// Of names that are not its own. `None` if it was not understood.
     pub(super) uses: Option<Vec<Use>>,
     pub(super) names: Vec<String>,
+    pub(super) parameters: Vec<String>,
 }
 
 #[derive(Default)]
@@ -75,18 +76,29 @@ impl Definitions {
         Some(reads)
     }
 
-    /// Whether all that a call changes is elements that its arguments pick, so that it keeps no count.
-    pub(super) fn only_stores(&self, name: &str, nesting: usize) -> bool {
-        let is_harmless = |each: &Use| match each.role {
-            Role::Read if !self.is_macro(&each.name) => true,
-            Role::Write => each.subscript.as_ref().is_some_and(|own| own.names.len() > 1),
-            Role::Read | Role::Call => {
-                self.reads_of(&each.name, false).is_some()
-                    || nesting < MAX_NESTING && self.only_stores(&each.name, nesting + 1)
+    /// Whether all that a call changes is elements that its arguments pick, so that it keeps no count. `picked` says of
+    /// the receiver, and then of each argument, whether it is another element in each iteration.
+    pub(super) fn only_stores(&self, name: &str, picked: &[bool], nesting: usize) -> bool {
+        let is_harmless = |definition: &Definition, each: &Use| {
+            let root = each.name.split(['.', '-', '%']).next().unwrap_or_default();
+            let place = definition.parameters.iter().position(|own| own == root).map(|own| own + 1);
+            let place = place.or(["this", "self"].contains(&root).then_some(0));
+            match each.role {
+                Role::Read if !self.is_macro(&each.name) => true,
+                Role::Write | Role::Advance(_) => {
+                    each.subscript.as_ref().is_some_and(|own| own.names.len() > 1)
+                        || place.is_some_and(|own| picked.get(own) == Some(&true))
+                }
+                Role::Read | Role::Call => {
+                    self.reads_of(&each.name, false).is_some()
+                        || nesting < MAX_NESTING && self.only_stores(&each.name, &[], nesting + 1)
+                }
+                _ => false,
             }
-            _ => false,
         };
-        let is_plain = |own: &Definition| own.uses.as_ref().is_some_and(|all| all.iter().all(is_harmless));
+        let is_plain = |own: &Definition| {
+            own.uses.as_ref().is_some_and(|all| all.iter().all(|each| is_harmless(own, each)))
+        };
         self.0.get(name).is_some_and(|all| all.iter().all(is_plain))
     }
 

@@ -27,6 +27,8 @@ use language::File;
 pub use language::code_length;
 pub(crate) use receivers::{Receiver, Via};
 pub(crate) use references::{Part, Reference};
+pub(crate) use sections::overlaps;
+pub(crate) use summaries::{called_name, defined_name};
 
 /// Lines and columns count from 1, and columns in bytes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -254,7 +256,7 @@ impl Syntax {
     }
 
     /// The names in a file's `#include "..."` lines.
-    pub(crate) fn includes(&self, path: &str) -> Vec<String> {
+    pub fn includes(&self, path: &str) -> Vec<String> {
         self.files.get(path).map_or_else(Vec::new, File::includes)
     }
 
@@ -271,7 +273,7 @@ impl Syntax {
 
     /// What must be kept to understand a line later: its function, and the macros and functions that the loops
     /// there use.
-    pub(crate) fn lines_needed(&self, path: &str, line: u32) -> Vec<(String, RangeInclusive<u32>)> {
+    pub fn lines_needed(&self, path: &str, line: u32) -> Vec<(String, RangeInclusive<u32>)> {
         let Some((file, node)) = self.files.get(path).and_then(|file| Some((file, file.function_at(line)?)))
         else {
             return Vec::new();

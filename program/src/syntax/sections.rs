@@ -14,7 +14,7 @@ fn reference<'t>(file: &File, node: Node<'t>) -> (String, Option<Vec<Node<'t>>>)
 }
 
 /// Whether an assignment that stands for a loop may read one element where it writes another.
-pub(super) fn overlaps(file: &File, assignment: Node) -> bool {
+pub(crate) fn overlaps(file: &File, assignment: Node) -> bool {
     let [left, right] = children(assignment)[..] else { return false };
     let (array, written) = reference(file, left);
     let is_forall =

@@ -6,7 +6,7 @@ use super::definitions::{Definition, Definitions};
 use super::language::{File, Language, children, descendants, is_function, lines_of};
 use super::{Role, Use, walk};
 
-fn name_of(file: &File, definition: Node) -> Option<String> {
+pub(crate) fn defined_name(file: &File, definition: Node) -> Option<String> {
     let head = if file.language == Language::Fortran { definition.named_child(0)? } else { definition };
     let mut node = head.child_by_field_name("name").or(head.child_by_field_name("declarator"))?;
     while let Some(next) = (node.child_by_field_name("declarator").or(node.child_by_field_name("name")))
@@ -17,30 +17,65 @@ fn name_of(file: &File, definition: Node) -> Option<String> {
     Some(file.text_of(node))
 }
 
-/// A function's own variables are out of its caller's sight. Fortran passes arguments by reference, and has
-/// variables that keep their values, so there only the result counts as its own.
+/// The function that the first part of a call names.
+pub(crate) fn called_name(file: &File, callee: Node) -> String {
+    let is_name = |each: &Node| {
+        matches!(each.kind(), "identifier" | "field_identifier" | "primitive_type" | "type_member")
+    };
+    let is_method = callee.kind() == "field_expression";
+    let own = descendants(callee).take_while(|each| is_method || each.kind() != "template_argument_list");
+    own.filter(is_name).last().map_or_else(String::new, |name| file.text_of(name))
+}
+
+/// Each parameter's name, without a receiver, and whether it is a copy.
+fn parameters(file: &File, function: Node) -> Vec<(String, bool)> {
+    let list = descendants(function).find(|own| matches!(own.kind(), "parameters" | "parameter_list"));
+    let one = |own: Node| {
+        let name = descendants(own).find(|own| own.kind() == "identifier");
+        let is_copy = file.language != Language::Fortran
+            && (file.language == Language::Rust || !file.text_of(own).contains('&'));
+        (name.map_or_else(String::new, |own| file.text_of(own)), is_copy)
+    };
+    list.into_iter().flat_map(children).filter(|own| own.kind() != "self_parameter").map(one).collect()
+}
+
+/// The result of a Fortran procedure, and the variables that end with its call.
+fn automatic(file: &File, node: Node) -> Vec<String> {
+    let (parts, dummies) = (children(node), parameters(file, node));
+    let keeps = |own: &Node| {
+        ["save", "common", "data", "equivalence", "include"]
+            .iter()
+            .any(|word| own.kind().strip_suffix("_statement") == Some(word))
+            || own.kind() == "variable_modification"
+    };
+    let is_plain =
+        |own: &&Node| own.kind() == "variable_declaration" && own.child_by_field_name("attribute").is_none();
+    let declared =
+        parts.iter().filter(is_plain).filter(|_| !parts.iter().any(keeps)).flat_map(|own| children(*own));
+    let results =
+        parts.iter().take(1).flat_map(|own| children(*own)).filter(|own| own.kind() == "function_result");
+    let names =
+        declared.filter(|own| own.kind() == "identifier").chain(results).flat_map(|own| file.names_in(own));
+    names.filter(|name| dummies.iter().all(|(dummy, _)| dummy != name)).collect()
+}
+
+/// A function's own variables are out of its caller's sight.
 fn of_function(file: &File, node: Node, name: &str) -> Option<Vec<Use>> {
     let mut uses = walk::uninterpreted(file, node);
-    let head = descendants(node)
-        .take_while(|each| !each.kind().ends_with("block") && each.kind() != "compound_statement");
     let own: Vec<String> = match file.language {
-        Language::Fortran => head
-            .filter(|each| each.kind() == "function_result")
-            .flat_map(|result| file.names_in(result))
-            .collect(),
+        Language::Fortran => automatic(file, node),
         _ => {
             let is_static = descendants(node)
                 .skip(2)
                 .any(|each| each.kind() == "storage_class_specifier" && each.parent() != Some(node));
             let declared = uses.iter().filter(|each| each.role == Role::Declare && !is_static);
-            declared.map(|each| each.name.clone()).collect()
+            let copies = parameters(file, node).into_iter().filter(|(_, is_copy)| *is_copy);
+            declared.map(|each| each.name.clone()).chain(copies.map(|(name, _)| name)).collect()
         }
     };
     // What a local reference points at is picked as the element is that it was made from.
     let elements = Vec::from_iter(uses.iter().filter(|each| each.subscript.is_some()).cloned());
-    let made = Vec::from_iter(
-        uses.iter().filter(|each| each.role == Role::Declare && file.language == Language::Rust).cloned(),
-    );
+    let made = Vec::from_iter(uses.iter().filter(|each| each.role == Role::Declare).cloned());
     for each in uses.iter_mut().filter(|each| each.writes()) {
         let statement = made.iter().find(|own| own.name == each.name).map(|own| &own.statement);
         let from =
@@ -52,6 +87,22 @@ fn of_function(file: &File, node: Node, name: &str) -> Option<Vec<Use>> {
     uses.retain(|each| {
         !(each.is_scalar() && (own.contains(&each.name) || each.name == name)) && each.role != Role::Jump
     });
+    // A member function of C++ names a member by itself.
+    let class =
+        std::iter::successors(node.parent(), Node::parent).find(|own| own.kind() == "field_declaration_list");
+    let fields = class
+        .into_iter()
+        .flat_map(children)
+        .filter(|own| own.kind() == "field_declaration" && !file.text_of(*own).starts_with("static"));
+    let fields = Vec::from_iter(
+        fields
+            .flat_map(descendants)
+            .filter(|own| own.kind() == "field_identifier")
+            .map(|own| file.text_of(own)),
+    );
+    let is_member =
+        |each: &&mut Use| each.writes() && fields.contains(&each.name) && !own.contains(&each.name);
+    uses.iter_mut().filter(is_member).for_each(|each| each.name.insert_str(0, "this->"));
     // Its other names mean something else to the caller.
     uses.retain(|each| !(each.is_scalar() && each.role == Role::Read));
     file.has_all_of(node).then_some(uses)
@@ -72,14 +123,17 @@ fn of_macro(file: &File, node: Node) -> Option<(Vec<Use>, Vec<String>)> {
 pub(super) fn collect(path: &str, file: &File, into: &mut Definitions) {
     for node in descendants(file.tree.root_node()) {
         let is_macro = matches!(node.kind(), "preproc_def" | "preproc_function_def");
-        let Some(name) = (is_macro || is_function(node)).then(|| name_of(file, node)).flatten() else {
+        let Some(name) = (is_macro || is_function(node)).then(|| defined_name(file, node)).flatten() else {
             continue;
         };
         let (uses, names) = match is_macro {
             true => of_macro(file, node).map_or((None, Vec::new()), |(uses, names)| (Some(uses), names)),
             false => (of_function(file, node, &name), file.names_in(node)),
         };
-        let definition = Definition { path: path.into(), lines: lines_of(node), is_macro, uses, names };
+        let parameters =
+            parameters(file, node).into_iter().filter(|_| !is_macro).map(|(name, _)| name).collect();
+        let definition =
+            Definition { path: path.into(), lines: lines_of(node), is_macro, uses, names, parameters };
         into.add(name, definition);
     }
 }

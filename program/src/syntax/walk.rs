@@ -7,9 +7,10 @@ use tree_sitter::Node;
 use super::definitions::Definitions;
 use super::expressions::{Linear, Place, operator_of};
 use super::fortran_calls::functions_in;
-use super::language::{File, Language, MAX_DEPTH, children, descendants, is_function, is_loop, span_of};
+use super::language::{File, Language, MAX_DEPTH, children, is_function, is_loop, span_of};
 use super::loops::{Header, increment};
 use super::sections::overlaps;
+use super::summaries::called_name;
 use super::{Function, Loop, Role, Span, Subscript, Use};
 
 #[derive(Clone, Default)]
@@ -308,19 +309,34 @@ impl Walker<'_> {
         let Some(callee) = callee else { return };
         let receiver = callee.named_child(0).filter(|_| callee.kind() == "field_expression");
         self.visit_all(receiver.as_slice(), context);
-        let is_name =
-            |each: &Node| matches!(each.kind(), "identifier" | "field_identifier" | "primitive_type");
-        let own = descendants(callee)
-            .take_while(|each| receiver.is_some() || each.kind() != "template_argument_list");
-        let name = own.filter(is_name).last().map_or_else(String::new, |name| self.file.text_of(name));
+        let name = called_name(self.file, callee);
         self.expand(&name, self.file.language == Language::Cpp, node, context);
+    }
+
+    /// For a call's receiver and each of its arguments, whether the innermost loop's variable picks it.
+    fn picked(&self, call: Node) -> Vec<bool> {
+        let around = std::iter::successors(call.parent(), Node::parent).find(|own| is_loop(*own));
+        let cursors = around.map_or_else(Vec::new, |own| Header::of(self.file, own).bound_names);
+        let is_picked = |own: Node| self.file.names_in(own).iter().any(|name| cursors.contains(name));
+        let [callee, list] = children(call)[..] else { return Vec::new() };
+        let receiver = callee
+            .named_child(0)
+            .filter(|_| matches!(callee.kind(), "field_expression" | "derived_type_member_expression"));
+        // Fortran passes the object as the first argument.
+        let object = receiver.filter(|_| self.file.language == Language::Fortran);
+        let arguments = object
+            .into_iter()
+            .chain(children(list))
+            .map(|own| own.kind() != "keyword_argument" && is_picked(own));
+        [receiver.is_some_and(is_picked)].into_iter().chain(arguments).collect()
     }
 
     /// Notes what a call or a macro reads, or else that it may change anything.
     fn expand(&mut self, name: &str, may_be_object: bool, node: Node, context: &Context) {
         let Some(reads) = self.definitions.and_then(|all| all.reads_of(name, may_be_object)) else {
             self.note(name.into(), Role::Call, None, node, context);
-            let only_stores = self.definitions.is_some_and(|all| all.only_stores(name, 0));
+            let only_stores =
+                self.definitions.is_some_and(|all| all.only_stores(name, &self.picked(node), 0));
             return self.found.uses.last_mut().into_iter().for_each(|own| own.only_stores = only_stores);
         };
         for read in reads {

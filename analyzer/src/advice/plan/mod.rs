@@ -2,11 +2,12 @@
 //!
 //! `lift` turns compiled loops into a [`Nest`] of the source's statements, `apply` takes a step on a nest, `prepare`
 //! and `neighbours` find the steps that the source needs first, `words` says each step, and `recipe`
-//! hands them to the rewriter.
+//! hands them to the rewriter. Where that must write the loops out first, `deferred` finds those steps in what it wrote.
 
 mod apply;
 mod bands;
 mod between;
+mod deferred;
 mod draft;
 mod fragments;
 mod lift;
@@ -17,6 +18,7 @@ pub(super) mod prepare;
 mod recipe;
 mod remedy;
 mod reroll;
+mod rewrite;
 mod scalars;
 mod scratch;
 mod words;
@@ -25,6 +27,7 @@ pub(super) use lift::{lift, rotated_in};
 pub(super) use nest::{Dimension, Nest, Schedule, Statement};
 pub(super) use recipe::NOT_REWRITTEN;
 pub(super) use remedy::{Isolation, Remedy};
+pub use rewrite::Rewrite;
 pub(super) use scratch::is_refilled_unseen;
 pub(super) use words::{Wording, listed};
 

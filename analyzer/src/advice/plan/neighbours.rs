@@ -11,7 +11,7 @@ use crate::advice::occurrence::Occurrence;
 use crate::advice::source::SourceLoop;
 
 /// Whether one iteration may cover several elements of an array. In the code, that looks like unrolling.
-fn may_cover_several(own: &SourceLoop) -> bool {
+pub(super) fn may_cover_several(own: &SourceLoop) -> bool {
     let elements = || own.uses().filter_map(|each| Some((&each.name, each.subscript.as_ref()?)));
     let variable = own.own().variable.as_ref().filter(|_| own.own().step.is_some_and(|step| step.abs() == 1));
     let mut in_several_places = elements()
@@ -28,7 +28,7 @@ fn may_cover_several(own: &SourceLoop) -> bool {
         })
 }
 
-fn is_as_long(own: &SourceLoop, first: &SourceLoop) -> bool {
+pub(super) fn is_as_long(own: &SourceLoop, first: &SourceLoop) -> bool {
     let terms = |bound: &Option<Linear>| bound.as_ref().map(|own| own.terms.clone());
     let header =
         |each: &SourceLoop| Some((terms(&each.own().start)?, terms(&each.own().limit)?, each.own().step?));
@@ -55,17 +55,20 @@ fn passes(name: &str) -> String {
 }
 
 /// How much later one loop's index starts than another's, in iterations.
-fn start_after(own: &SourceLoop, first: &SourceLoop) -> Option<i64> {
+pub(super) fn start_after(own: &SourceLoop, first: &SourceLoop) -> Option<i64> {
     let (start, other): (&Linear, &Linear) = (own.own().start.as_ref()?, first.own().start.as_ref()?);
     let step = own.own().step.filter(|step| first.own().step == Some(*step) && step.abs() == 1)?;
     (start.terms == other.terms && (start.terms.is_empty() || own.is_in_call_of(first)))
         .then(|| (start.constant - other.constant) * step)
 }
 
-/// The scalars of two loops, and of the code between them, must keep apart.
-fn check_neighbours(first: &SourceLoop, second: &SourceLoop, plan: &mut Plan) {
+fn between<'s>(first: &'s SourceLoop, second: &SourceLoop) -> impl Iterator<Item = &'s Use> {
     let range = first.own().span.end..second.own().span.start;
-    let between = || first.function.uses.iter().filter(|each| range.contains(&each.span.start));
+    first.function.uses.iter().filter(move |each| range.contains(&each.span.start))
+}
+
+/// The scalars of two loops must keep apart, and the loops must run together.
+pub(super) fn against_merging(first: &SourceLoop, second: &SourceLoop) -> Vec<String> {
     let is_used = |own: &SourceLoop, name: &str| own.uses().any(|each| each.name == name && each.is_scalar());
     let is_shared = |name: &&str| {
         is_used(first, name)
@@ -73,19 +76,22 @@ fn check_neighbours(first: &SourceLoop, second: &SourceLoop, plan: &mut Plan) {
             && !(is_private(first, name) && is_private(second, name))
     };
     let shared = scalars::changed(first).into_iter().chain(scalars::changed(second)).find(is_shared);
+    let is_apart = first.own().parent != second.own().parent
+        || first.own().is_conditional != second.own().is_conditional
+        || between(first, second).any(|each| each.role == Role::Jump);
+    let last = last_values(second).find(|name| first.changes(name)).map(other_comes_last);
+    let apart = is_apart.then(|| "one loop can run without the other".into());
+    shared.map(passes).into_iter().chain(apart).chain(last).collect()
+}
+
+/// A scalar that keeps the code between two loops from moving ahead of the first.
+fn held_back(first: &SourceLoop, second: &SourceLoop) -> Option<String> {
     let meets = |each: &&Use| {
         each.is_scalar()
             && (each.writes() && !is_private(first, &each.name)
                 || each.reads() && scalars::changed(first).contains(&&*each.name))
     };
-    let name = shared.or(between().find(meets).map(|each| &*each.name));
-    plan.doubts.extend(name.map(passes));
-    let is_apart = first.own().parent != second.own().parent
-        || first.own().is_conditional != second.own().is_conditional;
-    plan.doubts.extend(
-        (is_apart || between().any(|each| each.role == Role::Jump))
-            .then(|| "one loop can run without the other".into()),
-    );
+    between(first, second).find(meets).map(|each| passes(&each.name))
 }
 
 /// For merging the last `levels` of some kernels. `delays` holds one number for each.
@@ -112,11 +118,11 @@ pub(crate) fn for_fusion(occurrences: &[&Occurrence], nest: &Nest, levels: usize
         for earlier in
             written.iter().flatten().take(number).filter(|earlier| earlier[0].is_in_call_of(loops[0]))
         {
-            check_neighbours(earlier[0], loops[0], &mut plan);
+            let mut doubts = against_merging(earlier[0], loops[0]);
+            doubts.extend(held_back(earlier[0], loops[0]).filter(|_| doubts.is_empty()));
+            plan.doubts.extend(doubts);
             let members = Vec::from_iter(written.iter().flatten().map(|own| &own[0].own().span));
             plan.doubts.extend(other_inputs::skipped_between(earlier[0], loops[0], &members));
-            plan.doubts
-                .extend(last_values(loops[0]).find(|name| earlier[0].changes(name)).map(other_comes_last));
             let is_between = |each: &&Use| {
                 (earlier[0].own().span.end..loops[0].own().span.start).contains(&each.span.start)
                     && written.iter().flatten().all(|own| !own[0].own().span.contains(&each.span.start))

@@ -110,7 +110,7 @@ fn without_source(occurrence: &Occurrence, nest: &Nest, band: Band, sinks: bool)
     }
 }
 
-fn from_source(loops: &[&SourceLoop], band: Band, sinks: bool) -> Plan {
+pub(super) fn from_source(loops: &[&SourceLoop], band: Band, sinks: bool) -> Plan {
     let loops = scalars::with_fixed_elements_as_scalars(loops);
     let loops = &Vec::from_iter(&loops)[..];
     let (top, sections, mut plan) = (loops[0], scalars::sections(loops), Plan::default());

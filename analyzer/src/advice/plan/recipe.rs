@@ -1,11 +1,13 @@
 //! A plan as an edit of the source: the same steps, on loops and variables as they are written.
 
+use std::collections::BTreeSet;
+
 use stridescope_program::rewrite::{self, Declined, LoopAt, Recipe};
 use stridescope_program::syntax::{Role, Use};
 use stridescope_program::x86::Flow;
 
-use super::{Band, Height, Part, Plan, Step, Wording, other_inputs};
-use crate::advice::finding::Rewrite;
+use super::deferred::Deferred;
+use super::{Band, Height, Part, Plan, Rewrite, Step, Wording, other_inputs};
 use crate::advice::model::Reference;
 use crate::advice::occurrence::Occurrence;
 use crate::advice::source::SourceLoop;
@@ -25,7 +27,75 @@ fn loops<'o>(own: &'o Occurrence, band: Band) -> Result<Vec<&'o SourceLoop>, Dec
     }
 }
 
-impl Wording<'_> {
+/// What the code shows of the calls in some loops.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Calls {
+    /// The functions that the compiler did not inline.
+    real: BTreeSet<String>,
+    /// Whether the loops keep a variable in memory that is not their function's.
+    keep_value: bool,
+}
+
+impl Calls {
+    /// One that may keep a running index out of the source's sight. The proof has seen to those that the compiler left
+    /// as calls, and to what they keep in memory.
+    pub(super) fn unclear<'s>(&self, top: &'s SourceLoop) -> Option<&'s Use> {
+        let mut all = top.uses().filter(|each| each.role == Role::Call);
+        all.find(|call| self.keep_value || !call.only_stores && !self.real.contains(&call.name))
+    }
+}
+
+pub(super) fn unclear_source(call: Option<&Use>) -> Declined {
+    match call.filter(|each| !each.name.is_empty()) {
+        Some(call) => format!("`{}` may change variables in ways that the source does not show", call.name),
+        None => "the source does not show all that the loops do; a macro may hide it".into(),
+    }
+}
+
+/// A step that makes another legal, in the source's terms, or nothing where the rewrite takes it by itself. `None` for
+/// a step of another kind. Without `calls`, part of the nest is not in plain sight.
+pub(super) fn preparation(
+    step: &Step,
+    top: &SourceLoop,
+    calls: Option<&Calls>,
+) -> Option<Result<Vec<rewrite::Step>, Declined>> {
+    Some(match step.clone() {
+        Step::ComputeIndex { variable: Some(name) } | Step::Sink { variable: Some(name), .. } => {
+            Ok(vec![rewrite::Step::Compute(name)])
+        }
+        Step::ExpandScalar { variable: Some(name), .. } => Ok(vec![rewrite::Step::Expand(name)]),
+        Step::ExpandArray { variable: Some(name), .. } => Ok(vec![rewrite::Step::Save(name)]),
+        Step::ComputeIndex { .. } if calls.is_some_and(|own| own.unclear(top).is_none()) => Ok(Vec::new()),
+        Step::Separate { lines, .. } if !lines.is_empty() => Ok(Vec::new()),
+        Step::Shift { by_first: false, .. } | Step::Contract { .. } | Step::Fuse { .. } => Ok(Vec::new()),
+        Step::Shift { .. } => Err("the source does not show how the loops' indices align".into()),
+        Step::ExpandArray { .. } => Err("a small array would have to be saved for each iteration".into()),
+        Step::ComputeIndex { .. } | Step::Sink { .. } | Step::ExpandScalar { .. } | Step::Separate { .. } => {
+            let call = calls.and_then(|own| own.unclear(top));
+            Err(unclear_source(call.or(top.uses().find(|each| each.role == Role::Call))))
+        }
+        _ => return None,
+    })
+}
+
+/// For each of so many kernels to merge.
+pub(super) fn delays(plan: &Plan, count: usize) -> Vec<i64> {
+    let mut all = vec![0; count];
+    for step in &plan.steps {
+        if let Step::Shift { kernel, iterations, .. } = step {
+            all[*kernel] += iterations;
+        }
+    }
+    all
+}
+
+/// The variables that the macros in some loops use without being given them.
+pub(super) fn hidden<'s>(tops: impl Iterator<Item = &'s SourceLoop>) -> Vec<String> {
+    let implied = tops.flat_map(SourceLoop::uses).filter(|each| each.is_implied && each.is_scalar());
+    implied.map(|each| each.name.clone()).collect()
+}
+
+impl<'a> Wording<'a> {
     /// Whether no two iterations of the loops from one inward meet in memory.
     pub(super) fn is_parallel(&self, outer: Height) -> bool {
         let (body, top) = (self.nest.body(), self.kernels[0].level(outer));
@@ -50,53 +120,47 @@ impl Wording<'_> {
         })
     }
 
-    /// A call that may keep a running index out of the source's sight. The proof has seen to those that the compiler left
-    /// as calls, and to what they keep in memory.
-    fn unclear_call<'s>(&self, top: &'s SourceLoop, band: Band) -> Option<&'s Use> {
-        let (own, calls) = (self.kernels[0], || top.uses().filter(|each| each.role == Role::Call));
-        let (code, facts, node) = (own.code, own.program.facts, own.kernel.path()[own.level(band.outer)]);
-        let is_real = |call: &Use| {
-            let is_here = |at: &usize| {
-                let place = code.location(*at).map(|own| &facts.locations[own]);
-                place.is_some_and(|own| {
-                    own.file.as_ref() == Some(&top.file) && own.line == Some(call.span.start.line)
-                })
-            };
-            let real = code
-                .executed_in(own.loop_at(own.level(band.outer)))
-                .filter(|at| code.instructions[*at].flow() == Flow::Call);
-            real.filter(is_here).count()
-                >= calls().filter(|other| other.span.start.line == call.span.start.line).count()
-        };
-        let keeps_value = own.kernel.nest.references_in(node).any(|each| {
-            each.writes
-                && own.kernel.nest.is_variable(each, node)
-                && code
-                    .instruction_of(each.site)
-                    .is_none_or(|at| !code.accesses_frame(at) && code.operation(at).stack_step_bytes == 0)
-        });
-        calls().find(|call| keeps_value || !call.only_stores && !is_real(call))
+    fn calls(&self, band: Band) -> Calls {
+        let mut all = Calls::default();
+        let mut inlined = BTreeSet::new();
+        for own in self.kernels {
+            let (code, facts, top) = (own.code, own.program.facts, own.level(band.outer));
+            let real =
+                code.executed_in(own.loop_at(top)).filter(|at| code.instructions[*at].flow() == Flow::Call);
+            let real = Vec::from_iter(real.filter_map(|at| Some(&facts.locations[code.location(at)?])));
+            for source in own.names()[top..].iter().filter_map(|name| name.source.as_ref()) {
+                let calls = || source.uses().filter(|each| each.role == Role::Call);
+                for call in calls() {
+                    let line = call.span.start.line;
+                    let here = real
+                        .iter()
+                        .filter(|own| own.file.as_ref() == Some(&source.file) && own.line == Some(line));
+                    let is_real =
+                        here.count() >= calls().filter(|other| other.span.start.line == line).count();
+                    if is_real { &mut all.real } else { &mut inlined }.insert(call.name.clone());
+                }
+            }
+            let node = own.kernel.path()[top];
+            all.keep_value |= own.kernel.nest.references_in(node).any(|each| {
+                each.writes
+                    && own.kernel.nest.is_variable(each, node)
+                    && code
+                        .instruction_of(each.site)
+                        .is_none_or(|at| !code.accesses_frame(at) && code.operation(at).stack_step_bytes == 0)
+            });
+        }
+        Calls { real: &all.real - &inlined, ..all }
     }
 
-    /// The step in the source's terms, unless the rewrite takes it by itself or can do without.
-    fn rewritten(&self, step: &Step, band: Band, top: &SourceLoop) -> Result<Vec<rewrite::Step>, Declined> {
+    /// A step that gains, in the source's terms. `top` is only needed to split a loop.
+    pub(super) fn rewritten(
+        &self,
+        step: &Step,
+        band: Band,
+        top: Option<&SourceLoop>,
+    ) -> Result<Vec<rewrite::Step>, Declined> {
         let (facts, level) = (self.kernels[0].program.facts, |height: &Height| band.outer - height);
         Ok(vec![match step.clone() {
-            Step::ComputeIndex { variable: Some(name) } | Step::Sink { variable: Some(name), .. } => {
-                rewrite::Step::Compute(name)
-            }
-            Step::ExpandScalar { variable: Some(name), .. } => rewrite::Step::Expand(name),
-            Step::ExpandArray { variable: Some(name), .. } => rewrite::Step::Save(name),
-            Step::ComputeIndex { variable: None }
-                if self.kernels[0].written(self.kernels[0].level(band.outer)).is_some()
-                    && self.unclear_call(top, band).is_none() =>
-            {
-                return Ok(Vec::new());
-            }
-            Step::Separate { lines, .. } if !lines.is_empty() => return Ok(Vec::new()),
-            Step::Shift { by_first: false, .. } | Step::Contract { .. } | Step::Fuse { .. } => {
-                return Ok(Vec::new());
-            }
             Step::Interchange { order } => {
                 let mut moved = order.iter().map(level);
                 let place = |own: Height| if order.contains(&own) { moved.next() } else { Some(level(&own)) };
@@ -110,7 +174,7 @@ impl Wording<'_> {
             Step::UnrollAndJam { factor } => rewrite::Step::UnrollAndJam { factor },
             Step::Distribute { parts } => {
                 let line =
-                    |site: usize| top.frame_in(facts, &top.own().span, facts.sites[site].location)?.line;
+                    |site: usize| top?.frame_in(facts, &top?.own().span, facts.sites[site].location)?.line;
                 rewrite::Step::Distribute {
                     parts: parts
                         .iter()
@@ -130,30 +194,36 @@ impl Wording<'_> {
                 };
                 return all.iter().map(pad).collect();
             }
-            Step::Shift { .. } => return Err("the source does not show how the loops' indices align".into()),
-            Step::ExpandArray { .. } => {
-                return Err("a small array would have to be saved for each iteration".into());
-            }
-            Step::ComputeIndex { .. }
-            | Step::Sink { .. }
-            | Step::ExpandScalar { .. }
-            | Step::Separate { .. } => {
-                return Err(
-                    match self
-                        .unclear_call(top, band)
-                        .or(top.uses().find(|each| each.role == Role::Call))
-                        .filter(|each| !each.name.is_empty())
-                    {
-                        Some(call) => format!(
-                            "`{}` at line {} may change variables in ways that the source does not show",
-                            call.name, call.span.start.line
-                        ),
-                        None => "the source does not show all that the loops do; a macro may hide it".into(),
-                    },
-                );
-            }
             _ => return Err(NOT_REWRITTEN.into()),
         }])
+    }
+
+    /// For loops that stand in the source as the plan has them.
+    fn recipe(&self, plan: &Plan, band: Band, calls: &Calls) -> Result<Recipe, Declined> {
+        let nests = self.kernels.iter().map(|own| loops(own, band)).collect::<Result<Vec<_>, _>>()?;
+        let first = nests[0][0];
+        if !nests.iter().all(|own| own[0].is_in_call_of(first)) {
+            return Err("the loops lie in different functions, or calls of one".into());
+        }
+        let is_written = self.kernels[0].written(self.kernels[0].level(band.outer)).is_some();
+        let one = |step: &Step| {
+            preparation(step, first, is_written.then_some(calls))
+                .unwrap_or_else(|| self.rewritten(step, band, Some(first)))
+        };
+        let mut steps = plan.steps.iter().map(one).collect::<Result<Vec<_>, _>>()?.concat();
+        if let Step::Fuse { .. } = plan.main_step() {
+            steps.push(rewrite::Step::Fuse { delays: delays(plan, nests.len()) });
+        }
+        let at = |own: &&SourceLoop| LoopAt {
+            line: own.own().span.start.line,
+            variable: own.own().variable.clone(),
+        };
+        Ok(Recipe {
+            nests: nests.iter().map(|own| own.iter().map(at).collect()).collect(),
+            steps,
+            hidden: hidden(nests.iter().map(|own| own[0])),
+            is_parallel: self.is_parallel(band.outer),
+        })
     }
 
     pub(crate) fn rewrite(&self, plan: &Plan) -> Result<Rewrite, Declined> {
@@ -168,47 +238,31 @@ impl Wording<'_> {
             return Err(NOT_REWRITTEN.into());
         }
         let band = plan.band().unwrap_or(Band { outer: plan.outermost(), inner: 0 });
-        let nests = self.kernels.iter().map(|own| loops(own, band)).collect::<Result<Vec<_>, _>>()?;
-        let (first, last) = (nests[0][0], nests[nests.len() - 1][0]);
-        if !nests.iter().all(|own| own[0].is_in_function_of(first)) {
-            return Err("the loops lie in different functions".into());
-        }
-        if !nests.iter().all(|own| own[0].is_in_call_of(first)) {
-            return Err("the loops lie in different calls of one function".into());
-        }
-        let steps = plan.steps.iter().map(|step| self.rewritten(step, band, first));
-        let mut steps = steps.collect::<Result<Vec<_>, _>>()?.concat();
-        if let Step::Fuse { .. } = plan.main_step() {
-            let delay = |number: usize| {
-                let of_step = |own: &Step| {
-                    if let Step::Shift { kernel, iterations, .. } = own {
-                        (*kernel == number).then_some(*iterations)
-                    } else {
-                        None
-                    }
-                };
-                plan.steps.iter().filter_map(of_step).sum()
-            };
-            steps.push(rewrite::Step::Fuse { delays: (0..nests.len()).map(delay).collect() });
-        }
-        let at = |own: &&SourceLoop| LoopAt {
-            line: own.own().span.start.line,
-            variable: own.own().variable.clone(),
+        let calls = self.calls(band);
+        let (recipe, deferred) = (self.recipe(plan, band, &calls), Deferred::of(self, plan, band, calls));
+        let top = |own: &&'a Occurrence| own.name(band.outer).source.as_ref();
+        let tops = Vec::from_iter(self.kernels.iter().filter_map(top));
+        let (file, lines) = match (&recipe, &deferred, &tops[..]) {
+            (Ok(_), _, [first, ..]) => {
+                (first.file.clone(), first.own().span.start.line..=tops[tops.len() - 1].own().span.end.line)
+            }
+            (_, Some(own), _) => own.place(),
+            _ => return Err(recipe.err().unwrap_or_default()),
         };
-        let implied =
-            nests.iter().flat_map(|own| own[0].uses()).filter(|each| each.is_implied && each.is_scalar());
-        let recipe = Recipe {
-            nests: nests.iter().map(|own| own.iter().map(at).collect()).collect(),
-            steps,
-            hidden: implied.map(|each| each.name.clone()).collect(),
-            is_parallel: self.is_parallel(band.outer),
-        };
-        let inputs = other_inputs::subscript_inputs(&Vec::from_iter(nests.iter().map(|own| own[0])));
+        let called = self.kernels.iter().flat_map(|own| own.names()[own.level(band.outer)..].array_windows());
+        let called = called.filter_map(|[outer, inner]| {
+            inner
+                .source
+                .as_ref()
+                .filter(|own| outer.source.as_ref().is_none_or(|outer| !own.is_in_function_of(outer)))
+        });
+        let inputs = other_inputs::subscript_inputs(&Vec::from_iter(tops.iter().copied().chain(called)));
         Ok(Rewrite {
             subscript_inputs: inputs.into_iter().map(String::from).collect(),
-            file: first.file.clone(),
-            lines: first.own().span.start.line..=last.own().span.end.line,
+            file,
+            lines,
             recipe,
+            deferred,
         })
     }
 }
