@@ -225,10 +225,11 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
         let changes = proposals.iter().map(|own| (own.kind(), own.prediction.speedup())).collect();
         let further =
             (search == Search::Candidates).then(|| candidates::of(experiment, &proposals, run_cycles));
-        (
-            (proposal::choose(experiment, proposals, run_cycles), further.unwrap_or_default()),
-            trial(experiment.hot_loop(), Tried::Changes(changes)),
-        )
+        let mut chosen = proposal::choose(experiment, proposals, run_cycles);
+        let transposed = rules::transpose::instead_of_blocked(experiment, &chosen);
+        let transposed = proposal::choose(experiment, transposed, run_cycles);
+        chosen.extend(transposed.into_iter().filter(|own| own.legality != Legality::Blocked));
+        ((chosen, further.unwrap_or_default()), trial(experiment.hot_loop(), Tried::Changes(changes)))
     };
     let for_instructions = |experiment: &Experiment| {
         let proposals = rules::FOR_INSTRUCTIONS.iter().flat_map(|rule| rule(experiment));

@@ -45,13 +45,18 @@ fn clears(finding: &Finding, (min_speedup, min_saving): (f64, f64)) -> bool {
     speedup >= min_speedup && finding.share_of_run * (1.0 - 1.0 / speedup) >= min_saving
 }
 
+/// Whether its speed-up is that of a finding, whatever its share of the run.
+pub(super) fn gains_enough(finding: &Finding) -> bool {
+    bar(finding.kind).is_some_and(|(min_speedup, _)| clears(finding, (min_speedup, 0.0)))
+}
+
 /// One slip that a function repeats in several nests is one finding's worth, if they save enough together.
 fn with_siblings(finding: &Finding, all: &[Finding]) -> Option<Finding> {
     let is_slip = |own: &Finding| {
         own.kind == Kind::Interchange
             && own.legality == Legality::NoDependenceSeen
             && own.causes.contains(&Cause::UnusedBytes)
-            && bar(own.kind).is_some_and(|(min_speedup, _)| clears(own, (min_speedup, 0.0)))
+            && gains_enough(own)
     };
     let function = |own: &Finding| own.outermost_loop.as_ref()?.function.clone();
     let name = function(finding).filter(|_| is_slip(finding))?;
@@ -138,7 +143,21 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
         |own: &Finding| matches!(own.kind, Kind::Irregular | Kind::Reuse | Kind::Hoist | Kind::Unroll);
     let mended = all.iter().filter(|own| is_finding(own) && !is_blocked(own) && !gives_way(own));
     let mended: Vec<usize> = mended.flat_map(|own| own.sites.iter().copied()).collect();
-    let is_mended = |own: &Finding| gives_way(own) && own.sites.iter().any(|site| mended.contains(site));
+    // A walk down columns is better turned than fetched ahead.
+    let turned = all.iter().filter(|own| {
+        own.kind == Kind::Interchange
+            && is_finding(own)
+            && !is_blocked(own)
+            && own.causes.contains(&Cause::UnusedBytes)
+    });
+    let turned: Vec<(usize, f64)> =
+        turned.flat_map(|own| own.sites.iter().map(|site| (*site, own.speedup))).collect();
+    let is_mended = |own: &Finding| match own.kind {
+        Kind::Prefetch => {
+            turned.iter().any(|(site, speedup)| own.sites.contains(site) && *speedup > own.speedup)
+        }
+        _ => gives_way(own) && own.sites.iter().any(|site| mended.contains(site)),
+    };
     let (mut findings, notes): (Vec<Finding>, _) =
         all.into_iter().partition(|own| is_finding(own) && !is_mended(own));
     for own in findings.iter_mut().filter(|own| !bar(own.kind).is_some_and(|bar| clears(own, bar))) {

@@ -8,12 +8,15 @@ use stridescope_store::facts::{Facts, Location, Site, SiteShape};
 
 /// The accesses that no copy makes are taken to walk along rows.
 const OTHER_LINES_PER_ACCESS: f64 = 0.125;
+/// For each line that a stream steps over.
+const MAX_MISSES_PER_LINE: f64 = 4.0;
 
 struct Copy {
     original: usize,
     /// An estimate of the lines that its accesses reach. Misses are shared out by it.
     lines: f64,
     extent: (u64, u64),
+    is_irregular: bool,
 }
 
 pub(super) struct Copies {
@@ -48,7 +51,10 @@ impl Copies {
             accesses: 0,
             ..sites[original].clone()
         });
-        self.copies.insert(sites.len() - 1, Copy { original, lines: 0.0, extent: (u64::MAX, 0) });
+        self.copies.insert(
+            sites.len() - 1,
+            Copy { original, lines: 0.0, extent: (u64::MAX, 0), is_irregular: true },
+        );
         sites.len() - 1
     }
 
@@ -66,6 +72,7 @@ impl Copies {
         copy.lines += accesses as f64
             * stride_bytes
                 .map_or(1.0, |own| (own.unsigned_abs() as f64 / LINE_BYTES as f64).clamp(1e-3, 1.0));
+        copy.is_irregular &= shape.formula.is_none();
         copy.extent = (copy.extent.0.min(shape.lowest_address), copy.extent.1.max(shape.highest_address));
     }
 
@@ -89,6 +96,12 @@ impl Copies {
             counts
                 .zip(original.misses.iter_mut().chain(&mut original.curve).chain([&mut original.tlb_misses]))
                 .for_each(take);
+            // The callee's short stride is another caller's, if this one follows no formula and misses too often for it.
+            let missed_bytes = own.misses.first().map_or(0.0, |own| *own as f64) * LINE_BYTES as f64;
+            let stepped_bytes = |stride: &i64| own.accesses as f64 * stride.unsigned_abs() as f64;
+            own.stride_bytes = own.stride_bytes.filter(|stride| {
+                !copy.is_irregular || missed_bytes <= MAX_MISSES_PER_LINE * stepped_bytes(stride)
+            });
             original.accesses = original.accesses.saturating_sub(own.accesses);
             own.arrays.retain(|(array, _)| {
                 arrays[*array].first_address <= copy.extent.1 && copy.extent.0 <= arrays[*array].last_address

@@ -37,6 +37,12 @@ pub(super) fn judge(facts: &Facts, remedy: &Remedy) -> Vec<Proved> {
         | Remedy::Renumber { .. }
         | Remedy::SortOrRenumber
         | Remedy::LayOutNodes => "whether the lookups or the data can be reordered depends on what they mean",
+        Remedy::Interleave { .. } => {
+            "all other code that uses these arrays must follow, and none may need one in one piece"
+        }
+        Remedy::SeparateScatters { .. } => {
+            "no update uses another's array, but the loop's other statements and its exits were not checked"
+        }
         Remedy::KeepScratch => {
             "an array that starts as zeros must be cleared in each step, and threads need their own"
         }

@@ -1,6 +1,7 @@
 //! Compiled loops with affine bounds, and their references with affine addresses.
 
 mod affine_expr;
+mod holes;
 mod kernel;
 mod nest;
 mod reference;

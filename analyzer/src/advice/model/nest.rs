@@ -115,9 +115,14 @@ impl<'f> CompiledNest<'f> {
                 .map(|(array, _)| *array)
                 .find(holds)
                 .or(site.arrays.first().map(|(array, _)| *array));
+            let frequency = fitted.accesses as f64 / nest.nodes[node].iterations as f64;
+            let trips =
+                || Vec::from_iter(nest.nodes[node].path.iter().map(|own| nest.nodes[*own].mean_trips()));
             let sample = Sample::of(
                 fitted,
                 size_bytes,
+                frequency,
+                &if fitted.sample.is_some() { trips() } else { Vec::new() },
                 nest.references.iter().filter_map(|own| own.sample.as_deref()),
             );
             nest.references.push(Reference {
@@ -135,7 +140,7 @@ impl<'f> CompiledNest<'f> {
                     fitted.lowest_address,
                     fitted.highest_address.saturating_add(u64::from(size_bytes) - 1),
                 ),
-                frequency: fitted.accesses as f64 / nest.nodes[node].iterations as f64,
+                frequency,
                 array,
                 on_stack: array.is_some_and(|array| facts.arrays[array].is_stack()),
             });

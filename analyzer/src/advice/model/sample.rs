@@ -5,8 +5,12 @@ use rustc_hash::FxHashSet;
 use stridescope_cache::LINE_BYTES;
 use stridescope_store::facts::SiteShape;
 
+use super::holes;
+
 /// A level steps an access regularly if this share of its steps are equal.
 const MIN_EQUAL_SHARE: f64 = 0.75;
+/// A box with a smaller share of the accesses that the run would give it is not typical of the run.
+const MIN_RECORDED_SHARE: f64 = 0.5;
 
 /// How an access moves with one level.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -82,9 +86,12 @@ fn axis(offsets: &[Option<i64>], side: usize, distance: usize, unit: i64) -> Axi
 
 impl Sample {
     /// It drifts as any of the `earlier` ones does that moves alike, so that the fields of a record stay together.
+    /// `trips` are those of its loops.
     pub(super) fn of<'s>(
         site: &SiteShape,
         size_bytes: u32,
+        frequency: f64,
+        trips: &[f64],
         earlier: impl Iterator<Item = &'s Self>,
     ) -> Option<Self> {
         let stored = site.sample.as_ref()?;
@@ -100,6 +107,13 @@ impl Sample {
         if sides[0] > 2 {
             offsets.drain(..offsets.len() / sides[0]);
             sides[0] -= 1;
+        }
+        if (offsets.iter().flatten().count() as f64)
+            < MIN_RECORDED_SHARE * frequency.min(1.0) * offsets.len() as f64
+        {
+            holes::fill(&mut offsets, &sides, size_bytes.into(), |level| {
+                (span_bytes as f64 / trips.get(level).map_or(1.0, |own| own.max(1.0))) as i64
+            });
         }
         let along = |level: usize| {
             axis(&offsets, sides[level], sides[level + 1..].iter().product(), size_bytes.into())
@@ -189,7 +203,7 @@ mod tests {
         let sample = Some(AddressSample { sides: vec![9, 8], offsets });
         let site =
             SiteShape { lowest_address: 1 << 20, highest_address: 2 << 20, sample, ..SiteShape::default() };
-        let sample = Sample::of(&site, 8, [].into_iter()).unwrap();
+        let sample = Sample::of(&site, 8, 1.0, &[], [].into_iter()).unwrap();
         assert_eq!(sample.axes.iter().map(|axis| axis.is_regular).collect::<Vec<_>>(), [true, false]);
         for (level, counter) in [(0, 99), (1, 21)] {
             assert_eq!(sample.along(level, [99, 21].into_iter())(counter), (1 << 20) + 100 * 4096 + 40);

@@ -32,6 +32,15 @@ pub(crate) enum Remedy {
     },
     SortOrRenumber,
     LayOutNodes,
+    /// Makes one record of the values that one index picks.
+    Interleave {
+        bytes: u64,
+    },
+    /// Gives each array that a loop updates at irregular places a loop of its own.
+    SeparateScatters {
+        in_loop: LoopName,
+        loops: usize,
+    },
     KeepScratch,
     Isolate {
         how: Isolation,
@@ -50,6 +59,8 @@ impl Remedy {
             Self::SortLookups { .. } | Self::Renumber { .. } | Self::SortOrRenumber | Self::LayOutNodes => {
                 Kind::Irregular
             }
+            Self::Interleave { .. } => Kind::Layout,
+            Self::SeparateScatters { .. } => Kind::Distribute,
             Self::KeepScratch => Kind::Allocation,
             Self::Isolate { .. } => Kind::FalseSharing,
             Self::Regroup { .. } => Kind::Reuse,
@@ -68,6 +79,12 @@ impl Remedy {
             }
             Self::SortOrRenumber => "sort the lookups, or renumber the data that they reach".into(),
             Self::LayOutNodes => "lay the nodes out in the order of their visits, or use an array".into(),
+            Self::Interleave { bytes } => {
+                format!("keep the values that are looked up together in one record of {bytes} bytes")
+            }
+            Self::SeparateScatters { in_loop, loops } => {
+                format!("split {in_loop} into {loops} loops, one for each array that it updates")
+            }
             Self::KeepScratch => "allocate the scratch arrays once, and keep them from step to step".into(),
             Self::Isolate { how: Isolation::Deal, .. } => "give each thread whole lines".into(),
             Self::Isolate { how: Isolation::Align { bytes }, .. } => {
@@ -85,7 +102,9 @@ impl Remedy {
     pub(crate) fn edit(&self) -> Edit {
         let (loops, amounts) = match self {
             Self::Prefetch { in_loop, iterations } => (vec![in_loop.short()], vec![iterations.cast_signed()]),
-            Self::Regroup { in_loop } => (vec![in_loop.short()], Vec::new()),
+            Self::Regroup { in_loop } | Self::SeparateScatters { in_loop, .. } => {
+                (vec![in_loop.short()], Vec::new())
+            }
             _ => Default::default(),
         };
         Edit { loops, amounts, ..Edit::new(self.kind(), self.sentence()) }

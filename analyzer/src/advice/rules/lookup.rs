@@ -23,9 +23,17 @@ pub(super) enum Origin {
     Search,
     /// It follows from an array that is read in order.
     Index,
+    /// It is computed from the loop's counter, as by a hash.
+    Counter,
     /// It follows from another irregular access.
     Indirect,
     Unknown,
+}
+
+impl Origin {
+    pub(super) fn is_known_ahead(self) -> bool {
+        matches!(self, Self::Index | Self::Counter)
+    }
 }
 
 pub(super) struct Lookup {
@@ -33,6 +41,8 @@ pub(super) struct Lookup {
     /// The loop that makes one lookup in each iteration, by its process and header, and its name.
     pub(super) key: (usize, u64),
     pub(super) name: LoopName,
+    /// The same loop, among its function's.
+    pub(super) in_loop: usize,
     /// The array that is read in order, and whether an inner loop reads several of it for each outer iteration.
     pub(super) index: Option<String>,
     pub(super) is_list_of_neighbours: bool,
@@ -56,6 +66,13 @@ pub(super) struct Lookup {
 
 fn loads(graph: &Graph, of: impl IntoIterator<Item = Id>) -> Vec<Id> {
     graph.origins(of).iter().filter(|id| graph.values[*id].kind == Kind::Load).collect()
+}
+
+/// What each iteration adds to a carried value, if that is a constant.
+pub(super) fn step_of(graph: &Graph, carried: Id) -> Option<u64> {
+    let own = &graph.values[carried];
+    let (rest, step) = graph.values[own.inputs[1]].polynomial.split_constant();
+    (rest == own.polynomial).then_some(step)
 }
 
 fn is_mispredicted(code: &Code, graph: &Graph, load: Id) -> bool {
@@ -90,6 +107,14 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
     };
     let feeds_itself = |load: &Id| graph.ingredients(address_of(load)).contains(*load);
     let steers_itself = |load: &Id| !feeds_itself(load) && graph.origins(address_of(load)).contains(*load);
+    let is_counted = || {
+        let made_of = graph.ingredients(effect.address);
+        let steps =
+            graph.carried_by(index).filter(|own| made_of.contains(*own)).map(|own| step_of(graph, own));
+        steps.collect::<Option<Vec<u64>>>().is_some_and(|all| all.iter().any(|step| *step != 0))
+            && !all.iter().filter(moves).any(|load| made_of.contains(*load))
+            && made_of.iter().all(|own| graph.values[own].kind != Kind::Call)
+    };
     let origin = match () {
         () if all.iter().filter(is_own).any(|load| feeds_itself(load) && is_passed_on(&flow, *load)) => {
             Origin::Chase
@@ -97,6 +122,7 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
         () if all.iter().filter(is_own).any(steers_itself) && in_order.is_none() => Origin::Search,
         () if all.iter().filter(moves).any(|load| is_other_lookup(&load)) => Origin::Indirect,
         () if in_order.is_some() => Origin::Index,
+        () if is_counted() => Origin::Counter,
         () => Origin::Unknown,
     };
     let executed: f64 = code.executed_in(index).map(|each| code.executions(each) as f64).sum();
@@ -115,6 +141,7 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
     };
     Some(Lookup {
         origin,
+        in_loop: index,
         key: (code.function.process, code.loops[index].header_address),
         name: loop_names::of_loops(program.source, code, &chain, |_| String::new()).pop()?,
         index: in_order.and_then(name_of),

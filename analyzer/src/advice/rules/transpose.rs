@@ -2,15 +2,23 @@
 
 use stridescope_store::facts::{AccessType, Site};
 
-use crate::advice::cost;
 use crate::advice::experiment::{Experiment, Prediction};
-use crate::advice::finding::Cause;
+use crate::advice::finding::{Cause, Finding, Legality};
 use crate::advice::model::Reference;
 use crate::advice::plan::{Plan, Step, Table};
 use crate::advice::proposal::Proposal;
+use crate::advice::{cost, rank};
 use crate::place::is_in_system_library;
 
 const MIN_ROWS: i64 = 8;
+
+/// Whether another loop of the nest walks along the rows.
+fn has_row_loop(experiment: &Experiment, reference: &Reference) -> bool {
+    let line = cost::line_bytes(experiment.cache());
+    (0..experiment.nest.body().innermost()).any(|level| {
+        reference.address.as_ref().is_some_and(|own| (1..line).contains(&own.form.at(level).abs()))
+    })
+}
 
 fn table(experiment: &Experiment, reference: &Reference) -> Option<Table> {
     let (body, line) = (experiment.nest.body(), cost::line_bytes(experiment.cache()));
@@ -18,16 +26,15 @@ fn table(experiment: &Experiment, reference: &Reference) -> Option<Table> {
     let (whole, row_bytes) = (&experiment.facts().arrays[array], reference.stride(leaf).abs());
     let (element_bytes, rows) =
         (i64::from(reference.size_bytes), (whole.bytes as i64).checked_div(row_bytes)?);
-    let walks_rows = |level: usize| {
-        reference.address.as_ref().is_some_and(|own| (1..line).contains(&own.form.at(level).abs()))
-    };
     // With a few long columns and many rows, it is an array of records.
     let is_table =
         row_bytes >= 4 * line && row_bytes % element_bytes == 0 && rows >= MIN_ROWS && whole.blocks == 1;
-    let is_whole_column = 2.0 * body.loops[leaf].mean_trips() > rows as f64;
+    // A triangle's columns are half as long, on average.
+    let longest = body.loops[leaf].mean_trips() * if body.is_rectangular_from(0) { 1.0 } else { 2.0 };
+    let is_whole_column = 2.0 * longest > rows as f64;
     let has_row_pointers = reference.is_scattered_in(leaf)
         || reference.address.as_ref()?.table.as_ref().is_some_and(|(level, _)| *level == leaf);
-    (is_table && is_whole_column && !has_row_pointers && !(0..leaf).any(walks_rows)).then_some(Table {
+    (is_table && is_whole_column && !has_row_pointers).then_some(Table {
         array,
         origin: whole.first_address,
         rows,
@@ -37,10 +44,22 @@ fn table(experiment: &Experiment, reference: &Reference) -> Option<Table> {
 }
 
 pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
+    propose_for(experiment, |own| !has_row_loop(experiment, own))
+}
+
+/// For a nest that has a loop along the rows, but whose `findings` show that it must stay outside.
+pub(crate) fn instead_of_blocked(experiment: &Experiment, findings: &[Finding]) -> Vec<Proposal> {
+    let is_stuck = findings.iter().any(|own| own.legality == Legality::Blocked)
+        && findings.iter().all(|own| own.legality == Legality::Blocked || !rank::gains_enough(own));
+    propose_for(experiment, |own| is_stuck && has_row_loop(experiment, own))
+}
+
+fn propose_for(experiment: &Experiment, is_wanted: impl Fn(&Reference) -> bool) -> Vec<Proposal> {
     let (hot_loop, facts, streams) =
         (experiment.hot_loop(), experiment.facts(), experiment.nest.body().streams());
     let is_whole = !hot_loop.kernel.may_lack_outer_loop(facts);
-    let worst = hot_loop.worst(streams.filter(|own| is_whole && table(experiment, own).is_some()));
+    let worst =
+        hot_loop.worst(streams.filter(|own| is_whole && is_wanted(own) && table(experiment, own).is_some()));
     let Some((worst, table)) = worst.and_then(|own| Some((own, table(experiment, own)?))) else {
         return Vec::new();
     };
