@@ -97,6 +97,7 @@ fn misses(facts: &Facts, finding: &Finding) -> Option<String> {
     let method = match finding.kind {
         Kind::Irregular => "if in order",
         Kind::Reuse => "if fetched once",
+        _ if !finding.is_replayed => "by estimate",
         _ if facts.run.timer.is_some() => "modelled, from samples",
         _ => "in replay",
     };

@@ -166,6 +166,7 @@ impl Proposal {
             typical_speedup: self.typical_speedup().map(|own| experiment.on_the_clock(own)),
             share_of_run: (experiment.cycles * before.cycles / experiment.present_cost().cycles / run_cycles)
                 .min(1.0),
+            is_replayed: true,
             misses_before: before.traffic.rounded(),
             misses_after: after.traffic.rounded(),
             alternatives: Vec::new(),
@@ -255,6 +256,7 @@ pub(super) fn unreplayed(facts: &Facts, remedy: Remedy, place: Place) -> Finding
         optimised_speedup: None,
         typical_speedup: None,
         share_of_run: 0.0,
+        is_replayed: false,
         misses_before: Misses::default(),
         misses_after: Misses::default(),
         alternatives: Vec::new(),

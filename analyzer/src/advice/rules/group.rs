@@ -22,7 +22,7 @@ const MIN_MISS_RATE: f64 = 0.2;
 const INSTRUCTIONS_PER_ACCESS: f64 = 15.0;
 const MIN_ROW_TRIPS: u64 = 2;
 /// Each takes a pass over its loop to understand.
-const MAX_STORES: usize = 16;
+const MAX_SITES: usize = 16;
 const MAX_SERIAL_MISSES: f64 = 4.0;
 /// For each lookup, of which about a third take the wrong way.
 const MISPREDICTION_CYCLES: f64 = 8.0;
@@ -58,6 +58,8 @@ pub(super) struct Group<'f> {
     pub(super) lookup: Option<Lookup>,
     /// Whether the loop stores by one lookup and loads by another, so that the order of its iterations may matter.
     pub(super) passes_on: bool,
+    /// Whether an iteration looks it up by several indices, as a mesh's edge does its ends. No order sorts them all.
+    pub(super) has_several_indices: bool,
     pub(super) accesses: f64,
     pub(super) traffic: Traffic,
     pub(super) distances: Distances,
@@ -97,7 +99,15 @@ impl<'f> Group<'f> {
             let accesses = sites.iter().map(|site| site.accesses as f64).sum();
             let distances = Distances::of_sites(facts, sites);
             let lookup = Lookup::of(program, worst);
+            let is_other = |site: &usize| {
+                let other =
+                    Lookup::of(program, &facts.sites[*site]).filter(|own| own.origin == Origin::Index);
+                other
+                    .zip(lookup.as_ref())
+                    .is_some_and(|(other, own)| other.key == own.key && other.has_other_index(own))
+            };
             Some(Group {
+                has_several_indices: numbers.iter().take(MAX_SITES).any(is_other),
                 passes_on: lookup
                     .as_ref()
                     .zip(array)
@@ -214,6 +224,6 @@ fn stores_elsewhere(program: &Program, lookup: &Lookup, site: &Site, array: usiz
             && facts.function_of(own) == facts.function_of(site)
     };
     let mut others =
-        facts.sites.iter().filter(is_store).take(MAX_STORES).filter_map(|own| Lookup::of(program, own));
+        facts.sites.iter().filter(is_store).take(MAX_SITES).filter_map(|own| Lookup::of(program, own));
     others.any(|own| own.key == lookup.key && own.sources != lookup.sources)
 }

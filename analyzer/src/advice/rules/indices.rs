@@ -6,7 +6,7 @@ use stridescope_program::evolution::{Graph, Id, Kind, Polynomial};
 use stridescope_program::x86::Operator;
 
 use super::group::Group;
-use super::lookup::step_of;
+use super::lookup::{is_counter, is_fixed};
 use crate::advice::code::{Code, Flow};
 use crate::advice::occurrence::Program;
 
@@ -30,7 +30,7 @@ fn moving(graph: &Graph) -> Vec<bool> {
     let mut all = vec![false; graph.values.len()];
     for (id, value) in graph.values.iter().enumerate() {
         all[id] = match value.kind {
-            Kind::Carried(..) => step_of(graph, id) != Some(0) || all[value.inputs[0]],
+            Kind::Carried(..) => !is_fixed(graph, id) || all[value.inputs[0]],
             Kind::Call => true,
             _ => value.inputs.iter().chain(&value.selectors).any(|own| all[*own]),
         };
@@ -105,7 +105,7 @@ impl<'a> Indices<'a> {
         let needed = stores.iter().flat_map(|at| [graph.effects[at].address, graph.effects[at].stored]);
         let origins = graph.origins(needed.chain(tests.map(|own| own.condition)).flatten());
         let stands_alone = |id: Id| match graph.values[id].kind {
-            Kind::Carried(_, own) => own != *index || step_of(graph, id).is_some(),
+            Kind::Carried(_, own) => own != *index || is_counter(graph, id),
             kind => kind != Kind::Call,
         };
         (!stores.is_empty() && origins.iter().all(stands_alone))

@@ -34,7 +34,9 @@ fn diagnosis(group: &Group) -> (String, Remedy) {
         ),
         (Origin::Index, Some(index)) => {
             let symptom = format!("the address comes from {index}, and jumps about");
-            return match group.passes_on || group.lookup.as_ref().is_some_and(|own| own.is_list_of_neighbours)
+            return match group.passes_on
+                || group.has_several_indices
+                || group.lookup.as_ref().is_some_and(|own| own.is_list_of_neighbours)
             {
                 true => (symptom, Remedy::Renumber { index }),
                 false => (symptom, Remedy::SortLookups { by: Some(index) }),
@@ -96,21 +98,23 @@ fn reordering(facts: &Facts, groups: &[&Group], line: f64) -> (Finding, f64) {
     (finding, cycles)
 }
 
-/// `others` are the rest of the loop's irregular accesses, which wait as they did.
-fn prefetch(facts: &Facts, group: &Group, others: &[&Group], line: f64) -> Option<(Finding, f64)> {
-    let lookup = group.lookup.as_ref()?;
+/// For groups that share an index, the costliest first. `others` are the rest of the loop's irregular accesses, which wait as they did.
+fn prefetch(facts: &Facts, groups: &[&Group], others: &[&Group], line: f64) -> Option<(Finding, f64)> {
+    let (group, lookup) = (groups[0], groups[0].lookup.as_ref()?);
     let [[before, after], typical] = [prices::of(facts), &prices::TYPICAL].map(|prices| {
         let rest: f64 = others.iter().map(|own| own.waiting_cycles_at(prices, own.pattern())).sum();
+        let beside: f64 =
+            groups[1..].iter().map(|own| own.waiting_cycles_at(prices, Pattern::Scattered)).sum();
         // Once it is fetched ahead, its wait also overlaps the others'.
         let [now, ahead] =
-            [group.pattern(), Pattern::Scattered].map(|own| group.waiting_cycles_at(prices, own));
+            [group.pattern(), Pattern::Scattered].map(|own| group.waiting_cycles_at(prices, own) + beside);
         [rest + now, cost::overlapped(rest, ahead)]
             .map(|waiting| cost::overlapped(group.compute_cycles(), waiting))
     });
     let needed = (LEAD_CYCLES * group.worst.accesses as f64 / group.compute_cycles()) as u64;
     let distance = needed.next_power_of_two().clamp(DISTANCES.0, DISTANCES.1);
     let remedy = Remedy::Prefetch { in_loop: lookup.name.clone(), iterations: distance };
-    let finding = Finding {
+    let mut finding = Finding {
         details: vec![match lookup.origin {
             Origin::Counter => {
                 "its address follows from the loop's counter; compute that of a later iteration".into()
@@ -125,6 +129,9 @@ fn prefetch(facts: &Facts, group: &Group, others: &[&Group], line: f64) -> Optio
         typical_speedup: rank::hidden_gain(Kind::Prefetch, &[], before / after, typical[0] / typical[1]),
         ..group.finding(facts, remedy, line)
     };
+    let others =
+        (groups.len() > 1).then(|| "prefetch the other arrays that it looks up by that index too".into());
+    finding.details.extend(others);
     Some((finding, before))
 }
 
@@ -148,13 +155,14 @@ fn of_loop(program: &Program, groups: &[&Group], line: f64) -> Vec<(Finding, f64
         }
     }
     let mut reorderings = Vec::from_iter(families.iter().map(|family| reordering(facts, family, line)));
-    let prefetching = |own: &&Group| {
-        let others = Vec::from_iter(groups.iter().copied().filter(|other| !std::ptr::eq(*other, *own)));
-        let (finding, cycles) = prefetch(facts, own, &others, line)?;
-        let rivals = reorderings.iter().filter(|(other, _)| other.sites.contains(&own.sites[0]));
-        Some((Finding { alternatives: rivals.map(alternative).collect(), ..finding }, cycles))
+    let prefetching = |(family, rival): (&Vec<&Group>, _)| {
+        let others =
+            groups.iter().copied().filter(|other| !family.iter().any(|own| std::ptr::eq(*own, *other)));
+        let (finding, cycles) = prefetch(facts, family, &Vec::from_iter(others), line)?;
+        Some((Finding { alternatives: vec![alternative(rival)], ..finding }, cycles))
     };
-    let mut all = Vec::from_iter(groups.iter().filter(|own| own.wants_prefetch()).filter_map(prefetching));
+    let wanting = families.iter().zip(&reorderings).filter(|(family, _)| family[0].wants_prefetch());
+    let mut all = Vec::from_iter(wanting.filter_map(prefetching));
     let far = Vec::from_iter(groups.iter().copied().filter(|own| own.comes_from_afar()));
     let indices = Indices::of(program, &far);
     let simpler = indices.and_then(|own| {
@@ -176,7 +184,7 @@ fn of_loop(program: &Program, groups: &[&Group], line: f64) -> Vec<(Finding, f64
         }
         reorderings = [rivals, others].concat();
     }
-    all.extend(reorderings.into_iter().filter(|_| groups.iter().all(|own| !own.wants_prefetch())));
+    all.extend(reorderings.into_iter().filter(|_| families.iter().all(|own| !own[0].wants_prefetch())));
     all
 }
 

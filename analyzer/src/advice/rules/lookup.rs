@@ -1,9 +1,10 @@
 //! How the address of an irregular access comes about.
 
 use stridescope_program::evolution::{Graph, Id, Kind};
+use stridescope_program::x86::Operator;
 use stridescope_store::facts::Site;
 
-use crate::advice::code::{Code, Flow, chain_cycles, is_passed_on};
+use crate::advice::code::{Code, Flow, chain_cycles, frames, is_passed_on};
 use crate::advice::cost;
 use crate::advice::loop_names::{self, LoopName};
 use crate::advice::occurrence::Program;
@@ -45,6 +46,8 @@ pub(super) struct Lookup {
     pub(super) in_loop: usize,
     /// The array that is read in order, and whether an inner loop reads several of it for each outer iteration.
     pub(super) index: Option<String>,
+    /// Where it is read: the line and column in each inlined function.
+    index_position: Vec<(Option<u32>, Option<u32>)>,
     pub(super) is_list_of_neighbours: bool,
     /// The instructions that load what the address is made of.
     pub(super) sources: Vec<usize>,
@@ -68,11 +71,22 @@ fn loads(graph: &Graph, of: impl IntoIterator<Item = Id>) -> Vec<Id> {
     graph.origins(of).iter().filter(|id| graph.values[*id].kind == Kind::Load).collect()
 }
 
-/// What each iteration adds to a carried value, if that is a constant.
-pub(super) fn step_of(graph: &Graph, carried: Id) -> Option<u64> {
-    let own = &graph.values[carried];
-    let (rest, step) = graph.values[own.inputs[1]].polynomial.split_constant();
-    (rest == own.polynomial).then_some(step)
+/// Whether each iteration leaves a carried value as it was.
+pub(super) fn is_fixed(graph: &Graph, carried: Id) -> bool {
+    graph.values[graph.values[carried].inputs[1]].polynomial == graph.values[carried].polynomial
+}
+
+/// Whether each iteration only adds to it what the loop does not change.
+pub(super) fn is_counter(graph: &Graph, carried: Id) -> bool {
+    use Operator::{Add, Copy, Subtract};
+    is_fixed(graph, carried)
+        || graph.within_iteration(carried).iter().all(|id| match graph.values[id].kind {
+            Kind::Carried(..) => id == carried,
+            kind => matches!(
+                kind,
+                Kind::Constant(_) | Kind::Entry(_) | Kind::Reload | Kind::Operation(Add | Copy | Subtract)
+            ),
+        })
 }
 
 fn is_mispredicted(code: &Code, graph: &Graph, load: Id) -> bool {
@@ -109,9 +123,10 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
     let steers_itself = |load: &Id| !feeds_itself(load) && graph.origins(address_of(load)).contains(*load);
     let is_counted = || {
         let made_of = graph.ingredients(effect.address);
-        let steps =
-            graph.carried_by(index).filter(|own| made_of.contains(*own)).map(|own| step_of(graph, own));
-        steps.collect::<Option<Vec<u64>>>().is_some_and(|all| all.iter().any(|step| *step != 0))
+        let changing =
+            || graph.carried_by(index).filter(|own| made_of.contains(*own) && !is_fixed(graph, *own));
+        changing().next().is_some()
+            && changing().all(|own| is_counter(graph, own))
             && !all.iter().filter(moves).any(|load| made_of.contains(*load))
             && made_of.iter().all(|own| graph.values[own].kind != Kind::Call)
     };
@@ -145,6 +160,9 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
         key: (code.function.process, code.loops[index].header_address),
         name: loop_names::of_loops(program.source, code, &chain, |_| String::new()).pop()?,
         index: in_order.and_then(name_of),
+        index_position: frames(facts, in_order.and_then(|site| site.location))
+            .map(|at| (at.line, at.column))
+            .collect(),
         is_list_of_neighbours: code
             .entries(index)
             .is_some_and(|entries| 1000.0 * entries as f64 > iterations),
@@ -175,6 +193,11 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
 }
 
 impl Lookup {
+    /// Whether the source reads their indices in two places. The copies of an unrolled loop share one.
+    pub(super) fn has_other_index(&self, other: &Self) -> bool {
+        self.sources != other.sources && self.index_position != other.index_position
+    }
+
     /// A loop of a few probes belongs to the lookup of the loop around it.
     pub(super) fn of(program: &Program, site: &Site) -> Option<Self> {
         let (code, at) = program.code_of(site)?;

@@ -49,7 +49,9 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
 
 /// For a nest that has a loop along the rows, but whose `findings` show that it must stay outside.
 pub(crate) fn instead_of_blocked(experiment: &Experiment, findings: &[Finding]) -> Vec<Proposal> {
-    let is_stuck = findings.iter().any(|own| own.legality == Legality::Blocked)
+    // Samples do not show the other loops over the table, which may lose what this one gains.
+    let is_stuck = experiment.facts().run.timer.is_none()
+        && findings.iter().any(|own| own.legality == Legality::Blocked)
         && findings.iter().all(|own| own.legality == Legality::Blocked || !rank::gains_enough(own));
     propose_for(experiment, |own| is_stuck && has_row_loop(experiment, own))
 }
