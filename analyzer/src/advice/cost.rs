@@ -199,7 +199,7 @@ impl Traffic {
             Pattern::Scattered => further,
             Pattern::Serial { .. } | Pattern::Chased => LONE_PAGE_FACTOR * further,
         };
-        misses * interpolated(prices.pages.iter().copied(), distances.pages)
+        misses * prices::page_cycles(prices, distances.pages)
     }
 
     /// What misses the second level has the longest of the `distances`.
@@ -220,8 +220,12 @@ impl Traffic {
                 taken * interpolated(beyond.map(|own| (own.bytes, pattern.line_cycles(own, writes))), bytes);
             left -= taken;
         }
-        // One access's page is sought while another's line is on its way.
-        lines.hypot(self.tlb_cycles(prices, distances, pattern))
+        // No prefetcher follows a stride to another page, so its line is asked for only once that is found. Otherwise one
+        // access's page is sought while another's line is on its way.
+        match (pattern, self.tlb_cycles(prices, distances, pattern)) {
+            (Pattern::Regular { run_bytes: 0.0, .. }, pages) => lines + pages,
+            (_, pages) => lines.hypot(pages),
+        }
     }
 }
 

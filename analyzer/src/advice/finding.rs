@@ -184,9 +184,9 @@ pub struct Finding {
     pub typical_speedup: Option<f64>,
     /// The nest's share of the run's estimated time.
     pub share_of_run: f64,
-    /// For the accesses that the change affects. Counted, or in a timer's trace replayed.
     /// False where the gain and the misses after the change are estimates.
     pub is_replayed: bool,
+    /// For the accesses that the change affects. Counted, or in a timer's trace replayed.
     pub misses_before: Misses,
     pub misses_after: Misses,
     pub alternatives: Vec<Alternative>,

@@ -227,6 +227,14 @@ impl<'f> CompiledNest<'f> {
             bounds
                 .chain(addresses.map(|address| &mut address.form))
                 .for_each(|form| form.skew(level, outer, slope));
+            let is_rolled = self.nodes.iter().all(|own| own.copies == 1);
+            let trips = self.shape.loops.get(node).map_or(1, |own| own.most_iterations as i64);
+            for own in self.references.iter_mut().filter(|own| is_rolled && inside[own.node]) {
+                let Some(sample) = own.sample.as_mut().filter(|sample| level < sample.axes.len()) else {
+                    continue;
+                };
+                *sample = sample.skewed(level, outer, slope, trips, own.size_bytes.into()).into();
+            }
         }
         let (outer, [lower, upper]) = (&self.ranges(node)[..level], &self.nodes[node].bounds);
         let (first, last) = (lower.range(outer).1.saturating_neg(), upper.range(outer).1 / -upper.at(level));

@@ -144,6 +144,36 @@ impl Sample {
         })
     }
 
+    /// The same accesses, where a level's index is its counter plus `slope` times an outer level's, and takes `trips` values.
+    pub(super) fn skewed(&self, level: usize, outer: usize, slope: i64, trips: i64, unit: i64) -> Self {
+        let sides = Vec::from_iter(self.axes.iter().map(|axis| axis.side as usize));
+        let distance = |level: usize| sides[level + 1..].iter().product::<usize>();
+        let place = |cell: usize, level: usize| (cell / distance(level) % sides[level]) as i64;
+        let recorded = |cell: usize| {
+            let shift = slope * place(cell, outer);
+            let is_inside = (0..sides[level] as i64).contains(&(place(cell, level) - shift));
+            is_inside.then(|| self.offsets[(cell as i64 - shift * distance(level) as i64) as usize])
+        };
+        let mut offsets = Vec::from_iter((0..self.offsets.len()).map(recorded));
+        holes::fill(&mut offsets, &sides, unit, |_| 0);
+        let axes = |offsets: &[Option<i64>]| {
+            Vec::from_iter((0..sides.len()).map(|own| axis(offsets, sides[own], distance(own), unit)))
+        };
+        // A packed triangle's rows grow, so the box's are not typical. No row may reach into the next.
+        let starts =
+            Vec::from_iter(offsets.iter().step_by(distance(level)).take(sides[level]).flatten().copied());
+        let steps = Vec::from_iter(starts.array_windows().map(|[own, next]| next - own));
+        let growths = Vec::from_iter(steps.array_windows().map(|[own, next]| next - own));
+        if growths.first().is_some_and(|first| *first != 0 && growths.iter().all(|own| own == first)) {
+            let row_bytes = 2 * (self.span_bytes / trips.max(1) / unit) * unit;
+            for (cell, offset) in offsets.iter_mut().enumerate() {
+                let row = place(cell, level);
+                *offset = offset.map(|own| own - starts[row as usize] + row * row_bytes);
+            }
+        }
+        Self { axes: axes(&offsets), offsets: offsets.iter().map(|own| own.unwrap_or(0)).collect(), ..*self }
+    }
+
     /// The same accesses, to an array of `bytes` from `origin` whose addresses and steps are given anew.
     pub(crate) fn rearranged(
         &self,

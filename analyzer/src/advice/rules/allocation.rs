@@ -68,6 +68,9 @@ pub(crate) fn find(facts: &Facts, time: &mut RunTime) -> Option<(Finding, f64)> 
         .clamp(1.0, time.cycles());
     let (lost, traffic) =
         (pages as f64 * FAULT_CYCLES, Vec::from_iter(sites.iter().copied().map(Traffic::of_site)));
+    // Scratch that is kept still faults once.
+    let once = arrays.iter().map(|(pages, array)| (facts.arrays[*array].bytes / PAGE_BYTES).min(*pages));
+    let kept = work + once.sum::<u64>() as f64 * FAULT_CYCLES;
     let misses = Traffic::sum(&traffic, first_use.misses.len()).rounded();
     let names: Vec<String> = arrays.iter().map(|(_, array)| facts.arrays[*array].name.clone()).collect();
     let finding = Finding {
@@ -80,7 +83,7 @@ pub(crate) fn find(facts: &Facts, time: &mut RunTime) -> Option<(Finding, f64)> 
         symptom: "touches pages that were given back to the kernel".into(),
         causes: vec![Cause::PageFaults],
         array: Some(arrays[0].1),
-        speedup: (work + lost) / work,
+        speedup: (kept + lost) / kept,
         misses_before: misses.clone(),
         misses_after: misses,
         ..unreplayed(facts, Remedy::KeepScratch, place_of(facts, first_use))
