@@ -9,7 +9,7 @@ use stridescope_store::facts::Facts;
 use super::code::{Flow, Work};
 use super::cost::{self, Pattern, Traffic};
 use super::distance::Distances;
-use super::finding::Cause;
+use super::finding::{Cause, Kind};
 use super::hot_loop::HotLoop;
 use super::model::{Kernel, Reference, gcd};
 use super::occurrence::Occurrence;
@@ -26,6 +26,8 @@ const BUDGET: (f64, f64) = (1.2e6, 4e6);
 const TOLERANCE: (f64, f64) = (0.3, 0.01);
 /// A statement with a smaller share of the kernel's instances is taken to miss as it did.
 const MIN_REPLAYED_SHARE: f64 = 0.02;
+/// Of the kernel's time, what a loop beside it may lose without a remark.
+const MAX_IGNORED_LOSS: f64 = 0.1;
 
 pub(super) struct Experiment<'a> {
     pub(super) hot_loops: Vec<&'a HotLoop<'a>>,
@@ -57,6 +59,8 @@ pub(super) struct Prediction {
     pub(super) after: Cost,
     pub(super) sites: Vec<usize>,
     pub(super) nest: Nest,
+    /// Whether a loop beside the kernel loses by the plan, until it gets the same change.
+    pub(super) needs_neighbours: bool,
 }
 
 impl Cost {
@@ -451,10 +455,34 @@ impl<'a> Experiment<'a> {
             |number: &usize| nest.statements[*number].leaf.is_some() && !nest.kernels.contains(number);
         let beside =
             Vec::from_iter(changed.iter().copied().filter(is_neighbour).filter(|_| plan.band().is_some()));
-        let [old, new] = [
-            self.cost(originals(&beside).into_iter().map(|own| (own, None)).collect()),
-            self.cost(beside.iter().map(with_replay).collect()),
-        ];
+        // One that walks the same columns loses the lines that the two shared, but only until it is turned too.
+        let turned = plan.band().filter(|_| plan.main_step().kind() == Kind::Interchange);
+        let (line, body) = (cost::line_bytes(self.cache()), self.nest.body());
+        let is_alike = |number: &usize| {
+            let own = &nest.statements[*number];
+            let walks_columns = |each: &Reference, top: usize| {
+                (1..line).contains(&each.stride(top).abs()) && each.stride(own.innermost()).abs() >= line
+            };
+            turned.is_some_and(|band| {
+                let is_shared = |each: &Reference| body.streams().any(|other| other.may_overlap(each));
+                own.streams()
+                    .any(|each| is_shared(each) && walks_columns(each, body.innermost() - band.outer))
+            })
+        };
+        let (alike, beside): (Vec<usize>, Vec<usize>) = beside.into_iter().partition(is_alike);
+        let [[old, new], [mut old_alike, mut new_alike]] = [beside, alike].map(|numbers| {
+            [
+                self.cost(originals(&numbers).into_iter().map(|own| (own, None)).collect()),
+                self.cost(numbers.iter().map(with_replay).collect()),
+            ]
+        });
+        let needs_neighbours =
+            new_alike.cycles > old_alike.cycles + MAX_IGNORED_LOSS * (before.cycles - old_alike.cycles);
+        for (whole, part) in [(&mut before, &mut old_alike), (&mut after, &mut new_alike)] {
+            for (whole, part) in whole.times().into_iter().zip(part.times()) {
+                *whole -= part.min(0.98 * *whole);
+            }
+        }
         let kept = |cycles: fn(&Cost) -> f64| {
             cycles(&old).min(cycles(&new)).min(0.98 * cycles(&before).min(cycles(&after)))
         };
@@ -468,7 +496,7 @@ impl<'a> Experiment<'a> {
             .flat_map(|own| &own.references)
             .flat_map(|own| own.sites.iter().copied())
             .collect();
-        Prediction { before, after, sites, nest }
+        Prediction { before, after, sites, nest, needs_neighbours }
     }
 
     /// Why the kernel misses, judged by what a change removes.

@@ -99,19 +99,15 @@ impl<'f> Group<'f> {
             let accesses = sites.iter().map(|site| site.accesses as f64).sum();
             let distances = Distances::of_sites(facts, sites);
             let lookup = Lookup::of(program, worst);
-            let is_other = |site: &usize| {
-                let other =
-                    Lookup::of(program, &facts.sites[*site]).filter(|own| own.origin == Origin::Index);
-                other
-                    .zip(lookup.as_ref())
-                    .is_some_and(|(other, own)| other.key == own.key && other.has_other_index(own))
-            };
+            let beside = lookup
+                .as_ref()
+                .zip(array)
+                .map_or_else(Vec::new, |(own, array)| beside(program, own, worst, array));
             Some(Group {
-                has_several_indices: numbers.iter().take(MAX_SITES).any(is_other),
-                passes_on: lookup
-                    .as_ref()
-                    .zip(array)
-                    .is_some_and(|(own, array)| stores_elsewhere(program, own, worst, array)),
+                has_several_indices: beside
+                    .iter()
+                    .any(|(_, other)| lookup.as_ref().is_some_and(|own| own.has_other_index(other))),
+                passes_on: beside.iter().any(|(site, _)| site.access_type != AccessType::Load),
                 facts,
                 distances,
                 array,
@@ -214,16 +210,17 @@ impl<'f> Group<'f> {
     }
 }
 
-/// Whether a lookup's loop also stores into its array, at an address that comes from other loads.
-fn stores_elsewhere(program: &Program, lookup: &Lookup, site: &Site, array: usize) -> bool {
+/// The accesses to its array in a lookup's loop whose addresses come from other loads.
+fn beside<'f>(program: &Program<'f>, lookup: &Lookup, site: &Site, array: usize) -> Vec<(&'f Site, Lookup)> {
     let facts = program.facts;
-    let is_store = |own: &&Site| {
-        own.access_type != AccessType::Load
-            && own.stride_bytes.is_none()
+    let is_near = |own: &&Site| {
+        own.stride_bytes.is_none()
             && own.arrays.iter().any(|(each, _)| *each == array)
             && facts.function_of(own) == facts.function_of(site)
     };
-    let mut others =
-        facts.sites.iter().filter(is_store).take(MAX_SITES).filter_map(|own| Lookup::of(program, own));
-    others.any(|own| own.key == lookup.key && own.sources != lookup.sources)
+    let (loads, stores): (Vec<&Site>, Vec<&Site>) =
+        facts.sites.iter().filter(is_near).partition(|own| own.access_type == AccessType::Load);
+    let others = [loads, stores].into_iter().flat_map(|own| own.into_iter().take(MAX_SITES));
+    let others = others.filter_map(|own| Some((own, Lookup::of(program, own)?)));
+    others.filter(|(_, own)| own.key == lookup.key && own.sources != lookup.sources).collect()
 }

@@ -106,14 +106,16 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         let worst_access = hot_loop.worst(improved).or(hot_loop.worst(body.streams()))?;
         let plans = prepare::for_reordering(hot_loop, &experiment.nest, std::slice::from_ref(&step));
         let Step::Interchange { order } = step else { return None };
-        let details = vec![format!("order {}", experiment.wording().order(&plans[0], &order).join(" -> "))];
+        let mut details =
+            vec![format!("order {}", experiment.wording().order(&plans[0], &order).join(" -> "))];
         let changes_interface =
             worst_access.stride(levels[leaf]) == 0 && experiment.wording().inlining(&plans[0]).is_some();
-        Some(Proposal {
-            details,
-            changes_interface,
-            ..Proposal::of_reordering(experiment, plans, worst_access)
-        })
+        let own = Proposal::of_reordering(experiment, plans, worst_access);
+        details.extend(own.prediction.needs_neighbours.then(|| {
+            "interchange the loop beside it that walks the same columns too, which is slower until then"
+                .into()
+        }));
+        Some(Proposal { details, changes_interface, ..own })
     };
     // The best orders may all move an outer loop that must stay, so the best that leaves each in place is tried too.
     let orders = promising_orders(experiment);

@@ -195,7 +195,7 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
 impl Lookup {
     /// Whether the source reads their indices in two places. The copies of an unrolled loop share one.
     pub(super) fn has_other_index(&self, other: &Self) -> bool {
-        self.sources != other.sources && self.index_position != other.index_position
+        [self.origin, other.origin] == [Origin::Index; 2] && self.index_position != other.index_position
     }
 
     /// A loop of a few probes belongs to the lookup of the loop around it.

@@ -11,6 +11,7 @@ use crate::advice::{cost, rank};
 use crate::place::is_in_system_library;
 
 const MIN_ROWS: i64 = 8;
+const MIN_PICKED_ROWS: i64 = 3;
 
 /// Whether another loop of the nest walks along the rows.
 fn has_row_loop(experiment: &Experiment, reference: &Reference) -> bool {
@@ -26,9 +27,12 @@ fn table(experiment: &Experiment, reference: &Reference) -> Option<Table> {
     let (whole, row_bytes) = (&experiment.facts().arrays[array], reference.stride(leaf).abs());
     let (element_bytes, rows) =
         (i64::from(reference.size_bytes), (whole.bytes as i64).checked_div(row_bytes)?);
-    // With a few long columns and many rows, it is an array of records.
+    // With a few long columns and many rows, it is an array of records. A few long rows are as many streams, unless the
+    // columns are picked in no order.
+    let min_rows =
+        if (0..leaf).any(|level| reference.jumps_about_in(level)) { MIN_PICKED_ROWS } else { MIN_ROWS };
     let is_table =
-        row_bytes >= 4 * line && row_bytes % element_bytes == 0 && rows >= MIN_ROWS && whole.blocks == 1;
+        row_bytes >= 4 * line && row_bytes % element_bytes == 0 && rows >= min_rows && whole.blocks == 1;
     // A triangle's columns are half as long, on average.
     let longest = body.loops[leaf].mean_trips() * if body.is_rectangular_from(0) { 1.0 } else { 2.0 };
     let is_whole_column = 2.0 * longest > rows as f64;
