@@ -5,6 +5,9 @@ use serde_json::Value;
 use crate::corpus::{Case, cases, list, miss_ratios, top_finding};
 use crate::support::{DB, Folder, marked_line, refusal, succeed, text};
 
+/// No proof clears their twins' changes: one reads at a loaded offset, and the other reverses a sum.
+const UNPROVED: [&str; 2] = ["lander_payload.rs", "arc_peeling.f90"];
+
 fn case(name: &str) -> Case {
     cases().into_iter().find(|case| case.name() == name).unwrap()
 }
@@ -25,7 +28,7 @@ fn rightly_advised(case: &Case, folder: &Folder, program: &str) -> Value {
 /// The advice is right, and the twin no longer gets it. Replayed misses are within 25% of the twin's, and
 /// estimated ones within 2.5x.
 fn check_fixes(cases: Vec<Case>) {
-    for case in cases {
+    for case in cases.into_iter().filter(|case| !UNPROVED.contains(&case.name())) {
         let folder = Folder::new();
         let program = case.build(&folder, None, &[]);
         let (analysis, twin) =
@@ -37,7 +40,7 @@ fn check_fixes(cases: Vec<Case>) {
             case.name(),
             twin["findings"]
         );
-        let is_replayed = top["kind"] != "irregular";
+        let is_replayed = !top["details"].to_string().contains("is an estimate");
         assert_eq!(
             top["legality"],
             if is_replayed { "no-dependence-seen" } else { "unknown" },
@@ -65,6 +68,19 @@ fn interchange_in_c() {
 #[test]
 fn interchange_in_other_languages() {
     check_fixes(of_kind(&["interchange"]).into_iter().filter(|case| !case.name().ends_with(".c")).collect());
+}
+
+#[test]
+fn a_column_walk_whose_interchange_is_not_cleared_still_gets_advice() {
+    for (name, kind) in UNPROVED.into_iter().zip(["interchange", "transpose"]) {
+        let (case, folder) = (case(name), Folder::new());
+        let program = case.build(&folder, None, &[]);
+        let (analysis, twin) =
+            (rightly_advised(&case, &folder, &program), case.analyze_twin(&folder, &program));
+        let top = top_finding(&analysis).unwrap();
+        assert!(top["kind"] == kind && top["legality"] == "unknown", "{name}: {top:#}");
+        assert!(list(&twin, "findings").is_empty(), "{name}: {:#}", twin["findings"]);
+    }
 }
 
 #[test]
@@ -160,7 +176,8 @@ fn each_trap_is_shown_with_what_forbids_it() {
     ] {
         let (case, folder) = (case(name), Folder::new());
         let analysis = rightly_advised(&case, &folder, &case.build(&folder, None, &[]));
-        let finding = list(&analysis, "findings").iter().chain(list(&analysis, "notes")).next().unwrap();
+        let mut all = list(&analysis, "findings").iter().chain(list(&analysis, "notes"));
+        let finding = all.find(|own| own["kind"] != "transpose").unwrap();
         assert!(
             finding["legality"] == legality && finding["evidence"].to_string().contains(reason),
             "{name}: {finding:#}"

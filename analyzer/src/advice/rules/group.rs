@@ -20,6 +20,11 @@ use crate::place::place_of;
 const MIN_MISS_RATE: f64 = 0.2;
 /// Assumed where the site is in no known loop.
 const INSTRUCTIONS_PER_ACCESS: f64 = 15.0;
+/// Of an array that is visited nearly in order: how often a run fetches it from afar, the TLB's misses for each such
+/// line, and how often the first level fetches one, as for each row of a mesh that borders on it.
+const SWEEPS: (f64, f64) = (0.8, 1.3);
+const MAX_PAGES_PER_LINE: f64 = 0.1;
+const MAX_NEAR_FETCHES: f64 = 3.5;
 const MIN_ROW_TRIPS: u64 = 2;
 /// Each takes a pass over its loop to understand.
 const MAX_SITES: usize = 16;
@@ -118,7 +123,25 @@ impl<'f> Group<'f> {
                 traffic,
             })
         };
-        sites.into_iter().filter_map(group).collect()
+        sites.into_iter().filter_map(group).filter(|own| !own.is_in_order()).collect()
+    }
+
+    /// Whether its indices lead through the array nearly in order, as a well numbered mesh's do: each run of its loop
+    /// fetches a line about once, and uses a page up before it leaves.
+    fn is_in_order(&self) -> bool {
+        let (Some(lookup), Some(array), Some(cache)) = (&self.lookup, self.array, &self.facts.run.cache)
+        else {
+            return false;
+        };
+        let (bytes, far) = (self.facts.arrays[array].bytes, self.traffic.far_misses());
+        let sweeps = far * cost::line_bytes(cache) as f64 / (bytes as f64 * lookup.runs);
+        // A TLB that holds the whole array tells nothing, so then the sweeps must be whole.
+        let is_telling = bytes > 2 * cache.tlb().size_bytes || sweeps >= SWEEPS.0;
+        lookup.origin == Origin::Index
+            && is_telling
+            && sweeps <= SWEEPS.1
+            && self.traffic.tlb <= MAX_PAGES_PER_LINE * far
+            && self.traffic.levels[0] <= MAX_NEAR_FETCHES * far
     }
 
     pub(super) fn origin(&self) -> Origin {

@@ -53,7 +53,8 @@ pub(super) struct Lookup {
     pub(super) sources: Vec<usize>,
     /// That loop's, for each of these accesses.
     pub(super) instructions: f64,
-    /// The instructions of one run of that loop.
+    /// That loop's runs, and the instructions of one.
+    pub(super) runs: f64,
     pub(super) run_instructions: f64,
     /// How many lookups there would be to sort: an index array that is read again is sorted once.
     pub(super) distinct: f64,
@@ -167,6 +168,7 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
             .entries(index)
             .is_some_and(|entries| 1000.0 * entries as f64 > iterations),
         sources: all.iter().filter(moves).map(|load| graph.values[*load].at).collect(),
+        runs,
         run_instructions: executed / runs,
         distinct: match in_order.and_then(|site| Some((site.arrays.first()?.0, site.size_bytes?))) {
             _ if origin == Origin::Search => runs,

@@ -1,6 +1,5 @@
 // Fills the pulse-height spectrum of each of a detector's eight rings from a list of events.
 // Eight 4 MB spectra compete for the last cache and the TLB; distribute, to fill them one by one.
-#[path = "../kernels/harness.rs"]
 mod harness;
 
 const BINS: usize = 500_000;

@@ -1,6 +1,6 @@
 // Counts the k-mers of a stream of reads in an open-addressed table, to estimate sequencing depth.
 // Each probe waits for memory and then branches on what it finds; prefetch the slot of a later k-mer.
-#include "../kernels/harness.h"
+#include "harness.h"
 #include <stdint.h>
 
 enum { AHEAD = 16 };

@@ -1,6 +1,5 @@
 // Chooses the instruments of a planetary lander that give the most science for each mass budget.
 // The table has a row for each instrument but is filled budget by budget; interchange the loops.
-#[path = "../kernels/harness.rs"]
 mod harness;
 
 struct Instrument {

@@ -53,5 +53,5 @@ program arc_peeling
   end do
   call report(emission, n * colours, now() - start)
 contains
-  include '../kernels/harness.inc'
+  include 'harness.inc'
 end program

@@ -1,6 +1,5 @@
 // Looks up the properties of steam at logged operating points of a boiler, and adds up its heat duty.
 // A lookup takes one value from each of six big tables; keep the six properties of a state together.
-#[path = "../kernels/harness.rs"]
 mod harness;
 
 struct Columns {
