@@ -17,6 +17,7 @@ mod fix_failures;
 mod formats;
 mod fuzzed;
 mod hot_loops;
+mod implied_loops;
 mod import;
 mod import_published;
 mod interface;

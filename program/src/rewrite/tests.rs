@@ -16,18 +16,19 @@ fn swap() -> Step {
     Step::Interchange { levels: vec![1, 0] }
 }
 
-/// In `both`, a line that starts with `-` is only in the old file, and one with `+` only in the new.
+/// The old file and the new. In `both`, a line that starts with `-` is only in the old, and one with `+` only in the new.
+pub(super) fn sides(both: &str) -> [String; 2] {
+    ['+', '-'].map(|other| {
+        let lines = both.lines().skip(1).filter(|own| !own.starts_with(other));
+        lines.map(|own| format!("{}\n", own.get(1..).unwrap_or(""))).collect()
+    })
+}
+
 #[track_caller]
 fn check(path: &str, recipe: &Recipe, both: &str) {
-    let side = |other: char| {
-        both.lines()
-            .skip(1)
-            .filter(|own| !own.starts_with(other))
-            .map(|own| format!("{}\n", own.get(1..).unwrap_or("")))
-            .collect::<String>()
-    };
-    let made = rewrite(path, &side('+'), Extent::Whole, recipe).unwrap();
-    assert!(made == side('-'), "it made:\n{made}");
+    let [old, new] = sides(both);
+    let made = rewrite(path, &old, Extent::Whole, recipe).unwrap();
+    assert!(made == new, "it made:\n{made}");
 }
 
 #[track_caller]
@@ -423,26 +424,6 @@ fn a_header_that_needs_a_first_row_is_guarded() {
 +            for y in 0..a.len() {
 +                a[y][x] = 0.0;
 +            }
-         }
-     }
- }",
-    );
-}
-
-#[test]
-fn an_enumerated_slice_is_indexed() {
-    check(
-        "a.rs",
-        &recipe(&[&[(2, "y"), (3, "x")]], &[swap()]),
-        "
- fn f(a: &mut [f64], n: usize) {
--    for (y, row) in a.chunks_exact_mut(n).enumerate() {
--        for (x, out) in row.iter_mut().enumerate() {
-+    for x in 0..n {
-+        for y in 0..a.len() / n {
-+            let row = &mut a[y * n..(y + 1) * n];
-+            let out = &mut row[x];
-             *out = g(x, y);
          }
      }
  }",

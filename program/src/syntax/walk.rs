@@ -131,6 +131,14 @@ impl Walker<'_> {
                     part.kind() == "storage_class_specifier" && self.file.text_of(*part) != "register"
                 }) => {}
             "declaration" | "let_declaration" => self.declare(node, context),
+            "closure_expression" => {
+                for name in field("parameters").map_or_else(Vec::new, |own| self.file.names_in(own)) {
+                    self.note(name.clone(), Role::Declare, None, node, context);
+                    self.note(name.clone(), Role::Write, None, node, context);
+                    self.cursors.extend(context.in_loop.map(|_| name));
+                }
+                self.visit_all(field("body").as_slice(), context);
+            }
             "if_statement"
             | "if_expression"
             | "conditional_expression"

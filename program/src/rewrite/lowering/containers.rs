@@ -2,6 +2,7 @@
 
 use tree_sitter::Node;
 
+use super::lines::prepended;
 use super::names::{declared_in, is_place, kind_of, mentions, variables};
 use crate::rewrite::declarations::name_in;
 use crate::rewrite::scope::Scope;
@@ -30,7 +31,7 @@ fn has_subscript(all: &[Source], kind: &str) -> bool {
     is_known(kind) || all.iter().any(by_alias)
 }
 
-/// Every line stays in its place. Nothing for a loop of another kind.
+/// Nothing for a loop of another kind.
 pub(super) fn indexed(scope: &mut Scope, all: &[Source], node: Node) -> Result<Option<Vec<Edit>>, Declined> {
     let (source, field) = (scope.source, |name: &str| node.child_by_field_name(name));
     let Some(((declarator, container), body)) = field("declarator").zip(field("right")).zip(field("body"))
@@ -50,24 +51,15 @@ pub(super) fn indexed(scope: &mut Scope, all: &[Source], node: Node) -> Result<O
     let element = format!("{container}[{index}]");
     let mut edits =
         vec![(header.clone(), format!("size_t {index} = 0; {index} < {container}.size(); {index}++"))];
-    match (declarator.kind(), body.kind()) {
-        ("reference_declarator", _) if is_plain => {
+    match declarator.kind() {
+        "reference_declarator" if is_plain => {
             edits.extend(
                 mentions(source, body, &name).into_iter().map(|own| (source.range(own), element.clone())),
             );
         }
-        ("identifier", _) if is_plain => {
-            let (copy, range) = (
-                format!("{} = {element};", &source.text[header.start..source.range(declarator).end]),
-                source.range(body),
-            );
-            match body.kind() {
-                "compound_statement" => edits.push((range.start + 1..range.start + 1, format!(" {copy}"))),
-                _ => edits.extend([
-                    (range.start..range.start, format!("{{ {copy} ")),
-                    (range.end..range.end, " }".into()),
-                ]),
-            }
+        "identifier" if is_plain => {
+            let copy = format!("{} = {element};", &source.text[header.start..source.range(declarator).end]);
+            edits.extend(prepended(source, node, body, &[copy]));
         }
         _ => return Err(format!("the loop at line {} runs over what may have no subscript", line_of(node))),
     }

@@ -282,7 +282,11 @@ pub(super) fn without_unused(path: &str, mut text: String, names: &[String]) -> 
         let parsed = Parsed::new([(path, &*text)]);
         let Ok(source) = parsed.source(path) else { break };
         let is_private = |own: &Node| match source.dialect.language {
-            Language::Rust => children(*own).iter().all(|own| own.kind() != "visibility_modifier"),
+            Language::Rust => {
+                children(*own).iter().all(|own| own.kind() != "visibility_modifier")
+                    && !ancestors(*own)
+                        .any(|own| own.kind() == "trait_item" || own.child_by_field_name("trait").is_some())
+            }
             Language::Fortran => false,
             _ => {
                 own.parent() == Some(source.file.tree.root_node())
@@ -307,6 +311,9 @@ pub(super) fn without_unused(path: &str, mut text: String, names: &[String]) -> 
         let Some(function) = ancestors(only).find(is_own).filter(|own| is_private(own) && !in_macro) else {
             continue;
         };
+        // An `impl` that held nothing else goes too.
+        let block = function.parent().filter(|own| own.named_child_count() == 1).and_then(|own| own.parent());
+        let function = block.filter(|own| own.kind() == "impl_item").unwrap_or(function);
         let adjoining = |own: &Node<'_>, above: &Node<'_>| {
             (above.kind().contains("comment") && line_of(*above) > 1 || above.kind() == "attribute_item")
                 && lines_of(*above).end() + 1 == line_of(*own)

@@ -3,7 +3,7 @@
 use tree_sitter::Node;
 
 use super::draft::Target;
-use super::lines::{Lines, Replacement, column_of, one_line, part, statement_of};
+use super::lines::{Lines, Replacement, column_of, one_line, part, prepended, statement_of};
 use super::names::{borrowed, declared_in, kind_of, mentions, renamed, variables};
 use super::sequence::{Item, Sequence, bare, is_range, method};
 use crate::rewrite::scope::Scope;
@@ -231,11 +231,10 @@ pub(super) fn indexed<'t>(scope: &mut Scope<'t>, node: Node<'t>) -> Result<Optio
     let mut own = Bindings::default();
     let head = Head::of(scope, chain, Some(pattern)).ok_or_else(|| unclear(node))?;
     own.add(scope, pattern, &head.item, [body, chain]).ok_or_else(|| unclear(node))?;
-    let (header, brace) =
-        (source.range(pattern).start..source.range(chain).end, source.range(body).start + 1);
+    let header = source.range(pattern).start..source.range(chain).end;
     let skip = (!head.tests.is_empty()).then(|| format!("if !({}) {{ continue; }}", head.tests.join(" && ")));
-    let added: String = skip.iter().chain(&own.statements).map(|own| format!(" {own}")).collect();
-    own.edits.extend([(header, head.text["for ".len()..].into()), (brace..brace, added)]);
+    own.edits.push((header, head.text["for ".len()..].into()));
+    own.edits.extend(prepended(source, node, body, &Vec::from_iter(skip.into_iter().chain(own.statements))));
     Ok(Some(own.edits))
 }
 

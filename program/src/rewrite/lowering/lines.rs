@@ -96,6 +96,29 @@ pub(super) fn statement_of(expression: Node) -> Result<Node, Declined> {
     Err(format!("the loop that line {} makes lies in a condition or a closure", line_of(expression)))
 }
 
+/// Starts a loop's body with some statements, each on a line of its own if the body has such lines.
+pub(super) fn prepended(source: &Source, node: Node, body: Node, statements: &[String]) -> Vec<Edit> {
+    let (range, has_braces) = (source.range(body), holds_statements(body));
+    let first = body.named_child(0).filter(|_| has_braces).unwrap_or(body);
+    let header_end = source.range(body.prev_sibling().unwrap_or(body)).end;
+    let (opening, insert) = (if has_braces { range.start + 1 } else { header_end }, |at, new| (at..at, new));
+    let indent = |own: Node| indentation(&source.text[source.line_start(source.range(own).start)..]);
+    let (at, gap, closing) = match source.line_end(opening) {
+        end if end < source.range(first).start => (
+            end,
+            format!("\n{}", indent(first)),
+            insert(source.remark(range.end).end, format!("\n{}}}", indent(node))),
+        ),
+        _ => (opening, " ".into(), insert(range.end, " }".into())),
+    };
+    let added: String = statements.iter().map(|own| format!("{gap}{own}")).collect();
+    match (has_braces, at == opening) {
+        (true, _) => vec![insert(at, added)],
+        (_, true) => vec![insert(at, format!(" {{{added}")), closing],
+        _ => vec![insert(opening, " {".into()), insert(at, added), closing],
+    }
+}
+
 /// Each part starts with a line break, and has the column that it was indented to and its new depth.
 #[derive(Default)]
 pub(super) struct Lines(Vec<(String, usize, usize)>);
