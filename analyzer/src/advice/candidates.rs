@@ -9,14 +9,16 @@ const MIN_SPEEDUP: f64 = 1.02;
 const MIN_SHARE: f64 = 0.03;
 const MAX_PROPOSALS: usize = 5;
 /// The other lengths to try for a tile, in halves of the predicted one.
-const TILE_HALVES: [i64; 3] = [4, 1, 8];
+const TILE_HALVES: [i64; 4] = [4, 8, 1, 32];
+const MAX_TILE_SIDE: i64 = 512;
 
 fn other_tiles(plan: &Plan) -> impl Iterator<Item = Plan> {
     let resized = |halves: i64| {
         let mut plan = plan.clone();
         let Some(Step::Tile { lengths }) = plan.steps.last_mut() else { return None };
         lengths.iter_mut().for_each(|(_, length)| *length = *length * halves / 2);
-        Some(plan)
+        let is_small = lengths.iter().any(|(_, length)| *length <= MAX_TILE_SIDE);
+        is_small.then_some(plan)
     };
     TILE_HALVES.into_iter().filter_map(resized)
 }

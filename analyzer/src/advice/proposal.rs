@@ -36,7 +36,7 @@ pub(super) struct Proposal {
 impl Proposal {
     /// `worst_access` belongs to the last of the experiment's kernels.
     pub(super) fn new(experiment: &Experiment, plans: Vec<Plan>, worst_access: &Reference) -> Self {
-        let place = experiment.hot_loops[experiment.hot_loops.len() - 1].place_of(worst_access);
+        let place = experiment.hot_loops[experiment.hot_loops.len() - 1].place_of_subscript(worst_access);
         let (prediction, array, causes) =
             (experiment.predict(&plans[0]), worst_access.array, vec![Cause::Overhead]);
         Self {
@@ -64,7 +64,6 @@ impl Proposal {
                 }
                 false => "fetches again what an earlier pass had fetched".into(),
             },
-            place: experiment.hot_loop().place_of_subscript(worst_access),
             causes: experiment.causes(worst_access, &own.prediction),
             sketch: Sketch::of_reordering(worst_access, &own.prediction.nest.body().schedule),
             ..own
@@ -200,11 +199,11 @@ pub(super) fn choose(experiment: &Experiment, mut proposals: Vec<Proposal>, run_
     let saving = |own: usize| 1.0 - 1.0 / proposals[own].prediction.optimized_speedup();
     let is_near_best = |own: &usize| doubtful().all(|other| saving(*own) > 0.75 * saving(other));
     // The fewer loops a plan takes in, the fewer dependences it can reverse.
-    let risk =
-        |own: &usize| (proposals[*own].kind() != Kind::Transpose, proposals[*own].plans[0].outermost());
+    let is_of_storage = |own: &usize| matches!(proposals[*own].kind(), Kind::Transpose | Kind::Pad);
+    let risk = |own: &usize| (!is_of_storage(own), proposals[*own].plans[0].outermost());
     let rivals = doubtful().filter(|own| {
-        [Some(Kind::Transpose), doubtful().next().map(|best| proposals[best].kind())]
-            .contains(&Some(proposals[*own].kind()))
+        is_of_storage(own)
+            || doubtful().next().is_some_and(|best| proposals[best].kind() == proposals[*own].kind())
     });
     let unknown = rivals
         .filter(is_near_best)

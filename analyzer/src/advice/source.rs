@@ -207,7 +207,8 @@ impl Source {
         let mut places: Vec<Option<usize>> = tests.iter().map(place_of).collect();
         // A loop that a macro or an array expression makes lies in a statement of the loop that the next test closes.
         let closes = |level: usize, place: usize| {
-            let (own, line) = (chain[place].own(), tests[level].and_then(|at| code.facts.locations[at].line));
+            let own = chain[place].own();
+            let line = chain[place].frame_in(code.facts, &own.span, tests[level]).and_then(|at| at.line);
             line.is_some_and(|line| {
                 line == own.span.start.line || line == own.span.end.line && own.body_start.line < line
             })

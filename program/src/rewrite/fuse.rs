@@ -165,6 +165,10 @@ fn uses_in(item: &Item) -> Vec<&Use> {
     }
 }
 
+fn root_of(name: &str) -> &str {
+    name.split(['.', '-', '%']).next().unwrap_or(name)
+}
+
 /// Whether one of two items sets what the other names. Unless `with_elements`, only scalars count.
 fn meet(items: [&Item; 2], dialect: Dialect, with_elements: bool) -> bool {
     [[0, 1], [1, 0]].into_iter().any(|[own, other]| {
@@ -175,9 +179,22 @@ fn meet(items: [&Item; 2], dialect: Dialect, with_elements: bool) -> bool {
             let declares = |each: &&Use| each.name == name && each.role == Role::Declare;
             items[at].statement().is_none() && uses_in(items[at]).iter().any(declares)
         };
-        let mut names = set.filter_map(|each| each.name.split(['.', '-', '%']).next());
-        names.any(|name| {
-            items[other].mentions(dialect, name) && !is_local(own, name) && !is_local(other, name)
+        // One member of a record leaves its others alone.
+        let is_other_member = |set: &Use, root: &str| {
+            let (all, member) = (uses_in(items[other]), set.name.rsplit(['.', '>', '%']).next());
+            set.is_scalar()
+                && root != set.name
+                && member.is_some_and(|own| !items[other].has_word(dialect, own))
+                && all.iter().all(|each| {
+                    each.role != Role::Call && !each.is_implied && !set.name.starts_with(&each.name)
+                })
+        };
+        { set }.any(|each| {
+            let name = root_of(&each.name);
+            items[other].mentions(dialect, name)
+                && !is_local(own, name)
+                && !is_local(other, name)
+                && !is_other_member(each, name)
         })
     })
 }

@@ -8,6 +8,9 @@ use super::scope::Scope;
 use super::source::{Edit, Source, ancestors};
 use crate::syntax::language::{children, descendants};
 
+const INTEGERS: &str = "integer :: ";
+const MAX_JOINED_COLUMN: usize = 40;
+
 /// After the last `#include` that is always compiled, or else at the start.
 fn includes(scope: &Scope) -> Option<Edit> {
     let (source, mut wanted) = (scope.source, scope.needs.headers.clone());
@@ -46,7 +49,19 @@ fn declarations(scope: &Scope) -> Option<Edit> {
         indentation(&source.text[source.line_start(model)..])
     };
     let at = source.line_end(source.range(*last.or(before.first())?).end);
-    Some((at..at, scope.needs.declarations.iter().map(|own| format!("\n{indent}{own}")).collect()))
+    // Further indices join a short line of plain integers.
+    let line = source.text[source.line_start(at)..at].trim_ascii();
+    let has_room = line.len() < MAX_JOINED_COLUMN
+        && scope.needs.unused.is_empty()
+        && line.strip_prefix(INTEGERS).is_some_and(|own| !own.contains(['!', '=', ';', '(']));
+    let mut all = Vec::from_iter(scope.needs.declarations.iter().map(|own| {
+        match own.strip_prefix(INTEGERS).filter(|_| has_room) {
+            Some(names) => format!(", {names}"),
+            None => format!("\n{indent}{own}"),
+        }
+    }));
+    all.sort_by_key(|own| own.starts_with('\n'));
+    Some((at..at, all.concat()))
 }
 
 /// Takes some variables out of one declaration.

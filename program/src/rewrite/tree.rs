@@ -124,15 +124,24 @@ impl Item {
     }
 
     pub(super) fn mentions(&self, dialect: Dialect, name: &str) -> bool {
+        self.has_text(&|text| dialect.mentions(text, name))
+    }
+
+    /// The same, but also as the name of a member.
+    pub(super) fn has_word(&self, dialect: Dialect, word: &str) -> bool {
+        self.has_text(&|text| dialect.tokens(text).into_iter().any(|own| dialect.key(&text[own]) == word))
+    }
+
+    fn has_text(&self, is_wanted: &dyn Fn(&str) -> bool) -> bool {
         match &self.kind {
-            Kind::Statement(own) => dialect.mentions(&own.text, name),
+            Kind::Statement(own) => is_wanted(&own.text),
             Kind::Compound(own) => {
                 let head = match &own.head {
                     Head::Loop(control) => &control.text,
                     Head::If(condition) => condition,
                     Head::Block => "",
                 };
-                dialect.mentions(head, name) || own.body.iter().any(|each| each.mentions(dialect, name))
+                is_wanted(head) || own.body.iter().any(|each| each.has_text(is_wanted))
             }
             Kind::Verbatim(_) => false,
         }

@@ -87,6 +87,11 @@ pub(crate) fn lines_of(node: Node) -> RangeInclusive<u32> {
     start.line..=(end.line - u32::from(end.column == 1)).max(start.line)
 }
 
+fn assigned_zero(node: Node, text: &str) -> Option<usize> {
+    (node.kind() == "pure_virtual_clause")
+        .then(|| Some(node.start_byte() + text[node.byte_range()].find('0')?))?
+}
+
 impl File {
     pub(super) fn parse<'t>(
         path: &str,
@@ -123,7 +128,15 @@ impl File {
         }
         let (text, mut parser) = (all.join("\n") + "\n", Parser::new());
         parser.set_language(&grammar.into()).ok()?;
-        Some(Self { language, tree: parser.parse(&text, None)?, text, lines })
+        let mut tree = parser.parse(&text, None)?;
+        // The grammar takes `a(i, j) = 0;` for a pure virtual function, but not with another digit.
+        let zeros = Vec::from_iter(descendants(tree.root_node()).filter_map(|own| assigned_zero(own, &text)));
+        if !zeros.is_empty() {
+            let mut other = text.clone().into_bytes();
+            zeros.into_iter().for_each(|at| other[at] = b'1');
+            tree = parser.parse(&other, None)?;
+        }
+        Some(Self { language, tree, text, lines })
     }
 
     /// Without blanks, and in lower case where case does not matter.

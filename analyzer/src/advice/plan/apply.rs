@@ -353,7 +353,7 @@ impl Nest {
         });
     }
 
-    fn transpose(&mut self, &Table { array, origin, rows, row_bytes, element_bytes }: &Table) {
+    fn transpose(&mut self, &Table { array, origin, rows, row_bytes, element_bytes, .. }: &Table) {
         let moved = |row: i64, bytes: i64| {
             row.wrapping_mul(element_bytes)
                 .wrapping_add(bytes.wrapping_sub(row.wrapping_mul(row_bytes)).wrapping_mul(rows))

@@ -82,6 +82,7 @@ pub(super) struct Table {
     pub(super) array: usize,
     pub(super) origin: u64,
     pub(super) rows: i64,
+    pub(super) columns: i64,
     pub(super) row_bytes: i64,
     pub(super) element_bytes: i64,
 }

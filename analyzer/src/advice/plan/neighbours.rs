@@ -39,9 +39,14 @@ pub(super) fn is_as_long(own: &SourceLoop, first: &SourceLoop) -> bool {
 fn set_between(first: &Occurrence, second: &Occurrence) -> Option<String> {
     let ((function, from), (other, to)) = statements(first).next().zip(statements(second).next())?;
     let meets = |own: &Use| {
-        let mut earlier =
-            function.uses.iter().filter(|each| each.name == own.name && holds(&each.statement, from, None));
-        earlier.any(|each| own.writes() || each.is_scalar() && each.writes())
+        let named = || function.uses.iter().filter(|each| each.name == own.name);
+        let mut earlier = named().filter(|each| holds(&each.statement, from, None));
+        // Two closures or loops may each have their own variable of one name.
+        let is_declared_anew = earlier.clone().any(|each| each.role == Role::Declare)
+            && named().any(|each| {
+                each.role == Role::Declare && (from + 1..=own.span.start.line).contains(&each.span.start.line)
+            });
+        !is_declared_anew && earlier.any(|each| own.writes() || each.is_scalar() && each.writes())
     };
     let mut between = function
         .uses

@@ -300,7 +300,7 @@ impl Wording<'_> {
             Step::Transpose(table) => format!(
                 "{}, as {} rows of {} elements: swap its two indices wherever it is used",
                 self.headline(plan),
-                table.row_bytes / table.element_bytes,
+                table.columns,
                 table.rows
             ),
             Step::Hoist { sites, .. } => {

@@ -172,26 +172,41 @@ fn finding(experiment: &Experiment, plan: Plan, verdict: Verdict, run_cycles: f6
         .then(|| proposal.finding(experiment, (0, verdict), run_cycles))
 }
 
-/// From each loop on, the longest stretch that shares data and is cleared; or else the least doubtful.
+/// From the first loop on, the longest stretch that shares data and is cleared; or else the least doubtful.
+fn stretch<'a>(run: &[&Experiment<'a>], levels: usize) -> Option<(Experiment<'a>, Plan, Verdict)> {
+    let joins = |length: &usize| {
+        run[..length - 1].iter().any(|earlier| shares_data(earlier, run[length - 1]))
+            && run[1..*length].iter().any(|later| shares_data(run[0], later))
+    };
+    let mut best: Option<(Experiment, Plan, Verdict)> = None;
+    for length in (2..=run.len().min(MAX_LOOPS)).rev().filter(joins) {
+        let legality = best.as_ref().map(|(.., verdict)| verdict.legality);
+        if legality != Some(Legality::NoDependenceSeen) {
+            let experiment =
+                Experiment::new(&run[..length].iter().map(|own| own.hot_loop()).collect::<Vec<_>>());
+            let plan = plan(&experiment, levels);
+            let verdict = legality::judge(&experiment, &plan);
+            if legality.is_none_or(|known| verdict.legality < known || known == Legality::Blocked) {
+                best = Some((experiment, plan, verdict));
+            }
+        }
+    }
+    best
+}
+
 fn find_in(mut run: &[&Experiment], levels: usize, run_cycles: f64) -> Vec<Finding> {
     let mut findings = Vec::new();
     while run.len() > 1 {
-        let joins = |length: &usize| {
-            run[..length - 1].iter().any(|earlier| shares_data(earlier, run[length - 1]))
-                && run[1..*length].iter().any(|later| shares_data(run[0], later))
-        };
-        let mut best: Option<(Experiment, Plan, Verdict)> = None;
-        for length in (2..=run.len().min(MAX_LOOPS)).rev().filter(joins) {
-            let legality = best.as_ref().map(|(.., verdict)| verdict.legality);
-            if legality != Some(Legality::NoDependenceSeen) {
-                let experiment =
-                    Experiment::new(&run[..length].iter().map(|own| own.hot_loop()).collect::<Vec<_>>());
-                let plan = plan(&experiment, levels);
-                let verdict = legality::judge(&experiment, &plan);
-                if legality.is_none_or(|known| verdict.legality < known || known == Legality::Blocked) {
-                    best = Some((experiment, plan, verdict));
-                }
-            }
+        let mut best = stretch(run, levels);
+        // A first loop that only casts doubt on the merger of the others is left out of it.
+        if let Some((own, _, verdict)) = &best
+            && verdict.legality == Legality::Unknown
+            && let Some(rest) = stretch(&run[1..], levels).filter(|(rest, _, verdict)| {
+                verdict.legality == Legality::NoDependenceSeen
+                    && rest.hot_loops.len() + 1 >= own.hot_loops.len()
+            })
+        {
+            (best, run) = (Some(rest), &run[1..]);
         }
         let taken = best
             .as_ref()

@@ -7,7 +7,7 @@ use super::interchange::{around_walk, promising_orders, step_to};
 use crate::advice::cost;
 use crate::advice::experiment::{Experiment, footprint};
 use crate::advice::model::Reference;
-use crate::advice::plan::{Step, prepare};
+use crate::advice::plan::{Statement, Step, prepare};
 use crate::advice::proposal::Proposal;
 
 /// Tile lengths in iterations: for an inner loop that strides, and for one that streams.
@@ -19,6 +19,7 @@ const STRIP_LENGTHS: [i64; 3] = [64, 256, 1024];
 const BLOCKS: [(bool, i64); 3] = [(false, 16), (true, 16), (true, 64)];
 /// Tiling is tried where each line is fetched at least this often.
 const MIN_FETCHES_PER_LINE: f64 = 1.8;
+const MAX_STENCIL_STEPS: i64 = 4;
 
 /// Blocks of the two loops around a short or irregular one, in their present order or swapped.
 fn around(experiment: &Experiment, inner: usize, worst_access: &Reference) -> Vec<Proposal> {
@@ -33,6 +34,15 @@ fn around(experiment: &Experiment, inner: usize, worst_access: &Reference) -> Ve
     };
     let is_shorter = |(_, length): &(bool, i64)| loops[inner].mean_trips() >= 2.0 * *length as f64;
     BLOCKS.into_par_iter().filter(is_shorter).map(proposal).collect()
+}
+
+/// Whether one access comes to another's data a few iterations of a level later, as in a stencil.
+fn has_neighbours_along(body: &Statement, level: usize) -> bool {
+    let follows = |own: &Reference, other: &Reference| {
+        let (step, gap) = (own.stride(level).abs(), own.constant().abs_diff(other.constant()).cast_signed());
+        own.stride(level) == other.stride(level) && (step / 2..=MAX_STENCIL_STEPS * step).contains(&gap)
+    };
+    body.streams().any(|own| body.streams().any(|other| own.may_overlap(other) && follows(own, other)))
 }
 
 fn best(tried: Vec<Proposal>) -> Vec<Proposal> {
@@ -65,7 +75,14 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         .into_iter()
         .find(|order| strides_in(depth - 1) && !strides_in(order[depth - 1]));
     let order = streaming.unwrap_or_else(|| (0..depth).collect());
-    let (tiled, innermost) = (&order[top.max(depth.saturating_sub(3))..], order[depth - 1]);
+    let (mut tiled, innermost) = (&order[top.max(depth.saturating_sub(3))..], order[depth - 1]);
+    // A third loop that takes every access to lines of its own has no reuse to give.
+    if let [third, _, _] = tiled
+        && body.streams().all(|own| own.stride(*third).abs() >= line)
+        && !has_neighbours_along(body, *third)
+    {
+        tiled = &tiled[1..];
+    }
     let (first, last) = body.loops[innermost].range;
     let proposal = |length: i64| {
         let along = |level: &usize| {

@@ -25,23 +25,33 @@ fn table(experiment: &Experiment, reference: &Reference) -> Option<Table> {
     let (body, line) = (experiment.nest.body(), cost::line_bytes(experiment.cache()));
     let (array, leaf) = (reference.array?, body.innermost());
     let (whole, row_bytes) = (&experiment.facts().arrays[array], reference.stride(leaf).abs());
+    // Rows that are blocks of their own lie evenly, with the allocator's header between them.
+    let own_bytes = if whole.blocks == 1 { row_bytes } else { (whole.bytes / whole.blocks.max(1)) as i64 };
     let (element_bytes, rows) =
-        (i64::from(reference.size_bytes), (whole.bytes as i64).checked_div(row_bytes)?);
+        (i64::from(reference.size_bytes), (whole.bytes as i64).checked_div(own_bytes)?);
     // With a few long columns and many rows, it is an array of records. A few long rows are as many streams, unless the
     // columns are picked in no order.
     let min_rows =
         if (0..leaf).any(|level| reference.jumps_about_in(level)) { MIN_PICKED_ROWS } else { MIN_ROWS };
-    let is_table =
-        row_bytes >= 4 * line && row_bytes % element_bytes == 0 && rows >= min_rows && whole.blocks == 1;
+    let is_table = row_bytes >= 4 * line
+        && row_bytes % element_bytes == 0
+        && rows >= min_rows
+        && (0..=line).contains(&(row_bytes - own_bytes));
     // A triangle's columns are half as long, on average.
     let longest = body.loops[leaf].mean_trips() * if body.is_rectangular_from(0) { 1.0 } else { 2.0 };
     let is_whole_column = 2.0 * longest > rows as f64;
     let has_row_pointers = reference.is_scattered_in(leaf)
-        || reference.address.as_ref()?.table.as_ref().is_some_and(|(level, _)| *level == leaf);
+        || reference
+            .address
+            .as_ref()?
+            .table
+            .as_ref()
+            .is_some_and(|(level, _)| *level == leaf && whole.blocks == 1);
     (is_table && is_whole_column && !has_row_pointers).then_some(Table {
         array,
         origin: whole.first_address,
         rows,
+        columns: own_bytes / element_bytes,
         row_bytes,
         element_bytes,
     })

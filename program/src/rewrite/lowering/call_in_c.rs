@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::inline::{Callee, Expansion};
 use super::lines::{one_line, part};
-use super::names::{is_place, is_same_kind, kind_of, mentions, variables};
+use super::names::{declared_in, is_place, is_same_kind, kind_of, mentions, variables};
 use crate::rewrite::declarations::{Declared, name_in};
 use crate::rewrite::scope::Scope;
 use crate::rewrite::source::{Declined, Source, ancestors};
@@ -167,10 +167,11 @@ fn bind(
     let is_number = parameter
         .child_by_field_name("type")
         .is_some_and(|own| matches!(own.kind(), "primitive_type" | "sized_type_specifier"));
+    let inner = declared_in(home, callee.node);
     let is_steady = !callee.changes(&key)
         && variables(source, argument)
             .iter()
-            .all(|own| source.of(*own) == key || !callee.changes(source.of(*own)));
+            .all(|own| inner.contains(&source.key(*own)) || !callee.changes(source.of(*own)));
     let is_name = matches!(argument.kind(), "identifier" | "number_literal");
     let pointee = argument.named_child(0).filter(|own| text.starts_with('&') && is_place(source, *own));
     let arrows = Option::<Vec<Node>>::from_iter(
@@ -269,11 +270,20 @@ pub(super) fn expand<'a>(
         head.kind() == "function_declarator" && !generic.iter().any(|own| home.dialect.mentions(kind, own));
     let local = Declared::find(home, value, home.of(value))
         .filter(|own| value.kind() == "identifier" && own.declaration.parent() == Some(body));
+    // A variable of the result's type converts the value as the return did.
+    let initialised = call
+        .parent()
+        .filter(|own| own.kind() == "init_declarator")
+        .and_then(|declarator| Declared { declaration: declarator.parent()?, declarator }.kind(scope.source));
+    let is_converted = initialised.is_some_and(|own| is_same_kind(&own, kind))
+        && !home.of(value).contains('\n')
+        && value.kind() != "comma_expression";
     own.value = Some(match local.and_then(|own| own.kind(home)) {
         _ if !is_plain => {
             return Err(callee.refusal("it returns a pointer, a reference or a template's type"));
         }
         Some(own_kind) if is_same_kind(&own_kind, kind) => part(home, home.range(value), &own.edits),
+        _ if is_converted => part(home, home.range(value), &own.edits),
         _ => {
             let name = scope.fresh("result");
             own.edits.push((

@@ -104,13 +104,14 @@ fn range_loops_get_an_index_to_be_merged() {
 fn an_array_statement_becomes_a_loop() {
     check(
         "a.f90",
-        &[&[(&[4], "i"), (&[5], "")]],
+        &[&[(&[5], "i"), (&[6], "")]],
         &[swap()],
         "
  subroutine f(a, w, n)
-   integer :: n, i
+   integer :: n
    real :: a(n, n), w(n)
-+  integer :: j
+-  integer :: i
++  integer :: i, j
 -  do i = 1, n
 -    a(i, :) = a(i, :) * w(i)
 +  do j = 1, n
