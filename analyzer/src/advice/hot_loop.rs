@@ -3,6 +3,7 @@
 use std::ops::Deref;
 
 use stridescope_cache::LINE_BYTES;
+use stridescope_program::binary::names::is_fortran_source;
 use stridescope_program::syntax::holds;
 use stridescope_store::facts::{Location, Site, SiteRole};
 
@@ -118,7 +119,11 @@ impl<'a> HotLoop<'a> {
         let mut around = frames(facts, self.site(reference).location);
         let is_helper =
             around.next().is_some_and(|at| at.line == own.line && has_subscript(at) == Some(false));
-        match around.next().filter(|at| is_helper && has_subscript(at) == Some(true)) {
+        // An elemental procedure gets its elements from a whole array.
+        let has_elements = |at: &&Location| {
+            has_subscript(at).is_some_and(|own| own || at.file.as_deref().is_some_and(is_fortran_source))
+        };
+        match around.next().filter(|_| is_helper).filter(has_elements) {
             Some(caller) => own.moved_to(caller),
             None => own,
         }

@@ -180,7 +180,12 @@ impl Source {
                     .collect::<Vec<_>>(),
             )
         };
-        frames(facts, location).filter_map(in_frame).flatten().collect()
+        // A closure's frame lies in the same loops as its function's.
+        let mut all: Vec<SourceLoop> = Vec::new();
+        for own in frames(facts, location).filter_map(in_frame).flatten() {
+            all.extend(all.iter().all(|other| *other != own || other.call != own.call).then_some(own));
+        }
+        all
     }
 
     /// For compiled loops that lie in one another, outermost first.

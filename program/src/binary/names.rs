@@ -34,7 +34,7 @@ pub fn readable(symbol: &str) -> String {
     symbol.to_owned()
 }
 
-pub(crate) fn is_fortran_source(path: &str) -> bool {
+pub fn is_fortran_source(path: &str) -> bool {
     let extension = path.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
     extension
         .is_some_and(|own| ["f", "for", "ftn", "f77", "f90", "f95", "f03", "f08", "f18"].contains(&&*own))

@@ -169,6 +169,10 @@ fn root_of(name: &str) -> &str {
     name.split(['.', '-', '%']).next().unwrap_or(name)
 }
 
+fn is_part_of(name: &str, whole: &str) -> bool {
+    name.strip_prefix(whole).is_some_and(|rest| rest.starts_with(['.', '-', '%']))
+}
+
 /// Whether one of two items sets what the other names. Unless `with_elements`, only scalars count.
 fn meet(items: [&Item; 2], dialect: Dialect, with_elements: bool) -> bool {
     [[0, 1], [1, 0]].into_iter().any(|[own, other]| {
@@ -186,7 +190,7 @@ fn meet(items: [&Item; 2], dialect: Dialect, with_elements: bool) -> bool {
                 && root != set.name
                 && member.is_some_and(|own| !items[other].has_word(dialect, own))
                 && all.iter().all(|each| {
-                    each.role != Role::Call && !each.is_implied && !set.name.starts_with(&each.name)
+                    each.role != Role::Call && !each.is_implied && !is_part_of(&set.name, &each.name)
                 })
         };
         { set }.any(|each| {

@@ -361,8 +361,8 @@ fn the_directive_stays_outermost_only_where_all_iterations_are_independent() {
         &own,
         "
  subroutine f(n, a)
-   integer :: i, j
-+  integer :: jj
+-  integer :: i, j
++  integer :: i, j, jj
    !$omp parallel do
 -  do j = 1, n
 +  do jj = 1, n, 64

@@ -68,8 +68,12 @@ pub(super) fn coincidence(nest: &Nest, top: &SourceLoop) -> Option<String> {
     let all = &nest.body().references;
     let is_alone =
         |store: &Reference| all.iter().all(|own| !own.may_overlap(store) || own.address == store.address);
+    let is_met = |store: &Reference| {
+        store.reads || all.iter().any(|own| !std::ptr::eq(own, store) && own.address == store.address)
+    };
+    let stores = || all.iter().filter(|own| own.writes);
     let has_hoisted = top.fixed_elements(top).any(|each| each.name == array) || nest.statements.len() > 1;
-    (!has_hoisted && all.iter().filter(|own| own.writes).all(is_alone))
+    (!has_hoisted && stores().all(is_alone) && stores().any(is_met))
         .then(|| format!("in this run `{name}` made two accesses to `{array}` the same, and another value may make them depend on the order"))
 }
 

@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::draft::Target;
 use super::lines::{Lines, Replacement, column_of, one_line, part, prepended, statement_of};
-use super::names::{borrowed, declared_in, kind_of, mentions, renamed, variables};
+use super::names::{borrowed, declared_in, kind_of, kind_of_field, mentions, renamed, variables};
 use super::sequence::{Item, Sequence, bare, is_range, method};
 use crate::rewrite::scope::Scope;
 use crate::rewrite::source::{Declined, Edit, Source, ancestors, line_of};
@@ -251,7 +251,20 @@ fn result_kind<'t>(scope: &Scope<'t>, call: Node<'t>) -> Option<String> {
     let written =
         given.filter(|own| !source.of(*own).contains('_')).or(declared).or(given).map(|own| source.key(own));
     let is_number = |word: &&str| ["f32", "f64"].contains(word) || INTEGERS.contains(word);
-    written.or_else(|| {
+    // Arithmetic without casts has the type of the elements that it starts from.
+    let of_elements = || {
+        let all = std::slice::from_ref(source);
+        let (mut chain, is_sum) = (call, method(source, call)?.1 == "sum");
+        while let Some((inner, ..)) = method(source, chain) {
+            chain = inner;
+        }
+        let kind = kind_of(all, chain).or_else(|| kind_of_field(all, source.of(chain)))?;
+        let converts = descendants(call)
+            .any(|own| matches!(own.kind(), "type_cast_expression" | "scoped_identifier" | "if_expression"));
+        let float = ["f32", "f64"].into_iter().find(|own| source.dialect.mentions(&kind, own));
+        float.filter(|_| is_sum && !converts).map(String::from)
+    };
+    let of_target = || {
         let target = descendants(
             parent.child_by_field_name("left").filter(|_| parent.kind() == "assignment_expression")?,
         );
@@ -260,7 +273,8 @@ fn result_kind<'t>(scope: &Scope<'t>, call: Node<'t>) -> Option<String> {
             { target }.find(|own| matches!(own.kind(), "identifier" | "field_expression"))?,
         )?;
         kind.split(|own: char| !own.is_ascii_alphanumeric()).find(is_number).map(String::from)
-    })
+    };
+    written.or_else(of_target).or_else(of_elements)
 }
 
 /// Applies a closure or a function to some items, and gives its value.

@@ -79,7 +79,7 @@ pub(super) fn borrowed(source: &Source, mention: Node, place: &str, borrow: &str
 }
 
 /// The type that all the fields of one name have, in C, C++ or Rust.
-fn kind_of_field(all: &[Source], name: &str) -> Option<String> {
+pub(super) fn kind_of_field(all: &[Source], name: &str) -> Option<String> {
     let in_file = |source: &Source| {
         let is_own = |own: &Node| own.kind() == "field_identifier" && source.of(*own) == name;
         let kind = |own: Node| {
