@@ -8,15 +8,16 @@ use super::proposal::Proposal;
 const MIN_SPEEDUP: f64 = 1.02;
 const MIN_SHARE: f64 = 0.03;
 const MAX_PROPOSALS: usize = 5;
-/// The other lengths to try for a tile, in halves of the predicted one.
-const TILE_HALVES: [i64; 4] = [4, 8, 1, 32];
+/// The other tiles to try, in halves of the predicted lengths: along the outer loops, and along the innermost.
+const TILE_HALVES: [[i64; 2]; 6] = [[4, 4], [1, 1], [8, 2], [32, 32], [8, 8], [4, 1]];
 const MAX_TILE_SIDE: i64 = 512;
 
 fn other_tiles(plan: &Plan) -> impl Iterator<Item = Plan> {
-    let resized = |halves: i64| {
+    let resized = |[outer, inner]: [i64; 2]| {
         let mut plan = plan.clone();
         let Some(Step::Tile { lengths }) = plan.steps.last_mut() else { return None };
-        lengths.iter_mut().for_each(|(_, length)| *length = *length * halves / 2);
+        let halves = std::iter::once(inner).chain(std::iter::repeat(outer));
+        lengths.iter_mut().rev().zip(halves).for_each(|((_, length), halves)| *length = *length * halves / 2);
         let is_small = lengths.iter().any(|(_, length)| *length <= MAX_TILE_SIDE);
         is_small.then_some(plan)
     };

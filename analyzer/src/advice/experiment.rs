@@ -451,8 +451,10 @@ impl<'a> Experiment<'a> {
         let mut before = self.cost(originals(&changed).into_iter().map(|own| (own, None)).collect());
         let mut after = self.cost(changed.iter().map(with_replay).collect());
         // A neighbouring loop that only moves aside has a finding of its own. Only what it gains or loses counts here.
-        let is_neighbour =
-            |number: &usize| nest.statements[*number].leaf.is_some() && !nest.kernels.contains(number);
+        let is_neighbour = |number: &usize| {
+            let own = &nest.statements[*number];
+            own.leaf.is_some() && !nest.kernels.contains(&own.origin)
+        };
         let beside =
             Vec::from_iter(changed.iter().copied().filter(is_neighbour).filter(|_| plan.band().is_some()));
         // One that walks the same columns loses the lines that the two shared, but only until it is turned too.

@@ -117,6 +117,12 @@ impl<'a> HotLoop<'a> {
             Some(elements.any(|each| holds(&each.statement, line, None)))
         };
         let mut around = frames(facts, self.site(reference).location);
+        // The user cannot edit a library's generic function.
+        if let Some(at) = frames(facts, self.site(reference).location).find(|at| has_subscript(at).is_some())
+            && own.file.as_ref().is_some_and(|file| !facts.source_lines.contains_key(file))
+        {
+            return own.moved_to(at);
+        }
         let is_helper =
             around.next().is_some_and(|at| at.line == own.line && has_subscript(at) == Some(false));
         // An elemental procedure gets its elements from a whole array.

@@ -15,7 +15,7 @@ use super::results::Reference;
 use super::trial::{Trial, rivals, siblings};
 
 /// For the same loops, in one round.
-const MAX_TRIALS: usize = 7;
+const MAX_TRIALS: usize = 9;
 /// The probe takes about so many times as long as the program, and may take so many seconds.
 const PROBE_SLOWDOWN: f64 = 30.0;
 const PROBE_SECONDS: f64 = 60.0;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::control::Control;
 use super::source::Declined;
 use super::tokens::{Dialect, is_directive};
-use super::tree::{Compound, Head, Item, Kind, any_mentions, without_gap};
+use super::tree::{Compound, Head, Item, Kind, any_mentions, jumps, without_gap};
 
 pub(super) struct Band {
     pub(super) dialect: Dialect,
@@ -88,6 +88,17 @@ impl Band {
             body.splice(if is_after { 0..0 } else { body.len()..body.len() }, inner);
             (!body.is_empty()).then(|| Item::in_loop(&self.controls[depth], body))
         })
+    }
+
+    /// Takes the statements on some lines out of the body, and gives them the same loops.
+    pub(super) fn split_off(&mut self, lines: &[u32]) -> Result<Vec<Item>, Declined> {
+        let innermost = self.innermost();
+        if jumps(self.body(), self.dialect) || self.body().iter().any(Item::has_directive) {
+            return Err("the body has a jump or a directive".into());
+        }
+        let own =
+            Vec::from_iter(self.sections[innermost].extract_if(.., |own| lines.contains(&own.first_line())));
+        Ok(self.controls.iter().rev().fold(own, |body, control| vec![Item::in_loop(control, body)]))
     }
 
     /// The loops from one level inward as they are written, with other controls. Each control comes with the level

@@ -15,6 +15,11 @@ pub enum Step {
     Expand(String),
     /// Copies a scalar in each iteration of the outermost loop, for the inner ones to read.
     Save(String),
+    /// The body's statements on these lines get a copy of the loops as they are.
+    SplitOff {
+        lines: Vec<u32>,
+        is_after: bool,
+    },
     /// All the levels, in their new order. What stands between the loops gets loops of its own, here and in the next two.
     Interchange {
         levels: Vec<usize>,
@@ -58,8 +63,10 @@ impl Recipe {
         let (mut own, shift) = (self.clone(), |line: &mut u32| *line = (i64::from(*line) + lines) as u32);
         own.nests.iter_mut().flatten().for_each(|each| shift(&mut each.line));
         for step in &mut own.steps {
-            if let Step::Distribute { parts } = step {
-                parts.iter_mut().flatten().for_each(shift);
+            match step {
+                Step::Distribute { parts } => parts.iter_mut().flatten().for_each(shift),
+                Step::SplitOff { lines, .. } => lines.iter_mut().for_each(shift),
+                _ => {}
             }
         }
         own

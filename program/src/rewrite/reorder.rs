@@ -123,23 +123,33 @@ pub(super) fn reorder(scope: &mut Scope, mut region: Region, recipe: &Recipe) ->
     let mut band = Band::of(top)?;
     let mut main = Main::of(recipe, band.controls.len());
     check(&band)?;
+    let is_split = recipe.steps.iter().any(|own| matches!(own, Step::SplitOff { .. }));
     let mut directive = region.directive.clone();
-    let strip = match directive.as_ref().filter(|own| !can_stay(own, &band, &main, recipe.is_parallel)) {
-        Some(own) if own.depth() > 1 => {
-            return Err("its OpenMP directive collapses loops that could not stay so".into());
-        }
-        Some(_) => Some(strip_mine(scope, &mut band)?),
-        None => None,
-    };
+    let strip =
+        match directive.as_ref().filter(|own| is_split || !can_stay(own, &band, &main, recipe.is_parallel)) {
+            Some(own) if own.depth() > 1 => {
+                return Err("its OpenMP directive collapses loops that could not stay so".into());
+            }
+            Some(_) => Some(strip_mine(scope, &mut band)?),
+            None => None,
+        };
     // A strip is a tile already, and the iterations of a parallel loop may run in any order.
     main.tiles.retain(|(level, _)| *level > 0 || strip.is_none());
     let is_plain = band.is_perfect() && matches!(recipe.steps[..], [Step::Interchange { .. }]);
+    let mut apart = [Vec::new(), Vec::new()];
+    for step in &recipe.steps {
+        if let Step::SplitOff { lines, is_after } = step {
+            apart[usize::from(*is_after)] = band.split_off(lines)?;
+        }
+    }
     let Storage { declarations, setup, cleanup } = prepare(scope, &mut band, recipe)?;
     let order = Order::of(scope, &band.controls, &main.levels, &main.tiles)?;
     if is_plain && directive.is_none() && order.conditions.is_empty() && band.can_swap_remarks() {
         return Ok(edited(source.text, band.swapped(&order.loops)));
     }
     let nest = main.factor.map_or_else(|| Ok(in_order(&band, &order)), |factor| jam(scope, &band, factor))?;
+    let [ahead, behind] = apart;
+    let nest = [ahead, nest, behind].concat();
     let mut items =
         [setup, Vec::from_iter(band.beside(false)), nest, Vec::from_iter(band.beside(true)), cleanup]
             .concat();

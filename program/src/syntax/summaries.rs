@@ -120,13 +120,33 @@ fn of_macro(file: &File, node: Node) -> Option<(Vec<Use>, Vec<String>)> {
     Some((uses, wrapped.names_in(function)))
 }
 
+/// Whether the tokens of a Rust macro, or those given to one, only compute with scalars.
+pub(super) fn is_arithmetic(file: &File, tokens: Node) -> bool {
+    let text = file.text_of(tokens);
+    let calls = text
+        .as_bytes()
+        .array_windows()
+        .any(|[last, next]| *next == b'(' && (last.is_ascii_alphanumeric() || *last == b'_'));
+    !calls
+        && !text.contains(['=', '[', '!', '&', '?', ';'])
+        && !["return", "break", "continue"].iter().any(|own| text.contains(own))
+}
+
 pub(super) fn collect(path: &str, file: &File, into: &mut Definitions) {
     for node in descendants(file.tree.root_node()) {
-        let is_macro = matches!(node.kind(), "preproc_def" | "preproc_function_def");
+        let is_macro = matches!(node.kind(), "preproc_def" | "preproc_function_def" | "macro_definition");
         let Some(name) = (is_macro || is_function(node)).then(|| defined_name(file, node)).flatten() else {
             continue;
         };
         let (uses, names) = match is_macro {
+            true if file.language == Language::Rust => {
+                let mut bodies =
+                    children(node).into_iter().filter_map(|own| own.child_by_field_name("right"));
+                // One that is defined in a function may use that one's variables.
+                let is_apart = !std::iter::successors(node.parent(), Node::parent).any(is_function);
+                let is_pure = is_apart && file.has_all_of(node) && bodies.all(|own| is_arithmetic(file, own));
+                (is_pure.then(Vec::new), Vec::new())
+            }
             true => of_macro(file, node).map_or((None, Vec::new()), |(uses, names)| (Some(uses), names)),
             false => (of_function(file, node, &name), file.names_in(node)),
         };

@@ -10,7 +10,7 @@ use super::fortran_calls::functions_in;
 use super::language::{File, Language, MAX_DEPTH, children, is_function, is_loop, span_of};
 use super::loops::{Header, increment};
 use super::sections::overlaps;
-use super::summaries::called_name;
+use super::summaries::{called_name, is_arithmetic};
 use super::{Function, Loop, Role, Span, Subscript, Use};
 
 #[derive(Clone, Default)]
@@ -174,7 +174,21 @@ impl Walker<'_> {
             | "continue_expression"
             | "keyword_statement"
             | "arithmetic_if_statement" => self.jump(node, &parts, context),
-            "macro_invocation" => self.call(field("macro"), node, context),
+            "macro_invocation" => {
+                let is_own = field("macro")
+                    .zip(self.definitions)
+                    .is_some_and(|(name, all)| all.is_macro(&self.file.text_of(name)));
+                match parts.last().filter(|_| is_own) {
+                    Some(list) if !is_arithmetic(self.file, *list) => {
+                        self.note(String::new(), Role::Call, None, node, context)
+                    }
+                    list => {
+                        let names = list.map_or_else(Vec::new, |own| self.file.names_in(*own));
+                        names.into_iter().for_each(|name| self.note(name, Role::Read, None, node, context));
+                        self.call(field("macro"), node, context);
+                    }
+                }
+            }
             // It changes no variable, or else is not inlined and so shows in the machine code.
             "call_expression" if parts.first().is_some_and(|callee| self.is_outside_function(*callee)) => {
                 self.visit_all(&parts[1..], context);
@@ -347,6 +361,9 @@ impl Walker<'_> {
                 self.definitions.is_some_and(|all| all.only_stores(name, &self.picked(node), 0));
             return self.found.uses.last_mut().into_iter().for_each(|own| own.only_stores = only_stores);
         };
+        // A store through a method has the same name.
+        let method = node.named_child(0).filter(|own| own.kind() == "field_expression");
+        let object = method.and_then(|own| Place::of(self.file, own, &|_| false)).map(|own| own.name);
         for read in reads {
             let at_call = |own: Subscript| Subscript {
                 text: self.file.text_of(node),
@@ -355,7 +372,7 @@ impl Walker<'_> {
             };
             let is_own = read.is_scalar() || self.definitions.is_some_and(|all| all.is_macro(name));
             self.note(
-                if is_own { read.name } else { name.into() },
+                if is_own { read.name } else { object.clone().unwrap_or(name.into()) },
                 Role::Read,
                 read.subscript.map(at_call),
                 node,

@@ -8,6 +8,7 @@ use super::constants::is_constant;
 use super::control::flow;
 use super::verdict::{Proved, ROUNDING, blocked, unknown};
 use crate::advice::code::{Code, Flow};
+use crate::advice::experiment::Experiment;
 use crate::advice::occurrence::Occurrence;
 use crate::advice::plan::Plan;
 
@@ -224,6 +225,27 @@ pub(super) fn can_distribute(occurrence: &Occurrence) -> Proved {
             Err(unknown(format!("several parts may depend on the condition at {}", code.place(*at))))
         }
         None => Ok(None),
+    }
+}
+
+/// No value that one part of the body stores goes into what the other does, as under another name for its array.
+/// `sites` are those of one part.
+pub(super) fn can_split(occurrence: &Occurrence, experiment: &Experiment, sites: &[usize]) -> Proved {
+    let (code, graph) = (occurrence.code, &flow(occurrence, occurrence.level(1))?.graph);
+    let stored = |is_split: bool| {
+        let all =
+            experiment.nest.body().references.iter().filter(|own| sites.contains(&own.site) == is_split);
+        let effects =
+            all.flat_map(|own| &own.sites).filter_map(|site| graph.effects.get(&code.instruction_of(*site)?));
+        Vec::from_iter(effects.filter_map(|own| own.stored).filter(|id| graph.depends_on_data(*id)))
+    };
+    let feeds = |is_split: bool| {
+        let made_of = graph.ingredients(stored(!is_split));
+        stored(is_split).into_iter().any(|id| made_of.contains(graph.original(id)))
+    };
+    match feeds(true) || feeds(false) {
+        true => Err(unknown("one part of the body may use what the other stores")),
+        false => Ok(None),
     }
 }
 

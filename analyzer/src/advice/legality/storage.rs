@@ -16,6 +16,24 @@ struct Rows<'e> {
     noun: &'static str,
 }
 
+/// The bounds of a reference's loops, less an end that a test leaves out, as `if (j > 0)` does. Both its lowest and highest
+/// address and the count of its accesses must show that.
+fn bounds_of(nest: &CompiledNest, reference: &Reference, form: &AffineExpr) -> Vec<[AffineExpr; 2]> {
+    let nodes = Vec::from_iter(nest.nodes[reference.node].path.iter().map(|node| &nest.nodes[*node]));
+    let whole = Vec::from_iter(nodes.iter().map(|node| node.bounds.clone()));
+    let accesses = reference.frequency * nest.nodes[reference.node].iterations as f64;
+    let trimmed = |(level, end): (usize, usize)| {
+        let mut bounds = whole.clone();
+        bounds[level][end].constant -= 1;
+        let (low, high) = form.range_within(&Vec::from_iter(&bounds));
+        let trips = nodes.iter().enumerate().map(|(own, node)| node.mean_trips() - f64::from(own == level));
+        let extent =
+            (low.cast_unsigned(), high.saturating_add(i64::from(reference.size_bytes) - 1).cast_unsigned());
+        (extent == reference.extent && (trips.product::<f64>() - accesses).abs() < 0.5).then_some(bounds)
+    };
+    (0..nodes.len()).flat_map(|level| [(level, 0), (level, 1)]).find_map(trimmed).unwrap_or(whole.clone())
+}
+
 impl Rows<'_> {
     /// The first and the last byte of a row that a reference reaches. Either may lie outside the row.
     fn columns(&self, nest: &CompiledNest, reference: &Reference, origin: u64) -> Option<(i64, i64)> {
@@ -24,9 +42,7 @@ impl Rows<'_> {
             |bytes: &i64| (bytes + self.row_bytes / 2).rem_euclid(self.row_bytes) - self.row_bytes / 2;
         let column =
             AffineExpr { constant: 0, coefficients: form.coefficients.iter().map(nearest).collect() };
-        let bounds: Vec<_> =
-            nest.nodes[reference.node].path.iter().map(|node| &nest.nodes[*node].bounds).collect();
-        let (low, high) = column.range_within(&bounds);
+        let (low, high) = column.range_within(&Vec::from_iter(&bounds_of(nest, reference, form)));
         let first = form.constant.wrapping_sub_unsigned(origin).wrapping_add(low).rem_euclid(self.row_bytes);
         Some((
             first,

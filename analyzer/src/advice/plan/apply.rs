@@ -23,6 +23,16 @@ impl Statement {
         (self.is_moved, self.is_changed) = (true, true);
         self
     }
+
+    /// With some of its work. Every part keeps a place for each reference, so that their old order still shows.
+    fn part(&self, reference: impl Fn(&Reference) -> Reference) -> Self {
+        let mut own = Self { references: self.references.iter().map(reference).collect(), ..self.clone() };
+        let share = own.streams().count() as f64 / self.streams().count().max(1) as f64;
+        own.work.instructions = self.work.instructions * share + 2.0 * self.work.iterations;
+        own.work.floor_cycles *= share;
+        own.mark_moved();
+        own
+    }
 }
 
 impl Nest {
@@ -53,6 +63,7 @@ impl Nest {
                 site.iter().for_each(|site| self.expand_array(*site, *over))
             }
             Step::Separate { band: Some(band), side, .. } => self.separate(*band, *side),
+            Step::SplitOff { sites, side, .. } => self.split_off(sites, *side),
             Step::Interchange { order } => {
                 self.reorder(step, |nest, _| order.iter().map(|height| nest.index(*height)).collect())
             }
@@ -152,6 +163,19 @@ impl Nest {
             self.statements[number].mark_moved().schedule.positions[top] +=
                 if side == Side::Before { -1 } else { 1 };
         }
+    }
+
+    fn split_off(&mut self, sites: &[usize], side: Side) {
+        let (body, top) = (self.body().clone(), self.level(1));
+        let [mut own, rest] = [true, false].map(|is_split| {
+            body.part(|own| match sites.contains(&own.site) == is_split {
+                true => own.clone(),
+                false => Reference { site: own.site, is_scalar: true, ..Reference::default() },
+            })
+        });
+        own.schedule.positions[top] += if side == Side::Before { -1 } else { 1 };
+        self.statements[self.kernels[0]] = rest;
+        self.statements.push(own);
     }
 
     fn sink(&mut self, band: Band) {
@@ -259,7 +283,6 @@ impl Nest {
         self.has_unplanned_moves |=
             body.references.iter().any(|own| own.writes && !own.is_scalar && !is_placed(own));
         for (number, part) in parts.iter().enumerate() {
-            // Every part keeps a place for each reference, so that their old order still shows.
             let reference = |own: &Reference| match own {
                 _ if is_among(&part.sites, own) => own.clone(),
                 _ if is_among(&part.reloaded, own) => {
@@ -268,12 +291,8 @@ impl Nest {
                 _ if !own.writes && !is_placed(own) => Reference { is_certain: false, ..own.clone() },
                 _ => Reference { site: own.site, is_scalar: true, ..Reference::default() },
             };
-            let mut own =
-                Statement { references: body.references.iter().map(reference).collect(), ..body.clone() };
-            let share = own.streams().count() as f64 / body.streams().count().max(1) as f64;
-            own.work.instructions = body.work.instructions * share + 2.0 * body.work.iterations;
-            own.work.floor_cycles *= share;
-            own.mark_moved().schedule.positions[body.innermost()] += number as i64;
+            let mut own = body.part(reference);
+            own.schedule.positions[body.innermost()] += number as i64;
             if number == 0 { self.statements[self.kernels[0]] = own } else { self.statements.push(own) }
         }
     }

@@ -108,6 +108,7 @@ impl Deferred {
             matches!(own, Step::Interchange { .. } | Step::Tile { .. } | Step::UnrollAndJam { .. })
         };
         let main = match plan.main_step() {
+            _ if plan.split_sites().is_some() => return None,
             Step::Fuse { .. } => vec![rewrite::Step::Fuse { delays: delays(plan, kernels.len()) }],
             own if reorders(&own) && !has(|own| matches!(own, Step::ExpandArray { site: Some(_), .. })) => {
                 let each =

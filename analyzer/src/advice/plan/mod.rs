@@ -116,6 +116,12 @@ pub(super) enum Step {
         side: Side,
         lines: Vec<u32>,
     },
+    /// Gives some statements of the leaf their own copy of the two innermost loops, which keeps its order.
+    SplitOff {
+        sites: Vec<usize>,
+        side: Side,
+        lines: Vec<u32>,
+    },
     /// The new order of the loops, outermost first.
     Interchange {
         order: Vec<Height>,
@@ -195,7 +201,7 @@ impl Step {
         match self {
             Self::ComputeIndex { .. } | Self::Sink { .. } => Kind::ComputeIndex,
             Self::ExpandScalar { .. } | Self::ExpandArray { .. } => Kind::ExpandScalar,
-            Self::Separate { .. } | Self::Distribute { .. } => Kind::Distribute,
+            Self::Separate { .. } | Self::SplitOff { .. } | Self::Distribute { .. } => Kind::Distribute,
             Self::Interchange { .. } => Kind::Interchange,
             Self::Tile { .. } => Kind::Tile,
             Self::UnrollAndJam { .. } | Self::Unroll { .. } => Kind::Unroll,
@@ -226,6 +232,19 @@ impl Plan {
         Self::of(Vec::from_iter(
             self.steps.iter().filter(|step| !matches!(step, Step::Contract { .. })).cloned(),
         ))
+    }
+
+    /// Those of the statements that it splits off the leaf.
+    pub(super) fn split_sites(&self) -> Option<&[usize]> {
+        self.steps
+            .iter()
+            .find_map(|own| if let Step::SplitOff { sites, .. } = own { Some(&**sites) } else { None })
+    }
+
+    pub(super) fn without_split(&self) -> Self {
+        let mut own = self.clone();
+        own.steps.retain(|step| !matches!(step, Step::SplitOff { .. }));
+        own
     }
 
     pub(super) fn band(&self) -> Option<Band> {

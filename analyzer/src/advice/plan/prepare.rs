@@ -196,10 +196,19 @@ pub(super) fn from_source(loops: &[&SourceLoop], band: Band, sinks: bool) -> Pla
                 || top.uses().all(|each| each.name != *name || !matches!(each.role, Role::Advance(_)))
         });
     let is_declared = |name: &str| top.uses().any(|each| each.name == name && each.role == Role::Declare);
+    let is_temporary = |name: &str| {
+        let mut all = top.function.uses.iter().filter(|each| each.name == name);
+        all.clone().all(|each| top.own().span.contains(&each.span.start) || each.role == Role::Declare)
+            && all.any(|each| each.role == Role::Read)
+    };
     plan.leaves_no_result = !has_call(top)
         && needs.iter().all(|(name, need)| *need == Need::Compute || scalars::is_private(top, name))
         && !top.uses().any(|each| {
-            each.is_scalar() && each.role == Role::Write && each.is_conditional && !is_declared(&each.name)
+            each.is_scalar()
+                && each.role == Role::Write
+                && each.is_conditional
+                && !is_declared(&each.name)
+                && !is_temporary(&each.name)
         });
     plan
 }

@@ -7,7 +7,7 @@ use stridescope_program::syntax::{Role, Use};
 use stridescope_program::x86::Flow;
 
 use super::deferred::Deferred;
-use super::{Band, Height, Part, Plan, Rewrite, Step, Wording, other_inputs};
+use super::{Band, Height, Part, Plan, Rewrite, Side, Step, Wording, other_inputs};
 use crate::advice::model::Reference;
 use crate::advice::occurrence::Occurrence;
 use crate::advice::source::SourceLoop;
@@ -66,6 +66,9 @@ pub(super) fn preparation(
         Step::ExpandScalar { variable: Some(name), .. } => Ok(vec![rewrite::Step::Expand(name)]),
         Step::ExpandArray { variable: Some(name), .. } => Ok(vec![rewrite::Step::Save(name)]),
         Step::ComputeIndex { .. } if calls.is_some_and(|own| own.unclear(top).is_none()) => Ok(Vec::new()),
+        Step::SplitOff { side, lines, .. } => {
+            Ok(vec![rewrite::Step::SplitOff { lines, is_after: side == Side::After }])
+        }
         Step::Separate { lines, .. } if !lines.is_empty() => Ok(Vec::new()),
         Step::Shift { by_first: false, .. } | Step::Contract { .. } | Step::Fuse { .. } => Ok(Vec::new()),
         Step::Shift { .. } => Err("the source does not show how the loops' indices align".into()),

@@ -97,6 +97,9 @@ impl Wording<'_> {
     /// What to do, in a few words.
     pub(crate) fn headline(&self, plan: &Plan) -> String {
         match plan.main_step() {
+            Step::Interchange { .. } if plan.split_sites().is_some() => {
+                format!("split the body, and make {} the innermost loop of one part", self.loops([1]))
+            }
             Step::Interchange { order } if order.contains(&0) => {
                 format!("make {} the innermost loop", self.loops(order.last().copied()))
             }
@@ -146,6 +149,7 @@ impl Wording<'_> {
     /// For the list of alternatives.
     pub(crate) fn label(&self, plan: &Plan) -> String {
         match plan.main_step() {
+            Step::Interchange { .. } if plan.split_sites().is_some() => "split, and turn one part".into(),
             Step::Interchange { order } => format!("order {}", self.order(plan, order)[1]),
             Step::Tile { lengths } => format!("tile {}", sizes(lengths)),
             Step::Distribute { parts } => format!("split into {} loops", parts.len()),
@@ -234,6 +238,12 @@ impl Wording<'_> {
                 let whose = if lines.len() > 1 { "their" } else { "its" };
                 format!("move {} into a loop of {whose} own, {} the nest", line_ranges(lines), word(side))
             }
+            Step::SplitOff { side, lines, .. } => format!(
+                "move {} into a copy of {}, in their present order, {} the nest",
+                line_ranges(lines),
+                self.loops([1, 0]),
+                word(side)
+            ),
             Step::Interchange { order } if order.len() == 2 => {
                 format!("interchange {}{}", self.loops([order[1], order[0]]), self.cautions(plan))
             }
@@ -370,7 +380,10 @@ impl Wording<'_> {
                 Step::ExpandArray { variable, over, .. } => {
                     (edit.variable, edit.loops) = (variable.clone(), self.short([*over]))
                 }
-                Step::Separate { side, lines, .. } => {
+                Step::Separate { side, lines, .. } | Step::SplitOff { side, lines, .. } => {
+                    if let Step::SplitOff { .. } = step {
+                        edit.loops = self.short([1, 0]);
+                    }
                     (edit.lines, edit.amounts) =
                         (lines.clone(), vec![if *side == Side::Before { -1 } else { 1 }]);
                 }

@@ -19,6 +19,8 @@ const MAX_LOOPS: usize = 6;
 const MAX_TRIP_DIFFERENCE: f64 = 0.05;
 /// Enough for the radius of a stencil.
 const MAX_DELAY: i64 = 8;
+/// Of what a merger across functions saves, the share at which those within each are preferred.
+const MIN_NEAR_SHARE: f64 = 0.5;
 
 /// How many levels could be merged, if `second` runs directly after `first`.
 fn neighbouring_levels(first: &HotLoop, second: &HotLoop) -> Option<usize> {
@@ -233,7 +235,15 @@ pub(crate) fn find(experiments: &[&Experiment], run_cycles: f64) -> Vec<Finding>
             .take(experiments.len())
             .map(|own| experiments[own])
             .collect();
-        Some(find_in(&run, levels, run_cycles))
+        // Loops of one function are far easier to merge, and a neighbour elsewhere only adds a little to that.
+        let in_functions = run.chunk_by(|a, b| std::ptr::eq(a.hot_loop().code, b.hot_loop().code));
+        let within = Vec::from_iter(in_functions.flat_map(|own| find_in(own, levels, run_cycles)));
+        let is_one = run.iter().all(|own| std::ptr::eq(own.hot_loop().code, run[0].hot_loop().code));
+        let across = if is_one { Vec::new() } else { find_in(&run, levels, run_cycles) };
+        let saving = |all: &[Finding]| {
+            all.iter().filter(|own| own.legality != Legality::Blocked).map(Finding::saving).sum::<f64>()
+        };
+        Some(if is_one || saving(&within) > MIN_NEAR_SHARE * saving(&across) { within } else { across })
     };
     links.iter().enumerate().filter_map(from).flatten().collect()
 }

@@ -15,6 +15,7 @@ mod lookup;
 mod pad;
 pub(super) mod reuse;
 mod scatters;
+mod split_off;
 mod tile;
 pub(super) mod transpose;
 mod unroll;
@@ -31,8 +32,9 @@ pub(super) fn reorders_walk(experiment: &Experiment) -> bool {
 }
 
 /// These save a kernel misses, and compete with each other.
-pub(super) const FOR_MISSES: [Rule; 6] = [
+pub(super) const FOR_MISSES: [Rule; 7] = [
     interchange::propose,
+    split_off::propose,
     tile::propose,
     pad::propose,
     distribute::propose,

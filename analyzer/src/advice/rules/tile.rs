@@ -76,9 +76,10 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         .find(|order| strides_in(depth - 1) && !strides_in(order[depth - 1]));
     let order = streaming.unwrap_or_else(|| (0..depth).collect());
     let (mut tiled, innermost) = (&order[top.max(depth.saturating_sub(3))..], order[depth - 1]);
-    // A third loop that takes every access to lines of its own has no reuse to give.
+    let is_large = |own: &&Reference| footprint([*own]) > experiment.cache().levels()[0].size_bytes;
+    // A third loop that takes every large array's access to lines of its own has no reuse to give.
     if let [third, _, _] = tiled
-        && body.streams().all(|own| own.stride(*third).abs() >= line)
+        && body.streams().filter(is_large).all(|own| own.stride(*third).abs() >= line)
         && !has_neighbours_along(body, *third)
     {
         tiled = &tiled[1..];

@@ -9,6 +9,7 @@ use crate::rewrite::declarations::{Declared, name_in};
 use crate::rewrite::scope::Scope;
 use crate::rewrite::source::{Declined, Source, ancestors};
 use crate::rewrite::sum::tight;
+use crate::syntax::Role;
 use crate::syntax::expressions::operator_of;
 use crate::syntax::language::{Language, children, descendants};
 
@@ -172,7 +173,17 @@ fn bind(
         && variables(source, argument)
             .iter()
             .all(|own| inner.contains(&source.key(*own)) || !callee.changes(source.of(*own)));
-    let is_name = matches!(argument.kind(), "identifier" | "number_literal");
+    // A store of another type cannot change an integer member, which so costs no more than its copy.
+    let is_count = argument.kind() == "field_expression"
+        && descendants(argument)
+            .all(|own| ["field_expression", "identifier", "field_identifier"].contains(&own.kind()))
+        && ["int", "long", "size_t"].iter().any(|own| is_same_kind(own, base))
+        && callee
+            .facts
+            .uses
+            .iter()
+            .all(|each| each.role != Role::Call && (!each.writes() || !each.name.contains(['.', '>'])));
+    let is_name = is_count || matches!(argument.kind(), "identifier" | "number_literal");
     let pointee = argument.named_child(0).filter(|own| text.starts_with('&') && is_place(source, *own));
     let arrows = Option::<Vec<Node>>::from_iter(
         uses.iter().map(|own| own.parent().filter(|own| own.kind() == "field_expression")),

@@ -1,0 +1,73 @@
+//! Distribution and then interchange: a body whose statements want opposite orders becomes two nests.
+
+use stridescope_program::syntax::{Role, Span, Use};
+
+use crate::advice::cost;
+use crate::advice::experiment::Experiment;
+use crate::advice::model::Reference;
+use crate::advice::plan::{Side, Step, prepare};
+use crate::advice::proposal::Proposal;
+use crate::advice::source::SourceLoop;
+
+/// The body's statements, in sets that share no name which any of them writes.
+fn independent_sets(leaf: &SourceLoop) -> Vec<Vec<Span>> {
+    let uses = || leaf.uses().filter(|each| each.statement.start != leaf.own().span.start);
+    let mut sets: Vec<Vec<Span>> = Vec::new();
+    for statement in uses().map(|each| &each.statement) {
+        let of = |span: &Span| Vec::from_iter(uses().filter(|each| each.statement == *span));
+        let meets = |other: &Span| {
+            let shares = |own: &&Use| {
+                of(other).iter().any(|each| each.name == own.name && (each.writes() || own.writes()))
+            };
+            // Lines are all that tells the statements' accesses apart.
+            other.start.line <= statement.end.line && statement.start.line <= other.end.line
+                || of(statement).iter().any(shares)
+        };
+        if sets.iter().all(|set| !set.contains(statement)) {
+            let met = Vec::from_iter(sets.extract_if(.., |set| set.iter().any(meets)));
+            sets.push([met.concat(), vec![statement.clone()]].concat());
+        }
+    }
+    sets
+}
+
+pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
+    Vec::from_iter(proposal(experiment))
+}
+
+fn proposal(experiment: &Experiment) -> Option<Proposal> {
+    let (hot_loop, body, facts) = (experiment.hot_loop(), experiment.nest.body(), experiment.facts());
+    let outer = body.innermost().checked_sub(1).filter(|own| *own >= hot_loop.kernel.top())?;
+    let [top, leaf] = hot_loop.written(outer)?[..] else { return None };
+    let is_plain = top.uses().all(|each| {
+        !matches!(each.role, Role::Call | Role::Jump)
+            && (each.in_loop == Some(leaf.index)
+                || [top, leaf].iter().any(|own| own.own().span.start == each.statement.start))
+    });
+    let sets = Some(independent_sets(leaf)).filter(|own| is_plain && own.len() > 1)?;
+    let lies_in = |own: &Reference, set: &[Span]| {
+        set.iter().any(|span| leaf.frame_in(facts, span, facts.sites[own.site].location).is_some())
+    };
+    let line = cost::line_bytes(experiment.cache());
+    let strides = |set: &[Span], level: usize| {
+        body.streams().filter(|own| lies_in(own, set) && own.stride(level).abs() >= line).count()
+    };
+    let (staying, turned): (Vec<_>, Vec<_>) =
+        sets.into_iter().partition(|set| strides(set, outer + 1) < strides(set, outer));
+    let [staying, turned] = [staying.concat(), turned.concat()];
+    (!staying.is_empty() && strides(&turned, outer + 1) > strides(&turned, outer)).then_some(())?;
+
+    let first = |set: &[Span]| set.iter().map(|own| own.start).min();
+    let mut lines = Vec::from_iter(staying.iter().flat_map(|own| own.start.line..=own.end.line));
+    lines.sort_unstable();
+    lines.dedup();
+    let split = Step::SplitOff {
+        sites: body.references.iter().filter(|own| lies_in(own, &staying)).map(|own| own.site).collect(),
+        side: if first(&staying) < first(&turned) { Side::Before } else { Side::After },
+        lines,
+    };
+    let steps = [split, Step::Interchange { order: vec![0, 1] }];
+    let worst_access = hot_loop.worst(body.streams().filter(|own| lies_in(own, &turned)))?;
+    let plans = prepare::for_reordering(hot_loop, &experiment.nest, &steps);
+    Some(Proposal::of_reordering(experiment, plans, worst_access))
+}
