@@ -84,7 +84,8 @@ impl Control {
             "for_statement" if header.start.is_some() => field("initializer").zip(field("update")),
             _ => None,
         };
-        let (Some((first, last)), Some(variable)) = (ends, header.variable) else {
+        let unnamed = field("pattern").filter(|own| own.kind() == "_").map(|own| source.key(own));
+        let (Some((first, last)), Some(variable)) = (ends, header.variable.or(unnamed)) else {
             return Err(format!("the loop at line {line} does not set and step its variable in its header"));
         };
         let range = source.range(first).start..source.range(last).end;

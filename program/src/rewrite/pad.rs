@@ -1,4 +1,4 @@
-//! Padding: a longer row in the one declaration of an array that is only ever used element by element.
+//! Padding: a longer row in the one declaration of an array that is only ever used by elements or rows.
 
 use std::ops::Range;
 
@@ -37,10 +37,17 @@ fn is_harmless(source: &Source, name: Node, rank: usize) -> bool {
     if source.dialect.is_c_family() {
         let subscripts = ancestors(name)
             .take_while(|own| own.kind() == "subscript_expression" && own.start_byte() == name.start_byte());
-        let whole = subscripts.last().filter(|own| {
-            source.of(*own).matches(']').count() >= rank
-                && descendants(*own).take(rank).all(|own| own.kind() == "subscript_expression")
-        });
+        let has_depth = |own: Node, depth: usize| {
+            descendants(own).take(depth).filter(|own| own.kind() == "subscript_expression").count() == depth
+        };
+        // A row stays in one piece. A fixed one may stand for all that follow.
+        let is_row = |own: Node| {
+            let index = source.of(own).rsplit('[').next().unwrap_or_default();
+            has_depth(own, rank - 1)
+                && index.trim_ascii_start().starts_with(|own: char| own.is_ascii_lowercase())
+                && ancestors(own).all(|own| own.kind() != "sizeof_expression")
+        };
+        let whole = subscripts.last().filter(|own| has_depth(*own, rank) || is_row(*own));
         return whole.and_then(|own| own.parent()).is_some_and(|own| !source.of(own).starts_with('&'));
     }
     let parts = children(parent);

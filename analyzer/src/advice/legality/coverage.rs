@@ -13,6 +13,8 @@ use crate::advice::source::SourceLoop;
 use crate::place::{real_address, short_name};
 
 const BLOCK_FUNCTIONS: [&str; 3] = ["memset", "memcpy", "memmove"];
+/// A loop makes at least so many times the accesses of its remainder.
+const MIN_REMAINDER_RATIO: u64 = 1000;
 
 /// One copy for each run of the loop at a height. Lighter ones there are its remainders.
 pub(super) fn heaviest_copies<'c, 'a>(
@@ -118,7 +120,16 @@ fn split_off(own: &Occurrence, height: Height) -> Option<String> {
         let is_known = |(file, line, _): &(&str, u32, _)| {
             at.is_some_and(|at| at.file.as_deref() == Some(file) && at.line == Some(*line))
         };
+        // A statement of a leaf runs as often as the rest, and a remainder's lines may differ from its loop's.
+        let is_remainder = height == 0
+            && own.kernel.body().any(|each| {
+                let other = &facts.sites[each.site];
+                site.accesses.saturating_mul(MIN_REMAINDER_RATIO) < other.accesses
+                    && other.arrays.first().map(|own| own.0) == site.arrays.first().map(|own| own.0)
+                    && (site.access_type == AccessType::Load || each.writes)
+            });
         code.instruction_of(number).is_some_and(is_elsewhere)
+            && !is_remainder
             && site.stride_bytes != Some(0)
             && is_in_source(site)
             && context(own, site.location) == own_context(own)

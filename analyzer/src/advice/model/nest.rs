@@ -66,6 +66,14 @@ impl<'f> CompiledNest<'f> {
         nest
     }
 
+    /// Whether a condition keeps a loop, or one around it, from running where its bounds would have it run.
+    fn is_skipped(&self, node: usize) -> bool {
+        self.nodes[node].path.array_windows().any(|[outer, inner]| {
+            let (outer, inner) = (&self.nodes[*outer], &self.nodes[*inner]);
+            inner.runs < outer.iterations && (0..inner.level()).all(|level| inner.bounds[1].at(level) == 0)
+        })
+    }
+
     /// With each loop's counter for its index, and no ranges yet.
     pub(crate) fn by_counters(facts: &Facts, function: &'f Function, shape: &'f Shape) -> Self {
         let node_of = |index: usize| shape.loops.iter().position(|runs| runs.index == index);
@@ -130,7 +138,7 @@ impl<'f> CompiledNest<'f> {
                 sites: vec![fitted.site],
                 node,
                 reads: site.access_type != AccessType::Store,
-                is_certain: fitted.accesses >= nest.nodes[node].iterations,
+                is_certain: fitted.accesses >= nest.nodes[node].iterations && !nest.is_skipped(node),
                 is_scalar: false,
                 writes: site.access_type != AccessType::Load,
                 size_bytes,

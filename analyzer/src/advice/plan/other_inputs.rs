@@ -90,7 +90,15 @@ fn selectors<'t>(top: &'t SourceLoop, element: &Use, subscript: &Subscript) -> V
         own.name != element.name
             && (element.span.contains(&own.span.start) || statements.contains(&&own.statement))
     };
-    top.uses().filter(picks).collect()
+    let mut all = Vec::from_iter(top.uses().filter(picks));
+    // A reference is its element, whose value picks nothing.
+    if element.span.end.column == element.span.start.column + element.name.len() as u32 {
+        let is_inner = |own: &Use| {
+            elements(top).any(|(outer, _)| outer.span != own.span && outer.span.contains(&own.span.start))
+        };
+        all.retain(|own| own.subscript.is_none() || is_inner(own));
+    }
+    all
 }
 
 /// The values that the loops are given, and that pick elements of an array which one of them writes. A loop's own bound,

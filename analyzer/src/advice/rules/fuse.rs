@@ -241,7 +241,12 @@ pub(crate) fn find(experiments: &[&Experiment], run_cycles: f64) -> Vec<Finding>
         let is_one = run.iter().all(|own| std::ptr::eq(own.hot_loop().code, run[0].hot_loop().code));
         let across = if is_one { Vec::new() } else { find_in(&run, levels, run_cycles) };
         let saving = |all: &[Finding]| {
-            all.iter().filter(|own| own.legality != Legality::Blocked).map(Finding::saving).sum::<f64>()
+            let weighed = |own: &Finding| match own.legality {
+                Legality::NoDependenceSeen => own.saving(),
+                Legality::Unknown => own.saving() / 2.0,
+                Legality::Blocked => 0.0,
+            };
+            all.iter().map(weighed).sum::<f64>()
         };
         Some(if is_one || saving(&within) > MIN_NEAR_SHARE * saving(&across) { within } else { across })
     };

@@ -1,5 +1,7 @@
 //! Distribution and then interchange: a body whose statements want opposite orders becomes two nests.
 
+use std::ops::RangeInclusive;
+
 use stridescope_program::syntax::{Role, Span, Use};
 
 use crate::advice::cost;
@@ -8,6 +10,26 @@ use crate::advice::model::Reference;
 use crate::advice::plan::{Side, Step, prepare};
 use crate::advice::proposal::Proposal;
 use crate::advice::source::SourceLoop;
+
+/// A statement of Fortran may end with its line break.
+fn lines_of(span: &Span) -> RangeInclusive<u32> {
+    span.start.line..=span.end.line - u32::from(span.end.column == 1)
+}
+
+/// The moving access that one at a fixed place goes with, by the store that both feed. A compiler takes those at fixed
+/// places out of the loop, and may give them any line.
+fn partner<'e>(experiment: &'e Experiment, fixed: &Reference) -> Option<&'e Reference> {
+    let (hot_loop, body) = (experiment.hot_loop(), experiment.nest.body());
+    let graph = &hot_loop.flow(hot_loop.level(1))?.graph;
+    let effect = |own: &Reference| graph.effects.get(&hot_loop.code.instruction_of(own.site)?);
+    body.references.iter().filter(|own| own.writes).find_map(|store| {
+        let made_of = graph.ingredients(effect(store)?.stored);
+        let feeds =
+            |own: &Reference| effect(own).and_then(|own| own.loaded).is_some_and(|id| made_of.contains(id));
+        (store.site == fixed.site || feeds(fixed)).then_some(())?;
+        body.streams().find(|own| own.stride(body.innermost()) != 0 && feeds(own))
+    })
+}
 
 /// The body's statements, in sets that share no name which any of them writes.
 fn independent_sets(leaf: &SourceLoop) -> Vec<Vec<Span>> {
@@ -20,7 +42,7 @@ fn independent_sets(leaf: &SourceLoop) -> Vec<Vec<Span>> {
                 of(other).iter().any(|each| each.name == own.name && (each.writes() || own.writes()))
             };
             // Lines are all that tells the statements' accesses apart.
-            other.start.line <= statement.end.line && statement.start.line <= other.end.line
+            lines_of(other).any(|line| lines_of(statement).contains(&line))
                 || of(statement).iter().any(shares)
         };
         if sets.iter().all(|set| !set.contains(statement)) {
@@ -46,7 +68,9 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
     });
     let sets = Some(independent_sets(leaf)).filter(|own| is_plain && own.len() > 1)?;
     let lies_in = |own: &Reference, set: &[Span]| {
-        set.iter().any(|span| leaf.frame_in(facts, span, facts.sites[own.site].location).is_some())
+        let site =
+            (own.stride(outer + 1) == 0).then(|| partner(experiment, own)).flatten().unwrap_or(own).site;
+        set.iter().any(|span| leaf.frame_in(facts, span, facts.sites[site].location).is_some())
     };
     let line = cost::line_bytes(experiment.cache());
     let strides = |set: &[Span], level: usize| {
@@ -58,7 +82,7 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
     (!staying.is_empty() && strides(&turned, outer + 1) > strides(&turned, outer)).then_some(())?;
 
     let first = |set: &[Span]| set.iter().map(|own| own.start).min();
-    let mut lines = Vec::from_iter(staying.iter().flat_map(|own| own.start.line..=own.end.line));
+    let mut lines = Vec::from_iter(staying.iter().flat_map(lines_of));
     lines.sort_unstable();
     lines.dedup();
     let split = Step::SplitOff {

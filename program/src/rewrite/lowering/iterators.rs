@@ -217,7 +217,7 @@ fn push_body(
     Some(tail.map_or(String::new(), |own| one_line(source, &part(source, source.range(own), edits))))
 }
 
-/// Nothing for a loop over a range.
+/// Nothing for a loop over a range, unless it has no variable.
 pub(super) fn indexed<'t>(scope: &mut Scope<'t>, node: Node<'t>) -> Result<Option<Vec<Edit>>, Declined> {
     let source = scope.source;
     let [Some(pattern), Some(chain), Some(body)] =
@@ -226,7 +226,7 @@ pub(super) fn indexed<'t>(scope: &mut Scope<'t>, node: Node<'t>) -> Result<Optio
         return Ok(None);
     };
     if is_range(source, chain) {
-        return Ok(None);
+        return Ok((pattern.kind() == "_").then(|| vec![(source.range(pattern), scope.fresh_index())]));
     }
     let mut own = Bindings::default();
     let head = Head::of(scope, chain, Some(pattern)).ok_or_else(|| unclear(node))?;
