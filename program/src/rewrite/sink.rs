@@ -60,7 +60,13 @@ fn product(scope: &Scope, a: &Sum, b: &Sum) -> Sum {
     } else {
         ""
     };
+    // Rust converts nothing by itself, and a step that is cast suggests indices of another type.
+    let is_cast = dialect.is_rust() && b.text().contains(" as usize");
     match b.as_constant() {
+        _ if is_cast => Sum::term(
+            dialect,
+            &format!("{} as usize * {}", tight(dialect, &a.text()), tight(dialect, &b.text())),
+        ),
         Some(factor) if factor.abs() == 1 => a.times(factor),
         _ => Sum::term(
             dialect,

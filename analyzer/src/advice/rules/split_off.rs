@@ -11,7 +11,7 @@ use crate::advice::plan::{Side, Step, prepare};
 use crate::advice::proposal::Proposal;
 use crate::advice::source::SourceLoop;
 
-/// A statement of Fortran may end with its line break.
+/// A statement may end with its line break.
 fn lines_of(span: &Span) -> RangeInclusive<u32> {
     span.start.line..=span.end.line - u32::from(span.end.column == 1)
 }
@@ -70,7 +70,8 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
     let lies_in = |own: &Reference, set: &[Span]| {
         let site =
             (own.stride(outer + 1) == 0).then(|| partner(experiment, own)).flatten().unwrap_or(own).site;
-        set.iter().any(|span| leaf.frame_in(facts, span, facts.sites[site].location).is_some())
+        let line = leaf.frame_in(facts, &leaf.own().span, facts.sites[site].location).and_then(|at| at.line);
+        set.iter().any(|span| line.is_some_and(|line| lines_of(span).contains(&line)))
     };
     let line = cost::line_bytes(experiment.cache());
     let strides = |set: &[Span], level: usize| {
