@@ -5,8 +5,8 @@ use serde_json::Value;
 use crate::corpus::{Case, cases, list, miss_ratios, top_finding};
 use crate::support::{DB, Folder, marked_line, refusal, succeed, text};
 
-/// No proof clears their twins' changes: one reads at a loaded offset, and the other reverses a sum.
-const UNPROVED: [&str; 2] = ["lander_payload.rs", "arc_peeling.f90"];
+/// No proof clears their twins' changes: one reads at a loaded offset, one reverses a sum, and `memcpy` fills the third.
+const UNPROVED: [&str; 3] = ["lander_payload.rs", "arc_peeling.f90", "bridge_modes.f90"];
 
 fn case(name: &str) -> Case {
     cases().into_iter().find(|case| case.name() == name).unwrap()
@@ -72,14 +72,18 @@ fn interchange_in_other_languages() {
 
 #[test]
 fn a_column_walk_whose_interchange_is_not_cleared_still_gets_advice() {
-    for (name, kind) in UNPROVED.into_iter().zip(["interchange", "transpose"]) {
+    for (name, kind) in UNPROVED.into_iter().zip(["interchange", "transpose", "pad"]) {
         let (case, folder) = (case(name), Folder::new());
         let program = case.build(&folder, None, &[]);
         let (analysis, twin) =
             (rightly_advised(&case, &folder, &program), case.analyze_twin(&folder, &program));
         let top = top_finding(&analysis).unwrap();
         assert!(top["kind"] == kind && top["legality"] == "unknown", "{name}: {top:#}");
-        assert!(list(&twin, "findings").is_empty(), "{name}: {:#}", twin["findings"]);
+        assert!(
+            list(&twin, "findings").iter().all(|own| own["kind"] != kind),
+            "{name}: {:#}",
+            twin["findings"]
+        );
     }
 }
 

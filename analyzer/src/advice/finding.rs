@@ -2,59 +2,10 @@
 
 use stridescope_program::rewrite::Declined;
 
+use super::edit::{Edit, Kind};
 use super::loop_verdict::Breakdown;
 use super::plan::Rewrite;
 use crate::place::Place;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    Interchange,
-    Tile,
-    Fuse,
-    Distribute,
-    Hoist,
-    Unswitch,
-    Unroll,
-    Pad,
-    Layout,
-    Transpose,
-    Irregular,
-    Prefetch,
-    Allocation,
-    FalseSharing,
-    Reuse,
-    /// These four only serve another step.
-    Contract,
-    ExpandScalar,
-    ComputeIndex,
-    Shift,
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Interchange => "interchange",
-            Self::Tile => "tile",
-            Self::Fuse => "fuse",
-            Self::Distribute => "distribute",
-            Self::Hoist => "hoist",
-            Self::Unswitch => "unswitch",
-            Self::Unroll => "unroll",
-            Self::Pad => "pad",
-            Self::Layout => "layout",
-            Self::Transpose => "transpose",
-            Self::Prefetch => "prefetch",
-            Self::Allocation => "allocation",
-            Self::Irregular => "irregular",
-            Self::FalseSharing => "false-sharing",
-            Self::ExpandScalar => "expand-scalar",
-            Self::ComputeIndex => "compute-index",
-            Self::Shift => "shift",
-            Self::Reuse => "reuse",
-            Self::Contract => "contract",
-        }
-    }
-}
 
 /// From best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,23 +76,6 @@ pub struct Alternative {
     /// `None` where it was not worth checking.
     pub legality: Option<Legality>,
     pub misses_after: Misses,
-}
-
-/// One step of a change. docs/formats.md says what the last four mean for each kind.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Edit {
-    pub kind: Kind,
-    pub change: String,
-    pub variable: Option<String>,
-    pub loops: Vec<String>,
-    pub lines: Vec<u32>,
-    pub amounts: Vec<i64>,
-}
-
-impl Edit {
-    pub(super) fn new(kind: Kind, change: String) -> Self {
-        Self { kind, change, variable: None, loops: Vec::new(), lines: Vec::new(), amounts: Vec::new() }
-    }
 }
 
 #[derive(Debug, Clone)]

@@ -6,8 +6,9 @@ use rustc_hash::FxHashSet;
 use stridescope_store::facts::Site;
 
 use super::cost;
+use super::edit::Kind;
 use super::experiment::Experiment;
-use super::finding::{Finding, Kind};
+use super::finding::Finding;
 use super::hot_loop::HotLoop;
 use super::occurrence::Program;
 use crate::place::{is_in_system_library, place_of, short_name};

@@ -12,6 +12,7 @@ pub(crate) mod code;
 mod cost;
 mod curve;
 mod distance;
+mod edit;
 mod experiment;
 mod finding;
 mod hot_loop;
@@ -45,10 +46,9 @@ use stridescope_store::facts::Facts;
 
 pub use carrier::{Carrier, NamedLoop, carrier};
 use code::{Code, Inlined};
+pub use edit::{Edit, Kind};
 use experiment::Experiment;
-pub use finding::{
-    Advice, Alternative, Cause, Curve, Edit, Finding, Kind, Legality, Misses, RankSpread, TimedLoop,
-};
+pub use finding::{Advice, Alternative, Cause, Curve, Finding, Legality, Misses, RankSpread, TimedLoop};
 use hot_loop::HotLoop;
 pub use loop_verdict::{Basis, Bottleneck, Bound, Breakdown, LoopVerdict, Outcome, Rest, Scope, Usage};
 use model::{CompiledNest, Kernel};
@@ -244,7 +244,8 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
     trials.extend(experiments.iter().map(|own| trial(own.hot_loop(), Tried::Needless)));
     trials.extend(untried.iter().map(|own| trial(own, Tried::LeftOut)));
     let mut all: Vec<Finding> = all.into_iter().flatten().collect();
-    all.extend(rules::fuse::find(&replayed, run_cycles));
+    let [mergers, other_mergers] = rules::fuse::find(&replayed, run_cycles);
+    all.extend(mergers);
     all.extend(rules::reuse::find(program, &replayed, run_cycles));
     let tried = replayed.iter().filter(worth_changing).filter(|own| rules::reorders_walk(own));
     let tried: Vec<usize> =
@@ -262,6 +263,7 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
     all.iter_mut().for_each(|finding| time.reweigh(finding));
     attribution::to_users_code(facts, program.source, &mut all);
     let mut further = further.concat();
+    further.extend(other_mergers.into_iter().filter(|_| search == Search::Candidates));
     further.iter_mut().for_each(|finding| time.reweigh(finding));
     attribution::to_users_code(facts, program.source, &mut further);
     further.extend(all.iter().filter(|_| search == Search::Candidates).cloned());

@@ -3,8 +3,9 @@
 use stridescope_store::facts::Facts;
 
 use super::cost;
+use super::edit::Kind;
 use super::experiment::{Experiment, Prediction};
-use super::finding::{Alternative, Cause, Finding, Kind, Legality, Misses};
+use super::finding::{Alternative, Cause, Finding, Legality, Misses};
 use super::legality::{self, Verdict};
 use super::model::Reference;
 use super::plan::{NOT_REWRITTEN, Plan, Remedy, Step};

@@ -1,6 +1,7 @@
 //! Which results are findings, which are notes, and in what order.
 
-use super::finding::{Cause, Finding, Kind, Legality, Misses};
+use super::edit::Kind;
+use super::finding::{Cause, Finding, Legality, Misses};
 
 /// The share of the run's time that a note must save.
 const MIN_NOTE_SAVING: f64 = 0.01;

@@ -139,6 +139,8 @@ fn compute_counter(scope: &mut Scope, band: &mut Band, key: &str) -> Result<Opti
             items.remove(last);
         }
         let head = reset.iter().flat_map(|(_, own)| own.declared()).next().map_or(key, |own| &own.head);
+        let is_changed = items.iter().any(|own| own.sets(key));
+        let head = if is_changed { head.into() } else { head.replacen("let mut ", "let ", 1) };
         if any_mentions(items, dialect, key) {
             let mut line = Item::line(dialect.statement(&format!("{head} = {value}")));
             if let (Kind::Statement(own), Some((_, reset))) = (&mut line.kind, &reset) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tree_sitter::Node;
 
-use super::language::{File, Language, MAX_DEPTH, children};
+use super::language::{File, Language, MAX_DEPTH, children, descendants};
 
 /// A constant and multiples of terms. Whatever is no sum is one term, known by its text.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -45,6 +45,28 @@ impl Linear {
 /// The first token of an expression that is not an operand.
 pub(crate) fn operator_of(node: Node<'_>) -> &str {
     node.children(&mut node.walk()).find(|child| !child.is_named()).map_or("", |token| token.kind())
+}
+
+/// The function that the first part of a call names.
+pub(crate) fn called_name(file: &File, callee: Node) -> String {
+    let is_name = |each: &Node| {
+        matches!(each.kind(), "identifier" | "field_identifier" | "primitive_type" | "type_member")
+    };
+    let is_method = callee.kind() == "field_expression";
+    let own = descendants(callee).take_while(|each| is_method || each.kind() != "template_argument_list");
+    own.filter(is_name).last().map_or_else(String::new, |name| file.text_of(name))
+}
+
+/// Whether the tokens of a Rust macro, or those given to one, only compute with scalars.
+pub(super) fn is_arithmetic(file: &File, tokens: Node) -> bool {
+    let text = file.text_of(tokens);
+    let calls = text
+        .as_bytes()
+        .array_windows()
+        .any(|[last, next]| *next == b'(' && (last.is_ascii_alphanumeric() || *last == b'_'));
+    !calls
+        && !text.contains(['=', '[', '!', '&', '?', ';'])
+        && !["return", "break", "continue"].iter().any(|own| text.contains(own))
 }
 
 /// A variable, a member of one, or an element of either.

@@ -23,12 +23,13 @@ use std::ops::{Range, RangeInclusive};
 use definitions::Definitions;
 pub use definitions::is_math_function;
 pub use expressions::Linear;
+pub(crate) use expressions::called_name;
 use language::File;
 pub use language::code_length;
 pub(crate) use receivers::{Receiver, Via};
 pub(crate) use references::{Part, Reference};
 pub(crate) use sections::overlaps;
-pub(crate) use summaries::{called_name, defined_name};
+pub(crate) use summaries::defined_name;
 
 /// Lines and columns count from 1, and columns in bytes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

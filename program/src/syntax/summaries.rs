@@ -3,6 +3,7 @@
 use tree_sitter::Node;
 
 use super::definitions::{Definition, Definitions};
+use super::expressions::is_arithmetic;
 use super::language::{File, Language, children, descendants, is_function, lines_of};
 use super::{Role, Use, walk};
 
@@ -15,16 +16,6 @@ pub(crate) fn defined_name(file: &File, definition: Node) -> Option<String> {
         node = next;
     }
     Some(file.text_of(node))
-}
-
-/// The function that the first part of a call names.
-pub(crate) fn called_name(file: &File, callee: Node) -> String {
-    let is_name = |each: &Node| {
-        matches!(each.kind(), "identifier" | "field_identifier" | "primitive_type" | "type_member")
-    };
-    let is_method = callee.kind() == "field_expression";
-    let own = descendants(callee).take_while(|each| is_method || each.kind() != "template_argument_list");
-    own.filter(is_name).last().map_or_else(String::new, |name| file.text_of(name))
 }
 
 /// Each parameter's name, without a receiver, and whether it is a copy.
@@ -118,18 +109,6 @@ fn of_macro(file: &File, node: Node) -> Option<(Vec<Use>, Vec<String>)> {
     let mut uses = walk::uninterpreted(&wrapped, function);
     uses.retain(|each| !(each.is_scalar() && each.role == Role::Read && parameters.contains(&each.name)));
     Some((uses, wrapped.names_in(function)))
-}
-
-/// Whether the tokens of a Rust macro, or those given to one, only compute with scalars.
-pub(super) fn is_arithmetic(file: &File, tokens: Node) -> bool {
-    let text = file.text_of(tokens);
-    let calls = text
-        .as_bytes()
-        .array_windows()
-        .any(|[last, next]| *next == b'(' && (last.is_ascii_alphanumeric() || *last == b'_'));
-    !calls
-        && !text.contains(['=', '[', '!', '&', '?', ';'])
-        && !["return", "break", "continue"].iter().any(|own| text.contains(own))
 }
 
 pub(super) fn collect(path: &str, file: &File, into: &mut Definitions) {

@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use tree_sitter::Node;
 
 use super::definitions::Definitions;
-use super::expressions::{Linear, Place, operator_of};
+use super::expressions::{Linear, Place, called_name, is_arithmetic, operator_of};
 use super::fortran_calls::functions_in;
 use super::language::{File, Language, MAX_DEPTH, children, is_function, is_loop, span_of};
 use super::loops::{Header, increment};
 use super::sections::overlaps;
-use super::summaries::{called_name, is_arithmetic};
 use super::{Function, Loop, Role, Span, Subscript, Use};
 
 #[derive(Clone, Default)]

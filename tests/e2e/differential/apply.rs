@@ -78,6 +78,12 @@ impl Nest {
                 let all = step["variable"].as_str().map_or(kernel.shared.clone(), |name| vec![name.into()]);
                 self.expanded.extend(all.into_iter().filter(|name| !self.computed.contains(name)));
             }
+            "distribute" if !names.is_empty() => {
+                let is_named = |own: &mut Statement| own.lines().iter().all(|line| lines.contains(line));
+                let body = self.inner.body.extract_if(.., is_named).collect();
+                self.moved[usize::from(amounts[0] > 0)]
+                    .push(Statement::Loop(Loop { body, ..self.inner.clone() }));
+            }
             "distribute" if amounts.len() == 1 => {
                 let side = usize::from(amounts[0] > 0);
                 let is_named = |own: &mut Statement| {

@@ -110,6 +110,9 @@ pub const NESTS: &[Feature] = &[
     legal("condition on indices", "||if ((i + j) % 3) a$[i * n + j] = B;||"),
     trap("counter on indices", "long k$ = 0;||if ((i + j) % 3) a$[i * n + j] = k$++;||"),
     legal("square root", "||a$[i * n + j] = sqrt(B);||"),
+    legal("walk along rows", "||a$[j * n + i] = a$[j * n + i] / 2 + 1;||"),
+    trap("rows under another name", "T *p$ = c;||a$[j * n + i] = p$[j * n + i] + 1;||"),
+    trap("slant along rows", "||a$[j * n + i] = (a$[(j - 1) * n + i + 1] + a$[j * n + i]) / 2 + 1;||"),
     trap("ragged", "||if (i > v$[j]) break;||"),
 ];
 

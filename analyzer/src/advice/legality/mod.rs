@@ -132,15 +132,7 @@ fn of_kernel(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
                 parts.push(
                     counted.and_then(|_| keeps_dependences(&[own], plan, "the change would reverse the two")),
                 );
-                // An access may have another statement's line, so the whole body must allow the new order too.
-                if let Some(sites) = plan.split_sites() {
-                    parts.push(keeps_dependences(
-                        &[own],
-                        &plan.without_split(),
-                        "the change would reverse the two",
-                    ));
-                    parts.push(scalars::can_split(own, experiment, sites));
-                }
+                parts.extend(plan.split_sites().map(|sites| scalars::can_split(own, sites)));
                 // What a call does with the registers is not known, so they would all seem to matter.
                 if parts[0].is_ok() {
                     parts.extend(scalars::can_reorder(own, plan));

@@ -8,9 +8,8 @@ use super::constants::is_constant;
 use super::control::flow;
 use super::verdict::{Proved, ROUNDING, blocked, unknown};
 use crate::advice::code::{Code, Flow};
-use crate::advice::experiment::Experiment;
 use crate::advice::occurrence::Occurrence;
-use crate::advice::plan::Plan;
+use crate::advice::plan::{Plan, lift};
 
 /// One value that a loop carries.
 struct Carried<'a> {
@@ -228,20 +227,24 @@ pub(super) fn can_distribute(occurrence: &Occurrence) -> Proved {
     }
 }
 
-/// No value that one part of the body stores goes into what the other does, as under another name for its array.
-/// `sites` are those of one part.
-pub(super) fn can_split(occurrence: &Occurrence, experiment: &Experiment, sites: &[usize]) -> Proved {
+/// The two parts of a body share nothing that either writes, also under another name. `sites` are those of one.
+pub(super) fn can_split(occurrence: &Occurrence, sites: &[usize]) -> Proved {
     let (code, graph) = (occurrence.code, &flow(occurrence, occurrence.level(1))?.graph);
+    let nest = lift(&[occurrence]);
+    let part = |is_split: bool| {
+        nest.body().references.iter().filter(move |own| sites.contains(&own.site) == is_split)
+    };
     let stored = |is_split: bool| {
-        let all =
-            experiment.nest.body().references.iter().filter(|own| sites.contains(&own.site) == is_split);
-        let effects =
-            all.flat_map(|own| &own.sites).filter_map(|site| graph.effects.get(&code.instruction_of(*site)?));
+        let effects = part(is_split)
+            .flat_map(|own| &own.sites)
+            .filter_map(|site| graph.effects.get(&code.instruction_of(*site)?));
         Vec::from_iter(effects.filter_map(|own| own.stored).filter(|id| graph.depends_on_data(*id)))
     };
     let feeds = |is_split: bool| {
+        // A compiler that knows of the other name passes the value on in a register.
         let made_of = graph.ingredients(stored(!is_split));
         stored(is_split).into_iter().any(|id| made_of.contains(graph.original(id)))
+            || part(is_split).any(|own| own.writes && part(!is_split).any(|other| own.may_overlap(other)))
     };
     match feeds(true) || feeds(false) {
         true => Err(unknown("one part of the body may use what the other stores")),

@@ -173,6 +173,14 @@ impl Nest {
                 false => Reference { site: own.site, is_scalar: true, ..Reference::default() },
             })
         });
+        let has_chain = |store: &Reference| {
+            store.stride(top + 1) == 0 || own.streams().any(|load| store.feeds(load, top + 1))
+        };
+        if own.references.iter().any(|each| each.writes)
+            && !own.references.iter().filter(|each| each.writes).any(has_chain)
+        {
+            own.work.chain_cycles = 0.0;
+        }
         own.schedule.positions[top] += if side == Side::Before { -1 } else { 1 };
         self.statements[self.kernels[0]] = rest;
         self.statements.push(own);

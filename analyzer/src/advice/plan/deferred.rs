@@ -13,7 +13,7 @@ use stridescope_store::facts::Location;
 
 use super::neighbours::{against_merging, is_as_long, may_cover_several, start_after};
 use super::prepare::{early_exit, from_source, index_left, last_values, other_comes_last};
-use super::recipe::{Calls, delays, hidden, preparation, unclear_source};
+use super::translation::{Calls, delays, hidden, preparation, unclear_source};
 use super::{Band, Nest, Plan, Step, Wording};
 use crate::advice::occurrence::Occurrence;
 use crate::advice::source::{SourceLoop, excerpt, location_of_loop};

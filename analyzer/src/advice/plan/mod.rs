@@ -21,6 +21,7 @@ mod reroll;
 mod rewrite;
 mod scalars;
 mod scratch;
+mod translation;
 mod words;
 
 pub(super) use lift::{lift, rotated_in};
@@ -31,7 +32,7 @@ pub use rewrite::Rewrite;
 pub(super) use scratch::is_refilled_unseen;
 pub(super) use words::{Wording, listed};
 
-use super::finding::Kind;
+use super::edit::Kind;
 
 /// A loop of a kernel, counted outward from the leaf, which is 0.
 pub(super) type Height = usize;
@@ -239,12 +240,6 @@ impl Plan {
         self.steps
             .iter()
             .find_map(|own| if let Step::SplitOff { sites, .. } = own { Some(&**sites) } else { None })
-    }
-
-    pub(super) fn without_split(&self) -> Self {
-        let mut own = self.clone();
-        own.steps.retain(|step| !matches!(step, Step::SplitOff { .. }));
-        own
     }
 
     pub(super) fn band(&self) -> Option<Band> {

@@ -9,7 +9,7 @@ use stridescope_program::syntax::{Function, Role, Use, holds};
 use super::lift::is_index_known;
 use super::scalars::{self, Need, Section};
 use super::{Band, Nest, Plan, Side, Step, other_inputs, scratch};
-use crate::advice::finding::Kind;
+use crate::advice::edit::Kind;
 use crate::advice::occurrence::Occurrence;
 use crate::advice::source::SourceLoop;
 

@@ -1,6 +1,6 @@
 //! The steps for which no nest is replayed: they change data, or loops of which too little is known.
 
-use crate::advice::finding::{Edit, Kind};
+use crate::advice::edit::{Edit, Kind};
 use crate::advice::loop_names::LoopName;
 
 /// How threads' data comes to lie in lines of their own.

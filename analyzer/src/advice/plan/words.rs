@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use stridescope_store::facts::file_name;
 
 use super::{Height, Nest, Part, Plan, Side, Split, Step};
-use crate::advice::finding::{Edit, Kind};
+use crate::advice::edit::{Edit, Kind};
 use crate::advice::occurrence::Occurrence;
 use crate::place::short_name;
 

@@ -20,7 +20,7 @@ const MAX_TRIP_DIFFERENCE: f64 = 0.05;
 /// Enough for the radius of a stencil.
 const MAX_DELAY: i64 = 8;
 /// Of what a merger across functions saves, the share at which those within each are preferred.
-const MIN_NEAR_SHARE: f64 = 0.5;
+const MIN_NEAR_SHARE: f64 = 0.33;
 
 /// How many levels could be merged, if `second` runs directly after `first`.
 fn neighbouring_levels(first: &HotLoop, second: &HotLoop) -> Option<usize> {
@@ -222,8 +222,8 @@ fn find_in(mut run: &[&Experiment], levels: usize, run_cycles: f64) -> Vec<Findi
     findings
 }
 
-/// Each experiment has one kernel.
-pub(crate) fn find(experiments: &[&Experiment], run_cycles: f64) -> Vec<Finding> {
+/// The mergers to advise, and their rivals. Each experiment has one kernel.
+pub(crate) fn find(experiments: &[&Experiment], run_cycles: f64) -> [Vec<Finding>; 2] {
     let next = |first: &&Experiment| {
         experiments.iter().enumerate().find_map(|(number, second)| Some((number, link(first, second)?)))
     };
@@ -248,7 +248,9 @@ pub(crate) fn find(experiments: &[&Experiment], run_cycles: f64) -> Vec<Finding>
             };
             all.iter().map(weighed).sum::<f64>()
         };
-        Some(if is_one || saving(&within) > MIN_NEAR_SHARE * saving(&across) { within } else { across })
+        let is_near = is_one || saving(&within) > MIN_NEAR_SHARE * saving(&across);
+        Some(if is_near { (within, across) } else { (across, within) })
     };
-    links.iter().enumerate().filter_map(from).flatten().collect()
+    let (best, rivals): (Vec<_>, Vec<_>) = links.iter().enumerate().filter_map(from).unzip();
+    [best.concat(), rivals.concat()]
 }

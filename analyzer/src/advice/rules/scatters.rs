@@ -10,7 +10,8 @@ use super::indices::Indices;
 use crate::advice::code::Work;
 use crate::advice::cost::{self, Pattern, Traffic};
 use crate::advice::distance::Distances;
-use crate::advice::finding::{Cause, Finding, Kind};
+use crate::advice::edit::Kind;
+use crate::advice::finding::{Cause, Finding};
 use crate::advice::plan::Remedy;
 use crate::advice::{prices, rank};
 

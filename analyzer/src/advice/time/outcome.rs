@@ -3,7 +3,8 @@
 use super::part::{Owner, Part};
 use super::rows::{MIN_SHARE, Row};
 use super::run_time::RunTime;
-use crate::advice::finding::{Finding, Kind, Legality};
+use crate::advice::edit::Kind;
+use crate::advice::finding::{Finding, Legality};
 use crate::advice::loop_verdict::{Bottleneck, Bound, Outcome, Scope};
 
 /// Misses that cost a smaller part of the arithmetic's time leave nothing to gain.

@@ -2,10 +2,10 @@
 
 use tree_sitter::Node;
 
-use super::draft::Target;
 use super::lines::{Lines, Replacement, column_of, part, statement_of};
 use super::names::mentions;
 use super::sections::{Extents, Section};
+use super::target::Target;
 use crate::rewrite::scope::Scope;
 use crate::rewrite::source::{Declined, Edit, Source, line_of};
 use crate::rewrite::sum::{Sum, tight};

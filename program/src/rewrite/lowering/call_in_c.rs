@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::inline::{Callee, Expansion};
+use super::callee::{Callee, Expansion};
 use super::lines::{one_line, part};
 use super::names::{declared_in, is_place, is_same_kind, kind_of, mentions, variables};
 use crate::rewrite::declarations::{Declared, name_in};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tree_sitter::Node;
 
-use super::inline::{Callee, Expansion};
+use super::callee::{Callee, Expansion};
 use super::lines::{one_line, part};
 use super::names::{mentions, variables};
 use super::sections::{Section, ends, shape};

@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::inline::{Callee, Expansion};
+use super::callee::{Callee, Expansion};
 use super::lines::{one_line, part};
 use super::names::{borrowed, declared_in, is_place, mentions, renamed, variables};
 use crate::rewrite::scope::Scope;

@@ -4,13 +4,14 @@ use tree_sitter::Node;
 
 use super::lines::Replacement;
 use super::sections::Extents;
+use super::target::Target;
 use super::{Files, Level, Lowering, Parsed, arrays, containers, headers, inline, iterators};
 use crate::rewrite::recipe::LoopAt;
 use crate::rewrite::scope::Scope;
 use crate::rewrite::source::{Declined, Edit, Source, edited, line_of};
 use crate::rewrite::tokens::is_directive;
 use crate::rewrite::{find, surroundings};
-use crate::syntax::language::{Language, descendants, is_loop, lines_of};
+use crate::syntax::language::{Language, is_loop};
 use crate::syntax::loops::Header;
 
 /// Each call on the way to a loop takes one, and so does each name in its header.
@@ -37,29 +38,6 @@ pub(super) struct Draft<'l> {
     extents: Extents,
     /// The variable that was made for each level. Nests to merge share it.
     made: Vec<Option<String>>,
-}
-
-/// Where a pass looks for what to change.
-#[derive(Clone, Copy)]
-pub(super) struct Target<'t> {
-    pub(super) within: Node<'t>,
-    pub(super) line: Option<u32>,
-    /// How many loops the statement there must make.
-    pub(super) depth: usize,
-}
-
-impl<'t> Target<'t> {
-    pub(super) fn nodes(self) -> impl Iterator<Item = Node<'t>> {
-        descendants(self.within).skip(1)
-    }
-
-    pub(super) fn meets(self, node: Node) -> bool {
-        self.line.is_none_or(|line| lines_of(node).contains(&line))
-    }
-
-    pub(super) fn first_line(self) -> u32 {
-        self.line.unwrap_or(line_of(self.within))
-    }
 }
 
 enum Progress {

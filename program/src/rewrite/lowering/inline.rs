@@ -1,19 +1,19 @@
 //! Inlining: a callee's statements in place of its call. A file for each language says what its parameters become.
 
-use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use tree_sitter::Node;
 
-use super::draft::Target;
+use super::callee::{Callee, Expansion};
 use super::lines::{Lines, column_of, part, statement_of};
-use super::names::{declared_in, mentions, renamed, variables};
+use super::names::{declared_in, mentions, variables};
+use super::target::Target;
 use super::{Files, Frame, Parsed, call_in_c, call_in_fortran, call_in_rust};
 use crate::rewrite::scope::Scope;
 use crate::rewrite::source::{Declined, Edit, Source, ancestors, line_of};
 use crate::rewrite::tokens::{command, is_directive};
-use crate::syntax::language::{Language, children, descendants, is_function, is_loop, lines_of, span_of};
-use crate::syntax::{Function, Role, called_name, defined_name};
+use crate::syntax::language::{Language, children, descendants, is_function, lines_of, span_of};
+use crate::syntax::{Role, called_name, defined_name};
 
 pub(super) struct Inlined {
     pub(super) replacement: Edit,
@@ -22,83 +22,6 @@ pub(super) struct Inlined {
     /// Its lines in the trace, and what takes them to the new text.
     pub(super) traced_lines: RangeInclusive<u32>,
     pub(super) shift: i32,
-}
-
-pub(super) struct Callee<'a> {
-    pub(super) source: &'a Source<'a>,
-    pub(super) node: Node<'a>,
-    pub(super) name: String,
-    pub(super) facts: &'a Function,
-}
-
-/// What a call becomes.
-#[derive(Default)]
-pub(super) struct Expansion<'a> {
-    /// The statements that set the parameters.
-    pub(super) bindings: Vec<String>,
-    /// The callee's statements, and the edits that make them the caller's.
-    pub(super) statements: Vec<Node<'a>>,
-    pub(super) edits: Vec<Edit>,
-    /// What stands for the call afterwards.
-    pub(super) value: Option<String>,
-    /// The names that the callee declares, its parameters among them.
-    pub(super) own_names: BTreeSet<String>,
-}
-
-impl Callee<'_> {
-    pub(super) fn refusal(&self, reason: &str) -> Declined {
-        format!("`{}` would have to be inlined, and {reason}", self.name)
-    }
-
-    /// Whether it sets a variable, or else a member or an element of it.
-    pub(super) fn sets(&self, key: &str) -> bool {
-        let root = |name: &str| name.split(['.', '-', '%']).next() == Some(key);
-        self.facts.uses.iter().any(|each| each.writes() && root(&each.name))
-    }
-
-    /// Whether a parameter that is passed by value may not keep that value.
-    pub(super) fn changes(&self, key: &str) -> bool {
-        let lends = |own: &Node| own.parent().is_some_and(|own| self.source.of(own).starts_with('&'));
-        let is_own =
-            |name: &str| name == key || name.strip_prefix(key).is_some_and(|rest| rest.starts_with('.'));
-        self.facts.uses.iter().any(|each| each.is_scalar() && each.role != Role::Read && is_own(&each.name))
-            || mentions(self.source, self.node, key)
-                .iter()
-                .any(|own| lends(own) && !self.source.dialect.is_rust())
-    }
-
-    /// In C, C++ and Rust: a name for one of its variables that hides none of the caller's.
-    pub(super) fn local(&self, scope: &mut Scope, call: Node, key: &str) -> String {
-        let is_index = |own: Node| {
-            is_loop(own)
-                && crate::syntax::loops::Header::of(self.source.file, own).bound_names.contains(&key.into())
-        };
-        let is_scoped = descendants(self.node).any(is_index)
-            && mentions(self.source, self.node, key).into_iter().all(|own| ancestors(own).any(is_index));
-        let outermost =
-            ancestors(call).filter(|own| is_loop(*own) && own.start_byte() >= scope.nest.start_byte()).last();
-        let around = outermost.unwrap_or(if is_scoped { call } else { scope.function });
-        match mentions(scope.source, around, key).is_empty() {
-            true => scope.reserve(key),
-            false if key.len() == 1 && is_scoped => scope.fresh_index(),
-            false => scope.fresh(key),
-        }
-    }
-
-    /// Gives each variable that its body declares such a name.
-    pub(super) fn rename_locals(&self, scope: &mut Scope, call: Node, body: Node, into: &mut Expansion) {
-        let locals = Vec::from_iter(
-            declared_in(self.source, body).into_iter().filter(|own| !into.own_names.contains(own)),
-        );
-        variables(self.source, body).iter().for_each(|own| _ = scope.reserve(self.source.of(*own)));
-        for key in locals {
-            let new = self.local(scope, call, &key);
-            into.edits.extend(
-                mentions(self.source, body, &key).into_iter().map(|own| renamed(self.source, own, &new)),
-            );
-            into.own_names.insert(key);
-        }
-    }
 }
 
 /// The function that holds a frame, as the file has it now, and its lines in the trace.

@@ -2,10 +2,10 @@
 
 use tree_sitter::Node;
 
-use super::draft::Target;
 use super::lines::{Lines, Replacement, column_of, one_line, part, prepended, statement_of};
 use super::names::{borrowed, declared_in, kind_of, kind_of_field, mentions, renamed, variables};
 use super::sequence::{Item, Sequence, bare, is_range, method};
+use super::target::Target;
 use crate::rewrite::scope::Scope;
 use crate::rewrite::source::{Declined, Edit, Source, ancestors, line_of};
 use crate::rewrite::sum::{Sum, tight};

@@ -7,6 +7,7 @@ mod arrays;
 mod call_in_c;
 mod call_in_fortran;
 mod call_in_rust;
+mod callee;
 mod containers;
 mod draft;
 mod headers;
@@ -16,6 +17,7 @@ mod lines;
 mod names;
 mod sections;
 mod sequence;
+mod target;
 #[cfg(test)]
 mod tests;
 
