@@ -84,7 +84,7 @@ int main(int, char **argv)
     Table a(n), b(n), c(n), d(n);
     restart(a, b, n);
     opposed(a, b, c, d, n);
-    flow(n / 200);
+    flow(n / 60);
     Solver s{long(n) * n, a.cells.data(), c.cells.data(), 0, 0};
     for (int step = 0; step < 5; step++) {
         products(&s);
