@@ -18,7 +18,11 @@ fn inlined_calls(facts: &Facts, finding: &Finding) -> Vec<Place> {
         let from_access =
             Vec::from_iter(frames(facts, facts.sites[*site].location).skip_while(|at| !is_access(at)));
         let calls = from_access.get(1..=from_access.iter().position(is_edited)?)?;
-        Some(calls.iter().rev().map(|at| Place::default().moved_to(at)).collect())
+        // The steps through a library's templates tell nothing.
+        let is_own =
+            |at: &Location| at.file.as_ref().is_some_and(|file| facts.source_lines.contains_key(file));
+        let shown = calls.iter().rev().filter(|at| is_own(at) || !calls.iter().any(|other| is_own(other)));
+        Some(shown.map(|at| Place::default().moved_to(at)).collect())
     };
     let address = |site: &usize| facts.sites[*site].instruction_address.map(real_address);
     let is_own = |site: &usize| address(site) == finding.place.instruction_address.map(real_address);

@@ -54,8 +54,8 @@ const WRITE_FACTORS: [f64; 2] = [1.05, 1.3];
 /// Two kinds of work would add up with 1, and hide each other wholly with a large power.
 const OVERLAP_POWER: f64 = 1.6;
 /// Beyond this gain, limits that the model lacks take over, and only this power of the rest is seen.
-const PLAIN_GAIN: f64 = 14.0;
-const FURTHER_GAIN_POWER: f64 = 0.75;
+const PLAIN_GAIN: f64 = 3.0;
+const FURTHER_GAIN_POWER: f64 = 0.85;
 
 impl Pattern {
     /// For runs of `run_bytes` in steps of `stride_bytes`, which start `next_bytes` apart.

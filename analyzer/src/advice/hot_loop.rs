@@ -83,9 +83,8 @@ impl<'a> HotLoop<'a> {
         references.into_iter().max_by(|a, b| self.waiting_cycles([*a]).total_cmp(&self.waiting_cycles([*b])))
     }
 
-    /// Where a reference is. An instruction that the compiler gave no line, or one outside its loop, takes that of a
-    /// neighbour.
-    pub(super) fn place_of(&self, reference: &Reference) -> Place {
+    /// For an instruction that the compiler gave no line, or one outside its loop: the location of a neighbour.
+    fn borrowed_location(&self, reference: &Reference) -> Option<usize> {
         let (facts, at) = (self.program.facts, self.code.instruction_of(reference.site).unwrap_or(0));
         let (site, leaf) = (self.site(reference), self.loop_at(self.kernel.innermost()));
         let written = self.name(0).source.as_ref().filter(|_| self.code.is_in(at, leaf));
@@ -101,8 +100,12 @@ impl<'a> HotLoop<'a> {
                 .filter_map(|other| Some((other, self.code.location(other).filter(is_placed)?)));
             located.min_by_key(|(other, _)| (*other < at, other.abs_diff(at))).map(|(_, near)| near)
         };
-        let own = place_of(facts, site);
-        match site.location.filter(is_placed).is_none().then(neighbour).flatten() {
+        site.location.filter(is_placed).is_none().then(neighbour).flatten()
+    }
+
+    pub(super) fn place_of(&self, reference: &Reference) -> Place {
+        let (facts, own) = (self.program.facts, place_of(self.program.facts, self.site(reference)));
+        match self.borrowed_location(reference) {
             Some(near) => Place { column: None, ..own.moved_to(&facts.locations[near]) },
             None => own,
         }
@@ -116,9 +119,10 @@ impl<'a> HotLoop<'a> {
             let mut elements = function.uses.iter().filter(|each| each.subscript.is_some());
             Some(elements.any(|each| holds(&each.statement, line, None)))
         };
-        let mut around = frames(facts, self.site(reference).location);
+        let location = self.borrowed_location(reference).or(self.site(reference).location);
+        let mut around = frames(facts, location);
         // The user cannot edit a library's generic function.
-        if let Some(at) = frames(facts, self.site(reference).location).find(|at| has_subscript(at).is_some())
+        if let Some(at) = frames(facts, location).find(|at| has_subscript(at).is_some())
             && own.file.as_ref().is_some_and(|file| !facts.source_lines.contains_key(file))
         {
             return own.moved_to(at);

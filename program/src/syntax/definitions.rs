@@ -13,7 +13,7 @@ const PURE: &str = "abs labs llabs min max clamp fma isnan isinf isfinite size a
                     __builtin_expect len from into powi powf ln mul_add signum recip iter iter_mut enumerate zip rev \
                     step_by skip take chunks chunks_mut chunks_exact chunks_exact_mut windows copied cloned map sum \
                     get_unchecked get_unchecked_mut wrapping_add wrapping_sub wrapping_mul saturating_add \
-                    saturating_sub rotate_left rotate_right abs_diff div_ceil debug_assert assert_eq panic";
+                    saturating_sub rotate_left rotate_right abs_diff div_ceil default debug_assert assert_eq panic";
 const MAX_NESTING: usize = 4;
 /// An object that is called like a function may use any of these.
 const CALL_OPERATOR: &str = "operator()";

@@ -205,14 +205,23 @@ impl<'f> Group<'f> {
     /// Whether one order of the lookups serves both.
     pub(super) fn shares_index(&self, other: &Self) -> bool {
         let both = self.lookup.as_ref().zip(other.lookup.as_ref()).filter(|_| self.shares_loop(other));
+        // One numbering serves all the ends of a mesh's edges.
+        let are_renumbered = self.has_several_indices && other.has_several_indices;
         both.is_some_and(|(own, other)| {
-            [own.origin, other.origin] == [Origin::Index; 2] && own.sources == other.sources
+            [own.origin, other.origin] == [Origin::Index; 2]
+                && (own.sources == other.sources || are_renumbered && own.index == other.index)
         })
     }
 
     /// What its loop waits for, in any order of the data.
     pub(super) fn streaming_cycles(&self) -> f64 {
         self.lookup.as_ref().map_or(0.0, |own| own.streaming_cycles)
+    }
+
+    /// The first of some that has a line. A compiler gives some instructions none.
+    pub(super) fn to_show<'g>(groups: &[&'g Self]) -> &'g Self {
+        let has_line = |own: &&&Self| own.facts.location_of(own.worst).is_some_and(|at| at.line.is_some());
+        groups.iter().find(has_line).unwrap_or(&groups[0])
     }
 
     pub(super) fn finding(&self, facts: &Facts, remedy: Remedy, line_bytes: f64) -> Finding {

@@ -98,8 +98,6 @@ pub(super) fn estimate(
     };
     let [(cycles, speedup), (_, typical)] = [prices::of(facts), &prices::TYPICAL].map(times);
     let sites = Vec::from_iter(records.iter().flat_map(|own| own.sites.iter().copied()));
-    let has_line = |own: &&Site| facts.location_of(own).is_some_and(|at| at.line.is_some());
-    let shown = merged.iter().find(|own| has_line(&own.worst)).unwrap_or(lead);
     let widest = records.iter().max_by_key(|own| own.sites.len())?;
     let name_of = |own: &&&Group| Some(facts.array_as(own.array?, own.worst.variable.as_deref()));
     let finding = Finding {
@@ -121,7 +119,7 @@ pub(super) fn estimate(
         misses_before: Traffic::sum(groups.iter().map(|own| &own.traffic), levels).rounded(),
         misses_after: Traffic::sum(&after, levels).rounded(),
         sites,
-        ..shown.finding(facts, Remedy::Interleave { bytes: widest.bytes }, line)
+        ..Group::to_show(&Vec::from_iter(merged.iter().map(|own| **own))).finding(facts, Remedy::Interleave { bytes: widest.bytes }, line)
     };
     rank::gains_enough(&finding).then_some((finding, cycles))
 }

@@ -94,7 +94,7 @@ fn reordering(facts: &Facts, groups: &[&Group], line: f64) -> (Finding, f64) {
         misses_before: Traffic::sum(groups.iter().map(|own| &own.traffic), levels).rounded(),
         misses_after: Traffic::sum(&after, levels).rounded(),
         sites: groups.iter().flat_map(|own| own.sites.iter().copied()).collect(),
-        ..group.finding(facts, remedy, line)
+        ..Group::to_show(groups).finding(facts, remedy, line)
     };
     (finding, cycles)
 }
@@ -128,7 +128,7 @@ fn prefetch(facts: &Facts, groups: &[&Group], others: &[&Group], line: f64) -> O
         symptom: "each lookup's miss is waited for before the next one starts".into(),
         speedup: before / after,
         typical_speedup: rank::hidden_gain(Kind::Prefetch, &[], before / after, typical[0] / typical[1]),
-        ..group.finding(facts, remedy, line)
+        ..Group::to_show(groups).finding(facts, remedy, line)
     };
     let others =
         (groups.len() > 1).then(|| "prefetch the other arrays that it looks up by that index too".into());
@@ -173,8 +173,10 @@ fn of_loop(program: &Program, groups: &[&Group], line: f64) -> Vec<(Finding, f64
         let is_rival =
             |(own, _): &(Finding, f64)| own.sites.iter().any(|site| simpler.0.sites.contains(site));
         let (mut rivals, others): (Vec<_>, Vec<_>) = reorderings.into_iter().partition(is_rival);
-        let is_far_better =
-            |(own, _): &&mut (Finding, f64)| own.speedup > REORDERING_EFFORT * simpler.0.speedup;
+        let is_far_better = |(own, _): &&mut (Finding, f64)| {
+            own.speedup > REORDERING_EFFORT * simpler.0.speedup
+                || rank::gains_enough(own) && !rank::gains_enough(&simpler.0)
+        };
         match rivals.iter_mut().find(is_far_better).filter(|_| all.is_empty()) {
             Some((better, _)) => better.alternatives.push(alternative(&simpler)),
             None => {
