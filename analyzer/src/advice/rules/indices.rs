@@ -93,6 +93,31 @@ impl<'a> Indices<'a> {
         Some(Self { code, flow, accesses })
     }
 
+    /// Whether more indices pick from an array than the copies of one access have. None may be a hash.
+    pub(super) fn are_several(&self, array: usize) -> bool {
+        let (facts, graph) = (self.code.facts, &self.flow.graph);
+        let own = self
+            .accesses
+            .iter()
+            .filter(|own| facts.sites[own.site].arrays.iter().any(|(each, _)| *each == array));
+        let count = |location: Option<Option<usize>>| {
+            let here =
+                own.clone().filter(|own| location.is_none_or(|at| facts.sites[own.site].location == at));
+            BTreeSet::from_iter(here.map(|own| own.index)).len()
+        };
+        let is_hashed = |access: &Access| {
+            let address =
+                self.code.instruction_of(access.site).and_then(|at| graph.effects.get(&at)?.address);
+            graph.ingredients(address).iter().any(|id| {
+                matches!(
+                    graph.values[id].kind,
+                    Kind::Call | Kind::Operation(Operator::Xor | Operator::Divide | Operator::And)
+                )
+            })
+        };
+        own.clone().all(|own| !is_hashed(own) && count(Some(facts.sites[own.site].location)) < count(None))
+    }
+
     /// The instructions that the stores among some sites need. `None` if there is no store, or if they need a call or
     /// what an earlier iteration computed.
     pub(super) fn slice(&self, sites: &[usize]) -> Option<BTreeSet<usize>> {

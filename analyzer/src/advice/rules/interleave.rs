@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use stridescope_store::facts::{AccessType, Facts, Prices, Site};
+use stridescope_store::facts::{AccessType, Facts, Prices};
 
 use super::group::Group;
 use super::indices::{Access, Indices};
@@ -119,7 +119,11 @@ pub(super) fn estimate(
         misses_before: Traffic::sum(groups.iter().map(|own| &own.traffic), levels).rounded(),
         misses_after: Traffic::sum(&after, levels).rounded(),
         sites,
-        ..Group::to_show(&Vec::from_iter(merged.iter().map(|own| **own))).finding(facts, Remedy::Interleave { bytes: widest.bytes }, line)
+        ..Group::to_show(&Vec::from_iter(merged.iter().map(|own| **own))).finding(
+            facts,
+            Remedy::Interleave { bytes: widest.bytes },
+            line,
+        )
     };
     rank::gains_enough(&finding).then_some((finding, cycles))
 }

@@ -194,7 +194,12 @@ fn of_loop(program: &Program, groups: &[&Group], line: f64) -> Vec<(Finding, f64
 /// Each finding comes with its cycles. `time` has priced each irregular miss as if others overlapped it, and gets the rest.
 pub(crate) fn find(program: &Program, time: &mut RunTime) -> Vec<(Finding, f64)> {
     let (facts, line) = (program.facts, cost::line_bytes(program.cache) as f64);
-    let groups = Group::all(program, time.cycles());
+    let mut groups = Group::all(program, time.cycles());
+    // One load may bring several indices.
+    for own in groups.iter_mut().filter(|own| own.origin() == Origin::Index) {
+        let indices = Indices::of(program, &[own]).zip(own.array);
+        own.has_several_indices |= indices.is_some_and(|(indices, array)| indices.are_several(array));
+    }
     let surplus = |own: &Group| {
         let real = own.waiting_cycles(own.pattern());
         let assumed = own.sites.iter().map(|site| cost::site_cycles(facts, &facts.sites[*site])).sum();
