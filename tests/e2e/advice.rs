@@ -348,3 +348,12 @@ fn samples_alone_get_no_advice_and_contradictory_shapes_are_refused() {
         refusal(&mut folder.stridescope(&["analyze", DB]), 2).contains("its loops contradict each other")
     );
 }
+
+#[test]
+fn a_time_step_that_notes_a_result_is_not_moved() {
+    let folder = Folder::new();
+    folder.trace(&[], &[&folder.build("tests/programs/recorded_steps.c", &[])]);
+    let analysis = folder.json("analyze", &[]);
+    let all = [list(&analysis, "findings"), list(&analysis, "notes")].concat();
+    assert_eq!(Vec::from_iter(all.iter().map(|own| &own["kind"])), ["fuse"], "{all:#?}");
+}

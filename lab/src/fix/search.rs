@@ -115,12 +115,6 @@ impl Search<'_> {
         };
         let found = name.and_then(|name| {
             let rewrite = finding.rewrite.as_ref()?;
-            if finding.legality != Legality::NoDependenceSeen && !self.settings.tries_unproved {
-                return Err(format!(
-                    "it is not proved: {}; --unproved tries it",
-                    finding.evidence.join("; ")
-                ));
-            }
             let original = self
                 .bench
                 .workspace
@@ -132,8 +126,12 @@ impl Search<'_> {
             Ok((rewrite, name, original)) => {
                 let change = Change { rewrite, name: &name, original: &original, traced };
                 let patch = self.report.patch.with(&change)?;
-                self.seen.insert((change.loops(), rewrite.steps())).then_some(())?;
+                let is_allowed = attempt.is_cleared || self.settings.tries_unproved;
+                (!is_allowed || self.seen.insert((change.loops(), rewrite.steps()))).then_some(())?;
                 match patch {
+                    Ok(_) if !is_allowed => {
+                        format!("it is not proved: {}; --unproved tries it", finding.evidence.join("; "))
+                    }
                     Ok(patch) => {
                         return Some(Ok(Trial { findings: vec![finding], attempt, name, original, patch }));
                     }

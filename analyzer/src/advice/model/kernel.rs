@@ -121,9 +121,24 @@ impl<'n> Kernel<'n> {
     /// The outermost level that may be reordered. Above it is a loop that only repeats the same work, such
     /// as a time step, and moving that inward is no advice.
     pub(crate) fn top(&self) -> usize {
-        let repeats = |level: &usize| {
-            !self.nest.references_in(self.path()[*level]).any(|reference| reference.is_stepped_by(*level))
+        let is_stepped = |node: usize, level: usize| {
+            self.nest.references_in(node).any(|reference| reference.is_stepped_by(level))
         };
+        // A time step may also read its source or note a result, beside the several nests that it repeats.
+        let repeats_nests = |level: usize| {
+            let (own, inner) = (self.path()[level], self.path()[level + 1]);
+            let is_other_nest = |node: usize| {
+                self.nest.is_inside(node, own)
+                    && !self.nest.is_inside(node, inner)
+                    && self.nest.nodes[node].level() > level + 1
+                    && 10 * self.nest.nodes[node].iterations > self.node(self.innermost()).iterations
+                    && !is_stepped(node, level)
+            };
+            level + 1 < self.innermost()
+                && !is_stepped(inner, level)
+                && (0..self.nest.nodes.len()).any(is_other_nest)
+        };
+        let repeats = |level: &usize| !is_stepped(self.path()[*level], *level) || repeats_nests(*level);
         (0..self.innermost()).rfind(repeats).map_or(0, |level| level + 1)
     }
 }
