@@ -44,7 +44,7 @@ fn in_c() {
 #[test]
 fn in_cpp() {
     check("implied_loops.cpp", &["g++", "-O2"], &STRICT_C, 3);
-    check("idioms.cpp", &["g++", "-O2"], &STRICT_C, 4);
+    check("idioms.cpp", &["g++", "-O2"], &STRICT_C, 5);
 }
 
 #[test]

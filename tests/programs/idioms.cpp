@@ -27,6 +27,16 @@ KERNEL void restart(Table &t, Table &from, int n)
         }
 }
 
+#define CELL(table, i, j) ((table)->cells[size_t(i) * (table)->n + (j)])
+
+// The macro names an element, and looks nothing up.
+KERNEL void halve(Table *t, int n)
+{
+    for (int j = 0; j < n; j++)
+        for (int i = 0; i < n; i++)
+            CELL(t, i, j) = 0.5 * CELL(t, i, j) + j;
+}
+
 // The two halves want opposite orders.
 KERNEL void opposed(Table &a, Table &b, Table &c, Table &d, int n)
 {
@@ -83,6 +93,7 @@ int main(int, char **argv)
     const int n = std::atoi(argv[1]);
     Table a(n), b(n), c(n), d(n);
     restart(a, b, n);
+    halve(&b, n);
     opposed(a, b, c, d, n);
     flow(n / 60);
     Solver s{long(n) * n, a.cells.data(), c.cells.data(), 0, 0};

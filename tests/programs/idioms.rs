@@ -29,7 +29,9 @@ fn advance(flow: &mut [f64], level: &[f64]) {
         flow[i] += 0.5 * level[i];
     }
     for i in 0..count {
-        flow[i] *= level[i];
+        let factor;
+        (flow[i], factor) = (flow[i] + 1.0, level[i]);
+        flow[i] *= factor;
     }
     for i in 0..count {
         let excess = flow[i] - level[i];

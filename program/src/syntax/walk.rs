@@ -275,6 +275,14 @@ impl Walker<'_> {
     }
 
     fn assign(&mut self, node: Node, parts: &[Node], context: &Context) {
+        let targets = (parts[0].kind() == "tuple_expression").then(|| children(parts[0]));
+        let places = targets.iter().flatten().map(|own| Some((self.place(*own, false)?, *own)));
+        if let Some(places) = Option::<Vec<_>>::from_iter(places).filter(|all| !all.is_empty()) {
+            self.visit_all(&parts[1..], context);
+            return places
+                .into_iter()
+                .for_each(|(place, own)| self.access(place, &[Role::Write], own, context));
+        }
         let Some(place) = self.place(parts[0], true) else {
             self.visit_all(parts, context);
             return self.note(String::new(), Role::Call, None, node, context);

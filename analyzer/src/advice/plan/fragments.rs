@@ -1,6 +1,7 @@
 //! Gives a loop back the iterations that the compiler split off: peeled ones, remainders and epilogues.
 
 use super::draft::Draft;
+use crate::advice::code::frames;
 use crate::advice::model::{AffineExpr, Reference};
 
 /// A fragment has fewer iterations than a few compiled ones stand for.
@@ -158,8 +159,12 @@ impl Draft<'_> {
             draft.nest.references_in(own).map(|each| draft.node(each.node).iterations).max()
         };
         for other in self.children(self.parent(node)).into_iter().filter(|other| *other != node) {
+            // Two loops may each have inlined one helper.
+            let calls =
+                |own: &Reference| Vec::from_iter(frames(self.facts, self.location(own)).map(|at| at.line));
             let is_twin = |piece: &Reference| {
-                self.nest.references_in(node).any(|own| self.position(own) == self.position(piece))
+                let mut all = self.nest.references_in(node);
+                all.any(|own| self.position(own) == self.position(piece) && calls(own) == calls(piece))
             };
             let located: Vec<&Reference> =
                 self.nest.references_in(other).filter(|piece| self.position(piece).is_some()).collect();

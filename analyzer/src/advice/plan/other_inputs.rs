@@ -91,6 +91,10 @@ fn selectors<'t>(top: &'t SourceLoop, element: &Use, subscript: &Subscript) -> V
             && (element.span.contains(&own.span.start) || statements.contains(&&own.statement))
     };
     let mut all = Vec::from_iter(top.uses().filter(picks));
+    // Nor does the element that a macro stands for, which is the last that it names.
+    let is_in_macro = |own: &Use| own.is_implied && own.span == element.span;
+    let meant = all.iter().rfind(|own| is_in_macro(own) && own.subscript.is_some()).map(|own| &own.name);
+    all.retain(|own| !is_in_macro(own) || Some(&own.name) != meant);
     // A reference is its element, whose value picks nothing.
     if element.span.end.column == element.span.start.column + element.name.len() as u32 {
         let is_inner = |own: &Use| {

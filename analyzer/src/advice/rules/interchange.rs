@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::advice::cost;
-use crate::advice::experiment::Experiment;
+use crate::advice::experiment::{Experiment, Prediction};
 use crate::advice::plan::{Step, prepare};
 use crate::advice::proposal::Proposal;
 
@@ -14,6 +14,7 @@ const MAX_LEVELS: usize = 4;
 const MAX_TRIALS: usize = 3;
 /// A shorter loop only makes the body of the one around it longer.
 const MIN_LONG_TRIPS: f64 = 12.0;
+const MAX_KEPT_MISSES: f64 = 0.9;
 
 fn permutations(items: &[usize]) -> Vec<Vec<usize>> {
     let starting_with = |first: usize| {
@@ -111,6 +112,11 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         let changes_interface =
             worst_access.stride(levels[leaf]) == 0 && experiment.wording().inlining(&plans[0]).is_some();
         let own = Proposal::of_reordering(experiment, plans, worst_access);
+        // A short loop costs more to enter than its chain does, so only fewer misses are a reason to make it innermost.
+        let Prediction { before, after, .. } = &own.prediction;
+        let saves_misses = after.traffic.levels[0] < MAX_KEPT_MISSES * before.traffic.levels[0];
+        (saves_misses || leaf < body.innermost() || body.loops[levels[leaf]].mean_trips() >= MIN_LONG_TRIPS)
+            .then_some(())?;
         details.extend(own.prediction.needs_neighbours.then(|| {
             "interchange the loop beside it that walks the same columns too, which is slower until then"
                 .into()
