@@ -357,3 +357,13 @@ fn a_time_step_that_notes_a_result_is_not_moved() {
     let all = [list(&analysis, "findings"), list(&analysis, "notes")].concat();
     assert_eq!(Vec::from_iter(all.iter().map(|own| &own["kind"])), ["fuse"], "{all:#?}");
 }
+
+#[test]
+fn sibling_loops_that_share_a_helper_each_get_advice() {
+    let folder = Folder::new();
+    folder.trace(&[], &[&folder.build("tests/programs/down_and_up.f90", &[])]);
+    let analysis = folder.json("analyze", &[]);
+    let mut lines = Vec::from_iter(list(&analysis, "findings").iter().map(|own| own["line"].as_u64()));
+    lines.sort_unstable();
+    assert_eq!(lines, [Some(15), Some(18)], "{:#}", analysis["findings"]);
+}

@@ -93,9 +93,10 @@ int main(int, char **argv)
     const int n = std::atoi(argv[1]);
     Table a(n), b(n), c(n), d(n);
     restart(a, b, n);
-    halve(&b, n);
+    for (Table *each : {&b, &d, &b})
+        halve(each, n);
     opposed(a, b, c, d, n);
-    flow(n / 60);
+    flow(n / 40);
     Solver s{long(n) * n, a.cells.data(), c.cells.data(), 0, 0};
     for (int step = 0; step < 5; step++) {
         products(&s);
