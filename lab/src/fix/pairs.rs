@@ -8,6 +8,8 @@ pub(super) const MIN_SPEEDUP: f64 = 1.04;
 /// High, since the pairs are looked at again after each new one.
 const CONFIDENCE: f64 = 0.995;
 const MIN_PAIRS: usize = 4;
+/// A few runs in a row can agree on a smaller gain by sharing one disturbance.
+const CLEAR_SPEEDUP: f64 = 1.1;
 /// There may be more than the first number only while they take less than so many seconds.
 const MAX_PAIRS: [usize; 2] = [12, 60];
 const PATIENCE_SECONDS: f64 = 12.0;
@@ -48,7 +50,9 @@ impl Pairs {
         match () {
             () if count >= 3 && self.0.iter().all(|[old, new]| *new > 1.2 * old) => Some(Verdict::NoFaster),
             () if count < MIN_PAIRS => None,
-            () if middle >= MIN_SPEEDUP && low > MIN_SPEEDUP.sqrt() => Some(Verdict::Faster),
+            () if middle >= MIN_SPEEDUP && low > MIN_SPEEDUP.sqrt() => {
+                (low > CLEAR_SPEEDUP || count >= MAX_PAIRS[0]).then_some(Verdict::Faster)
+            }
             () if high < MIN_SPEEDUP || count >= 2 * MIN_PAIRS && middle < 1.0 && high < 1.2 => {
                 Some(Verdict::NoFaster)
             }
@@ -83,6 +87,12 @@ mod tests {
             prop_assert_eq!(verdict(0.9, 0.02, &draws), Verdict::NoFaster);
             prop_assert_ne!(verdict(1.0, 0.1, &draws), Verdict::Faster);
         }
+    }
+
+    #[test]
+    fn a_small_gain_needs_more_than_a_few_pairs() {
+        let of = |count: usize| Pairs(vec![[1.06, 1.0]; count]).verdict();
+        assert_eq!([of(MIN_PAIRS), of(MAX_PAIRS[0])], [None, Some(Verdict::Faster)]);
     }
 
     #[test]
