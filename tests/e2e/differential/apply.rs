@@ -27,8 +27,8 @@ struct Nest {
 }
 
 impl Nest {
-    /// `hot_line` lies in the inner loop to take, if it is known.
-    fn of(kernel: &Kernel, hot_line: Option<u64>) -> Option<Self> {
+    /// `hot_line` lies in the inner loop to take, if it is known. Else `is_last` says that it is the last.
+    fn of(kernel: &Kernel, hot_line: Option<u64>, is_last: bool) -> Option<Self> {
         let [Statement::Loop(outer)] = &kernel.body[..] else { return None };
         let is_hot = |own: &Statement| match (own, hot_line) {
             (Statement::Loop(inner), Some(line)) => inner.line == line || own.lines().contains(&line),
@@ -39,6 +39,8 @@ impl Nest {
             .body
             .iter()
             .rposition(|own| matches!(own, Statement::Loop(inner) if inner.body.len() > 1)));
+        let last = outer.body.iter().rposition(|own| matches!(own, Statement::Loop(_)));
+        let place = last.filter(|_| is_last && hot_line.is_none()).or(place);
         let place = place.or(outer.body.iter().position(|own| matches!(own, Statement::Loop(_))))?;
         let Statement::Loop(inner) = outer.body[place].clone() else { return None };
         let whole =
@@ -243,12 +245,17 @@ pub fn reorders(finding: &Value) -> bool {
 }
 
 /// `None` if the steps do not lead to a program, as when they leave a statement between loops that change places.
-pub fn applied(kernel: &Kernel, finding: &Value) -> Option<Kernel> {
+/// `all` are the kernel's findings, whose addresses tell sibling loops apart where there are no lines.
+pub fn applied(kernel: &Kernel, finding: &Value, all: &[&Value]) -> Option<Kernel> {
     let steps = finding["steps"].as_array()?;
     let body = if finding["kind"] == "fuse" {
         fused(&kernel.body, steps)?
     } else {
-        let mut nest = Nest::of(kernel, finding["line"].as_u64())?;
+        let is_earlier = |own: &&Value| {
+            own["kind"] == finding["kind"]
+                && own["instruction_address"].as_str() < finding["instruction_address"].as_str()
+        };
+        let mut nest = Nest::of(kernel, finding["line"].as_u64(), all.iter().any(is_earlier))?;
         let (last, earlier) = steps.split_last()?;
         if finding["kind"] == "distribute" {
             earlier.iter().for_each(|step| nest.compute(kernel, step));

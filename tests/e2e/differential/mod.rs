@@ -106,9 +106,9 @@ impl Outcome {
                     format!("{about}: {}", own.first().map_or(&Value::Null, |own| &own["evidence"]))
                 }));
             }
-            for finding in own {
+            for &finding in &own {
                 self.cleared_plans += usize::from(is_cleared(finding));
-                match apply::applied(kernel, finding) {
+                match apply::applied(kernel, finding, &own) {
                     Some(variant) => {
                         variants.push(Kernel { name: format!("v{}", variants.len()), ..variant })
                     }

@@ -94,5 +94,6 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
     let steps = [split, Step::Interchange { order: vec![0, 1] }];
     let worst_access = hot_loop.worst(body.streams().filter(|own| lies_in(own, &turned)))?;
     let plans = prepare::for_reordering(hot_loop, &experiment.nest, &steps);
-    Some(Proposal::of_reordering(experiment, plans, worst_access))
+    // Any other step would have to be taken in the part that it belongs to.
+    (plans[0].steps.len() == steps.len()).then(|| Proposal::of_reordering(experiment, plans, worst_access))
 }
