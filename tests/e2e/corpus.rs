@@ -77,8 +77,11 @@ impl Case {
         folder.json("analyze", &[])
     }
 
+    /// Where a helper makes the access, the finding shows the call too, and either may be marked.
     pub fn is_at_hot_line(&self, finding: &Value) -> bool {
-        finding["line"].as_u64().is_some_and(|line| marked_lines(&self.source, "HOT").contains(&line))
+        let mut shown = list(finding, "inlined_calls").iter().chain([finding]);
+        shown
+            .any(|own| own["line"].as_u64().is_some_and(|at| marked_lines(&self.source, "HOT").contains(&at)))
     }
 
     /// What is wrong with the advice, if anything.

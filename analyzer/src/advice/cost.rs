@@ -45,7 +45,7 @@ const LONE_PAGE_FACTOR: f64 = 2.0;
 /// long stride from the second level.
 const FIRST_TLB_PAGES: f64 = 128.0;
 const FIRST_TLB_SHARE: f64 = 0.5;
-/// Of the wait for a page-aligned access by itself, the share that the rest of a real loop does not hide.
+/// Of the wait for a page-aligned load by itself, the share that the rest of a real loop does not hide.
 const ALIGNED_SHARE: f64 = 0.9;
 /// Assumed where only the accesses were counted.
 pub(super) const INSTRUCTIONS_PER_ACCESS: f64 = 3.0;
@@ -54,8 +54,13 @@ const WRITE_FACTORS: [f64; 2] = [1.05, 1.3];
 /// Two kinds of work would add up with 1, and hide each other wholly with a large power.
 const OVERLAP_POWER: f64 = 1.6;
 /// Beyond this gain, limits that the model lacks take over, and only this power of the rest is seen.
-const PLAIN_GAIN: f64 = 3.0;
+const PLAIN_GAIN: f64 = 5.0;
 const FURTHER_GAIN_POWER: f64 = 0.85;
+
+/// From 0 for a stride that uses every set of the first level, to 1 for one that uses a single set.
+fn alignment(stride_bytes: u64) -> f64 {
+    (room_bytes(stride_bytes.max(1)) - LINE_BYTES) / (PAGE_BYTES - LINE_BYTES)
+}
 
 impl Pattern {
     /// For runs of `run_bytes` in steps of `stride_bytes`, which start `next_bytes` apart.
@@ -104,9 +109,8 @@ impl Pattern {
                     0 => single * prices.short_stride,
                     _ => single * prices.long_stride,
                 };
-                let aligned = ALIGNED_SHARE * if writes { prices.aligned_store } else { prices.aligned_load };
-                let alignment = (room_bytes(jump_bytes.max(1)) - LINE_BYTES) / (PAGE_BYTES - LINE_BYTES);
-                let crowded = plain + (aligned - plain).max(0.0) * alignment;
+                let aligned = if writes { prices.aligned_store } else { ALIGNED_SHARE * prices.aligned_load };
+                let crowded = plain + (aligned - plain).max(0.0) * alignment(jump_bytes);
                 crowded.max(prices.latency * (instructions / STRIDE_WINDOW_INSTRUCTIONS).min(1.0))
             }
             Self::Regular { run_bytes, .. } => {
@@ -195,11 +199,13 @@ impl Traffic {
         // Where addresses follow no order, the price of a line from beyond the second level has that of its page.
         let further = (self.tlb - self.far_misses()).max(0.0);
         let misses = match pattern {
-            Pattern::Regular { .. } => self.tlb * (1.0 - pattern.prefetched() / 2.0),
+            Pattern::Regular { .. } => {
+                self.tlb.min(distances.page_misses) * (1.0 - pattern.prefetched() / 2.0)
+            }
             Pattern::Scattered => further,
             Pattern::Serial { .. } | Pattern::Chased => LONE_PAGE_FACTOR * further,
         };
-        misses * prices::page_cycles(prices, distances.pages)
+        misses * interpolated(prices.pages.iter().copied(), distances.pages)
     }
 
     /// What misses the second level has the longest of the `distances`.
@@ -215,15 +221,20 @@ impl Traffic {
         let mut lines = (first - left).max(0.0) * pattern.line_cycles(&prices.lines[0], writes);
         // Misses that no distance explains are conflicts, which the next level serves.
         for &(bytes, misses) in distances.lines.iter().chain(&[(0.0, f64::MAX)]) {
-            let (taken, beyond) = (misses.min(left), prices.lines[1..].iter());
+            // A stride of many pages crowds the second level's sets in virtual addresses, but not in physical ones.
+            let is_spread = matches!(pattern, Pattern::Regular { jump_bytes, .. } if jump_bytes as f64 > PAGE_BYTES)
+                && (1.0..=prices.lines[0].bytes as f64).contains(&bytes);
+            let (taken, beyond) = (misses.min(left), prices.lines[usize::from(!is_spread)..].iter());
             lines +=
                 taken * interpolated(beyond.map(|own| (own.bytes, pattern.line_cycles(own, writes))), bytes);
             left -= taken;
         }
         // No prefetcher follows a stride to another page, so its line is asked for only once that is found. Otherwise one
-        // access's page is sought while another's line is on its way.
+        // access's page is sought while another's line is on its way. The price of an aligned line has that of its page.
         match (pattern, self.tlb_cycles(prices, distances, pattern)) {
-            (Pattern::Regular { run_bytes: 0.0, .. }, pages) => lines + pages,
+            (Pattern::Regular { run_bytes: 0.0, jump_bytes, .. }, pages) => {
+                lines + pages * (1.0 - alignment(jump_bytes))
+            }
             (_, pages) => lines.hypot(pages),
         }
     }

@@ -17,6 +17,8 @@ pub(super) struct Distances {
     pub(super) lines: Vec<(f64, f64)>,
     /// The pages between two uses of one that the TLB misses.
     pub(super) pages: f64,
+    /// The most misses that the TLB's size explains. Real ones hash a page's number, so a stride crowds no set of theirs.
+    pub(super) page_misses: f64,
 }
 
 /// What one run of a loop, with those inside it, touches.
@@ -24,7 +26,8 @@ struct Sweep {
     instances: f64,
     /// Of the reference.
     lines: f64,
-    /// The same with those that it comes back to by chance, where it jumps about.
+    own_pages: f64,
+    /// Its lines, with those that it comes back to by chance, where it jumps about.
     visits: f64,
     /// Of all the statement's streams.
     bytes: f64,
@@ -92,6 +95,7 @@ fn sweeps(statement: &Statement, reference: &Reference) -> Vec<Sweep> {
         Sweep {
             instances: loops.iter().map(|(_, trips)| trips).product(),
             lines: blocks(reference, &loops, LINE_BYTES),
+            own_pages: blocks(reference, &loops, PAGE_BYTES),
             visits: if reference.jumps_about_in(level) {
                 blocks_if_apart(reference, &loops, LINE_BYTES)
             } else {
@@ -107,7 +111,7 @@ fn sweeps(statement: &Statement, reference: &Reference) -> Vec<Sweep> {
 impl Distances {
     /// Where every line comes back after the same data.
     pub(super) fn all(bytes: f64) -> Self {
-        Self { lines: vec![(bytes, f64::MAX)], pages: bytes / PAGE_BYTES }
+        Self { lines: vec![(bytes, f64::MAX)], pages: bytes / PAGE_BYTES, page_misses: f64::MAX }
     }
 
     /// As the tracer sampled them.
@@ -129,7 +133,7 @@ impl Distances {
             pages = pages.max(array_bytes / PAGE_BYTES);
         }
         lines.sort_by(|a, b| b.0.total_cmp(&a.0));
-        Self { lines, pages }
+        Self { lines, pages, page_misses: f64::MAX }
     }
 
     /// As a statement's order gives them. Between two of its whole passes lie the nest's `whole_bytes`.
@@ -153,7 +157,9 @@ impl Distances {
             }
         }
         let mut overflowing = all.iter().map(|own| own.pages).filter(|pages| *pages > tlb_pages);
-        Self { lines, pages: overflowing.next().unwrap_or(tlb_pages) }
+        let held = all.iter().take_while(|own| own.pages <= tlb_pages).last();
+        let page_misses = statement.run_instances * held.map_or(1.0, |own| own.own_pages / own.instances);
+        Self { lines, pages: overflowing.next().unwrap_or(tlb_pages), page_misses }
     }
 }
 

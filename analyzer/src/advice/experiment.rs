@@ -14,7 +14,7 @@ use super::finding::Cause;
 use super::hot_loop::HotLoop;
 use super::model::{Kernel, Reference, gcd};
 use super::occurrence::Occurrence;
-use super::pace::{leaves_no_gaps, pattern, walk, work_of};
+use super::pace::{felt_share, leaves_no_gaps, pattern, walk, work_of};
 use super::plan::{self, Nest, Plan, Statement, Wording};
 use super::prices;
 use super::replay::{Replayed, Replayer};
@@ -324,10 +324,11 @@ impl<'a> Experiment<'a> {
                     };
                     let walk = walk(statement, place, run_length, cost::line_bytes(self.cache()));
                     let distances = Distances::of_stream(statement, own, bytes as f64, tlb_pages);
+                    let felt = felt_share(statement, place, &all, run_length, self.cache().levels()[0].ways);
                     for (waits, prices) in waits.iter_mut().zip(both) {
                         let further = traffic.further_cycles(prices, pattern, &walk);
                         waits.add(pattern, |own| {
-                            traffic.cycles(prices, &distances, own, is_written) + further
+                            felt * (traffic.cycles(prices, &distances, own, is_written) + further)
                         });
                     }
                 }

@@ -12,6 +12,7 @@ const RUN_INSTRUCTIONS: f64 = 10.0;
 const WINDOW_INSTRUCTIONS: f64 = 100.0;
 /// More streams than this overlap each other's misses.
 const MAX_SERIAL_STREAMS: usize = 4;
+const MIN_FELT_SHARE: f64 = 0.35;
 /// Wider vectors bring little more, since memory does not keep up.
 const MAX_LANES: f64 = 4.0;
 /// A sum that is kept in memory is also stored in each step.
@@ -89,6 +90,29 @@ pub(super) fn leaves_no_gaps(statement: &Statement, reference: &Reference, traff
         && bytes >= MIN_DENSITY * stride.abs() as f64
 }
 
+/// Of an access's misses in a crowded set of the first level, the share that costs time. The model's LRU loses every line
+/// of a set that is asked for a few too many, where a real cache loses about the excess.
+pub(super) fn felt_share(
+    statement: &Statement,
+    place: usize,
+    traffics: &[Traffic],
+    run_length: f64,
+    ways: u32,
+) -> f64 {
+    let Some(level) = statement.order().innermost() else { return 1.0 };
+    // Whether it walks down one set, or is one of many streams that pass through the sets together.
+    let is_column = |(own, traffic): (&Reference, &Traffic)| {
+        let step = own.stride(level).unsigned_abs() as f64;
+        (!own.is_scattered_in(level) && traffic.levels[0] >= 0.5 * statement.run_instances).then_some(())?;
+        if step < LINE_BYTES / 2.0 { Some(false) } else { (step % PAGE_BYTES == 0.0).then_some(true) }
+    };
+    let all = Vec::from_iter(statement.streams().zip(traffics).map(is_column));
+    let Some(own) = all[place] else { return 1.0 };
+    let lines =
+        all.iter().filter(|other| **other == Some(own)).count() as f64 * if own { run_length } else { 1.0 };
+    if lines > f64::from(ways) { (1.0 - f64::from(ways) / lines).max(MIN_FELT_SHARE) } else { 1.0 }
+}
+
 /// Of the stream at one place in a statement.
 pub(super) fn walk(statement: &Statement, place: usize, length: f64, line_bytes: i64) -> Walk {
     let (streams, innermost) = (Vec::from_iter(statement.streams()), statement.order().innermost());
@@ -129,13 +153,13 @@ pub(super) fn work_of(statement: &Statement, run_length: f64) -> Work {
     work.instructions += RUN_INSTRUCTIONS * more_runs.max(0.0) * statement.run_instances;
     let Some((_, leaf)) = statement.leaf.filter(|_| innermost != statement.innermost()) else { return work };
     let stores = statement.streams().filter(|reference| reference.writes);
+    let store_feeds = |store: &Reference, level| statement.streams().any(|load| store.feeds(load, level));
     let chain = |store: &Reference| match store.stride(innermost) {
         0 => STORED_SUM_FACTOR * work.add_cycles * statement.run_instances,
-        _ => {
-            2.0 * work.add_cycles
-                * statement.run_instances
-                * f64::from(statement.streams().any(|load| store.feeds(load, innermost)))
-        }
+        _ if !store_feeds(store, innermost) => 0.0,
+        // A recurrence along both loops has about the same way round in either.
+        _ => (2.0 * work.add_cycles * statement.run_instances)
+            .max(work.chain_cycles * f64::from(store_feeds(store, statement.innermost()))),
     };
     // A sum over both loops stays a chain in either order.
     let kept_chain = if stores.clone().next().is_none() { work.chain_cycles } else { 0.0 };

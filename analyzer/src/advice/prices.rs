@@ -54,13 +54,6 @@ pub(super) fn interpolated(mut points: impl Iterator<Item = (u64, f64)>, at: f64
     last.1
 }
 
-/// For a page that the TLB misses among so many. Just beyond the TLB's reach a sweep misses on every page, so the price is
-/// that of the next size that was measured.
-pub(super) fn page_cycles(prices: &Prices, pages: f64) -> f64 {
-    let next = prices.pages.iter().find(|(own, _)| pages <= *own as f64);
-    next.or(prices.pages.last()).map_or(0.0, |(_, cycles)| *cycles)
-}
-
 /// The most data that the caches serve much faster than memory does.
 pub(super) fn cached_bytes(prices: &Prices) -> u64 {
     let [_, near, .., far] = &prices.lines[..] else { return prices.lines[0].bytes };

@@ -30,8 +30,8 @@ pub(super) fn hidden_gain(kind: Kind, causes: &[Cause], own: f64, typical: f64) 
     let least = match kind {
         Kind::Interchange if causes.contains(&Cause::UnusedBytes) => MIN_NOTE_SPEEDUP,
         Kind::Prefetch | Kind::Reuse => MIN_NOTE_SPEEDUP,
-        Kind::Tile => 1.3,
-        Kind::Hoist | Kind::Unroll | Kind::Unswitch => return None,
+        // A tile breaks up the streams that this machine prefetches so well, and may lose.
+        Kind::Tile | Kind::Hoist | Kind::Unroll | Kind::Unswitch => return None,
         _ => 1.15,
     };
     (own >= least && typical > MIN_HIDDEN_FACTOR * own).then_some(typical)

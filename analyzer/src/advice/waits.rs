@@ -3,18 +3,37 @@
 use super::cost::{Pattern, norm, overlapped};
 
 /// A stream hides behind arithmetic better than single misses do.
-const STREAM_OVERLAP_POWER: f64 = 2.7;
-/// Times the price of a stride's line, in a loop with one stride and with many.
-const LONE_STRIDE_FACTOR: f64 = 1.1;
-const MANY_STRIDES_FACTOR: f64 = 0.8;
+const STREAM_OVERLAP_POWER: f64 = 2.2;
+/// Times the price of a line, in a loop with one such access and with many: for strides, and for the starts of runs.
+const STRIDE_FACTORS: [f64; 2] = [1.1, 0.8];
+const START_FACTORS: [f64; 2] = [1.0, 0.6];
+
+/// The waits of accesses of one pattern.
+#[derive(Debug, Clone, Copy, Default)]
+struct Alike {
+    all: f64,
+    worst: f64,
+}
+
+impl Alike {
+    fn add(&mut self, cycles: f64) {
+        (self.all, self.worst) = (self.all + cycles, self.worst.max(cycles));
+    }
+
+    /// The more accesses miss, the more of their misses are in flight at once.
+    fn cycles(&self, [lone, many]: [f64; 2]) -> f64 {
+        let count = self.all / self.worst.max(f64::MIN_POSITIVE);
+        self.all * (lone / count.max(1.0).sqrt()).max(many)
+    }
+}
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Waits {
     /// For lines that a prefetcher brings.
     streamed: f64,
-    /// For the strides: all of them, and the costliest.
-    strided: f64,
-    worst_stride: f64,
+    strides: Alike,
+    /// For the lines of a run that come before a prefetcher has caught up.
+    starts: Alike,
     others: f64,
 }
 
@@ -23,21 +42,18 @@ impl Waits {
     pub(super) fn add(&mut self, pattern: Pattern, price: impl Fn(Pattern) -> f64) {
         let cycles = price(pattern);
         match pattern {
-            Pattern::Regular { run_bytes: 0.0, .. } => {
-                (self.strided, self.worst_stride) = (self.strided + cycles, self.worst_stride.max(cycles));
-            }
+            Pattern::Regular { run_bytes: 0.0, .. } => self.strides.add(cycles),
             Pattern::Regular { .. } => {
                 let streamed = price(Pattern::of_stream(0)).min(cycles);
-                (self.streamed, self.others) = (self.streamed + streamed, self.others + cycles - streamed);
+                self.streamed += streamed;
+                self.starts.add(cycles - streamed);
             }
             _ => self.others += cycles,
         }
     }
 
-    /// A loop with one stride has fewer misses in flight than the bare one that was priced, and one with many has more.
     fn exposed(&self) -> f64 {
-        let strides = self.strided / self.worst_stride.max(f64::MIN_POSITIVE);
-        self.others + self.strided * (LONE_STRIDE_FACTOR / strides.max(1.0).sqrt()).max(MANY_STRIDES_FACTOR)
+        self.others + self.strides.cycles(STRIDE_FACTORS).hypot(self.starts.cycles(START_FACTORS))
     }
 
     pub(super) fn cycles(&self) -> f64 {

@@ -235,6 +235,11 @@ fn net(mut prices: Prices) -> Prices {
         own.run = beyond(own.run, near.run).max(own.stream);
         own.long_run = beyond(own.long_run, near.long_run).clamp(own.stream, own.run);
     }
+    // Less data never costs more, so a price above the next is that of a bad spell or of crowded pages.
+    for larger in (1..prices.lines.len()).rev() {
+        let most = prices.lines[larger].each().map(|own| *own);
+        prices.lines[larger - 1].each().into_iter().zip(most).for_each(|(own, most)| *own = own.min(most));
+    }
     prices.pages.iter_mut().for_each(|(_, cycles)| *cycles = beyond(*cycles, near.long_stride));
     prices
 }
