@@ -91,6 +91,23 @@ fn neither_a_long_call_nor_a_change_of_size_hides_the_accessors_of_a_nest() {
 }
 
 #[test]
+fn a_routine_that_sweeps_rows_and_then_columns_is_judged_for_each_call() {
+    let source = "tests/programs/two_sweeps.c";
+    let analysis = Built::new(source, &[]).analysis_under("L1=16K:8:64,L2=256K:8:64", "");
+    let top = top_finding(&analysis).unwrap_or_else(|| panic!("{analysis:#}"));
+    assert_eq!(top["change"], "make `x` the innermost loop");
+    assert_eq!(each(&top["inlined_calls"], "line"), json!(marked_lines(source, "COLUMNS")));
+}
+
+#[test]
+fn a_buffer_that_ties_the_columns_together_is_named_with_its_cure() {
+    let analysis = Built::new("tests/programs/column_buffer.c", &[]).analysis("");
+    let blocked = list(&analysis, "findings").iter().find(|own| own["legality"] == "blocked");
+    let evidence = blocked.unwrap_or_else(|| panic!("{analysis:#}"))["evidence"].to_string();
+    assert!(evidence.contains("If `line` is only scratch") && evidence.contains("along `x`"), "{evidence}");
+}
+
+#[test]
 fn a_gather_that_feeds_a_slow_sum_is_not_priced_as_a_pointer_chase() {
     let built = Built::new(MISJUDGED, &[]);
     let [real, whole] = ["REAL", "WHOLE"].map(|case| {

@@ -104,22 +104,27 @@ impl<'a> HotLoop<'a> {
     }
 
     pub(super) fn place_of(&self, reference: &Reference) -> Place {
+        self.place_near(reference, self.borrowed_location(reference))
+    }
+
+    fn place_near(&self, reference: &Reference, borrowed: Option<usize>) -> Place {
         let (facts, own) = (self.program.facts, place_of(self.program.facts, self.site(reference)));
-        match self.borrowed_location(reference) {
+        match borrowed {
             Some(near) => Place { column: None, ..own.moved_to(&facts.locations[near]) },
             None => own,
         }
     }
 
-    /// The same, but in the caller of an inlined helper that only gets the element.
+    /// As `place_of`, but in the caller of an inlined helper that only gets the element.
     pub(super) fn place_of_subscript(&self, reference: &Reference) -> Place {
-        let (Program { facts, source, .. }, own) = (self.program, self.place_of(reference));
+        let (Program { facts, source, .. }, borrowed) = (self.program, self.borrowed_location(reference));
+        let own = self.place_near(reference, borrowed);
         let has_subscript = |at: &Location| {
             let (function, line) = (source.function_at(at)?, at.line?);
             let mut elements = function.uses.iter().filter(|each| each.subscript.is_some());
             Some(elements.any(|each| holds(&each.statement, line, None)))
         };
-        let location = self.borrowed_location(reference).or(self.site(reference).location);
+        let location = borrowed.or(self.site(reference).location);
         let mut around = frames(facts, location);
         // The user cannot edit a library's generic function.
         if let Some(at) = frames(facts, location).find(|at| has_subscript(at).is_some())

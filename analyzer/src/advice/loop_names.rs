@@ -17,6 +17,8 @@ pub(crate) struct LoopName {
     /// The location where that function was inlined.
     pub(super) call: Option<usize>,
     pub(super) header_address: u64,
+    /// Its variable, if a loop around it or inside it has the same.
+    shared_variable: Option<String>,
     /// Used where there is no variable.
     description: String,
     level: usize,
@@ -28,17 +30,19 @@ impl LoopName {
         Place { file, line, column: None, function, instruction_address: Some(header_address) }
     }
 
-    /// For lists: the variable, or the loop's number from the outside.
+    /// For lists: the variable, with its line if need be, or else the loop's number from the outside.
     pub(super) fn short(&self) -> String {
-        self.variable.clone().unwrap_or_else(|| format!("#{}", self.level + 1))
+        let shared = || Some(format!("{}:{}", self.shared_variable.as_ref()?, self.line?));
+        self.variable.clone().or_else(shared).unwrap_or_else(|| format!("#{}", self.level + 1))
     }
 }
 
 impl fmt::Display for LoopName {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.variable {
-            Some(variable) => write!(out, "`{variable}`"),
-            None => write!(out, "loop {} ({})", self.short(), self.description),
+        match (&self.variable, self.shared_variable.as_ref().zip(self.line)) {
+            (Some(variable), _) => write!(out, "`{variable}`"),
+            (None, Some((variable, line))) => write!(out, "`{variable}` of line {line}"),
+            (None, None) => write!(out, "loop {} ({})", self.short(), self.description),
         }
     }
 }
@@ -66,6 +70,9 @@ pub(super) fn of_loops(
 ) -> Vec<LoopName> {
     let written = source.loops_of(code, loops);
     let variable_of = |own: &Option<SourceLoop>| own.as_ref()?.own().variable.clone();
+    let line_of = |own: &Option<SourceLoop>| own.as_ref().map(|own| own.own().span.start.line);
+    let is_alone_in_line =
+        |own: &Option<SourceLoop>| written.iter().filter(|other| line_of(other) == line_of(own)).count() == 1;
     let name = |(level, own): (usize, &Option<SourceLoop>)| {
         let test = location_of_loop(code, loops[level]).map(|at| &code.facts.locations[at]);
         let (file, line) = match own {
@@ -84,6 +91,7 @@ pub(super) fn of_loops(
         });
         let function = frame.or(test).and_then(|at| at.function.clone());
         LoopName {
+            shared_variable: variable_of(own).filter(|_| variable.is_none() && is_alone_in_line(own)),
             variable,
             file,
             line,

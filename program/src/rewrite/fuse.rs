@@ -8,6 +8,7 @@ use super::source::Declined;
 use super::sum::Sum;
 use super::tokens::Dialect;
 use super::tree::{Head, Item, Kind, any_mentions, jumps, scoped};
+use crate::syntax::root_of;
 use crate::syntax::{Role, Use};
 
 /// A shorter body is repeated for the first and the last iterations, which leaves the merged loop free of tests.
@@ -163,10 +164,6 @@ fn uses_in(item: &Item) -> Vec<&Use> {
         Kind::Compound(own) => own.body.iter().flat_map(uses_in).collect(),
         _ => item.uses().iter().collect(),
     }
-}
-
-fn root_of(name: &str) -> &str {
-    name.split(['.', '-', '%']).next().unwrap_or(name)
 }
 
 fn is_part_of(name: &str, whole: &str) -> bool {

@@ -136,13 +136,13 @@ pub(super) fn reorder(scope: &mut Scope, mut region: Region, recipe: &Recipe) ->
     // A strip is a tile already, and the iterations of a parallel loop may run in any order.
     main.tiles.retain(|(level, _)| *level > 0 || strip.is_none());
     let is_plain = band.is_perfect() && matches!(recipe.steps[..], [Step::Interchange { .. }]);
+    let Storage { declarations, setup, cleanup } = prepare(scope, &mut band, recipe)?;
     let mut apart = [Vec::new(), Vec::new()];
     for step in &recipe.steps {
         if let Step::SplitOff { lines, is_after } = step {
             apart[usize::from(*is_after)] = band.split_off(lines)?;
         }
     }
-    let Storage { declarations, setup, cleanup } = prepare(scope, &mut band, recipe)?;
     let order = Order::of(scope, &band.controls, &main.levels, &main.tiles)?;
     if is_plain && directive.is_none() && order.conditions.is_empty() && band.can_swap_remarks() {
         return Ok(edited(source.text, band.swapped(&order.loops)));

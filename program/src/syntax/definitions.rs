@@ -80,7 +80,7 @@ impl Definitions {
     /// the receiver, and then of each argument, whether it is another element in each iteration.
     pub(super) fn only_stores(&self, name: &str, picked: &[bool], nesting: usize) -> bool {
         let is_harmless = |definition: &Definition, each: &Use| {
-            let root = each.name.split(['.', '-', '%']).next().unwrap_or_default();
+            let root = super::root_of(&each.name);
             let place = definition.parameters.iter().position(|own| own == root).map(|own| own + 1);
             let place = place.or(["this", "self"].contains(&root).then_some(0));
             match each.role {

@@ -82,9 +82,7 @@ pub(crate) fn span_of(node: Node) -> Span {
 }
 
 pub(crate) fn lines_of(node: Node) -> RangeInclusive<u32> {
-    let Span { start, end } = span_of(node);
-    // Some nodes end with their line break.
-    start.line..=(end.line - u32::from(end.column == 1)).max(start.line)
+    super::lines_of(&span_of(node))
 }
 
 fn assigned_zero(node: Node, text: &str) -> Option<usize> {

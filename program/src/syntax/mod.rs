@@ -149,6 +149,16 @@ pub fn holds(span: &Span, line: u32, column: Option<u32>) -> bool {
     }
 }
 
+/// Some spans end with their line break.
+pub fn lines_of(Span { start, end }: &Span) -> RangeInclusive<u32> {
+    start.line..=(end.line - u32::from(end.column == 1)).max(start.line)
+}
+
+/// The variable that a member belongs to: `a` for `a.x`, `a->x` and `a%x`.
+pub(crate) fn root_of(name: &str) -> &str {
+    name.split(['.', '-', '%']).next().unwrap_or(name)
+}
+
 impl Function {
     /// A loop, and then those around it.
     pub fn loops_from(&self, innermost: Option<usize>) -> impl Iterator<Item = usize> {

@@ -83,8 +83,9 @@ impl Nest {
             "distribute" if !names.is_empty() => {
                 let is_named = |own: &mut Statement| own.lines().iter().all(|line| lines.contains(line));
                 let body = self.inner.body.extract_if(.., is_named).collect();
+                let place = if amounts[0] > 0 { 0 } else { self.moved[0].len() };
                 self.moved[usize::from(amounts[0] > 0)]
-                    .push(Statement::Loop(Loop { body, ..self.inner.clone() }));
+                    .insert(place, Statement::Loop(Loop { body, ..self.inner.clone() }));
             }
             "distribute" if amounts.len() == 1 => {
                 let side = usize::from(amounts[0] > 0);

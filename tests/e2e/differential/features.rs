@@ -113,6 +113,17 @@ pub const NESTS: &[Feature] = &[
     legal("walk along rows", "||a$[j * n + i] = a$[j * n + i] / 2 + 1;||"),
     trap("rows under another name", "T *p$ = c;||a$[j * n + i] = p$[j * n + i] + 1;||"),
     trap("slant along rows", "||a$[j * n + i] = (a$[(j - 1) * n + i + 1] + a$[j * n + i]) / 2 + 1;||"),
+    legal("sum along rows", "T s$;|s$ = 0;|s$ += a$[j * n + i];|v$[j] = s$;|").sharing("s$"),
+    trap(
+        "sum along rows for the next column",
+        "T s$, t$ = 0;|s$ = 0;|s$ += a$[j * n + i];;;c[i * n + j] += t$;|t$ = s$;|",
+    )
+    .sharing("s$ t$"),
+    trap(
+        "sum along rows that the columns read",
+        "T s$;|s$ = 0;|s$ += a$[j * n + i];;;c[i * n + j] += v$[i];|v$[j] = s$;|",
+    )
+    .sharing("s$"),
     trap("ragged", "||if (i > v$[j]) break;||"),
 ];
 

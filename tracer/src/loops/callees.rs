@@ -55,6 +55,8 @@ pub(super) struct Callees {
     /// How many calls it has seen, and its effort and the instruction count at the last review.
     entries: u64,
     pub(super) reviewed: (u64, u64),
+    /// The instructions in which it only waited for a later loop of the nest.
+    pub(super) waited_instructions: u64,
 }
 
 /// The addresses of a call and of those that led to it.

@@ -36,6 +36,8 @@ pub(super) struct Node {
     /// The id of its function's first loop.
     pub(super) first_of_function: u32,
     pub(super) is_innermost: bool,
+    /// It holds several loops side by side.
+    pub(super) forks: bool,
     /// Its iterations are long and unlike each other, as when a time step swaps buffers, or its own
     /// accesses are mostly irregular. The loops inside it are then nests of their own.
     pub(super) is_divided: bool,
@@ -173,7 +175,7 @@ impl Forest {
             let (id, parent) =
                 (self.nodes.len() as u32, each.parent.map_or(NO_LOOP, |parent| first_loop + parent as u32));
             let above = &mut self.nodes[parent as usize];
-            above.is_innermost = false;
+            (above.forks, above.is_innermost) = (!above.is_innermost, false);
             let (depth, outermost) = (above.depth + 1, if parent == NO_LOOP { id } else { above.outermost });
             self.nodes.push(Node {
                 parent,

@@ -160,8 +160,9 @@ impl Nest {
     fn separate(&mut self, band: Band, side: Side) {
         let top = self.level(band.outer);
         for (number, _) in self.between(0, band).into_iter().filter(|(_, own)| *own == side) {
+            // That leaves room for a part of the body beside the nest.
             self.statements[number].mark_moved().schedule.positions[top] +=
-                if side == Side::Before { -1 } else { 1 };
+                if side == Side::Before { -2 } else { 2 };
         }
     }
 

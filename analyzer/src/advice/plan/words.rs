@@ -6,7 +6,7 @@ use stridescope_store::facts::file_name;
 
 use super::{Height, Nest, Part, Plan, Side, Split, Step};
 use crate::advice::edit::{Edit, Kind};
-use crate::advice::occurrence::Occurrence;
+use crate::advice::occurrence::{Occurrence, Program};
 use crate::place::short_name;
 
 const MAX_LISTED_FIELDS: usize = 6;
@@ -129,7 +129,12 @@ impl Wording<'_> {
             Step::Transpose(table) => {
                 format!("store {} the other way round", self.own().program.facts.arrays[table.array].name)
             }
-            Step::Hoist { .. } => format!("keep this value in a local variable during {}", self.loops([0])),
+            Step::Hoist { sites, .. } => {
+                let Program { facts, source, .. } = self.own().program;
+                let array = source.variable_of(facts, &facts.sites[sites[0]]);
+                let value = array.map_or("this value".into(), |name| format!("the element of `{name}`"));
+                format!("keep {value} in a local variable during {}", self.loops([0]))
+            }
             Step::Unswitch { .. } => format!("test this condition once, outside {}", self.loops([0])),
             Step::Unroll { .. } => {
                 let (code, leaf) = (self.own().code, self.own().loop_at(self.own().level(0)));
@@ -239,7 +244,7 @@ impl Wording<'_> {
                 format!("move {} into a loop of {whose} own, {} the nest", line_ranges(lines), word(side))
             }
             Step::SplitOff { side, lines, .. } => format!(
-                "move {} into a copy of {}, in their present order, {} the nest",
+                "move {} into a copy of {}, in their present order, directly {} the nest",
                 line_ranges(lines),
                 self.loops([1, 0]),
                 word(side)

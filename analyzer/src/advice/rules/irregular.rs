@@ -173,10 +173,8 @@ fn of_loop(program: &Program, groups: &[&Group], line: f64) -> Vec<(Finding, f64
         let is_rival =
             |(own, _): &(Finding, f64)| own.sites.iter().any(|site| simpler.0.sites.contains(site));
         let (mut rivals, others): (Vec<_>, Vec<_>) = reorderings.into_iter().partition(is_rival);
-        let is_far_better = |(own, _): &&mut (Finding, f64)| {
-            own.speedup > REORDERING_EFFORT * simpler.0.speedup
-                || rank::gains_enough(own) && !rank::gains_enough(&simpler.0)
-        };
+        let is_far_better =
+            |(own, _): &&mut (Finding, f64)| own.speedup > REORDERING_EFFORT * simpler.0.speedup;
         match rivals.iter_mut().find(is_far_better).filter(|_| all.is_empty()) {
             Some((better, _)) => better.alternatives.push(alternative(&simpler)),
             None => {

@@ -1,8 +1,6 @@
 //! Distribution and then interchange: a body whose statements want opposite orders becomes two nests.
 
-use std::ops::RangeInclusive;
-
-use stridescope_program::syntax::{Role, Span, Use};
+use stridescope_program::syntax::{Role, Span, Use, lines_of};
 
 use crate::advice::cost;
 use crate::advice::experiment::Experiment;
@@ -10,11 +8,6 @@ use crate::advice::model::Reference;
 use crate::advice::plan::{Side, Step, prepare};
 use crate::advice::proposal::Proposal;
 use crate::advice::source::SourceLoop;
-
-/// A statement may end with its line break.
-fn lines_of(span: &Span) -> RangeInclusive<u32> {
-    span.start.line..=span.end.line - u32::from(span.end.column == 1)
-}
 
 /// The moving access that one at a fixed place goes with, by the store that both feed. A compiler takes those at fixed
 /// places out of the loop, and may give them any line.
@@ -61,11 +54,7 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
     let (hot_loop, body, facts) = (experiment.hot_loop(), experiment.nest.body(), experiment.facts());
     let outer = body.innermost().checked_sub(1).filter(|own| *own >= hot_loop.kernel.top())?;
     let [top, leaf] = hot_loop.written(outer)?[..] else { return None };
-    let is_plain = top.uses().all(|each| {
-        !matches!(each.role, Role::Call | Role::Jump)
-            && (each.in_loop == Some(leaf.index)
-                || [top, leaf].iter().any(|own| own.own().span.start == each.statement.start))
-    });
+    let is_plain = top.uses().all(|each| each.role != Role::Jump);
     let sets = Some(independent_sets(leaf)).filter(|own| is_plain && own.len() > 1)?;
     let lies_in = |own: &Reference, set: &[Span]| {
         let site =
@@ -93,7 +82,20 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
     };
     let steps = [split, Step::Interchange { order: vec![0, 1] }];
     let worst_access = hot_loop.worst(body.streams().filter(|own| lies_in(own, &turned)))?;
-    let plans = prepare::for_reordering(hot_loop, &experiment.nest, &steps);
-    // Any other step would have to be taken in the part that it belongs to.
-    (plans[0].steps.len() == steps.len()).then(|| Proposal::of_reordering(experiment, plans, worst_access))
+    let mut plans = prepare::for_reordering(hot_loop, &experiment.nest, &steps);
+    // A value that is computed or read anew would have to be so in each part that uses it.
+    plans.retain(|plan| {
+        !plan
+            .steps
+            .iter()
+            .any(|own| matches!(own, Step::ComputeIndex { variable: Some(_) } | Step::Sink { .. }))
+    });
+    let hidden = leaf.uses().find(|each| each.role == Role::Call).map(|call| {
+        format!(
+            "`{}` must only read, or it may pass a value from one part of the body to the other",
+            call.name
+        )
+    });
+    plans.iter_mut().for_each(|plan| plan.doubts.extend(hidden.clone()));
+    (!plans.is_empty()).then(|| Proposal::of_reordering(experiment, plans, worst_access))
 }

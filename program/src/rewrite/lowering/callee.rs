@@ -8,6 +8,7 @@ use super::names::{declared_in, mentions, renamed, variables};
 use crate::rewrite::scope::Scope;
 use crate::rewrite::source::{Declined, Edit, Source, ancestors};
 use crate::syntax::language::{descendants, is_loop};
+use crate::syntax::root_of;
 use crate::syntax::{Function, Role};
 
 pub(super) struct Callee<'a> {
@@ -38,8 +39,7 @@ impl Callee<'_> {
 
     /// Whether it sets a variable, or else a member or an element of it.
     pub(super) fn sets(&self, key: &str) -> bool {
-        let root = |name: &str| name.split(['.', '-', '%']).next() == Some(key);
-        self.facts.uses.iter().any(|each| each.writes() && root(&each.name))
+        self.facts.uses.iter().any(|each| each.writes() && root_of(&each.name) == key)
     }
 
     /// Whether a parameter that is passed by value may not keep that value.

@@ -54,7 +54,10 @@ impl Open {
 /// A busy site that fitted all through a long iteration of an outer loop may break early in a later one.
 fn level_to_divide(outer: &[Open], fit: &Fit) -> Option<usize> {
     let is_long = |open: &Open| (1..=open.inner_iterations / LONG_ITERATION).contains(&open.counter);
-    outer.iter().rposition(is_long).filter(|_| fit.accesses >= LONG_ITERATION / 4)
+    // The iterations of a callee's loops show only in its accesses.
+    let calls_long = |open: &Open| (1..=fit.accesses / LONG_ITERATION).contains(&open.counter);
+    let level = outer.iter().rposition(is_long).or_else(|| outer.iter().position(calls_long));
+    level.filter(|_| fit.accesses >= LONG_ITERATION / 4)
 }
 
 /// An access by the running function.

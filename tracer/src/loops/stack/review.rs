@@ -21,10 +21,19 @@ impl LoopStack {
         let Some(own) = all.rfind(|own| own.position == callees.position) else { return false };
         let wasteful = own.seen_fits().chain(callees.fits()).filter(|fit| fit.wastes_lines());
         let is_wasteful = wasteful.map(|fit| fit.accesses).sum::<u64>() * INSTRUCTIONS_PER_WASTE
-            >= self.instructions.wrapping_sub(own.first_instruction);
+            >= self
+                .instructions
+                .wrapping_sub(own.first_instruction)
+                .saturating_sub(callees.waited_instructions);
         let is_brief = !callees.is_in_call()
             || self.instructions.wrapping_sub(callees.called_at) < MAX_CALL_INSTRUCTIONS;
         is_brief && callees.fits().next().is_some() && (is_wasteful || is_missing)
+    }
+
+    /// Whether other loops of the nest may not have had their turn yet, as a sweep down the columns after one along the rows.
+    fn has_loops_to_come(&self, callees: &Callees, forest: &Forest) -> bool {
+        let around = self.below.iter().skip(callees.position).take(callees.outer_levels);
+        around.take_while(|open| open.counter == 0).any(|open| forest.nodes[open.id() as usize].forks)
     }
 
     /// To be called now and then. `is_missing` says whether the program has missed much since the last time.
@@ -32,6 +41,7 @@ impl LoopStack {
         let mut hopeless = Vec::new();
         for at in 0..self.callees.len() {
             let is_worth_it = self.is_worth_following(&self.callees[at], is_missing);
+            let may_wait = self.has_loops_to_come(&self.callees[at], forest);
             let own = &mut self.callees[at];
             let now = (own.effort(), self.instructions);
             let (effort, instructions) = std::mem::replace(&mut own.reviewed, now);
@@ -39,14 +49,19 @@ impl LoopStack {
             match *vain {
                 MAX_VAIN_REVIEWS.. => {}
                 _ if is_worth_it => *vain = 0,
-                _ if now.0.saturating_sub(effort) < MIN_EFFORT => {}
+                _ if now.0.saturating_sub(effort) < MIN_EFFORT => {
+                    own.waited_instructions += now.1.saturating_sub(instructions) * u64::from(may_wait);
+                }
                 // One long call, as to a constructor, says nothing of the nest's others.
                 _ if *vain + 1 == MAX_VAIN_REVIEWS
-                    && own.called_at < instructions
+                    && (own.called_at < instructions || may_wait)
                     && let Some(address) = own.give_up_call() =>
                 {
                     *vain = 0;
                     forest.given_up_calls.push((own.root, address));
+                }
+                _ if *vain + 1 == MAX_VAIN_REVIEWS && may_wait => {
+                    own.waited_instructions += now.1.saturating_sub(instructions);
                 }
                 _ => *vain += 1,
             }
