@@ -5,8 +5,9 @@ use serde_json::Value;
 use crate::corpus::{Case, cases, list, miss_ratios, top_finding};
 use crate::support::{DB, Folder, marked_line, refusal, succeed, text};
 
-/// No proof clears their twins' changes: one reads at a loaded offset, one reverses a sum, and `memcpy` fills the third.
-const UNPROVED: [&str; 3] = ["lander_payload.rs", "arc_peeling.f90", "bridge_modes.f90"];
+/// No proof clears their twins' changes: one reads at a loaded offset, one reverses a sum, `memcpy` fills the third, and
+/// the last one's caller might need what is left in its buffers.
+const UNPROVED: [&str; 4] = ["lander_payload.rs", "arc_peeling.f90", "bridge_modes.f90", "heat_columns.c"];
 
 fn case(name: &str) -> Case {
     cases().into_iter().find(|case| case.name() == name).unwrap()

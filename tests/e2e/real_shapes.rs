@@ -8,6 +8,7 @@ use crate::support::{DB, Folder, each, marked_lines, succeed};
 const SHAPES: &str = "tests/programs/real_shapes.c";
 const TRAPS: &str = "tests/programs/traps/behind_calls.c";
 const MISJUDGED: &str = "tests/programs/misjudged.c";
+const BUFFERS: &str = "tests/programs/column_buffer.c";
 const CLEARED: &str = "no-dependence-seen";
 
 struct Built {
@@ -100,11 +101,17 @@ fn a_routine_that_sweeps_rows_and_then_columns_is_judged_for_each_call() {
 }
 
 #[test]
-fn a_buffer_that_ties_the_columns_together_is_named_with_its_cure() {
-    let analysis = Built::new("tests/programs/column_buffer.c", &[]).analysis("");
-    let blocked = list(&analysis, "findings").iter().find(|own| own["legality"] == "blocked");
-    let evidence = blocked.unwrap_or_else(|| panic!("{analysis:#}"))["evidence"].to_string();
-    assert!(evidence.contains("If `line` is only scratch") && evidence.contains("along `x`"), "{evidence}");
+fn a_loop_moves_inside_all_that_it_holds_only_past_buffers_that_it_fills_first() {
+    let built = Built::new(BUFFERS, &[]);
+    let top = built.top(BUFFERS, "FILLED", "interchange", "unknown");
+    assert_eq!(each(&top["steps"], "kind"), json!(["expand-scalar", "interchange"]));
+    assert_eq!(each(&top["steps"], "variable"), json!(["line", null]));
+    assert_eq!(json!([top["steps"][1]["loops"], top["steps"][1]["amounts"]]), json!([["x"], [128]]));
+    assert_eq!(list(&built.analysis("FILLED"), "findings").len(), 1);
+    for case in ["KEPT", "PARTLY", "NEIGHBOUR"] {
+        let verdicts = built.verdicts(case, "interchange");
+        assert!(!verdicts.is_empty() && verdicts.iter().all(|own| own == "blocked"), "{case}: {verdicts:?}");
+    }
 }
 
 #[test]

@@ -1,20 +1,57 @@
-// Each column is copied to a buffer, and written back from it upside down.
+// Each column is copied to a buffer, and written back from it. Only in the first case is the buffer all that ties the
+// columns together, and only by its name.
 #include "../../samples/kernels/harness.h"
 
-KERNEL void flip(long n, const double *from, double *to, double *line)
+enum { N = 401 };
+
+KERNEL void filled(long n, const double *from, double *to, double *line)
 {
     for (long x = 0; x < n; x++) {
         for (long y = 0; y < n; y++)
-            line[y] = 2 * from[y * n + x];
+            line[y] = 2 * from[y * n + x]; // FILLED
+        for (long y = 0; y < n; y++)
+            to[y * n + x] = line[n - 1 - y] + line[y]; // FILLED
+    }
+}
+
+// The buffer keeps a part of each column for the next.
+KERNEL void kept(long n, const double *from, double *to, double *line)
+{
+    for (long x = 0; x < n; x++) {
+        for (long y = 0; y < n; y++)
+            line[y] = line[y] / 2 + from[y * n + x];
         for (long y = 0; y < n; y++)
             to[y * n + x] = line[n - 1 - y] + line[y];
     }
 }
 
-int main(void)
+// Its last element is set too late.
+KERNEL void partly(long n, const double *from, double *to, double *line)
 {
-    const long n = 501;
-    double *from = new_samples(n * n), *to = new_samples(n * n);
-    flip(n, from, to, new_samples(n));
-    report(checksum(to, n * n), 0);
+    for (long x = 0; x < n; x++) {
+        for (long y = 0; y < n - 1; y++)
+            line[y] = 2 * from[y * n + x];
+        for (long y = 0; y < n; y++)
+            to[y * n + x] = line[n - 1 - y] + line[y];
+        line[n - 1] = to[x];
+    }
+}
+
+// Each column starts from the result of the one before.
+KERNEL void neighbour(long n, const double *from, double *to, double *line)
+{
+    for (long x = 1; x < n; x++) {
+        for (long y = 0; y < n; y++)
+            line[y] = from[y * n + x] + to[y * n + x - 1] / 4;
+        for (long y = 0; y < n; y++)
+            to[y * n + x] = line[n - 1 - y] + line[y];
+    }
+}
+
+int main(int argc, char **argv)
+{
+    const char name = argc > 1 ? argv[1][0] : 'F';
+    double *from = new_samples(N * N), *to = new_samples(N * N);
+    (name == 'K' ? kept : name == 'P' ? partly : name == 'N' ? neighbour : filled)(N, from, to, new_samples(N));
+    report(checksum(to, N * N), 0);
 }

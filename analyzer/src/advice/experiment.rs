@@ -457,8 +457,13 @@ impl<'a> Experiment<'a> {
             let own = &nest.statements[*number];
             own.leaf.is_some() && !nest.kernels.contains(&own.origin)
         };
-        let beside =
-            Vec::from_iter(changed.iter().copied().filter(is_neighbour).filter(|_| plan.band().is_some()));
+        let beside = Vec::from_iter(
+            changed
+                .iter()
+                .copied()
+                .filter(is_neighbour)
+                .filter(|_| plan.band().is_some() && !plan.turns_all()),
+        );
         // One that walks the same columns loses the lines that the two shared, but only until it is turned too.
         let turned = plan.band().filter(|_| plan.main_step().kind() == Kind::Interchange);
         let (line, body) = (cost::line_bytes(self.cache()), self.nest.body());

@@ -153,6 +153,11 @@ impl Finding {
         self.sites.iter().any(|site| other.sites.contains(site))
     }
 
+    /// Whether it makes one loop the innermost of all that it holds. Any other interchange names several.
+    pub(super) fn turns_all(&self) -> bool {
+        self.steps.last().is_some_and(|own| own.kind == Kind::Interchange && own.loops.len() == 1)
+    }
+
     pub fn program_speedup(&self) -> f64 {
         1.0 / (1.0 - self.saving())
     }

@@ -89,6 +89,8 @@ pub(super) fn is_same_advice(a: &Finding, b: &Finding) -> bool {
     let call = |own: &Finding| own.inlined_calls.first().map(|at| (at.file.clone(), at.line));
     a.kind == b.kind
         && (is_same_place && call(a) == call(b)
+            // Each loop of a nest proposes the change that turns them all.
+            || a.outermost_loop == b.outermost_loop && a.steps == b.steps && a.is_rival_of(b)
             || a.kind == Kind::Pad && a.array.is_some() && a.array == b.array && a.details == b.details)
 }
 
@@ -132,6 +134,13 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
         }
     }
     let known = all.clone();
+    // A plan that expands a nest's buffers is the cure for those that the buffers block.
+    let is_cured = |own: &Finding| {
+        known
+            .iter()
+            .any(|other| other.turns_all() && other.legality != Legality::Blocked && other.is_rival_of(own))
+    };
+    all.retain(|own| own.legality != Legality::Blocked || !is_cured(own));
     let passes = |own: &Finding, bar| {
         clears(own, bar) || with_siblings(own, &known).is_some_and(|own| clears(&own, bar))
     };

@@ -94,7 +94,9 @@ impl Nest {
                 };
                 self.moved[side].extend(self.beside[side].extract_if(.., is_named));
             }
-            "interchange" => self.order = names.iter().map(named).collect::<Option<_>>()?,
+            "interchange" if names.len() > 1 => {
+                self.order = names.iter().map(named).collect::<Option<_>>()?
+            }
             "tile" | "unroll" => {
                 let (mut tiles, mut points) = (Vec::new(), Vec::new());
                 for (own, length) in names.iter().map(named).zip(amounts.into_iter().map(Some).chain([None]))

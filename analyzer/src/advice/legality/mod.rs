@@ -32,9 +32,6 @@ use crate::place::short_name;
 use memory::Conflict;
 use verdict::{Proved, blocked, unknown};
 
-/// So many neighbouring columns use up a line, of any element from four bytes.
-const BLOCK_ITERATIONS: u32 = 16;
-
 /// `a` as the source has it at the access, or else the trace's name for the data.
 fn array_name(occurrence: &Occurrence, reference: &Reference) -> Option<String> {
     let facts = occurrence.program.facts;
@@ -87,18 +84,7 @@ fn describe(
     let (verb, past) =
         (if second.reads { "reads" } else { "overwrites" }, if first.writes { "wrote" } else { "read" });
     let along = if along.is_empty() { String::new() } else { format!(" (distance {})", along.join(", ")) };
-    // A buffer that each iteration fills anew ties them together only by its name.
-    let is_buffer = |&&(level, own): &&(usize, i64)| {
-        own > 0
-            && !second.reads
-            && [first, second].iter().all(|each| each.is_affine() && each.stride(level) == 0)
-    };
-    let cure = distance.iter().find(|(_, own)| *own != 0).filter(is_buffer).filter(|_| second.is_sweeping()).map(|(level, _)| {
-        let carrier = &occurrence.names()[*level];
-        format!(". If {array} is only scratch, a copy of it for each iteration in a block of {BLOCK_ITERATIONS} along {carrier} ends that dependence")
-    });
-    let cure = cure.unwrap_or_default();
-    Err(blocked(format!("{here} {verb} an element of {array} that {there} {past}{when}{along}; {how}{cure}")))
+    Err(blocked(format!("{here} {verb} an element of {array} that {there} {past}{when}{along}; {how}")))
 }
 
 /// No two accesses to one place change their order.

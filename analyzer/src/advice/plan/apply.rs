@@ -19,7 +19,7 @@ impl Plan {
 }
 
 impl Statement {
-    fn mark_moved(&mut self) -> &mut Self {
+    pub(super) fn mark_moved(&mut self) -> &mut Self {
         (self.is_moved, self.is_changed) = (true, true);
         self
     }
@@ -57,6 +57,9 @@ impl Nest {
         match step {
             // The addresses are known in terms of the indices already.
             Step::ComputeIndex { .. } | Step::Separate { band: None, .. } => {}
+            // A buffer may be another in each invocation, so they are sought where the loop moves.
+            Step::ExpandBuffer { .. } => {}
+            Step::MoveInward { height, block } => self.move_inward(*height, *block),
             Step::Sink { band, .. } => self.sink(*band),
             Step::ExpandScalar { over, .. } => self.expand(over),
             Step::ExpandArray { site, over, .. } => {

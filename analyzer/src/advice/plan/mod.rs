@@ -7,6 +7,7 @@
 mod apply;
 mod bands;
 mod between;
+mod buffers;
 mod deferred;
 mod draft;
 mod fragments;
@@ -29,7 +30,7 @@ pub(super) use nest::{Dimension, Nest, Schedule, Statement};
 pub(super) use recipe::NOT_REWRITTEN;
 pub(super) use remedy::{Isolation, Remedy};
 pub use rewrite::Rewrite;
-pub(super) use scratch::is_refilled_unseen;
+pub(super) use scratch::{MAX_BYTES as MAX_SCRATCH_BYTES, is_refilled_unseen};
 pub(super) use words::{Wording, listed};
 
 use super::edit::Kind;
@@ -111,6 +112,13 @@ pub(super) enum Step {
         site: Option<usize>,
         over: Height,
     },
+    /// Gives a buffer a copy for each iteration of a loop, or of a block of it. `name` is for words.
+    ExpandBuffer {
+        variable: Option<String>,
+        name: String,
+        over: Height,
+        block: Option<i64>,
+    },
     /// Distributes what stands on one side of the band's inner loops, or of the second of two loops to fuse.
     Separate {
         band: Option<Band>,
@@ -126,6 +134,11 @@ pub(super) enum Step {
     /// The new order of the loops, outermost first.
     Interchange {
         order: Vec<Height>,
+    },
+    /// Makes a loop, or a block of it, the innermost one of every statement that it holds. Its buffers are expanded.
+    MoveInward {
+        height: Height,
+        block: Option<i64>,
     },
     /// Each loop with its tile's length, in their present order.
     Tile {
@@ -193,6 +206,7 @@ impl Step {
             Self::Interchange { order } => order.clone(),
             Self::Tile { lengths } => lengths.iter().map(|(height, _)| *height).collect(),
             Self::UnrollAndJam { .. } => vec![1, 0],
+            Self::MoveInward { height, .. } => vec![*height, 0],
             _ => Vec::new(),
         };
         Some(Band { outer: *heights.iter().max()?, inner: *heights.iter().min()? })
@@ -201,9 +215,11 @@ impl Step {
     pub(super) fn kind(&self) -> Kind {
         match self {
             Self::ComputeIndex { .. } | Self::Sink { .. } => Kind::ComputeIndex,
-            Self::ExpandScalar { .. } | Self::ExpandArray { .. } => Kind::ExpandScalar,
+            Self::ExpandScalar { .. } | Self::ExpandArray { .. } | Self::ExpandBuffer { .. } => {
+                Kind::ExpandScalar
+            }
             Self::Separate { .. } | Self::SplitOff { .. } | Self::Distribute { .. } => Kind::Distribute,
-            Self::Interchange { .. } => Kind::Interchange,
+            Self::Interchange { .. } | Self::MoveInward { .. } => Kind::Interchange,
             Self::Tile { .. } => Kind::Tile,
             Self::UnrollAndJam { .. } | Self::Unroll { .. } => Kind::Unroll,
             Self::Shift { .. } => Kind::Shift,
@@ -242,6 +258,11 @@ impl Plan {
             .find_map(|own| if let Step::SplitOff { sites, .. } = own { Some(&**sites) } else { None })
     }
 
+    /// Whether it turns the loops beside the kernel too.
+    pub(super) fn turns_all(&self) -> bool {
+        matches!(self.main_step(), Step::MoveInward { .. })
+    }
+
     pub(super) fn band(&self) -> Option<Band> {
         self.steps
             .iter()
@@ -263,6 +284,7 @@ impl Plan {
             Step::Interchange { order } => {
                 order.iter().filter(|own| **own <= height).is_sorted_by(|a, b| a > b)
             }
+            Step::MoveInward { height: moved, .. } => height < *moved,
             _ => step.band().is_none_or(|band| height <= band.inner),
         })
     }

@@ -163,6 +163,7 @@ impl<'a> Wording<'a> {
         if matches!(
             plan.main_step(),
             Step::Transpose(_)
+                | Step::MoveInward { .. }
                 | Step::SplitRecord(_)
                 | Step::Hoist { .. }
                 | Step::Unswitch { .. }

@@ -9,14 +9,14 @@ use crate::advice::model::Reference;
 use crate::advice::occurrence::Occurrence;
 
 /// A copy for each iteration would cost too much of a larger one.
-const MAX_BYTES: u64 = 256;
+pub(crate) const MAX_BYTES: u64 = 256;
 
 /// A reference, with its statement's number and its place there.
 type Numbered<'n> = (usize, usize, &'n Reference);
 
 impl Nest {
     /// The references in the loop at `top` around the kernel, in sets that overlap, each with its last byte.
-    fn overlapping(&self, top: usize) -> Vec<(Vec<Numbered<'_>>, u64)> {
+    pub(super) fn overlapping(&self, top: usize) -> Vec<(Vec<Numbered<'_>>, u64)> {
         let inside = self
             .statements
             .iter()

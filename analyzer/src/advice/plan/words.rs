@@ -106,6 +106,9 @@ impl Wording<'_> {
             Step::Interchange { order } => {
                 format!("move {} outside {}", self.loops([order[0]]), self.loops(order.iter().max().copied()))
             }
+            Step::MoveInward { height, .. } => {
+                format!("make {} the innermost loop of all that it holds", self.loops([*height]))
+            }
             Step::Tile { lengths } => {
                 format!("tile {} by {}", self.loops(lengths.iter().map(|own| own.0)), sizes(lengths))
             }
@@ -156,6 +159,7 @@ impl Wording<'_> {
         match plan.main_step() {
             Step::Interchange { .. } if plan.split_sites().is_some() => "split, and turn one part".into(),
             Step::Interchange { order } => format!("order {}", self.order(plan, order)[1]),
+            Step::MoveInward { height, .. } => format!("{} innermost throughout", self.short([*height])[0]),
             Step::Tile { lengths } => format!("tile {}", sizes(lengths)),
             Step::Distribute { parts } => format!("split into {} loops", parts.len()),
             Step::Pad(all) => format!("pad rows by {} bytes", all[0].added_bytes),
@@ -225,6 +229,22 @@ impl Wording<'_> {
                 let name = variable.as_ref().map(|name| format!("`{name}`"));
                 let name = name.or_else(|| Some(format!("each small array that {} reads", self.place((*site)?)))).unwrap_or_default();
                 format!("save a copy of {name} for each iteration of {}, just before its inner loop, and read that copy from there on", self.loops([*over]))
+            }
+            Step::ExpandBuffer { name, over, block, .. } => {
+                let within = block.map(|count| format!(" within a block of {count}")).unwrap_or_default();
+                format!("give {name} a further index, its fastest, for the iteration of {}{within}; each copy starts as the array does now", self.loops([*over]))
+            }
+            Step::MoveInward { height, block } => {
+                let own = self.loops([*height]);
+                let outside = match block {
+                    Some(count) => format!("let {own} step over blocks of {count} iterations"),
+                    None => format!("take {own} away"),
+                };
+                format!(
+                    "{outside}, and put a loop over {} around each run of statements that it holds, inside all other loops; a scalar that passes from one such loop to another, or through an inner loop, becomes an array over them{}",
+                    if block.is_some() { "the block" } else { "its iterations" },
+                    self.cautions(plan)
+                )
             }
             Step::Separate { band: None, lines, .. } if lines.is_empty() => {
                 "give each loop its own copy of any local or global scalar, with the value that it has there, and move anything else between the loops ahead of the first, or after the last if it uses their results"
@@ -382,7 +402,10 @@ impl Wording<'_> {
                 Step::ExpandScalar { variable, over } => {
                     (edit.variable, edit.loops) = (variable.clone(), self.short(over.iter().copied()))
                 }
-                Step::ExpandArray { variable, over, .. } => {
+                Step::MoveInward { height, block } => {
+                    (edit.loops, edit.amounts) = (self.short([*height]), Vec::from_iter(*block))
+                }
+                Step::ExpandArray { variable, over, .. } | Step::ExpandBuffer { variable, over, .. } => {
                     (edit.variable, edit.loops) = (variable.clone(), self.short([*over]))
                 }
                 Step::Separate { side, lines, .. } | Step::SplitOff { side, lines, .. } => {

@@ -9,6 +9,7 @@ mod hoist;
 mod indices;
 mod interchange;
 mod interleave;
+mod inward;
 pub(super) mod irregular;
 mod layout;
 mod lookup;
@@ -32,9 +33,10 @@ pub(super) fn reorders_walk(experiment: &Experiment) -> bool {
 }
 
 /// These save a kernel misses, and compete with each other.
-pub(super) const FOR_MISSES: [Rule; 7] = [
+pub(super) const FOR_MISSES: [Rule; 8] = [
     interchange::propose,
     split_off::propose,
+    inward::propose,
     tile::propose,
     pad::propose,
     distribute::propose,
