@@ -1,5 +1,5 @@
 //! The advice on every sample with a known answer, as Markdown: whether it is right, its predicted gain
-//! beside the gain measured natively, and its predicted misses beside the fixed twin's.
+//! beside the gains measured natively of its twin and of its own patch, and its predicted misses beside the fixed twin's.
 //!
 //! `cargo bench --bench advice [-- FOLDER | -- COMPILER LEVEL]`. The unseen programs come first, then those that the
 //! rules were developed with. With `gcc -O3` or `clang -O2`, only the verdicts on the latter are given.
@@ -7,6 +7,7 @@
 // The tests use the rest of these modules.
 #![expect(dead_code)]
 
+mod copies;
 #[path = "../tests/e2e/corpus.rs"]
 mod corpus;
 #[path = "../tests/e2e/support.rs"]
@@ -14,6 +15,7 @@ mod support;
 
 use std::time::Instant;
 
+use copies::Copy;
 use corpus::{Case, cases, cases_in, list, miss_ratios, top_finding};
 use support::{Folder, succeed, text};
 
@@ -33,18 +35,30 @@ fn traced(folder: &Folder, arguments: &[&str]) -> serde_json::Value {
     analysis
 }
 
-/// The twins take turns, and each one's best time counts.
-fn measured_gain(case: &Case, folder: &Folder, program: &str) -> f64 {
-    let seconds = |mode: &str| {
+/// Of two programs with their modes. They take turns, and each one's best time counts.
+fn measured_gain(case: &Case, folder: &Folder, [old, new]: [[&str; 2]; 2]) -> f64 {
+    let seconds = |[program, mode]: [&str; 2]| {
         let log = text(&succeed(folder.command(program).args([mode, &case.size])).stderr);
         log.split_whitespace()
             .last()
             .and_then(|seconds| seconds.parse::<f64>().ok())
             .expect("the kernel's time")
     };
-    let best = |(before, after): (f64, f64), _| (before.min(seconds("before")), after.min(seconds("after")));
+    let best = |(before, after): (f64, f64), _| (before.min(seconds(old)), after.min(seconds(new)));
     let (before, after) = (0..REPEATS).fold((f64::MAX, f64::MAX), best);
     before / after
+}
+
+/// Of the patch that makes all its cleared findings' changes, if there is one.
+fn patched_gain(case: &Case) -> Option<f64> {
+    let copy = Copy::of(case);
+    copy.run(&copy.build("old"));
+    traced(&copy.folder, &["--", "./old", "before", &case.size]);
+    let patch = succeed(&mut copy.folder.stridescope(&["analyze", "--diff"])).stdout;
+    (!patch.is_empty()).then_some(())?;
+    std::fs::write(copy.folder.join("patch"), patch).unwrap();
+    copy.run(&format!("patch -p1 < patch && {}", copy.build("new")));
+    Some(measured_gain(case, &copy.folder, [["./old", "before"], ["./new", "before"]]))
 }
 
 /// The twin's gain says nothing of another change, so the plan of its kind stands in if that was priced too.
@@ -74,9 +88,10 @@ fn score_build(family: &str, level: &str) {
 fn score(cases: &[Case]) {
     succeed(&mut Folder::new().stridescope(&["doctor"]));
     println!(
-        "| Program | Advice | Predicted gain | Measured gain | Within 1.5x | L1 misses | L2 misses |\n|---|---|--:|--:|---|--:|--:|"
+        "| Program | Advice | Predicted gain | Measured gain | Within 1.5x | Its patch | L1 misses | L2 misses |\n|---|---|--:|--:|---|--:|--:|--:|"
     );
     let (mut right, mut close, mut timed, mut slowest) = (0, 0, 0, 0.0f64);
+    let mut patches = Vec::new();
     for case in cases {
         let folder = Folder::new();
         let program = case.build(&folder, None, &[]);
@@ -89,7 +104,10 @@ fn score(cases: &[Case]) {
             right += 1;
             continue;
         }
-        let (top, measured) = (top_finding(&analysis), measured_gain(case, &folder, &program));
+        let (top, measured) = (
+            top_finding(&analysis),
+            measured_gain(case, &folder, [[&program, "before"], [&program, "after"]]),
+        );
         let fault = fault.filter(|_| top.is_some() || measured >= MIN_GAIN);
         right += usize::from(fault.is_none());
         let advice =
@@ -109,11 +127,19 @@ fn score(cases: &[Case]) {
             ratios.map_or("- | -".into(), |ratios| ratios.join(" | ")),
             if is_close { "yes" } else { "**no**" },
         );
-        println!("| {} | {advice} | {predicted:.1} | {measured:.1} | {verdict} | {misses} |", case.name());
+        let patched = patched_gain(case);
+        patches.extend(patched);
+        let patched = patched.map_or("-".into(), |gain| format!("{gain:.1}"));
+        println!(
+            "| {} | {advice} | {predicted:.1} | {measured:.1} | {verdict} | {patched} | {misses} |",
+            case.name()
+        );
     }
     println!(
-        "\n{right} of {} programs advised rightly; {close} of {timed} gains within 1.5x; `analyze` took at most {slowest:.2} s.\n",
-        cases.len()
+        "\n{right} of {} programs advised rightly; {close} of {timed} gains within 1.5x; {} of {} patches slower; `analyze` took at most {slowest:.2} s.\n",
+        cases.len(),
+        patches.iter().filter(|gain| **gain < 1.0).count(),
+        patches.len()
     );
 }
 

@@ -4,6 +4,7 @@
 // The tests use the rest of these modules.
 #![expect(dead_code)]
 
+mod copies;
 #[path = "../tests/e2e/corpus.rs"]
 mod corpus;
 #[path = "../tests/e2e/support.rs"]
@@ -11,8 +12,9 @@ mod support;
 
 use std::time::Instant;
 
+use copies::Copy;
 use corpus::{Case, cases, cases_in, list};
-use support::{Folder, json_of, project_file, succeed, text};
+use support::{json_of, succeed, text};
 
 const REPEATS: usize = 5;
 const LOOP_KINDS: [&str; 4] = ["interchange", "tile", "fuse", "distribute"];
@@ -28,35 +30,13 @@ struct Score {
 }
 
 fn score(case: &Case) -> Score {
-    let (folder, source) = (Folder::new(), format!("src/{}", case.name()));
-    let copy = r#"mkdir src kernels && cp "$1"/harness.* kernels && cp "$1"/harness.* "$2" src"#;
-    succeed(
-        folder
-            .command("sh")
-            .args(["-c", copy, "sh"])
-            .args([project_file("samples/kernels"), project_file(&case.source)]),
-    );
-    let build = |program: &str| {
-        let flags = case.flags.split(' ').filter(|own| *own != "-").collect::<Vec<_>>().join(" ");
-        match source.rsplit('.').next().unwrap() {
-            "rs" => format!("rustc --edition=2024 -O -g {flags} {source} -o {program}"),
-            ending => {
-                let compiler = if ending == "c" {
-                    "gcc"
-                } else if ending == "cpp" {
-                    "g++"
-                } else {
-                    "gfortran"
-                };
-                format!("{compiler} -O2 -g {flags} {source} -o {program} -lm -pthread")
-            }
-        }
-    };
+    let copy = Copy::of(case);
+    let folder = &copy.folder;
     let started = Instant::now();
     let result = json_of(&mut folder.stridescope(&[
         "fix",
         "--build",
-        &build("{exe}"),
+        &copy.build("{exe}"),
         "--run",
         &format!("{{exe}} before {}", case.size),
     ]));
@@ -73,11 +53,7 @@ fn score(case: &Case) -> Score {
         println!("| {} | {} | none: {reason}{faults} | | | {seconds:.0} |", case.name(), case.kind);
         return Score { is_patched, reaches_twin: false, does_harm: false, seconds };
     }
-    succeed(
-        folder
-            .command("sh")
-            .args(["-c", &format!("{} && patch -p1 < stridescope.patch && {}", build("old"), build("new"))]),
-    );
+    copy.run(&format!("{} && patch -p1 < stridescope.patch && {}", copy.build("old"), copy.build("new")));
     let (mut best, mut outputs) = ([f64::MAX; 3], [const { Vec::new() }; 3]);
     for (number, (program, mode)) in [("./old", "before"), ("./new", "before"), ("./old", "after")]
         .into_iter()

@@ -42,6 +42,8 @@ impl Nest {
         for &(number, place) in references {
             let (statement, own) = (&self.statements[number], &self.statements[number].references[place]);
             let Some(address) = &own.address else { return false };
+            // A store that is only assumed fills nothing.
+            let does = [own.reads, own.writes && own.frequency > 0.0];
             for point in points(statement, level) {
                 let steps = statement
                     .original
@@ -52,7 +54,7 @@ impl Nest {
                     Vec::from_iter(steps.skip(level + 1).flat_map(|(position, index)| [*position, index]));
                 let start = address.value(&point);
                 for word in start / WORD_BYTES..=(start + u64::from(own.size_bytes) - 1) / WORD_BYTES {
-                    let both = firsts.entry(word).or_default().iter_mut().zip([own.reads, own.writes]);
+                    let both = firsts.entry(word).or_default().iter_mut().zip(does);
                     for (first, _) in
                         both.filter(|(first, does)| *does && first.as_ref().is_none_or(|own| time < *own))
                     {

@@ -345,10 +345,19 @@ fn add_shape(nest: &mut Nest, occurrences: &[&Occurrence], first: usize) {
         let path = occurrences[number].kernel.path();
         let key = match home {
             Home::Body => (path[path.len() - 1], 0),
-            Home::Beside(level, side) => (
-                path[level],
-                position(path[level + 1]) + if side == Side::Before { -SPACING / 2 } else { SPACING / 2 },
-            ),
+            Home::Beside(level, side) => {
+                // Other loops may stand between it and the kernel's.
+                let is_between = |node: &usize| {
+                    reference.node == path[level]
+                        && (draft.rank_of_loop(*node) < draft.rank(&reference)) == (side == Side::After)
+                };
+                let loops = draft.children(Some(path[level])).into_iter().filter(is_between).map(position);
+                let own = position(path[level + 1]);
+                match side {
+                    Side::Before => (path[level], loops.fold(own, i64::min) - SPACING / 2),
+                    Side::After => (path[level], loops.fold(own, i64::max) + SPACING / 2),
+                }
+            }
         };
         found.entry(key).or_default().push(reference);
     }
