@@ -1,9 +1,9 @@
 //! Advice on the sample programs, against their known answers and their fixed twins.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::corpus::{Case, cases, list, miss_ratios, top_finding};
-use crate::support::{DB, Folder, marked_line, refusal, succeed, text};
+use crate::support::{DB, Folder, each, marked_line, refusal, succeed, text};
 
 /// No proof clears their twins' changes: one reads at a loaded offset, one reverses a sum, `memcpy` fills the third, and
 /// the last one's caller might need what is left in its buffers.
@@ -17,6 +17,18 @@ fn of_kind(kinds: &[&str]) -> Vec<Case> {
     let chosen: Vec<Case> = cases().into_iter().filter(|case| kinds.contains(&case.kind.as_str())).collect();
     assert!(!chosen.is_empty());
     chosen
+}
+
+#[test]
+fn a_triangular_solve_keeps_its_division_on_the_diagonal() {
+    let (case, folder) = (case("survey_adjust.c"), Folder::new());
+    let analysis = case.analyze(&folder, &case.build(&folder, None, &[]));
+    let steps = &analysis["findings"][0]["steps"];
+    assert_eq!(each(steps, "kind"), json!(["expand-scalar", "distribute", "shift", "interchange"]));
+    assert_eq!(
+        json!([steps[2]["lines"], steps[2]["amounts"]]),
+        json!([[marked_line(&case.source, "HOT") + 1], [1]])
+    );
 }
 
 #[track_caller]

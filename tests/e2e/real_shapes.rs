@@ -115,6 +115,12 @@ fn a_loop_moves_inside_all_that_it_holds_only_past_buffers_that_it_fills_first()
 }
 
 #[test]
+fn sibling_loops_whose_steps_read_alike_each_keep_their_finding() {
+    let verdicts = Built::new(BUFFERS, &["-g0"]).verdicts("NEIGHBOUR", "interchange");
+    assert_eq!(verdicts, ["blocked"; 2]);
+}
+
+#[test]
 fn a_gather_that_feeds_a_slow_sum_is_not_priced_as_a_pointer_chase() {
     let built = Built::new(MISJUDGED, &[]);
     let [real, whole] = ["REAL", "WHOLE"].map(|case| {

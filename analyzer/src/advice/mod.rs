@@ -199,6 +199,10 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
     let with_share =
         |(own, cycles): (Finding, f64)| Finding { share_of_run: (cycles / run_cycles).min(1.0), ..own };
     let mut about_data: Vec<Finding> = about_data.into_iter().map(with_share).collect();
+    let estimated = Vec::from_iter(about_data.iter().map(|own| Trial {
+        sites: own.sites.clone(),
+        result: Tried::Changes(vec![(own.kind, own.speedup)]),
+    }));
     let (mut hot_loops, untried) = slowest(hot_loops, &time);
     hot_loops.par_iter_mut().for_each(|hot_loop| hot_loop.copies = hot_loop.find_copies());
 
@@ -242,6 +246,7 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
         replayed.par_iter().filter(worth_changing).map(for_misses).unzip();
     trials.extend(unexplained.iter().map(|own| trial(own.hot_loop(), Tried::Unreproduced)));
     trials.extend(experiments.iter().map(|own| trial(own.hot_loop(), Tried::Needless)));
+    trials.extend(estimated);
     trials.extend(untried.iter().map(|own| trial(own, Tried::LeftOut)));
     let mut all: Vec<Finding> = all.into_iter().flatten().collect();
     let [mergers, other_mergers] = rules::fuse::find(&replayed, run_cycles);

@@ -60,6 +60,10 @@ pub(super) fn pattern(
             is_awaited: false,
             instructions: instructions * short / statement.run_instances,
         },
+        // A run within one line, as over a pixel's channels, is one step of the next loop.
+        () if let Some(next) = next.filter(|_| !goes_on && run_bytes <= LINE_BYTES) => {
+            Pattern::of_stream(next)
+        }
         () => match if goes_on {
             Pattern::of_stream(stride)
         } else {

@@ -90,7 +90,7 @@ pub(super) fn is_same_advice(a: &Finding, b: &Finding) -> bool {
     a.kind == b.kind
         && (is_same_place && call(a) == call(b)
             // Each loop of a nest proposes the change that turns them all.
-            || a.outermost_loop == b.outermost_loop && a.steps == b.steps && a.is_rival_of(b)
+            || a.turns_all() && a.steps == b.steps && a.is_rival_of(b)
             || a.kind == Kind::Pad && a.array.is_some() && a.array == b.array && a.details == b.details)
 }
 

@@ -20,6 +20,8 @@ struct Nest {
     /// Those that still stand before and after the inner loop, and those that were moved out.
     beside: [Vec<Statement>; 2],
     moved: [Vec<Statement>; 2],
+    /// Those that stay in the new outer loop.
+    on_diagonal: [Vec<Statement>; 2],
     expanded: Vec<String>,
     computed: Vec<String>,
     /// The loops that replace the two, outermost first, each with an empty body.
@@ -51,6 +53,7 @@ impl Nest {
             outer: outer.clone(),
             inner,
             moved: Default::default(),
+            on_diagonal: Default::default(),
             expanded: Vec::new(),
             computed: Vec::new(),
         })
@@ -93,6 +96,11 @@ impl Nest {
                     lines.is_empty() || own.lines().iter().all(|line| lines.contains(line))
                 };
                 self.moved[side].extend(self.beside[side].extract_if(.., is_named));
+            }
+            "shift" => {
+                let side = usize::from(amounts[0] > 0);
+                let is_named = |own: &mut Statement| own.lines().iter().all(|line| lines.contains(line));
+                self.on_diagonal[side].extend(self.beside[side].extract_if(.., is_named));
             }
             "interchange" if names.len() > 1 => {
                 self.order = names.iter().map(named).collect::<Option<_>>()?
@@ -141,11 +149,22 @@ impl Nest {
             self.with_arrays(&self.inner.body, true),
             vec![line("}")],
         ];
-        let nest = self
+        let mut nest = self
             .order
             .iter()
             .rev()
             .fold(guarded.concat(), |body, own| vec![Statement::Loop(Loop { body, ..own.clone() })]);
+        if let [Statement::Loop(outer)] = &mut nest[..] {
+            let [ahead, behind] = [(0, first.clone()), (1, format!("{end} - 1"))].map(|(side, index)| {
+                let own = self.with_arrays(&self.on_diagonal[side], side == 1);
+                let body = [vec![line(format!("if (i == {index}) {{"))], own, vec![line("}")]].concat();
+                Vec::from_iter(
+                    (!self.on_diagonal[side].is_empty())
+                        .then(|| Statement::Loop(Loop { body, ..self.outer.clone() })),
+                )
+            });
+            outer.body = [ahead, std::mem::take(&mut outer.body), behind].concat();
+        }
         let [before, after] = [0, 1].map(|side| {
             Statement::Loop(Loop {
                 body: self.with_arrays(&self.moved[side], side == 1),

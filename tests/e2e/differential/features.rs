@@ -124,6 +124,15 @@ pub const NESTS: &[Feature] = &[
         "T s$;|s$ = 0;|s$ += a$[j * n + i];;;c[i * n + j] += v$[i];|v$[j] = s$;|",
     )
     .sharing("s$"),
+    trap("solve with the result after", "T s$;|s$ = v$[j];|s$ += v$[i] / 8 + B;|v$[j + 1] = s$ / 64;|")
+        .sharing("s$"),
+    trap("solve with the result too soon", "T s$;|s$ = v$[j];|s$ += v$[i] / 8 + B;|v$[j] = s$ / 64;|")
+        .sharing("s$"),
+    trap("solve with the result too late", "|v$[j] = v$[j] / 2 + 1;|v$[i] = (v$[i] + v$[j] + B) / 3;||"),
+    trap(
+        "solve with the result before",
+        "|v$[j - 1] = v$[j - 1] / 2 + 1;|v$[i] = (v$[i] + v$[j - 1] + B) / 3;||",
+    ),
     trap("ragged", "||if (i > v$[j]) break;||"),
 ];
 

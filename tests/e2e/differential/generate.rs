@@ -39,8 +39,13 @@ fn nest(random: &mut Random, first: &'static Feature, kind: &str) -> Kernel {
     let mut others = NESTS.iter().filter(|own| own.is_legal && !own.text.contains("ticket")).cycle();
     features.extend(random.one_in(2).then(|| others.nth(random.below(NESTS.len())).unwrap()));
     let needs_box = features.iter().any(|own| own.formula.contains("RANK"));
-    let (low, high) = [("1", "n - 1"), ("j", "n - 1"), ("1", "j + 1")]
-        [if needs_box || !random.one_in(5) { 0 } else { 1 + random.below(2) }];
+    let (low, high) = [("1", "n - 1"), ("j", "n - 1"), ("1", "j + 1")][if needs_box
+        || !first.name.starts_with("solve") && !random.one_in(5)
+    {
+        0
+    } else {
+        1 + random.below(2)
+    }];
     let alias = first.is_legal.then(|| random.below(12)).filter(|alias| *alias < 3);
     let mut kernel = Kernel {
         features: features

@@ -66,6 +66,7 @@ impl Nest {
                 site.iter().for_each(|site| self.expand_array(*site, *over))
             }
             Step::Separate { band: Some(band), side, .. } => self.separate(*band, *side),
+            Step::KeepOnDiagonal { side, .. } => self.keep_on_diagonal(*side),
             Step::SplitOff { sites, side, .. } => self.split_off(sites, *side),
             Step::Interchange { order } => {
                 self.reorder(step, |nest, _| order.iter().map(|height| nest.index(*height)).collect())
@@ -169,6 +170,19 @@ impl Nest {
         }
     }
 
+    fn keep_on_diagonal(&mut self, side: Side) {
+        let (top, Some(shift)) = (self.level(1), self.diagonal(side)) else { return };
+        let inner = self.body().schedule.positions[top + 1];
+        for (number, _) in
+            self.between(0, Band { outer: 1, inner: 0 }).into_iter().filter(|(_, own)| *own == side)
+        {
+            let own = &mut self.statements[number].mark_moved().schedule;
+            own.dimensions[top] = Dimension::Index { level: top, shift };
+            own.positions[top + 1] -= inner;
+            self.on_diagonal.push(number);
+        }
+    }
+
     fn split_off(&mut self, sites: &[usize], side: Side) {
         let (body, top) = (self.body().clone(), self.level(1));
         let [mut own, rest] = [true, false].map(|is_split| {
@@ -255,9 +269,11 @@ impl Nest {
             return;
         };
         let (new, body) = (replaced(self, &dimensions[first..=last]), self.body().schedule.clone());
-        for statement in &mut self.statements {
+        for (number, statement) in self.statements.iter_mut().enumerate() {
             let (shared, own) = (statement.schedule.shared_loops(&body), &mut statement.schedule);
-            if shared > last {
+            if self.on_diagonal.contains(&number) {
+                continue;
+            } else if shared > last {
                 own.positions.splice(first + 1..=last, vec![0; new.len() - 1]);
                 own.dimensions.splice(first..=last, new.iter().copied());
             } else if shared > first {

@@ -125,6 +125,12 @@ pub(super) enum Step {
         side: Side,
         lines: Vec<u32>,
     },
+    /// In a triangle of two loops that change places: keeps what stands on one side of the inner loop in the new outer
+    /// one, beside the first or the last iteration that it went with.
+    KeepOnDiagonal {
+        side: Side,
+        lines: Vec<u32>,
+    },
     /// Gives some statements of the leaf their own copy of the two innermost loops, which keeps its order.
     SplitOff {
         sites: Vec<usize>,
@@ -222,7 +228,7 @@ impl Step {
             Self::Interchange { .. } | Self::MoveInward { .. } => Kind::Interchange,
             Self::Tile { .. } => Kind::Tile,
             Self::UnrollAndJam { .. } | Self::Unroll { .. } => Kind::Unroll,
-            Self::Shift { .. } => Kind::Shift,
+            Self::Shift { .. } | Self::KeepOnDiagonal { .. } => Kind::Shift,
             Self::Fuse { .. } => Kind::Fuse,
             Self::Contract { .. } => Kind::Contract,
             Self::Remedy(remedy) => remedy.kind(),
@@ -256,6 +262,10 @@ impl Plan {
         self.steps
             .iter()
             .find_map(|own| if let Step::SplitOff { sites, .. } = own { Some(&**sites) } else { None })
+    }
+
+    pub(super) fn keeps_diagonal(&self) -> bool {
+        self.steps.iter().any(|own| matches!(own, Step::KeepOnDiagonal { .. }))
     }
 
     /// Whether it turns the loops beside the kernel too.

@@ -3,6 +3,7 @@
 //! The tree lies in the statements' schedules. An instance of a statement runs at a time that alternates constant
 //! positions with indices, and times are compared from the left. Statements whose positions start alike share loops.
 
+use super::Side;
 use crate::advice::code::Work;
 use crate::advice::model::{AffineExpr, Node, Reference};
 
@@ -54,6 +55,8 @@ pub(crate) struct Nest {
     pub(crate) kernels: Vec<usize>,
     /// The kernels that fusion is to delay, each with its iterations.
     pub(super) delays: Vec<(usize, i64)>,
+    /// The statements that already have their place in the loops that are to change places.
+    pub(super) on_diagonal: Vec<usize>,
     /// Set when a step had to move code that no step of its plan names.
     pub(crate) has_unplanned_moves: bool,
 }
@@ -128,6 +131,17 @@ impl Statement {
 }
 
 impl Nest {
+    /// If the kernel's innermost loop starts or ends at the index of the loop around it: what is added to that.
+    pub(super) fn diagonal(&self, side: Side) -> Option<i64> {
+        let (body, leaf) = (self.body(), self.body().innermost());
+        let (bound, sign) = if side == Side::Before { (0, -1) } else { (1, 1) };
+        let (bound, outer) = (&body.loops[leaf].bounds[bound], leaf.checked_sub(1)?);
+        let is_diagonal =
+            [bound.at(outer), bound.at(leaf)] == [sign, -sign] && (0..outer).all(|own| bound.at(own) == 0);
+        let is_rolled = body.loops[outer..].iter().all(|own| own.is_exact);
+        (is_diagonal && is_rolled).then_some(sign * bound.constant)
+    }
+
     pub(crate) fn body(&self) -> &Statement {
         &self.statements[self.kernels[0]]
     }

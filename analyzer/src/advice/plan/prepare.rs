@@ -213,6 +213,23 @@ pub(super) fn from_source(loops: &[&SourceLoop], band: Band, sinks: bool) -> Pla
     plan
 }
 
+/// Where the compiler took an iteration out of the innermost loop, its first or last is not the source's.
+fn peeled_iteration(occurrence: &Occurrence, nest: &Nest) -> Option<String> {
+    let (facts, leaf) = (occurrence.program.facts, occurrence.name(0));
+    let body = leaf.source.as_ref().map(|own| (own, own.own().body_start..own.own().span.end));
+    let others = nest.statements_in(nest.level(1)).into_iter().filter(|own| *own != nest.kernels[0]);
+    let mut sites = others
+        .flat_map(|own| &nest.statements[own].references)
+        .filter(|own| !own.on_stack)
+        .flat_map(|own| &own.sites);
+    sites
+        .any(|site| {
+            body.as_ref()
+                .is_none_or(|(own, span)| own.frame_in(facts, span, facts.sites[*site].location).is_some())
+        })
+        .then(|| format!("the compiler took a part of {leaf} out of it, so its ends are not certain"))
+}
+
 /// The ways to prepare for steps that reorder loops, the simplest first.
 pub(crate) fn for_reordering(occurrence: &Occurrence, nest: &Nest, reordering: &[Step]) -> Vec<Plan> {
     let core = Plan::of(reordering);
@@ -237,6 +254,21 @@ pub(crate) fn for_reordering(occurrence: &Occurrence, nest: &Nest, reordering: &
         .any(|(outer, inner)| inner.is_in_function_of(outer) && inner.index < outer.index);
     let in_triangle = occurrence.written(top).filter(|_| !nest.body().is_rectangular_from(top));
     let last_value = in_triangle.and_then(|loops| last_values(loops[0]).next());
+    // In a triangular solve, each result is needed as soon as it is complete.
+    let is_swap = matches!(reordering, [Step::Interchange { order }] if *order == [0, 1]);
+    let with_diagonal = |plan: &Plan| {
+        let mut plan = plan.clone();
+        let (step, side, lines) = plan.steps.iter_mut().find_map(|step| match step.clone() {
+            Step::Separate { side, lines, .. } if is_swap && !lines.is_empty() => {
+                nest.diagonal(side).map(|_| (step, side, lines))
+            }
+            _ => None,
+        })?;
+        *step = Step::KeepOnDiagonal { side, lines };
+        plan.doubts.extend(peeled_iteration(occurrence, nest));
+        Some(plan)
+    };
+    plans.extend(Vec::from_iter(plans.iter().filter_map(with_diagonal)));
     for plan in &mut plans {
         scratch::add_expansions(plan, occurrence, nest, band);
         plan.steps.extend_from_slice(reordering);

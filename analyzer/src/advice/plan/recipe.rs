@@ -160,15 +160,17 @@ impl<'a> Wording<'a> {
     }
 
     pub(crate) fn rewrite(&self, plan: &Plan) -> Result<Rewrite, Declined> {
-        if matches!(
-            plan.main_step(),
-            Step::Transpose(_)
-                | Step::MoveInward { .. }
-                | Step::SplitRecord(_)
-                | Step::Hoist { .. }
-                | Step::Unswitch { .. }
-                | Step::Unroll { .. }
-        ) {
+        if plan.keeps_diagonal()
+            || matches!(
+                plan.main_step(),
+                Step::Transpose(_)
+                    | Step::MoveInward { .. }
+                    | Step::SplitRecord(_)
+                    | Step::Hoist { .. }
+                    | Step::Unswitch { .. }
+                    | Step::Unroll { .. }
+            )
+        {
             return Err(NOT_REWRITTEN.into());
         }
         let band = plan.band().unwrap_or(Band { outer: plan.outermost(), inner: 0 });

@@ -263,6 +263,16 @@ impl Wording<'_> {
                 let whose = if lines.len() > 1 { "their" } else { "its" };
                 format!("move {} into a loop of {whose} own, {} the nest", line_ranges(lines), word(side))
             }
+            Step::KeepOnDiagonal { side, lines } => {
+                let (end, which) = if *side == Side::Before { ("start", "first") } else { ("end", "last") };
+                format!(
+                    "keep {} in the new outer loop: for each {outer}, run that at the {end} of the iteration of {inner} that is its {which}, or directly {} the nest if it has none",
+                    line_ranges(lines),
+                    if *side == Side::Before { "after" } else { "before" },
+                    outer = self.loops([1]),
+                    inner = self.loops([0])
+                )
+            }
             Step::SplitOff { side, lines, .. } => format!(
                 "move {} into a copy of {}, in their present order, directly {} the nest",
                 line_ranges(lines),
@@ -414,6 +424,10 @@ impl Wording<'_> {
                     }
                     (edit.lines, edit.amounts) =
                         (lines.clone(), vec![if *side == Side::Before { -1 } else { 1 }]);
+                }
+                Step::KeepOnDiagonal { side, lines } => {
+                    (edit.loops, edit.lines) = (self.short([1, 0]), lines.clone());
+                    edit.amounts = vec![if *side == Side::Before { -1 } else { 1 }];
                 }
                 Step::Interchange { order } => edit.loops = self.short(order.iter().copied()),
                 Step::Tile { lengths } => {

@@ -29,6 +29,8 @@ const MIN_ROW_TRIPS: u64 = 2;
 /// Each takes a pass over its loop to understand.
 const MAX_SITES: usize = 16;
 const MAX_SERIAL_MISSES: f64 = 4.0;
+/// A long iteration counts as keeping its lookups apart if that makes them wait so many times longer.
+const MIN_SERIAL_FACTOR: f64 = 1.5;
 /// For each lookup, of which about a third take the wrong way.
 const MISPREDICTION_CYCLES: f64 = 8.0;
 
@@ -168,12 +170,16 @@ impl<'f> Group<'f> {
             Origin::Chase | Origin::Search => {
                 Pattern::of_walk(self.lookup.as_ref().map_or(0.0, |own| own.run_instructions))
             }
-            // Several misses in one iteration overlap each other.
-            _ if let Some(Lookup { is_awaited, is_long, instructions, .. }) = self.lookup
-                && (is_awaited || is_long)
+            _ if let Some(Lookup { is_awaited, instructions, window_instructions, .. }) = self.lookup
                 && self.accesses < MAX_SERIAL_MISSES * self.worst.accesses as f64 =>
             {
-                Pattern::Serial { is_awaited, instructions }
+                // Several misses in one iteration overlap each other.
+                let misses = (self.traffic.far_misses() / self.worst.accesses as f64).max(1.0);
+                let instructions = if is_awaited { instructions } else { window_instructions / misses };
+                let own = Pattern::Serial { is_awaited, instructions };
+                let is_slow =
+                    self.waiting_cycles(own) > MIN_SERIAL_FACTOR * self.waiting_cycles(Pattern::Scattered);
+                if is_awaited || is_slow { own } else { Pattern::Scattered }
             }
             _ => Pattern::Scattered,
         }
@@ -195,7 +201,8 @@ impl<'f> Group<'f> {
     pub(super) fn wants_prefetch(&self) -> bool {
         self.comes_from_afar()
             && self.origin().is_known_ahead()
-            && matches!(self.pattern(), Pattern::Serial { .. })
+            // The ends of a mesh's edge overlap each other already, and one numbering serves them all.
+            && matches!(self.pattern(), Pattern::Serial { is_awaited, .. } if is_awaited || !self.has_several_indices)
     }
 
     pub(super) fn comes_from_afar(&self) -> bool {

@@ -85,10 +85,12 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
     let mut plans = prepare::for_reordering(hot_loop, &experiment.nest, &steps);
     // A value that is computed or read anew would have to be so in each part that uses it.
     plans.retain(|plan| {
-        !plan
-            .steps
-            .iter()
-            .any(|own| matches!(own, Step::ComputeIndex { variable: Some(_) } | Step::Sink { .. }))
+        !plan.steps.iter().any(|own| {
+            matches!(
+                own,
+                Step::ComputeIndex { variable: Some(_) } | Step::Sink { .. } | Step::KeepOnDiagonal { .. }
+            )
+        })
     });
     let hidden = leaf.uses().find(|each| each.role == Role::Call).map(|call| {
         format!(

@@ -16,7 +16,7 @@ const SQUARE_LENGTHS: [i64; 3] = [16, 32, 128];
 const ALIGNED_LENGTHS: [i64; 3] = [8, 16, 32];
 const STRIP_LENGTHS: [i64; 3] = [64, 256, 1024];
 /// Around a walk: whether the two loops are swapped, and the length along both.
-const BLOCKS: [(bool, i64); 3] = [(false, 16), (true, 16), (true, 64)];
+const BLOCKS: [(bool, i64); 4] = [(false, 16), (false, 64), (true, 16), (true, 64)];
 /// Tiling is tried where each line is fetched at least this often.
 const MIN_FETCHES_PER_LINE: f64 = 1.8;
 const MAX_STENCIL_STEPS: i64 = 4;
