@@ -116,8 +116,15 @@ fn a_loop_moves_inside_all_that_it_holds_only_past_buffers_that_it_fills_first()
 
 #[test]
 fn sibling_loops_whose_steps_read_alike_each_keep_their_finding() {
-    let verdicts = Built::new(BUFFERS, &["-g0"]).verdicts("NEIGHBOUR", "interchange");
-    assert_eq!(verdicts, ["blocked"; 2]);
+    let verdicts = Built::new(BUFFERS, &["-g0"]).verdicts("SIBLINGS", "interchange");
+    assert_eq!(verdicts, [CLEARED; 2]);
+}
+
+#[test]
+fn a_run_within_one_line_is_priced_as_the_stride_around_it() {
+    let built = Built::new("tests/programs/pixel_turn.c", &[]);
+    let analysis = built.analysis_under("L1=48K:12:64,L2=1M:16:64", "");
+    assert_eq!(each(&analysis["findings"], "kind"), json!(["tile"]), "{:#}", analysis["notes"]);
 }
 
 #[test]

@@ -48,10 +48,22 @@ KERNEL void neighbour(long n, const double *from, double *to, double *line)
     }
 }
 
+// No buffer: a sweep down each column, and one back up.
+KERNEL void siblings(long n, const double *from, double *to, double *line)
+{
+    for (long x = 0; x < n; x++) {
+        for (long y = 1; y < n; y++)
+            to[y * n + x] += line[y] * to[(y - 1) * n + x];
+        for (long y = n - 2; y >= 0; y--)
+            to[y * n + x] = from[y * n + x] + line[y] * to[(y + 1) * n + x];
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char name = argc > 1 ? argv[1][0] : 'F';
     double *from = new_samples(N * N), *to = new_samples(N * N);
-    (name == 'K' ? kept : name == 'P' ? partly : name == 'N' ? neighbour : filled)(N, from, to, new_samples(N));
+    (name == 'K' ? kept : name == 'P' ? partly : name == 'N' ? neighbour : name == 'S' ? siblings : filled)(
+        N, from, to, new_samples(N));
     report(checksum(to, N * N), 0);
 }

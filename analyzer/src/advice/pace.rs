@@ -41,8 +41,10 @@ pub(super) fn pattern(
     let trips = |level: usize| {
         if Some(level) == schedule.innermost() { run_length } else { statement.loops[level].mean_trips() }
     };
-    let (run_bytes, next) = (trips(level) * stride.abs() as f64, moving.next().map(|(_, next)| next));
-    let goes_on = !schedule.is_tiled() && next.is_some_and(|next| next.abs() as f64 <= run_bytes + 128.0);
+    let (run_bytes, next) = (trips(level) * stride.abs() as f64, moving.next());
+    let is_innermost = Some(level) == schedule.innermost();
+    let goes_on =
+        !schedule.is_tiled() && next.is_some_and(|(_, next)| next.abs() as f64 <= run_bytes + 128.0);
     // The runs of short loops that stay within a line or two make one step of a longer loop.
     let short: f64 = levels()
         .take_while(|own| trips(*own) * (reference.stride(*own).abs() as f64) <= 128.0)
@@ -55,28 +57,27 @@ pub(super) fn pattern(
             .is_some_and(|own| reference.stride(own).abs() > 512)
         && instructions * short >= WINDOW_INSTRUCTIONS * statement.run_instances
         && statement.streams().count() <= MAX_SERIAL_STREAMS;
-    match () {
-        () if is_lone => Pattern::Serial {
-            is_awaited: false,
-            instructions: instructions * short / statement.run_instances,
-        },
-        // A run within one line, as over a pixel's channels, is one step of the next loop.
-        () if let Some(next) = next.filter(|_| !goes_on && run_bytes <= LINE_BYTES) => {
-            Pattern::of_stream(next)
+    let each = statement.work.instructions / statement.run_instances;
+    let far = |level: usize, jump_bytes: u64| {
+        statement.streams().filter(|own| own.stride(level).unsigned_abs() >= jump_bytes / 2).count() as f64
+    };
+    let (pattern, level, each) = match next {
+        _ if is_lone => {
+            let instructions = instructions * short / statement.run_instances;
+            return Pattern::Serial { is_awaited: false, instructions };
         }
-        () => match if goes_on {
-            Pattern::of_stream(stride)
-        } else {
-            Pattern::of_runs(stride, run_bytes, next.unwrap_or(0))
-        } {
-            Pattern::Regular { run_bytes: 0.0, jump_bytes, .. } if Some(level) == schedule.innermost() => {
-                let far =
-                    statement.streams().filter(|own| own.stride(level).unsigned_abs() >= jump_bytes / 2);
-                let instructions = statement.work.instructions / statement.run_instances / far.count() as f64;
-                Pattern::Regular { run_bytes: 0.0, jump_bytes, instructions }
-            }
-            other => other,
-        },
+        _ if goes_on => (Pattern::of_stream(stride), level, each),
+        // A run within one line, as over a pixel's channels, is one step of the next loop.
+        Some((outer, next)) if run_bytes <= LINE_BYTES => {
+            (Pattern::of_stream(next), outer, each * trips(level))
+        }
+        _ => (Pattern::of_runs(stride, run_bytes, next.map_or(0, |(_, next)| next)), level, each),
+    };
+    match pattern {
+        Pattern::Regular { run_bytes: 0.0, jump_bytes, .. } if is_innermost => {
+            Pattern::Regular { run_bytes: 0.0, jump_bytes, instructions: each / far(level, jump_bytes) }
+        }
+        other => other,
     }
 }
 

@@ -30,7 +30,7 @@ const MIN_ROW_TRIPS: u64 = 2;
 const MAX_SITES: usize = 16;
 const MAX_SERIAL_MISSES: f64 = 4.0;
 /// A long iteration counts as keeping its lookups apart if that makes them wait so many times longer.
-const MIN_SERIAL_FACTOR: f64 = 1.5;
+const MIN_SERIAL_FACTOR: f64 = 1.25;
 /// For each lookup, of which about a third take the wrong way.
 const MISPREDICTION_CYCLES: f64 = 8.0;
 
