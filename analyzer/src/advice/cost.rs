@@ -45,8 +45,9 @@ const LONE_PAGE_FACTOR: f64 = 2.0;
 /// long stride from the second level.
 const FIRST_TLB_PAGES: f64 = 128.0;
 const FIRST_TLB_SHARE: f64 = 0.5;
-/// Of the wait for a page-aligned load by itself, the share that the rest of a real loop does not hide.
-const ALIGNED_SHARE: f64 = 0.9;
+/// Times the wait for a page-aligned load, and for a store, by itself. A real loop hides some of the one, and mostly loads
+/// before the other.
+const ALIGNED_FACTORS: [f64; 2] = [0.9, 1.2];
 /// Assumed where only the accesses were counted.
 pub(super) const INSTRUCTIONS_PER_ACCESS: f64 = 3.0;
 /// A written line must also be written back, which a stream hides better than single misses do.
@@ -109,7 +110,8 @@ impl Pattern {
                     0 => single * prices.short_stride,
                     _ => single * prices.long_stride,
                 };
-                let aligned = if writes { prices.aligned_store } else { ALIGNED_SHARE * prices.aligned_load };
+                let aligned = ALIGNED_FACTORS[usize::from(writes)]
+                    * if writes { prices.aligned_store } else { prices.aligned_load };
                 let crowded = plain + (aligned - plain).max(0.0) * alignment(jump_bytes);
                 crowded.max(prices.latency * (instructions / STRIDE_WINDOW_INSTRUCTIONS).min(1.0))
             }

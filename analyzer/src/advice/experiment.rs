@@ -326,6 +326,7 @@ impl<'a> Experiment<'a> {
                     let distances = Distances::of_stream(statement, own, bytes as f64, tlb_pages);
                     let felt = felt_share(statement, place, &all, run_length, self.cache().levels()[0].ways);
                     for (waits, prices) in waits.iter_mut().zip(both) {
+                        waits.count(pattern, traffic);
                         let further = traffic.further_cycles(prices, pattern, &walk);
                         waits.add(pattern, |own| {
                             felt * (traffic.cycles(prices, &distances, own, is_written) + further)
@@ -347,10 +348,10 @@ impl<'a> Experiment<'a> {
             let work = works.into_iter().reduce(Work::beside).unwrap_or_default();
             let [waits, typical] = waits;
             cost.typical_memory_cycles += typical.cycles();
-            cost.typical_cycles += typical.beside(work.repriced(both).optimized_cycles());
+            cost.typical_cycles += typical.beside(work.repriced(both).optimized_cycles(), both[1]);
             cost.memory_cycles += waits.cycles();
-            cost.cycles += waits.beside(work.cycles());
-            cost.optimized_cycles += waits.beside(work.optimized_cycles());
+            cost.cycles += waits.beside(work.cycles(), both[0]);
+            cost.optimized_cycles += waits.beside(work.optimized_cycles(), both[0]);
         }
         Cost { traffic: Traffic::sum(&traffics, self.cache().levels().len()), ..cost }
     }

@@ -15,6 +15,8 @@ const MAX_SERIAL_STREAMS: usize = 4;
 const MIN_FELT_SHARE: f64 = 0.35;
 /// Wider vectors bring little more, since memory does not keep up.
 const MAX_LANES: f64 = 4.0;
+/// Vectors do not shorten all of a loop's work, so only this power of their lanes is gained.
+const LANES_POWER: f64 = 0.7;
 /// A sum that is kept in memory is also stored in each step.
 const STORED_SUM_FACTOR: f64 = 1.25;
 
@@ -171,7 +173,7 @@ pub(super) fn work_of(statement: &Statement, run_length: f64) -> Work {
     let sunk =
         statement.streams().filter(|own| (own.node != leaf || own.is_scalar) && own.stride(innermost) != 0);
     let chain_cycles = stores.map(chain).fold(kept_chain, f64::max);
-    let lanes = if chain_cycles == 0.0 { lanes(statement, innermost) } else { 1.0 };
+    let lanes = if chain_cycles == 0.0 { lanes(statement, innermost).powf(LANES_POWER) } else { 1.0 };
     // Vector code that gathers its strides spends most of its instructions on that, and those go.
     let (iterations, instructions) = match work.packed_operations.filter(|_| lanes > 1.0) {
         Some(operations) => {

@@ -28,6 +28,7 @@ pub(super) static TYPICAL: LazyLock<Prices> = LazyLock::new(|| {
         instructions_per_cycle: 4.4,
         add_cycles: 3.5,
         stored_add_cycles: 7.5,
+        beside_stream_cycles: 0.0,
         lines: vec![
             at(512 << 10, [2.2, 2.8, 2.8, 4.0, 10.0]),
             at(THIRD_LEVEL_BYTES, [6.0, 8.0, 14.0, 24.0, 64.0]),

@@ -1,9 +1,13 @@
 //! What one innermost loop waits for, and how far its waits overlap each other and its arithmetic.
 
-use super::cost::{Pattern, norm, overlapped};
+use stridescope_store::facts::Prices;
+
+use super::cost::{Pattern, Traffic, norm, overlapped};
 
 /// A stream hides behind arithmetic better than single misses do.
 const STREAM_OVERLAP_POWER: f64 = 2.2;
+/// So many lines from the second level can hold up one from memory.
+const MAX_NEAR_LINES: f64 = 2.0;
 /// Times the price of a line, in a loop with one such access and with many: for strides, and for the starts of runs.
 const STRIDE_FACTORS: [f64; 2] = [1.1, 0.8];
 const START_FACTORS: [f64; 2] = [1.0, 0.6];
@@ -35,6 +39,9 @@ pub(super) struct Waits {
     /// For the lines of a run that come before a prefetcher has caught up.
     starts: Alike,
     others: f64,
+    /// The streams' lines from the second level, and from memory.
+    near_lines: f64,
+    far_lines: f64,
 }
 
 impl Waits {
@@ -52,6 +59,13 @@ impl Waits {
         }
     }
 
+    pub(super) fn count(&mut self, pattern: Pattern, traffic: &Traffic) {
+        if pattern.prefetched() > 0.5 {
+            self.near_lines += (traffic.levels[0] - traffic.far_misses()).max(0.0);
+            self.far_lines += traffic.levels[traffic.levels.len() - 1];
+        }
+    }
+
     fn exposed(&self) -> f64 {
         self.others + self.strides.cycles(STRIDE_FACTORS).hypot(self.starts.cycles(START_FACTORS))
     }
@@ -61,7 +75,8 @@ impl Waits {
     }
 
     /// The time of the loop. A prefetcher works beside its arithmetic, while other misses hold that up.
-    pub(super) fn beside(&self, compute_cycles: f64) -> f64 {
-        overlapped(norm([compute_cycles, self.streamed], STREAM_OVERLAP_POWER), self.exposed())
+    pub(super) fn beside(&self, compute_cycles: f64, prices: &Prices) -> f64 {
+        let crowding = prices.beside_stream_cycles * self.near_lines.min(MAX_NEAR_LINES * self.far_lines);
+        overlapped(norm([compute_cycles, self.streamed], STREAM_OVERLAP_POWER) + crowding, self.exposed())
     }
 }

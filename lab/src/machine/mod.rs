@@ -19,7 +19,7 @@ use crate::runner::HELPER_COMMAND;
 
 pub(crate) const TASK: &str = "limits";
 /// Rises when a figure is added, or is measured in another way.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 /// A home folder may be shared by different machines.
 fn kept_file() -> Option<PathBuf> {

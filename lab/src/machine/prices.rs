@@ -169,6 +169,24 @@ fn page_cycles(clock: &Clock, lines: &[Line], pages: usize) -> Option<(u64, f64)
     Some((pages as u64, clock.each(|| load(spread, PAGE_STEP + 1))))
 }
 
+/// Adds up the columns of a table whose rows have so many lines. Returns the table's lines.
+fn column_sums(table: &[Line], sums: &mut [Line]) -> usize {
+    let sums = sums.as_flattened_mut();
+    for row in table.as_flattened().chunks(sums.len()) {
+        sums.iter_mut().zip(row).for_each(|(sum, word)| *sum = sum.wrapping_add(*word));
+    }
+    black_box(sums);
+    table.len()
+}
+
+/// What it adds for each line that the sums do not fit the first level. They fill half of `held`, which fits the second.
+fn beside_stream(clock: &Clock, lines: &mut [Line], held: usize) -> f64 {
+    let (sums, table) = lines.split_at_mut(held / 2);
+    let [near, far] =
+        [PAGE_STEP, sums.len()].map(|count| clock.each(|| column_sums(table, &mut sums[..count])));
+    (far - near).max(0.0)
+}
+
 /// A scalar update of an array in the first level. It is assembly so that its instructions can be counted.
 #[cfg(target_arch = "x86_64")]
 fn issue(values: &mut [f64; 1024]) -> usize {
@@ -220,6 +238,7 @@ fn best(mut own: Prices, mut other: Prices) -> Prices {
         own.lines.iter_mut().zip(&mut other.lines).flat_map(|(a, b)| a.each().into_iter().zip(b.each()));
     let pages = own.pages.iter_mut().zip(&mut other.pages).map(|(a, b)| (&mut a.1, &mut b.1));
     let chains = [
+        (&mut own.beside_stream_cycles, &mut other.beside_stream_cycles),
         (&mut own.add_cycles, &mut other.add_cycles),
         (&mut own.stored_add_cycles, &mut other.stored_add_cycles),
     ];
@@ -265,6 +284,7 @@ pub(super) fn measure(cycles_per_second: f64, second_level_bytes: u64, memory_by
             instructions_per_cycle: issue_cycles.recip(),
             add_cycles: clock.each(|| add(black_box(1.0))),
             stored_add_cycles: clock.each(|| stored_add(black_box(1.0))),
+            beside_stream_cycles: beside_stream(&clock, lines, held / size_of::<Line>()),
             pages: (0..).map_while(|power| page_cycles(&clock, lines, FEWEST_PAGES << power)).collect(),
         }
     };

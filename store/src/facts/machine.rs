@@ -27,6 +27,10 @@ pub struct Prices {
     /// The latency of a floating-point addition, and of one whose sum is stored and loaded again.
     pub add_cycles: f64,
     pub stored_add_cycles: f64,
+    /// What a stream's line from the second level adds to a loop that also streams from memory. Some cores have too few
+    /// buffers for both.
+    #[serde(default)]
+    pub beside_stream_cycles: f64,
     /// For a line that the second level holds, and then for ever more data beyond that.
     pub lines: Vec<LinePrices>,
     /// A number of pages, and the cycles to find each in a walk over them all. The fewest come first.
@@ -101,6 +105,7 @@ impl Prices {
         let mut all = of_lines.chain([self.instructions_per_cycle, self.add_cycles, self.stored_add_cycles]);
         all.all(|cycles| (1e-2..1e6).contains(&cycles))
             && self.pages.iter().all(|(_, cycles)| (0.0..1e6).contains(cycles))
+            && (0.0..1e6).contains(&self.beside_stream_cycles)
             && self.lines.len() > 1
             && !self.pages.is_empty()
             && self.lines.is_sorted_by(|a, b| 0 < a.bytes && a.bytes < b.bytes)
