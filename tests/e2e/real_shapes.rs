@@ -121,10 +121,30 @@ fn sibling_loops_whose_steps_read_alike_each_keep_their_finding() {
 }
 
 #[test]
-fn a_run_within_one_line_is_priced_as_the_stride_around_it() {
+fn a_run_within_one_line_does_not_hide_the_stride_around_it() {
     let built = Built::new("tests/programs/pixel_turn.c", &[]);
     let analysis = built.analysis_under("L1=48K:12:64,L2=1M:16:64", "");
-    assert_eq!(each(&analysis["findings"], "kind"), json!(["tile"]), "{:#}", analysis["notes"]);
+    let tile =
+        list(&analysis, "findings").iter().chain(list(&analysis, "notes")).find(|own| own["kind"] == "tile");
+    let tile = tile.unwrap_or_else(|| panic!("{:#}", analysis["hot_loops"]));
+    assert_eq!(tile["steps"].as_array().unwrap().last().unwrap()["amounts"], json!([128, 8]));
+}
+
+#[test]
+fn a_band_that_ends_early_a_padded_plane_and_a_tensor_are_replayed_rightly() {
+    let source = "tests/programs/deep_strides.c";
+    let built = Built::new(source, &[]);
+    built.top(source, "BAND", "interchange", "unknown");
+    let plans = |case: &str, kind: &str| {
+        let top = &built.analysis_under("L1=32K:8:64,L2=1M:16:64", case)["findings"][0];
+        let mut all = [top].into_iter().chain(list(top, "alternatives"));
+        let own = all.find(|own| own["kind"] == kind).unwrap_or_else(|| panic!("{case}: {top:#}"));
+        let misses = |own: &Value| own["L1"].as_f64().unwrap();
+        assert!(misses(&own["misses_after"]) < 0.4 * misses(&top["misses_before"]), "{case}: {top:#}");
+        own["change"].clone()
+    };
+    assert_eq!(plans("PLANE", "pad"), "pad rows by 8 bytes");
+    assert!(plans("TENSOR", "tile").as_str().unwrap().ends_with(" x 8"));
 }
 
 #[test]

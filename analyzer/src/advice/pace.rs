@@ -4,7 +4,7 @@ use super::code::Work;
 use super::cost::{MIN_DENSITY, Pattern, Traffic, Walk};
 use super::distance::{LINE_BYTES, PAGE_BYTES};
 use super::model::Reference;
-use super::plan::Statement;
+use super::plan::{Dimension, Statement};
 
 /// Leaving and entering a short loop.
 const RUN_INSTRUCTIONS: f64 = 10.0;
@@ -59,6 +59,10 @@ pub(super) fn pattern(
             .is_some_and(|own| reference.stride(own).abs() > 512)
         && instructions * short >= WINDOW_INSTRUCTIONS * statement.run_instances
         && statement.streams().count() <= MAX_SERIAL_STREAMS;
+    let is_tile_row = schedule
+        .dimensions
+        .iter()
+        .any(|own| matches!(own, Dimension::Tile { level: tiled, .. } if *tiled == level));
     let each = statement.work.instructions / statement.run_instances;
     let far = |level: usize, jump_bytes: u64| {
         statement.streams().filter(|own| own.stride(level).unsigned_abs() >= jump_bytes / 2).count() as f64
@@ -70,7 +74,7 @@ pub(super) fn pattern(
         }
         _ if goes_on => (Pattern::of_stream(stride), level, each),
         // A run within one line, as over a pixel's channels, is one step of the next loop.
-        Some((outer, next)) if run_bytes <= LINE_BYTES => {
+        Some((outer, next)) if run_bytes <= LINE_BYTES && !is_tile_row => {
             (Pattern::of_stream(next), outer, each * trips(level))
         }
         _ => (Pattern::of_runs(stride, run_bytes, next.map_or(0, |(_, next)| next)), level, each),
@@ -117,7 +121,7 @@ pub(super) fn felt_share(
     let Some(own) = all[place] else { return 1.0 };
     let lines =
         all.iter().filter(|other| **other == Some(own)).count() as f64 * if own { run_length } else { 1.0 };
-    if lines > f64::from(ways) { (1.0 - f64::from(ways) / lines).max(MIN_FELT_SHARE) } else { 1.0 }
+    if own || lines > f64::from(ways) { (1.0 - f64::from(ways) / lines).max(MIN_FELT_SHARE) } else { 1.0 }
 }
 
 /// Of the stream at one place in a statement.

@@ -80,13 +80,13 @@ impl Sketch {
         Self { caption: "Time across, each new loop's data down", before: path(1), after: path(0) }
     }
 
-    pub(super) fn of_padding(row_bytes: u64, line_bytes: u64, sets: u64) -> Self {
+    pub(super) fn of_padding([row_bytes, padded_bytes]: [u64; 2], line_bytes: u64, sets: u64) -> Self {
         let path =
             |row: u64| over_time((0..STEPS as u64).map(|index| (index * row / line_bytes % sets) as usize));
         Self {
             caption: "The array's rows across, the cache set of each down",
             before: path(row_bytes),
-            after: path(row_bytes + line_bytes),
+            after: path(padded_bytes),
         }
     }
 
@@ -153,7 +153,7 @@ mod tests {
 
     #[test]
     fn padding_spreads_rows_over_the_sets() {
-        let Sketch { before, after, .. } = Sketch::of_padding(4096, 64, 64);
+        let Sketch { before, after, .. } = Sketch::of_padding([4096, 4160], 64, 64);
         assert_eq!((before[5], after[5]), ([5, 0], [5, 5]));
     }
 }

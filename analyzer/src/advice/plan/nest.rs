@@ -109,14 +109,10 @@ impl Statement {
         let bounds = |(level, node): (usize, &Node)| {
             let is_ragged = !node.is_exact && node.mean_trips() < 0.7 * (node.range.1 + 1) as f64;
             let [lower, upper] = node.bounds.clone();
-            [
-                lower,
-                if is_ragged {
-                    AffineExpr::single(level, -1, node.mean_trips().ceil() as i64 - 1)
-                } else {
-                    upper
-                },
-            ]
+            // Its start may move with an outer index, as a band's does.
+            let mean = AffineExpr::single(level, -1, node.mean_trips().ceil() as i64 - 1);
+            let mean = (0..level).fold(mean, |own, outer| own.with(outer, -lower.at(outer)));
+            [lower, if is_ragged { mean } else { upper }]
         };
         self.loops.iter().enumerate().flat_map(bounds).collect()
     }

@@ -170,12 +170,14 @@ impl<'f> Group<'f> {
             Origin::Chase | Origin::Search => {
                 Pattern::of_walk(self.lookup.as_ref().map_or(0.0, |own| own.run_instructions))
             }
-            _ if let Some(Lookup { is_awaited, instructions, window_instructions, .. }) = self.lookup
+            _ if let Some(Lookup { is_awaited, instructions, .. }) = self.lookup
+                // Nothing waits for a store.
+                && self.worst.access_type != AccessType::Store
                 && self.accesses < MAX_SERIAL_MISSES * self.worst.accesses as f64 =>
             {
                 // Several misses in one iteration overlap each other.
                 let misses = (self.traffic.far_misses() / self.worst.accesses as f64).max(1.0);
-                let instructions = if is_awaited { instructions } else { window_instructions / misses };
+                let instructions = if is_awaited { instructions } else { instructions / misses };
                 let own = Pattern::Serial { is_awaited, instructions };
                 let is_slow =
                     self.waiting_cycles(own) > MIN_SERIAL_FACTOR * self.waiting_cycles(Pattern::Scattered);

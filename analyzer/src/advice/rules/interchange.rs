@@ -42,7 +42,7 @@ fn is_walk(experiment: &Experiment, level: usize) -> bool {
 }
 
 /// The levels that may change places, if those from `end` on stay inside.
-fn free_levels(experiment: &Experiment, end: usize) -> Range<usize> {
+pub(super) fn free_levels(experiment: &Experiment, end: usize) -> Range<usize> {
     let (hot_loop, loops) = (experiment.hot_loop(), &experiment.nest.body().loops[..end]);
     let runs_once = loops.iter().rposition(|own| own.mean_trips() < 1.5).map_or(0, |level| level + 1);
     hot_loop

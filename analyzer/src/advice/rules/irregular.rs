@@ -193,11 +193,16 @@ fn of_loop(program: &Program, groups: &[&Group], line: f64) -> Vec<(Finding, f64
 pub(crate) fn find(program: &Program, time: &mut RunTime) -> Vec<(Finding, f64)> {
     let (facts, line) = (program.facts, cost::line_bytes(program.cache) as f64);
     let mut groups = Group::all(program, time.cycles());
-    // One load may bring several indices.
+    // One load may bring several indices, and they serve every array that the loop looks up by their list.
     for own in groups.iter_mut().filter(|own| own.origin() == Origin::Index) {
         let indices = Indices::of(program, &[own]).zip(own.array);
         own.has_several_indices |= indices.is_some_and(|(indices, array)| indices.are_several(array));
     }
+    let index_of = |own: &Group| own.lookup.as_ref().and_then(|own| Some((own.key, own.index.clone()?)));
+    let lists = Vec::from_iter(groups.iter().filter(|own| own.has_several_indices).filter_map(index_of));
+    groups
+        .iter_mut()
+        .for_each(|own| own.has_several_indices |= index_of(own).is_some_and(|own| lists.contains(&own)));
     let surplus = |own: &Group| {
         let real = own.waiting_cycles(own.pattern());
         let assumed = own.sites.iter().map(|site| cost::site_cycles(facts, &facts.sites[*site])).sum();

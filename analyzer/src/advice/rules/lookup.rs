@@ -1,8 +1,6 @@
 //! How the address of an irregular access comes about.
 
-use std::collections::BTreeSet;
-
-use stridescope_program::evolution::{Graph, Id, Kind, Slice, Uses};
+use stridescope_program::evolution::{Graph, Id, Kind};
 use stridescope_program::x86::Operator;
 use stridescope_store::facts::Site;
 
@@ -13,8 +11,6 @@ use crate::advice::occurrence::Program;
 
 /// A branch that takes its rarer way this often is mispredicted.
 const MIN_RARER_SHARE: f64 = 0.1;
-/// An instruction that does not wait for a lookup leaves the scheduler, and so takes this share of the room of one that does.
-const PASSING_SHARE: f64 = 0.5;
 /// A longer run of an inner loop is a walk of its own.
 const MAX_PROBES: f64 = 3.0;
 
@@ -55,8 +51,6 @@ pub(super) struct Lookup {
     pub(super) sources: Vec<usize>,
     /// That loop's, for each of these accesses.
     pub(super) instructions: f64,
-    /// The room that they take in the core, as so many instructions that wait for it.
-    pub(super) window_instructions: f64,
     /// That loop's runs, and the instructions of one.
     pub(super) runs: f64,
     pub(super) run_instructions: f64,
@@ -158,14 +152,8 @@ fn in_loop(program: &Program, code: &Code, at: usize, index: usize) -> Option<Lo
         let is_lookup = Some(load) == effect.loaded || sites(&load).any(|site| site.stride_bytes.is_none());
         is_lookup && is_mispredicted(code, graph, load)
     };
-    let dependents = effect.loaded.map(|load| Uses::new(graph, code, Vec::new()).dependents(load));
-    let waiting = BTreeSet::from_iter(dependents.iter().flat_map(Slice::iter).map(|id| graph.values[id].at));
-    let waiting: f64 =
-        code.executed_in(index).filter(|at| waiting.contains(at)).map(|at| code.executions(at) as f64).sum();
-    let held = waiting + PASSING_SHARE * (executed - waiting);
     Some(Lookup {
         origin,
-        window_instructions: held / code.executions(at).max(1) as f64,
         in_loop: index,
         key: (code.function.process, code.loops[index].header_address),
         name: loop_names::of_loops(program.source, code, &chain, |_| String::new()).pop()?,

@@ -10,6 +10,8 @@ use crate::advice::sketch::Sketch;
 
 /// Rows conflict when their length is a multiple of this many lines.
 const ALIGNED_LINES: i64 = 8;
+/// A step over a multiple of so many rows, each a line longer, still meets only a set or two.
+const MAX_ROWS_IN_STEP: i64 = 32;
 
 /// The row length of one array: its shortest step of many lines, between iterations or between references.
 fn row_bytes(references: &[&Reference], levels: usize, line: i64) -> Option<i64> {
@@ -40,7 +42,11 @@ fn padding<'e>(experiment: &'e Experiment, array: usize) -> Option<(&'e Referenc
     let smallest_step =
         (0..body.loops.len()).map(|level| worst.stride(level).abs()).filter(|step| *step > 0).min();
     let element_bytes = i64::from(worst.size_bytes).min(smallest_step.unwrap_or(line));
-    Some((worst, Padding { array, row_bytes: row, element_bytes, added_bytes: line }))
+    // A plane of 64 rows that each grow by a line grows by a page, and so meets the same sets as before.
+    let rows = worst.stride(body.innermost()).abs() / row;
+    let is_in_vain = rows > 0 && rows % MAX_ROWS_IN_STEP == 0;
+    let added_bytes = if is_in_vain { element_bytes.min(line) } else { line };
+    Some((worst, Padding { array, row_bytes: row, element_bytes, added_bytes }))
 }
 
 pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
@@ -51,21 +57,26 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     let mut padded: Vec<_> = arrays.into_iter().filter_map(|array| padding(experiment, array)).collect();
     let waiting = |own: &Reference| experiment.hot_loop().waiting_cycles([own]);
     padded.sort_by(|a, b| waiting(b.0).total_cmp(&waiting(a.0)));
-    let Some(&(worst_access, Padding { row_bytes: row, added_bytes: line, .. })) = padded.first() else {
+    let Some(&(worst_access, Padding { row_bytes: row, added_bytes: added, .. })) = padded.first() else {
         return Vec::new();
     };
+    // The step has one amount for all its arrays.
+    padded.retain(|(_, own)| own.added_bytes == added);
     let describe = |(_, Padding { array, row_bytes: row, element_bytes: element, .. }): &(_, Padding)| {
         let in_elements = (*element <= 8).then(|| {
-            format!(" ({} -> {} elements of {element} bytes)", row / element, (row + line) / element)
+            format!(" ({} -> {} elements of {element} bytes)", row / element, (row + added) / element)
         });
         format!(
             "leading dimension of {}: {row} -> {} bytes{}",
             experiment.facts().arrays[*array].name,
-            row + line,
+            row + added,
             in_elements.unwrap_or_default()
         )
     };
     let plan = Plan::of([Step::Pad(padded.iter().map(|(_, padding)| padding.clone()).collect())]);
+    let (first, stride) =
+        (&experiment.cache().levels()[0], worst_access.stride(experiment.nest.body().innermost()).abs());
+    let step = if stride % row == 0 { stride.max(row) } else { row };
     let indexed_in = experiment.hot_loop().place_of_subscript(worst_access).function;
     vec![Proposal {
         changes_interface: indexed_in
@@ -74,7 +85,11 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         details: padded.iter().map(describe).collect(),
         symptom: format!("rows are {row} bytes apart, so they compete for a few cache sets"),
         causes: vec![Cause::Conflict],
-        sketch: Some(Sketch::of_padding(row as u64, line as u64, experiment.cache().levels()[0].sets())),
+        sketch: Some(Sketch::of_padding(
+            [step, step / row * (row + added)].map(i64::unsigned_abs),
+            first.line_bytes.into(),
+            first.sets(),
+        )),
         ..Proposal::new(experiment, vec![plan], worst_access)
     }]
 }

@@ -3,20 +3,22 @@
 use rayon::prelude::*;
 use stridescope_cache::PAGE_BYTES;
 
-use super::interchange::{around_walk, promising_orders, step_to};
+use super::interchange::{around_walk, free_levels, promising_orders, step_to};
 use crate::advice::cost;
 use crate::advice::experiment::{Experiment, footprint};
 use crate::advice::model::Reference;
 use crate::advice::plan::{Statement, Step, prepare};
 use crate::advice::proposal::Proposal;
 
-/// Tile lengths in iterations: for an inner loop that strides, and for one that streams.
-const SQUARE_LENGTHS: [i64; 3] = [16, 32, 128];
-/// The rows of a larger tile would overflow the one set that they all fall into.
-const ALIGNED_LENGTHS: [i64; 3] = [8, 16, 32];
-const STRIP_LENGTHS: [i64; 3] = [64, 256, 1024];
-/// Around a walk: whether the two loops are swapped, and the length along both.
-const BLOCKS: [(bool, i64); 4] = [(false, 16), (false, 64), (true, 16), (true, 64)];
+/// A tile's iterations along the loop around the innermost and along that one, if it strides.
+const SQUARES: [[i64; 2]; 3] = [[16; 2], [32; 2], [128; 2]];
+/// The same for rows that fall into a set or two: few fit there, but each may be long.
+const ALIGNED_TILES: [[i64; 2]; 3] = [[128, 8], [8; 2], [32; 2]];
+/// The same if the innermost loop streams.
+const STRIPS: [[i64; 2]; 3] = [[32, 64], [32, 256], [32, 1024]];
+const MAX_THIRD_LENGTH: i64 = 32;
+/// Around a walk: whether the two loops are swapped, and the length along each.
+const BLOCKS: [(bool, [i64; 2]); 4] = [(false, [16; 2]), (false, [128, 8]), (true, [16; 2]), (true, [64; 2])];
 /// Tiling is tried where each line is fetched at least this often.
 const MIN_FETCHES_PER_LINE: f64 = 1.8;
 const MAX_STENCIL_STEPS: i64 = 4;
@@ -24,15 +26,15 @@ const MAX_STENCIL_STEPS: i64 = 4;
 /// Blocks of the two loops around a short or irregular one, in their present order or swapped.
 fn around(experiment: &Experiment, inner: usize, worst_access: &Reference) -> Vec<Proposal> {
     let (depth, loops) = (experiment.nest.body().loops.len(), &experiment.nest.body().loops);
-    let proposal = |(is_swapped, length): (bool, i64)| {
+    let proposal = |(is_swapped, lengths): (bool, [i64; 2])| {
         let mut order: Vec<usize> = (0..depth).collect();
         order.swap(inner - usize::from(is_swapped), inner);
-        let lengths = order[inner - 1..=inner].iter().map(|level| (depth - 1 - level, length)).collect();
+        let lengths = order[inner - 1..=inner].iter().map(|level| depth - 1 - level).zip(lengths).collect();
         let steps: Vec<Step> = step_to(&order).into_iter().chain([Step::Tile { lengths }]).collect();
         let plans = prepare::for_reordering(experiment.hot_loop(), &experiment.nest, &steps);
         Proposal::of_reordering(experiment, plans, worst_access)
     };
-    let is_shorter = |(_, length): &(bool, i64)| loops[inner].mean_trips() >= 2.0 * *length as f64;
+    let is_shorter = |(_, [_, length]): &(bool, [i64; 2])| loops[inner].mean_trips() >= 2.0 * *length as f64;
     BLOCKS.into_par_iter().filter(is_shorter).map(proposal).collect()
 }
 
@@ -43,6 +45,15 @@ fn has_neighbours_along(body: &Statement, level: usize) -> bool {
         own.stride(level) == other.stride(level) && (step / 2..=MAX_STENCIL_STEPS * step).contains(&gap)
     };
     body.streams().any(|own| body.streams().any(|other| own.may_overlap(other) && follows(own, other)))
+}
+
+/// The level that walks along the rows of a strided access, if other loops lie between it and the innermost one, as in
+/// the transposition of a tensor.
+fn far_row_loop(experiment: &Experiment, access: &Reference) -> Option<usize> {
+    let (leaf, line) = (experiment.nest.body().innermost(), cost::line_bytes(experiment.cache()));
+    let level =
+        free_levels(experiment, leaf + 1).rfind(|level| (1..line).contains(&access.stride(*level).abs()))?;
+    (level + 2 < leaf).then_some(level)
 }
 
 fn best(tried: Vec<Proposal>) -> Vec<Proposal> {
@@ -74,8 +85,12 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     let streaming = promising_orders(experiment)
         .into_iter()
         .find(|order| strides_in(depth - 1) && !strides_in(order[depth - 1]));
-    let order = streaming.unwrap_or_else(|| (0..depth).collect());
-    let (mut tiled, innermost) = (&order[top.max(depth.saturating_sub(3))..], order[depth - 1]);
+    let (order, levels) = match (streaming, far_row_loop(experiment, worst_access)) {
+        (Some(own), _) => (own, 3),
+        (None, Some(row)) => ((0..depth - 1).filter(|own| *own != row).chain([row, depth - 1]).collect(), 2),
+        (None, None) => (Vec::from_iter(0..depth), 3),
+    };
+    let (mut tiled, innermost) = (&order[top.max(depth.saturating_sub(levels))..], order[depth - 1]);
     let is_large = |own: &&Reference| footprint([*own]) > experiment.cache().levels()[0].size_bytes;
     // A third loop that takes every large array's access to lines of its own has no reuse to give.
     if let [third, _, _] = tiled
@@ -85,12 +100,14 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         tiled = &tiled[1..];
     }
     let (first, last) = body.loops[innermost].range;
-    let proposal = |length: i64| {
+    let proposal = |[around, length]: [i64; 2]| {
         let along = |level: &usize| {
-            (
-                depth - 1 - level,
-                if *level == innermost || strides_in(innermost) { length } else { SQUARE_LENGTHS[1] },
-            )
+            let own = match level {
+                own if *own == innermost => length,
+                own if *own == order[depth - 2] || around == length => around,
+                _ => around.min(MAX_THIRD_LENGTH),
+            };
+            (depth - 1 - level, own)
         };
         let steps: Vec<Step> = step_to(&order)
             .into_iter()
@@ -103,13 +120,13 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         )
     };
     let is_aligned =
-        |own: &Reference| own.stride(innermost) != 0 && own.stride(innermost) % PAGE_BYTES as i64 == 0;
+        |own: &Reference| own.stride(innermost) != 0 && own.stride(innermost) % (PAGE_BYTES as i64 / 2) == 0;
     let lengths = match strides_in(innermost) {
-        true if body.streams().any(is_aligned) => ALIGNED_LENGTHS,
-        true => SQUARE_LENGTHS,
-        false => STRIP_LENGTHS,
+        true if body.streams().any(is_aligned) => ALIGNED_TILES,
+        true => SQUARES,
+        false => STRIPS,
     };
     let tried: Vec<Proposal> =
-        lengths.into_par_iter().filter(|length| 2 * length <= last - first + 1).map(proposal).collect();
+        lengths.into_par_iter().filter(|[_, length]| 2 * length <= last - first + 1).map(proposal).collect();
     best(tried).into_iter().chain(blocks).collect()
 }
