@@ -12,6 +12,7 @@ const RUN_INSTRUCTIONS: f64 = 10.0;
 const WINDOW_INSTRUCTIONS: f64 = 100.0;
 /// More streams than this overlap each other's misses.
 const MAX_SERIAL_STREAMS: usize = 4;
+/// See `felt_share`.
 const MIN_FELT_SHARE: f64 = 0.35;
 /// Wider vectors bring little more, since memory does not keep up.
 const MAX_LANES: f64 = 4.0;

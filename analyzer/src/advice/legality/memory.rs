@@ -66,6 +66,29 @@ fn axes(first: Placed, second: Placed) -> Vec<Relation> {
     if new.len() > old.len() { new } else { old }
 }
 
+/// Whether a store that always runs would, within its loops' bounds, go where it never did. A compiler that moves the start
+/// of an outer loop's body to its end shifts the rest by an iteration.
+pub(super) fn is_out_of_step(nest: &Nest) -> bool {
+    let mut exact = nest.statements.iter().filter(|own| {
+        own.is_changed && own.is_rectangular_from(0) && own.loops.iter().all(|node| node.is_exact)
+    });
+    exact.any(|statement| {
+        let bounds = Vec::from_iter(statement.loops.iter().map(|node| &node.bounds));
+        let stores = statement
+            .references
+            .iter()
+            .filter(|own| own.writes && own.is_certain && !own.is_scalar && own.is_affine());
+        stores.filter_map(|own| Some((own, own.address.as_ref()?.form.range_within(&bounds)))).any(
+            |(own, (first, last))| {
+                // Both ends have moved the same way, where a remainder that was taken in moves one.
+                let (low, high) =
+                    (own.extent.0.cast_signed(), own.extent.1.cast_signed() + 1 - i64::from(own.size_bytes));
+                first < low && last < high || first > low && last > high
+            },
+        )
+    })
+}
+
 /// In a nest to which a plan was applied: the first certain conflict, or else an uncertain one. References for which
 /// `is_variable` are left to scalar evolution.
 pub(super) fn conflict<'n>(nest: &'n Nest, is_variable: impl Fn(&Reference) -> bool) -> Option<Conflict<'n>> {

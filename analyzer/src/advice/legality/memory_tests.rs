@@ -183,3 +183,13 @@ proptest! {
         prop_assert_eq!(is_blocked(&nest, &[Step::Interchange { order: vec![0, 1] }]), is_reversed(&nest, |_, [a, b, c], _| [[a, b, c], [a, c, b]]));
     }
 }
+
+#[test]
+fn a_store_whose_formula_lags_its_addresses_is_out_of_step() {
+    let with_extent = |first: u64, last: u64| {
+        let mut own = statement(&[0; 3], 0, &[(true, 4, 0, vec![1, SIDE, 0])]);
+        (own.is_changed, own.references[0].extent) = (true, (4096 + first, 4096 + last));
+        is_out_of_step(&nest(vec![own], &[0]))
+    };
+    assert!(with_extent(4, 67) && !with_extent(0, 63) && !with_extent(0, 67));
+}

@@ -97,6 +97,11 @@ fn keeps_dependences(occurrences: &[&Occurrence], plan: &Plan, how: &str) -> Pro
             "the compiled code has statements between its loops that could not be matched with the source",
         ));
     }
+    if memory::is_out_of_step(&nest) {
+        return Err(unknown(
+            "the compiled loops start their iterations at another place than the source's do",
+        ));
+    }
     let (compiled, node) = (own.kernel.nest, own.kernel.path()[top]);
     let variables = compiled
         .references_in(node)

@@ -41,24 +41,23 @@ impl Nest {
         let mut firsts: FxHashMap<u64, [Option<Vec<i64>>; 2]> = FxHashMap::default();
         for &(number, place) in references {
             let (statement, own) = (&self.statements[number], &self.statements[number].references[place]);
-            let Some(address) = &own.address else { return false };
             // A store that is only assumed fills nothing.
             let does = [own.reads, own.writes && own.frequency > 0.0];
-            for point in points(statement, level) {
-                let steps = statement
-                    .original
-                    .positions
-                    .iter()
-                    .zip(point.iter().chain(&[place as i64]).copied().collect::<Vec<_>>());
-                let time =
-                    Vec::from_iter(steps.skip(level + 1).flat_map(|(position, index)| [*position, index]));
-                let start = address.value(&point);
-                for word in start / WORD_BYTES..=(start + u64::from(own.size_bytes) - 1) / WORD_BYTES {
-                    let both = firsts.entry(word).or_default().iter_mut().zip(does);
-                    for (first, _) in
-                        both.filter(|(first, does)| *does && first.as_ref().is_none_or(|own| time < *own))
-                    {
-                        *first = Some(time.clone());
+            // A load with no formula may read all of its extent at once.
+            let count = if own.address.is_some() { usize::MAX } else { 1 };
+            for mut point in points(statement, level).into_iter().take(count) {
+                let (first, last) = own.address.as_ref().map_or(own.extent, |address| {
+                    let first = address.value(&point);
+                    (first, first.saturating_add(u64::from(own.size_bytes) - 1))
+                });
+                point.push(place as i64);
+                let steps = statement.original.positions.iter().zip(point).skip(level + 1);
+                let time = Vec::from_iter(steps.flat_map(|(position, index)| [*position, index]));
+                for word in first / WORD_BYTES..=last / WORD_BYTES {
+                    for (known, does) in firsts.entry(word).or_default().iter_mut().zip(does) {
+                        if does && known.as_ref().is_none_or(|own| time < *own) {
+                            *known = Some(time.clone());
+                        }
                     }
                 }
             }
@@ -74,8 +73,12 @@ impl Nest {
             inner.map(|(first, last)| (last - first + 1) as f64).product::<f64>()
         };
         let mut sets = self.overlapping(level);
+        let stays = |own: &Reference| match own.address {
+            Some(_) => own.is_affine() && own.stride(level) == 0,
+            None => !own.writes && ((own.extent.1 - own.extent.0) / WORD_BYTES) as f64 <= MAX_ACCESSES,
+        };
         sets.retain(|(set, _)| {
-            set.iter().all(|(.., own)| own.is_affine() && own.stride(level) == 0)
+            set.iter().all(|(.., own)| stays(own))
                 && set.iter().any(|(.., own)| own.moves_from(level))
                 && set.iter().map(|(number, ..)| accesses(*number)).sum::<f64>() <= MAX_ACCESSES
         });
@@ -111,6 +114,8 @@ impl Nest {
             let origin = COPIES_ADDRESS + number * APART_BYTES;
             for &(statement, place) in &buffer.references {
                 let own = &mut self.statements[statement].references[place];
+                // Each iteration's accesses to its own copy keep their order.
+                own.is_scalar = true;
                 let Some(Address { form, .. }) = &own.address else { continue };
                 let offset = form.constant.wrapping_sub_unsigned(buffer.first_address);
                 let form = AffineExpr {
@@ -131,8 +136,7 @@ impl Nest {
                     origin as u64,
                     (origin as u64).saturating_add(buffer.bytes.saturating_mul(copies as u64)),
                 );
-                // Each iteration's accesses to its own copy keep their order.
-                *own = Reference { address: Some(address), extent, is_scalar: true, ..own.clone() };
+                (own.address, own.extent) = (Some(address), extent);
             }
         }
         for number in self.statements_in(level) {

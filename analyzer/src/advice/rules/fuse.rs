@@ -54,8 +54,12 @@ fn neighbouring_levels(first: &HotLoop, second: &HotLoop) -> Option<usize> {
     if first.has_copy(second) && !are_two_calls {
         return None;
     }
+    // A compiler may lay the loops out in another order than they run.
+    let rank =
+        |own: &HotLoop| own.code.header(own.loop_at(own.kernel.innermost())).map(|at| own.code.rank(at));
     let adjacent = if shared > 0 {
         a.leaf < b.leaf
+            && rank(first) < rank(second)
             && Kernel::all_in(a.nest)
                 .all(|other| !(a.leaf + 1..b.leaf).contains(&other.leaf) || is_minor(a, other))
     } else {

@@ -9,6 +9,8 @@ use crate::advice::proposal::Proposal;
 /// Its runs are long enough for a prefetcher, and the copies of the buffers still small beside the data.
 const BLOCK: i64 = 128;
 const MIN_TRIPS: f64 = 8.0;
+/// The copies' addresses take a table with an entry for each iteration.
+const MAX_INDEX: i64 = 1 << 20;
 
 pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
     Vec::from_iter(proposal(experiment))
@@ -29,7 +31,7 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
         let mut inner = nest.statements[number].loops[level + 1..].iter();
         inner.all(|each| each.bounds.iter().all(|bound| bound.at(level) == 0))
     });
-    (is_box && own.mean_trips() >= MIN_TRIPS && own.range.0 >= 0).then_some(())?;
+    (is_box && own.mean_trips() >= MIN_TRIPS && own.range.0 >= 0 && own.range.1 <= MAX_INDEX).then_some(())?;
     // The other rules deal with small ones.
     let buffers =
         Some(nest.buffers(height)).filter(|all| all.iter().any(|own| own.bytes >= MAX_SCRATCH_BYTES))?;

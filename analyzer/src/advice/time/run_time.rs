@@ -127,14 +127,15 @@ impl<'a> RunTime<'a> {
         self.parts.iter().filter(is_inside).map(|own| own.nanoseconds).sum()
     }
 
-    /// Where time was measured, a finding has no more of it than its loops took.
+    /// A finding has no more of the time than its loops took, or are estimated to.
     pub(crate) fn reweigh(&self, finding: &mut Finding) {
-        if self.basis != Basis::Measured {
-            return;
-        }
         let parts = Vec::from_iter(self.parts_of(finding).into_iter().map(|number| &self.parts[number]));
         let measured = parts.iter().map(|own| own.nanoseconds).sum::<f64>() / self.whole();
         let modelled = parts.iter().map(|own| own.cycles).sum::<f64>() / self.cycles();
+        if self.basis != Basis::Measured {
+            finding.share_of_run = finding.share_of_run.min(if finding.is_replayed { modelled } else { 1.0 });
+            return;
+        }
         let in_kernel = self.parts.iter().filter(|own| own.owner == Owner::Kernel).map(|own| own.nanoseconds);
         let in_program = 1.0 - in_kernel.sum::<f64>() / self.whole();
         match self.facts.run.times().and_then(|timer| timer.page_faults) {
