@@ -49,7 +49,7 @@ fn measured_gain(case: &Case, folder: &Folder, [old, new]: [[&str; 2]; 2]) -> f6
     before / after
 }
 
-/// Of the patch that makes all its cleared findings' changes, if there is one.
+/// Of the patch that makes all its cleared findings' changes, if there is one. NaN if it does not build.
 fn patched_gain(case: &Case) -> Option<f64> {
     let copy = Copy::of(case);
     copy.run(&copy.build("old"));
@@ -57,8 +57,11 @@ fn patched_gain(case: &Case) -> Option<f64> {
     let patch = succeed(&mut copy.folder.stridescope(&["analyze", "--diff"])).stdout;
     (!patch.is_empty()).then_some(())?;
     std::fs::write(copy.folder.join("patch"), patch).unwrap();
-    copy.run(&format!("patch -p1 < patch && {}", copy.build("new")));
-    Some(measured_gain(case, &copy.folder, [["./old", "before"], ["./new", "before"]]))
+    copy.run(&format!("patch -p1 < patch && ({} || true)", copy.build("new")));
+    Some(match copy.folder.join("new").exists() {
+        true => measured_gain(case, &copy.folder, [["./old", "before"], ["./new", "before"]]),
+        false => f64::NAN,
+    })
 }
 
 /// The twin's gain says nothing of another change, so the plan of its kind stands in if that was priced too.
@@ -129,17 +132,18 @@ fn score(cases: &[Case]) {
         );
         let patched = patched_gain(case);
         patches.extend(patched);
-        let patched = patched.map_or("-".into(), |gain| format!("{gain:.1}"));
+        let patched = patched.map_or("-".into(), |gain| format!("{gain:.1}").replace("NaN", "**no build**"));
         println!(
             "| {} | {advice} | {predicted:.1} | {measured:.1} | {verdict} | {patched} | {misses} |",
             case.name()
         );
     }
     println!(
-        "\n{right} of {} programs advised rightly; {close} of {timed} gains within 1.5x; {} of {} patches slower; `analyze` took at most {slowest:.2} s.\n",
+        "\n{right} of {} programs advised rightly; {close} of {timed} gains within 1.5x; {} of {} patches are slower and {} do not build; `analyze` took at most {slowest:.2} s.\n",
         cases.len(),
         patches.iter().filter(|gain| **gain < 1.0).count(),
-        patches.len()
+        patches.len(),
+        patches.iter().filter(|gain| gain.is_nan()).count()
     );
 }
 
