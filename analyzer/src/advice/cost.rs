@@ -58,9 +58,10 @@ const OVERLAP_POWER: f64 = 1.6;
 const PLAIN_GAIN: f64 = 5.0;
 const FURTHER_GAIN_POWER: f64 = 0.85;
 
-/// From 0 for a stride that uses every set of the first level, to 1 for one that uses a single set.
+/// From 0 for a stride that uses four sets of the first level or more, to 1 for one that uses a single set. A bare loop is
+/// held up by four sets too, but one with any other work is not.
 fn alignment(stride_bytes: u64) -> f64 {
-    (room_bytes(stride_bytes.max(1)) - LINE_BYTES) / (PAGE_BYTES - LINE_BYTES)
+    ((room_bytes(stride_bytes.max(1)) / PAGE_BYTES).log2() / 2.0 + 1.0).max(0.0)
 }
 
 impl Pattern {
