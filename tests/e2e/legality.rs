@@ -59,7 +59,7 @@ fn traps_are_not_cleared_in_any_build() {
         ("counter_struct.cpp", "150", "interchange", "carried in a variable"),
         ("returned_hash.c", "200", "interchange", "is carried from one iteration of `x`"),
         ("fuse_last_element.c", "20000", "fuse", "needs the earlier loop to have ended"),
-        ("pad_helical.c", "64", "pad", "past the end of a row"),
+        ("pad_helical.c", "128", "pad", "past the end of a row"),
         ("tiny_inplace.c", "101", "interchange", "(distance 1 in j, -1 in i)"),
         ("alias_late.c", "101", "interchange", "does not hold every run"),
         ("hoist_callee.c", "600", "hoist", "may reach this place"),
