@@ -67,7 +67,12 @@ pub fn processes(folder: &Folder) -> usize {
 /// Waits for the last process to end, and then checks that only the trace is left.
 #[track_caller]
 pub fn assert_tidy(folder: &Folder) {
-    wait_until("the end of every process", || processes(folder) == 0);
+    // A sweeper has no command line for a moment, as it starts `rm`, so one look may miss it.
+    let mut quiet = 0;
+    wait_until("the end of every process", || {
+        quiet = if processes(folder) == 0 { quiet + 1 } else { 0 };
+        quiet > 1 && (quiet > 100 || names_in(folder, "out").len() == 1)
+    });
     let mut temporary = names_in(folder, "tmp");
     // Valgrind removes these microseconds after it has made them, unless it is killed just then.
     temporary.retain(|name| !name.starts_with("valgrind_proc_"));

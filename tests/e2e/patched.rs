@@ -56,7 +56,7 @@ fn in_fortran() {
 
 #[test]
 fn in_rust() {
-    for (name, kernels) in [("implied_loops.rs", 5), ("idioms.rs", 2)] {
+    for (name, kernels) in [("implied_loops.rs", 5), ("idioms.rs", 3)] {
         check(name, &["rustc", "--edition=2024", "-O"], &["-Dwarnings", "-Coverflow-checks"], kernels);
     }
 }

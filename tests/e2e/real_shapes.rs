@@ -108,7 +108,7 @@ fn a_loop_moves_inside_all_that_it_holds_only_past_buffers_that_it_fills_first()
     assert_eq!(each(&top["steps"], "variable"), json!(["line", null]));
     assert_eq!(json!([top["steps"][1]["loops"], top["steps"][1]["amounts"]]), json!([["x"], [128]]));
     assert_eq!(list(&built.analysis("FILLED"), "findings").len(), 1);
-    for case in ["KEPT", "PARTLY", "NEIGHBOUR"] {
+    for case in ["KEPT", "PARTLY", "NEIGHBOUR", "HALVES"] {
         let verdicts = built.verdicts(case, "interchange");
         assert!(!verdicts.is_empty() && verdicts.iter().all(|own| own == "blocked"), "{case}: {verdicts:?}");
     }

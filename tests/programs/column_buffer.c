@@ -48,6 +48,20 @@ KERNEL void neighbour(long n, const double *from, double *to, double *line)
     }
 }
 
+// Its odd elements are left from the column before, though each shares a word with an even one.
+KERNEL void halves(long n, const double *from, double *to, double *room)
+{
+    short *line = memset(room, 0, 2 * n * sizeof *line);
+    for (long x = 0; x < n; x++) {
+        for (long y = 0; y < n; y++)
+            line[2 * y] = 100 * from[y * n + x];
+        for (long y = 0; y < n; y++)
+            to[y * n + x] = line[2 * (n - 1 - y) + 1];
+        for (long y = 0; y < n; y++)
+            line[2 * y + 1] = line[2 * y] + 1;
+    }
+}
+
 // No buffer: a sweep down each column, and one back up.
 KERNEL void siblings(long n, const double *from, double *to, double *line)
 {
@@ -63,7 +77,7 @@ int main(int argc, char **argv)
 {
     const char name = argc > 1 ? argv[1][0] : 'F';
     double *from = new_samples(N * N), *to = new_samples(N * N);
-    (name == 'K' ? kept : name == 'P' ? partly : name == 'N' ? neighbour : name == 'S' ? siblings : filled)(
-        N, from, to, new_samples(N));
+    (name == 'K' ? kept : name == 'P' ? partly : name == 'N' ? neighbour : name == 'S' ? siblings
+     : name == 'H' ? halves : filled)(N, from, to, new_samples(N));
     report(checksum(to, N * N), 0);
 }

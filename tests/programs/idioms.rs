@@ -39,6 +39,26 @@ fn advance(flow: &mut [f64], level: &[f64]) {
     }
 }
 
+struct Brine {
+    heat: Vec<f64>,
+    salt: Vec<f64>,
+}
+
+/// Its loop hides both parameters.
+fn mix(into: &mut [f64], share: f64, from: &[f64]) {
+    for (into, from) in into.iter_mut().zip(from) {
+        *into += share * from;
+    }
+}
+
+/// Merged, the calls borrow each array in both ways.
+#[inline(never)]
+fn stir(brine: &mut Brine) {
+    mix(&mut brine.heat, 0.25, &brine.salt);
+    mix(&mut brine.salt, 0.5, &brine.heat);
+    mix(&mut brine.heat, 0.125, &brine.salt);
+}
+
 fn main() {
     let n: u32 = std::env::args().nth(1).unwrap().parse().unwrap();
     let mut pores: Vec<f64> = (0..n * n).map(|k| f64::from(k % 11) * 0.05).collect();
@@ -46,4 +66,7 @@ fn main() {
     let mut flow: Vec<f64> = pores.iter().map(|own| own + 1.0).collect();
     advance(&mut flow, &pores);
     println!("{:?}", flow.iter().sum::<f64>());
+    let mut brine = Brine { heat: flow, salt: pores };
+    stir(&mut brine);
+    println!("{:?}", brine.heat.iter().sum::<f64>());
 }

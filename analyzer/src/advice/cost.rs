@@ -41,6 +41,8 @@ const STRIDE_WINDOW_INSTRUCTIONS: f64 = 300.0;
 const LONG_WALK_INSTRUCTIONS: f64 = 2.0 * WINDOW_INSTRUCTIONS;
 /// A core seeks about so many pages at once, unless each access waits for the last.
 const LONE_PAGE_FACTOR: f64 = 2.0;
+/// Of a page's price, what a stride in a real loop pays on top of its line's.
+const STRIDE_PAGE_SHARE: f64 = 0.65;
 /// The first level of a TLB, which is not simulated, holds fewer pages than this. A hit behind it costs this share of a
 /// long stride from the second level.
 const FIRST_TLB_PAGES: f64 = 128.0;
@@ -236,7 +238,7 @@ impl Traffic {
         // access's page is sought while another's line is on its way. The price of an aligned line has that of its page.
         match (pattern, self.tlb_cycles(prices, distances, pattern)) {
             (Pattern::Regular { run_bytes: 0.0, jump_bytes, .. }, pages) => {
-                lines + pages * (1.0 - alignment(jump_bytes))
+                lines + STRIDE_PAGE_SHARE * pages * (1.0 - alignment(jump_bytes))
             }
             (_, pages) => lines.hypot(pages),
         }

@@ -471,7 +471,7 @@ impl<'a> Experiment<'a> {
         let is_alike = |number: &usize| {
             let own = &nest.statements[*number];
             let walks_columns = |each: &Reference, top: usize| {
-                (1..line).contains(&each.stride(top).abs()) && each.stride(own.innermost()).abs() >= line
+                each.walks_rows_in(top, line) && each.stride(own.innermost()).abs() >= line
             };
             turned.is_some_and(|band| {
                 let is_shared = |each: &Reference| body.streams().any(|other| other.may_overlap(each));

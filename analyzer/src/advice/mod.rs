@@ -169,8 +169,9 @@ fn slowest<'a>(mut all: Vec<HotLoop<'a>>, time: &RunTime) -> (Vec<HotLoop<'a>>, 
     if all.first().is_some_and(|own| own.program.facts.run.timer.is_some()) {
         all.retain(surveyed::is_regular);
         all.iter_mut().for_each(|own| own.cycles = time.cycles_at(own.kernel.body().map(|each| each.site)));
-        all.sort_by(|a, b| b.cycles.total_cmp(&a.cycles));
     }
+    all.iter_mut().for_each(|own| own.cycles += time.added_waits(own.kernel.body().map(|each| each.site)));
+    all.sort_by(|a, b| b.cycles.total_cmp(&a.cycles));
     let is_sibling =
         |own: &HotLoop| own.cycles >= MIN_SIBLING_SHARE * time.cycles() && own.steps_over_lines();
     let siblings = Vec::from_iter(all.iter().filter(|own| is_sibling(own)).map(|own| (own.code, own.cycles)));
@@ -223,7 +224,7 @@ fn of_program<'a>(program: &'a Program<'a>, search: Search) -> Advice {
     let for_misses = |experiment: &&Experiment| {
         let mut proposals: Vec<_> = rules::FOR_MISSES.par_iter().flat_map(|rule| rule(experiment)).collect();
         // A plan that finds no access to change has no gain to compare.
-        proposals.retain(|own| !own.prediction.sites.is_empty());
+        proposals.retain(|own| !own.prediction.sites.is_empty() && own.is_fully_worded(experiment));
         let needs_copies = |band| plan::is_refilled_unseen(experiment.hot_loop(), &experiment.nest, band);
         proposals.retain(|own| !own.plans[0].band().is_some_and(needs_copies));
         let changes = proposals.iter().map(|own| (own.kind(), own.prediction.speedup())).collect();

@@ -46,8 +46,10 @@ pub(super) fn pattern(
     };
     let (run_bytes, next) = (trips(level) * stride.abs() as f64, moving.next());
     let is_innermost = Some(level) == schedule.innermost();
-    let goes_on =
-        !schedule.is_tiled() && next.is_some_and(|(_, next)| next.abs() as f64 <= run_bytes + 128.0);
+    // The rows of a packed triangle follow each other too, though its sample spaces them as the longest.
+    let is_packed = reference.sample.as_ref().is_some_and(|own| own.is_packed);
+    let goes_on = !schedule.is_tiled()
+        && next.is_some_and(|(_, next)| is_packed || next.abs() as f64 <= run_bytes + 128.0);
     // The runs of short loops that stay within a line or two make one step of a longer loop.
     let short: f64 = levels()
         .take_while(|own| trips(*own) * (reference.stride(*own).abs() as f64) <= 128.0)

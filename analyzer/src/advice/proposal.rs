@@ -75,6 +75,12 @@ impl Proposal {
         self.plans[0].main_step().kind()
     }
 
+    /// Whether the steps of one of its plans name all the code that it moves. Others are not safe to follow.
+    pub(super) fn is_fully_worded(&self, experiment: &Experiment) -> bool {
+        !self.prediction.nest.has_unplanned_moves
+            || self.plans[1..].iter().any(|own| !own.apply(&experiment.nest).has_unplanned_moves)
+    }
+
     fn typical_speedup(&self) -> Option<f64> {
         let (own, typical) = (self.prediction.optimized_speedup(), self.prediction.typical_speedup());
         rank::hidden_gain(self.kind(), &self.causes, own, typical)

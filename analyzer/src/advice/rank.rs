@@ -7,6 +7,8 @@ use super::finding::{Cause, Finding, Legality, Misses};
 const MIN_NOTE_SAVING: f64 = 0.01;
 pub(super) const MIN_NOTE_SPEEDUP: f64 = 1.03;
 const MIN_HIDDEN_FACTOR: f64 = 1.1;
+/// An estimate that gains so many times more does not give way to a change that is not cleared either.
+const MAX_FORGONE_FACTOR: f64 = 4.0;
 
 /// The speed-up and the saving that a finding needs. The time model is rough, and a wrong finding is worse
 /// than none, so changes that take more work need more.
@@ -151,22 +153,22 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
     // An estimate, or a saving of instructions, gives way to a replayed change that saves the same misses.
     let gives_way =
         |own: &Finding| matches!(own.kind, Kind::Irregular | Kind::Reuse | Kind::Hoist | Kind::Unroll);
-    let mended = all.iter().filter(|own| is_finding(own) && !is_blocked(own) && !gives_way(own));
-    let mended: Vec<usize> = mended.flat_map(|own| own.sites.iter().copied()).collect();
-    // A walk down columns is better turned than fetched ahead.
-    let turned = all.iter().filter(|own| {
-        own.kind == Kind::Interchange
-            && is_finding(own)
-            && !is_blocked(own)
-            && own.causes.contains(&Cause::UnusedBytes)
-    });
-    let turned: Vec<(usize, f64)> =
-        turned.flat_map(|own| own.sites.iter().map(|site| (*site, own.speedup))).collect();
-    let is_mended = |own: &Finding| match own.kind {
-        Kind::Prefetch => {
-            turned.iter().any(|(site, speedup)| own.sites.contains(site) && *speedup > own.speedup)
-        }
-        _ => gives_way(own) && own.sites.iter().any(|site| mended.contains(site)),
+    let menders = all.iter().filter(|own| is_finding(own) && !is_blocked(own) && !gives_way(own));
+    let menders = Vec::from_iter(menders.cloned());
+    let is_mended = |own: &Finding| {
+        menders.iter().filter(|other| other.is_rival_of(own)).any(|other| match own.kind {
+            // A walk down columns is better turned than fetched ahead.
+            Kind::Prefetch => {
+                other.kind == Kind::Interchange
+                    && other.causes.contains(&Cause::UnusedBytes)
+                    && other.speedup > own.speedup
+            }
+            _ => {
+                gives_way(own)
+                    && (other.legality == Legality::NoDependenceSeen
+                        || own.speedup < MAX_FORGONE_FACTOR * other.speedup)
+            }
+        })
     };
     let (mut findings, notes): (Vec<Finding>, _) =
         all.into_iter().partition(|own| is_finding(own) && !is_mended(own));

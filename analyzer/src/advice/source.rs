@@ -270,17 +270,28 @@ impl Source {
             elements().all(|other| other.span == own.span || !own.span.contains(&other.span.start))
         };
         let named = elements().find(is_stored).or_else(|| around.find(is_plain));
+        let is_on_line = |other: &Site| {
+            facts.location_of(other).is_some_and(|own| (&own.file, own.line) == (&at.file, at.line))
+        };
         let is_update = |other: &Site| {
             other.access_type != AccessType::Load
                 && other.arrays.first().is_some_and(|(array, _)| {
                     facts.arrays[*array].blocks == 1 && site.arrays.iter().all(|(own, _)| own == array)
                 })
-                && facts.location_of(other).is_some_and(|own| (&own.file, own.line) == (&at.file, at.line))
+                && is_on_line(other)
         };
         let is_written = || site.access_type != AccessType::Load || facts.sites.iter().any(is_update);
-        named.map(|each| each.name.clone()).or_else(|| {
+        let name = named.map(|each| each.name.clone()).or_else(|| {
             self.array_at(facts, site.location, is_written()).filter(|_| site.stride_bytes != Some(0))
-        })
+        })?;
+        // An iterator reads its array without a subscript, so the line's only one may be another array's.
+        let has_name = |other: &&Site| other.variable.as_ref() == Some(&name) && is_on_line(other);
+        let is_apart = |other: &Site| {
+            other.arrays.iter().all(|(array, _)| site.arrays.iter().all(|(own, _)| own != array))
+        };
+        let mut namesakes = facts.sites.iter().filter(has_name).peekable();
+        let is_taken = namesakes.peek().is_some() && namesakes.all(is_apart);
+        (!is_taken).then_some(name)
     }
 
     /// Where a line has the one element of an array that a site can mean, unless the place is in one already. A load that

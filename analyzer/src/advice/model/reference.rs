@@ -195,6 +195,11 @@ impl Reference {
         self.address.as_ref().map_or(0, |address| address.stride(level))
     }
 
+    /// Whether a level's step is within a line, so that its loop walks along the rows.
+    pub(crate) fn walks_rows_in(&self, level: usize, line_bytes: i64) -> bool {
+        (1..line_bytes).contains(&self.stride(level).abs())
+    }
+
     /// Whether its address changes anywhere in the levels from `top` inward.
     pub(crate) fn moves_from(&self, top: usize) -> bool {
         self.is_sampled()

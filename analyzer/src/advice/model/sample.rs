@@ -26,6 +26,8 @@ pub(crate) struct Axis {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Sample {
     pub(crate) axes: Vec<Axis>,
+    /// Whether it is of a triangle whose rows grow steadily.
+    pub(crate) is_packed: bool,
     offsets: Vec<i64>,
     lowest_address: u64,
     span_bytes: i64,
@@ -138,6 +140,7 @@ impl Sample {
         };
         Some(Self {
             axes,
+            is_packed: false,
             offsets: offsets.iter().scan(first, stay).collect(),
             lowest_address: site.lowest_address,
             span_bytes,
@@ -164,14 +167,17 @@ impl Sample {
             Vec::from_iter(offsets.iter().step_by(distance(level)).take(sides[level]).flatten().copied());
         let steps = Vec::from_iter(starts.array_windows().map(|[own, next]| next - own));
         let growths = Vec::from_iter(steps.array_windows().map(|[own, next]| next - own));
-        if growths.first().is_some_and(|first| *first != 0 && growths.iter().all(|own| own == first)) {
+        let is_packed =
+            growths.first().is_some_and(|first| *first != 0 && growths.iter().all(|own| own == first));
+        if is_packed {
             let row_bytes = 2 * (self.span_bytes / trips.max(1) / unit) * unit;
             for (cell, offset) in offsets.iter_mut().enumerate() {
                 let row = place(cell, level);
                 *offset = offset.map(|own| own - starts[row as usize] + row * row_bytes);
             }
         }
-        Self { axes: axes(&offsets), offsets: offsets.iter().map(|own| own.unwrap_or(0)).collect(), ..*self }
+        let (axes, offsets) = (axes(&offsets), offsets.iter().map(|own| own.unwrap_or(0)).collect());
+        Self { axes, is_packed, offsets, ..*self }
     }
 
     /// The same accesses, to an array of `bytes` from `origin` whose addresses and steps are given anew.
@@ -191,6 +197,7 @@ impl Sample {
             |own: &i64| address(own.wrapping_add_unsigned(self.lowest_address)).wrapping_sub_unsigned(origin);
         Self {
             axes: self.axes.iter().map(axis).collect(),
+            is_packed: false,
             offsets: self.offsets.iter().map(offset).collect(),
             lowest_address: origin,
             span_bytes: bytes.max(1),

@@ -5,12 +5,12 @@
 use rustc_hash::FxHashMap;
 
 use super::{Dimension, Height, Nest, Statement};
-use crate::advice::model::{Address, AffineExpr, Reference};
+use crate::advice::model::{Address, AffineExpr, Reference, gcd};
 
 /// An iteration with more accesses to one array is not examined.
 const MAX_ACCESSES: f64 = (1 << 18) as f64;
-/// Accesses are told apart by words of this size.
-const WORD_BYTES: u64 = 4;
+/// A load with no formula that reaches further is not examined.
+const MAX_EXTENT_BYTES: u64 = 1 << 20;
 const COPIES_ADDRESS: i64 = 3 << 51;
 /// The copies of two buffers lie so far apart, and so in different cache sets.
 const APART_BYTES: i64 = (1 << 40) + 320;
@@ -37,6 +37,12 @@ fn points(statement: &Statement, level: usize) -> Vec<Vec<i64>> {
 impl Nest {
     /// Whether an iteration of a level reads no word of some references before it has written it, if it ever does.
     fn is_filled_first(&self, references: &[(usize, usize)], level: usize) -> bool {
+        // A word is so small that no store fills only a part of one.
+        let all = references.iter().map(|(number, place)| &self.statements[*number].references[*place]);
+        let bounds = all.filter_map(|own| Some((own.size_bytes, &own.address.as_ref()?.form))).flat_map(
+            |(size, form)| [size.into(), form.constant].into_iter().chain(form.coefficients.iter().copied()),
+        );
+        let word_bytes = bounds.fold(0, |word, bytes| gcd(word, bytes.into())).max(1) as u64;
         // For each word, the time of the first read and of the first write.
         let mut firsts: FxHashMap<u64, [Option<Vec<i64>>; 2]> = FxHashMap::default();
         for &(number, place) in references {
@@ -53,7 +59,7 @@ impl Nest {
                 point.push(place as i64);
                 let steps = statement.original.positions.iter().zip(point).skip(level + 1);
                 let time = Vec::from_iter(steps.flat_map(|(position, index)| [*position, index]));
-                for word in first / WORD_BYTES..=last / WORD_BYTES {
+                for word in first / word_bytes..=last / word_bytes {
                     for (known, does) in firsts.entry(word).or_default().iter_mut().zip(does) {
                         if does && known.as_ref().is_none_or(|own| time < *own) {
                             *known = Some(time.clone());
@@ -75,7 +81,7 @@ impl Nest {
         let mut sets = self.overlapping(level);
         let stays = |own: &Reference| match own.address {
             Some(_) => own.is_affine() && own.stride(level) == 0,
-            None => !own.writes && ((own.extent.1 - own.extent.0) / WORD_BYTES) as f64 <= MAX_ACCESSES,
+            None => !own.writes && own.extent.1 - own.extent.0 <= MAX_EXTENT_BYTES,
         };
         sets.retain(|(set, _)| {
             set.iter().all(|(.., own)| stays(own))

@@ -17,16 +17,10 @@ type Numbered<'n> = (usize, usize, &'n Reference);
 impl Nest {
     /// The references in the loop at `top` around the kernel, in sets that overlap, each with its last byte.
     pub(super) fn overlapping(&self, top: usize) -> Vec<(Vec<Numbered<'_>>, u64)> {
-        let inside = self
-            .statements
-            .iter()
-            .enumerate()
-            .filter(|(_, own)| own.original.shared_loops(&self.body().original) > top);
-        let mut all: Vec<Numbered> = inside
-            .flat_map(|(number, own)| {
-                own.references.iter().zip(0..).map(move |(own, place)| (number, place, own))
-            })
-            .collect();
+        let numbered = |number: usize| {
+            self.statements[number].references.iter().zip(0..).map(move |(own, place)| (number, place, own))
+        };
+        let mut all = Vec::from_iter(self.statements_in(top).into_iter().flat_map(numbered));
         all.retain(|(.., own)| !own.is_scalar);
         all.sort_by_key(|(.., own)| own.extent);
         let mut sets: Vec<(Vec<Numbered>, u64)> = Vec::new();

@@ -21,7 +21,7 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
         (experiment.hot_loop(), &experiment.nest, cost::line_bytes(experiment.cache()));
     let (body, facts) = (nest.body(), experiment.facts());
     let walks_columns = |own: &Reference, level: usize| {
-        (1..line).contains(&own.stride(level).abs())
+        own.walks_rows_in(level, line)
             && (level + 1..body.loops.len()).any(|inner| own.stride(inner).abs() >= line)
     };
     let outer = hot_loop.kernel.top().max(hot_loop.first_written_level())..body.innermost();

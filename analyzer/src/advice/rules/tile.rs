@@ -51,8 +51,7 @@ fn has_neighbours_along(body: &Statement, level: usize) -> bool {
 /// the transposition of a tensor.
 fn far_row_loop(experiment: &Experiment, access: &Reference) -> Option<usize> {
     let (leaf, line) = (experiment.nest.body().innermost(), cost::line_bytes(experiment.cache()));
-    let level =
-        free_levels(experiment, leaf + 1).rfind(|level| (1..line).contains(&access.stride(*level).abs()))?;
+    let level = free_levels(experiment, leaf + 1).rfind(|level| access.walks_rows_in(*level, line))?;
     (level + 2 < leaf).then_some(level)
 }
 

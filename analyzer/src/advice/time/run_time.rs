@@ -25,6 +25,8 @@ pub(crate) struct RunTime<'a> {
     pub(super) part_of_site: FxHashMap<usize, usize>,
     /// As the model of the allocator has them.
     pub(super) modelled_faults: u64,
+    /// What `add_wait` has added, by site.
+    added_cycles: FxHashMap<usize, f64>,
 }
 
 impl<'a> RunTime<'a> {
@@ -59,7 +61,8 @@ impl<'a> RunTime<'a> {
             .iter()
             .enumerate()
             .flat_map(|(number, own)| own.sites.iter().map(move |site| (*site, number)));
-        Self { facts, codes, basis, part_of_site: sites.collect(), parts, modelled_faults: 0 }
+        let (part_of_site, added_cycles) = (sites.collect(), FxHashMap::default());
+        Self { facts, codes, basis, part_of_site, parts, modelled_faults: 0, added_cycles }
     }
 
     /// By the model.
@@ -82,6 +85,11 @@ impl<'a> RunTime<'a> {
         let scattered = part.waits.remove(&Bottleneck::ScatteredAccesses).unwrap_or(0.0);
         *part.waits.entry(cause).or_default() += scattered + cycles;
         part.cycles += cycles;
+        *self.added_cycles.entry(site).or_default() += cycles;
+    }
+
+    pub(crate) fn added_waits(&self, sites: impl Iterator<Item = usize>) -> f64 {
+        sites.filter_map(|site| self.added_cycles.get(&site)).sum()
     }
 
     pub(crate) fn add_faults(&mut self, faults: u64, cycles: f64) {

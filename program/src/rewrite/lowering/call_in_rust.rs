@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::callee::{Callee, Expansion};
 use super::lines::{one_line, part};
-use super::names::{borrowed, declared_in, is_place, mentions, renamed, variables};
+use super::names::{borrowed, is_place, mentions, renamed, variables};
 use crate::rewrite::scope::Scope;
 use crate::rewrite::source::{Declined, Source, ancestors};
 use crate::syntax::language::{children, descendants};
@@ -25,6 +25,32 @@ pub(super) fn borrow<'t>(source: &Source, node: Node<'t>) -> Option<(Node<'t>, &
     Some((place, if source.of(node).starts_with("&mut ") { "&mut " } else { "&" }))
 }
 
+/// Whether a mention is of a variable that hides the parameter of its name. `None` in a pattern's arm or condition.
+fn is_hidden(source: &Source, mention: Node) -> Option<bool> {
+    let binds = |node: Node, field: &str| {
+        node.child_by_field_name(field)
+            .is_some_and(|own| !mentions(source, own, &source.key(mention)).is_empty())
+    };
+    let is_in = |node: Node, field: &str| {
+        node.child_by_field_name(field).is_some_and(|own| own.byte_range().contains(&mention.start_byte()))
+    };
+    let hides = |own: Node| match own.kind() {
+        "for_expression" => Some(binds(own, "pattern") && !is_in(own, "value")),
+        "closure_expression" => Some(binds(own, "parameters")),
+        "let_declaration" => Some(is_in(own, "pattern")),
+        "block" => Some(children(own).into_iter().any(|each| {
+            each.kind() == "let_declaration"
+                && each.end_byte() <= mention.start_byte()
+                && binds(each, "pattern")
+        })),
+        "let_condition" | "match_arm" if binds(own, "pattern") => None,
+        _ => Some(false),
+    };
+    ancestors(mention)
+        .take_while(|own| own.kind() != "function_item")
+        .try_fold(false, |any, own| Some(any | hides(own)?))
+}
+
 /// `annotation` gives a type as it may be written in the caller, with its colon.
 fn bind(
     scope: &mut Scope,
@@ -37,10 +63,16 @@ fn bind(
     let (source, home) = (scope.source, callee.source);
     let name = parameter.child_by_field_name("pattern").filter(|own| own.kind() == "identifier");
     let key = home.key(name.ok_or_else(|| callee.refusal("a parameter of it is a pattern"))?);
-    let (uses, text) = (mentions(home, body, &key), one_line(source, source.of(argument)));
+    let (mut uses, text) = (mentions(home, body, &key), one_line(source, source.of(argument)));
     let is_mutable = children(parameter)[0].kind() == "mutable_specifier";
-    let is_steady = !is_mutable && !declared_in(home, body).contains(&key);
+    let is_steady = !is_mutable && uses.iter().all(|own| is_hidden(home, *own).is_some());
     into.own_names.insert(key.clone());
+    // A binding of its own would keep a borrow alive, which a merged loop may need too.
+    let hidden = Vec::from_iter(uses.extract_if(.., |own| is_steady && is_hidden(home, *own) == Some(true)));
+    if !hidden.is_empty() {
+        let new = scope.fresh(&key);
+        into.edits.extend(hidden.iter().map(|own| renamed(home, *own, &new)));
+    }
     match borrow(source, argument).filter(|(place, _)| is_steady && is_place(source, *place)) {
         Some((place, how)) => {
             into.edits.extend(uses.iter().map(|own| borrowed(home, *own, source.of(place), how)))
