@@ -67,6 +67,26 @@ fn the_standard_libraries_own_x87_code_changes_nothing() {
 }
 
 #[test]
+fn fused_multiply_adds_give_the_bits_of_the_cpu() {
+    if !std::arch::is_x86_feature_detected!("fma") {
+        return eprintln!("skipped: this CPU has no fused multiply-add");
+    }
+    let folder = Folder::new();
+    for level in ["-O1", "-O3"] {
+        let program = folder.build("tests/programs/fused.c", &[level, "-march=haswell"]);
+        let native = succeed(&mut folder.command(&program)).stdout;
+        for phase in [&[][..], &["--function", "in_singles"]] {
+            let mut traced = folder.stridescope(&["trace", "--backend", "probe"]);
+            assert_eq!(
+                text(&succeed(traced.args(phase).arg(&program)).stdout),
+                text(&native),
+                "{level} {phase:?}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_script_of_system_programs_gets_no_warning() {
     let said = Folder::new().trace(&[], &["sh", "-c", "seq 1 2 9 | awk '{ print $1 / 3 }' | gzip"]);
     assert!(said.contains("missed") && !said.contains("warning"), "{said}");

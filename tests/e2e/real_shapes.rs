@@ -347,3 +347,70 @@ fn a_vector_that_grows_anew_beside_the_last_one_is_scratch() {
     built.top("tests/programs/regrown.cpp", "REGROWN", "allocation", "unknown");
     assert!(built.verdicts("KEPT", "allocation").is_empty());
 }
+
+#[test]
+fn a_plan_whose_steps_leave_out_code_that_it_moves_is_not_advised() {
+    let source = "tests/programs/factors.c";
+    let analysis = Built::new(source, &[]).analysis("");
+    let at = |mark: &str| {
+        let all = list(&analysis, "findings").iter().chain(list(&analysis, "notes"));
+        let own =
+            all.filter(|own| own["kind"] == "interchange" && own["line"] == marked_lines(source, mark)[0]);
+        Vec::from_iter(own.map(|own| own["legality"].as_str().unwrap()))
+    };
+    assert_eq!([at("UPPER"), at("LOWER")], [[CLEARED], ["blocked"]]);
+}
+
+#[test]
+fn an_index_array_without_a_subscript_is_not_named_after_the_data() {
+    let source = "tests/programs/corners.rs";
+    let top = Built::new(source, &[]).top(source, "HOT", "irregular", "unknown");
+    assert!(top["change"].as_str().unwrap().contains("entries of faces"), "{top:#}");
+}
+
+#[test]
+fn a_change_around_a_chase_has_the_share_of_its_waits() {
+    let analysis =
+        Built::new("tests/programs/list_frames.c", &[]).analysis_under("L1=48K:12:64,L2=1M:16:64", "");
+    let (top, slowest) = (top_finding(&analysis).unwrap(), &analysis["hot_loops"][0]);
+    let [own, whole] = [top, slowest].map(|own| own["share_of_run"].as_f64().unwrap());
+    assert!(top["kind"] == "interchange" && own > 0.9 * whole && whole > 0.5, "{top:#}{slowest:#}");
+}
+
+#[test]
+fn two_callers_of_one_accessor_each_keep_their_own_accesses() {
+    let source = "tests/programs/two_callers.c";
+    let analysis = Built::new(source, &[]).analysis("");
+    let findings = list(&analysis, "findings");
+    assert_eq!(findings.len(), 1, "{analysis:#}");
+    assert_eq!(
+        json!([findings[0]["kind"], findings[0]["loop"]["function"]]),
+        json!(["interchange", "by_columns"])
+    );
+    let row = |function: &str| {
+        let own = list(&analysis, "hot_loops").iter().find(|own| own["function"] == function);
+        own.map(|own| json!([own["bound"], own["outcome"]]))
+    };
+    assert_eq!(row("by_columns"), Some(json!(["memory-latency", "finding"])));
+    assert_eq!(row("by_rows"), Some(json!(["compute", "no-gain"])));
+}
+
+#[test]
+fn coordinate_descent_gets_no_reuse_and_no_step_that_holds_its_inner_loop() {
+    let source = "tests/programs/descent.c";
+    let analysis = Built::new(source, &[]).analysis_under("L1=48K:12:64,L2=1M:16:64", "");
+    let all = Vec::from_iter(list(&analysis, "findings").iter().chain(list(&analysis, "notes")));
+    assert!(all.iter().all(|own| own["kind"] != "reuse" && own["legality"] != CLEARED), "{all:#?}");
+    let jam = all.iter().find(|own| own["kind"] == "unroll").unwrap_or_else(|| panic!("{all:#?}"));
+    let [inner, after] = ["INNER", "AFTER"].map(|mark| marked_lines(source, mark)[0]);
+    let step = format!("move line {after} into a loop of its own, after the nest");
+    assert!(list(jam, "steps").iter().any(|own| own["change"] == step), "{jam:#}");
+    assert!(jam["evidence"].to_string().contains(&format!("descent.c:{inner} may touch")), "{jam:#}");
+}
+
+#[test]
+fn the_fields_of_a_vector_that_has_grown_are_named() {
+    let source = "tests/programs/grown_records.cpp";
+    let top = Built::new(source, &[]).top(source, "HOT", "layout", "unknown");
+    assert_eq!(top["change"], "move charge out of `Cell`, into arrays of their own");
+}

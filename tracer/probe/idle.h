@@ -55,7 +55,7 @@ static void add_return_step(IRExpr *target)
     call_helper(is_unmatched, log_return, mkIRExprVec_3(sp, target, REGISTER(RAX)));
 }
 
-static IRSB *translate_untraced(const IRSB *original, Addr start, Bool is_from_file)
+static IRSB *translate_untraced(const IRSB *original, Addr start, Bool is_from_file, const VexArchInfo *host)
 {
     const IRStmt *last_mark = NULL;
     for (Int i = 0; i < original->stmts_used; i++) {
@@ -66,6 +66,7 @@ static IRSB *translate_untraced(const IRSB *original, Addr start, Bool is_from_f
         }
         if (statement->tag == Ist_IMark) last_mark = statement;
         if (is_from_file) polish(statement);
+        fuse_natively(statement, host);
         addStmtToIRSB(block.code, statement);
     }
     if (!last_mark) return block.code;

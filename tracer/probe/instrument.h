@@ -96,13 +96,13 @@ static void observe(const IRStmt *statement)
 static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGuestLayout *layout,
                         const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word, IRType host_word)
 {
-    (void)layout, (void)host, (void)guest_word, (void)host_word;
+    (void)layout, (void)guest_word, (void)host_word;
     // Code that was generated at run time may resume after a fault, and then needs all its stores.
     const NSegment *segment = VG_(am_find_nsegment)(extents->base[0]);
     const Bool is_from_file = segment && segment->kind == SkFileC;
     block.code = deepCopyIRSBExceptStmts(original);
     forget_registers();
-    if (mode != TRACING) return translate_untraced(original, closure->nraddr, is_from_file);
+    if (mode != TRACING) return translate_untraced(original, closure->nraddr, is_from_file, host);
     block.record = NULL;
     const IRStmt *last_mark = NULL;
     block.addresses = block.published_words = block.item_count = 0;
@@ -112,6 +112,7 @@ static IRSB *instrument(VgCallbackClosure *closure, IRSB *original, const VexGue
         if (block.record || statement->tag == Ist_IMark) observe(statement);
         if (statement->tag == Ist_IMark) last_mark = statement;
         if (is_from_file) polish(statement);
+        fuse_natively(statement, host);
         addStmtToIRSB(block.code, statement);
     }
     if (!block.record) return block.code;

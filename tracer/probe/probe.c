@@ -206,6 +206,7 @@ static void open_stream(ULong fork_token)
 
 #include "block.h"
 #include "bulk.h"
+#include "fused.h"
 #include "polish.h"
 
 #include "idle.h"

@@ -93,7 +93,17 @@ impl Case {
         let is_meant = |own: &&Candidate| {
             own.level == level && own.is_sure && self.sees(own) && (own.is_base || !needs_base)
         };
-        let mut all = Vec::from_iter(self.sighting.candidates.iter().filter(is_meant));
+        // A variable that the statement does not name only happens to point into the same block.
+        let is_stray = |own: &&Candidate| {
+            let names_it =
+                |each: &Reference| is_same(&own.path[0].name, &each.parts[0].name, self.is_fortran);
+            level == Some(self.level)
+                && own.path[0].name != "this"
+                && self.references.iter().any(|each| self.has_role(each) && array_of(each).is_some())
+                && !self.references.iter().any(names_it)
+        };
+        let mut all =
+            Vec::from_iter(self.sighting.candidates.iter().filter(is_meant).filter(|own| !is_stray(own)));
         prefer(&mut all, |own| own.is_base);
         let shortest = all.iter().map(|own| own.path.len()).min()?;
         sole(all.into_iter().filter(|own| own.path.len() == shortest).filter_map(text_of))

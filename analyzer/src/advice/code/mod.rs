@@ -19,20 +19,20 @@ use crate::place::{COPY_SHIFT, real_address};
 pub(super) use calls::known_arguments;
 use edges::Edges;
 pub(super) use flow::Flow;
-pub(super) use speed::{Work, chain_cycles, is_passed_on, longest_chain};
+pub(super) use speed::{Work, chain_cycles, is_float, is_passed_on, longest_chain};
 
 /// What became of a function's calls that were inlined.
 #[derive(Clone, Default)]
 pub(crate) struct Inlined {
     /// The calls and returns, each by its address, and where it now jumps.
     pub(super) jumps: FxHashMap<u64, u64>,
-    /// For each copy from the first: its share of its callee's executions.
-    pub(super) shares: Vec<f64>,
+    /// By the number of each copy: its share of its callee's executions.
+    pub(super) shares: FxHashMap<usize, f64>,
 }
 
 impl Inlined {
     pub(super) fn share_at(&self, address: u64) -> f64 {
-        copy_at(address).checked_sub(1).and_then(|copy| self.shares.get(copy).copied()).unwrap_or(1.0)
+        self.shares.get(&copy_at(address)).copied().unwrap_or(1.0)
     }
 }
 

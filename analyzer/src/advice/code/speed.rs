@@ -1,6 +1,6 @@
 //! How long a loop's iteration takes if every access hits: the floor under any gain.
 
-use stridescope_program::evolution::{Id, Kind};
+use stridescope_program::evolution::{Id, Kind, Uses, Variable};
 use stridescope_program::x86::{Instruction, Operator, packed_arithmetic};
 use stridescope_store::facts::{Facts, Prices};
 
@@ -152,8 +152,11 @@ impl Work {
         let locals = kernel.body().filter(|own| {
             own.on_stack && !own.moves_from(0) && code.instruction_of(own.site).is_some_and(in_frame)
         });
-        let is_unoptimised =
-            locals.clone().any(|local| local.writes) && 2 * locals.count() > kernel.body().count();
+        // Optimised code may spill as much, but it also keeps something in a register from one iteration to the next.
+        let is_unoptimised = locals.clone().any(|local| local.writes)
+            && 2 * locals.count() > kernel.body().count()
+            && !code.function.vectorizes
+            && !flow.is_some_and(|flow| carries_register(code, flow));
         let optimized_instructions = per_iteration(&|each| match code.operation(each).operator {
             operator if is_slow(operator) => 1.0,
             // The accessors of containers and iterators would be inlined away.
@@ -195,6 +198,14 @@ impl Work {
             ..Self::of_accesses(code.facts, 0)
         }
     }
+}
+
+fn carries_register(code: &Code, Flow { graph, index, .. }: &Flow) -> bool {
+    let is_stepped = |own: &Id| {
+        matches!(graph.values[*own].kind, Kind::Carried(Variable::Register(_), _))
+            && graph.values[graph.values[*own].inputs[1]].polynomial != graph.values[*own].polynomial
+    };
+    Uses::new(graph, code, Vec::new()).carried_by(*index).any(|own| is_stepped(&own))
 }
 
 fn vector_bytes(code: &Code, Flow { graph, index, .. }: &Flow) -> f64 {
@@ -311,7 +322,7 @@ fn is_slow(operator: Operator) -> bool {
     )
 }
 
-fn is_float(operator: Operator) -> bool {
+pub(crate) fn is_float(operator: Operator) -> bool {
     matches!(
         operator,
         Operator::FloatAdd | Operator::FloatSubtract | Operator::FloatMultiply | Operator::MultiplyAdd

@@ -41,8 +41,8 @@ impl<'i> Inliner<'i> {
     fn add(&mut self, path: &'i [u64], callee: &Callee) -> Option<()> {
         let (&address, outer) = path.split_last()?;
         let at = index_of(&self.function, address + self.distances.get(outer)?)?;
-        let (call, distance) =
-            (self.function.instructions[at].clone(), (self.distances.len() as u64) << COPY_SHIFT);
+        let (call, copy) = (self.function.instructions[at].clone(), self.copies.next_number()?);
+        let distance = (copy as u64) << COPY_SHIFT;
         let after = self.function.instructions.get(at + 1)?.address;
         let mut calls = 1;
         for own in &callee.functions {
@@ -71,7 +71,7 @@ impl<'i> Inliner<'i> {
         self.function.instructions[at].callee = None;
         self.inlined.jumps.insert(call.address, callee.entry + distance);
         let outer_share = self.inlined.share_at(call.address);
-        self.inlined.shares.push((outer_share * call.executions as f64 / calls as f64).min(1.0));
+        self.inlined.shares.insert(copy, (outer_share * call.executions as f64 / calls as f64).min(1.0));
         self.distances.insert(path, distance);
         Some(())
     }

@@ -6,6 +6,8 @@ use rustc_hash::FxHashMap;
 use stridescope_cache::LINE_BYTES;
 use stridescope_store::facts::{Facts, Location, Site, SiteShape};
 
+use crate::place::COPY_SHIFT;
+
 /// The accesses that no copy makes are taken to walk along rows.
 const OTHER_LINES_PER_ACCESS: f64 = 0.125;
 /// For each line that a stream steps over.
@@ -24,11 +26,23 @@ pub(super) struct Copies {
     /// By site.
     copies: BTreeMap<usize, Copy>,
     locations: FxHashMap<(usize, usize), usize>,
+    inlined_calls: usize,
 }
 
 impl Copies {
     pub(super) fn new(facts: &Facts) -> Self {
-        Self { facts: facts.clone(), copies: BTreeMap::new(), locations: FxHashMap::default() }
+        Self {
+            facts: facts.clone(),
+            copies: BTreeMap::new(),
+            locations: FxHashMap::default(),
+            inlined_calls: 0,
+        }
+    }
+
+    /// For one more inlined call. It goes into the copy's addresses, which no other function's copy may have.
+    pub(super) fn next_number(&mut self) -> Option<usize> {
+        self.inlined_calls += 1;
+        (self.inlined_calls < 1 << (63 - COPY_SHIFT)).then_some(self.inlined_calls)
     }
 
     /// The same frames, inlined at a call.

@@ -30,7 +30,7 @@ use super::occurrence::Occurrence;
 use super::plan::{self, Nest, Plan, Step};
 use crate::place::short_name;
 use memory::Conflict;
-use verdict::{Proved, blocked, unknown};
+use verdict::{Objection, Proved, blocked, unknown};
 
 /// `a` as the source has it at the access, or else the trace's name for the data.
 fn array_name(occurrence: &Occurrence, reference: &Reference) -> Option<String> {
@@ -132,11 +132,12 @@ fn of_kernel(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
                 parts.push(keeps_dependences(&[own], plan, "in separate loops it would come first"));
             }
             _ => {
-                // Bounds that the data decides would make up dependences.
-                let counted = control::is_counted(own, plan);
-                parts.push(
-                    counted.and_then(|_| keeps_dependences(&[own], plan, "the change would reverse the two")),
-                );
+                // Bounds that the data decides may make up dependences, but the user must check those too.
+                let kept = keeps_dependences(&[own], plan, "the change would reverse the two");
+                match control::is_counted(own, plan) {
+                    Ok(_) => parts.push(kept),
+                    Err(objection) => parts.extend([Err(objection), kept.map_err(Objection::into_doubt)]),
+                }
                 parts.extend(plan.split_sites().map(|sites| scalars::can_split(own, sites)));
                 // What a call does with the registers is not known, so they would all seem to matter.
                 if parts[0].is_ok() {

@@ -76,6 +76,12 @@ impl Rows<'_> {
                     _ if reference.extent.1 < whole.first_address
                         || whole.last_address < reference.extent.0 => {}
                     Some((_, last)) if last < self.row_bytes => {}
+                    Some(_) if whole.blocks > 1 && walks_rows => {
+                        return Err(unknown(format!(
+                            "{} lies in several blocks, and the trace does not show whether {place} keeps within their {noun}s",
+                            whole.name
+                        )));
+                    }
                     Some(_) if is_exact && walks_rows && reference.size_bytes <= 8 => {
                         return Err(blocked(format!(
                             "{place} runs past the end of a {noun} of {}, into the next",

@@ -2,7 +2,7 @@
 
 use crate::advice::finding::Legality;
 
-const MAX_REASONS: usize = 2;
+const MAX_REASONS: usize = 4;
 /// How the caveat of a reordered sum ends.
 pub(super) const ROUNDING: &str = "so its rounding will change";
 
@@ -16,6 +16,11 @@ pub(super) struct Objection {
 impl Objection {
     pub(super) fn is_blocking(&self) -> bool {
         self.legality == Legality::Blocked
+    }
+
+    /// For one that rests on what could not be shown itself.
+    pub(super) fn into_doubt(self) -> Self {
+        if self.is_blocking() { unknown(format!("it may be that {}", self.reason)) } else { self }
     }
 }
 

@@ -179,16 +179,23 @@ pub(super) fn from_source(loops: &[&SourceLoop], band: Band, sinks: bool) -> Pla
                 .copied()
                 .filter(move |each| !is_mended(needs, section, each) && (each.writes() || !is_header(each)))
         });
-        let lines = lines(moving);
+        // A statement that holds the inner loop, as an `if` does, has lines on both sides of it.
+        let (mut lines, inner) = (lines(moving.clone()), &loops[loops.len() - 1].own().span);
+        lines.retain(|line| {
+            moving.clone().any(|each| each.span.start.line == *line)
+                || if side == Side::Before { *line < inner.start.line } else { *line > inner.end.line }
+        });
         plan.steps.extend((!lines.is_empty()).then_some(Step::Separate { band: Some(band), side, lines }));
     }
     plan.doubts.extend(early_exit(loops).or_else(|| index_left(loops)));
     plan.doubts.extend(other_inputs::looked_up(loops));
     let skipped = loops[1..].iter().find(|own| own.own().is_conditional);
-    plan.doubts
-        .extend(skipped.map(|own| {
-            format!("the loop at line {} runs only under a condition", own.own().span.start.line)
-        }));
+    plan.doubts.extend(skipped.map(|own| {
+        format!(
+            "the loop at line {} runs only under a condition, which each new loop must keep",
+            own.own().span.start.line
+        )
+    }));
     plan.keeps_recurrences = !has_call(top)
         && needs.iter().all(|(name, need)| {
             *need != Need::Compute

@@ -6,7 +6,7 @@ use stridescope_store::facts::{AccessType, Array, Facts, Site};
 use crate::advice::code::Work;
 use crate::advice::cost::{self, Traffic};
 use crate::advice::finding::{Cause, Finding};
-use crate::advice::plan::{Remedy, listed};
+use crate::advice::plan::Remedy;
 use crate::advice::proposal::unreplayed;
 use crate::advice::time::RunTime;
 use crate::place::{is_in_system_library, place_of};
@@ -75,7 +75,7 @@ pub(crate) fn find(facts: &Facts, time: &mut RunTime) -> Option<(Finding, f64)> 
     let names: Vec<String> = arrays.iter().map(|(_, array)| facts.arrays[*array].name.clone()).collect();
     let finding = Finding {
         details: vec![
-            format!("freed and mapped again: {}", listed(&names)),
+            format!("freed and mapped again: {}", names.join(", ")),
             format!(
                 "about {pages} page faults by glibc's default policy; `perf stat -e page-faults` counts the real ones"
             ),

@@ -139,7 +139,7 @@ impl<'f> Group<'f> {
         let sweeps = far * cost::line_bytes(cache) as f64 / (bytes as f64 * lookup.runs);
         // A TLB that holds the whole array tells nothing, so then the sweeps must be whole.
         let is_telling = bytes > 2 * cache.tlb().size_bytes || sweeps >= SWEEPS.0;
-        lookup.origin == Origin::Index
+        matches!(lookup.origin, Origin::Index | Origin::Indirect)
             && is_telling
             && sweeps <= SWEEPS.1
             && self.traffic.tlb <= MAX_PAGES_PER_LINE * far

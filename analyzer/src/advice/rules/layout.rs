@@ -24,9 +24,12 @@ fn origin(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) -> u
         (hot_loop.program.facts, references.iter().map(|own| own.extent.0).min().unwrap_or(0));
     let array = references[0].array.map(|array| &facts.arrays[array]);
     let start = match array.filter(|own| facts.run.timer.is_none() || own.kind == ArrayKind::Global) {
-        Some(array) => array.first_address,
+        Some(array) if array.blocks <= 1 => array.first_address,
+        // A vector that has grown lies in another block than its first.
+        Some(array) => start_by_names(hot_loop, references, record_bytes, Some(array.first_address))
+            .unwrap_or(array.first_address),
         None if facts.run.timer.is_some() => {
-            start_by_names(hot_loop, references, record_bytes).unwrap_or(lowest)
+            start_by_names(hot_loop, references, record_bytes, None).unwrap_or(lowest)
         }
         None => lowest,
     };
@@ -118,12 +121,19 @@ fn named(record: &Record, used: &[bool], words: &[&str]) -> usize {
         / hot.len().max(1)
 }
 
-/// Samples do not show where a block starts. A record starts where the touched fields are those that the source names.
-fn start_by_names(hot_loop: &HotLoop, references: &[&Reference], record_bytes: u64) -> Option<u64> {
+/// Where a block's start is not known, a record starts where the touched fields are those that the source names. A `likely`
+/// start wins a tie.
+fn start_by_names(
+    hot_loop: &HotLoop,
+    references: &[&Reference],
+    record_bytes: u64,
+    likely: Option<u64>,
+) -> Option<u64> {
     let (words, lowest) = (words_at(hot_loop, references), references.iter().map(|own| own.extent.0).min()?);
     let records = hot_loop.code.function.records.iter().filter(|own| own.size_bytes == record_bytes);
     let starts = records.flat_map(|record| {
-        record.fields.iter().map(move |own| (record, lowest.wrapping_sub(own.offset_bytes)))
+        let starts = record.fields.iter().map(move |own| lowest.wrapping_sub(own.offset_bytes));
+        likely.into_iter().chain(starts).map(move |start| (record, start))
     });
     let score = |(record, start): &(&Record, u64)| {
         named(record, &used_from(*start, references, record_bytes), &words)
@@ -206,7 +216,7 @@ fn proposal(experiment: &Experiment) -> Option<Proposal> {
         Some((_, (hot, cold))) => {
             vec![format!("hot fields: {}", listed(hot)), format!("cold fields: {}", listed(cold))]
         }
-        None => vec!["the debug information names no record type of this size".into()],
+        None => vec!["no record type of the debug information could be matched with it".into()],
     };
     let extent =
         (origin(hot_loop, &fields, record_bytes as u64), fields.iter().map(|own| own.extent.1).max()?);

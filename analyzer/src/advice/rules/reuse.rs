@@ -5,9 +5,10 @@
 
 use std::collections::BTreeMap;
 
+use stridescope_program::evolution::{Id, Kind as Value};
 use stridescope_store::facts::{AccessType, Facts, Prices, Site};
 
-use crate::advice::code::{Code, Work};
+use crate::advice::code::{Code, Flow, Work, is_float};
 use crate::advice::cost::{self, Pattern, Traffic};
 use crate::advice::distance::Distances;
 use crate::advice::edit::Kind;
@@ -110,8 +111,21 @@ impl<'a> Nest<'a> {
         let each = fetched(index) / code.executions(code.header(index)?).max(1) as f64;
         // Where each iteration sweeps all the data, it is a time step. Where one holds both uses, they lie in two loops.
         let is_time_step = 8.0 * each > bytes && 2.0 * bytes > self.footprint(index, point);
-        (!is_time_step && each <= bytes && code.in_loop[at] != Some(index)).then_some(index)
+        (!is_time_step && each <= bytes && code.in_loop[at] != Some(index) && !converges(code, index))
+            .then_some(index)
     }
+}
+
+/// Whether a loop runs until a result of its own arithmetic is good enough. Each iteration then needs the last.
+fn converges(code: &Code, index: usize) -> bool {
+    let Some(Flow { graph, .. }) = Flow::of_loop(code, index) else { return false };
+    let is_computed = |id: Id| matches!(graph.values[id].kind, Value::Operation(own) if is_float(own));
+    let taken = graph
+        .exits
+        .iter()
+        .filter(|own| own.to.is_some_and(|to| !code.is_in(to, index) && code.was_taken(own.from, to)));
+    let mut tests = taken.filter_map(|own| graph.effects.get(&own.from)?.condition);
+    tests.any(|test| graph.ingredients([test]).iter().any(is_computed))
 }
 
 /// Whether a loop only repeats a kernel, or could be tiled with one that has most of the misses that matter.

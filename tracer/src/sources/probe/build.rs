@@ -19,6 +19,7 @@ const SOURCES: &[(&str, &str)] = &[
     ("block.h", include_str!("../../../probe/block.h")),
     ("bulk.h", include_str!("../../../probe/bulk.h")),
     ("handover.h", include_str!("../../../probe/handover.h")),
+    ("fused.h", include_str!("../../../probe/fused.h")),
     ("polish.h", include_str!("../../../probe/polish.h")),
     ("orders.h", include_str!("../../../probe/orders.h")),
     ("idle.h", include_str!("../../../probe/idle.h")),
