@@ -139,8 +139,8 @@ fn the_steps_come_in_order_in_the_users_variables() {
     let hot = marked_line(source, "HOT");
     let steps = [
         "make `s` an array over `j`".to_owned(),
-        format!("move line {} into a loop of its own, before the nest", hot - 2),
-        format!("move line {} into a loop of its own, after the nest", hot + 1),
+        format!("move line {} into a loop of its own, directly before the loop of line {}", hot - 2, hot - 3),
+        format!("move line {} into a loop of its own, directly after the loop of line {}", hot + 1, hot - 3),
         "interchange `j` and `i`".into(),
     ];
     assert_eq!(each(&finding["steps"], "change"), json!(steps));

@@ -403,7 +403,8 @@ fn coordinate_descent_gets_no_reuse_and_no_step_that_holds_its_inner_loop() {
     assert!(all.iter().all(|own| own["kind"] != "reuse" && own["legality"] != CLEARED), "{all:#?}");
     let jam = all.iter().find(|own| own["kind"] == "unroll").unwrap_or_else(|| panic!("{all:#?}"));
     let [inner, after] = ["INNER", "AFTER"].map(|mark| marked_lines(source, mark)[0]);
-    let step = format!("move line {after} into a loop of its own, after the nest");
+    let step =
+        format!("move line {after} into a loop of its own, directly after the loop of line {}", inner - 5);
     assert!(list(jam, "steps").iter().any(|own| own["change"] == step), "{jam:#}");
     assert!(jam["evidence"].to_string().contains(&format!("descent.c:{inner} may touch")), "{jam:#}");
 }
@@ -413,4 +414,33 @@ fn the_fields_of_a_vector_that_has_grown_are_named() {
     let source = "tests/programs/grown_records.cpp";
     let top = Built::new(source, &[]).top(source, "HOT", "layout", "unknown");
     assert_eq!(top["change"], "move charge out of `Cell`, into arrays of their own");
+}
+
+#[test]
+fn a_statement_that_the_compiler_made_a_memset_of_is_moved_already() {
+    let source = "tests/programs/new_arrays.c";
+    for level in ["-O2", "-O3"] {
+        let built = Built::new(source, &[level]);
+        let top = built.top(source, "ZEROED", "interchange", CLEARED);
+        let outer = marked_lines(source, "ZEROED")[0] - 3;
+        let step = format!(
+            "move line {} into a loop of its own, directly before the loop of line {outer}",
+            outer + 1
+        );
+        assert_eq!(top["steps"][0]["change"], step);
+    }
+}
+
+#[test]
+fn an_array_as_large_as_the_image_costs_more_than_its_vectors_gain() {
+    let built = Built::new("tests/programs/new_arrays.c", &["-O3"]);
+    let analysis = built.analysis_under("L1=48K:12:64,L2=1M:16:64", "BLURRED");
+    let best = list(&analysis, "findings").iter().chain(list(&analysis, "notes")).next().unwrap();
+    assert!(
+        list(best, "steps").iter().all(|own| own["kind"] != "expand-scalar" || own["loops"] == json!(["y"]))
+    );
+    let whole = list(best, "alternatives")
+        .iter()
+        .find(|own| own["change"].as_str().unwrap().starts_with("order tap"));
+    assert!(whole.unwrap()["predicted_speedup"].as_f64().unwrap() < 1.0, "{best:#}");
 }

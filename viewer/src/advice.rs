@@ -246,7 +246,10 @@ pub fn findings(facts: &Facts, advice: &Advice, in_full: InFull) -> String {
     let mut parts: Vec<String> =
         in_full.zip(1..).map(|(finding, number)| diagnostic(facts, number, finding, has_diffs)).collect();
     if notes_in_full && !advice.notes.is_empty() {
-        parts.insert(advice.findings.len(), "Notes, which gain too little or are blocked:\n".into());
+        parts.insert(
+            advice.findings.len(),
+            "Notes, which gain too little, are blocked, or only save instructions:\n".into(),
+        );
     }
     // Without stored code nothing was judged, and the limits say why.
     if advice.findings.is_empty() && (!facts.functions.is_empty() || advice.limits.is_empty()) {

@@ -50,6 +50,8 @@ const FIRST_TLB_SHARE: f64 = 0.5;
 /// Times the wait for a page-aligned load, and for a store, by itself. A real loop hides some of the one, and mostly loads
 /// before the other.
 const ALIGNED_FACTORS: [f64; 2] = [0.9, 1.2];
+/// To take a page's fault, clear it, and later unmap it.
+pub(super) const FAULT_CYCLES: f64 = 6000.0;
 /// Assumed where only the accesses were counted.
 pub(super) const INSTRUCTIONS_PER_ACCESS: f64 = 3.0;
 /// A written line must also be written back, which a stream hides better than single misses do.

@@ -10,6 +10,7 @@ use super::code::{Flow, Work};
 use super::cost::{self, Pattern, Traffic};
 use super::distance::Distances;
 use super::edit::Kind;
+use super::expansion;
 use super::finding::Cause;
 use super::hot_loop::HotLoop;
 use super::model::{Kernel, Reference, gcd};
@@ -501,6 +502,9 @@ impl<'a> Experiment<'a> {
             *before -= kept;
             *after = *before / cost::tempered(*before / (*after - kept));
         }
+        let [own, typical] =
+            [prices::of(self.facts()), &prices::TYPICAL].map(|own| expansion::cycles(plan, &self.nest, own));
+        after.times().into_iter().zip([own, own, typical]).for_each(|(after, more)| *after += more);
         let sites = originals(&changed)
             .into_iter()
             .flat_map(|own| &own.references)

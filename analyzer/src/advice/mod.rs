@@ -13,6 +13,7 @@ mod cost;
 mod curve;
 mod distance;
 mod edit;
+mod expansion;
 mod experiment;
 mod finding;
 mod hot_loop;

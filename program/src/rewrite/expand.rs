@@ -32,17 +32,19 @@ struct Array {
 }
 
 impl Array {
-    fn new(scope: &mut Scope, band: &Band, written: &str, depth: usize) -> Result<Self, Declined> {
-        let (dialect, loops) = (band.dialect, &band.controls[..=depth]);
+    /// `levels` are the band's outer ones, from the slowest index to the fastest.
+    fn new(scope: &mut Scope, band: &Band, written: &str, levels: &[usize]) -> Result<Self, Declined> {
+        let (dialect, loops) =
+            (band.dialect, Vec::from_iter(levels.iter().map(|level| &band.controls[*level])));
         let variables = Vec::from_iter(loops.iter().map(|own| &*own.variable));
         let name = scope.fresh(&format!("{written}_{}", variables.join("")));
-        let extent = |level: usize| {
-            let own = within(loops, level, &[], &[])?;
+        let extent = |level: &usize| {
+            let own = within(&band.controls[..levels.len()], *level, &[], &[])?;
             let is_near = own.lowest[0].as_constant().is_some_and(|own| (0..=MAX_UNUSED).contains(&own));
             let first = if is_near && !dialect.is_fortran() { Sum::default() } else { own.lowest[0].clone() };
             Ok((first, own.highest[0].clone()))
         };
-        let extents = (0..=depth).map(extent).collect::<Result<Vec<_>, Declined>>()?;
+        let extents = levels.iter().map(extent).collect::<Result<Vec<_>, Declined>>()?;
         let index = loops.iter().zip(&extents).fold(Sum::default(), |outer, (own, (first, last))| {
             let [rows, length] =
                 [&outer, &(last.clone() - first).plus(1)].map(|own| tight(dialect, &own.text()));
@@ -157,10 +159,12 @@ fn written(band: &Band, key: &str) -> String {
         .unwrap_or(key.into())
 }
 
+/// `order` is the new one of the band's levels.
 pub(super) fn expand(
     scope: &mut Scope,
     band: &mut Band,
     name: &str,
+    order: &[usize],
     storage: &mut Storage,
 ) -> Result<(), Declined> {
     let (dialect, key) = (band.dialect, band.dialect.key(name));
@@ -183,7 +187,8 @@ pub(super) fn expand(
         return Err(format!("`{key}` is set at several depths of the nest"));
     }
     let (written, is_live) = (written(band, &key), declarations == 0 && scope.is_used_later(&key));
-    let array = Array::new(scope, band, &written, depth)?;
+    let levels = Vec::from_iter(order.iter().copied().filter(|level| *level <= depth));
+    let array = Array::new(scope, band, &written, &levels)?;
     let first = band.sections[depth].iter().position(|own| own.mentions(dialect, &key));
     let constant = first
         .map(|at| &band.sections[depth][at])
@@ -237,7 +242,7 @@ pub(super) fn save(
     let (dialect, key) = (band.dialect, band.dialect.key(name));
     let (kind, written) = (kind_of(scope, band, &key)?, written(band, &key));
     scope.check_in_sight(&key)?;
-    let array = Array::new(scope, band, &written, 0)?;
+    let array = Array::new(scope, band, &written, &[0])?;
     array.allocate(scope, band, &kind, None, storage);
     for item in band.sections[1..].iter_mut().flatten() {
         *item = item.edited(&|text| dialect.replaced(text, &key, &array.element));

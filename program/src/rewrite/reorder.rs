@@ -87,7 +87,7 @@ fn strip_mine(scope: &mut Scope, band: &mut Band) -> Result<Control, Declined> {
     Ok(outer)
 }
 
-fn prepare(scope: &mut Scope, band: &mut Band, recipe: &Recipe) -> Result<Storage, Declined> {
+fn prepare(scope: &mut Scope, band: &mut Band, recipe: &Recipe, main: &Main) -> Result<Storage, Declined> {
     let computed = recipe
         .steps
         .iter()
@@ -96,7 +96,7 @@ fn prepare(scope: &mut Scope, band: &mut Band, recipe: &Recipe) -> Result<Storag
         Storage { setup: compute(scope, band, &Vec::from_iter(computed))?, ..Storage::default() };
     for step in &recipe.steps {
         match step {
-            Step::Expand(name) => expand(scope, band, name, &mut storage)?,
+            Step::Expand(name) => expand(scope, band, name, &main.levels, &mut storage)?,
             Step::Save(name) => save(scope, band, name, &mut storage)?,
             _ => {}
         }
@@ -136,7 +136,7 @@ pub(super) fn reorder(scope: &mut Scope, mut region: Region, recipe: &Recipe) ->
     // A strip is a tile already, and the iterations of a parallel loop may run in any order.
     main.tiles.retain(|(level, _)| *level > 0 || strip.is_none());
     let is_plain = band.is_perfect() && matches!(recipe.steps[..], [Step::Interchange { .. }]);
-    let Storage { declarations, setup, cleanup } = prepare(scope, &mut band, recipe)?;
+    let Storage { declarations, setup, cleanup } = prepare(scope, &mut band, recipe, &main)?;
     let mut apart = [Vec::new(), Vec::new()];
     for step in &recipe.steps {
         if let Step::SplitOff { lines, is_after } = step {

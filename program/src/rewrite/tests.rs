@@ -142,6 +142,45 @@ fn a_sum_becomes_an_array_and_its_last_use_a_loop() {
 }
 
 #[test]
+fn a_new_array_lies_in_the_new_order_of_its_loops() {
+    let steps = [Step::Expand("s".into()), Step::Interchange { levels: vec![1, 2, 0] }];
+    check(
+        "a.f90",
+        &recipe(&[&[(4, "i"), (5, "j"), (7, "k")]], &steps),
+        "
+ subroutine f(m, n, x, y)
+   integer :: m, n, i, j, k
+   real(8) :: x(m, n + 3), y(m, n), s
+-  do i = 1, m
+-    do j = 1, n
+-      s = 0
+-      do k = 0, 3
+-        s = s + x(i, j + k)
+-      enddo
+-      y(i, j) = s
+-    enddo
+-  enddo
++  real(8), allocatable :: s_ji(:, :)
++  allocate (s_ji(m, n))
++  s_ji = 0
++  do j = 1, n
++    do k = 0, 3
++      do i = 1, m
++        s_ji(i, j) = s_ji(i, j) + x(i, j + k)
++      enddo
++    enddo
++  enddo
++  do i = 1, m
++    do j = 1, n
++      y(i, j) = s_ji(i, j)
++    enddo
++  enddo
++  deallocate (s_ji)
+ end",
+    );
+}
+
+#[test]
 fn a_value_that_is_used_after_the_nest_is_kept() {
     check(
         "a.f90",

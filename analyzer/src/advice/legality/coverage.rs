@@ -8,7 +8,7 @@ use stridescope_store::facts::{AccessType, Site};
 use super::verdict::{Proved, unknown};
 use crate::advice::code::frames;
 use crate::advice::occurrence::{Occurrence, positions};
-use crate::advice::plan::{self, Height};
+use crate::advice::plan::{self, Height, Plan, Side, Step};
 use crate::advice::source::SourceLoop;
 use crate::place::{real_address, short_name};
 
@@ -104,9 +104,29 @@ pub(super) fn belongs_to(occurrence: &Occurrence, height: Height) -> impl Fn(&Si
     }
 }
 
+/// Whether the compiler has put an instruction on the side of the nest to which a step moves its line. It has then proved that step.
+fn is_moved_already(own: &Occurrence, plan: &Plan, at: usize) -> bool {
+    let (code, top) = (own.code, own.level(plan.outermost()));
+    let moves = |step: &Step| {
+        let Step::Separate { band: Some(band), side, lines } = step else { return None };
+        let inner = &own.name(band.inner).source.as_ref()?.own().span;
+        let place = &own.program.facts.locations[code.location(at)?];
+        let line = place.line.filter(|line| !(inner.start.line..=inner.end.line).contains(line))?;
+        let is_before = code.rank(at) < code.rank(code.header(own.loop_at(top))?);
+        Some(
+            place.file == own.name(band.inner).file
+                && lines.contains(&line)
+                && is_before == (*side == Side::Before),
+        )
+    };
+    code.in_loop[at].is_none_or(|index| code.loops_from(Some(own.loop_at(top))).any(|outer| outer == index))
+        && plan.steps.iter().any(|step| moves(step) == Some(true))
+}
+
 /// The place of a statement in the source's nest that the compiler made a nest or a block copy of its own. An edit
 /// would reorder it too.
-fn split_off(own: &Occurrence, height: Height) -> Option<String> {
+fn split_off(own: &Occurrence, plan: &Plan) -> Option<String> {
+    let height = plan.outermost();
     let (facts, code, top) = (own.program.facts, own.code, own.level(height));
     let lines = positions(facts, own.kernel.nest.references_in(own.kernel.path()[top]));
     let (header, is_in_source) = (code.header(own.loop_at(top))?, belongs_to(own, height));
@@ -142,6 +162,7 @@ fn split_off(own: &Occurrence, height: Height) -> Option<String> {
             && !code.is_in(*at, own.loop_at(top))
             && own.written(top).is_some_and(is_written_in)
             && context(own, code.location(*at)) == own_context(own)
+            && !is_moved_already(own, plan, *at)
     };
     let access =
         facts.sites.iter().enumerate().find(is_apart).and_then(|(number, _)| code.instruction_of(number));
@@ -183,9 +204,9 @@ fn is_cut(own: &Occurrence, height: Height) -> bool {
 }
 
 /// `checked` are the copies that the proof saw.
-pub(super) fn is_complete(main: &Occurrence, checked: &[&Occurrence], height: Height) -> Proved {
-    let facts = main.program.facts;
-    if let Some(place) = checked.iter().find_map(|own| split_off(own, height)) {
+pub(super) fn is_complete(main: &Occurrence, checked: &[&Occurrence], plan: &Plan) -> Proved {
+    let (facts, height) = (main.program.facts, plan.outermost());
+    if let Some(place) = checked.iter().find_map(|own| split_off(own, plan)) {
         return Err(unknown(format!(
             "the compiler gave {place} a loop of its own, which was not checked together with the rest"
         )));

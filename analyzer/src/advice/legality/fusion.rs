@@ -45,7 +45,7 @@ pub(super) fn judge(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
         // A function that is called several times has its loop at several places of a sequence.
         let checked: Vec<&Occurrence> =
             sequences.iter().flatten().copied().filter(|own| hot_loop.has_copy(own)).collect();
-        parts.push(coverage::is_complete(hot_loop, &checked, height));
+        parts.push(coverage::is_complete(hot_loop, &checked, plan));
     }
     let is_sampled = experiment.facts().run.timer.is_some();
     parts.extend(

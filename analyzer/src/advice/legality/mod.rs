@@ -151,7 +151,7 @@ fn of_kernel(experiment: &Experiment, plan: &Plan) -> Vec<Proved> {
     copies
         .iter()
         .flat_map(of_copy)
-        .chain([coverage::is_complete(hot_loop, &copies, height)])
+        .chain([coverage::is_complete(hot_loop, &copies, plan)])
         .chain(of_samples)
         .collect()
 }

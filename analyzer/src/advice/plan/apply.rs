@@ -8,7 +8,8 @@ use crate::advice::model::{Address, AffineExpr, Reference};
 /// Arrays that a plan makes or enlarges are put this far apart, which keeps their cache sets.
 const FRESH_BYTES: i64 = 1 << 33;
 const EXPANDED_ADDRESS: i64 = 1 << 52;
-const EXPANDED_BYTES: i64 = 8;
+/// Of an element of a scalar that became an array.
+pub(crate) const EXPANDED_BYTES: i64 = 8;
 
 impl Plan {
     pub(crate) fn apply(&self, nest: &Nest) -> Nest {
@@ -106,7 +107,7 @@ impl Nest {
         }
     }
 
-    pub(super) fn level(&self, height: Height) -> usize {
+    pub(crate) fn level(&self, height: Height) -> usize {
         self.body().innermost() - height
     }
 

@@ -25,6 +25,7 @@ mod scratch;
 mod translation;
 mod words;
 
+pub(super) use apply::EXPANDED_BYTES;
 pub(super) use lift::{lift, rotated_in};
 pub(super) use nest::{Dimension, Nest, Schedule, Statement};
 pub(super) use recipe::NOT_REWRITTEN;
@@ -103,6 +104,7 @@ pub(super) enum Step {
     },
     ExpandScalar {
         variable: Option<String>,
+        /// From the slowest index to the fastest.
         over: Vec<Height>,
     },
     /// Saves a small array for each iteration of a loop, once what stands ahead of its inner loop has run. The site

@@ -237,6 +237,16 @@ fn peeled_iteration(occurrence: &Occurrence, nest: &Nest) -> Option<String> {
         .then(|| format!("the compiler took a part of {leaf} out of it, so its ends are not certain"))
 }
 
+/// A new array's indices go in the new order of their loops, so that the innermost walks along it.
+fn lay_out_expansions(plan: &mut Plan, reordering: &[Step]) {
+    let Some(Step::Interchange { order }) = reordering.first() else { return };
+    for step in &mut plan.steps {
+        if let Step::ExpandScalar { over, .. } = step {
+            over.sort_by_key(|height| order.iter().position(|own| own == height));
+        }
+    }
+}
+
 /// The ways to prepare for steps that reorder loops, the simplest first.
 pub(crate) fn for_reordering(occurrence: &Occurrence, nest: &Nest, reordering: &[Step]) -> Vec<Plan> {
     let core = Plan::of(reordering);
@@ -278,6 +288,7 @@ pub(crate) fn for_reordering(occurrence: &Occurrence, nest: &Nest, reordering: &
     plans.extend(Vec::from_iter(plans.iter().filter_map(with_diagonal)));
     for plan in &mut plans {
         scratch::add_expansions(plan, occurrence, nest, band);
+        lay_out_expansions(plan, reordering);
         plan.steps.extend_from_slice(reordering);
         plan.doubts.extend(overlap(occurrence));
         if let Some(own) = occurrence.written(top).map(|loops| loops[0]) {

@@ -178,6 +178,11 @@ impl Wording<'_> {
         [self.short(old.clone()).join(", "), self.short(new).join(", ")]
     }
 
+    fn outermost_loop(&self, plan: &Plan) -> String {
+        let own = self.own().name(plan.outermost());
+        own.line.map_or_else(|| own.to_string(), |line| format!("the loop of line {line}"))
+    }
+
     /// What to mind when loops change places.
     fn cautions(&self, plan: &Plan) -> String {
         let (outer, top) = (plan.outermost(), self.own().level(plan.outermost()));
@@ -204,6 +209,8 @@ impl Wording<'_> {
 
     fn sentence(&self, plan: &Plan, step: &Step) -> String {
         let word = |side: &Side| if *side == Side::Before { "before" } else { "after" };
+        // The loops around that one stay around the new one too.
+        let beside = |side: &Side| format!("directly {} {}", word(side), self.outermost_loop(plan));
         match step {
             Step::ComputeIndex { variable: Some(name) } => {
                 format!("compute `{name}` from the loop variables wherever it is used")
@@ -217,7 +224,9 @@ impl Wording<'_> {
                 "read inside the innermost loop any element that is read just before it".into()
             }
             Step::ExpandScalar { variable: Some(name), over } => {
-                format!("make `{name}` an array over {}", self.loops(over.iter().copied()))
+                let fastest = over.last().filter(|_| over.len() > 1).map(|own| self.loops([*own]));
+                let fastest = fastest.map_or(String::new(), |own| format!(", with {own} as its fastest index"));
+                format!("make `{name}` an array over {}{fastest}", self.loops(over.iter().copied()))
             }
             Step::ExpandScalar { variable: None, over } => {
                 format!(
@@ -255,29 +264,30 @@ impl Wording<'_> {
             }
             Step::Separate { side, lines, .. } if lines.is_empty() => {
                 format!(
-                    "move any statement {0} an inner loop into a loop of its own, {0} the nest",
-                    word(side)
+                    "move any statement {} an inner loop into a loop of its own, {}",
+                    word(side),
+                    beside(side)
                 )
             }
             Step::Separate { side, lines, .. } => {
                 let whose = if lines.len() > 1 { "their" } else { "its" };
-                format!("move {} into a loop of {whose} own, {} the nest", line_ranges(lines), word(side))
+                format!("move {} into a loop of {whose} own, {}", line_ranges(lines), beside(side))
             }
             Step::KeepOnDiagonal { side, lines } => {
                 let (end, which) = if *side == Side::Before { ("start", "first") } else { ("end", "last") };
                 format!(
-                    "keep {} in the new outer loop: for each {outer}, run that at the {end} of the iteration of {inner} that is its {which}, or directly {} the nest if it has none",
+                    "keep {} in the new outer loop: for each {outer}, run that at the {end} of the iteration of {inner} that is its {which}, or {} if it has none",
                     line_ranges(lines),
-                    if *side == Side::Before { "after" } else { "before" },
+                    beside(if *side == Side::Before { &Side::After } else { &Side::Before }),
                     outer = self.loops([1]),
                     inner = self.loops([0])
                 )
             }
             Step::SplitOff { side, lines, .. } => format!(
-                "move {} into a copy of {}, in their present order, directly {} the nest",
+                "move {} into a copy of {}, in their present order, {}",
                 line_ranges(lines),
                 self.loops([1, 0]),
-                word(side)
+                beside(side)
             ),
             Step::Interchange { order } if order.len() == 2 => {
                 format!("interchange {}{}", self.loops([order[1], order[0]]), self.cautions(plan))

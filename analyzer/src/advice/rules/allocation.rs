@@ -4,15 +4,13 @@ use stridescope_cache::PAGE_BYTES;
 use stridescope_store::facts::{AccessType, Array, Facts, Site};
 
 use crate::advice::code::Work;
-use crate::advice::cost::{self, Traffic};
+use crate::advice::cost::{self, FAULT_CYCLES, Traffic};
 use crate::advice::finding::{Cause, Finding};
 use crate::advice::plan::Remedy;
 use crate::advice::proposal::unreplayed;
 use crate::advice::time::RunTime;
 use crate::place::{is_in_system_library, place_of};
 
-/// To take the fault, clear the page, and later unmap it.
-const FAULT_CYCLES: f64 = 6000.0;
 /// An array that is mapped again fewer times is no scratch of a step.
 const MIN_ROUNDS: u64 = 3;
 

@@ -6,6 +6,7 @@ use super::run_time::RunTime;
 use crate::advice::edit::Kind;
 use crate::advice::finding::{Finding, Legality};
 use crate::advice::loop_verdict::{Bottleneck, Bound, Outcome, Scope};
+use crate::advice::rank;
 
 /// Misses that cost a smaller part of the arithmetic's time leave nothing to gain.
 const MAX_IDLE_WAITING: f64 = 0.3;
@@ -73,9 +74,11 @@ impl<'r> Results<'r> {
         trials: &'r [Trial],
         limit: Option<&'r str>,
     ) -> Self {
-        // A saving of instructions says nothing about the misses.
-        let notes =
-            notes.iter().filter(|own| !matches!(own.kind, Kind::Hoist | Kind::Unroll | Kind::Unswitch));
+        // A saving of instructions says nothing about the misses, so only a large one is named.
+        let notes = notes.iter().filter(|own| {
+            !matches!(own.kind, Kind::Hoist | Kind::Unroll | Kind::Unswitch)
+                || own.legality != Legality::Blocked && rank::gains_enough(own)
+        });
         let notes = notes.map(|own| (own, time.parts_of(own))).collect();
         Self { time, findings: findings.iter().map(|own| time.parts_of(own)).collect(), notes, trials, limit }
     }
