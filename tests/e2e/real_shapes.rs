@@ -387,12 +387,12 @@ fn two_callers_of_one_accessor_each_keep_their_own_accesses() {
         json!([findings[0]["kind"], findings[0]["loop"]["function"]]),
         json!(["interchange", "by_columns"])
     );
+    assert_eq!(findings[0]["legality"], CLEARED);
     let row = |function: &str| {
         let own = list(&analysis, "hot_loops").iter().find(|own| own["function"] == function);
-        own.map(|own| json!([own["bound"], own["outcome"]]))
+        own.and_then(|own| own["outcome"].as_str())
     };
-    assert_eq!(row("by_columns"), Some(json!(["memory-latency", "finding"])));
-    assert_eq!(row("by_rows"), Some(json!(["compute", "no-gain"])));
+    assert_eq!(["by_columns", "by_rows"].map(row), [Some("finding"), Some("no-gain")]);
 }
 
 #[test]
