@@ -444,3 +444,13 @@ fn an_array_as_large_as_the_image_costs_more_than_its_vectors_gain() {
         .find(|own| own["change"].as_str().unwrap().starts_with("order tap"));
     assert!(whole.unwrap()["predicted_speedup"].as_f64().unwrap() < 1.0, "{best:#}");
 }
+
+#[test]
+fn of_two_unproved_plans_the_one_that_keeps_the_diagonal_is_advised() {
+    let source = "tests/programs/factors.c";
+    let analysis = Built::new(source, &[]).analysis("SUMMED");
+    let is_lower =
+        |own: &&Value| own["line"] == marked_lines(source, "SUMMED")[0] && own["legality"] != "blocked";
+    let lower = list(&analysis, "findings").iter().find(is_lower).unwrap_or_else(|| panic!("{analysis:#}"));
+    assert_eq!(each(&lower["steps"], "kind"), json!(["expand-scalar", "distribute", "shift", "interchange"]));
+}

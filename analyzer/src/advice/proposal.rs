@@ -114,8 +114,14 @@ impl Proposal {
         for (number, plan) in self.plans.iter().enumerate().skip(1) {
             let verdict =
                 (best.1.legality != Legality::NoDependenceSeen).then(|| legality::judge(experiment, plan));
+            // A result that stays on the diagonal is complete in time, where one that moves away may not be.
+            let is_safer = |own: &Verdict| {
+                plan.keeps_diagonal()
+                    && !self.plans[best.0].keeps_diagonal()
+                    && [own.legality, best.1.legality] == [Legality::Unknown; 2]
+            };
             best = verdict
-                .filter(|own| own.legality < best.1.legality)
+                .filter(|own| own.legality < best.1.legality || is_safer(own))
                 .map_or(best, |verdict| (number, verdict));
         }
         best

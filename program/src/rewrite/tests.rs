@@ -150,7 +150,8 @@ fn a_new_array_lies_in_the_new_order_of_its_loops() {
         "
  subroutine f(m, n, x, y)
    integer :: m, n, i, j, k
-   real(8) :: x(m, n + 3), y(m, n), s
+-  real(8) :: x(m, n + 3), y(m, n), s
++  real(8) :: x(m, n + 3), y(m, n)
 -  do i = 1, m
 -    do j = 1, n
 -      s = 0

@@ -104,7 +104,8 @@ pub(super) fn belongs_to(occurrence: &Occurrence, height: Height) -> impl Fn(&Si
     }
 }
 
-/// Whether the compiler has put an instruction on the side of the nest to which a step moves its line. It has then proved that step.
+/// Whether the compiler has put an instruction on the side of the nest to which a step moves its line. It has
+/// then proved that step.
 fn is_moved_already(own: &Occurrence, plan: &Plan, at: usize) -> bool {
     let (code, top) = (own.code, own.level(plan.outermost()));
     let moves = |step: &Step| {

@@ -209,20 +209,23 @@ pub(crate) fn find(program: &Program, time: &mut RunTime) -> Vec<(Finding, f64)>
         (cost::overlapped(own.compute_cycles(), real) - cost::overlapped(own.compute_cycles(), assumed))
             .max(0.0)
     };
-    for own in &groups {
+    let cycles = |own: &Group| own.waiting_cycles(own.pattern());
+    groups.sort_by(|a, b| cycles(b).total_cmp(&cycles(a)));
+    for (number, own) in groups.iter().enumerate() {
+        // The lookups by one index overlap each other, so only the costliest is waited for.
+        let is_first = !groups[..number].iter().any(|other| other.shares_index(own));
         let cause = if matches!(own.origin(), Origin::Chase | Origin::Search) {
             Bottleneck::PointerChasing
         } else {
             Bottleneck::ScatteredAccesses
         };
         let worst = own.sites.iter().filter(|site| std::ptr::eq(&facts.sites[**site], own.worst));
-        worst.for_each(|site| time.add_wait(*site, cause, surplus(own)));
+        worst.for_each(|site| time.add_wait(*site, cause, if is_first { surplus(own) } else { 0.0 }));
     }
     let mut open =
         Vec::from_iter(groups.iter().filter(|own| own.lookup.as_ref().is_none_or(|own| !own.is_prefetched)));
     let key = |own: &Group| own.lookup.as_ref().map(|own| own.key);
-    let cycles = |own: &Group| own.waiting_cycles(own.pattern());
-    open.sort_by(|a, b| key(a).cmp(&key(b)).then(cycles(b).total_cmp(&cycles(a))));
+    open.sort_by_key(|own| key(own));
     open.chunk_by(|a, b| a.shares_loop(b)).flat_map(|own| of_loop(program, own, line)).collect()
 }
 
