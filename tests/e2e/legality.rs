@@ -200,6 +200,10 @@ fn a_dependence_that_the_source_shows_for_other_input_is_not_cleared() {
         ("offset", "interchange", "`lag` made two accesses to `a` the same"),
         ("boundary", "fuse", "line 25 uses `a` between the loops"),
         ("looked_up", "interchange", "picks what line 33 writes"),
+        ("clamped", "fuse", "may touch the same element"),
+        ("two_names", "interchange", "may touch the same element"),
+        ("borrowed", "fuse", "did not run"),
+        ("first_kept", "hoist", "may reach this place"),
     ] {
         let found = advised(&folder, &program, mode, kind);
         assert!(

@@ -192,10 +192,12 @@ pub(crate) fn remarks(
     misses: Option<String>,
 ) -> Vec<String> {
     let causes: Vec<&str> = finding.causes.iter().map(|cause| cause.name()).collect();
-    let array = finding
-        .array
-        .zip(finding.array_name(facts))
-        .map(|(array, name)| format!("array: {name}, {}; ", bytes(facts.arrays[array].bytes)));
+    let array =
+        finding.array.zip(finding.array_name(facts)).map(|(array, name)| match &facts.arrays[array] {
+            // Its size is that of the whole stack.
+            own if own.is_stack() => format!("array: {name}; "),
+            own => format!("array: {name}, {}; ", bytes(own.bytes)),
+        });
     let tried: Vec<String> = finding.alternatives.iter().map(alternative).collect();
     let unoptimised = finding.optimised_speedup.map(|speedup| {
         format!(

@@ -1,5 +1,6 @@
 //! A loop must do only what its values show, and end where its bounds say.
 
+use stridescope_program::evolution::Id;
 use stridescope_program::x86;
 
 use super::constants;
@@ -12,17 +13,29 @@ pub(super) fn flow<'o>(occurrence: &'o Occurrence, level: usize) -> Result<&'o F
     occurrence.flow(level).ok_or_else(|| unknown("the loop is too large for its values to be followed"))
 }
 
+/// The instructions that ran, and whose address is a given one.
+fn seen_at(code: &Code, Flow { graph, .. }: &Flow, address: Id) -> impl Iterator<Item = usize> {
+    let is_same = move |other: Id| graph.values[other].polynomial == graph.values[address].polynomial;
+    let all = graph
+        .effects
+        .iter()
+        .filter(move |(at, own)| code.executions(**at) > 0 && own.address.is_some_and(is_same));
+    all.map(|(at, _)| *at)
+}
+
+/// The sites, from a level inward, at whose addresses other data would make a store that never ran.
+pub(super) fn written_by_other_data(occurrence: &Occurrence, level: usize) -> Vec<usize> {
+    let (code, Some(flow)) = (occurrence.code, occurrence.flow(level)) else { return Vec::new() };
+    let unrun =
+        flow.graph.effects.iter().filter(|(at, own)| own.stored.is_some() && code.executions(**at) == 0);
+    let seen = unrun.filter_map(|(_, own)| own.address).flat_map(|address| seen_at(code, flow, address));
+    seen.flat_map(|at| code.sites_at(at)).copied().collect()
+}
+
 /// What an instruction does that the values do not show, to follow the words "the loop".
-fn opaque(code: &Code, Flow { graph, .. }: &Flow, at: usize) -> Option<String> {
-    let (instruction, effect) = (&code.instructions[at], &graph.effects[&at]);
-    let is_seen = |address: usize| {
-        let seen = graph
-            .effects
-            .iter()
-            .filter(|(other, _)| code.executions(**other) > 0)
-            .filter_map(|(_, other)| other.address);
-        { seen }.any(|other| graph.values[other].polynomial == graph.values[address].polynomial)
-    };
+fn opaque(code: &Code, flow: &Flow, at: usize) -> Option<String> {
+    let (instruction, effect) = (&code.instructions[at], &flow.graph.effects[&at]);
+    let is_seen = |address: Id| seen_at(code, flow, address).next().is_some();
     Some(match instruction.flow() {
         x86::Flow::Call if effect.arguments.is_empty() => return None,
         x86::Flow::Call => match code.callee(at) {

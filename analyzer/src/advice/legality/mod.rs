@@ -90,7 +90,10 @@ fn describe(
 /// No two accesses to one place change their order.
 fn keeps_dependences(occurrences: &[&Occurrence], plan: &Plan, how: &str) -> Proved {
     let (own, top) = (occurrences[0], occurrences[0].level(plan.outermost()));
-    let lifted = plan::lift(occurrences);
+    let mut lifted = plan::lift(occurrences);
+    for own in occurrences {
+        lifted.assume_stores(&control::written_by_other_data(own, own.level(plan.outermost())));
+    }
     let nest = plan.without_contractions().apply(&lifted);
     if nest.has_unplanned_moves {
         return Err(unknown(

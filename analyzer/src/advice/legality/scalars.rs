@@ -5,9 +5,10 @@
 use stridescope_program::evolution::{Id, Kind, Recurrence, Slice, Uses, Variable};
 
 use super::constants::is_constant;
-use super::control::flow;
+use super::control::{flow, written_by_other_data};
 use super::verdict::{Proved, ROUNDING, blocked, unknown};
 use crate::advice::code::{Code, Flow};
+use crate::advice::model::Reference;
 use crate::advice::occurrence::Occurrence;
 use crate::advice::plan::{Plan, lift};
 
@@ -260,8 +261,10 @@ pub(super) fn can_hoist(occurrence: &Occurrence, sites: &[usize]) -> Proved {
         sites.iter().any(|own| *own == site || position(site).is_some() && position(*own) == position(site))
     };
     let fixed = kernel.body().filter(|own| is_named(own.site) && !own.moves_from(kernel.innermost()));
+    let assumed = written_by_other_data(occurrence, kernel.innermost());
+    let writes = |own: &Reference| own.writes || assumed.contains(&own.site);
     let is_alone = fixed.clone().all(|own| {
-        let mut same = kernel.body().filter(|other| (own.writes || other.writes) && own.may_overlap(other));
+        let mut same = kernel.body().filter(|other| (writes(own) || writes(other)) && own.may_overlap(other));
         kernel.nest.is_variable(own, kernel.leaf)
             && same.all(|other| position(other.site) == position(own.site))
     });

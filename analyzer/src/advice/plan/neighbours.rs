@@ -107,7 +107,9 @@ pub(crate) fn for_fusion(occurrences: &[&Occurrence], nest: &Nest, levels: usize
     let mut moved = Vec::new();
     for (number, loops) in written.iter().flatten().enumerate() {
         plan.doubts.extend(early_exit(loops).or_else(|| index_left(loops)));
-        plan.doubts.extend(other_inputs::never_run(occurrences[number], loops[0]));
+        let others = written.iter().flatten().enumerate().filter(|(other, _)| *other != number);
+        let others = Vec::from_iter(others.map(|(_, own)| own[0]));
+        plan.doubts.extend(other_inputs::never_run(occurrences[number], loops[0], &others));
         let (compiled, first) =
             (&nest.statements[nest.kernels[number]].loops, written.iter().flatten().take(1).flatten());
         let mut levels = loops.iter().zip(first).zip(&compiled[compiled.len() - levels..]);

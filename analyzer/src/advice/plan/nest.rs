@@ -138,6 +138,24 @@ impl Nest {
         (is_diagonal && is_rolled).then_some(sign * bound.constant)
     }
 
+    /// Lets a store follow each load of some sites, in iterations that are not known.
+    pub(crate) fn assume_stores(&mut self, sites: &[usize]) {
+        let is_meant = |own: &&Reference| {
+            !own.writes && own.sites.iter().chain([&own.site]).any(|site| sites.contains(site))
+        };
+        let store = |own: &Reference| Reference {
+            reads: false,
+            writes: true,
+            is_certain: false,
+            frequency: 0.0,
+            sites: Vec::new(),
+            ..own.clone()
+        };
+        for Statement { references, .. } in &mut self.statements {
+            references.extend(Vec::from_iter(references.iter().filter(is_meant).map(store)));
+        }
+    }
+
     pub(crate) fn body(&self) -> &Statement {
         &self.statements[self.kernels[0]]
     }

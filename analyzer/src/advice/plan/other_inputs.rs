@@ -14,7 +14,8 @@ fn elements(own: &SourceLoop) -> impl Iterator<Item = (&Use, &Subscript)> + Clon
 }
 
 /// An access under a condition that never held, to other elements than those that the loops are seen to write.
-pub(super) fn never_run(occurrence: &Occurrence, top: &SourceLoop) -> Option<String> {
+/// `others` are the loops that it is to be merged with.
+pub(super) fn never_run(occurrence: &Occurrence, top: &SourceLoop, others: &[&SourceLoop]) -> Option<String> {
     let (code, all) = (occurrence.code, elements(top));
     // A compiler computes an arm's addresses ahead of its test, but makes no store there.
     let has_run = |arm: &Span| {
@@ -26,9 +27,15 @@ pub(super) fn never_run(occurrence: &Occurrence, top: &SourceLoop) -> Option<Str
         })
     };
     let may_meet = |(own, subscript): &(&Use, &Subscript)| {
-        all.clone().any(|(other, theirs)| {
+        let meets = |(other, theirs): (&Use, &Subscript)| {
             other.name == own.name && (own.writes() || other.writes()) && theirs.text != subscript.text
-        })
+        };
+        // The proof for memory has the elements that every iteration reaches. Another function may have other names.
+        let is_seen = all.clone().any(|(other, theirs)| {
+            other.arm.is_none() && (&other.name, &theirs.text) == (&own.name, &subscript.text)
+        });
+        all.clone().any(meets)
+            || !is_seen && others.iter().any(|other| !other.is_in_call_of(top) || elements(other).any(meets))
     };
     let (own, _) =
         all.clone().filter(may_meet).find(|(own, _)| own.arm.as_ref().is_some_and(|arm| !has_run(arm)))?;

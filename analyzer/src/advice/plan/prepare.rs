@@ -293,7 +293,8 @@ pub(crate) fn for_reordering(occurrence: &Occurrence, nest: &Nest, reordering: &
         plan.doubts.extend(overlap(occurrence));
         if let Some(own) = occurrence.written(top).map(|loops| loops[0]) {
             plan.doubts.extend(
-                other_inputs::never_run(occurrence, own).or_else(|| other_inputs::coincidence(nest, own)),
+                other_inputs::never_run(occurrence, own, &[])
+                    .or_else(|| other_inputs::coincidence(nest, own)),
             );
         }
         plan.doubts.extend(last_value.map(other_comes_last));
@@ -319,7 +320,8 @@ pub(crate) fn for_distribution(occurrence: &Occurrence, step: Step) -> Plan {
                 |name: &&str| loops[0].uses().any(|each| each.name == *name && each.role == Role::Read);
             let compute = |name: &str| Step::ComputeIndex { variable: Some(name.into()) };
             plan.steps.extend(scalars::changed(loops[0]).into_iter().filter(is_read).map(compute));
-            plan.doubts.extend(early_exit(&loops).or_else(|| other_inputs::never_run(occurrence, loops[0])));
+            plan.doubts
+                .extend(early_exit(&loops).or_else(|| other_inputs::never_run(occurrence, loops[0], &[])));
         }
         None => plan.steps.push(Step::ComputeIndex { variable: None }),
     }

@@ -336,8 +336,9 @@ impl Wording<'_> {
                 let places: Vec<String> =
                     (0..starts.len()).map(|kernel| self.loop_place(kernel, plan.outermost())).collect();
                 format!(
-                    "merge the loops at {}, in this order, each body within its own bounds",
-                    places.join(", ")
+                    "merge the loops at {}, in this order, each body within its own bounds{}",
+                    places.join(", "),
+                    if plan.outermost() > 0 { "; and the loops inside them too" } else { "" }
                 )
             }
             Step::Pad(all) => {

@@ -117,6 +117,9 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         let saves_misses = after.traffic.levels[0] < MAX_KEPT_MISSES * before.traffic.levels[0];
         (saves_misses || leaf < body.innermost() || body.loops[levels[leaf]].mean_trips() >= MIN_LONG_TRIPS)
             .then_some(())?;
+        details.extend((!saves_misses && after.traffic.far_misses() >= MAX_KEPT_MISSES * before.traffic.far_misses()).then(|| {
+            "it saves no misses: it gains by shorter steps, by vectors, or by ending a chain of results".into()
+        }));
         details.extend(own.prediction.needs_neighbours.then(|| {
             "interchange the loop beside it that walks the same columns too, which is slower until then"
                 .into()
