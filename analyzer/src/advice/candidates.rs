@@ -4,6 +4,7 @@ use super::experiment::Experiment;
 use super::finding::{Finding, Legality};
 use super::plan::{Plan, Step};
 use super::proposal::Proposal;
+use super::{expansion, prices};
 
 const MIN_SPEEDUP: f64 = 1.02;
 const MIN_SHARE: f64 = 0.03;
@@ -26,8 +27,16 @@ fn other_tiles(plan: &Plan) -> impl Iterator<Item = Plan> {
 
 /// Each way to make each of a kernel's best proposals, judged by itself.
 pub(super) fn of(experiment: &Experiment, proposals: &[Proposal], run_cycles: f64) -> Vec<Finding> {
-    let mut best =
-        Vec::from_iter(proposals.iter().filter(|own| own.prediction.optimized_speedup() >= MIN_SPEEDUP));
+    // What a new array costs is the roughest part of a prediction, so that is left to the measurement.
+    let hopeful = |own: &Proposal| {
+        let (mut own, prices) = (own.clone(), prices::of(experiment.facts()));
+        let cycles = expansion::cycles(&own.plans[0], &experiment.nest, prices);
+        own.prediction.after.cycles -= cycles;
+        own.prediction.after.optimized_cycles -= cycles;
+        own
+    };
+    let mut best = Vec::from_iter(proposals.iter().map(hopeful));
+    best.retain(|own| own.prediction.optimized_speedup() >= MIN_SPEEDUP);
     best.sort_by(|a, b| b.prediction.optimized_speedup().total_cmp(&a.prediction.optimized_speedup()));
     let mut all = Vec::new();
     for proposal in best.into_iter().take(MAX_PROPOSALS) {
