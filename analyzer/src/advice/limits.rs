@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
-use stridescope_store::facts::{Site, file_name};
+use stridescope_store::facts::Site;
 
 use super::cost;
 use super::edit::Kind;
@@ -27,11 +27,9 @@ pub(super) fn withheld(experiment: &Experiment, findings: &[Finding], run_cycles
         .iter()
         .all(|own| ![Kind::Irregular, Kind::Prefetch].contains(&own.kind) || !own.sites.contains(&worst.site))
         .then_some(())?;
-    let (site, own) = (hot_loop.site(worst), hot_loop.name(0));
-    let place = match own.file.as_deref().zip(own.line) {
-        Some((file, line)) => format!("{}:{line}", file_name(file)),
-        None => short_name(experiment.facts(), site.location, site.instruction_address),
-    };
+    let site = hot_loop.site(worst);
+    let place = (hot_loop.name(0).file_and_line())
+        .unwrap_or_else(|| short_name(experiment.facts(), site.location, site.instruction_address));
     Some(format!("no prediction for the loop at {place}: its replay does not reproduce its measured misses"))
 }
 

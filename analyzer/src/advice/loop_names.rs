@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use stridescope_store::facts::file_name;
+
 use super::code::Code;
 use super::model::Kernel;
 use super::source::{Source, SourceLoop, location_of_loop};
@@ -28,6 +30,11 @@ impl LoopName {
     pub(super) fn place(&self) -> Place {
         let Self { file, line, function, header_address, .. } = self.clone();
         Place { file, line, column: None, function, instruction_address: Some(header_address) }
+    }
+
+    /// As `solver.c:12`.
+    pub(super) fn file_and_line(&self) -> Option<String> {
+        Some(format!("{}:{}", file_name(self.file.as_deref()?), self.line?))
     }
 
     /// For lists: the variable, with its line if need be, or else the loop's number from the outside.

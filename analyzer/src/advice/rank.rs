@@ -153,8 +153,8 @@ pub(super) fn split(mut results: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
     // An estimate, or a saving of instructions, gives way to a replayed change that saves the same misses.
     let gives_way =
         |own: &Finding| matches!(own.kind, Kind::Irregular | Kind::Reuse | Kind::Hoist | Kind::Unroll);
-    let menders = all.iter().filter(|own| is_finding(own) && !is_blocked(own) && !gives_way(own));
-    let menders = Vec::from_iter(menders.cloned());
+    let menders =
+        Vec::from_iter(known.iter().filter(|own| is_finding(own) && !is_blocked(own) && !gives_way(own)));
     let is_mended = |own: &Finding| {
         menders.iter().filter(|other| other.is_rival_of(own)).any(|other| match own.kind {
             // A walk down columns is better turned than fetched ahead.

@@ -57,7 +57,7 @@ impl Wording<'_> {
     /// `heat.c:14` for the outermost loop of a kernel that a plan edits, with its call where that tells it from the others.
     pub(crate) fn loop_place(&self, kernel: usize, height: Height) -> String {
         let (name, call) = (self.kernels[kernel].name(height), self.kernels[kernel].call(height));
-        let Some((file, line)) = name.file.as_deref().zip(name.line) else {
+        let Some((file, place)) = name.file.as_deref().zip(name.file_and_line()) else {
             return format!("{:#x}", name.header_address);
         };
         let call = call.filter(|_| self.spans_calls(height)).and_then(|at| at.file.as_deref().zip(at.line));
@@ -65,7 +65,7 @@ impl Wording<'_> {
             true => format!(" via line {line}"),
             false => format!(" via {}:{line}", file_name(caller)),
         });
-        format!("{}:{line}{}", file_name(file), via.unwrap_or_default())
+        place + &via.unwrap_or_default()
     }
 
     /// Those that hold the kernels' loops, in the order of their first use.

@@ -15,6 +15,8 @@ const MAX_TRIALS: usize = 3;
 /// A shorter loop only makes the body of the one around it longer.
 const MIN_LONG_TRIPS: f64 = 12.0;
 const MAX_KEPT_MISSES: f64 = 0.9;
+const WITHOUT_FEWER_MISSES: &str =
+    "it saves no misses: it gains by shorter steps, by vectors, or by ending a chain of results";
 
 fn permutations(items: &[usize]) -> Vec<Vec<usize>> {
     let starting_with = |first: usize| {
@@ -117,9 +119,10 @@ pub(super) fn propose(experiment: &Experiment) -> Vec<Proposal> {
         let saves_misses = after.traffic.levels[0] < MAX_KEPT_MISSES * before.traffic.levels[0];
         (saves_misses || leaf < body.innermost() || body.loops[levels[leaf]].mean_trips() >= MIN_LONG_TRIPS)
             .then_some(())?;
-        details.extend((!saves_misses && after.traffic.far_misses() >= MAX_KEPT_MISSES * before.traffic.far_misses()).then(|| {
-            "it saves no misses: it gains by shorter steps, by vectors, or by ending a chain of results".into()
-        }));
+        let saves_far_misses = after.traffic.far_misses() < MAX_KEPT_MISSES * before.traffic.far_misses();
+        if !saves_misses && !saves_far_misses {
+            details.push(WITHOUT_FEWER_MISSES.into());
+        }
         details.extend(own.prediction.needs_neighbours.then(|| {
             "interchange the loop beside it that walks the same columns too, which is slower until then"
                 .into()
